@@ -1,0 +1,77 @@
+#include "dialects/tile/Syntax.h"
+#include "dialects/tile/TileOps.h"
+
+using namespace mlir;
+
+namespace tilec::tile {
+
+Value AccessOpInterface::getLength(int64_t axis) {
+  for (auto [bounded, length] : llvm::zip_equal(getLengthAxes(), getLengths()))
+    if (bounded == axis)
+      return length;
+  return nullptr;
+}
+
+std::optional<unsigned> AccessOpInterface::getDimAlong(int64_t axis) {
+  ArrayRef<int64_t> axes = getAxes();
+  const int64_t *found = llvm::find(axes, axis);
+  if (found == axes.end())
+    return std::nullopt;
+  return found - axes.begin();
+}
+
+bool AccessOpInterface::isGather() {
+  return llvm::any_of(getOffsets().getTypes(), llvm::IsaPred<RankedTensorType>);
+}
+
+LogicalResult detail::verifyAccess(Operation *op) {
+  auto access = cast<AccessOpInterface>(op);
+  MemoryType memory = access.getMemory().getType();
+  ArrayRef<int64_t> shape = getShape(access.getTile()), axes = access.getAxes();
+  if (!llvm::all_equal({size_t{memory.getRank()}, access.getOffsets().size(),
+                        access.getExtents().size(), axes.size(),
+                        access.getSteps().size()}))
+    return op->emitOpError("needs one index for each dimension of the tensor");
+  if (getElementTypeOrSelf(access.getTile()) != memory.getElementType())
+    return op->emitOpError("moves elements of another type than the tensor's");
+  for (auto [offset, axis, step] :
+       llvm::zip(access.getOffsets(), axes, access.getSteps())) {
+    if (axis < -1 || axis >= std::ssize(shape) || step < 1 ||
+        (axis >= 0 && llvm::count(axes, axis) > 1))
+      return op->emitOpError(
+          "needs a distinct axis and a positive step for each span");
+    if (isa<RankedTensorType>(offset.getType()) &&
+        (axis >= 0 || getShape(offset) != shape))
+      return op->emitOpError(
+          "needs index tiles of the tile's shape, along no axis");
+  }
+  if (access.getMask() && getShape(access.getMask()) != shape)
+    return op->emitOpError("needs a mask of the tile's shape");
+  return verifyLengths(op, access.getLengths(), access.getLengthAxes(),
+                       shape.size());
+}
+
+LogicalResult LoadOp::verify() {
+  if (getOther() && getOther().getType() != getType())
+    return emitOpError("needs 'other' to have the result's type");
+  if (getOther() && getZeroPadded())
+    return emitOpError("cannot both pad with zeros and have 'other'");
+  return success();
+}
+
+LogicalResult AtomicOp::verify() {
+  Value expected = getExpected();
+  if ((getKind() == AtomicKind::CompareExchange) != static_cast<bool>(expected))
+    return emitOpError("takes 'expected' for 'cas', and for nothing else");
+  if (expected && expected.getType() != getType())
+    return emitOpError("needs 'expected' to have the result's type");
+  return success();
+}
+
+LogicalResult ScratchOp::verify() {
+  if (getExtents().size() != getType().getRank())
+    return emitOpError("needs one extent for each dimension");
+  return success();
+}
+
+} // namespace tilec::tile

@@ -1,0 +1,1 @@
+include "dialects/tilegpu/HostOps.td"

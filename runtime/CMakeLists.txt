@@ -1,0 +1,2 @@
+add_subdirectory(cuda)
+add_subdirectory(sim)

@@ -1,0 +1,2 @@
+add_subdirectory(tilec)
+add_subdirectory(tilec-opt)
