@@ -17,6 +17,7 @@ add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 
 find_package(fmt REQUIRED)
+include(cmake/Ccache.cmake)
 include(cmake/Mlir.cmake)
 
 add_subdirectory(runtime)

@@ -20,7 +20,8 @@ endforeach()
 add_library(TileMlir STATIC ${CMAKE_CURRENT_LIST_DIR}/Precompiled.cpp)
 target_include_directories(TileMlir SYSTEM PUBLIC
   ${LLVM_INCLUDE_DIRS} ${MLIR_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/generated)
-target_precompile_headers(TileMlir PRIVATE ${CMAKE_CURRENT_LIST_DIR}/Precompiled.h)
+target_precompile_headers(TileMlir PRIVATE <cmake/Precompiled.h>)
+keep_precompiled_header_out_of_ccache(TileMlir ${CMAKE_CURRENT_LIST_DIR}/Precompiled.h)
 target_link_libraries(TileMlir PUBLIC
   MLIRArithDialect MLIRArithToLLVM MLIRArithTransforms MLIRControlFlowToLLVM
   MLIRFuncDialect MLIRLLVMDialect MLIRLLVMIRTransforms MLIRMathDialect MLIRNVVMDialect

@@ -1,1 +1,2 @@
+add_subdirectory(lit)
 add_subdirectory(unit)
