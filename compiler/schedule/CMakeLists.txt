@@ -1,0 +1,3 @@
+add_tile_library(TileSchedule
+  Overrides.cpp
+  LINK TileGPUDialect)

@@ -1,0 +1,3 @@
+add_tile_library(TileNvidia
+  Pipeline.cpp
+  LINK TileSchedule)

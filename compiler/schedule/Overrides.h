@@ -1,0 +1,30 @@
+#ifndef TILEC_COMPILER_SCHEDULE_OVERRIDES_H
+#define TILEC_COMPILER_SCHEDULE_OVERRIDES_H
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <optional>
+
+namespace tilec {
+
+/// The user's wishes for every grid's schedule. They win over those in the
+/// source, and one that cannot be honoured is dropped with a remark.
+struct ScheduleOverrides {
+  /// Warps that compute, apart from any that only load.
+  std::optional<int64_t> warps;
+  std::optional<int64_t> stages;
+  std::optional<int64_t> cluster;
+  std::optional<int64_t> persistent;
+  /// How many rows of work items are walked together.
+  std::optional<int64_t> band;
+  /// Pieces of a stored tile that each warp may have in flight.
+  std::optional<int64_t> storeSlots;
+};
+
+/// Reads text such as `stages=3,warps=4`.
+llvm::Expected<ScheduleOverrides> parseScheduleOverrides(llvm::StringRef text);
+
+} // namespace tilec
+
+#endif // TILEC_COMPILER_SCHEDULE_OVERRIDES_H
