@@ -1,0 +1,166 @@
+#include "compiler/interpreter/Translator.h"
+#include "compiler/interpreter/native/Elementwise.h"
+#include "compiler/interpreter/native/Places.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+
+using namespace mlir;
+using namespace tilec::tile;
+
+namespace tilec::interpreter {
+
+static Access getAccess(Translator &t, AccessOpInterface op) {
+  Access access{.type = getNumberType(op.getTile()),
+                .memory = t.getWords(op.getMemory()),
+                .dimensions = {},
+                .axes = {},
+                .mask = t.getWords(op.getMask())};
+  for (auto [offset, extent, axis, step] : llvm::zip_equal(
+           op.getOffsets(), op.getExtents(), op.getAxes(), op.getSteps()))
+    access.dimensions.push_back({t.getWords(offset), t.getWords(extent),
+                                 !getShape(offset).empty(), axis, step});
+  for (auto [axis, capacity] : llvm::enumerate(getShape(op.getTile())))
+    access.axes.push_back({capacity, t.getWords(op.getLength(axis))});
+  return access;
+}
+
+static void translate(Translator &t, LoadOp op) {
+  t.emit([access = getAccess(t, op), tile = t.getWords(op.getTile()),
+          other = t.getWords(op.getOther()), zeroPadded = op.getZeroPadded()] {
+    Places::locate(access).load(tile, other,
+                                zeroPadded ? 0 : access.type.getPoison());
+  });
+}
+
+static void translate(Translator &t, StoreOp op) {
+  t.emit([access = getAccess(t, op), tile = t.getWords(op.getTile())] {
+    Places::locate(access).store(tile);
+  });
+}
+
+/// What makes the new value from the old and the operand; null for exchanges.
+static Elementwise getUpdate(AtomicKind kind, bool isFloat) {
+  switch (kind) {
+  case AtomicKind::Add:
+    return findElementwise(isFloat ? "addf" : "addi");
+  case AtomicKind::Max:
+    return findElementwise(isFloat ? "maximumf" : "maxsi");
+  case AtomicKind::Min:
+    return findElementwise(isFloat ? "minimumf" : "minsi");
+  case AtomicKind::UMax:
+    return findElementwise("maxui");
+  case AtomicKind::UMin:
+    return findElementwise("minui");
+  case AtomicKind::And:
+    return findElementwise("andi");
+  case AtomicKind::Or:
+    return findElementwise("ori");
+  case AtomicKind::Xor:
+    return findElementwise("xori");
+  case AtomicKind::Exchange:
+  case AtomicKind::CompareExchange:
+    return nullptr;
+  }
+  llvm_unreachable("unknown atomic operation");
+}
+
+static void translate(Translator &t, AtomicOp op) {
+  NumberType type = getNumberType(op.getTile());
+  t.emit([type, access = getAccess(t, op), tile = t.getWords(op.getTile()),
+          update = getUpdate(op.getKind(), type.isFloat()),
+          expected = t.getWords(op.getExpected()),
+          old = t.getWords(op.getOld())] {
+    const Places &places = Places::locate(access);
+    for (size_t i = 0; i < places.getCount(); ++i) {
+      old[i] = places.isLive(i) ? places.read(i) : 0;
+      if (!places.isLive(i) || (expected && expected[i] != old[i]))
+        continue;
+      Word value = tile[i];
+      if (update)
+        update({type, type, {&old[i], &tile[i]}, &value, 1});
+      places.write(i, value);
+    }
+  });
+}
+
+static void translate(Translator &t, WaitOp op) {
+  t.emit([access = getAccess(t, op), counts = t.getWords(op.getTile()),
+          location = op.getLoc()]() -> LogicalResult {
+    const Places &places = Places::locate(access);
+    for (size_t i = 0; i < places.getCount(); ++i)
+      if (places.isLive(i) &&
+          static_cast<int32_t>(places.read(i) - counts[i]) < 0)
+        return emitError(location)
+               << "this wait never ends: it needs a count of " << counts[i]
+               << ", and the work items before this one leave the flag at "
+               << places.read(i);
+    return success();
+  });
+}
+
+namespace {
+
+/// The memory behind one `tile.scratch`.
+class Scratch {
+public:
+  Scratch(Translator &t, ScratchOp op)
+      : extents(t.get(op.getExtents())), memory(t.get(op.getMemory())),
+        type(getNumberType(op.getType().getElementType())),
+        initial(op.getZeroed() ? 0 : type.getPoison()),
+        isCarried(
+            !llvm::all_of(op->getUsers(), llvm::IsaPred<AccessOpInterface>)),
+        location(op.getLoc()) {}
+
+  LogicalResult operator()() {
+    Word count = 1;
+    for (size_t dim = extents.size(); dim-- > 0;) {
+      auto extent = static_cast<int64_t>(extents[dim].front());
+      if (extent < 0)
+        return emitError(location)
+               << "a scratch tensor cannot have the extent " << extent;
+      memory[1 + dim] = count;
+      count = llvm::SaturatingMultiply<Word>(count, extent);
+    }
+    if (!isCarried)
+      blocks.clear();
+    size_t bytes = type.getBytes();
+    auto *data = static_cast<char *>(std::calloc(count ? count : 1, bytes));
+    if (!data)
+      return emitError(location,
+                       "there is not enough memory for this scratch tensor");
+    blocks.emplace_back(data, std::free);
+    for (Word i = 0; initial && i < count; ++i)
+      std::memcpy(data + (i * bytes), &initial, bytes);
+    memory[0] = reinterpret_cast<Word>(data);
+    return success();
+  }
+
+private:
+  SmallVector<Slot> extents;
+  Slot memory;
+  NumberType type;
+  Word initial;
+  /// Whether a loop may still hold one tensor when the next is made.
+  bool isCarried;
+  Location location;
+  std::vector<std::shared_ptr<char>> blocks;
+};
+
+} // namespace
+
+static void translate(Translator &t, ScratchOp op) { t.emit(Scratch(t, op)); }
+
+Translation translateMemoryOp(Translator &translator, Operation *op) {
+  return llvm::TypeSwitch<Operation *, Translation>(op)
+      .Case<AtomicOp, LoadOp, ScratchOp, StoreOp, WaitOp>([&](auto known) {
+        translate(translator, known);
+        return success();
+      })
+      .Default(std::nullopt);
+}
+
+} // namespace tilec::interpreter
