@@ -1,0 +1,1 @@
+add_unit_tests(ElementwiseTest.cpp InterpreterTest.cpp MLIR LINK TileInterpreter)
