@@ -69,7 +69,14 @@ struct Parameter {
 struct Signature {
   std::string name;
   std::vector<Parameter> parameters;
+
+  /// The index of the parameter with this name, or -1.
+  int find(std::string_view parameter) const;
 };
+
+/// As written in source.
+std::string formatConstant(const Constant &constant);
+std::string formatExtent(const ExtentExpr &extent);
 
 } // namespace tilec
 

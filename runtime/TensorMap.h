@@ -28,6 +28,10 @@ struct TensorMap {
   bool operator==(const TensorMap &) const = default;
 };
 
+/// Throws an `Error` that names the first of the hardware's rules that `map`
+/// breaks. The driver would only say that some value is invalid.
+void validate(const TensorMap &map);
+
 /// A `TensorMap` in a device's own form, to pass as a parameter.
 struct alignas(128) EncodedTensorMap {
   std::array<std::byte, 128> bytes{};

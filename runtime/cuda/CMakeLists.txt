@@ -1,0 +1,6 @@
+add_library(TileCuda STATIC
+  CudaDevice.cpp
+  Driver.cpp
+  Timing.cpp)
+target_link_libraries(TileCuda PUBLIC TileRuntime PRIVATE ${CMAKE_DL_LIBS})
+target_compile_options(TileCuda PRIVATE -O2)

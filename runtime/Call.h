@@ -1,0 +1,150 @@
+/// From the arguments that a caller gives to a value for every parameter.
+///
+/// For `copy(x: Tensor[T, N], y: Out[T, N], B: const = tune(64, 128))`, the
+/// arguments `x` and `y` bind `T` and `N`, and leave `B` to the compiler:
+///
+///   Binder binder(signature);     // once
+///   call.bind(binder, arguments); // for each call
+///   call.complete();
+///   variants[call.getKey()].run(call, stream);
+///
+/// A `Call` that is used again allocates nothing.
+
+#ifndef TILEC_RUNTIME_CALL_H
+#define TILEC_RUNTIME_CALL_H
+
+#include "runtime/TensorView.h"
+#include "tilec/Error.h"
+
+#include <utility>
+
+namespace tilec {
+
+/// An optional tensor that is left out.
+struct None {};
+
+using ArgumentValue = std::variant<None, TensorView, bool, int64_t, uint64_t,
+                                   double, std::string_view, ElementType>;
+
+struct NamedValue {
+  /// Empty for an argument that is passed by position.
+  std::string_view name;
+  ArgumentValue value;
+};
+
+/// A fault in a call's arguments. The message says nothing of where: whoever
+/// has the source adds that.
+class ArgumentError : public Error {
+public:
+  ArgumentError(const std::string &message, int parameter)
+      : Error(message), parameter(parameter) {}
+
+  /// The parameter at fault, or -1 for the call as a whole.
+  int parameter;
+};
+
+/// A signature whose names have been looked up.
+class Binder {
+public:
+  explicit Binder(Signature signature);
+
+  const Signature &getSignature() const { return signature; }
+
+private:
+  friend class Call;
+
+  /// The parameters that an annotation names, or -1 where it has a fixed type
+  /// or an expression.
+  struct Annotation {
+    int type = -1;
+    std::vector<int> extents;
+  };
+
+  Signature signature;
+  std::vector<Annotation> annotations;
+  /// How many parameters can be passed by position.
+  size_t written = 0;
+};
+
+/// Parameters are numbered as in the signature. Every fault is thrown as an
+/// `ArgumentError`.
+class Call {
+public:
+  /// Takes the arguments that there are, infers what they imply, applies the
+  /// defaults, and checks that all agree. `binder` and any strings must last
+  /// while the call is in use.
+  void bind(const Binder &binder, std::span<const NamedValue> arguments);
+
+  /// Checks that nothing is missing, and derives the key. Only `tune`
+  /// parameters, and names that no tensor but a `None` uses, may stay unbound.
+  void complete();
+
+  /// Gives the tensors that are left out the addresses and strides of aligned,
+  /// row-major, separate ones, and derives the key. Such a call cannot run, but
+  /// names a variant to compile.
+  void completeForCompiling();
+
+  const Signature &getSignature() const { return binder->signature; }
+  bool isBound(int parameter) const { return bindings[parameter].bound; }
+
+  /// Null unless a tensor was passed.
+  const TensorView *getTensor(int parameter) const;
+
+  /// The bits of a scalar or an extent, in its own type.
+  uint64_t getBits(int parameter) const;
+
+  /// The type and shape that a tensor must have, with the strides of a dense
+  /// one. This is how to allocate one that was left out.
+  TensorView describe(int parameter) const;
+
+  /// The constants and types that are bound.
+  std::map<std::string, Constant> getConstants() const;
+
+  /// Equal for two complete calls just when their specializations are.
+  const std::string &getKey() const { return key; }
+  Specialization getSpecialization() const;
+
+private:
+  struct Binding {
+    bool bound = false;
+    ArgumentValue value;
+    /// The tensor that implied the value, or -1, and along which dimension.
+    int source = -1, sourceDim = 0;
+    TensorFacts facts;
+    /// Of a tensor, the addresses that it spans.
+    uint64_t begin = 0, end = 0;
+  };
+
+  const Parameter &getParameter(int index) const {
+    return getSignature().parameters[index];
+  }
+  int getCount() const { return static_cast<int>(bindings.size()); }
+
+  int findParameter(const NamedValue &argument, size_t position) const;
+  void assign(int parameter, const ArgumentValue &value);
+  void checkLayout(int parameter);
+  void inferType(int parameter, ElementType type);
+  void inferExtent(int parameter, int dim, int64_t extent);
+  void applyDefault(int parameter);
+  void checkExpressions(int parameter) const;
+
+  ElementType getElementType(int parameter) const;
+  /// Nothing if a name is unbound; `unbound` is then its parameter.
+  std::optional<int64_t> evaluate(const ExtentExpr &extent, int &unbound) const;
+  int64_t getExtent(int parameter) const;
+  bool isNeeded(int parameter) const;
+  bool findOverlap() const;
+  void deriveKey();
+
+  std::string explainBinding(int parameter) const;
+  [[noreturn]] void failUnbound(int parameter) const;
+
+  const Binder *binder = nullptr;
+  std::vector<Binding> bindings;
+  bool mayOverlap = false;
+  std::string key;
+};
+
+} // namespace tilec
+
+#endif // TILEC_RUNTIME_CALL_H

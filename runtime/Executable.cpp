@@ -1,0 +1,241 @@
+#include "runtime/Executable.h"
+
+#include "runtime/Numbers.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstring>
+
+namespace tilec {
+
+using namespace plan;
+
+static constexpr int kMapCacheBits = 8;
+static constexpr int64_t kMostCtas = (int64_t{1} << 31) - 1;
+
+/// One pass through the plan.
+class Executable::Run {
+public:
+  Run(const Executable &executable, Stream stream)
+      : executable(executable), device(executable.device), stream(stream) {}
+  Run(const Run &) = delete;
+  Run &operator=(const Run &) = delete;
+
+  /// Only a run that failed has memory left, and its first error is the one to
+  /// report.
+  ~Run() {
+    try {
+      releaseMemory();
+    } catch (const Error &) { // NOLINT(bugprone-empty-catch)
+    }
+  }
+
+  void execute(const Call &call) {
+    const LaunchPlan &plan = executable.plan;
+    registers.assign(plan.registers.begin(), plan.registers.end());
+    for (Input input : plan.inputs) {
+      if (const TensorView *tensor = call.getTensor(input.parameter))
+        setTensor(input.first, *tensor);
+      else
+        registers[input.first] = call.getBits(input.parameter);
+    }
+    while (next < plan.steps.size())
+      std::visit([&](const auto &step) { take(step); }, plan.steps[next++]);
+    releaseMemory();
+  }
+
+private:
+  void setTensor(Register first, const TensorView &tensor) {
+    registers[first] = tensor.address;
+    std::copy_n(tensor.strides.begin(), tensor.rank, &registers[first] + 1);
+  }
+
+  int64_t getInteger(Register from) const {
+    return static_cast<int64_t>(registers[from]);
+  }
+
+  uint64_t allocate(size_t bytes, bool zeroed) {
+    allocations.push_back(device.allocate(bytes, stream));
+    if (zeroed)
+      device.fillZero(allocations.back(), bytes, stream);
+    return allocations.back();
+  }
+
+  void releaseMemory() {
+    while (!allocations.empty()) {
+      uint64_t address = allocations.back();
+      allocations.pop_back();
+      device.release(address, stream);
+    }
+  }
+
+  void take(const Compute &step) {
+    auto [a, b, c] = step.operands;
+    registers[step.result] = compute(step.operation, step.type, registers[a],
+                                     registers[b], registers[c]);
+  }
+
+  void take(const Compare &step) {
+    Relation found = compare(step.type, registers[step.a], registers[step.b]);
+    registers[step.result] = (found & step.relations) != 0;
+  }
+
+  void take(const Convert &step) {
+    registers[step.result] =
+        convert(step.from, step.to, registers[step.source]);
+  }
+
+  void take(const Copy &step) {
+    std::copy_n(&registers[step.source], step.count, &registers[step.result]);
+  }
+
+  void take(const JumpUnless &step) {
+    if (!registers[step.condition])
+      next = step.target;
+  }
+
+  void take(const GetProcessors &step) {
+    registers[step.result] = executable.processors;
+  }
+
+  void take(const Assert &step) {
+    if (!registers[step.condition])
+      throw Error(step.message);
+  }
+
+  void take(const Print &step) {
+    std::string line = step.text.front();
+    for (size_t i = 0; i < step.values.size(); ++i) {
+      auto [from, type] = step.values[i];
+      line += formatNumber(type, registers[from]) + step.text[i + 1];
+    }
+    line += '\n';
+    std::fwrite(line.data(), 1, line.size(), stdout);
+    std::fflush(stdout);
+  }
+
+  void take(const Scratch &step) {
+    TensorView tensor{.type = step.type,
+                      .rank = static_cast<int>(step.extents.size())};
+    for (int dim = 0; dim < tensor.rank; ++dim)
+      tensor.shape[dim] = getInteger(step.extents[dim]);
+    auto refuse = [&](const std::string &why) {
+      return Error(step.errorPrefix + "cannot make a scratch tensor of " +
+                   formatType(tensor) + ": " + why + step.errorSuffix);
+    };
+    if (std::ranges::min(tensor.shape) < 0)
+      throw refuse("an extent is negative");
+    std::optional<int64_t> bytes = tensor.makeRowMajor(step.alignment);
+    if (!bytes || (step.mappable && !deriveFacts(tensor).mappable))
+      throw refuse("it is too large");
+    try {
+      tensor.address = *bytes ? allocate(*bytes, step.zeroed) : 0;
+    } catch (const Error &error) {
+      std::string_view why = error.what(), label = "error: ";
+      throw refuse(
+          std::string(why.substr(why.starts_with(label) ? label.size() : 0)));
+    }
+    setTensor(step.result, tensor);
+  }
+
+  void take(const MakeTensorMap &step) {
+    TensorMap map = step.map;
+    map.address = registers[step.address];
+    bool isEmpty = false;
+    for (uint32_t dim = 0; dim < map.rank; ++dim) {
+      isEmpty |= getInteger(step.extents[dim]) < 1;
+      map.extents[dim] = registers[step.extents[dim]];
+      map.strides[dim] = registers[step.strides[dim]] * map.elementBytes;
+    }
+    if (isEmpty) {
+      // No map can be empty, so this one gets a row of zeros to itself: loads
+      // see nothing else, and what is stored there is never read.
+      constexpr uint64_t kRowBytes = 16;
+      map.address = allocate(kRowBytes, /*zeroed=*/true);
+      map.extents.fill(1);
+      map.extents[0] = kRowBytes / map.elementBytes;
+      map.strides.fill(kRowBytes);
+    }
+    executable.encode(map, &registers[step.result]);
+  }
+
+  void take(const Launch &step) {
+    const Function &function = executable.functions[next - 1];
+    int64_t clusters =
+        std::min(getInteger(step.clusters), function.mostClusters);
+    if (clusters < 1)
+      return;
+    // The host is little-endian, so a narrow value begins its register.
+    parameters.resize(step.parameters.size());
+    for (size_t i = 0; i < parameters.size(); ++i)
+      parameters[i] = &registers[step.parameters[i]];
+    function.handle->launch(static_cast<uint32_t>(clusters), parameters,
+                            stream);
+  }
+
+  /// Kept from run to run, so that a warm one allocates nothing.
+  struct Buffers {
+    std::vector<uint64_t> registers;
+    std::vector<void *> parameters;
+  };
+  static Buffers &getBuffers() {
+    thread_local Buffers buffers;
+    return buffers;
+  }
+
+  const Executable &executable;
+  Device &device;
+  Stream stream;
+  std::vector<uint64_t> &registers = getBuffers().registers;
+  std::vector<void *> &parameters = getBuffers().parameters;
+  std::vector<uint64_t> allocations;
+  size_t next = 0;
+};
+
+Executable::Executable(Device &device, const Variant &variant,
+                       uint32_t processors)
+    : device(device), plan(variant.plan),
+      processors(processors ? processors : device.getProcessors()),
+      functions(plan.steps.size()) {
+  for (size_t i = 0; i < plan.steps.size(); ++i) {
+    if (std::holds_alternative<MakeTensorMap>(plan.steps[i]))
+      maps.resize(size_t{1} << kMapCacheBits);
+    const auto *launch = std::get_if<Launch>(&plan.steps[i]);
+    if (!launch)
+      continue;
+    if (!module)
+      module = device.load(variant.ptx, variant.cubin);
+    Function &function = functions[i];
+    function.handle = module->getFunction(launch->function, launch->shape);
+    function.mostClusters = kMostCtas / launch->shape.clusterSize;
+    if (launch->persistent) {
+      int64_t resident = function.handle->getResidentClusters();
+      int64_t share = resident * this->processors / device.getProcessors();
+      function.mostClusters = std::max<int64_t>(std::min(share, resident), 1);
+    }
+  }
+}
+
+void Executable::run(const Call &call, Stream stream) const {
+  Run(*this, stream).execute(call);
+}
+
+void Executable::encode(const TensorMap &map, uint64_t *result) const {
+  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  uint64_t hash = map.address;
+  for (uint32_t dim = 0; dim < map.rank; ++dim)
+    hash = (hash + map.extents[dim] + (uint64_t{map.box[dim]} << 32)) *
+           kGoldenRatio;
+
+  std::scoped_lock lock(mapsMutex);
+  CachedMap &cached = maps[hash >> (64 - kMapCacheBits)];
+  if (cached.map != map) {
+    validate(map);
+    EncodedTensorMap encoded = device.encode(map);
+    std::memcpy(cached.encoded.data(), &encoded, sizeof encoded);
+    cached.map = map;
+  }
+  std::ranges::copy(cached.encoded, result);
+}
+
+} // namespace tilec

@@ -1,0 +1,63 @@
+#ifndef TILEC_RUNTIME_EXECUTABLE_H
+#define TILEC_RUNTIME_EXECUTABLE_H
+
+#include "runtime/Call.h"
+#include "runtime/LaunchPlan.h"
+
+#include <mutex>
+
+namespace tilec {
+
+/// A kernel compiled for one specialization and one target.
+struct Variant {
+  Specialization specialization;
+  std::string target;
+  plan::LaunchPlan plan;
+  std::string ptx;
+  /// May be empty.
+  std::string cubin;
+};
+
+/// A variant, loaded on a device. Threads may share one.
+class Executable {
+public:
+  /// `device` must outlive it. Unless `processors` is 0, calls use no more SMs
+  /// than that for persistent grids, and `processors()` gives it.
+  Executable(Device &device, const Variant &variant, uint32_t processors = 0);
+
+  /// Runs the host code, which puts the launches in `stream`. `call` must be
+  /// complete, and have the variant's specialization.
+  void run(const Call &call, Stream stream) const;
+
+private:
+  class Run;
+
+  /// What a `Launch` step needs of the device.
+  struct Function {
+    std::unique_ptr<DeviceFunction> handle;
+    int64_t mostClusters = 0;
+  };
+
+  struct CachedMap {
+    TensorMap map;
+    std::array<uint64_t, plan::kTensorMapRegisters> encoded{};
+  };
+
+  /// Writes `map` in the device's form to `result`.
+  void encode(const TensorMap &map, uint64_t *result) const;
+
+  Device &device;
+  plan::LaunchPlan plan;
+  uint32_t processors;
+  std::unique_ptr<DeviceModule> module;
+  /// One for each step.
+  std::vector<Function> functions;
+
+  mutable std::mutex mapsMutex;
+  /// Direct-mapped, so it never grows however many tensors pass by.
+  mutable std::vector<CachedMap> maps;
+};
+
+} // namespace tilec
+
+#endif // TILEC_RUNTIME_EXECUTABLE_H

@@ -1,0 +1,289 @@
+#include "runtime/cuda/CudaDevice.h"
+
+#include "tilec/Error.h"
+
+#include <algorithm>
+#include <bit>
+#include <map>
+#include <utility>
+
+namespace tilec::cuda {
+
+class CudaDevice::Function final : public DeviceFunction {
+public:
+  Function(const CudaDevice &device, Handle handle, const LaunchShape &shape)
+      : device(device), driver(device.driver), handle(handle), shape(shape) {
+    constexpr uint32_t kLargestPortableCluster = 8;
+    int most = device.getAttribute(kDeviceMostSharedBytes);
+    if (std::cmp_greater(shape.sharedBytes, most))
+      throw Error("error: the kernel needs " +
+                  std::to_string(shape.sharedBytes) +
+                  " bytes of shared memory, but the " + device.name + " has " +
+                  std::to_string(most) + "; use smaller tiles or fewer stages");
+    driver.check(
+        driver.setFunctionAttribute(handle, kFunctionMostDynamicSharedBytes,
+                                    static_cast<int>(shape.sharedBytes)),
+        "reserve a kernel's shared memory");
+    if (shape.clusterSize > kLargestPortableCluster)
+      driver.check(
+          driver.setFunctionAttribute(handle, kFunctionAllowsLargeClusters, 1),
+          "allow a cluster of over 8 CTAs");
+
+    // The cluster comes first, since the occupancy query takes only that.
+    if (shape.clusterSize > 1)
+      attributes[attributeCount++] = {kLaunchClusterShape,
+                                      {shape.clusterSize, 1, 1}};
+    if (shape.overlapsPrevious)
+      attributes[attributeCount++] = {kLaunchOverlapsPrevious, {1}};
+  }
+
+  uint32_t getResidentClusters() const override {
+    ContextScope scope(driver, device.context);
+    SetUpScope setUp(driver);
+    int count = 0;
+    if (shape.clusterSize == 1) {
+      driver.check(driver.getResidentBlocks(&count, handle,
+                                            static_cast<int>(shape.threads),
+                                            shape.sharedBytes),
+                   "tell how many CTAs fit");
+      return count * device.processors;
+    }
+    LaunchConfig config = configure(device.processors, nullptr);
+    config.attributeCount = 1;
+    driver.check(driver.getResidentClusters(&count, handle, &config),
+                 "tell how many clusters fit");
+    return count;
+  }
+
+  void launch(uint32_t clusters, std::span<void *const> arguments,
+              Stream stream) override {
+    ContextScope scope(driver, device.context);
+    LaunchConfig config = configure(clusters, stream);
+    driver.check(driver.launch(&config, handle,
+                               arguments.empty() ? nullptr : arguments.data(),
+                               nullptr),
+                 "launch the kernel");
+  }
+
+private:
+  LaunchConfig configure(uint32_t clusters, Stream stream) const {
+    return {{clusters * shape.clusterSize, 1, 1},
+            {shape.threads, 1, 1},
+            shape.sharedBytes,
+            stream,
+            attributeCount ? attributes.data() : nullptr,
+            attributeCount};
+  }
+
+  const CudaDevice &device;
+  const Driver &driver;
+  Handle handle;
+  LaunchShape shape;
+  std::array<LaunchAttribute, 2> attributes;
+  unsigned attributeCount = 0;
+};
+
+class CudaDevice::Module final : public DeviceModule {
+public:
+  Module(const CudaDevice &device, std::string_view ptx, std::string_view cubin)
+      : device(device), driver(device.driver) {
+    ContextScope scope(driver, device.context);
+    SetUpScope setUp(driver);
+    // A cubin may be for another GPU, or from a ptxas newer than the driver.
+    if (!cubin.empty() && driver.loadModule(&handle, std::string(cubin).c_str(),
+                                            0, nullptr, nullptr) == 0)
+      return;
+    std::array<char, 4096> log{};
+    std::array options{kJitErrorLog, kJitErrorLogBytes};
+    std::array<void *, 2> values{log.data(),
+                                 std::bit_cast<void *>(log.size() - 1)};
+    if (Result result =
+            driver.loadModule(&handle, std::string(ptx).c_str(), options.size(),
+                              options.data(), values.data()))
+      throw Error("error: CUDA could not load the kernel on the " +
+                  device.name + ", whose target is " + device.getTarget() +
+                  ": " + driver.explain(result) + (log[0] ? "\n" : "") +
+                  log.data());
+  }
+
+  /// Errors are dropped: the driver may have shut down already.
+  ~Module() override {
+    if (driver.pushContext(device.context) != 0)
+      return;
+    SetUpScope setUp(driver);
+    driver.unloadModule(handle);
+    Handle popped = nullptr;
+    driver.popContext(&popped);
+  }
+
+  std::unique_ptr<DeviceFunction>
+  getFunction(const std::string &name, const LaunchShape &shape) override {
+    ContextScope scope(driver, device.context);
+    SetUpScope setUp(driver);
+    Handle function = nullptr;
+    if (Result result = driver.getFunction(&function, handle, name.c_str()))
+      driver.fail(result, "find the function '" + name + "'");
+    return std::make_unique<Function>(device, function, shape);
+  }
+
+private:
+  const CudaDevice &device;
+  const Driver &driver;
+  Handle handle = nullptr;
+};
+
+CudaDevice &CudaDevice::get(int ordinal) {
+  const Driver &driver = getDriver();
+  if (!driver.problem.empty())
+    throw Error("error: there is no GPU to use: " + driver.problem);
+  if (ordinal < 0 || ordinal >= driver.deviceCount)
+    throw Error("error: there is no GPU " + std::to_string(ordinal) +
+                "; the driver finds " + std::to_string(driver.deviceCount));
+  static std::mutex mutex;
+  static auto &devices = *new std::map<int, CudaDevice *>;
+  std::scoped_lock lock(mutex);
+  CudaDevice *&device = devices[ordinal];
+  if (!device)
+    device = new CudaDevice(driver, ordinal);
+  return *device;
+}
+
+CudaDevice::CudaDevice(const Driver &driver, int ordinal) : driver(driver) {
+  driver.check(driver.getDevice(&device, ordinal), "open the GPU");
+  std::array<char, 256> text{};
+  driver.check(driver.getDeviceName(text.data(), text.size() - 1, device),
+               "name the GPU");
+  name = text.data();
+  capability = 10 * getAttribute(kDeviceCapabilityMajor) +
+               getAttribute(kDeviceCapabilityMinor);
+  if (capability < 80)
+    throw Error("error: the " + name + " is sm_" + std::to_string(capability) +
+                ", and tilec needs sm_80 or later");
+  processors = getAttribute(kDeviceProcessorCount);
+  driver.check(driver.retainPrimaryContext(&context, device),
+               "make a context on the GPU");
+}
+
+int CudaDevice::getAttribute(int attribute) const {
+  int value = 0;
+  driver.check(driver.getDeviceAttribute(&value, attribute, device),
+               "describe the GPU");
+  return value;
+}
+
+std::string CudaDevice::getTarget() const {
+  if (capability == 90)
+    return "sm_90a";
+  if (capability >= 120)
+    return "sm_120";
+  // Only sm_90a's PTX fails to carry over to later GPUs.
+  return capability >= 89 ? "sm_89" : "sm_80";
+}
+
+Handle CudaDevice::getPool() {
+  std::call_once(poolMade, [&] {
+    SetUpScope setUp(driver);
+    PoolProperties properties{.device = device};
+    if (!getAttribute(kDeviceHasMemoryPools) ||
+        driver.createPool(&pool, &properties) != 0) {
+      pool = nullptr;
+      return;
+    }
+    // By default every synchronisation would hand the memory back, and the
+    // next call would pay to map it again.
+    uint64_t keptBytes = uint64_t{256} << 20;
+    driver.check(
+        driver.setPoolAttribute(pool, kPoolReleaseThreshold, &keptBytes),
+        "set up a memory pool");
+  });
+  return pool;
+}
+
+uint64_t CudaDevice::allocate(size_t bytes, Stream stream) {
+  ContextScope scope(driver, context);
+  bytes = std::max<size_t>(bytes, 1);
+  uint64_t address = 0;
+  // Another thread's capture would forbid even a stream-ordered allocation.
+  SetUpScope setUp(driver);
+  if (Result result =
+          getPool() ? driver.allocateFromPool(&address, bytes, pool, stream)
+                    : driver.allocate(&address, bytes))
+    driver.fail(result, "allocate " + std::to_string(bytes) + " bytes");
+  return address;
+}
+
+void CudaDevice::release(uint64_t address, Stream stream) {
+  ContextScope scope(driver, context);
+  SetUpScope setUp(driver);
+  if (!getPool())
+    synchronize(stream);
+  driver.check(pool ? driver.releaseToPool(address, stream)
+                    : driver.release(address),
+               "free memory");
+}
+
+void CudaDevice::fillZero(uint64_t address, size_t bytes, Stream stream) {
+  ContextScope scope(driver, context);
+  driver.check(driver.fill(address, 0, bytes, stream), "clear memory");
+}
+
+void CudaDevice::write(uint64_t address, std::span<const std::byte> data) {
+  ContextScope scope(driver, context);
+  driver.check(driver.copyToDevice(address, data.data(), data.size()),
+               "copy to the GPU");
+  // The copy returns once the data is staged, which may be before it arrives.
+  synchronize(nullptr);
+}
+
+void CudaDevice::read(uint64_t address, std::span<std::byte> data) {
+  ContextScope scope(driver, context);
+  driver.check(driver.copyToHost(data.data(), address, data.size()),
+               "copy from the GPU");
+}
+
+void CudaDevice::synchronize(Stream stream) {
+  ContextScope scope(driver, context);
+  driver.check(driver.synchronize(stream), "finish the kernel");
+}
+
+/// A `CUtensorMapDataType`. Types that it lacks move as unsigned bits.
+static int getDataType(const TensorMap &map) {
+  enum : uint8_t { U8, U16, U32, I32, U64, I64, F16, F32, F64, BF16 };
+  using Kind = TensorMap::Kind;
+  switch (map.elementBytes) {
+  case 1:
+    return U8;
+  case 2:
+    return map.kind == Kind::Float    ? F16
+           : map.kind == Kind::BFloat ? BF16
+                                      : U16;
+  case 4:
+    return map.kind == Kind::Float ? F32 : map.kind == Kind::Signed ? I32 : U32;
+  default:
+    return map.kind == Kind::Float ? F64 : map.kind == Kind::Signed ? I64 : U64;
+  }
+}
+
+EncodedTensorMap CudaDevice::encode(const TensorMap &map) {
+  constexpr int kNoInterleave = 0, kPromote128Bytes = 2, kFillWithZeros = 0;
+  constexpr std::array<uint32_t, TensorMap::kMaxRank> kEveryElement{1, 1, 1, 1,
+                                                                    1};
+  // 32, 64 and 128 bytes are 1, 2 and 3.
+  int swizzle = map.swizzleBytes ? std::countr_zero(map.swizzleBytes) - 4 : 0;
+  ContextScope scope(driver, context);
+  EncodedTensorMap encoded;
+  driver.check(driver.encodeTensorMap(
+                   &encoded, getDataType(map), map.rank, map.address,
+                   map.extents.data(), &map.strides[1], map.box.data(),
+                   kEveryElement.data(), kNoInterleave, swizzle,
+                   kPromote128Bytes, kFillWithZeros),
+               "encode a tensor map");
+  return encoded;
+}
+
+std::unique_ptr<DeviceModule> CudaDevice::load(std::string_view ptx,
+                                               std::string_view cubin) {
+  return std::make_unique<Module>(*this, ptx, cubin);
+}
+
+} // namespace tilec::cuda
