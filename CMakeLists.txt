@@ -18,6 +18,7 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 
 find_package(fmt REQUIRED)
 include(cmake/Ccache.cmake)
+include(cmake/Sanitize.cmake)
 include(cmake/Mlir.cmake)
 
 add_subdirectory(runtime)

@@ -1,0 +1,68 @@
+#!/usr/bin/env python3
+"""Runs the test suites, and ends with one line of totals."""
+
+import argparse
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+TESTS = Path(__file__).resolve().parent
+
+# Which conformance cases run with which options.
+CONFORMANCE: dict[str, str] = {}
+
+# How lit, GoogleTest and our own runners count.
+PASSED = re.compile(r"^ +Passed *: (\d+)|^\[  PASSED  \] (\d+)|^(\d+) passed, \d+ failed$", re.MULTILINE)
+FAILED = re.compile(r"^ +Failed *: (\d+)|^ *(\d+) FAILED TESTS?$|^\d+ passed, (\d+) failed$", re.MULTILINE)
+
+
+def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
+    tilec = ["--tilec", build / "bin" / "tilec"]
+    yield "lit", [build / "bin" / "lit", TESTS / "lit"]
+    for area in sorted((TESTS / "unit").glob("*/CMakeLists.txt")):
+        yield f"unit {area.parent.name}", [build / "unit" / area.parent.name, "--gtest_brief=1"]
+    for options, cases in CONFORMANCE.items():
+        runner = [sys.executable, TESTS / "conformance" / "run.py", *tilec, *options.split()]
+        yield f"conformance {options}", [*runner, "--only", cases]
+
+
+def count(pattern: re.Pattern[str], output: str) -> int:
+    return sum(int("".join(groups)) for groups in pattern.findall(output))
+
+
+def run_suite(command: list[str | Path]) -> tuple[int, int]:
+    """Returns how many tests passed and failed. A suite that dies, or runs nothing, counts as a failure."""
+    done = subprocess.run(
+        command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace", check=False
+    )
+    passed, failed = count(PASSED, done.stdout), count(FAILED, done.stdout)
+    if done.returncode or not passed:
+        print(done.stdout, end="")
+        failed = max(failed, 1)
+    return passed, failed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=TESTS.parent / "build")
+    parser.add_argument("--only", default="", help="regular expression on the suites' names")
+    args = parser.parse_args()
+
+    all_passed = all_failed = 0
+    for name, command in list_suites(args.build):
+        if not re.search(args.only, name):
+            continue
+        start = time.monotonic()
+        passed, failed = run_suite(command)
+        print(f"{name:<48}{passed:>5} of {passed + failed:<5}{time.monotonic() - start:6.1f} s", flush=True)
+        all_passed += passed
+        all_failed += failed
+    print(f"{all_passed} passed, {all_failed} failed")
+    return 1 if all_failed or not all_passed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
