@@ -72,7 +72,7 @@ install_with_conda() {
   micromamba=$(find_micromamba)
   say "installing from conda-forge into .deps/conda: ${conda_packages[*]}"
   rm -rf "$deps/conda" "$deps/venv"
-  "$micromamba" create --yes --quiet --prefix "$deps/conda" --root-prefix "$deps/mamba" \
+  "$micromamba" create --yes --prefix "$deps/conda" --root-prefix "$deps/mamba" \
     --override-channels --channel conda-forge "${conda_packages[@]}"
   mark_current conda "${conda_packages[@]}"
 }
