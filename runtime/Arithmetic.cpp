@@ -25,41 +25,41 @@ static Wide divide(Wide a, Wide b, int direction) {
 }
 
 /// The result may have bits above the type's width.
-static uint64_t computeInteger(Operation operation, ElementType type,
-                               uint64_t a, uint64_t b) {
+static uint64_t computeInteger(Opcode opcode, ElementType type, uint64_t a,
+                               uint64_t b) {
   Wide left = widen(type, a), right = widen(type, b);
-  switch (operation) {
-  case Operation::Add:
+  switch (opcode) {
+  case Opcode::Add:
     return a + b;
-  case Operation::Subtract:
+  case Opcode::Subtract:
     return a - b;
-  case Operation::Multiply:
+  case Opcode::Multiply:
     return a * b;
-  case Operation::Divide:
+  case Opcode::Divide:
     return divide(left, right, 0);
-  case Operation::Remainder:
+  case Opcode::Remainder:
     return right == 0 ? 0 : left % right;
-  case Operation::Minimum:
+  case Opcode::Minimum:
     return std::min(left, right);
-  case Operation::Maximum:
+  case Opcode::Maximum:
     return std::max(left, right);
-  case Operation::Abs:
+  case Opcode::Abs:
     return left < 0 ? -a : a;
-  case Operation::FloorDivide:
+  case Opcode::FloorDivide:
     return divide(left, right, -1);
-  case Operation::CeilDivide:
+  case Opcode::CeilDivide:
     return divide(left, right, 1);
-  case Operation::MultiplyHigh:
+  case Opcode::MultiplyHigh:
     return static_cast<unsigned __int128>(left) * right >> getBitWidth(type);
-  case Operation::And:
+  case Opcode::And:
     return a & b;
-  case Operation::Or:
+  case Opcode::Or:
     return a | b;
-  case Operation::Xor:
+  case Opcode::Xor:
     return a ^ b;
-  case Operation::ShiftLeft:
+  case Opcode::ShiftLeft:
     return b < 64 ? a << b : 0;
-  case Operation::ShiftRight:
+  case Opcode::ShiftRight:
     return left >> std::min<uint64_t>(b, 64);
   default:
     throw std::logic_error("a float operation was applied to integers");
@@ -75,57 +75,57 @@ static double pickExtreme(double a, double b, bool greatest) {
 
 /// A double has over twice the digits of any narrower float, so rounding one of
 /// its sums, products, quotients or roots again does no harm.
-static double computeFloat(Operation operation, double a, double b, double c) {
-  switch (operation) {
-  case Operation::Add:
+static double computeFloat(Opcode opcode, double a, double b, double c) {
+  switch (opcode) {
+  case Opcode::Add:
     return a + b;
-  case Operation::Subtract:
+  case Opcode::Subtract:
     return a - b;
-  case Operation::Multiply:
+  case Opcode::Multiply:
     return a * b;
-  case Operation::Divide:
+  case Opcode::Divide:
     return a / b;
-  case Operation::Remainder:
+  case Opcode::Remainder:
     return std::fmod(a, b);
-  case Operation::Minimum:
+  case Opcode::Minimum:
     return pickExtreme(a, b, false);
-  case Operation::Maximum:
+  case Opcode::Maximum:
     return pickExtreme(a, b, true);
-  case Operation::Abs:
+  case Opcode::Abs:
     return std::fabs(a);
-  case Operation::Fma:
+  case Opcode::Fma:
     return std::fma(a, b, c);
-  case Operation::Power:
+  case Opcode::Power:
     return std::pow(a, b);
-  case Operation::Floor:
+  case Opcode::Floor:
     return std::floor(a);
-  case Operation::Ceil:
+  case Opcode::Ceil:
     return std::ceil(a);
-  case Operation::Truncate:
+  case Opcode::Truncate:
     return std::trunc(a);
-  case Operation::RoundEven:
+  case Opcode::RoundEven:
     return std::rint(a);
-  case Operation::Sqrt:
+  case Opcode::Sqrt:
     return std::sqrt(a);
-  case Operation::Rsqrt:
+  case Opcode::Rsqrt:
     return 1 / std::sqrt(a);
-  case Operation::Exp:
+  case Opcode::Exp:
     return std::exp(a);
-  case Operation::Exp2:
+  case Opcode::Exp2:
     return std::exp2(a);
-  case Operation::Log:
+  case Opcode::Log:
     return std::log(a);
-  case Operation::Log2:
+  case Opcode::Log2:
     return std::log2(a);
-  case Operation::Log1p:
+  case Opcode::Log1p:
     return std::log1p(a);
-  case Operation::Sin:
+  case Opcode::Sin:
     return std::sin(a);
-  case Operation::Cos:
+  case Opcode::Cos:
     return std::cos(a);
-  case Operation::Tanh:
+  case Opcode::Tanh:
     return std::tanh(a);
-  case Operation::Erf:
+  case Opcode::Erf:
     return std::erf(a);
   default:
     throw std::logic_error("an integer operation was applied to floats");
@@ -144,15 +144,14 @@ static double fuseNarrow(double a, double b, double c) {
   return std::nextafter(sum, lost * HUGE_VAL);
 }
 
-uint64_t compute(Operation operation, ElementType type, uint64_t a, uint64_t b,
+uint64_t compute(Opcode opcode, ElementType type, uint64_t a, uint64_t b,
                  uint64_t c) {
   if (!isFloat(type))
-    return wrap(type, computeInteger(operation, type, a, b));
+    return wrap(type, computeInteger(opcode, type, a, b));
   double x = toDouble(type, a), y = toDouble(type, b), z = toDouble(type, c);
-  return fromDouble(type,
-                    operation == Operation::Fma && type != ElementType::F64
-                        ? fuseNarrow(x, y, z)
-                        : computeFloat(operation, x, y, z));
+  return fromDouble(type, opcode == Opcode::Fma && type != ElementType::F64
+                              ? fuseNarrow(x, y, z)
+                              : computeFloat(opcode, x, y, z));
 }
 
 template <typename T>

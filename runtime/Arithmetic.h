@@ -7,7 +7,7 @@ namespace tilec {
 
 /// What host code can do to numbers. The operands and the result have one type,
 /// which tells signed from unsigned from float.
-enum class Operation : uint8_t {
+enum class Opcode : uint8_t {
   // On any number.
   Add,
   Subtract,
@@ -52,8 +52,8 @@ enum class Operation : uint8_t {
 enum Relation : uint8_t { kLess = 1, kEqual = 2, kGreater = 4, kUnordered = 8 };
 
 /// Numbers are bits, as in Numbers.h. Spare operands are ignored.
-uint64_t compute(Operation operation, ElementType type, uint64_t a,
-                 uint64_t b = 0, uint64_t c = 0);
+uint64_t compute(Opcode opcode, ElementType type, uint64_t a, uint64_t b = 0,
+                 uint64_t c = 0);
 
 Relation compare(ElementType type, uint64_t a, uint64_t b);
 

@@ -304,22 +304,22 @@ int64_t Call::getExtent(int parameter) const {
 }
 
 static int64_t combine(ExtentExpr::Kind kind, int64_t a, int64_t b) {
-  auto apply = [](Operation operation, int64_t x, int64_t y) {
-    return static_cast<int64_t>(compute(operation, ElementType::I64, x, y));
+  auto apply = [](Opcode opcode, int64_t x, int64_t y) {
+    return static_cast<int64_t>(compute(opcode, ElementType::I64, x, y));
   };
   switch (kind) {
   case ExtentExpr::Kind::Add:
-    return apply(Operation::Add, a, b);
+    return apply(Opcode::Add, a, b);
   case ExtentExpr::Kind::Subtract:
-    return apply(Operation::Subtract, a, b);
+    return apply(Opcode::Subtract, a, b);
   case ExtentExpr::Kind::Multiply:
-    return apply(Operation::Multiply, a, b);
+    return apply(Opcode::Multiply, a, b);
   case ExtentExpr::Kind::FloorDiv:
-    return apply(Operation::FloorDivide, a, b);
+    return apply(Opcode::FloorDivide, a, b);
   case ExtentExpr::Kind::CeilDiv:
-    return apply(Operation::CeilDivide, a, b);
+    return apply(Opcode::CeilDivide, a, b);
   case ExtentExpr::Kind::Mod: {
-    int64_t rest = apply(Operation::Remainder, a, b);
+    int64_t rest = apply(Opcode::Remainder, a, b);
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
   }
   case ExtentExpr::Kind::Minimum:
@@ -426,10 +426,10 @@ void Call::complete() {
   deriveKey();
 }
 
-void Call::completeForCompiling() {
+void Call::completeForCompiling(bool overlaps) {
   // As an unknown extent, this many elements of any type keep rows aligned.
   constexpr int64_t kAlignedExtent = 16;
-  mayOverlap = findOverlap();
+  mayOverlap = overlaps || findOverlap();
   for (int i = 0; i < getCount(); ++i) {
     if (!getParameter(i).isTensor() || isBound(i))
       continue;

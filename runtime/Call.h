@@ -81,8 +81,8 @@ public:
 
   /// Gives the tensors that are left out the addresses and strides of aligned,
   /// row-major, separate ones, and derives the key. Such a call cannot run, but
-  /// names a variant to compile.
-  void completeForCompiling();
+  /// names a variant to compile. With `overlaps` they need not be separate.
+  void completeForCompiling(bool overlaps = false);
 
   const Signature &getSignature() const { return binder->signature; }
   bool isBound(int parameter) const { return bindings[parameter].bound; }

@@ -71,7 +71,7 @@ private:
 
   void take(const Compute &step) {
     auto [a, b, c] = step.operands;
-    registers[step.result] = compute(step.operation, step.type, registers[a],
+    registers[step.result] = compute(step.opcode, step.type, registers[a],
                                      registers[b], registers[c]);
   }
 

@@ -29,7 +29,7 @@ inline constexpr uint32_t kTensorMapRegisters =
     sizeof(EncodedTensorMap) / sizeof(uint64_t);
 
 struct Compute {
-  Operation operation;
+  Opcode opcode;
   ElementType type;
   Register result;
   std::array<Register, 3> operands;

@@ -1,0 +1,5 @@
+add_tile_library(TileHost
+  PlanBuilder.cpp
+  ScalarOps.cpp
+  TranslateHost.cpp
+  LINK TileGPUDialect TileRuntime)

@@ -1,0 +1,87 @@
+#include "compiler/targets/ptx/Assemble.h"
+
+#include "compiler/targets/ptx/Toolkit.h"
+
+#include "llvm/ADT/StringExtras.h"
+
+using namespace llvm;
+
+namespace tilec::ptx {
+
+Assembly assemble(StringRef ptx, const Target &target) {
+  std::optional<std::string> ptxas = findPtxas();
+  if (!ptxas)
+    throw Error("error: cannot find ptxas; install the CUDA Toolkit 12.8 or "
+                "later, or set TILEC_PTXAS to the program's path");
+  Workspace workspace;
+  auto [succeeded, log] = workspace.run(
+      {*ptxas, "--gpu-name", target.name, "--verbose", "--generate-line-info",
+       "--output-file", workspace.getPath("kernel.cubin"),
+       workspace.write("kernel.ptx", ptx)});
+  if (!succeeded && StringRef(log).contains("Unsupported .version"))
+    throw Error("error: " + *ptxas +
+                " is too old; install the CUDA Toolkit 12.8 or later, or set "
+                "TILEC_PTXAS to its ptxas");
+  if (!succeeded) {
+    std::string folder = workspace.getPath("");
+    for (size_t at = 0; (at = log.find(folder, at)) != std::string::npos;)
+      log.erase(at, folder.size());
+    throw RefusedPtx("error: ptxas refused the PTX:\n" + log);
+  }
+  return {workspace.read("kernel.cubin"), parseReports(log)};
+}
+
+/// Reads the number that stands just before `label`, if `line` has both.
+static void readBefore(StringRef line, StringRef label, int &number) {
+  if (size_t at = line.find(label); at != StringRef::npos)
+    line.take_front(at).rsplit(' ').second.getAsInteger(10, number);
+}
+
+std::vector<FunctionReport> parseReports(StringRef log) {
+  std::vector<FunctionReport> reports;
+  SmallVector<StringRef> slowdowns;
+  for (StringRef line : split(log, '\n')) {
+    if (size_t code = line.find("(C75"); code != StringRef::npos) {
+      slowdowns.push_back(line.drop_front(code).rtrim());
+    } else if (line.contains("Compiling entry function")) {
+      reports.emplace_back().name = line.split('\'').second.split('\'').first;
+    } else if (!reports.empty()) {
+      FunctionReport &report = reports.back();
+      readBefore(line, " registers", report.registers);
+      // Each function that an entry calls has such a line too.
+      for (auto [label, total] :
+           {std::pair(" bytes stack frame", &report.stack),
+            std::pair(" bytes spill stores", &report.spillStores),
+            std::pair(" bytes spill loads", &report.spillLoads)}) {
+        int bytes = 0;
+        readBefore(line, label, bytes);
+        *total += bytes;
+      }
+    }
+  }
+  // These come before their function's own lines, and most of them name it.
+  for (StringRef message : slowdowns) {
+    auto named = find_if(reports, [&](const FunctionReport &report) {
+      return message.contains("'" + report.name + "'");
+    });
+    if (!reports.empty())
+      (named == reports.end() ? reports.front() : *named)
+          .slowdowns.push_back(message.str());
+  }
+  return reports;
+}
+
+std::string disassemble(StringRef cubin) {
+  std::optional<std::string> nvdisasm = findProgram("nvdisasm");
+  if (!nvdisasm)
+    throw Error("error: cannot find nvdisasm, which prints SASS; install it "
+                "from the CUDA Toolkit, and put it on PATH or beside ptxas");
+  Workspace workspace;
+  auto [succeeded, output] = workspace.run(
+      {*nvdisasm, "--print-code", workspace.write("kernel.cubin", cubin)});
+  if (!succeeded)
+    throw Error("error: " + *nvdisasm + " failed: " + output);
+  return output;
+}
+
+} // namespace tilec::ptx

@@ -1,0 +1,45 @@
+/// From PTX to a cubin, and from a cubin to SASS. Faults are thrown as `Error`.
+
+#ifndef TILEC_COMPILER_TARGETS_PTX_ASSEMBLE_H
+#define TILEC_COMPILER_TARGETS_PTX_ASSEMBLE_H
+
+#include "compiler/schedule/Target.h"
+#include "tilec/Error.h"
+
+#include <string>
+#include <vector>
+
+namespace tilec::ptx {
+
+/// What ptxas says of one device function.
+struct FunctionReport {
+  std::string name;
+  int registers = 0;
+  /// Bytes for each thread.
+  int stack = 0, spillStores = 0, spillLoads = 0;
+  /// Its C75xx messages: ptxas has serialised WGMMA, inserted a wait or ignored
+  /// `setmaxnreg`, and still succeeds.
+  std::vector<std::string> slowdowns;
+};
+
+struct Assembly {
+  std::string cubin;
+  std::vector<FunctionReport> functions;
+};
+
+/// ptxas ran, and refused the PTX.
+class RefusedPtx : public Error {
+public:
+  using Error::Error;
+};
+
+Assembly assemble(llvm::StringRef ptx, const Target &target);
+
+/// Reads the output of `ptxas -v`.
+std::vector<FunctionReport> parseReports(llvm::StringRef log);
+
+std::string disassemble(llvm::StringRef cubin);
+
+} // namespace tilec::ptx
+
+#endif // TILEC_COMPILER_TARGETS_PTX_ASSEMBLE_H

@@ -1,0 +1,5 @@
+add_tile_library(TilePtx
+  Assemble.cpp
+  EmitPtx.cpp
+  Toolkit.cpp
+  LINK ${CMAKE_DL_LIBS})
