@@ -1,0 +1,4 @@
+add_tile_library(TileDriver
+  Compilation.cpp
+  Source.cpp
+  LINK TileFrontend TileHost TileInterpreter TileNvidia TilePtx)

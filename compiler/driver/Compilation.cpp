@@ -1,0 +1,272 @@
+#include "compiler/driver/Compilation.h"
+
+#include "compiler/interpreter/Interpreter.h"
+#include "compiler/targets/host/TranslateHost.h"
+#include "compiler/targets/ptx/Assemble.h"
+#include "compiler/targets/ptx/EmitPtx.h"
+#include "compiler/targets/ptx/Toolkit.h"
+#include "dialects/tilegpu/TileGPUOps.h"
+
+#include "mlir/IR/Verifier.h"
+#include "llvm/Support/Regex.h"
+
+#include <chrono>
+
+using namespace mlir;
+
+namespace tilec::driver {
+
+/// How many combinations of `tune` candidates may be tried.
+static constexpr int kMostCombinations = 4096;
+
+static bool isSet(const char *variable) {
+  const char *value = std::getenv(variable);
+  return value && StringRef(value) != "" && StringRef(value) != "0";
+}
+
+/// An error that speaks of ops is one that no user could act on.
+static bool isInternal(const Diagnostic &diagnostic) {
+  static const llvm::Regex pattern(
+      "^'[a-z_]+\\.[a-z0-9_.]+' op |^failed to legalize|^operand #");
+  return diagnostic.getSeverity() == DiagnosticSeverity::Error &&
+         pattern.match(diagnostic.str());
+}
+
+static std::string print(ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream(text) << module << '\n';
+  return text;
+}
+
+static std::string trimLines(StringRef text) { return text.rtrim('\n').str(); }
+
+const Target &getTarget(StringRef name) {
+  if (const Target *target = findTarget(name))
+    return *target;
+  auto names = llvm::map_range(
+      kTargets, [](const Target &target) { return target.name; });
+  throw Error("error: there is no target '" + name.str() + "'; there are " +
+              llvm::join(names, ", "));
+}
+
+Compilation::Compilation(const Source &source, const Signature &kernel,
+                         Specialization specialization, CompileOptions options)
+    : source(source), kernel(kernel), specialization(std::move(specialization)),
+      options(std::move(options)), context(MLIRContext::Threading::DISABLED) {
+  context.printOpOnDiagnostic(false);
+  DialectRegistry registry;
+  ptx::registerTranslations(registry);
+  context.appendDialectRegistry(registry);
+  build();
+}
+
+void Compilation::remark(const Twine &text) const {
+  if (options.remarks)
+    *options.remarks << text << '\n';
+}
+
+void Compilation::runStage(StringRef stage,
+                           function_ref<LogicalResult()> action) {
+  std::string text;
+  bool sawError = false, sawInternal = false;
+  ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
+    sawError |= diagnostic.getSeverity() == DiagnosticSeverity::Error;
+    sawInternal |= isInternal(diagnostic);
+    text += source.getProgram().render(diagnostic);
+  });
+  auto start = std::chrono::steady_clock::now();
+  bool hasFailed = failed(action()) || sawError;
+  std::chrono::duration<double, std::milli> time =
+      std::chrono::steady_clock::now() - start;
+  if (hasFailed && (sawInternal || !sawError))
+    throw InternalError(trimLines((stage + " failed\n" + text).str()));
+  if (hasFailed)
+    throw Error(trimLines(text));
+  if (!text.empty())
+    remark(trimLines(text));
+  if (options.verbose)
+    remark(llvm::formatv("{0}: {1:f1} ms", stage, time.count()));
+}
+
+void Compilation::build() {
+  SmallVector<const Parameter *> open;
+  for (const Parameter &parameter : kernel.parameters)
+    if (parameter.kind == Parameter::Kind::Const &&
+        !parameter.defaults.empty() &&
+        !specialization.constants.contains(parameter.name))
+      open.push_back(&parameter);
+  // Counts in mixed radix, with the last parameter's candidate moving fastest.
+  auto pick = [&](size_t combination) {
+    for (const Parameter *parameter : llvm::reverse(open)) {
+      size_t count = parameter->defaults.size();
+      specialization.constants[parameter->name] =
+          parameter->defaults[combination % count];
+      combination /= count;
+    }
+    return combination == 0;
+  };
+  auto attempt = [&](bool quietAsserts) {
+    frontend::BuildResult built = source.getProgram().build(
+        context, kernel.name, specialization, {quietAsserts});
+    tile = std::move(built.module);
+    return !built.failedAssert;
+  };
+  runStage("the front end", [&] {
+    bool isSettled = false;
+    for (int i = 0; !isSettled && i < kMostCombinations && pick(i); ++i)
+      isSettled = attempt(/*quietAsserts=*/!open.empty()) || open.empty();
+    // None is valid, so say what is wrong with the first.
+    if (!isSettled && pick(0))
+      attempt(/*quietAsserts=*/false);
+    return tile ? verify(*tile) : failure();
+  });
+  if (options.verbose && !specialization.constants.empty())
+    remark("constants: " +
+           llvm::join(llvm::map_range(specialization.constants,
+                                      [](const auto &entry) {
+                                        return entry.first + "=" +
+                                               formatConstant(entry.second);
+                                      }),
+                      " "));
+}
+
+static func::FuncOp getHostFunction(ModuleOp module) {
+  return *module.getOps<func::FuncOp>().begin();
+}
+
+static ModuleOp getDeviceModule(ModuleOp module) {
+  if (auto device = module.lookupSymbol<ModuleOp>(kDeviceModuleName))
+    return device;
+  throw InternalError("lowering left no device module");
+}
+
+func::FuncOp Compilation::getKernel() const { return getHostFunction(*tile); }
+
+void Compilation::interpret(const Call &call, uint32_t processors) const {
+  func::FuncOp function = getKernel();
+  SmallVector<interpreter::Argument> arguments;
+  for (BlockArgument argument : function.getArguments()) {
+    int parameter =
+        kernel.find(function
+                        .getArgAttrOfType<StringAttr>(argument.getArgNumber(),
+                                                      tile::kNameAttr)
+                        .getValue());
+    if (const TensorView *tensor = call.getTensor(parameter))
+      arguments.emplace_back(interpreter::Tensor{
+          std::bit_cast<void *>(tensor->address),
+          {tensor->strides.begin(), tensor->strides.begin() + tensor->rank}});
+    else
+      arguments.emplace_back(interpreter::Scalar{
+          argument.use_empty() ? 0 : call.getBits(parameter)});
+  }
+
+  // A context's diagnostics go to one handler, so its runs take turns.
+  std::scoped_lock lock(interpreting);
+  frontend::DiagnosticLog log(*function.getContext(), source.getProgram());
+  if (failed(interpreter::interpret(function, arguments, {processors})))
+    throw Error(trimLines(log.take()));
+}
+
+void Compilation::runPasses(ModuleOp module, StringRef stage,
+                            function_ref<void(OpPassManager &)> add) {
+  PassManager pm(&context);
+  pm.enableVerifier(isSet("TILEC_VERIFY"));
+  if (isSet("TILEC_DUMP"))
+    pm.enableIRPrinting(
+        nullptr, [](Pass *, Operation *) { return true; },
+        /*printModuleScope=*/false);
+  add(pm);
+  runStage(stage, [&] { return pm.run(module); });
+}
+
+Compilation::OwningModule Compilation::schedule() {
+  OwningModule module = tile->clone();
+  runPasses(*module, "scheduling",
+            [&](OpPassManager &pm) { addSchedulePasses(pm, options.backend); });
+  return module;
+}
+
+Compilation::OwningModule Compilation::lower() {
+  OwningModule module = schedule();
+  runPasses(*module, "lowering", addLoweringPasses);
+  return module;
+}
+
+std::string Compilation::emitTile() { return print(*tile); }
+
+std::string Compilation::emitTileGpu() { return print(*schedule()); }
+
+std::string Compilation::emitLlvm() {
+  OwningModule module = lower();
+  ModuleOp device = getDeviceModule(*module);
+  FailureOr<std::string> text;
+  runStage("LLVM", [&] {
+    text = ptx::emitLlvm(device, *options.backend.target);
+    return LogicalResult(text);
+  });
+  return text.value_or("");
+}
+
+Variant Compilation::finish(Cubin cubin) {
+  OwningModule module = lower();
+  ModuleOp device = getDeviceModule(*module);
+  func::FuncOp host = getHostFunction(*module);
+  host.walk([&](tilegpu::LaunchOp launch) {
+    gridPlaces[launch.getFunction()] = launch.getLoc();
+  });
+
+  Variant variant;
+  variant.specialization = specialization;
+  variant.target = options.backend.target->name;
+  runStage("LLVM", [&] {
+    FailureOr<plan::LaunchPlan> plan =
+        host::translateHost(host, kernel, [&](Location at, StringRef message) {
+          return source.render(at, message);
+        });
+    FailureOr<std::string> text = ptx::emitPtx(device, *options.backend.target);
+    if (failed(plan) || failed(text))
+      return failure();
+    variant.plan = std::move(*plan);
+    variant.ptx = std::move(*text);
+    return success();
+  });
+  try {
+    assemble(variant, cubin);
+  } catch (const ptx::RefusedPtx &error) {
+    throw InternalError(error.what());
+  }
+  return variant;
+}
+
+void Compilation::assemble(Variant &variant, Cubin cubin) {
+  if (cubin == Cubin::Skip || (cubin == Cubin::IfPossible && !ptx::findPtxas()))
+    return;
+  ptx::Assembly assembly;
+  runStage("ptxas", [&] {
+    assembly = ptx::assemble(variant.ptx, *options.backend.target);
+    return success();
+  });
+  variant.cubin = std::move(assembly.cubin);
+
+  for (const ptx::FunctionReport &report : assembly.functions) {
+    LocationAttr grid = gridPlaces.lookup(report.name);
+    auto remarkOnGrid = [&](const std::string &message) {
+      remark(source.render(grid ? Location(grid) : getKernel().getLoc(),
+                           message, DiagnosticSeverity::Remark));
+    };
+    if (options.verbose)
+      remark(llvm::formatv("{0}: {1} registers, {2} bytes of stack, {3} bytes "
+                           "of spill stores, {4} bytes of spill loads",
+                           report.name, report.registers, report.stack,
+                           report.spillStores, report.spillLoads));
+    if (report.spillStores > 0)
+      remarkOnGrid(llvm::formatv(
+          "this grid's values do not fit in registers, and each thread spills "
+          "{0} bytes; smaller tiles may be faster",
+          report.spillStores));
+    for (const std::string &slowdown : report.slowdowns)
+      remarkOnGrid("ptxas made this grid slower: " + slowdown);
+  }
+}
+
+} // namespace tilec::driver

@@ -1,0 +1,96 @@
+/// One variant of a kernel on its way from source to a cubin.
+///
+///   Compilation compilation(source, kernel, call.getSpecialization(),
+///   options); Executable executable(device, compilation.finish());
+///
+/// The user's faults are thrown as `Error`, and tilec's own as `InternalError`.
+/// Two environment variables help to find the latter: `TILEC_VERIFY` verifies
+/// the IR after every pass, and `TILEC_DUMP` prints it.
+
+#ifndef TILEC_COMPILER_DRIVER_COMPILATION_H
+#define TILEC_COMPILER_DRIVER_COMPILATION_H
+
+#include "compiler/driver/Source.h"
+#include "compiler/targets/nvidia/Pipeline.h"
+#include "runtime/Executable.h"
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
+namespace tilec::driver {
+
+class InternalError : public std::logic_error {
+public:
+  using std::logic_error::logic_error;
+};
+
+/// What `processors()` gives where there is no GPU to ask: an H100's count.
+inline constexpr uint32_t kDefaultProcessors = 132;
+
+struct CompileOptions {
+  BackendOptions backend;
+  /// Takes warnings and remarks, if it is set.
+  llvm::raw_ostream *remarks = nullptr;
+  /// Also sends there the constants, each stage's time, and ptxas's figures.
+  bool verbose = false;
+};
+
+/// Throws an `Error` that lists the targets if there is no such one.
+const Target &getTarget(llvm::StringRef name);
+
+/// Whether `Compilation::finish` runs ptxas.
+enum class Cubin : uint8_t {
+  Skip,
+  /// Without one, the driver compiles the PTX.
+  IfPossible,
+  Require
+};
+
+class Compilation {
+public:
+  /// Picks the `tune` constants that `specialization` leaves open, and builds
+  /// the kernel in the `tile` dialect. `source` must outlive this.
+  Compilation(const Source &source, const Signature &kernel,
+              Specialization specialization, CompileOptions options = {});
+
+  /// The kernel as the front end built it.
+  mlir::func::FuncOp getKernel() const;
+
+  /// Runs the kernel on tensors in host memory. Threads take turns.
+  void interpret(const Call &call, uint32_t processors) const;
+
+  /// Each of these starts from the `tile` dialect.
+  std::string emitTile();
+  std::string emitTileGpu();
+  std::string emitLlvm();
+  Variant finish(Cubin cubin);
+
+  /// Assembles `variant.ptx`, which may have been edited.
+  void assemble(Variant &variant, Cubin cubin);
+
+private:
+  using OwningModule = mlir::OwningOpRef<mlir::ModuleOp>;
+
+  void build();
+  OwningModule schedule();
+  OwningModule lower();
+  void runPasses(mlir::ModuleOp module, llvm::StringRef stage,
+                 llvm::function_ref<void(mlir::OpPassManager &)> add);
+  /// Runs `action`, passes on its remarks and throws its errors.
+  void runStage(llvm::StringRef stage,
+                llvm::function_ref<llvm::LogicalResult()> action);
+  void remark(const llvm::Twine &text) const;
+
+  const Source &source;
+  const Signature &kernel;
+  Specialization specialization;
+  CompileOptions options;
+  mlir::MLIRContext context;
+  OwningModule tile;
+  mutable std::mutex interpreting;
+  /// Of each device function's grid.
+  llvm::StringMap<mlir::LocationAttr> gridPlaces;
+};
+
+} // namespace tilec::driver
+
+#endif // TILEC_COMPILER_DRIVER_COMPILATION_H

@@ -1,0 +1,78 @@
+#include "compiler/driver/Source.h"
+
+using namespace mlir;
+
+namespace tilec::driver {
+
+/// Runs `action` in a context of its own, and returns what it reported.
+static std::string
+collectDiagnostics(const frontend::Program &program,
+                   function_ref<LogicalResult(MLIRContext &)> action) {
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  frontend::DiagnosticLog log(context, program);
+  if (failed(action(context)))
+    throw Error(StringRef(log.take()).rtrim('\n').str());
+  return log.take();
+}
+
+Source Source::fromFile(StringRef path, std::vector<std::string> includePaths) {
+  Source source(std::move(includePaths));
+  collectDiagnostics(source.program, [&](MLIRContext &context) {
+    return source.program.loadFile(context, path);
+  });
+  return source;
+}
+
+Source Source::fromText(StringRef name, StringRef text,
+                        std::vector<std::string> includePaths) {
+  Source source(std::move(includePaths));
+  collectDiagnostics(source.program, [&](MLIRContext &context) {
+    return source.program.loadText(context, name, text);
+  });
+  return source;
+}
+
+const Signature &Source::findKernel(StringRef name) const {
+  ArrayRef<Signature> kernels = program.getKernels();
+  for (const Signature &kernel : kernels)
+    if (name.empty() ? kernels.size() == 1 : kernel.name == name)
+      return kernel;
+
+  std::string file = program.getSources().front().name.str();
+  if (kernels.empty())
+    throw Error(file + ": error: there is no kernel here; put '@kernel' on the "
+                       "line before a 'def'");
+  std::string names = llvm::join(
+      llvm::map_range(kernels, [](auto &kernel) { return kernel.name; }), ", ");
+  throw Error(
+      file + ": error: " +
+      (name.empty() ? "there are several kernels"
+                    : "there is no kernel '" + name.str() + "'") +
+      "; name one of these (with --kernel, on the command line): " + names);
+}
+
+std::string Source::check(const Signature &kernel,
+                          const std::map<std::string, Constant> &bound) const {
+  return collectDiagnostics(program, [&](MLIRContext &context) {
+    return program.check(context, kernel.name, bound);
+  });
+}
+
+std::string Source::render(Location location, StringRef message,
+                           DiagnosticSeverity severity) const {
+  Diagnostic diagnostic(location, severity);
+  diagnostic << message;
+  return StringRef(program.render(diagnostic)).rtrim('\n').str();
+}
+
+Error Source::locate(const Signature &kernel,
+                     const ArgumentError &error) const {
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  StringRef parameter;
+  if (error.parameter >= 0)
+    parameter = kernel.parameters[error.parameter].name;
+  return Error{render(program.getLocation(context, kernel.name, parameter),
+                      error.what())};
+}
+
+} // namespace tilec::driver

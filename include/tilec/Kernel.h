@@ -1,0 +1,109 @@
+/// The C++ interface: compile a kernel's source, and call it on DLPack tensors.
+///
+///   tilec::Kernel matmul = tilec::Kernel::load("matmul.tile");
+///   matmul({a, b, c, {"BM", 64}}, stream);
+///
+/// It is all inline over tilec.h, so it suits any compiler and standard
+/// library.
+
+#ifndef TILEC_KERNEL_H
+#define TILEC_KERNEL_H
+
+#include "tilec/Error.h"
+#include "tilec/tilec.h"
+
+#include <concepts>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace tilec {
+
+/// A tensor, a scalar or a constant, with or without a name. It refers to the
+/// tensors and strings that it is made from.
+struct Argument : TilecArgument {
+  /// `None`.
+  Argument(std::nullptr_t) : TilecArgument{} {}
+  Argument(const DLTensor &tensor)
+      : TilecArgument{nullptr, TILEC_TENSOR, {.tensor = &tensor}} {}
+  Argument(std::same_as<bool> auto flag)
+      : TilecArgument{nullptr, TILEC_BOOL, {.integer = flag}} {}
+  Argument(std::signed_integral auto integer)
+      : TilecArgument{nullptr, TILEC_INTEGER, {.integer = integer}} {}
+  template <std::unsigned_integral T>
+    requires(!std::same_as<T, bool>)
+  Argument(T integer)
+      : TilecArgument{nullptr, TILEC_UNSIGNED, {.unsignedInteger = integer}} {}
+  Argument(double real) : TilecArgument{nullptr, TILEC_REAL, {.real = real}} {}
+  Argument(const char *string)
+      : TilecArgument{nullptr, TILEC_STRING, {.string = string}} {}
+  Argument(DLDataType type)
+      : TilecArgument{nullptr, TILEC_TYPE, {.type = type}} {}
+
+  Argument(const char *parameter, Argument argument) : Argument(argument) {
+    name = parameter;
+  }
+};
+
+/// As `TilecOptions`, where an empty string means the default.
+struct Options {
+  std::string kernel = {}, target = {}, schedule = {}, includePath = {};
+  bool debug = false, verbose = false;
+};
+
+/// Threads may share one. Every fault is thrown as an `Error`.
+class Kernel {
+public:
+  static Kernel compile(std::string_view source, const Options &options = {}) {
+    TilecOptions plain = convert(options);
+    TilecKernel *kernel = nullptr;
+    check(tilecCreateKernel("<source>", source.data(), source.size(), &plain,
+                            &kernel));
+    return Kernel(kernel);
+  }
+
+  static Kernel load(const std::string &path, const Options &options = {}) {
+    TilecOptions plain = convert(options);
+    TilecKernel *kernel = nullptr;
+    check(tilecLoadKernel(path.c_str(), &plain, &kernel));
+    return Kernel(kernel);
+  }
+
+  /// As `tilecCallKernel`.
+  void call(std::span<const Argument> arguments, void *stream = nullptr) const {
+    static_assert(sizeof(Argument) == sizeof(TilecArgument));
+    check(tilecCallKernel(handle.get(), arguments.data(), arguments.size(),
+                          stream));
+  }
+  void operator()(std::initializer_list<Argument> arguments,
+                  void *stream = nullptr) const {
+    call({arguments.begin(), arguments.size()}, stream);
+  }
+
+  size_t countVariants() const { return tilecCountVariants(handle.get()); }
+
+private:
+  explicit Kernel(TilecKernel *kernel) : handle(kernel, tilecDestroyKernel) {}
+
+  static TilecOptions convert(const Options &options) {
+    return {sizeof(TilecOptions),
+            options.kernel.c_str(),
+            options.target.c_str(),
+            options.schedule.c_str(),
+            options.includePath.c_str(),
+            options.debug,
+            options.verbose};
+  }
+
+  static void check(TilecStatus status) {
+    if (status != TILEC_OK)
+      throw Error(tilecGetError());
+  }
+
+  std::unique_ptr<TilecKernel, void (*)(TilecKernel *)> handle;
+};
+
+} // namespace tilec
+
+#endif // TILEC_KERNEL_H

@@ -1,0 +1,339 @@
+#include "tools/tilec/Commands.h"
+
+#include "compiler/driver/Compilation.h"
+#include "compiler/targets/ptx/Assemble.h"
+#include "runtime/cuda/Timing.h"
+#include "tools/tilec/Compare.h"
+#include "tools/tilec/Files.h"
+#include "tools/tilec/Npy.h"
+#include "tools/tilec/Workload.h"
+
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
+
+#include <cstdio>
+
+namespace tilec::cli {
+namespace {
+
+using driver::Compilation;
+using driver::Cubin;
+
+void printLine(const std::string &text) { std::puts(text.c_str()); }
+
+driver::CompileOptions getCompileOptions(const Options &options) {
+  driver::CompileOptions result{
+      .backend = {.schedule = options.schedule, .debug = options.debug},
+      .remarks = &llvm::errs(),
+      .verbose = options.verbose};
+  if (llvm::Error error = parseScheduleOverrides(options.schedule).takeError())
+    throw UsageError("error: --schedule: " + toString(std::move(error)));
+  try {
+    if (!options.target.empty())
+      result.backend.target = &driver::getTarget(options.target);
+  } catch (const Error &error) {
+    throw UsageError(error.what());
+  }
+  return result;
+}
+
+/// What every command that works on one kernel starts from.
+struct Session {
+  explicit Session(const Options &options)
+      : options(options), compileOptions(getCompileOptions(options)),
+        bindings(splitBindings(options.bindings)),
+        source(driver::Source::fromFile(options.file, options.includePaths)),
+        kernel(source.findKernel(options.kernel)) {}
+
+  /// Runs `command`, and points its errors about arguments into the source.
+  void withWorkload(llvm::function_ref<void(Workload &)> command) const {
+    try {
+      Workload workload(kernel, bindings);
+      command(workload);
+    } catch (const ArgumentError &error) {
+      throw source.locate(kernel, error);
+    }
+  }
+
+  /// For `device`'s own target, unless the command line names one.
+  Compilation startCompiling(const Call &call, const Device *device) const {
+    driver::CompileOptions chosen = compileOptions;
+    if (device && options.target.empty())
+      chosen.backend.target = &driver::getTarget(device->getTarget());
+    return {source, kernel, call.getSpecialization(), chosen};
+  }
+
+  void refuseToOverwriteSource(const std::string &path) const {
+    if (llvm::sys::fs::equivalent(path, options.file))
+      throw UsageError("error: writing '" + path +
+                       "' would destroy the source");
+  }
+
+  const Options &options;
+  driver::CompileOptions compileOptions;
+  std::vector<Binding> bindings;
+  driver::Source source;
+  const Signature &kernel;
+};
+
+Call completeCall(Call call) {
+  call.complete();
+  return call;
+}
+
+cuda::CudaDevice &openGpu(llvm::StringRef advice) {
+  if (const std::string &problem = cuda::getDriver().problem; !problem.empty())
+    throw Error("error: there is no GPU to use: " + problem + "; " +
+                advice.str());
+  return cuda::CudaDevice::get(0);
+}
+
+/// The kernel's own code, or the PTX that `--ptx` puts in its place.
+Variant finishVariant(Compilation &compilation, const Options &options,
+                      Cubin cubin) {
+  if (options.editedPtx.empty())
+    return compilation.finish(cubin);
+  Variant variant = compilation.finish(Cubin::Skip);
+  llvm::StringSet<> functions;
+  for (const plan::Step &step : variant.plan.steps)
+    if (const auto *launch = std::get_if<plan::Launch>(&step))
+      functions.insert(launch->function);
+  if (functions.size() != 1)
+    throw Error("error: --ptx needs a kernel with one grid, and this one has " +
+                std::to_string(functions.size()));
+  variant.ptx = readFile(options.editedPtx)->getBuffer();
+  compilation.assemble(variant, cubin);
+  return variant;
+}
+
+/// Copies blocks to a device. The memory lasts as long as the device does.
+std::vector<uint64_t> upload(Device &device, const std::vector<Block> &blocks) {
+  std::vector<uint64_t> addresses;
+  for (const Block &block : blocks) {
+    addresses.push_back(device.allocate(block.getBytes().size(), nullptr));
+    device.write(addresses.back(), block.getBytes());
+  }
+  return addresses;
+}
+
+std::vector<Block> runOnDevice(Device &device, const Executable &executable,
+                               const Workload &workload) {
+  std::vector<Block> blocks = workload.getBlocks();
+  std::vector<uint64_t> addresses = upload(device, blocks);
+  executable.run(completeCall(workload.bind(addresses)), nullptr);
+  device.synchronize(nullptr);
+  for (auto [block, address] : llvm::zip_equal(blocks, addresses)) {
+    device.read(address, block.getBytes());
+    device.release(address, nullptr);
+  }
+  return blocks;
+}
+
+std::vector<Block> runOnInterpreter(const Compilation &compilation,
+                                    const Workload &workload,
+                                    uint32_t processors) {
+  std::vector<Block> blocks = workload.getBlocks();
+  compilation.interpret(completeCall(workload.bind(blocks)), processors);
+  return blocks;
+}
+
+TensorView locateIn(const std::vector<Block> &blocks, const Tensor &tensor) {
+  return tensor.at(blocks[tensor.block].getAddress());
+}
+
+void compareResults(const Workload &workload, const std::vector<Block> &got,
+                    const std::vector<Block> &want, double tolerance) {
+  std::string errors;
+  for (const auto &[index, tensor] : workload.getTensors())
+    if (const Parameter &parameter = workload.getKernel().parameters[index];
+        parameter.isWritable())
+      if (std::optional<std::string> mismatch = findMismatch(
+              locateIn(got, tensor), locateIn(want, tensor), tolerance))
+        errors += "error: '" + parameter.name +
+                  "' differs from the interpreter's in " + *mismatch + "\n";
+  if (!errors.empty())
+    throw Error(errors);
+}
+
+const Tensor &findSaved(const Workload &workload, llvm::StringRef name) {
+  int parameter = workload.getKernel().find(name);
+  auto found = workload.getTensors().find(parameter);
+  if (found == workload.getTensors().end())
+    throw ArgumentError("cannot save '" + name.str() +
+                            "': this call has no such tensor",
+                        parameter);
+  return found->second;
+}
+
+void saveResults(const Workload &workload, const std::vector<Block> &results,
+                 std::span<const Binding> saves) {
+  std::vector<OutputFile> files;
+  for (const Binding &save : saves) {
+    TensorView view = locateIn(results, findSaved(workload, save.name));
+    files.push_back(
+        {save.value.str(), formatNpyHeader(view) +
+                               gatherElements(view, getSavedType(view.type))});
+  }
+  writeFiles(files);
+}
+
+} // namespace
+
+void compile(const Options &options) {
+  Session session(options);
+  std::string path = options.output;
+  if (path.empty())
+    path = options.emit == "cubin"
+               ? llvm::sys::path::stem(options.file).str() + ".cubin"
+               : "-";
+  session.refuseToOverwriteSource(path);
+  session.withWorkload([&](Workload &workload) {
+    Compilation compilation =
+        session.startCompiling(workload.bindForCompiling(), nullptr);
+    auto emit = [&](llvm::StringRef kind) {
+      if (kind == "tile")
+        return compilation.emitTile();
+      if (kind == "tilegpu")
+        return compilation.emitTileGpu();
+      if (kind == "llvm")
+        return compilation.emitLlvm();
+      if (kind == "ptx")
+        return compilation.finish(Cubin::Skip).ptx;
+      std::string cubin = compilation.finish(Cubin::Require).cubin;
+      return kind == "sass" ? ptx::disassemble(cubin) : cubin;
+    };
+    writeFiles(OutputFile{path, emit(options.emit)});
+  });
+}
+
+void run(const Options &options) {
+  std::vector<Binding> saves = splitBindings(options.saves);
+  std::string kind = options.device;
+  if (kind == "auto")
+    kind =
+        !options.counters && cuda::getDriver().problem.empty() ? "cuda" : "sim";
+  if (options.counters && kind != "sim")
+    throw UsageError("error: --counters needs --device sim");
+  if (!options.editedPtx.empty() && kind == "cpu")
+    throw UsageError("error: --ptx needs --device sim or cuda");
+  Session session(options);
+  for (const Binding &save : saves)
+    session.refuseToOverwriteSource(save.value.str());
+
+  uint32_t processors =
+      options.processors ? options.processors : driver::kDefaultProcessors;
+  std::unique_ptr<sim::Simulator> simulator;
+  Device *device = nullptr;
+  if (kind == "sim") {
+    simulator = sim::createSimulator({.completion = options.completion,
+                                      .seed = options.seed,
+                                      .processors = processors,
+                                      .showProgress = true});
+    device = simulator.get();
+  } else if (kind == "cuda") {
+    device = &openGpu("use --device sim to run on the simulator");
+    processors = options.processors ? processors : device->getProcessors();
+  }
+
+  session.withWorkload([&](Workload &workload) {
+    workload.fill(options.seed);
+    for (const Binding &save : saves)
+      findSaved(workload, save.name);
+    Compilation compilation = session.startCompiling(
+        completeCall(workload.bind(workload.getBlocks())), device);
+    std::vector<Block> results;
+    if (device) {
+      Cubin cubin = simulator ? Cubin::Skip : Cubin::IfPossible;
+      Executable executable(*device, finishVariant(compilation, options, cubin),
+                            processors);
+      results = runOnDevice(*device, executable, workload);
+    } else {
+      results = runOnInterpreter(compilation, workload, processors);
+    }
+    workload.checkGuards(results);
+
+    for (const auto &[index, tensor] : workload.getTensors())
+      if (const Parameter &parameter = session.kernel.parameters[index];
+          parameter.isWritable())
+        printLine(parameter.name + ": " + summarize(locateIn(results, tensor)));
+    if (options.counters)
+      std::fputs(sim::formatCounters(simulator->getCounters()).c_str(), stdout);
+    if (options.check && device) {
+      compareResults(workload, results,
+                     runOnInterpreter(compilation, workload, processors),
+                     findTolerance(compilation.getKernel()));
+      printLine("check: " + kind + " agrees with the interpreter");
+    } else if (options.check) {
+      printLine("check: nothing to compare, since cpu is the interpreter");
+    }
+    saveResults(workload, results, saves);
+  });
+}
+
+void bench(const Options &options) {
+  // Several times any GPU's L2 cache, so that no call finds its data there.
+  constexpr size_t kRotatedBytes = 200'000'000, kMostSets = 64;
+  Session session(options);
+  cuda::CudaDevice &device =
+      openGpu("'tilec run --device sim --counters' works without one");
+  session.withWorkload([&](Workload &workload) {
+    workload.fill(options.seed);
+    Compilation compilation = session.startCompiling(
+        completeCall(workload.bind(workload.getBlocks())), &device);
+    Executable executable(
+        device, finishVariant(compilation, options, Cubin::IfPossible),
+        options.processors);
+    workload.checkGuards(runOnDevice(device, executable, workload));
+
+    size_t bytes = 0;
+    for (const Block &block : workload.getBlocks())
+      bytes += block.getBytes().size() - 2 * Block::kGuardBytes;
+    std::vector<cuda::Enqueue> calls;
+    while (calls.size() * bytes <= kRotatedBytes && calls.size() < kMostSets)
+      calls.emplace_back([&, call = completeCall(workload.bind(
+                                 upload(device, workload.getBlocks())))](
+                             Stream stream) { executable.run(call, stream); });
+    std::vector<double> times = cuda::timeCalls(device, calls);
+    double median = times[times.size() / 2];
+    printLine(llvm::formatv(
+        "{0}: {1:f2} us per call ({2:f2} to {3:f2}), {4:f0} GB/s of arguments, "
+        "on {5}",
+        session.kernel.name, median, times.front(), times.back(),
+        static_cast<double>(bytes) / median / 1e3, device.getName()));
+  });
+}
+
+void check(const Options &options) {
+  std::vector<Binding> bindings = splitBindings(options.bindings);
+  auto source = driver::Source::fromFile(options.file, options.includePaths);
+  llvm::ArrayRef<Signature> kernels = source.getProgram().getKernels();
+  if (!options.kernel.empty() || (kernels.empty() && !bindings.empty()))
+    kernels = source.findKernel(options.kernel);
+
+  std::string errors;
+  for (const Signature &kernel : kernels) {
+    // A name goes to the kernels that have it. If none does, the first says so.
+    std::vector<Binding> own = bindings;
+    std::erase_if(own, [&](const Binding &binding) {
+      auto hasName = [&](const Signature &other) {
+        return other.find(binding.name) >= 0;
+      };
+      return !hasName(kernel) &&
+             (llvm::any_of(kernels, hasName) || &kernel != kernels.begin());
+    });
+    try {
+      Workload workload(kernel, own);
+      llvm::errs() << source.check(
+          kernel, workload.bind(workload.getBlocks()).getConstants());
+    } catch (const ArgumentError &error) {
+      errors += std::string(source.locate(kernel, error).what()) + "\n";
+    } catch (const Error &error) {
+      errors += std::string(error.what()) + "\n";
+    }
+  }
+  if (!errors.empty())
+    throw Error(errors);
+}
+
+} // namespace tilec::cli

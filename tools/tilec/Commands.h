@@ -1,0 +1,46 @@
+#ifndef TILEC_TOOLS_TILEC_COMMANDS_H
+#define TILEC_TOOLS_TILEC_COMMANDS_H
+
+#include "runtime/sim/Simulator.h"
+#include "tilec/Error.h"
+
+#include <string>
+#include <vector>
+
+namespace tilec::cli {
+
+/// A command line that makes no sense, whatever the files hold.
+class UsageError : public Error {
+public:
+  using Error::Error;
+};
+
+/// The command line. An empty string or a zero is an option that was left out.
+struct Options {
+  std::string file, kernel;
+  /// Each is `NAME=VALUE`.
+  std::vector<std::string> bindings;
+  std::vector<std::string> includePaths;
+
+  std::string target, schedule;
+  bool debug = false, verbose = false;
+
+  std::string emit = "cubin", output;
+
+  std::string device = "auto", editedPtx;
+  /// Each is `NAME=PATH`.
+  std::vector<std::string> saves;
+  bool check = false, counters = false;
+  uint64_t seed = 0;
+  uint32_t processors = 0;
+  sim::Completion completion = sim::Completion::Seeded;
+};
+
+void compile(const Options &options);
+void run(const Options &options);
+void bench(const Options &options);
+void check(const Options &options);
+
+} // namespace tilec::cli
+
+#endif // TILEC_TOOLS_TILEC_COMMANDS_H

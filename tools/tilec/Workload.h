@@ -1,0 +1,59 @@
+#ifndef TILEC_TOOLS_TILEC_WORKLOAD_H
+#define TILEC_TOOLS_TILEC_WORKLOAD_H
+
+#include "tools/tilec/Bindings.h"
+#include "tools/tilec/Memory.h"
+
+namespace tilec::cli {
+
+/// A kernel's arguments as the command line gives them, and the memory that its
+/// tensors start with.
+class Workload {
+public:
+  /// Reads the files that `bindings` name. Both arguments must outlive this.
+  Workload(const Signature &kernel, std::span<const Binding> bindings);
+
+  /// Makes the tensors that were left out: zeros for an `Out`, else random.
+  void fill(uint64_t seed);
+
+  const std::vector<Block> &getBlocks() const { return blocks; }
+  /// By the index of the parameter.
+  const std::map<int, Tensor> &getTensors() const { return tensors; }
+  const Signature &getKernel() const { return binder.getSignature(); }
+
+  /// Binds the arguments, with the tensors in copies of the blocks that start
+  /// at `addresses`. The call is not yet complete.
+  Call bind(std::span<const uint64_t> addresses) const;
+  Call bind(const std::vector<Block> &copies) const;
+
+  /// A call that names the variant to compile, though tensors may be missing.
+  Call bindForCompiling() const;
+
+  /// Throws if the `results`, copies of the blocks that a kernel has run on,
+  /// have changed anywhere but in the elements of writable tensors.
+  void checkGuards(const std::vector<Block> &results) const;
+
+private:
+  struct Alias {
+    int parameter;
+    TensorSource source;
+  };
+
+  void add(const Binding &binding);
+  void place(int parameter, Tensor tensor, llvm::StringRef views);
+  Tensor load(const TensorSource &source);
+  Tensor allocate(const TensorView &dense);
+  /// Turns the aliases of tensors that exist into tensors.
+  void resolveAliases();
+  [[noreturn]] void fail(int parameter, const std::string &why) const;
+
+  Binder binder;
+  std::vector<NamedValue> values;
+  std::map<int, Tensor> tensors;
+  std::vector<Alias> aliases;
+  std::vector<Block> blocks;
+};
+
+} // namespace tilec::cli
+
+#endif // TILEC_TOOLS_TILEC_WORKLOAD_H
