@@ -1,3 +1,42 @@
-add_library(TileSim STATIC Simulator.cpp)
-target_compile_options(TileSim PRIVATE -O2)
-target_link_libraries(TileSim PRIVATE fmt::fmt)
+add_library(TileSim STATIC
+  AsyncQueue.cpp
+  Clock.cpp
+  Cluster.cpp
+  FloatFormat.cpp
+  GlobalMemory.cpp
+  Launch.cpp
+  MemoryPort.cpp
+  Shadow.cpp
+  Simulator.cpp
+  TensorMaps.cpp
+  Warp.cpp
+  ZeroedBuffer.cpp
+  instructions/Barrier.cpp
+  instructions/BulkCopy.cpp
+  instructions/Collective.cpp
+  instructions/Control.cpp
+  instructions/Conversion.cpp
+  instructions/Copy.cpp
+  instructions/Decoder.cpp
+  instructions/Float.cpp
+  instructions/Integer.cpp
+  instructions/Lanewise.cpp
+  instructions/Library.cpp
+  instructions/MBarrier.cpp
+  instructions/Memory.cpp
+  instructions/MemoryOrder.cpp
+  instructions/Mma.cpp
+  instructions/Move.cpp
+  instructions/Product.cpp
+  instructions/Reduction.cpp
+  instructions/Wgmma.cpp
+  ptx/Flow.cpp
+  ptx/Linker.cpp
+  ptx/Parser.cpp
+  ptx/Syntax.cpp)
+# Instructions round as PTX says, so the host compiler must not fuse their steps.
+target_compile_options(TileSim PRIVATE -O2 -ffp-contract=off -fno-math-errno)
+target_link_libraries(TileSim PRIVATE TileRuntime fmt::fmt-header-only)
+target_precompile_headers(TileSim PRIVATE
+  <algorithm> <chrono> <cmath> <deque> <functional> <map> <memory> <optional> <span> <string>
+  <unordered_map> <vector> <fmt/format.h>)

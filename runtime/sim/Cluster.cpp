@@ -1,0 +1,146 @@
+#include "runtime/sim/Cluster.h"
+
+#include "runtime/sim/Launch.h"
+
+#include <fmt/core.h>
+
+namespace tilec::sim {
+namespace {
+
+constexpr unsigned kWarpgroupWarps = 4;
+
+void checkVisitorsHaveLeft(const Cta &cta, const Warp &last) {
+  Accessor exit;
+  exit.access.cluster = cta.cluster.id;
+  exit.cluster = &cta.cluster;
+  for (const Access &visitor : cta.visitors)
+    if (visitor.time && !exit.isAfter(visitor, cta.beforeExit.seen))
+      last.fail(fmt::format("CTA {} exits while its shared memory may still be "
+                            "in use",
+                            cta.getId()),
+                visitor.pc,
+                fmt::format("nothing waits for this {}",
+                            last.launch.describe(visitor)));
+}
+
+void checkWarpgroupsAgree(const Cta &cta, const Warp &last) {
+  for (const Warp &warp : cta.warps) {
+    size_t end = alignUp(warp.index + 1, kWarpgroupWarps);
+    Time count = warp.state.wgmmas.getLatest();
+    if (count != (end <= cta.warps.size()
+                      ? cta.warps[end - 1].state.wgmmas.getLatest()
+                      : 0))
+      last.fail(fmt::format("{} executed {} WGMMAs, but not all four warps of "
+                            "its warpgroup did",
+                            warp.getName(), count));
+  }
+}
+
+} // namespace
+
+Cta::Cta(Cluster &cluster, unsigned rank)
+    : cluster(cluster), rank(rank), shared(cluster.launch.getSharedBytes()),
+      shadow(Memory::Shared, shared.getSize()) {
+  for (unsigned i = 0; i < cluster.launch.getWarpsPerCta(); ++i)
+    warps.emplace_back(*this, i);
+}
+
+uint32_t Cta::getId() const {
+  return cluster.id * cluster.launch.shape.clusterSize + rank;
+}
+
+void Cta::reset() {
+  shadow.clear();
+  for (Barrier &barrier : barriers)
+    if (barrier.arrived)
+      barrier = {};
+  mbarriers.clear();
+  spareRegisters = 0;
+  visitors.clear();
+  beforeExit.clear();
+  liveWarps = warps.size();
+  for (Warp &warp : warps)
+    warp.reset();
+}
+
+void Cta::wake() {
+  for (Warp &warp : warps)
+    warp.wake();
+}
+
+void Cta::update(Barrier &barrier) {
+  if (!barrier.arrived ||
+      barrier.arrived != (barrier.expected ? barrier.expected : liveWarps))
+    return;
+  for (Warp *warp : barrier.waiters) {
+    warp->clock.acquire(kAllLanes, barrier.gathered);
+    warp->state.barrierVotes = barrier.votes;
+    warp->wake();
+  }
+  barrier.arrived = 0;
+  barrier.waiters.clear();
+  barrier.gathered.clear();
+  barrier.votes = {};
+}
+
+void Cta::update(MBarrier &barrier) {
+  cluster.launch.noteProgress();
+  if (barrier.pending || barrier.bytes)
+    return;
+  barrier.gathered.seen.raise(barrier.agent, barrier.time++);
+  barrier.completed = barrier.gathered;
+  barrier.pending = barrier.expected;
+  ++barrier.phase;
+  wake();
+}
+
+void Cta::endWarp(Warp &warp) {
+  cluster.launch.noteProgress();
+  warp.clock.release(kAllLanes, beforeExit);
+  --liveWarps;
+  --cluster.liveWarps;
+  for (Barrier &barrier : barriers)
+    update(barrier);
+  // An arrival must not count again for the exit.
+  if (warp.state.clusterBarrierUse == cluster.barrier.use)
+    --cluster.barrier.arrived;
+  cluster.updateBarrier();
+  if (liveWarps)
+    return;
+  exitPc = warp.getPc();
+  checkVisitorsHaveLeft(*this, warp);
+  checkWarpgroupsAgree(*this, warp);
+}
+
+Cluster::Cluster(Launch &launch) : launch(launch) {
+  for (unsigned rank = 0; rank < launch.shape.clusterSize; ++rank)
+    ctas.emplace_back(*this, rank);
+}
+
+void Cluster::reset(uint32_t newId) {
+  id = newId;
+  liveWarps = ctas.size() * launch.getWarpsPerCta();
+  barrier = {};
+  nextAgent = getAgent(liveWarps, Role::Lanes);
+  released.clear();
+  for (Cta &cta : ctas)
+    cta.reset();
+}
+
+const Warp &Cluster::getWarp(unsigned index) const {
+  unsigned warps = launch.getWarpsPerCta();
+  return ctas[index / warps].warps[index % warps];
+}
+
+void Cluster::updateBarrier() {
+  if (!barrier.arrived || barrier.arrived != liveWarps)
+    return;
+  ++barrier.use;
+  barrier.arrived = 0;
+  barrier.completed = barrier.gathered;
+  barrier.completedRelaxed = barrier.gatheredRelaxed;
+  for (Cta &cta : ctas)
+    cta.wake();
+}
+
+} // namespace tilec::sim

@@ -1,0 +1,58 @@
+#ifndef TILEC_RUNTIME_SIM_GLOBALMEMORY_H
+#define TILEC_RUNTIME_SIM_GLOBALMEMORY_H
+
+#include "runtime/sim/AddressMap.h"
+#include "runtime/sim/Shadow.h"
+
+#include <map>
+#include <string>
+
+namespace tilec::sim {
+
+struct Allocation {
+  Allocation(uint64_t address, size_t bytes) : address(address), data(bytes) {}
+
+  bool holds(uint64_t start, size_t bytes) const {
+    return start - address <= data.getSize() &&
+           bytes <= data.getSize() - (start - address);
+  }
+
+  uint64_t address;
+  ZeroedBuffer data;
+  /// From the first access by a launch to that launch's end.
+  std::optional<Shadow> shadow;
+};
+
+/// Addresses are never used twice and allocations lie far apart, so that a
+/// stray access meets nothing.
+class GlobalMemory {
+public:
+  uint64_t allocate(size_t bytes);
+  void release(uint64_t address);
+
+  /// The allocation that holds all these bytes, if any.
+  Allocation *find(uint64_t address, size_t bytes) {
+    return recent && recent->holds(address, bytes) ? recent
+                                                   : search(address, bytes);
+  }
+
+  /// For the host, which gets an `Error` if the bytes are not allocated.
+  std::byte *getBytes(uint64_t address, size_t bytes);
+
+  /// Says where an address lies, for a report that it is out of bounds.
+  std::string describe(uint64_t address) const;
+
+  /// Everything that has happened is ordered before all that follows.
+  void forgetAccesses();
+
+private:
+  Allocation *search(uint64_t address, size_t bytes);
+
+  std::map<uint64_t, Allocation> allocations;
+  Allocation *recent = nullptr;
+  uint64_t nextAddress = kGlobalStart;
+};
+
+} // namespace tilec::sim
+
+#endif // TILEC_RUNTIME_SIM_GLOBALMEMORY_H

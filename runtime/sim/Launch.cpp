@@ -1,0 +1,216 @@
+#include "runtime/sim/Launch.h"
+
+#include "tilec/Error.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <limits>
+#include <unistd.h>
+#include <utility>
+
+namespace tilec::sim {
+
+using namespace std::chrono_literals;
+
+/// How many clusters run together even if none waits for another.
+static constexpr uint32_t kOverlappingClusters = 2;
+/// The most instructions in a warp's turn, and turns in an operation's delay.
+static constexpr unsigned kTurnLength = 2048;
+static constexpr unsigned kLongestDelay = 128;
+/// A loop that polls this often while nothing changes is taken to be endless.
+static constexpr unsigned kMaxIdleRounds = 500;
+
+Launch::Launch(const LaunchInputs &inputs)
+    : LaunchInputs(inputs), counters(program.code.size()), random(options.seed),
+      nextProgress(std::chrono::steady_clock::now() + 1s) {}
+
+Launch::~Launch() {
+  memory.forgetAccesses();
+  if (hasShownProgress)
+    std::fputs("\r\033[K", stderr);
+}
+
+uint64_t Launch::draw(uint64_t bound) {
+  random = random * 6364136223846793005U + 1442695040888963407U;
+  return (random >> 33) % bound;
+}
+
+void Launch::schedule(Warp &warp) {
+  if (!std::exchange(warp.isScheduled, true))
+    ready.push_back(&warp);
+}
+
+void Launch::defer(Cluster &cluster, std::function<void()> complete) {
+  if (options.completion == Completion::Early)
+    return complete();
+  ++cluster.pendingOperations;
+  operations.emplace(options.completion == Completion::Late
+                         ? std::numeric_limits<uint64_t>::max()
+                         : turn + draw(1 + draw(kLongestDelay)),
+                     Operation{&cluster, std::move(complete)});
+}
+
+void Launch::watch(const std::byte *place, Warp &warp) {
+  std::vector<Warp *> &warps = watchers[place];
+  if (std::ranges::find(warps, &warp) == warps.end())
+    warps.push_back(&warp);
+}
+
+void Launch::notify(const std::byte *place) {
+  if (watchers.empty())
+    return;
+  if (auto entry = watchers.extract(place))
+    for (Warp *warp : entry.mapped())
+      warp->wake();
+}
+
+bool Launch::startCluster(uint32_t limit) {
+  if (started == clusters || started - finished >= limit)
+    return false;
+  if (vacant.empty())
+    vacant.push_back(&storage.emplace_back(*this));
+  Cluster &cluster = *vacant.back();
+  vacant.pop_back();
+  cluster.reset(started++);
+  for (Cta &cta : cluster.ctas)
+    cta.wake();
+  return true;
+}
+
+void Launch::retireIfDone(Cluster &cluster) {
+  if (cluster.liveWarps || cluster.pendingOperations)
+    return;
+  vacant.push_back(&cluster);
+  ++finished;
+}
+
+void Launch::runWarp() {
+  unsigned budget = kTurnLength;
+  if (options.completion == Completion::Seeded) {
+    std::swap(ready.front(), ready[draw(ready.size())]);
+    budget = 1 + draw(kTurnLength);
+  } else if (options.completion == Completion::Late) {
+    // The warp woken last runs first, so that some get far ahead of others.
+    ready.push_front(ready.back());
+    ready.pop_back();
+  }
+  Warp &warp = *ready.front();
+  ready.pop_front();
+  if (warp.run(budget))
+    return ready.push_back(&warp);
+  warp.isScheduled = false;
+  retireIfDone(warp.cta.cluster);
+}
+
+void Launch::completeOperation() {
+  Operation operation =
+      std::move(operations.extract(operations.begin()).mapped());
+  operation.complete();
+  --operation.cluster->pendingOperations;
+  retireIfDone(*operation.cluster);
+}
+
+void Launch::wakeParkedWarps() {
+  if (!std::exchange(hasParked, false) || ++idleRounds > kMaxIdleRounds)
+    throw Error(describeDeadlock());
+  for (Cluster &cluster : storage)
+    for (Cta &cta : cluster.ctas)
+      cta.wake();
+}
+
+void Launch::run() {
+  uint32_t overlap = std::min(kOverlappingClusters, residentClusters);
+  bool showsProgress = options.showProgress && isatty(STDERR_FILENO);
+  for (; finished < clusters; ++turn) {
+    startCluster(overlap);
+    if (!operations.empty() &&
+        (ready.empty() || operations.begin()->first <= turn))
+      completeOperation();
+    else if (!ready.empty())
+      runWarp();
+    else if (!startCluster(residentClusters))
+      wakeParkedWarps();
+    if (showsProgress)
+      showProgress();
+  }
+}
+
+void Launch::showProgress() {
+  auto now = std::chrono::steady_clock::now();
+  if (now < nextProgress)
+    return;
+  nextProgress = now + 200ms;
+  hasShownProgress = true;
+  fmt::print(stderr,
+             "\r\033[Ksimulating: {} of {} CTAs done, {} million instructions",
+             uint64_t{finished} * shape.clusterSize,
+             uint64_t{clusters} * shape.clusterSize, time / 1'000'000);
+}
+
+std::string Launch::describe(uint32_t pc, std::string_view severity,
+                             std::string_view message) const {
+  return program.module.describe(program.places[pc], severity, message);
+}
+
+std::string Launch::describe(const Access &access) const {
+  const char *action = access.isMBarrier ? "mbarrier operation"
+                       : access.isWrite  ? "write"
+                                         : "read";
+  unsigned warp = getWarpOf(access.agent), warps = getWarpsPerCta();
+  if (warp >= warps * shape.clusterSize)
+    return fmt::format("{} by a bulk copy in cluster {}", action,
+                       access.cluster);
+  std::string actor =
+      fmt::format("warp {} of CTA {}", warp % warps,
+                  access.cluster * shape.clusterSize + warp / warps);
+  switch (getRoleOf(access.agent)) {
+  case Role::Wgmma:
+    return fmt::format("{} by a WGMMA of {}", action, actor);
+  case Role::Copies:
+    return fmt::format("{} by a cp.async of {}", action, actor);
+  case Role::BulkReads:
+  case Role::BulkWrites:
+    return fmt::format("{} by a bulk copy of {}", action, actor);
+  default:
+    if (std::has_single_bit(access.lanes))
+      actor = fmt::format("lane {} of {}", getFirstLane(access.lanes), actor);
+    return fmt::format("{} by {}", action, actor);
+  }
+}
+
+std::string Launch::describeDeadlock() const {
+  struct Waiters {
+    uint32_t pc;
+    std::string first, reason;
+    unsigned others = 0;
+  };
+  std::vector<Waiters> groups;
+  for (const Cluster &cluster : storage)
+    for (const Cta &cta : cluster.ctas)
+      for (const Warp &warp : cta.warps)
+        for (const Warp::Path &path : warp.getPaths()) {
+          if (!path.reason)
+            continue;
+          auto group = std::ranges::find(groups, path.waitPc, &Waiters::pc);
+          if (group == groups.end())
+            groups.push_back({path.waitPc, warp.getName(), path.reason()});
+          else
+            ++group->others;
+        }
+
+  std::string report = "error: deadlock: no warp can go on";
+  if (started < clusters)
+    report += fmt::format(", and {} CTAs have no room to start",
+                          uint64_t{clusters - started} * shape.clusterSize);
+  for (const Waiters &group : groups) {
+    std::string message = fmt::format("{} waits {}", group.first, group.reason);
+    if (group.others)
+      message += fmt::format("; {} more wait here", group.others);
+    report += "\n" + describe(group.pc, "note", message);
+  }
+  return report;
+}
+
+} // namespace tilec::sim
