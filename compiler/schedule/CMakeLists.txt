@@ -1,3 +1,22 @@
+add_tile_tablegen(Passes.td "Passes.h.inc=-gen-pass-decls -name TileGPU")
+
 add_tile_library(TileSchedule
+  AllocateShared.cpp
+  AssignLayouts.cpp
+  ChooseLayouts.cpp
+  ChooseSchedule.cpp
+  DistributeItems.cpp
+  ExpandShapeOps.cpp
+  FormBulkStores.cpp
+  InsertBarriers.cpp
   Overrides.cpp
-  LINK TileGPUDialect)
+  PipelineMma.cpp
+  PlanDots.cpp
+  PlanRings.cpp
+  ScalarSlice.cpp
+  SplitRoles.cpp
+  StageOperands.cpp
+  Tma.cpp
+  LINK TileGPUDialect TileTransforms)
+# libstdc++ 12 warns about its own stable_sort.
+target_compile_options(TileSchedule PRIVATE -Wno-deprecated-declarations)

@@ -1,0 +1,9 @@
+add_tile_tablegen(Passes.td "Passes.h.inc=-gen-pass-decls -name Tile")
+
+add_tile_library(TileTransforms
+  Analysis.cpp
+  DropDeviceAsserts.cpp
+  ExpandSorts.cpp
+  FuseAccumulators.cpp
+  SimplifyMasks.cpp
+  LINK TileDialect)

@@ -2,6 +2,7 @@
 #include "dialects/tile/TileOps.h"
 
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/Interfaces/FoldInterfaces.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -17,7 +18,19 @@ using namespace tilec::tile;
 #define GET_OP_CLASSES
 #include "dialects/tile/TileOps.cpp.inc"
 
+namespace {
+/// Keeps the constants of device code out of host code.
+struct ConstantPlacement : DialectFoldInterface {
+  using DialectFoldInterface::DialectFoldInterface;
+
+  bool shouldMaterializeInto(Region *region) const override {
+    return isa<GridOp>(region->getParentOp());
+  }
+};
+} // namespace
+
 void TileDialect::initialize() {
+  addInterfaces<ConstantPlacement>();
   addTypes<
 #define GET_TYPEDEF_LIST
 #include "dialects/tile/TileTypes.cpp.inc"
@@ -34,7 +47,7 @@ Operation *TileDialect::materializeConstant(OpBuilder &builder, Attribute value,
 }
 
 ArrayRef<int64_t> tilec::tile::getShape(Type type) {
-  if (auto tile = dyn_cast<RankedTensorType>(type))
+  if (auto tile = dyn_cast<ShapedType>(type))
     return tile.getShape();
   return {};
 }

@@ -1,1 +1,5 @@
+include "dialects/tilegpu/BufferOps.td"
 include "dialects/tilegpu/HostOps.td"
+include "dialects/tilegpu/MmaOps.td"
+include "dialects/tilegpu/ProgramOps.td"
+include "dialects/tilegpu/RingOps.td"

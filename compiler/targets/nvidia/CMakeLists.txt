@@ -1,3 +1,22 @@
+add_tile_tablegen(Passes.td "Passes.h.inc=-gen-pass-decls -name Nvidia")
+
 add_tile_library(TileNvidia
+  Atomics.cpp
+  BulkCopies.cpp
+  Conversions.cpp
+  Debugging.cpp
+  Elementwise.cpp
+  GlobalAccess.cpp
+  GlobalTile.cpp
+  LowerToThreads.cpp
+  Lowering.cpp
+  Mma.cpp
   Pipeline.cpp
+  Reductions.cpp
+  Rings.cpp
+  SharedTile.cpp
+  ThreadBuilder.cpp
+  Wgmma.cpp
   LINK TileSchedule)
+# libstdc++ 12 warns about its own stable_sort.
+target_compile_options(TileNvidia PRIVATE -Wno-deprecated-declarations)

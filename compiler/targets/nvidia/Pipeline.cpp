@@ -1,15 +1,52 @@
 #include "compiler/targets/nvidia/Pipeline.h"
 
+#include "compiler/schedule/Passes.h"
+#include "compiler/targets/nvidia/Passes.h"
+#include "compiler/transforms/Passes.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
 #include "mlir/Transforms/Passes.h"
 
 using namespace mlir;
 
-void tilec::addSchedulePasses(OpPassManager &pm,
-                              const BackendOptions &options) {
+static void addCleanUp(OpPassManager &pm) {
   pm.addPass(createCanonicalizerPass());
   pm.addPass(createCSEPass());
 }
 
+void tilec::addSchedulePasses(OpPassManager &pm,
+                              const BackendOptions &options) {
+  if (!options.debug)
+    pm.addPass(createDropDeviceAsserts());
+  pm.addPass(createExpandSorts());
+  addCleanUp(pm);
+  pm.addPass(createFuseAccumulators());
+  pm.addPass(createSimplifyMasks());
+  pm.addPass(createCanonicalizerPass());
+
+  pm.addPass(
+      createChooseSchedule({options.target->name.str(), options.schedule}));
+  pm.addPass(createDistributeItems());
+  pm.addPass(createStageOperands());
+  pm.addPass(createSplitRoles());
+  pm.addPass(createExpandShapeOps());
+  addCleanUp(pm);
+  pm.addPass(createAssignLayouts());
+  pm.addPass(createFormBulkStores());
+  pm.addPass(createAllocateShared());
+  pm.addPass(createPipelineMma());
+  pm.addPass(createInsertBarriers());
+}
+
 void tilec::addLoweringPasses(OpPassManager &pm) {
-  pm.addPass(createCSEPass());
+  pm.addPass(createLowerToThreads());
+  OpPassManager &device = pm.nest<ModuleOp>();
+  device.addPass(createSCFToControlFlowPass());
+  device.addPass(createArithToLLVMConversionPass());
+  device.addPass(createConvertControlFlowToLLVMPass());
+  device.addPass(LLVM::createDIScopeForLLVMFuncOpPass(
+      {LLVM::DIEmissionKind::DebugDirectivesOnly}));
 }

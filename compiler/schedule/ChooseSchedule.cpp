@@ -1,0 +1,275 @@
+#include "compiler/schedule/Overrides.h"
+#include "compiler/schedule/Passes.h"
+#include "compiler/schedule/Plan.h"
+#include "compiler/schedule/Registers.h"
+#include "compiler/schedule/Tma.h"
+#include "compiler/transforms/Analysis.h"
+
+#include "mlir/IR/Matchers.h"
+
+using namespace mlir;
+using llvm::Expected;
+using namespace tilec::tilegpu;
+
+namespace tilec {
+#define GEN_PASS_DEF_CHOOSESCHEDULE
+#include "compiler/schedule/Passes.h.inc"
+
+namespace {
+
+constexpr int64_t kMaxWarps = 32;
+constexpr int64_t kMaxCluster = 8;
+/// Deeper rings hide no more latency.
+constexpr int64_t kUsualStages = 6;
+constexpr int64_t kMaxStages = 64;
+
+/// Makes the choices for one grid, in an order in which each depends only on
+/// those before it.
+class Scheduler {
+public:
+  Scheduler(tile::GridOp grid, const Target &target,
+            const ScheduleOverrides &overrides);
+
+  void run() {
+    chooseWarps();
+    chooseRings();
+    chooseDots();
+    chooseCluster();
+    chooseStores();
+    record();
+  }
+
+private:
+  void chooseWarps();
+  void chooseRings();
+  void chooseDots();
+  void chooseCluster();
+  void chooseStores();
+  void record();
+
+  template <typename... Ops>
+  bool contains() {
+    return grid
+        .walk(
+            [](Operation *op) { return WalkResult(failure(isa<Ops...>(op))); })
+        .wasInterrupted();
+  }
+  void dropOverride(StringRef name, int64_t value, StringRef why) {
+    mlir::emitRemark(grid.getLoc())
+        << "ignoring '" << name << "=" << value << "': " << why;
+  }
+  bool canMulticast(const RingPlan &ring, const RingLoad &load, int64_t axis,
+                    int64_t size);
+  int64_t countInvariantBytes(
+      int64_t axis,
+      function_ref<bool(const RingPlan &, const RingLoad &)> counts);
+
+  tile::GridOp grid;
+  const Target &target;
+  ScheduleOverrides wishes;
+  SmallVector<tile::DotOp> dots;
+  SmallVector<RingPlan> rings;
+  int64_t warps = 1, cluster = 1, clusterAxis = 0;
+};
+
+} // namespace
+
+Scheduler::Scheduler(tile::GridOp grid, const Target &target,
+                     const ScheduleOverrides &overrides)
+    : grid(grid), target(target), wishes(overrides) {
+  grid.walk([&](tile::GridOp level) {
+    auto inherit = [](std::optional<int64_t> &wish, auto written) {
+      if (!wish && written)
+        wish = static_cast<int64_t>(*written);
+    };
+    inherit(wishes.warps, level.getWarps());
+    inherit(wishes.stages, level.getStages());
+    inherit(wishes.cluster, level.getCluster());
+    inherit(wishes.persistent, level.getPersistent());
+  });
+  grid.walk([&](tile::DotOp dot) { dots.push_back(dot); });
+}
+
+void Scheduler::chooseWarps() {
+  if (wishes.warps && *wishes.warps >= 1 && *wishes.warps <= kMaxWarps) {
+    warps = *wishes.warps;
+    return;
+  }
+  if (wishes.warps)
+    dropOverride("warps", *wishes.warps, "a work item runs on 1 to 32 warps");
+  if (!dots.empty()) {
+    warps = chooseWarpsForDots(dots, target);
+    return;
+  }
+  int64_t elements = 1;
+  grid.walk([&](Operation *op) {
+    for (Value operand : op->getOperands())
+      elements = std::max(elements, llvm::product_of(tile::getShape(operand)));
+  });
+  // About 32 elements a thread keep memory busy. Past 8 warps, barriers cost
+  // more than registers do, so threads first take twice as many.
+  auto needed = static_cast<int64_t>(
+      llvm::PowerOf2Ceil(llvm::divideCeil(elements, 32 * kWarpLanes)));
+  warps = needed <= 8 ? needed : std::min(needed / 2, kMaxWarps);
+}
+
+void Scheduler::chooseRings() {
+  if (!dots.empty() && warps + kGroupWarps <= kMaxWarps)
+    rings = planRings(grid, target, target.sharedBytes);
+  if (!wishes.stages)
+    return;
+  if (*wishes.stages < 1 || *wishes.stages > kMaxStages) {
+    dropOverride("stages", *wishes.stages, "a ring has 1 to 64 stages");
+    wishes.stages.reset();
+  } else if (llvm::none_of(rings, std::mem_fn(&RingPlan::inLoop))) {
+    dropOverride("stages", *wishes.stages,
+                 "no loop here has loads that can run ahead of a dot");
+  }
+}
+
+void Scheduler::chooseDots() {
+  bool onlyTma = llvm::all_of(rings, [](const RingPlan &ring) {
+    return ring.engine == CopyEngine::Tma;
+  });
+  int64_t registers =
+      getRegisterBudget(target, warps, rings.empty() ? 0 : kGroupWarps, onlyTma)
+          .consumer;
+  for (tile::DotOp dot : dots)
+    dot->setAttr(kDotPlanAttr, planDot(dot, target, warps, registers));
+}
+
+bool Scheduler::canMulticast(const RingPlan &ring, const RingLoad &load,
+                             int64_t axis, int64_t size) {
+  return size > 1 && ring.inLoop && ring.engine == CopyEngine::Tma &&
+         llvm::is_contained(load.invariantAxes, axis) &&
+         chooseBoxRows(load.buffer, size);
+}
+
+int64_t Scheduler::countInvariantBytes(
+    int64_t axis,
+    function_ref<bool(const RingPlan &, const RingLoad &)> counts) {
+  int64_t bytes = 0;
+  for (const RingPlan &ring : rings)
+    for (const RingLoad &load : ring.loads)
+      if (llvm::is_contained(load.invariantAxes, axis) && counts(ring, load))
+        bytes += load.buffer.getBytes();
+  return bytes;
+}
+
+void Scheduler::chooseCluster() {
+  int64_t size = wishes.cluster.value_or(2);
+  if (size == 1)
+    return;
+  // A cluster's spare CTAs run the body too, with its stores turned off. That
+  // is harmless only if it has no other effect, and ends whatever it reads.
+  bool canPad = !grid.getInnerGrid() &&
+                !contains<tile::AssertOp, tile::PrintOp, tile::ScratchOp,
+                          tile::WaitOp, scf::WhileOp>();
+  int64_t best = 0;
+  for (auto [axis, count] : llvm::enumerate(grid.getCounts())) {
+    int64_t shared = countInvariantBytes(
+        axis, [&](const RingPlan &ring, const RingLoad &load) {
+          return canMulticast(ring, load, axis, size);
+        });
+    if (canPad && size <= kMaxCluster && shared > best &&
+        !matchPattern(count, m_One()))
+      std::tie(best, cluster, clusterAxis) = std::tuple(shared, size, axis);
+  }
+  if (wishes.cluster && cluster != size)
+    dropOverride("cluster", size,
+                 "that many neighbouring work items cannot share a load here");
+}
+
+/// Whether `store` may finish after the ops that follow it.
+static bool canFinishLate(tile::StoreOp store, tile::GridOp grid) {
+  auto loop = store->getParentOfType<LoopLikeOpInterface>();
+  if (loop && grid->isAncestor(loop))
+    return false;
+  return !grid.walk([&](tile::AccessOpInterface other) {
+                auto atomic = dyn_cast<tile::AtomicOp>(*other);
+                bool orders =
+                    isa<tile::WaitOp>(other) ||
+                    (atomic && atomic.getOrder() != tile::MemoryOrder::Relaxed);
+                bool meets = other != store &&
+                             mayAlias(other.getMemory(), store.getMemory());
+                return WalkResult(failure(orders || meets));
+              })
+              .wasInterrupted();
+}
+
+void Scheduler::chooseStores() {
+  if (rings.empty())
+    return;
+  int64_t left = target.sharedBytes,
+          slots = std::min<int64_t>(wishes.storeSlots.value_or(2), 8);
+  for (const RingPlan &ring : rings)
+    left -= ring.minStages * (ring.getStageBytes() + 1024);
+  grid.walk([&](tile::StoreOp store) {
+    int64_t bytes = (slots * warps * kStoreSlotBytes) + 1024;
+    if (bytes > left || !canUseTma(store, target) ||
+        !canFinishLate(store, grid) ||
+        grid->isAncestor(store.getMemory().getParentBlock()->getParentOp()))
+      return;
+    store->setAttr(kStoreSlotsAttr, Builder(store).getI64IntegerAttr(slots));
+    left -= bytes;
+  });
+}
+
+void Scheduler::record() {
+  MLIRContext *context = grid.getContext();
+  for (auto [index, ring] : llvm::enumerate(rings)) {
+    int64_t stages = ring.inLoop ? wishes.stages.value_or(kUsualStages) : 2;
+    for (const RingLoad &load : ring.loads)
+      load.load->setAttr(
+          kStagingAttr,
+          StagingAttr::get(context, index, ring.engine,
+                           std::min(ring.minStages, stages), stages,
+                           canMulticast(ring, load, clusterAxis, cluster)));
+  }
+
+  // Items that wait for others must be taken in order, by resident CTAs.
+  bool waits = contains<tile::WaitOp>(),
+       mustPersist = waits || grid.getInnerGrid();
+  if (mustPersist && wishes.persistent == 0)
+    dropOverride("persistent", 0,
+                 "ragged grids and grids that wait are always persistent");
+  bool persistent = mustPersist || wishes.persistent.value_or(!rings.empty());
+
+  // Bands pay when both rows and columns of items share operands.
+  int64_t band = 1, rows = std::ssize(grid.getCounts()) - 2;
+  auto inLoop = [](const RingPlan &ring, const RingLoad &) {
+    return ring.inLoop;
+  };
+  if (!mustPersist && rows >= 0 && countInvariantBytes(rows, inLoop) > 0 &&
+      countInvariantBytes(rows + 1, inLoop) > 0)
+    band = std::min<int64_t>(
+        wishes.band.value_or(clusterAxis == rows ? 16 / cluster : 16), 1024);
+
+  grid->setAttr(kScheduleAttr,
+                ScheduleAttr::get(context,
+                                  StringAttr::get(context, target.name), warps,
+                                  rings.empty() ? 0 : kGroupWarps, cluster,
+                                  clusterAxis, band, persistent));
+}
+
+namespace {
+struct ChooseSchedule : impl::ChooseScheduleBase<ChooseSchedule> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    Expected<ScheduleOverrides> wishes = parseScheduleOverrides(overrides);
+    const Target *gpu = findTarget(target);
+    if (!wishes || !gpu) {
+      mlir::emitError(getOperation()->getLoc(),
+                      wishes ? "unknown target '" + target + "'"
+                             : toString(wishes.takeError()));
+      return signalPassFailure();
+    }
+    getOperation()->walk<WalkOrder::PreOrder>([&](tile::GridOp grid) {
+      Scheduler(grid, *gpu, *wishes).run();
+      return WalkResult::skip();
+    });
+  }
+};
+} // namespace
+} // namespace tilec

@@ -1,0 +1,250 @@
+#include "compiler/schedule/Passes.h"
+#include "compiler/transforms/Analysis.h"
+#include "compiler/transforms/TileBuilder.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec {
+#define GEN_PASS_DEF_DISTRIBUTEITEMS
+#include "compiler/schedule/Passes.h.inc"
+
+namespace {
+
+/// A divisor with its reciprocal, which is worked out once, outside the loop.
+/// A GPU takes a hundred instructions to divide, and a dozen to multiply.
+struct Divisor {
+  Value value, reciprocal;
+
+  static Divisor get(TileBuilder &b, Value count) {
+    Value value = b.smax(count, 1);
+    return {value, b.udiv(b.i64(-1), value)};
+  }
+
+  /// The quotient and remainder of a number below 2^63.
+  std::pair<Value, Value> divide(TileBuilder &b, Value number) const {
+    if (matchPattern(value, m_Constant()))
+      return {b.udiv(number, value), b.urem(number, value)};
+    // The estimate is right, or one too small.
+    Value quotient =
+        arith::MulUIExtendedOp::create(b, number, reciprocal).getHigh();
+    Value rest = b.sub(number, b.mul(quotient, value));
+    Value isRight = b.ult(rest, value);
+    return {b.select(isRight, quotient, b.add(quotient, 1)),
+            b.select(isRight, rest, b.sub(rest, value))};
+  }
+};
+
+/// Numbers the positions of a grid: row-major, or with its last two axes
+/// walked in bands of rows, column by column.
+class ItemOrder {
+public:
+  /// Emits all that does not depend on the item.
+  ItemOrder(TileBuilder &b, ValueRange counts, int64_t band) : band(band) {
+    total = b.i64(1);
+    for (Value count : counts) {
+      total = b.mul(total, b.smax(count, 0));
+      divisors.push_back(Divisor::get(b, count));
+    }
+    if (band == 1)
+      return;
+    Value columns = divisors.pop_back_val().value,
+          rows = divisors.pop_back_val().value;
+    divisors.push_back(Divisor::get(b, b.mul(rows, columns)));
+    lastColumn = b.sub(columns, 1);
+    wholeBands = b.udiv(rows, band);
+    bandItems = Divisor::get(b, b.mul(columns, band));
+    lastBandRows = Divisor::get(b, b.urem(rows, band));
+  }
+
+  Value getTotal() const { return total; }
+
+  SmallVector<Value> getPosition(TileBuilder &b, Value item) const {
+    SmallVector<Value> position(divisors.size());
+    for (size_t axis = divisors.size() - 1; axis > 0; --axis)
+      std::tie(item, position[axis]) = divisors[axis].divide(b, item);
+    position.front() = item;
+    if (band == 1)
+      return position;
+
+    auto [index, within] = bandItems.divide(b, position.pop_back_val());
+    auto [column, row] = lastBandRows.divide(b, within);
+    Value isWhole = b.slt(index, wholeBands);
+    row = b.select(isWhole, b.urem(within, band), row);
+    column = b.select(isWhole, b.udiv(within, band), column);
+    // Odd bands walk back, starting with the columns that L2 still holds.
+    position.append({b.add(b.mul(index, band), row),
+                     b.select(b.eq(b.bitAnd(index, 1), 0), column,
+                              b.sub(lastColumn, column))});
+    return position;
+  }
+
+private:
+  int64_t band;
+  Value total, lastColumn, wholeBands;
+  SmallVector<Divisor> divisors;
+  Divisor bandItems, lastBandRows;
+};
+
+} // namespace
+
+/// Moves `grid`'s body to the insertion point, as the item at `position`.
+static void inlineItem(TileBuilder &b, tile::GridOp grid, ValueRange position) {
+  IRRewriter(b).inlineBlockBefore(grid.getBody(), b.getInsertionBlock(),
+                                  b.getInsertionPoint(), position);
+}
+
+static scf::ForOp createItemLoop(TileBuilder &b, Value first, Value total,
+                                 Value step, ValueRange carried = {}) {
+  auto loop = scf::ForOp::create(b, first, total, step, carried);
+  loop->setAttr(kItemLoopAttr, b.getUnitAttr());
+  b.setInsertionPointToStart(loop.getBody());
+  return loop;
+}
+
+/// Deals the items of a ragged nest round the clusters: each walks the outer
+/// grids in full. `skip` is how many items come before this cluster's next
+/// one, and the result is the same after `grid`.
+static Value distributeRagged(TileBuilder &b, tile::GridOp grid, Value skip,
+                              Value clusters) {
+  ItemOrder order(b, grid.getCounts(), /*band=*/1);
+  Value total = order.getTotal();
+  tile::GridOp inner = grid.getInnerGrid();
+  scf::ForOp loop = inner ? createItemLoop(b, b.i64(0), total, b.i64(1), skip)
+                          : createItemLoop(b, skip, total, clusters);
+  inlineItem(b, grid, order.getPosition(b, loop.getInductionVar()));
+  if (inner) {
+    scf::YieldOp::create(
+        b, distributeRagged(b, inner, loop.getRegionIterArg(0), clusters));
+    inner.erase();
+  }
+  b.setInsertionPointAfter(loop);
+  if (inner)
+    return loop.getResult(0);
+  Value pastLast = b.urem(b.sub(b.sub(total, 1), skip), clusters);
+  return b.select(b.slt(skip, total), b.sub(b.sub(clusters, 1), pastLast),
+                  b.sub(skip, total));
+}
+
+/// Moves every access to a written tensor outside it, unless `isReal`.
+static void disarmUnless(Value isReal, scf::ForOp loop) {
+  loop.walk([&](tile::AccessOpInterface access) {
+    if (!isWrittenIn(loop, access.getMemory()))
+      return;
+    TileBuilder b(access);
+    OpOperand &offset =
+        access->getOpOperand(access.getOffsets().getBeginOperandIndex());
+    offset.set(b.select(isReal, offset.get(), int64_t{1} << 62));
+  });
+}
+
+/// Replaces an item's private tensor by its CTA's share of one on the host.
+static void hoistScratch(tile::ScratchOp scratch, ProgramOp program) {
+  TileBuilder host(program), b(scratch);
+  tile::MemoryType type = scratch.getType();
+  SmallVector<Value> extents{program.getClusters()},
+      origin{program.getClusterIndex()};
+  SmallVector<int64_t> shape;
+  for (Value extent : scratch.getExtents()) {
+    shape.push_back(getConstantIntValue(extent).value_or(0));
+    extents.push_back(host.i64(shape.back()));
+    origin.push_back(b.i64(0));
+  }
+  Value all = tile::ScratchOp::create(
+      host,
+      tile::MemoryType::get(type.getContext(), type.getRank() + 1,
+                            type.getElementType(), type.getRank(),
+                            type.getAlignment(), type.getWholeRows(), false),
+      extents);
+  auto prepend = [](auto first, auto rest) {
+    SmallVector<decltype(first)> list{first};
+    llvm::append_range(list, rest);
+    return list;
+  };
+
+  // The CTA's last item may still be using it.
+  BarrierOp::create(b);
+  if (scratch.getZeroed() && llvm::product_of(shape) > 0)
+    tile::StoreOp::create(
+        b, b.zero(tile::getTileType(shape, type.getElementType())), all, origin,
+        extents, llvm::to_vector(llvm::seq<int64_t>(-1, type.getRank())),
+        SmallVector<int64_t>(origin.size(), 1), ValueRange(),
+        ArrayRef<int64_t>(), Value());
+  for (OpOperand &use : llvm::make_early_inc_range(scratch->getUses())) {
+    use.set(all);
+    TypeSwitch<Operation *>(use.getOwner())
+        .Case<tile::LoadOp, tile::StoreOp, tile::AtomicOp, tile::WaitOp>(
+            [&](auto access) {
+              access.setAxes(prepend(int64_t{-1}, access.getAxes()));
+              access.setSteps(prepend(int64_t{1}, access.getSteps()));
+              access.getOffsetsMutable().assign(
+                  prepend(origin.front(), access.getOffsets()));
+              access.getExtentsMutable().assign(
+                  prepend(extents.front(), access.getExtents()));
+            });
+  }
+  scratch.erase();
+}
+
+static void distribute(tile::GridOp grid, ScheduleAttr schedule) {
+  TileBuilder b(grid);
+  int64_t cluster = schedule.getCluster(), axis = schedule.getClusterAxis();
+  SmallVector<Value> counts(grid.getCounts());
+  counts[axis] = b.udiv(b.add(b.smax(counts[axis], 0), cluster - 1), cluster);
+  ItemOrder order(b, counts, schedule.getBand());
+
+  SmallVector<tile::ScratchOp> scratches;
+  grid.walk([&](tile::ScratchOp scratch) { scratches.push_back(scratch); });
+  // No SM holds more than 32 CTAs, and each one costs a copy of the scratch.
+  Value enough =
+      b.mul(tile::ProcessorsOp::create(b), scratches.empty() ? 32 : 8);
+  Value clusters = order.getTotal();
+  if (grid.getInnerGrid())
+    clusters = b.select(b.sgt(clusters, 0), enough, 0);
+  else if (!scratches.empty())
+    clusters = b.smin(clusters, enough);
+
+  auto program = ProgramOp::create(b, clusters, /*spill=*/Value(), schedule);
+  b.createBlock(&program.getRegion(), {}, SmallVector<Type>(3, b.getI64Type()),
+                SmallVector<Location>(3, b.getLoc()));
+  if (grid.getInnerGrid()) {
+    distributeRagged(b, grid, program.getClusterIndex(),
+                     program.getClusterCount());
+  } else {
+    scf::ForOp loop =
+        createItemLoop(b, program.getClusterIndex(), order.getTotal(),
+                       program.getClusterCount());
+    SmallVector<Value> position = order.getPosition(b, loop.getInductionVar());
+    Value isReal;
+    if (cluster > 1) {
+      // A cluster's spare CTAs repeat the last item, to do their share of
+      // loads.
+      Value index = b.add(b.mul(position[axis], cluster), program.getRank());
+      isReal = b.slt(index, grid.getCounts()[axis]);
+      position[axis] =
+          b.select(isReal, index, b.sub(grid.getCounts()[axis], 1));
+    }
+    inlineItem(b, grid, position);
+    if (isReal)
+      disarmUnless(isReal, loop);
+  }
+  grid.erase();
+  for (tile::ScratchOp scratch : scratches)
+    hoistScratch(scratch, program);
+}
+
+namespace {
+struct DistributeItems : impl::DistributeItemsBase<DistributeItems> {
+  void runOnOperation() override {
+    getOperation()->walk([](tile::GridOp grid) {
+      if (auto schedule = grid->getAttrOfType<ScheduleAttr>(kScheduleAttr))
+        distribute(grid, schedule);
+    });
+  }
+};
+} // namespace
+} // namespace tilec

@@ -1,0 +1,273 @@
+// A work item's memory behaves in program order, though its threads share the
+// work. So a barrier goes between two accesses that different threads may make
+// to the same bytes, if one of them writes.
+
+#include "compiler/schedule/Passes.h"
+#include "compiler/transforms/Analysis.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec {
+#define GEN_PASS_DEF_INSERTBARRIERS
+#include "compiler/schedule/Passes.h.inc"
+
+namespace {
+
+struct Effect {
+  Operation *op;
+  /// The op that owns the bytes, or the buffer of a ring. Neither is set for an
+  /// access to a tensor.
+  Operation *owner;
+  Value stageBuffer;
+  bool writes;
+  /// From an earlier iteration, in which the same names had other values.
+  bool isStale = false;
+
+  bool isGlobal() const { return !owner && !stageBuffer; }
+  bool operator==(const Effect &) const = default;
+};
+
+/// What has happened since the last barrier.
+using History = SmallVector<Effect>;
+
+/// Histories are cut short by a barrier here, to keep the pass linear.
+constexpr size_t kMaxHistory = 256;
+
+class BarrierInserter {
+public:
+  explicit BarrierInserter(int64_t warps) : warps(warps) {}
+  void visit(Block &block, History &history);
+
+private:
+  void visitLoop(Operation *loop, History &history);
+  void visitOp(Operation *op, History &history);
+  bool conflicts(const Effect &earlier, const Effect &later) const;
+  bool conflictsInGlobal(const Effect &earlier, const Effect &later) const;
+
+  int64_t warps;
+  /// The reads of WGMMAs in flight, which no barrier ends.
+  History inFlight;
+  /// Loops whose own back edges already have their barriers.
+  DenseSet<Operation *> settled;
+};
+
+} // namespace
+
+static SmallVector<Effect> getEffects(Operation *op) {
+  if (isa<tile::AccessOpInterface>(op))
+    return {{op, nullptr, nullptr, !isa<tile::LoadOp>(op)}};
+  if (isa<tile::ReduceOp, tile::ScanOp>(op) && op->hasAttr(kOffsetAttr))
+    return {{op, op, nullptr, true}};
+  SmallVector<Effect> effects;
+  for (Value operand : op->getOperands()) {
+    if (!isa<BufferType>(operand.getType()))
+      continue;
+    auto alloc = operand.getDefiningOp<AllocOp>();
+    effects.push_back({op, alloc, alloc ? Value() : operand, isa<WriteOp>(op)});
+  }
+  return effects;
+}
+
+static void addEffects(History &history, ArrayRef<Effect> effects) {
+  for (const Effect &effect : effects)
+    if (!llvm::is_contained(history, effect))
+      history.push_back(effect);
+}
+
+static void insertBarrier(Operation *before, History &history) {
+  if (!isa_and_present<BarrierOp>(before->getPrevNode())) {
+    OpBuilder b(before);
+    BarrierOp::create(b, before->getLoc());
+  }
+  history.clear();
+}
+
+static bool isUnorderedAdd(Operation *op) {
+  auto atomic = dyn_cast<tile::AtomicOp>(op);
+  return atomic && atomic.getKind() == tile::AtomicKind::Add &&
+         atomic->use_empty() && atomic.getOrder() == tile::MemoryOrder::Relaxed;
+}
+
+bool BarrierInserter::conflictsInGlobal(const Effect &earlier,
+                                        const Effect &later) const {
+  auto a = cast<tile::AccessOpInterface>(earlier.op),
+       b = cast<tile::AccessOpInterface>(later.op);
+  if (!mayAlias(a.getMemory(), b.getMemory()) ||
+      (isUnorderedAdd(a) && isUnorderedAdd(b)))
+    return false;
+  if (a.getMemory() != b.getMemory())
+    return true;
+  for (size_t dim : llvm::seq(a.getAxes().size())) {
+    auto first = getConstantIntValue(a.getOffsets()[dim]);
+    auto second = getConstantIntValue(b.getOffsets()[dim]);
+    if (a.getAxes()[dim] < 0 && b.getAxes()[dim] < 0 && first && second &&
+        first != second)
+      return false;
+  }
+  // An update in place keeps each element in one thread.
+  Layout layout = getLayout(a.getTile());
+  return earlier.isStale || a.isGather() ||
+         !llvm::equal(a.getOffsets(), b.getOffsets()) ||
+         a.getAxes() != b.getAxes() || a.getSteps() != b.getSteps() ||
+         layout != getLayout(b.getTile()) ||
+         layout.count(Unit::Lane) * layout.count(Unit::Warp) <
+             warps * kWarpLanes ||
+         llvm::count_if(
+             a.getAxes(), [](int64_t axis) { return axis >= 0; }) !=
+             layout.getRank();
+}
+
+bool BarrierInserter::conflicts(const Effect &earlier,
+                                const Effect &later) const {
+  if (!earlier.writes && !later.writes)
+    return false;
+  if (earlier.isGlobal() && later.isGlobal())
+    return conflictsInGlobal(earlier, later);
+  if (!earlier.owner || !later.owner)
+    return later.stageBuffer && earlier.stageBuffer == later.stageBuffer;
+  // A buffer's bytes are written once in its life, maybe in several parts.
+  if (earlier.owner == later.owner && earlier.writes && later.writes &&
+      !earlier.isStale)
+    return false;
+  auto getStart = [](Operation *op) {
+    return op->getAttrOfType<IntegerAttr>(kOffsetAttr).getInt();
+  };
+  int64_t first = getStart(earlier.owner), second = getStart(later.owner);
+  return earlier.owner->hasAttr(kSpilledAttr) ==
+             later.owner->hasAttr(kSpilledAttr) &&
+         first < second + getFootprint(later.owner).bytes &&
+         second < first + getFootprint(earlier.owner).bytes;
+}
+
+void BarrierInserter::visitOp(Operation *op, History &history) {
+  if (isa<BarrierOp>(op))
+    return history.clear();
+  if (auto wait = dyn_cast<MmaWaitOp>(op)) {
+    addEffects(history, inFlight);
+    if (wait.getKeep() == 0)
+      inFlight.clear();
+    return;
+  }
+
+  // An order covers the whole item, and not only the threads that do the op.
+  auto atomic = dyn_cast<tile::AtomicOp>(op);
+  tile::MemoryOrder order =
+      atomic ? atomic.getOrder() : tile::MemoryOrder::Relaxed;
+  bool both = order == tile::MemoryOrder::AcquireRelease;
+  bool releases = both || order == tile::MemoryOrder::Release;
+  bool acquires =
+      both || order == tile::MemoryOrder::Acquire || isa<tile::WaitOp>(op);
+
+  SmallVector<Effect> effects = getEffects(op);
+  auto isInTheWay = [&](const Effect &earlier) {
+    return llvm::any_of(effects, [&](const Effect &later) {
+      return conflicts(earlier, later);
+    });
+  };
+  if (releases || llvm::any_of(history, isInTheWay) ||
+      history.size() > kMaxHistory)
+    insertBarrier(op, history);
+  // An exchange between warps writes, has a barrier of its own, and reads.
+  if (isa<tile::ReduceOp, tile::ScanOp>(op) && !effects.empty()) {
+    history.clear();
+    effects.front().writes = false;
+  }
+  addEffects(isa<MmaAsyncOp>(op) ? inFlight : history, effects);
+  if (acquires)
+    insertBarrier(op->getNextNode(), history);
+}
+
+void BarrierInserter::visitLoop(Operation *loop, History &history) {
+  // One barrier before the loop beats one in every iteration.
+  WalkResult meeting = loop->walk([&](Operation *op) {
+    for (const Effect &later : getEffects(op))
+      for (const Effect &earlier : history)
+        if (conflicts(earlier, later))
+          return WalkResult::interrupt();
+    return WalkResult::advance();
+  });
+  if (meeting.wasInterrupted())
+    insertBarrier(loop, history);
+
+  // Barriers only shorten histories, so a second round sees all that can come
+  // over the back edge.
+  History entry = history, exits = history;
+  for (int round = 0; round < 2; ++round) {
+    for (Region &region : loop->getRegions()) {
+      visit(region.front(), history);
+      addEffects(exits, history);
+    }
+    if (loop->hasAttr(kItemLoopAttr))
+      llvm::erase_if(history, std::mem_fn(&Effect::isGlobal));
+    // What came in from outside has been dealt with.
+    llvm::erase_if(history, [&](const Effect &effect) {
+      return llvm::is_contained(entry, effect);
+    });
+    if (history.empty() || !settled.insert(loop).second)
+      break;
+    for (Effect &effect : history)
+      effect.isStale = true;
+  }
+  history = exits;
+}
+
+void BarrierInserter::visit(Block &block, History &history) {
+  for (Operation &op : block) {
+    if (isa<scf::ForOp, scf::WhileOp>(op)) {
+      visitLoop(&op, history);
+    } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
+      History otherwise = history;
+      visit(*branch.thenBlock(), history);
+      if (branch.elseBlock())
+        visit(*branch.elseBlock(), otherwise);
+      addEffects(history, otherwise);
+    } else if (auto roles = dyn_cast<RolesOp>(op)) {
+      visit(roles.getConsumer().front(), history);
+    } else {
+      visitOp(&op, history);
+    }
+  }
+}
+
+/// Whether `op` is an ordinary access to bytes that TMA or WGMMA touches next.
+static bool precedesAsyncProxy(Operation *op) {
+  auto feedsWgmma = [](Value buffer) {
+    return llvm::any_of(buffer.getUsers(), llvm::IsaPred<MmaAsyncOp>);
+  };
+  auto getEngine = [](AwaitOp await) {
+    return await.getRing().getDefiningOp<RingOp>().getEngine();
+  };
+  if (auto await = dyn_cast<AwaitOp>(op))
+    return getEngine(await) != CopyEngine::Tma &&
+           llvm::any_of(await.getBuffers(), feedsWgmma);
+  if (!isa<ReadOp, WriteOp, PickOp, MmaOp>(op))
+    return false;
+  return llvm::any_of(op->getOperands(), [&](Value buffer) {
+    auto await = buffer.getDefiningOp<AwaitOp>();
+    return (await && getEngine(await) == CopyEngine::Tma) ||
+           (isa<WriteOp>(op) && isa<BufferType>(buffer.getType()) &&
+            feedsWgmma(buffer));
+  });
+}
+
+namespace {
+struct InsertBarriers : impl::InsertBarriersBase<InsertBarriers> {
+  void runOnOperation() override {
+    getOperation()->walk([](ProgramOp program) {
+      program.walk([](Operation *op) {
+        if (precedesAsyncProxy(op) && !precedesAsyncProxy(op->getNextNode())) {
+          OpBuilder b(op->getNextNode());
+          ProxyFenceOp::create(b, op->getLoc());
+        }
+      });
+      History history;
+      BarrierInserter(program.getSchedule().getWarps())
+          .visit(*program.getBody(), history);
+    });
+  }
+};
+} // namespace
+} // namespace tilec

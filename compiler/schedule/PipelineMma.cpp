@@ -1,0 +1,161 @@
+#include "compiler/schedule/Passes.h"
+#include "compiler/transforms/Analysis.h"
+#include "compiler/transforms/TileBuilder.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec {
+#define GEN_PASS_DEF_PIPELINEMMA
+#include "compiler/schedule/Passes.h.inc"
+
+namespace {
+/// A loop's WGMMAs, which can all stay in flight while the next iteration's are
+/// issued.
+struct OverlapPlan {
+  /// For each accumulator's place among the carried values, its MMAs in order.
+  llvm::MapVector<unsigned, SmallVector<MmaOp>> chains;
+  /// The stages that they read, which must be held one iteration longer.
+  SetVector<Operation *> releases;
+  int64_t groups = 0;
+};
+} // namespace
+
+static bool isWgmma(MmaOp mma) {
+  return mma && mma.getPlan().getEngine() == DotEngine::Wgmma;
+}
+
+/// Checks that `operand` can outlive its iteration, and notes what that takes.
+static LogicalResult holdOperand(Value operand, scf::ForOp loop,
+                                 OverlapPlan &plan) {
+  if (!isa<BufferType>(operand.getType()))
+    return failure();
+  if (loop.isDefinedOutsideOfLoop(operand))
+    return success();
+  auto await = operand.getDefiningOp<AwaitOp>();
+  if (!await || await.getRing().getDefiningOp<RingOp>().getStages() < 2)
+    return failure();
+  for (ReleaseOp release : loop.getOps<ReleaseOp>())
+    if (release.getRing() == await.getRing())
+      plan.releases.insert(release);
+  return success();
+}
+
+/// Leaves the IR untouched.
+static std::optional<OverlapPlan> planOverlap(scf::ForOp loop) {
+  OverlapPlan plan;
+  for (auto [index, carried] : llvm::enumerate(loop.getRegionIterArgs())) {
+    SmallVector<MmaOp> chain;
+    Value sum = carried;
+    while (sum.hasOneUse()) {
+      auto mma = dyn_cast<MmaOp>(*sum.user_begin());
+      if (!isWgmma(mma) || mma->getParentOp() != loop ||
+          failed(holdOperand(mma.getA(), loop, plan)) ||
+          failed(holdOperand(mma.getB(), loop, plan)))
+        break;
+      chain.push_back(mma);
+      sum = mma;
+    }
+    if (!chain.empty() && sum.hasOneUse() &&
+        loop.getYieldedValues()[index] == sum) {
+      plan.groups += std::ssize(chain);
+      plan.chains[index] = chain;
+    }
+  }
+  // Any other WGMMA's wait would cover these too.
+  int64_t all = 0;
+  loop.walk([&](Operation *op) {
+    all += isa<MmaAsyncOp>(op) || isWgmma(dyn_cast<MmaOp>(op));
+  });
+  if (plan.groups == 0 || plan.groups != all)
+    return std::nullopt;
+  return plan;
+}
+
+/// A zero is never written: the first MMA ignores what it finds instead.
+static Value startAccumulator(TileBuilder &b, Value initial) {
+  return MmaStartOp::create(
+      b, b.getType<PendingType>(cast<RankedTensorType>(initial.getType())),
+      isZero(initial) ? Value() : initial);
+}
+
+static Value issue(TileBuilder &b, MmaOp mma, Value pending, Value accumulate) {
+  return MmaAsyncOp::create(b, mma.getLoc(), mma.getA(), mma.getB(),
+                            mma.getTransposeA(), mma.getTransposeB(),
+                            mma.getFirst(), mma.getDepth(), mma.getIsUnsigned(),
+                            pending, accumulate);
+}
+
+/// Each iteration issues its MMAs, waits for those of the one before, and then
+/// releases that one's stages. Makes no choices and cannot fail.
+static void applyOverlap(scf::ForOp loop, const OverlapPlan &plan) {
+  // An empty loop has nothing to wait for or release.
+  TileBuilder b(loop);
+  auto guard = scf::IfOp::create(
+      b, loop.getResultTypes(),
+      b.slt(loop.getLowerBound(), loop.getUpperBound()), true);
+  loop->replaceAllUsesWith(guard);
+  loop->moveBefore(guard.thenBlock(), guard.thenBlock()->end());
+  b.setInsertionPointToEnd(guard.elseBlock());
+  scf::YieldOp::create(b, loop.getInitArgs());
+
+  b.setInsertionPointToStart(loop.getBody());
+  Value isLater = b.ne(loop.getInductionVar(), loop.getLowerBound());
+  SmallVector<Value> pending;
+  for (const auto &[index, chain] : plan.chains) {
+    OpOperand &initial = loop.getInitArgsMutable()[index];
+    bool fromZero = isZero(initial.get());
+    b.setInsertionPoint(loop);
+    initial.set(startAccumulator(b, initial.get()));
+    loop.getRegionIterArg(index).setType(initial.get().getType());
+    loop.getResult(index).setType(initial.get().getType());
+    pending.push_back(loop.getResult(index));
+    Value sum = loop.getRegionIterArg(index);
+    for (MmaOp mma : chain) {
+      b.setInsertionPoint(mma);
+      sum = issue(b, mma, sum,
+                  std::exchange(fromZero, false) ? isLater : b.boolean(true));
+      mma->replaceAllUsesWith(ValueRange(sum));
+      mma.erase();
+    }
+  }
+
+  b.setInsertionPointAfter(loop);
+  auto drain = MmaWaitOp::create(b, pending, /*keep=*/0);
+  for (Operation *release : plan.releases)
+    b.clone(*release);
+  SmallVector<Value> results(loop.getResults());
+  for (auto [chain, tile] : llvm::zip_equal(plan.chains, drain.getTiles()))
+    results[chain.first] = tile;
+  scf::YieldOp::create(b, results);
+
+  b.setInsertionPoint(loop.getBody()->getTerminator());
+  MmaWaitOp::create(b, ValueRange(), plan.groups);
+  auto later = scf::IfOp::create(b, isLater);
+  for (Operation *release : plan.releases)
+    release->moveBefore(later.thenYield());
+}
+
+static void issueAndWait(MmaOp mma) {
+  TileBuilder b(mma);
+  Value pending = issue(b, mma, startAccumulator(b, mma.getAcc()),
+                        b.boolean(!isZero(mma.getAcc())));
+  mma->replaceAllUsesWith(MmaWaitOp::create(b, pending, /*keep=*/0));
+  mma.erase();
+}
+
+namespace {
+struct PipelineMma : impl::PipelineMmaBase<PipelineMma> {
+  void runOnOperation() override {
+    getOperation()->walk([](scf::ForOp loop) {
+      if (std::optional<OverlapPlan> plan = planOverlap(loop))
+        applyOverlap(loop, *plan);
+    });
+    getOperation()->walk([](MmaOp mma) {
+      if (isWgmma(mma))
+        issueAndWait(mma);
+    });
+  }
+};
+} // namespace
+} // namespace tilec

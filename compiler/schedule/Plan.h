@@ -1,0 +1,42 @@
+#ifndef TILEC_COMPILER_SCHEDULE_PLAN_H
+#define TILEC_COMPILER_SCHEDULE_PLAN_H
+
+#include "compiler/schedule/Target.h"
+#include "dialects/tilegpu/TileGPUOps.h"
+
+/// The parts of a schedule. Nothing here changes the IR.
+namespace tilec {
+
+/// The warps that suit a grid with these dots.
+int64_t chooseWarpsForDots(llvm::ArrayRef<tile::DotOp> dots,
+                           const Target &target);
+
+/// The fastest way to run `dot` on `warps` warps of `registers` each.
+tilegpu::DotPlanAttr planDot(tile::DotOp dot, const Target &target,
+                             int64_t warps, int64_t registers);
+
+struct RingLoad {
+  tile::LoadOp load;
+  tilegpu::BufferType buffer;
+  /// The grid's axes along which it is the same, and happens as often.
+  llvm::SmallVector<int64_t> invariantAxes;
+};
+
+/// Loads that arrive together, because the same ops use them first and last.
+struct RingPlan {
+  llvm::SmallVector<RingLoad, 2> loads;
+  tilegpu::CopyEngine engine;
+  /// Whether it turns more than once in a work item.
+  bool inLoop;
+  int64_t minStages = 1;
+
+  int64_t getStageBytes() const;
+};
+
+/// The loads of `grid` that a producer should deliver, within `sharedBytes`.
+llvm::SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
+                                      int64_t sharedBytes);
+
+} // namespace tilec
+
+#endif // TILEC_COMPILER_SCHEDULE_PLAN_H

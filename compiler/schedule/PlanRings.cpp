@@ -1,0 +1,119 @@
+#include "compiler/schedule/Plan.h"
+#include "compiler/schedule/ScalarSlice.h"
+#include "compiler/schedule/Tma.h"
+#include "compiler/transforms/Analysis.h"
+
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec {
+
+int64_t RingPlan::getStageBytes() const {
+  auto buffers = llvm::map_to_vector(
+      loads, [](const RingLoad &l) -> Type { return l.buffer; });
+  return RingType::get(buffers.front().getContext(), buffers).getStageBytes();
+}
+
+/// The users of `tile`, or of its transpose.
+static SmallVector<Operation *> getUsers(Value tile) {
+  SmallVector<Operation *> users;
+  for (Operation *user : tile.getUsers()) {
+    if (isa<tile::PermuteOp>(user))
+      llvm::append_range(users, getUsers(user->getResult(0)));
+    else
+      users.push_back(user);
+  }
+  return users;
+}
+
+static std::optional<CopyEngine> chooseEngine(tile::AccessOpInterface load,
+                                              BufferType buffer,
+                                              const Target &target) {
+  if (canUseTma(load, target) && chooseBoxRows(buffer, 1))
+    return CopyEngine::Tma;
+  // Threads copy only what has to be in shared memory anyway.
+  if (!llvm::any_of(getUsers(load.getTile()), llvm::IsaPred<tile::DotOp>))
+    return std::nullopt;
+  std::optional<Contiguity> contiguity = getContiguity(load);
+  int64_t bytes =
+      contiguity ? contiguity->width * tile::getElementBytes(buffer) : 0;
+  // Small tiles are dealt out in narrower runs, so as to use all of a warp.
+  int64_t dealt =
+      Layout::getBlocked(buffer.getShape(), buffer.getInner(), 16, 1)
+          .getVectorWidth(buffer.getInner());
+  return bytes >= 4 && dealt % contiguity->width == 0 ? CopyEngine::CpAsync
+                                                      : CopyEngine::Plain;
+}
+
+/// `load` as a producer could deliver it, if it could.
+static std::optional<RingLoad> describeLoad(tile::LoadOp load,
+                                            tile::GridOp grid) {
+  auto access = cast<tile::AccessOpInterface>(*load);
+  size_t rank = tile::getShape(load.getTile()).size();
+  if (rank == 0 || load.getMask() || load.getOther() || access.isGather() ||
+      getUsers(load).empty() ||
+      getElementTypeOrSelf(load.getType()).isInteger(1) ||
+      isWrittenIn(grid, load.getMemory()))
+    return std::nullopt;
+  ScalarSlice slice(grid);
+  slice.add(load);
+  if (!slice.canRunAhead())
+    return std::nullopt;
+
+  std::optional<Contiguity> contiguity = getContiguity(access);
+  RingLoad result{
+      load,
+      BufferType::getFor(load.getType(), contiguity ? contiguity->axis : rank - 1),
+      {}};
+  for (BlockArgument index : grid.getBody()->getArguments())
+    if (!slice.contains(index))
+      result.invariantAxes.push_back(index.getArgNumber());
+  return result;
+}
+
+SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
+                                int64_t sharedBytes) {
+  llvm::MapVector<std::tuple<Operation *, Operation *, int>, RingPlan> groups;
+  grid.walk([&](tile::LoadOp load) {
+    std::optional<RingLoad> described = describeLoad(load, grid);
+    if (!described)
+      return;
+    std::optional<CopyEngine> engine =
+        chooseEngine(load, described->buffer, target);
+    if (!engine)
+      return;
+    auto users = llvm::map_to_vector(getUsers(load), [&](Operation *user) {
+      return load->getBlock()->findAncestorOpInBlock(*user);
+    });
+    auto [first, last] =
+        std::ranges::minmax(users, [](Operation *a, Operation *b) {
+          return a->isBeforeInBlock(b);
+        });
+    RingPlan &ring = groups[{first, last, static_cast<int>(*engine)}];
+    ring.loads.push_back(*described);
+    ring.engine = *engine;
+    auto loop = load->getParentOfType<LoopLikeOpInterface>();
+    ring.inLoop = loop && grid->isAncestor(loop);
+  });
+
+  // Rings in loops matter most, and need two stages to overlap anything.
+  auto candidates = llvm::to_vector(llvm::make_second_range(groups));
+  std::ranges::stable_partition(candidates, &RingPlan::inLoop);
+  SmallVector<RingPlan> rings;
+  auto take = [&](const RingPlan &ring) {
+    // A stage comes with two barriers, and maybe with padding.
+    int64_t bytes = ring.getStageBytes() + 1024;
+    bool fits = bytes <= sharedBytes;
+    sharedBytes -= fits ? bytes : 0;
+    return fits;
+  };
+  llvm::copy_if(candidates, std::back_inserter(rings), take);
+  for (RingPlan &ring : rings)
+    if (ring.inLoop && take(ring))
+      ring.minStages = 2;
+  return rings;
+}
+
+} // namespace tilec

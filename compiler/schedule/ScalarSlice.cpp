@@ -1,0 +1,70 @@
+#include "compiler/schedule/ScalarSlice.h"
+
+#include "compiler/transforms/Analysis.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace tilec {
+
+void ScalarSlice::add(Operation *root) {
+  visit(root);
+  while (!worklist.empty())
+    visit(worklist.pop_back_val());
+}
+
+void ScalarSlice::visit(Operation *op) {
+  for (; op != scope && ops.insert(op).second; op = op->getParentOp()) {
+    if (auto loop = dyn_cast<scf::ForOp>(op))
+      worklist.append(
+          {loop.getLowerBound(), loop.getUpperBound(), loop.getStep()});
+    else if (auto loop = dyn_cast<scf::WhileOp>(op))
+      worklist.push_back(loop.getConditionOp().getCondition());
+    else
+      llvm::append_range(worklist, op->getOperands());
+  }
+}
+
+void ScalarSlice::visit(Value value) {
+  auto result = dyn_cast<OpResult>(value);
+  Operation *owner =
+      result ? result.getOwner() : value.getParentBlock()->getParentOp();
+  if (!scope->isAncestor(owner) || !values.insert(value).second)
+    return;
+  visit(owner);
+
+  // A value of a loop or branch needs only what flows into that one value.
+  unsigned index = result ? result.getResultNumber()
+                          : cast<BlockArgument>(value).getArgNumber();
+  TypeSwitch<Operation *>(owner)
+      .Case([&](scf::ForOp loop) {
+        if (value == loop.getInductionVar())
+          return;
+        index -= result ? 0 : 1;
+        worklist.append(
+            {loop.getInitArgs()[index], loop.getYieldedValues()[index]});
+      })
+      .Case([&](scf::IfOp branch) {
+        worklist.append({branch.thenYield().getOperand(index),
+                         branch.elseYield().getOperand(index)});
+      })
+      .Case([&](scf::WhileOp loop) {
+        if (value.getParentBlock() == loop.getBeforeBody())
+          worklist.append(
+              {loop.getInits()[index], loop.getYieldOp().getOperand(index)});
+        else
+          worklist.push_back(loop.getConditionOp().getArgs()[index]);
+      });
+}
+
+bool ScalarSlice::canRunAhead() const {
+  return llvm::all_of(values, [&](Value value) {
+    if (!value.getType().isIntOrFloat())
+      return false;
+    auto access = value.getDefiningOp<tile::AccessOpInterface>();
+    return !access || !isWrittenIn(scope, access.getMemory());
+  });
+}
+
+} // namespace tilec

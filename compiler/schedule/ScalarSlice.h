@@ -1,0 +1,36 @@
+#ifndef TILEC_COMPILER_SCHEDULE_SCALARSLICE_H
+#define TILEC_COMPILER_SCHEDULE_SCALARSLICE_H
+
+#include "mlir/IR/Operation.h"
+#include "llvm/ADT/DenseSet.h"
+
+namespace tilec {
+
+/// All that some ops need within a grid or program: the values that they use,
+/// and the loops and branches that decide whether they run.
+class ScalarSlice {
+public:
+  explicit ScalarSlice(mlir::Operation *scope) : scope(scope) {}
+
+  void add(mlir::Operation *root);
+
+  bool contains(mlir::Value value) const { return values.contains(value); }
+  bool contains(mlir::Operation *op) const { return ops.contains(op); }
+
+  /// Whether other warps could work the roots' operands out again, ahead of
+  /// time: they need no tile, and no memory that the scope writes.
+  bool canRunAhead() const;
+
+private:
+  void visit(mlir::Operation *op);
+  void visit(mlir::Value value);
+
+  mlir::Operation *scope;
+  llvm::DenseSet<mlir::Value> values;
+  llvm::DenseSet<mlir::Operation *> ops;
+  llvm::SmallVector<mlir::Value> worklist;
+};
+
+} // namespace tilec
+
+#endif // TILEC_COMPILER_SCHEDULE_SCALARSLICE_H

@@ -1,0 +1,68 @@
+#include "compiler/schedule/Passes.h"
+#include "compiler/schedule/ScalarSlice.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Iterators.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec {
+#define GEN_PASS_DEF_SPLITROLES
+#include "compiler/schedule/Passes.h.inc"
+
+static bool isProducerWork(Operation *op) {
+  return isa<AcquireOp, BulkLoadOp, CopyOp, PublishOp>(op);
+}
+
+/// Cuts the producer down to its copies and what they need. Loops go on
+/// carrying poison in place of the rest, for the canonicalizer to remove.
+static void keepProducerWork(RolesOp roles) {
+  ScalarSlice slice(roles);
+  roles.getProducer().walk([&](Operation *op) {
+    if (isProducerWork(op))
+      slice.add(op);
+  });
+  SmallVector<Operation *> idle;
+  roles.getProducer().walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (slice.contains(op) || op->hasTrait<OpTrait::IsTerminator>())
+      return WalkResult::advance();
+    idle.push_back(op);
+    return WalkResult::skip();
+  });
+  for (Operation *op : llvm::reverse(idle)) {
+    OpBuilder b(op);
+    for (Value result : op->getResults())
+      if (!result.use_empty())
+        result.replaceAllUsesWith(
+            ub::PoisonOp::create(b, op->getLoc(), result.getType()));
+    op->erase();
+  }
+}
+
+static void splitRoles(ProgramOp program) {
+  if (program.getOps<RingOp>().empty())
+    return;
+  Block *body = program.getBody();
+  auto b = OpBuilder::atBlockEnd(body);
+  auto roles = RolesOp::create(b, program.getLoc());
+  Block &consumer = roles.getConsumer().emplaceBlock();
+  for (Operation &op : llvm::make_early_inc_range(*body))
+    if (!isa<RingOp, RolesOp>(op))
+      op.moveBefore(&consumer, consumer.end());
+  IRMapping mapping;
+  roles.getConsumer().cloneInto(&roles.getProducer(), mapping);
+
+  keepProducerWork(roles);
+  consumer.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isProducerWork(op))
+      op->erase();
+  });
+}
+
+namespace {
+struct SplitRoles : impl::SplitRolesBase<SplitRoles> {
+  void runOnOperation() override { getOperation()->walk(splitRoles); }
+};
+} // namespace
+} // namespace tilec

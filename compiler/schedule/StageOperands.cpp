@@ -1,0 +1,228 @@
+#include "compiler/schedule/Passes.h"
+#include "compiler/schedule/Tma.h"
+#include "compiler/transforms/Analysis.h"
+#include "compiler/transforms/TileBuilder.h"
+
+#include "mlir/IR/Iterators.h"
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec {
+#define GEN_PASS_DEF_STAGEOPERANDS
+#include "compiler/schedule/Passes.h.inc"
+
+/// Tensor cores keep a short sum of 8-bit floats, so it moves into `f32` this
+/// often.
+constexpr int64_t kShortSumDepth = 128;
+
+/// The axis of `tile` that is cheapest to make contiguous.
+static unsigned getNaturalInnerAxis(Value tile) {
+  if (auto load = tile.getDefiningOp<tile::AccessOpInterface>())
+    if (std::optional<Contiguity> contiguity = getContiguity(load))
+      return contiguity->axis;
+  return tile::getShape(tile).size() - 1;
+}
+
+static StagingAttr getStaging(Operation *load) {
+  return load->getAttrOfType<StagingAttr>(kStagingAttr);
+}
+
+static void startCopy(TileBuilder &b, tile::LoadOp load, Value buffer,
+                      int64_t cluster) {
+  StagingAttr staging = getStaging(load);
+  if (staging.getEngine() != CopyEngine::Tma) {
+    CopyOp::create(b, load.getMemory(), load.getOffsets(), load.getExtents(),
+                   load.getAxes(), load.getSteps(), load.getLengths(),
+                   load.getLengthAxes(), buffer);
+    return;
+  }
+  auto type = cast<BufferType>(buffer.getType());
+  int64_t rows =
+      chooseBoxRows(type, staging.getMulticast() ? cluster : 1).value_or(1);
+  TmaAccess access = createTensorMap(load, type, rows);
+  BulkLoadOp::create(b, access.map, access.offsets, buffer,
+                     staging.getMulticast());
+}
+
+/// TMA stops only at the tensor's edge, so a span that ends inside the tensor
+/// is cleared afterwards, when it is short.
+static void clearPastLengths(TileBuilder &b, tile::LoadOp load, Value buffer) {
+  Value isShort = b.boolean(false);
+  for (auto [axis, length] :
+       llvm::zip_equal(load.getLengthAxes(), load.getLengths()))
+    isShort = b.bitOr(isShort, b.slt(length, tile::getShape(buffer)[axis]));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(scf::IfOp::create(b, isShort).thenBlock());
+  Value masked = tile::MaskOp::create(
+      b, ReadOp::create(b, load.getType(), buffer), load.getLengths(),
+      load.getLengthAxes(), b.zero(getElementTypeOrSelf(buffer)));
+  WriteOp::create(b, masked, buffer);
+  BarrierOp::create(b);
+}
+
+/// Replaces `loads` by a round trip through a new ring, all but its release.
+static AwaitOp sendThroughRing(ArrayRef<tile::LoadOp> loads,
+                               ProgramOp program) {
+  StagingAttr staging = getStaging(loads.front());
+  auto types = llvm::map_to_vector(loads, [](tile::LoadOp load) -> Type {
+    return BufferType::getFor(load.getType(), getNaturalInnerAxis(load));
+  });
+  TileBuilder b(loads.back());
+  b.setInsertionPointToStart(program.getBody());
+  Value ring =
+      RingOp::create(b, b.getType<RingType>(types), staging.getEngine(),
+                     staging.getMinStages(), staging.getStages(),
+                     llvm::any_of(loads, [](Operation *load) {
+                       return getStaging(load).getMulticast();
+                     }));
+
+  b.setInsertionPoint(loads.back());
+  auto acquire = AcquireOp::create(b, types, ring);
+  for (auto [load, buffer] : llvm::zip_equal(loads, acquire.getBuffers())) {
+    b.setLoc(load->getLoc());
+    startCopy(b, load, buffer, program.getSchedule().getCluster());
+  }
+  PublishOp::create(b, ring);
+  auto await = AwaitOp::create(b, types, ring);
+  for (auto [index, buffer] : llvm::enumerate(await.getBuffers())) {
+    tile::LoadOp load = loads[index];
+    b.setLoc(load.getLoc());
+    if (staging.getEngine() == CopyEngine::Tma && load.getZeroPadded() &&
+        !load.getLengths().empty())
+      clearPastLengths(b, load, buffer);
+    auto read = ReadOp::create(b, load.getType(), buffer);
+    // Only a transpose can come between a load and its ring's last load.
+    for (Operation *user : load->getUsers())
+      if (user->getBlock() == read->getBlock() && user->isBeforeInBlock(read))
+        user->moveAfter(read);
+    load.replaceAllUsesWith(read.getTile());
+  }
+  for (tile::LoadOp load : loads)
+    load.erase();
+  return await;
+}
+
+static void releaseAfterLastUse(AwaitOp await) {
+  Operation *last = await;
+  for (Operation *user : await->getUsers()) {
+    user = await->getBlock()->findAncestorOpInBlock(*user);
+    last = last->isBeforeInBlock(user) ? user : last;
+  }
+  OpBuilder b(await.getContext());
+  b.setInsertionPointAfter(last);
+  ReleaseOp::create(b, await.getLoc(), await.getRing());
+}
+
+namespace {
+
+/// Turns dots into MMAs, with one buffer for a tile however many use it.
+class DotPlacer {
+public:
+  explicit DotPlacer(const Target &target) : target(target) {}
+  void place(tile::DotOp dot);
+
+private:
+  struct Operand {
+    Value value;
+    bool transposed = false;
+  };
+  /// `depthAxis` is the axis that must be contiguous, if one must.
+  Operand getBuffer(Value tile, std::optional<unsigned> depthAxis);
+
+  const Target &target;
+  DenseMap<std::pair<Value, unsigned>, Value> buffers;
+};
+
+} // namespace
+
+DotPlacer::Operand DotPlacer::getBuffer(Value tile,
+                                        std::optional<unsigned> depthAxis) {
+  bool transposed = false;
+  if (auto permute = tile.getDefiningOp<tile::PermuteOp>();
+      permute && permute.getOrder().equals({1, 0})) {
+    tile = permute.getSource();
+    transposed = true;
+    if (depthAxis)
+      depthAxis = 1 - *depthAxis;
+  }
+  if (auto read = tile.getDefiningOp<ReadOp>())
+    if (!depthAxis || *depthAxis == read.getBuffer().getType().getInner())
+      return {read.getBuffer(), transposed};
+
+  unsigned inner = depthAxis.value_or(getNaturalInnerAxis(tile));
+  Value &buffer = buffers[{tile, inner}];
+  if (!buffer) {
+    OpBuilder b(tile.getContext());
+    b.setInsertionPointAfterValue(tile);
+    buffer = AllocOp::create(b, tile.getLoc(),
+                             BufferType::getFor(tile.getType(), inner));
+    WriteOp::create(b, tile.getLoc(), tile, buffer);
+  }
+  return {buffer, transposed};
+}
+
+void DotPlacer::place(tile::DotOp dot) {
+  TileBuilder b(dot);
+  auto plan = dot->getAttrOfType<DotPlanAttr>(kDotPlanAttr);
+  bool onTensorCores = plan.getEngine() != DotEngine::Fma;
+  Value lhs = dot.getA(), rhs = dot.getB();
+  if (onTensorCores && getElementTypeOrSelf(lhs).isFloat(8) &&
+      target.capability < 89)
+    for (Value *operand : {&lhs, &rhs})
+      *operand = tile::ConvertOp::create(
+          b, tile::getTileType(tile::getShape(*operand), b.getF16Type()),
+          *operand);
+
+  // Tensor cores can transpose only 16-bit elements.
+  bool anyOrder = !onTensorCores || tile::getElementBytes(lhs.getType()) == 2;
+  Operand left =
+      plan.getAInRegisters()
+          ? Operand{lhs}
+          : getBuffer(lhs, anyOrder ? std::nullopt : std::optional(1U));
+  Operand right = getBuffer(rhs, anyOrder ? std::nullopt : std::optional(0U));
+
+  bool sumsShort = onTensorCores && getElementTypeOrSelf(lhs).isFloat(8) &&
+                   dot.getPrecision() != tile::Precision::Fast;
+  int64_t depth = tile::getShape(lhs).back(),
+          step = sumsShort ? kShortSumDepth : depth;
+  Value sum = dot.getAcc();
+  for (int64_t first = 0; first < depth; first += step) {
+    bool apart = sumsShort && !isZero(sum);
+    Value part = MmaOp::create(
+        b, left.value, right.value, left.transposed, right.transposed, first,
+        std::min(step, depth - first), dot.getIsUnsigned(),
+        apart ? b.zero(sum.getType()) : sum, plan);
+    sum = apart ? arith::AddFOp::create(b, sum, part) : part;
+  }
+  dot.replaceAllUsesWith(sum);
+  dot.erase();
+}
+
+static void stageOperands(ProgramOp program) {
+  llvm::MapVector<int64_t, SmallVector<tile::LoadOp>> rings;
+  program.walk([&](tile::LoadOp load) {
+    if (StagingAttr staging = getStaging(load))
+      rings[staging.getRing()].push_back(load);
+  });
+  auto awaits =
+      llvm::map_to_vector(llvm::make_second_range(rings), [&](auto &loads) {
+        return sendThroughRing(loads, program);
+      });
+
+  DotPlacer placer(*findTarget(program.getSchedule().getTarget()));
+  program.walk([&](tile::DotOp dot) { placer.place(dot); });
+  program.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isa<ReadOp, tile::PermuteOp>(op) && op->use_empty())
+      op->erase();
+  });
+  llvm::for_each(awaits, releaseAfterLastUse);
+}
+
+namespace {
+struct StageOperands : impl::StageOperandsBase<StageOperands> {
+  void runOnOperation() override { getOperation()->walk(stageOperands); }
+};
+} // namespace
+} // namespace tilec

@@ -1,0 +1,153 @@
+// These are inline PTX because LLVM's `atomicrmw` loses its order and scope.
+
+#include "compiler/targets/nvidia/GlobalTile.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+using tilec::tile::AtomicKind;
+
+namespace tilec::nvidia {
+
+constexpr int64_t kWaitTimeoutNanoseconds = 20'000'000'000;
+
+/// The end of the instruction's name, such as `max.s32`, if there is one.
+static std::optional<std::string> getOperation(AtomicKind kind, Type type,
+                                               const Target &target) {
+  std::string bits = std::to_string(type.getIntOrFloatBitWidth());
+  switch (kind) {
+  case AtomicKind::Add:
+    if (type.isBF16())
+      return target.capability >= 90 ? std::optional("add.noftz.bf16")
+                                     : std::nullopt;
+    if (type.isF16())
+      return "add.noftz.f16";
+    return (type.isFloat() ? "add.f" : "add.u") + bits;
+  case AtomicKind::Max:
+  case AtomicKind::Min:
+    if (type.isFloat())
+      return std::nullopt;
+    return (kind == AtomicKind::Max ? "max.s" : "min.s") + bits;
+  case AtomicKind::UMax:
+    return "max.u" + bits;
+  case AtomicKind::UMin:
+    return "min.u" + bits;
+  case AtomicKind::Exchange:
+    return "exch.b" + bits;
+  default:
+    return stringifyAtomicKind(kind).str() + ".b" + bits;
+  }
+}
+
+/// Repeats `attempt` on the value that it last gave, until it says to stop.
+static Value repeat(ThreadBuilder &b, Value first,
+                    function_ref<std::pair<Value, Value>(Value)> attempt) {
+  auto loop = scf::WhileOp::create(b, first.getType(), first, nullptr, nullptr);
+  b.setInsertionPointToStart(loop.getBeforeBody());
+  auto [next, again] = attempt(loop.getBeforeArguments().front());
+  scf::ConditionOp::create(b, again, next);
+  b.setInsertionPointToStart(loop.getAfterBody());
+  scf::YieldOp::create(b, loop.getAfterArguments());
+  b.setInsertionPointAfter(loop);
+  return loop.getResult(0);
+}
+
+/// An update of a float that no instruction does. Gives the old bits.
+static Value updateByExchange(ThreadBuilder &b, tile::AtomicOp op,
+                              Address address, Value operand) {
+  unsigned bits = operand.getType().getIntOrFloatBitWidth();
+  Type word = b.getIntegerType(bits);
+  return repeat(b, b.zero(word), [&](Value guess) {
+    Value old = b.bitcast(guess, operand.getType()), updated;
+    if (op.getKind() == AtomicKind::Add)
+      updated = arith::AddFOp::create(b, old, operand);
+    else if (op.getKind() == AtomicKind::Max)
+      updated = arith::MaximumFOp::create(b, old, operand);
+    else
+      updated = arith::MinimumFOp::create(b, old, operand);
+    Value found =
+        b.ptx(llvm::formatv(
+                  "atom.{0}.gpu.global.cas.b{1} $0, [$1+{2}], $2, $3;",
+                  stringifyMemoryOrder(op.getOrder()), bits, address.offset),
+              {address.base, guess, b.bitcast(updated, word)}, word)
+            .front();
+    return std::pair(found, b.ne(found, guess));
+  });
+}
+
+void Lowering::lower(tile::AtomicOp op) {
+  Layout layout = getLayout(op.getType());
+  Type element = getRegisterType(op.getType()),
+       word = getIntegerType(element.getIntOrFloatBitWidth());
+  std::optional<std::string> operation =
+      getOperation(op.getKind(), element, target);
+  StringRef order = stringifyMemoryOrder(op.getOrder());
+  bool canForget = op->use_empty() && op.getKind() < AtomicKind::Exchange &&
+                   llvm::is_contained(
+                       {tile::MemoryOrder::Relaxed, tile::MemoryOrder::Release},
+                       op.getOrder());
+  GlobalTile tile(*this, op, layout);
+  Value isFirst = isFirstHolder(layout);
+  Fragment expected = op.getExpected() ? get(op.getExpected()) : Fragment(),
+           olds;
+
+  for (auto [index, operand] : llvm::enumerate(get(op.getTile()))) {
+    Address address = tile.getAddress(index);
+    Value active = bitAnd(tile.isActive(index), isFirst), old = zero(word);
+    Fragment inputs{address.base, bitcast(operand, word)};
+    if (!expected.empty())
+      inputs.insert(inputs.begin() + 1, bitcast(expected[index], word));
+    if (!operation)
+      old =
+          ifThenElse(
+              active,
+              [&] {
+                return Fragment{updateByExchange(*this, op, address, operand)};
+              },
+              [&] { return Fragment{old}; })
+              .front();
+    else if (canForget)
+      ptx(llvm::formatv("red.{0}.gpu.global.{1} [$0+{2}], $1;", order,
+                        *operation, address.offset),
+          inputs, {}, active);
+    else
+      old = updatePtx(
+                llvm::formatv("atom.{0}.gpu.global.{1} $0, [$1+{2}], $2{3};",
+                              order, *operation, address.offset,
+                              expected.empty() ? "" : ", $3"),
+                old, inputs, active)
+                .front();
+    olds.push_back(bitcast(old, element));
+  }
+  set(op, olds);
+}
+
+void Lowering::lower(tile::WaitOp op) {
+  Layout layout = getLayout(op.getTile());
+  GlobalTile tile(*this, op, layout);
+  Value isFirst = isFirstHolder(layout);
+  auto readClock = [&] {
+    return ptx("mov.u64 $0, %globaltimer;", {}, getI64Type()).front();
+  };
+  for (auto [index, count] : llvm::enumerate(get(op.getTile()))) {
+    ifThen(bitAnd(tile.isActive(index), isFirst), [&] {
+      Address address = tile.getAddress(index);
+      repeat(*this, add(readClock(), kWaitTimeoutNanoseconds),
+             [&](Value deadline) {
+               Value flag =
+                   ptx(llvm::formatv("ld.acquire.gpu.global.u32 $0, [$1+{0}];",
+                                     address.offset),
+                       address.base, getI32Type())
+                       .front();
+               Value isEarly = slt(sub(flag, count), 0);
+               // A call to report it would make ptxas serialise every WGMMA.
+               ptx("trap;", {}, {},
+                   bitAnd(isEarly, sgt(readClock(), deadline)));
+               return std::pair(deadline, isEarly);
+             });
+    });
+  }
+}
+
+} // namespace tilec::nvidia

@@ -1,0 +1,128 @@
+#include "compiler/targets/nvidia/Lowering.h"
+
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+using llvm::formatv;
+
+namespace tilec::nvidia {
+
+/// TMA's coordinates have 32 bits. A mappable tensor ends before this one.
+constexpr int64_t kFarOutside = int64_t{1} << 30;
+/// No tile is longer.
+constexpr int64_t kLongestTile = int64_t{1} << 20;
+
+void Lowering::lower(BulkLoadOp op) {
+  Fragment buffer = get(op.getBuffer());
+  BufferType type = op.getBuffer().getType();
+  auto map = op.getMap().getDefiningOp<TensorMapOp>();
+  int64_t rows = type.getRank() == 2 ? map.getBox()[1] : 1,
+          perSlab = type.getRowCount() / rows;
+  int64_t parts = op.getMulticast() ? schedule.getCluster() : 1;
+  size_t dims = op.getOffsets().size();
+  std::string text = formatv(
+      "cp.async.bulk.tensor.{0}d.shared::cluster.global.mbarrier::complete_tx::"
+      "bytes{1} [$0], [$1, {2}], [$2]{3};",
+      dims, parts > 1 ? ".multicast::cluster" : "", listOperands(3, dims),
+      parts > 1 ? ", $" + std::to_string(3 + dims) : "");
+
+  ifThen(isLeader, [&] {
+    auto corner = llvm::map_to_vector(op.getOffsets(), [&](Value offset) {
+      return resize(clamp(getScalar(offset), -2 * kLongestTile, kFarOutside),
+                    32);
+    });
+    int64_t share = type.getSlabCount() * perSlab / parts;
+    for (int64_t i : llvm::seq(share)) {
+      Value box = add(parts > 1 ? mul(rank, share) : i32(0), i);
+      Value slab = udiv(box, perSlab), row = mul(urem(box, perSlab), rows);
+      Value offset =
+          add(mul(slab, type.getSlabBytes()), mul(row, type.getRowBytes()));
+      Fragment operands{add(buffer[0], offset), getScalar(op.getMap()),
+                        buffer[1]};
+      operands.append(corner);
+      operands[3] = add(operands[3], mul(slab, type.getSlabWidth()));
+      if (type.getRank() == 2)
+        operands[4] = add(operands[4], row);
+      if (parts > 1)
+        operands.push_back(constant(getI16Type(), (1 << parts) - 1));
+      ptx(text, operands);
+    }
+  });
+}
+
+/// This warp's number among those that hold different parts of a tile.
+static Value getHolderIndex(ThreadBuilder &b, const Layout &layout) {
+  Value index = b.i32(0);
+  for (const Digits &digits : layout.getAxes())
+    for (Digit digit : digits)
+      if (digit.unit == Unit::Warp)
+        index = b.add(b.mul(index, digit.size), b.getDigit(digit));
+  return index;
+}
+
+void Lowering::lower(BulkStoreOp op) {
+  BufferType piece = op.getPiece();
+  Layout layout = getLayout(op.getTile()), inPiece = layout;
+  for (auto [axis, size] : llvm::enumerate(piece.getShape()))
+    inPiece = inPiece.takeFront(axis, size).value_or(inPiece);
+  Position all = layout.getFragmentShape(), each = inPiece.getFragmentShape();
+  Fragment fragment = get(op.getTile());
+  SmallVector<Position> positions = layout.getRegisterPositions();
+  int64_t slots = op.getSlotsAttr().getInt();
+  size_t dims = op.getOffsets().size();
+
+  ifThen(isFirstHolder(layout, Unit::Warp), [&] {
+    Value firstSlot =
+        add(getOwnedAddress(op),
+            mul(getHolderIndex(*this, layout), slots * piece.getBytes()));
+    Fragment corner;
+    for (auto [offset, axis] : llvm::zip_equal(op.getOffsets(), op.getAxes())) {
+      // A store may not start below zero, which is as good as far outside.
+      corner.push_back(
+          resize(apply<arith::MinUIOp>(getScalar(offset), kFarOutside), 32));
+      if (axis >= 0)
+        corner.back() =
+            add(corner.back(), getThreadOffset(layout, axis, Unit::Warp));
+    }
+    Value isSender = elect();
+    for (auto [number, block] :
+         llvm::enumerate(listPositions({all[0] / each[0], all[1] / each[1]}))) {
+      auto getIndex = [&](const Position &at) {
+        return flatten(
+            {(block[0] * each[0]) + at[0], (block[1] * each[1]) + at[1]}, all);
+      };
+      // The last work item's pieces are long gone, so all slots start free.
+      if (number == 0 || std::cmp_greater_equal(number, slots)) {
+        ptx(formatv("cp.async.bulk.wait_group.read {0};",
+                    number == 0 ? 0 : slots - 1));
+        syncWarp();
+      }
+      SharedTile slot{piece, add(firstSlot, number % slots * piece.getBytes())};
+      auto part =
+          llvm::map_to_vector(listPositions(each), [&](const Position &at) {
+            return fragment[getIndex(at)];
+          });
+      // Other warps write other slots, so none of them counts as a copy.
+      llvm::SaveAndRestore alone(warps, int64_t{1});
+      slot.write(*this, part, inPiece, piece.getShape());
+      fenceAsyncProxy();
+      syncWarp();
+
+      Fragment operands{getScalar(op.getMap()), slot.base};
+      for (auto [start, axis] : llvm::zip_equal(corner, op.getAxes()))
+        operands.push_back(
+            add(start, axis < 0 ? 0 : positions[getIndex({0, 0})][axis]));
+      ifThen(isSender, [&] {
+        ptx(formatv("cp.async.bulk.tensor.{0}d.global.shared::cta.bulk_group "
+                    "[$0, {1}], [$1];",
+                    dims, listOperands(2, dims)),
+            operands);
+        ptx("cp.async.bulk.commit_group;");
+      });
+    }
+  });
+}
+
+} // namespace tilec::nvidia

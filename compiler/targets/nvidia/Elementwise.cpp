@@ -1,0 +1,196 @@
+// The ops in which no thread needs anything from another.
+
+#include "compiler/targets/nvidia/Lowering.h"
+
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+#include <numbers>
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec::nvidia {
+
+void Lowering::lower(arith::ConstantOp op) {
+  TypedAttr value = op.getValue();
+  if (auto splat = dyn_cast<SplatElementsAttr>(value))
+    value = splat.getSplatValue<TypedAttr>();
+  if (value.getType().isFloat(8))
+    value = getIntegerAttr(getI8Type(),
+                           cast<FloatAttr>(value).getValue().bitcastToAPInt());
+  set(op, Fragment(getLayout(op.getType()).count(Unit::Register),
+                   arith::ConstantOp::create(*this, value)));
+}
+
+void Lowering::lower(tile::IotaOp op) {
+  Layout layout = getLayout(op.getType());
+  Value first =
+      resize(getThreadOffset(layout, 0), op.getType().getElementTypeBitWidth());
+  set(op,
+      llvm::map_to_vector(layout.getRegisterOffsets(0),
+                          [&](int64_t offset) { return add(first, offset); }));
+}
+
+/// The fragment of `result` in which axis `axes[i]` runs along axis `i` of
+/// `source`'s fragment.
+static Fragment rearrange(const Fragment &from, Value source, Value result,
+                          ArrayRef<int64_t> axes) {
+  Position shape = getLayout(source).getFragmentShape();
+  return llvm::map_to_vector(
+      listPositions(getLayout(result).getFragmentShape()),
+      [&](const Position &at) {
+        Position position;
+        for (auto [axis, size] : llvm::zip_equal(axes, shape))
+          position.push_back(at[axis] % size);
+        return from[flatten(position, shape)];
+      });
+}
+
+void Lowering::lower(tile::BroadcastOp op) {
+  set(op, rearrange(get(op.getSource()), op.getSource(), op, op.getAxes()));
+}
+
+void Lowering::lower(tile::PermuteOp op) {
+  set(op, rearrange(get(op.getSource()), op.getSource(), op,
+                    invertPermutationVector(op.getOrder())));
+}
+
+void Lowering::lower(tile::ReshapeOp op) { set(op, get(op.getSource())); }
+
+void Lowering::lower(tile::MaskOp op) {
+  Layout layout = getLayout(op.getType());
+  Fragment source = get(op.getSource());
+  auto mask = [&] {
+    SmallVector<Fragment> inside;
+    for (int64_t count : layout.getFragmentShape())
+      inside.emplace_back(count, boolean(true));
+    for (auto [axis, length] :
+         llvm::zip_equal(op.getLengthAxes(), op.getLengths()))
+      inside[axis] = areBelow(layout, axis, resize(getScalar(length), 32));
+    Fragment masked;
+    for (auto [index, element] : llvm::enumerate(source))
+      masked.push_back(select(allHold(*this, inside, index), element,
+                              getScalar(op.getFill())));
+    return masked;
+  };
+  // Most tiles are full, and a branch is cheaper than many selects.
+  Value isShort = boolean(source.size() < 8);
+  for (auto [axis, length] :
+       llvm::zip_equal(op.getLengthAxes(), op.getLengths()))
+    isShort =
+        bitOr(isShort, slt(getScalar(length), op.getType().getDimSize(axis)));
+  set(op, ifThenElse(isShort, mask, [&] { return source; }));
+}
+
+/// The fast form of a function of `f32`, if it has one.
+static Value emitApproximation(ThreadBuilder &b, Operation &op,
+                               ValueRange operands) {
+  Value x = operands.front();
+  auto call = [&](StringRef name, Value argument) {
+    return b.callIntrinsic(("llvm.nvvm." + name).str(), x.getType(), argument);
+  };
+  auto times = [&](Value left, Value right) -> Value {
+    return arith::MulFOp::create(b, left, right,
+                                 arith::FastMathFlags::contract);
+  };
+  auto number = [&](float value) -> Value {
+    return arith::ConstantOp::create(b, b.getF32FloatAttr(value));
+  };
+  return TypeSwitch<Operation *, Value>(&op)
+      .Case([&](arith::DivFOp) {
+        return times(x, call("rcp.approx.ftz.f", operands[1]));
+      })
+      .Case([&](math::Exp2Op) { return call("ex2.approx.ftz", x); })
+      .Case([&](math::ExpOp) {
+        return call("ex2.approx.ftz", times(x, number(std::numbers::log2e)));
+      })
+      .Case([&](math::Log2Op) { return call("lg2.approx.ftz.f", x); })
+      .Case([&](math::LogOp) {
+        return times(call("lg2.approx.ftz.f", x), number(std::numbers::ln2));
+      })
+      .Case([&](math::SqrtOp) { return call("sqrt.approx.ftz.f", x); })
+      .Case([&](math::RsqrtOp) { return call("rsqrt.approx.ftz.f", x); })
+      .Case([&](math::SinOp) { return call("sin.approx.ftz.f", x); })
+      .Case([&](math::CosOp) { return call("cos.approx.ftz.f", x); })
+      .Case([&](math::TanhOp) {
+        return b.purePtx("tanh.approx.f32 $0, $1;", x.getType(), x);
+      })
+      .Default(Value());
+}
+
+static Value emitMaths(ThreadBuilder &b, Operation &op, ValueRange operands) {
+  Type type = operands.front().getType();
+  StringRef name = op.getName().stripDialect();
+  if (isa<math::AbsIOp>(op))
+    return LLVM::AbsOp::create(b, type, operands.front(),
+                               /*is_int_min_poison=*/false);
+  if (isa<math::AbsFOp>(op))
+    return LLVM::FAbsOp::create(b, operands.front());
+  if (isa<math::CeilOp, math::FloorOp, math::FmaOp, math::RoundEvenOp,
+          math::SqrtOp>(op))
+    return b.callIntrinsic(("llvm." + name).str(), type, operands);
+  name = isa<math::PowFOp>(op) ? "pow" : name;
+  return b.callExternal(("__nv_" + name + (type.isF32() ? "f" : "")).str(),
+                        type, operands);
+}
+
+Fragment Lowering::lowerScalar(Operation &op, ValueRange operands) {
+  if (auto conversion = dyn_cast<tile::ConvertOp>(op))
+    return {convert(operands.front(),
+                    getElementTypeOrSelf(conversion.getSource()),
+                    getElementTypeOrSelf(conversion.getType()),
+                    conversion.getIsUnsigned())};
+  if (auto length = dyn_cast<tile::LengthOp>(op)) {
+    Value distance = apply<arith::MinUIOp>(sub(operands[1], operands[0]),
+                                           length.getCapacityAttr().getInt());
+    return {select(slt(operands[0], operands[1]), distance, 0)};
+  }
+  auto flags = dyn_cast<arith::ArithFastMathInterface>(op);
+  if (flags && operands.front().getType().isF32() &&
+      bitEnumContainsAll(flags.getFastMathFlagsAttr().getValue(),
+                         arith::FastMathFlags::afn))
+    if (Value fast = emitApproximation(*this, op, operands))
+      return {fast};
+  if (isa<math::MathDialect>(op.getDialect()))
+    return {emitMaths(*this, op, operands)};
+
+  OperationState state(
+      getLoc(), op.getName(), operands,
+      llvm::map_to_vector(op.getResultTypes(), getRegisterType), op.getAttrs());
+  if (flags)
+    state.attributes.set(
+        flags.getFastMathAttrName(),
+        getAttr<arith::FastMathFlagsAttr>(
+            isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op)
+                ? arith::FastMathFlags::contract
+                : arith::FastMathFlags::none));
+  return OpBuilder::create(state)->getResults();
+}
+
+void Lowering::lowerElementwise(Operation &op) {
+  if (!isa<arith::ArithDialect, math::MathDialect>(op.getDialect()) &&
+      !isa<tile::ConvertOp, tile::LengthOp>(op))
+    llvm::report_fatal_error("no lowering for " + op.getName().getStringRef());
+  auto operands = llvm::map_to_vector(op.getOperands(),
+                                      [&](Value value) { return get(value); });
+  SmallVector<Fragment> results(op.getNumResults());
+  // Broadcast operands repeat, and then so do the results.
+  DenseMap<Fragment, Fragment> known;
+  for (int64_t index :
+       llvm::seq(getLayout(op.getResult(0)).count(Unit::Register))) {
+    Fragment scalars =
+        llvm::map_to_vector(operands, [&](const Fragment &operand) {
+          return operand[index % operand.size()];
+        });
+    Fragment &computed = known[scalars];
+    if (computed.empty())
+      computed = lowerScalar(op, scalars);
+    for (auto [result, scalar] : llvm::zip_equal(results, computed))
+      result.push_back(scalar);
+  }
+  for (auto [value, result] : llvm::zip_equal(op.getResults(), results))
+    set(value, result);
+}
+
+} // namespace tilec::nvidia

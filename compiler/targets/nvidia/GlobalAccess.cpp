@@ -1,0 +1,121 @@
+// Loads and stores by ordinary instructions. They move whole vectors, except in
+// a tile whose edge cuts through one.
+
+#include "compiler/targets/nvidia/GlobalTile.h"
+#include "compiler/transforms/Analysis.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec::nvidia {
+
+using Run = ArrayRef<int64_t>;
+
+/// Calls `move` on each run of `runs` if the tile has whole vectors, and else
+/// on each of their registers. Gives all that it returns, in the same order.
+static Fragment moveRuns(ThreadBuilder &b, GlobalTile &tile,
+                         ArrayRef<SmallVector<int64_t>> runs,
+                         function_ref<Fragment(Run)> move) {
+  auto moveInPieces = [&](size_t width) {
+    Fragment moved;
+    for (Run run : runs)
+      for (size_t first = 0; first < run.size(); first += width)
+        moved.append(move(run.slice(first, width)));
+    return moved;
+  };
+  return b.ifThenElse(
+      tile.hasWholeVectors(), [&] { return moveInPieces(runs.front().size()); },
+      [&] { return moveInPieces(1); });
+}
+
+static Fragment loadRuns(ThreadBuilder &b, GlobalTile &tile,
+                         ArrayRef<SmallVector<int64_t>> runs, Type element) {
+  return moveRuns(b, tile, runs, [&](Run run) {
+    return b.load(tile.getAddress(run.front()), element, std::ssize(run),
+                  tile.isActive(run.front()));
+  });
+}
+
+void Lowering::lower(tile::LoadOp op) {
+  GlobalTile tile(*this, op, getLayout(op.getType()));
+  SmallVector<SmallVector<int64_t>> runs = tile.listVectors();
+  Fragment loaded = loadRuns(*this, tile, runs, getRegisterType(op.getType()));
+  Fragment fragment = op.getOther() ? get(op.getOther()) : loaded;
+  Value *next = loaded.begin();
+  for (Run run : runs)
+    for (int64_t index : run)
+      fragment[index] =
+          op.getOther() ? select(tile.isActive(index), *next++, fragment[index])
+                        : *next++;
+  set(op, fragment);
+}
+
+void Lowering::lower(tile::StoreOp op) {
+  Layout layout = getLayout(op.getTile());
+  Fragment fragment = get(op.getTile());
+  GlobalTile tile(*this, op, layout);
+  Value isFirst = isFirstHolder(layout);
+  moveRuns(*this, tile, tile.listVectors(), [&](Run run) {
+    store(tile.getAddress(run.front()),
+          llvm::map_to_vector(run, [&](int64_t i) { return fragment[i]; }),
+          bitAnd(tile.isActive(run.front()), isFirst));
+    return Fragment();
+  });
+}
+
+void Lowering::lower(CopyOp op) {
+  SharedTile buffer = getBuffer(op.getTile());
+  ArrayRef<int64_t> shape = buffer.type.getShape();
+  std::optional<Contiguity> contiguity = getContiguity(op);
+  Layout layout = Layout::getBlocked(shape, buffer.type.getInner(),
+                                     contiguity ? contiguity->width : 1, warps);
+  GlobalTile tile(*this, op, layout);
+  SharedCursor cursor(*this, buffer, layout);
+  SmallVector<Position> positions = layout.getRegisterPositions();
+  auto inBuffer =
+      llvm::map_to_vector(llvm::seq(layout.getRank()), [&](unsigned axis) {
+        return areBelow(layout, axis, i32(shape[axis]));
+      });
+  Value isFirst = isFirstHolder(layout);
+  auto isMine = [&](Run run) {
+    return bitAnd(allHold(*this, inBuffer, run.front()), isFirst);
+  };
+  SmallVector<SmallVector<int64_t>> runs = tile.listVectors();
+  int64_t width = std::ssize(runs.front()),
+          elementBytes = tile::getElementBytes(buffer.type);
+
+  auto ring =
+      op.getTile().getDefiningOp<AcquireOp>().getRing().getDefiningOp<RingOp>();
+  if (ring.getEngine() == CopyEngine::CpAsync) {
+    for (Run run : runs) {
+      // It reads only as many bytes as it is told, and fills the rest with
+      // zeros.
+      Address from = tile.getAddress(run.front()),
+              to = cursor.getAddress(positions[run.front()]);
+      Value bytes = select(tile.isActive(run.front()),
+                           mul(tile.countActive(run.front()), elementBytes), 0);
+      ptx(llvm::formatv(
+              "cp.async.{0}.shared.global [$0+{1}], [$1+{2}], {3}, $2;",
+              width * elementBytes == 16 ? "cg" : "ca", to.offset, from.offset,
+              width * elementBytes),
+          {to.base, from.base, bytes}, {}, isMine(run));
+    }
+    return;
+  }
+  // Enough loads are in flight to hide latency, in a producer's few registers.
+  size_t batchSize = std::max<int64_t>(
+      16 / llvm::divideCeilSigned(width * elementBytes, 4), 1);
+  for (ArrayRef<SmallVector<int64_t>> left = runs; !left.empty();) {
+    ArrayRef<SmallVector<int64_t>> batch = left.take_front(batchSize);
+    left = left.drop_front(batch.size());
+    Fragment loaded =
+        loadRuns(*this, tile, batch, getRegisterType(buffer.type));
+    for (auto [index, run] : llvm::enumerate(batch))
+      store(cursor.getAddress(positions[run.front()]),
+            ArrayRef(loaded).slice(index * width, width), isMine(run));
+  }
+}
+
+} // namespace tilec::nvidia

@@ -1,0 +1,121 @@
+#include "compiler/targets/nvidia/Lowering.h"
+#include "compiler/targets/nvidia/Passes.h"
+#include "compiler/targets/nvidia/Pipeline.h"
+
+#include "mlir/Transforms/RegionUtils.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec {
+#define GEN_PASS_DEF_LOWERTOTHREADS
+#include "compiler/targets/nvidia/Passes.h.inc"
+
+/// The kernel's name as far as PTX allows it, and the program's number.
+static std::string getFunctionName(ProgramOp program, size_t number) {
+  std::string name = program->getParentOfType<func::FuncOp>().getName().str();
+  std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c); }, '_');
+  return name + "_" + std::to_string(number);
+}
+
+/// The parameters that carry a host value, as `tilegpu.launch` describes them.
+static SmallVector<Type> getParameterTypes(Type type) {
+  Builder b(type.getContext());
+  if (isa<TensorMapType>(type))
+    return {b.getType<LLVM::LLVMPointerType>()};
+  if (auto memory = dyn_cast<tile::MemoryType>(type))
+    return SmallVector<Type>(
+        memory.getRank() + (memory.getUnitDim() < 0 ? 1 : 0), b.getI64Type());
+  return {b.getIntegerType(8 * tile::getElementBytes(type))};
+}
+
+static nvidia::Fragment receive(nvidia::Lowering &b, Type type,
+                                ValueRange parameters) {
+  nvidia::Fragment fragment(parameters);
+  if (auto memory = dyn_cast<tile::MemoryType>(type);
+      memory && memory.getUnitDim() >= 0)
+    fragment.insert(fragment.begin() + 1 + memory.getUnitDim(), b.i64(1));
+  if (isa<TensorMapType>(type)) {
+    auto function =
+        cast<LLVM::LLVMFuncOp>(b.getInsertionBlock()->getParentOp());
+    function.setArgAttrs(
+        cast<BlockArgument>(parameters.front()).getArgNumber(),
+        {b.getNamedAttr("llvm.byval", TypeAttr::get(LLVM::LLVMArrayType::get(
+                                          b.getI8Type(), 128))),
+         b.getNamedAttr("llvm.align", b.getI64IntegerAttr(64)),
+         b.getNamedAttr("nvvm.grid_constant", b.getUnitAttr())});
+  }
+  return type.isIntOrFloat()
+             ? b.unpack(parameters, nvidia::getRegisterType(type), 1)
+             : fragment;
+}
+
+static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
+                                  StringRef name) {
+  ScheduleAttr schedule = program.getSchedule();
+  const Target &target = *findTarget(schedule.getTarget());
+  SetVector<Value> captured;
+  getUsedValuesDefinedAbove(program.getRegion(), captured);
+  if (program.getSpill())
+    captured.insert(program.getSpill());
+  SmallVector<Value> arguments, constants;
+  SmallVector<Type> types;
+  for (Value value : captured) {
+    bool isConstant = value.getDefiningOp<arith::ConstantOp>();
+    (isConstant ? constants : arguments).push_back(value);
+    if (!isConstant)
+      types.append(getParameterTypes(value.getType()));
+  }
+
+  nvidia::Lowering b(program, target);
+  int64_t threads =
+      (schedule.getWarps() + schedule.getProducerWarps()) * kWarpLanes;
+  b.setInsertionPointToEnd(device.getBody());
+  auto function = LLVM::LLVMFuncOp::create(
+      b, name,
+      LLVM::LLVMFunctionType::get(b.getType<LLVM::LLVMVoidType>(), types));
+  function->setAttr("nvvm.kernel", b.getUnitAttr());
+  function->setAttr("nvvm.reqntid",
+                    b.getDenseI32ArrayAttr({static_cast<int32_t>(threads)}));
+  // Without this, ptxas does not know the registers at entry.
+  if (schedule.getProducerWarps() > 0)
+    function->setAttr("nvvm.minctasm", b.getI32IntegerAttr(1));
+  b.setInsertionPointToStart(function.addEntryBlock(b));
+
+  ValueRange parameters = function.getArguments();
+  for (Value argument : arguments) {
+    size_t count = getParameterTypes(argument.getType()).size();
+    b.set(argument,
+          receive(b, argument.getType(), parameters.take_front(count)));
+    parameters = parameters.drop_front(count);
+  }
+  for (Value constant : constants)
+    b.lowerOp(*constant.getDefiningOp());
+  LogicalResult result = b.lowerProgram();
+
+  OpBuilder host(program);
+  LaunchOp::create(host, program.getLoc(), name, program.getClusters(),
+                   arguments, threads, schedule.getCluster(),
+                   program.getSharedBytes(), schedule.getPersistent(),
+                   /*overlaps_previous=*/target.isHopper);
+  program.erase();
+  return result;
+}
+
+namespace {
+struct LowerToThreads : impl::LowerToThreadsBase<LowerToThreads> {
+  void runOnOperation() override {
+    SmallVector<ProgramOp> programs;
+    getOperation().walk(
+        [&](ProgramOp program) { programs.push_back(program); });
+    auto b = OpBuilder::atBlockEnd(getOperation().getBody());
+    auto device =
+        ModuleOp::create(b, getOperation().getLoc(), kDeviceModuleName);
+    for (auto [number, program] : llvm::enumerate(programs))
+      if (failed(
+              lowerProgram(program, device, getFunctionName(program, number))))
+        return signalPassFailure();
+  }
+};
+} // namespace
+} // namespace tilec

@@ -1,0 +1,253 @@
+#include "compiler/targets/nvidia/Lowering.h"
+
+#include "compiler/schedule/Registers.h"
+
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec::nvidia {
+
+static int64_t countRegisters(Type type) {
+  return getLayout(type).count(Unit::Register);
+}
+
+static SmallVector<Type> getRegisterTypes(TypeRange types) {
+  SmallVector<Type> registers;
+  for (Type type : types)
+    registers.append(countRegisters(type), getRegisterType(type));
+  return registers;
+}
+
+static bool hasBulkStores(Operation *op) {
+  return op->walk([](BulkStoreOp) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
+static LLVM::GlobalOp getSharedMemory(ModuleOp device) {
+  constexpr StringLiteral name = "shared_memory";
+  if (auto global = device.lookupSymbol<LLVM::GlobalOp>(name))
+    return global;
+  auto b = OpBuilder::atBlockBegin(device.getBody());
+  return LLVM::GlobalOp::create(
+      b, b.getUnknownLoc(), LLVM::LLVMArrayType::get(b.getI8Type(), 0),
+      /*isConstant=*/false, LLVM::Linkage::External, name, Attribute(),
+      /*alignment=*/1024, /*addrSpace=*/3);
+}
+
+/// Works out who this thread is, and where its memory is.
+void Lowering::enter() {
+  Value thread = NVVM::ThreadIdXOp::create(*this, getI32Type());
+  Value cta = NVVM::BlockIdXOp::create(*this, getI32Type());
+  Value ctas = NVVM::GridDimXOp::create(*this, getI32Type());
+  warps = schedule.getWarps();
+  lane = urem(thread, kWarpLanes);
+  warp = udiv(thread, kWarpLanes);
+  // The shuffle tells ptxas that a warp's lanes all take the same role.
+  if (schedule.getProducerWarps() > 0)
+    warp = shuffle(warp, NVVM::ShflKind::idx, i32(0));
+  rank = urem(cta, schedule.getCluster());
+  set(program.getClusterIndex(),
+      {resize(udiv(cta, schedule.getCluster()), 64)});
+  set(program.getClusterCount(),
+      {resize(udiv(ctas, schedule.getCluster()), 64)});
+  set(program.getRank(), {resize(rank, 64)});
+
+  auto device = getInsertionBlock()->getParentOp()->getParentOfType<ModuleOp>();
+  sharedBase = LLVM::PtrToIntOp::create(
+      *this, getI32Type(),
+      LLVM::AddressOfOp::create(*this, getSharedMemory(device)));
+  if (program.getSpill()) {
+    Fragment spill = get(program.getSpill());
+    spillBase = add(spill[0], mul(resize(cta, 64), spill[1]));
+  }
+}
+
+LogicalResult Lowering::lowerProgram() {
+  enter();
+  initializeRings();
+  // All the above may overlap the launch before this one.
+  if (target.isHopper) {
+    ptx("griddepcontrol.wait;");
+    ptx("griddepcontrol.launch_dependents;");
+  }
+  for (Operation &op : *program.getBody())
+    lowerOp(op);
+  setLoc(program.getLoc());
+  if (hasBulkStores(program))
+    ptx("cp.async.bulk.wait_group.read 0;");
+  // A CTA must outlive its peers' arrivals on its barriers.
+  if (schedule.getCluster() > 1) {
+    ptx("barrier.cluster.arrive;");
+    ptx("barrier.cluster.wait;");
+  }
+  LLVM::ReturnOp::create(*this, ValueRange());
+  return failure(hasFailed);
+}
+
+void Lowering::lower(RolesOp op) {
+  bool onlyTma = llvm::all_of(program.getOps<RingOp>(), [](RingOp ring) {
+    return ring.getEngine() == CopyEngine::Tma;
+  });
+  RegisterBudget budget =
+      getRegisterBudget(target, warps, schedule.getProducerWarps(), onlyTma);
+  auto lowerRole = [&](Region &role) {
+    for (Operation &inner : role.front())
+      lowerOp(inner);
+  };
+  auto consume = [&] {
+    if (budget.consumer > budget.entry)
+      NVVM::SetMaxRegisterOp::create(*this, budget.consumer,
+                                     NVVM::SetMaxRegisterAction::increase);
+    lowerRole(op.getConsumer());
+    return Fragment();
+  };
+  auto produce = [&] {
+    if (budget.producer < budget.entry)
+      NVVM::SetMaxRegisterOp::create(*this, budget.producer,
+                                     NVVM::SetMaxRegisterAction::decrease);
+    warp = sub(warp, warps);
+    warps = schedule.getProducerWarps();
+    if (onlyTma) {
+      isLeader = boolean(true);
+      ifThen(eq(warp, 0),
+             [&] { ifThen(elect(), [&] { lowerRole(op.getProducer()); }); });
+    } else {
+      isLeader = bitAnd(eq(warp, 0), eq(lane, 0));
+      lowerRole(op.getProducer());
+      ptx("cp.async.wait_all;");
+    }
+    return Fragment();
+  };
+  ifThenElse(slt(warp, warps), consume, produce);
+}
+
+void Lowering::lowerOp(Operation &op) {
+  setLoc(op.getLoc());
+  TypeSwitch<Operation *>(&op)
+      .Case<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::WhileOp,
+            tile::AssertOp, tile::AtomicOp, tile::BroadcastOp, tile::IotaOp,
+            tile::LoadOp, tile::MaskOp, tile::PermuteOp, tile::PrintOp,
+            tile::ReduceOp, tile::ReshapeOp, tile::ScanOp, tile::StoreOp,
+            tile::WaitOp, AcquireOp, AllocOp, AwaitOp, BulkLoadOp, BulkStoreOp,
+            CopyOp, MmaAsyncOp, MmaOp, MmaStartOp, MmaWaitOp, PickOp, PublishOp,
+            ReadOp, ReleaseOp, RolesOp, WriteOp>(
+          [&](auto known) { lower(known); })
+      .Case([&](BarrierOp) { syncRole(); })
+      .Case([&](ProxyFenceOp) { fenceAsyncProxy(); })
+      .Case([](RingOp) {})
+      .Case([&](ub::PoisonOp poison) {
+        Type type = poison.getType();
+        set(poison,
+            Fragment(countRegisters(type),
+                     LLVM::PoisonOp::create(*this, getRegisterType(type))));
+      })
+      .Default([&](Operation *) { lowerElementwise(op); });
+}
+
+Fragment Lowering::getAll(ValueRange values) const {
+  Fragment all;
+  for (Value value : values)
+    all.append(fragments.at(value));
+  return all;
+}
+
+void Lowering::setAll(ValueRange values, ValueRange registers) {
+  for (Value value : values) {
+    size_t count = countRegisters(value.getType());
+    set(value, registers.take_front(count));
+    registers = registers.drop_front(count);
+  }
+}
+
+Fragment Lowering::lowerBlock(Block &block, ValueRange arguments) {
+  Location outer = getLoc();
+  setAll(block.getArguments(), arguments);
+  for (Operation &op : block.without_terminator())
+    lowerOp(op);
+  setLoc(outer);
+  return getAll(block.getTerminator()->getOperands());
+}
+
+void Lowering::lower(scf::ForOp op) {
+  auto loop = scf::ForOp::create(
+      *this, getScalar(op.getLowerBound()), getScalar(op.getUpperBound()),
+      getScalar(op.getStep()), getAll(op.getInitArgs()),
+      [](OpBuilder &, Location, Value, ValueRange) {});
+  setInsertionPointToStart(loop.getBody());
+  scf::YieldOp::create(
+      *this, lowerBlock(*op.getBody(), loop.getBody()->getArguments()));
+  setInsertionPointAfter(loop);
+  setAll(op.getResults(), loop.getResults());
+}
+
+void Lowering::lower(scf::IfOp op) {
+  auto lowerSide = [&](Block *side) {
+    return side ? lowerBlock(*side, {}) : Fragment();
+  };
+  setAll(op.getResults(), ifThenElse(
+                              getScalar(op.getCondition()),
+                              [&] { return lowerSide(op.thenBlock()); },
+                              [&] { return lowerSide(op.elseBlock()); }));
+}
+
+void Lowering::lower(scf::WhileOp op) {
+  auto loop = scf::WhileOp::create(*this, getRegisterTypes(op.getResultTypes()),
+                                   getAll(op.getInits()), nullptr, nullptr);
+  setInsertionPointToStart(loop.getBeforeBody());
+  Fragment passed = lowerBlock(*op.getBeforeBody(), loop.getBeforeArguments());
+  scf::ConditionOp::create(*this, passed.front(),
+                           ArrayRef(passed).drop_front());
+  setInsertionPointToStart(loop.getAfterBody());
+  scf::YieldOp::create(
+      *this, lowerBlock(*op.getAfterBody(), loop.getAfterArguments()));
+  setInsertionPointAfter(loop);
+  setAll(op.getResults(), loop.getResults());
+}
+
+Value Lowering::getOwnedAddress(Operation *op) {
+  return add(op->hasAttr(kSpilledAttr) ? spillBase : sharedBase,
+             op->getAttrOfType<IntegerAttr>(kOffsetAttr).getInt());
+}
+
+SharedTile Lowering::getBuffer(Value buffer) const {
+  return {cast<BufferType>(buffer.getType()), getScalar(buffer)};
+}
+
+void Lowering::lower(AllocOp op) { set(op, {getOwnedAddress(op)}); }
+
+void Lowering::lower(ReadOp op) {
+  set(op, getBuffer(op.getBuffer())
+              .read(*this, getLayout(op.getType()), op.getOrigin()));
+}
+
+void Lowering::lower(WriteOp op) {
+  Value tile = op.getTile();
+  getBuffer(op.getBuffer())
+      .write(*this, get(tile), getLayout(tile), tile::getShape(tile),
+             op.getOrigin());
+}
+
+void Lowering::lower(PickOp op) {
+  SharedTile buffer = getBuffer(op.getBuffer());
+  auto indices = llvm::map_to_vector(op.getIndices(),
+                                     [&](Value index) { return get(index); });
+  Fragment picked;
+  for (int64_t i : llvm::seq(countRegisters(op.getType()))) {
+    Fragment coordinates;
+    Value inside = boolean(true);
+    for (auto [index, size] :
+         llvm::zip_equal(indices, buffer.type.getShape())) {
+      coordinates.push_back(index[i]);
+      inside = bitAnd(inside, ult(index[i], size));
+    }
+    Address address = SharedCursor(*this, buffer, coordinates)
+                          .getAddress(Position(indices.size(), 0));
+    picked.append(load(address, getRegisterType(buffer.type), 1, inside));
+  }
+  set(op, picked);
+}
+
+} // namespace tilec::nvidia

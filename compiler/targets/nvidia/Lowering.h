@@ -1,0 +1,124 @@
+#ifndef TILEC_COMPILER_TARGETS_NVIDIA_LOWERING_H
+#define TILEC_COMPILER_TARGETS_NVIDIA_LOWERING_H
+
+#include "compiler/targets/nvidia/SharedTile.h"
+
+namespace tilec::nvidia {
+
+/// Emits one thread's part of a program, op by op. The file named above each
+/// group of `lower`s defines them.
+class Lowering : public ThreadBuilder {
+public:
+  Lowering(tilegpu::ProgramOp program, const Target &target)
+      : ThreadBuilder(program.getLoc(), target), program(program),
+        schedule(program.getSchedule()) {}
+
+  /// Fills in a function that has only taken its parameters. Fails, with an
+  /// error, on what the device cannot do.
+  mlir::LogicalResult lowerProgram();
+
+  /// A tensor is its address and then all its strides, and a buffer is its
+  /// address and then, if it is being filled, that of its stage's full barrier.
+  void set(Value value, Fragment fragment) {
+    fragments[value] = std::move(fragment);
+  }
+  Fragment get(Value value) const { return fragments.at(value); }
+  Value getScalar(Value value) const { return fragments.at(value).front(); }
+
+  // Lowering.cpp
+  void lowerOp(mlir::Operation &op);
+  /// Lowers a block of a loop, branch or combiner, whose arguments' registers
+  /// are `arguments`, and gives those of its terminator's operands.
+  Fragment lowerBlock(mlir::Block &block, ValueRange arguments);
+  SharedTile getBuffer(Value buffer) const;
+  /// The address of the memory that `op` owns.
+  Value getOwnedAddress(mlir::Operation *op);
+
+  // Conversions.cpp
+  Value convert(Value value, Type from, Type to, bool isUnsigned);
+
+private:
+  // Lowering.cpp
+  void enter();
+  Fragment getAll(ValueRange values) const;
+  void setAll(ValueRange values, ValueRange registers);
+  void lower(tilegpu::RolesOp op);
+  void lower(mlir::scf::ForOp op);
+  void lower(mlir::scf::IfOp op);
+  void lower(mlir::scf::WhileOp op);
+  void lower(tilegpu::AllocOp op);
+  void lower(tilegpu::ReadOp op);
+  void lower(tilegpu::WriteOp op);
+  void lower(tilegpu::PickOp op);
+
+  // Elementwise.cpp
+  void lowerElementwise(mlir::Operation &op);
+  Fragment lowerScalar(mlir::Operation &op, ValueRange operands);
+  void lower(mlir::arith::ConstantOp op);
+  void lower(tile::IotaOp op);
+  void lower(tile::BroadcastOp op);
+  void lower(tile::PermuteOp op);
+  void lower(tile::ReshapeOp op);
+  void lower(tile::MaskOp op);
+
+  // GlobalAccess.cpp and Atomics.cpp
+  void lower(tile::LoadOp op);
+  void lower(tile::StoreOp op);
+  void lower(tilegpu::CopyOp op);
+  void lower(tile::AtomicOp op);
+  void lower(tile::WaitOp op);
+
+  // Reductions.cpp
+  void lower(tile::ReduceOp op);
+  void lower(tile::ScanOp op);
+
+  // Rings.cpp
+  void initializeRings();
+  void lower(tilegpu::AcquireOp op);
+  void lower(tilegpu::PublishOp op);
+  void lower(tilegpu::AwaitOp op);
+  void lower(tilegpu::ReleaseOp op);
+
+  // BulkCopies.cpp
+  void lower(tilegpu::BulkLoadOp op);
+  void lower(tilegpu::BulkStoreOp op);
+
+  // Mma.cpp and Wgmma.cpp
+  void lower(tilegpu::MmaOp op);
+  Fragment lowerToFma(tilegpu::MmaOp op);
+  Fragment lowerToMmaSync(tilegpu::MmaOp op);
+  void lower(tilegpu::MmaStartOp op);
+  void lower(tilegpu::MmaAsyncOp op);
+  void lower(tilegpu::MmaWaitOp op);
+
+  // Debugging.cpp
+  void lower(tile::AssertOp op);
+  void lower(tile::PrintOp op);
+
+  tilegpu::ProgramOp program;
+  tilegpu::ScheduleAttr schedule;
+  llvm::DenseMap<Value, Fragment> fragments;
+  bool hasFailed = false;
+
+  Value sharedBase, spillBase, rank;
+  /// In the producer: whether this is the one thread that drives TMA.
+  Value isLeader;
+  /// The variables that hold the next stage to take, the parity of its lap, and
+  /// the next stage to release.
+  struct RingCursor {
+    Value stage, parity, oldest;
+  };
+  llvm::DenseMap<Value, RingCursor> cursors;
+};
+
+/// The registers that a tensor core instruction takes for rows `2 * block` and
+/// `2 * block + 1` of a left operand's fragment, in contraction step `step`.
+Fragment packLeftOperand(ThreadBuilder &b, ValueRange fragment, int64_t columns,
+                         int64_t block, int64_t step);
+
+/// How PTX's tensor core instructions spell an operand's type.
+llvm::StringRef getOperandTypeName(Type element, bool isUnsigned);
+
+} // namespace tilec::nvidia
+
+#endif // TILEC_COMPILER_TARGETS_NVIDIA_LOWERING_H

@@ -1,0 +1,139 @@
+// The dots that finish before the next op starts: `mma.sync` and FMA.
+
+#include "compiler/targets/nvidia/Lowering.h"
+
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec::nvidia {
+
+StringRef getOperandTypeName(Type element, bool isUnsigned) {
+  return TypeSwitch<Type, StringRef>(element)
+      .Case([](Float16Type) { return "f16"; })
+      .Case([](BFloat16Type) { return "bf16"; })
+      .Case([](Float32Type) { return "tf32"; })
+      .Case([](Float8E4M3FNType) { return "e4m3"; })
+      .Case([](Float8E5M2Type) { return "e5m2"; })
+      .Default(StringRef(isUnsigned ? "u8" : "s8"));
+}
+
+Fragment packLeftOperand(ThreadBuilder &b, ValueRange fragment, int64_t columns,
+                         int64_t block, int64_t step) {
+  int64_t perWord = 4 / tile::getElementBytes(fragment.front().getType());
+  Fragment words;
+  for (int64_t word : llvm::seq(4)) {
+    int64_t row = (2 * block) + (word % 2),
+            column = ((2 * step) + (word / 2)) * perWord;
+    words.append(b.pack(fragment.slice((row * columns) + column, perWord)));
+  }
+  return words;
+}
+
+Fragment Lowering::lowerToMmaSync(MmaOp op) {
+  Layout layout = getLayout(op.getType());
+  Position shape = layout.getFragmentShape();
+  Type left = getElementTypeOrSelf(op.getA()),
+       right = getElementTypeOrSelf(op.getB());
+  int64_t elementBytes = tile::getElementBytes(left), depth = 32 / elementBytes,
+          perWord = 4 / elementBytes;
+  StringRef sumType = left.isInteger() ? "s32" : "f32";
+  std::string text = llvm::formatv(
+      "mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {4}, {5}, {6}, {4};",
+      depth, sumType, getOperandTypeName(left, op.getIsUnsigned()),
+      getOperandTypeName(right, op.getIsUnsigned()), listOperands(0, 4),
+      listOperands(4, 4), listOperands(8, 2));
+
+  Fragment sums = get(op.getAcc());
+  bool inRegisters = !isa<BufferType>(op.getA().getType());
+  int64_t first = op.getFirstAttr().getInt();
+  for (int64_t k = first; k < first + op.getDepthAttr().getInt(); k += depth) {
+    Fragment a =
+        inRegisters
+            ? get(op.getA())
+            : getBuffer(op.getA())
+                  .transposeIf(op.getTransposeA())
+                  .read(*this, layout.getLeftOperand(depth, elementBytes),
+                        {0, k});
+    Fragment b =
+        getBuffer(op.getB())
+            .transposeIf(op.getTransposeB())
+            .read(*this, layout.getRightOperand(depth, elementBytes), {k, 0});
+    int64_t blocks = shape[1] / 2;
+    for (int64_t m : llvm::seq(shape[0] / 2)) {
+      Fragment rows = packLeftOperand(*this, a, std::ssize(a) / shape[0], m,
+                                      inRegisters ? k / depth : 0);
+      for (int64_t n : llvm::seq(blocks)) {
+        Fragment operands = rows;
+        operands.append(
+            pack(llvm::map_to_vector(llvm::seq(2 * perWord), [&](int64_t row) {
+              return b[(row * blocks) + n];
+            })));
+        auto getSum = [&](int64_t i) -> Value & {
+          return sums[flatten({(2 * m) + (i / 2), (2 * n) + (i % 2)}, shape)];
+        };
+        Fragment updated = updatePtx(
+            text, {getSum(0), getSum(1), getSum(2), getSum(3)}, operands);
+        for (auto [i, sum] : llvm::enumerate(updated))
+          getSum(i) = sum;
+      }
+    }
+  }
+  return sums;
+}
+
+Fragment Lowering::lowerToFma(MmaOp op) {
+  Layout layout = getLayout(op.getType());
+  unsigned rows = layout.getRank() - 2, columns = rows + 1;
+  Type sumType = op.getType().getElementType();
+  int64_t first = op.getFirstAttr().getInt(),
+          depth = op.getDepthAttr().getInt();
+  // Each iteration takes a few steps, so that it can read vectors along them.
+  int64_t steps = std::gcd<int64_t>(std::gcd(first, depth),
+                                    layout.count(Unit::Register) > 64 ? 2 : 4);
+  auto loop = scf::ForOp::create(*this, i32(first), i32(first + depth),
+                                 i32(steps), get(op.getAcc()));
+  setInsertionPointToStart(loop.getBody());
+
+  auto readOperand = [&](Value buffer, bool transposed, unsigned depthAxis) {
+    Layout slice = layout.withAxis(depthAxis, {Digit::reg(steps)});
+    Fragment fragment =
+        getBuffer(buffer)
+            .transposeIf(transposed)
+            .readAt(*this, slice, depthAxis, loop.getInductionVar());
+    Type from = getElementTypeOrSelf(buffer);
+    for (Value &value : fragment) {
+      if (sumType.isFloat())
+        value = convert(value, from, sumType, op.getIsUnsigned());
+      else if (op.getIsUnsigned() || from.isInteger(1) || from == sumType)
+        value = resize(value, sumType.getIntOrFloatBitWidth());
+      else
+        value = arith::ExtSIOp::create(*this, sumType, value);
+    }
+    return [=, shape = slice.getFragmentShape()](Position at, int64_t step) {
+      at[depthAxis] = step;
+      return fragment[flatten(at, shape)];
+    };
+  };
+  auto a = readOperand(op.getA(), op.getTransposeA(), columns);
+  auto b = readOperand(op.getB(), op.getTransposeB(), rows);
+  Fragment sums(loop.getRegionIterArgs());
+  SmallVector<Position> positions = listPositions(layout.getFragmentShape());
+  for (int64_t step : llvm::seq(steps))
+    for (auto [sum, at] : llvm::zip_equal(sums, positions))
+      sum = sumType.isFloat()
+                ? LLVM::FMAOp::create(*this, a(at, step), b(at, step), sum)
+                : add(sum, mul(a(at, step), b(at, step)));
+  scf::YieldOp::create(*this, sums);
+  setInsertionPointAfter(loop);
+  return loop.getResults();
+}
+
+void Lowering::lower(MmaOp op) {
+  set(op, op.getPlan().getEngine() == DotEngine::Fma ? lowerToFma(op)
+                                                     : lowerToMmaSync(op));
+}
+
+} // namespace tilec::nvidia

@@ -1,0 +1,286 @@
+// A reduction or scan takes the digits of its axis from the least significant:
+// registers in the thread, lanes by shuffles, and from the first warp digit on
+// all the rest at once, through shared memory.
+
+#include "compiler/targets/nvidia/Lowering.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec::nvidia {
+
+/// A scalar from each source.
+using Element = Fragment;
+/// The elements that a thread holds along the axis.
+using Row = SmallVector<Element, 0>;
+using Combiner = function_ref<Element(const Element &, const Element &)>;
+
+namespace {
+
+/// Views the fragments of some tiles as rows along an axis.
+struct RowView {
+  Layout layout;
+  unsigned axis;
+
+  SmallVector<SmallVector<int64_t>> listRows() const {
+    return listRuns(layout, axis, layout.count(axis, Unit::Register));
+  }
+
+  SmallVector<Row> split(ArrayRef<Fragment> fragments) const {
+    return llvm::map_to_vector(listRows(), [&](ArrayRef<int64_t> run) {
+      return llvm::map_to_vector<0>(run, [&](int64_t index) {
+        return llvm::map_to_vector(fragments,
+                                   [&](const Fragment &f) { return f[index]; });
+      });
+    });
+  }
+
+  Fragment join(ArrayRef<Row> rows, size_t source) const {
+    Fragment fragment(layout.count(Unit::Register));
+    for (auto [run, row] : llvm::zip_equal(listRows(), rows))
+      for (auto [index, element] : llvm::zip_equal(run, row))
+        fragment[index] = element[source];
+    return fragment;
+  }
+
+  RowView with(Digits digits) const {
+    return {layout.withAxis(axis, std::move(digits)), axis};
+  }
+};
+
+} // namespace
+
+static Element shuffleAll(ThreadBuilder &b, const Element &element,
+                          NVVM::ShflKind kind, Value source) {
+  return llvm::map_to_vector(
+      element, [&](Value value) { return b.shuffle(value, kind, source); });
+}
+
+static Element selectAll(ThreadBuilder &b, Value condition, const Element &then,
+                         Element otherwise) {
+  for (auto [first, second] : llvm::zip_equal(then, otherwise))
+    second = b.select(condition, first, second);
+  return otherwise;
+}
+
+/// Combines neighbours as a tree, which keeps their order and is not one long
+/// chain of latencies.
+static Element fold(ArrayRef<Element> elements, Combiner combine) {
+  if (elements.size() == 1)
+    return elements.front();
+  Element earlier = fold(elements.take_front(elements.size() / 2), combine);
+  return combine(earlier,
+                 fold(elements.drop_front(elements.size() / 2), combine));
+}
+
+/// Takes each thread's `totals`, held as `view` says, and gives every thread
+/// all those of its rows.
+static SmallVector<Row> exchange(Lowering &b, Operation *op,
+                                 const RowView &view, ArrayRef<Row> totals) {
+  SmallVector<BufferType> types = getExchangeBuffers(op);
+  auto stage = b.getType<RingType>(llvm::to_vector_of<Type>(types));
+  SmallVector<SharedTile> buffers;
+  for (auto [source, type] : llvm::enumerate(types)) {
+    buffers.push_back(
+        {type, b.add(b.getOwnedAddress(op), stage.getBufferOffset(source))});
+    buffers.back().write(b, view.join(totals, source), view.layout,
+                         type.getShape());
+  }
+  b.syncRole();
+  RowView whole = view.with({Digit::reg(view.layout.getExtent(view.axis))});
+  return whole.split(llvm::map_to_vector(buffers, [&](SharedTile buffer) {
+    return buffer.read(b, whole.layout);
+  }));
+}
+
+static Element reduceLanes(ThreadBuilder &b, Element total, Digit digit,
+                           bool commutes, Combiner combine) {
+  for (int64_t gap = digit.stride; gap < digit.stride * digit.size; gap *= 2) {
+    Element other = shuffleAll(b, total, NVVM::ShflKind::bfly, b.i32(gap));
+    Value isEarlier =
+        commutes ? b.boolean(true) : b.eq(b.bitAnd(b.lane, gap), 0);
+    Element earlier = selectAll(b, isEarlier, total, other);
+    total = combine(earlier, selectAll(b, isEarlier, other, total));
+  }
+  return total;
+}
+
+void Lowering::lower(tile::ReduceOp op) {
+  auto combine = [&](const Element &earlier, const Element &later) {
+    return lowerBlock(*op.getBody(), llvm::to_vector(llvm::concat<const Value>(
+                                         earlier, later)));
+  };
+  Value source = op.getSources().front();
+  RowView view{getLayout(source), static_cast<unsigned>(op.getAxis())};
+  SmallVector<Row> rows = view.split(
+      llvm::map_to_vector(op.getSources(), [&](Value v) { return get(v); }));
+  Fragment exists =
+      areBelow(view.layout, view.axis, i32(tile::getShape(source)[view.axis]));
+  for (Row &row : rows)
+    for (auto [element, isReal] : llvm::zip_equal(row, exists))
+      element = selectAll(*this, isReal, element, getAll(op.getIdentities()));
+
+  // Where order is free, the cheapest digits go first.
+  Digits digits(view.layout.getDigits(view.axis));
+  if (op.getCommutative())
+    std::ranges::stable_sort(digits, std::greater(), &Digit::unit);
+  while (!digits.empty() && digits.back().unit != Unit::Warp) {
+    Digit digit = digits.pop_back_val();
+    size_t run = digit.unit == Unit::Register ? digit.size : 1;
+    for (Row &row : rows) {
+      Row totals;
+      for (size_t first = 0; first < row.size(); first += run)
+        totals.push_back(digit.unit == Unit::Register
+                             ? fold(ArrayRef(row).slice(first, run), combine)
+                             : reduceLanes(*this, row[first], digit,
+                                           op.getCommutative(), combine));
+      row = totals;
+    }
+  }
+  if (!digits.empty()) {
+    rows = exchange(*this, op, view.with(digits), rows);
+    for (Row &row : rows)
+      row = {fold(row, combine)};
+  }
+  for (OpResult result : op.getResults())
+    set(result, view.with({}).join(rows, result.getResultNumber()));
+}
+
+namespace {
+
+/// One row of a scan, in the order of the scan. It is cut into equal segments,
+/// each already scanned within itself, and `totals` has the sum of each.
+struct PartialScan {
+  Row elements, totals;
+
+  /// Puts `prefix` before all of a segment, if `condition` holds.
+  void prepend(ThreadBuilder &b, size_t segment, const Element &prefix,
+               Value condition, Combiner combine) {
+    size_t size = elements.size() / totals.size();
+    for (Element &element :
+         MutableArrayRef(elements).slice(segment * size, size))
+      element = selectAll(b, condition, combine(prefix, element), element);
+  }
+
+  void mergeRegisters(ThreadBuilder &b, size_t count, Combiner combine) {
+    Row merged;
+    for (auto [segment, total] : llvm::enumerate(totals)) {
+      if (segment % count == 0) {
+        merged.push_back(total);
+        continue;
+      }
+      prepend(b, segment, merged.back(), b.boolean(true), combine);
+      merged.back() = combine(merged.back(), total);
+    }
+    totals = merged;
+  }
+
+  void mergeLanes(ThreadBuilder &b, Digit digit, bool reverse,
+                  Combiner combine) {
+    Value place = b.getDigit(digit);
+    place = reverse ? b.sub(b.i32(digit.size - 1), place) : place;
+    auto fetch = [&](const Element &element, Value placesBack) {
+      Value lanes = b.mul(placesBack, reverse ? digit.stride : -digit.stride);
+      return shuffleAll(b, element, NVVM::ShflKind::idx,
+                        b.bitAnd(b.add(b.lane, lanes), kWarpLanes - 1));
+    };
+    for (auto [segment, total] : llvm::enumerate(totals)) {
+      for (int64_t gap = 1; gap < digit.size; gap *= 2)
+        total = selectAll(b, b.sgt(place, gap - 1),
+                          combine(fetch(total, b.i32(gap)), total), total);
+      prepend(b, segment, fetch(total, b.i32(1)), b.sgt(place, 0), combine);
+      total = fetch(total, b.sub(place, digit.size - 1));
+    }
+  }
+
+  /// `all` has the totals of the whole row, of which `view` says which are
+  /// ours.
+  void mergeRest(ThreadBuilder &b, const RowView &view, Row all, bool reverse,
+                 Combiner combine) {
+    for (size_t i = 1; i + 1 < all.size(); ++i)
+      all[i] = combine(all[i - 1], all[i]);
+    SetVector<int64_t> threadOffsets;
+    for (int64_t thread : llvm::seq(b.warps * kWarpLanes))
+      threadOffsets.insert(view.layout.getThreadOffset(
+          view.axis, thread / kWarpLanes, thread % kWarpLanes));
+    // Reversing a row reverses each digit, so the offsets stay the same set.
+    Value mine = b.getThreadOffset(view.layout, view.axis);
+    mine =
+        reverse ? b.sub(b.i32(*llvm::max_element(threadOffsets)), mine) : mine;
+    for (auto [segment, offset] :
+         llvm::enumerate(view.layout.getRegisterOffsets(view.axis))) {
+      Element prefix = all[std::max<int64_t>(offset - 1, 0)];
+      for (int64_t candidate : llvm::drop_begin(threadOffsets))
+        prefix = selectAll(b, b.eq(mine, candidate),
+                           all[candidate + offset - 1], prefix);
+      prepend(b, segment, prefix, offset > 0 ? b.boolean(true) : b.ne(mine, 0),
+              combine);
+    }
+  }
+};
+
+} // namespace
+
+void Lowering::lower(tile::ScanOp op) {
+  // Going up, what does not exist comes last and harms nothing. Going down it
+  // comes first, so each element carries a last member that says if it exists.
+  bool reverse = op.getReverse();
+  size_t members = op.getNumResults();
+  auto combine = [&](const Element &earlier, const Element &later) {
+    Element both(ArrayRef(earlier).take_front(members));
+    both.append(later.begin(), later.begin() + members);
+    Element combined = lowerBlock(*op.getBody(), both);
+    if (!reverse)
+      return combined;
+    combined.push_back(later.back());
+    return selectAll(*this, earlier.back(), combined, later);
+  };
+  auto orient = [&](Row row) {
+    return reverse ? Row(llvm::reverse(row)) : row;
+  };
+  auto mark = [&](Row row, ValueRange exists) {
+    if (reverse)
+      for (auto [element, isReal] : llvm::zip_equal(row, exists))
+        element.push_back(isReal);
+    return orient(row);
+  };
+
+  Value source = op.getSources().front();
+  RowView view{getLayout(source), static_cast<unsigned>(op.getAxis())};
+  Value length = op.getLength() ? resize(getScalar(op.getLength()), 32)
+                                : i32(tile::getShape(source)[view.axis]);
+  SmallVector<PartialScan> scans;
+  Fragment exists = areBelow(view.layout, view.axis, length);
+  for (const Row &row : view.split(llvm::map_to_vector(
+           op.getSources(), [&](Value v) { return get(v); })))
+    scans.push_back({mark(row, exists), mark(row, exists)});
+
+  Digits digits(view.layout.getDigits(view.axis));
+  while (!digits.empty() && digits.back().unit != Unit::Warp) {
+    Digit digit = digits.pop_back_val();
+    for (PartialScan &scan : scans) {
+      if (digit.unit == Unit::Register)
+        scan.mergeRegisters(*this, digit.size, combine);
+      else
+        scan.mergeLanes(*this, digit, reverse, combine);
+    }
+  }
+  if (!digits.empty()) {
+    RowView upper = view.with(digits);
+    exists = llvm::map_to_vector(
+        llvm::seq(upper.layout.getExtent(view.axis)), [&](int64_t total) {
+          return sgt(length, total * view.layout.getWarpSpan(view.axis));
+        });
+    auto totals = llvm::map_to_vector(
+        scans, [&](const PartialScan &scan) { return orient(scan.totals); });
+    for (auto [scan, all] :
+         llvm::zip_equal(scans, exchange(*this, op, upper, totals)))
+      scan.mergeRest(*this, upper, mark(all, exists), reverse, combine);
+  }
+  auto rows = llvm::map_to_vector(
+      scans, [&](const PartialScan &scan) { return orient(scan.elements); });
+  for (OpResult result : op.getResults())
+    set(result, view.join(rows, result.getResultNumber()));
+}
+
+} // namespace tilec::nvidia

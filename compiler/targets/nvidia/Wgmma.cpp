@@ -1,0 +1,156 @@
+// WGMMA is inline PTX: NVVM's op takes neither registers for A nor a run-time
+// "accumulate", and its wait would let LLVM move uses of the result above it.
+
+#include "compiler/schedule/Registers.h"
+#include "compiler/targets/nvidia/Lowering.h"
+
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+using llvm::formatv;
+
+namespace tilec::nvidia {
+
+namespace {
+
+/// Makes the matrix descriptors of one warpgroup's part of an operand.
+class Descriptors {
+public:
+  /// `start` is where that part begins along the axis that is not contracted.
+  Descriptors(ThreadBuilder &b, SharedTile tile, unsigned depthAxis,
+              Value start)
+      : b(b), type(tile.type), depthAxis(depthAxis) {
+    Fragment corner(2, b.i32(0));
+    corner[1 - depthAxis] = start;
+    Value address = b.add(tile.base, tile.getOffset(b, corner));
+    int64_t leading = isTransposed() ? type.getSlabBytes() / 16 : 1;
+    low = b.bitOr(b.shr(b.bitAnd(address, 0x3FFFF), 4), leading << 16);
+  }
+
+  /// Whether the contraction runs across rows, not along them.
+  bool isTransposed() const { return type.getInner() != depthAxis; }
+
+  Value get(int64_t across, int64_t depth) const {
+    Position position(2, across);
+    position[depthAxis] = depth;
+    uint64_t stride = 8 * type.getRowBytes() / 16;
+    // Swizzles of 128, 64 and 32 bytes are 1, 2 and 3.
+    uint64_t swizzle = 8 - llvm::Log2_64(type.getRowBytes());
+    return b.bitOr(b.resize(b.add(low, type.getOffset(position) / 16), 64),
+                   static_cast<int64_t>((stride << 32) | (swizzle << 62)));
+  }
+
+private:
+  ThreadBuilder &b;
+  BufferType type;
+  unsigned depthAxis;
+  Value low;
+};
+
+} // namespace
+
+/// Where the warpgroup's part of a tile starts along `axis`.
+static Value getGroupOffset(ThreadBuilder &b, const Layout &layout,
+                            unsigned axis) {
+  llvm::SaveAndRestore firstOfGroup(b.warp, b.bitAnd(b.warp, -kGroupWarps));
+  return b.getThreadOffset(layout, axis, Unit::Warp);
+}
+
+/// The columns of one instruction. ptxas wants room for its accumulator in the
+/// registers that a thread has at entry, whatever it is given later.
+static int64_t chooseWidth(int64_t columns, int64_t entryRegisters) {
+  int64_t most = std::min<int64_t>(2 * (entryRegisters - 28), 256);
+  return columns <= most ? columns : most / 64 * 64;
+}
+
+void Lowering::lower(MmaStartOp op) {
+  Type type = op.getType();
+  // The empty asm keeps LLVM from computing the values after the fence.
+  set(op, op.getInitial()
+              ? updatePtx("", get(op.getInitial()))
+              : Fragment(getLayout(type).count(Unit::Register),
+                         LLVM::PoisonOp::create(*this, getRegisterType(type))));
+}
+
+void Lowering::lower(MmaAsyncOp op) {
+  Layout layout = getLayout(op.getType());
+  Position shape = layout.getFragmentShape();
+  Type left = getElementTypeOrSelf(op.getA()),
+       right = getElementTypeOrSelf(op.getB());
+  int64_t depth = 32 / tile::getElementBytes(left),
+          first = op.getFirstAttr().getInt();
+  int64_t steps = op.getDepthAttr().getInt() / depth, blocks = shape[0] / 2,
+          columns = 4 * shape[1];
+  int64_t width =
+      chooseWidth(columns, getRegisterBudget(target, warps,
+                                             schedule.getProducerWarps(), true)
+                               .entry);
+
+  Descriptors b(*this, getBuffer(op.getB()).transposeIf(op.getTransposeB()), 0,
+                getGroupOffset(*this, layout, 1));
+  std::optional<Descriptors> a;
+  Fragment aWords;
+  if (isa<BufferType>(op.getA().getType())) {
+    a.emplace(*this, getBuffer(op.getA()).transposeIf(op.getTransposeA()), 1,
+              getGroupOffset(*this, layout, 0));
+  } else {
+    Fragment fragment = get(op.getA());
+    for (const Position &at : listPositions({steps, blocks}))
+      aWords.append(packLeftOperand(*this, fragment,
+                                    std::ssize(fragment) / shape[0], at[1],
+                                    (first / depth) + at[0]));
+    aWords = updatePtx("", aWords);
+  }
+
+  std::string types = formatv("{0}.{1}.{2}", left.isInteger() ? "s32" : "f32",
+                              getOperandTypeName(left, op.getIsUnsigned()),
+                              getOperandTypeName(right, op.getIsUnsigned()));
+  std::string flags = left.isInteger() ? "" : ", 1, 1";
+  if (left.isFloat(16))
+    flags += formatv("{0}, {1}",
+                     a ? ", " + std::to_string(int{a->isTransposed()}) : "",
+                     int{b.isTransposed()});
+
+  Fragment sums = get(op.getAcc());
+  SmallVector<int64_t> rowOffsets = layout.getRegisterOffsets(0);
+  ptx("wgmma.fence.sync.aligned;");
+  for (const Position &at :
+       listPositions({steps, blocks, llvm::divideCeilSigned(columns, width)})) {
+    int64_t k = first + (at[0] * depth), block = at[1], column = at[2] * width;
+    int64_t count = std::min(width, columns - column) / 2;
+    auto getSum = [&](int64_t i) -> Value & {
+      return sums[flatten(
+          {(2 * block) + (i / 2 % 2), (column / 4) + (2 * (i / 4)) + (i % 2)},
+          shape)];
+    };
+    Fragment operands{b.get(column, k), at[0] == 0
+                                            ? getScalar(op.getAccumulate())
+                                            : boolean(true)};
+    if (a)
+      operands.push_back(a->get(rowOffsets[2 * block], k));
+    else
+      llvm::append_range(
+          operands, ArrayRef(aWords).slice(4 * ((at[0] * blocks) + block), 4));
+    std::string text = formatv(
+        "wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2} {3}, {4}, ${5}, ${6}{7};",
+        2 * count, depth, types, listOperands(0, count),
+        a ? "$" + std::to_string(count + 2) : listOperands(count + 2, 4), count,
+        count + 1, flags);
+    Fragment before = llvm::map_to_vector(
+        llvm::seq(count), [&](int64_t i) -> Value { return getSum(i); });
+    for (auto [i, sum] : llvm::enumerate(updatePtx(text, before, operands)))
+      getSum(i) = sum;
+  }
+  ptx("wgmma.commit_group.sync.aligned;");
+  set(op, sums);
+}
+
+void Lowering::lower(MmaWaitOp op) {
+  setAll(op.getTiles(),
+         updatePtx(formatv("wgmma.wait_group.sync.aligned {0};", op.getKeep()),
+                   getAll(op.getPending())));
+}
+
+} // namespace tilec::nvidia

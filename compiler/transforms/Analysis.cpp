@@ -1,0 +1,106 @@
+#include "compiler/transforms/Analysis.h"
+
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+
+namespace tilec {
+
+constexpr int64_t kMaxDivisor = 16;
+/// Bounds the time spent on one question.
+constexpr int kMaxDepth = 10;
+
+static int64_t getDivisor(Value value, int depth) {
+  APInt constant;
+  if (matchPattern(value, m_ConstantInt(&constant)))
+    return int64_t{1} << std::min(constant.countr_zero(),
+                                  llvm::Log2_64(kMaxDivisor));
+  if (depth == 0)
+    return 1;
+  auto of = [&](Value operand) { return getDivisor(operand, depth - 1); };
+  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+    return std::min(of(loop.getLowerBound()), of(loop.getStep()));
+  Operation *op = value.getDefiningOp();
+  if (!op)
+    return 1;
+  auto ofLastTwo = [&](Operation *) {
+    ValueRange operands = op->getOperands().take_back(2);
+    return std::min(of(operands[0]), of(operands[1]));
+  };
+  return TypeSwitch<Operation *, int64_t>(op)
+      .Case<arith::AddIOp, arith::SubIOp, arith::MinSIOp, arith::MaxSIOp,
+            arith::SelectOp>(ofLastTwo)
+      .Case([&](arith::MulIOp mul) {
+        return std::min(kMaxDivisor, of(mul.getLhs()) * of(mul.getRhs()));
+      })
+      .Case<arith::ExtSIOp, arith::ExtUIOp>(
+          [&](auto ext) { return of(ext.getIn()); })
+      .Case([&](tile::LengthOp length) {
+        return std::gcd(ofLastTwo(op), length.getCapacityAttr().getInt());
+      })
+      .Default(int64_t{1});
+}
+
+int64_t getKnownDivisor(Value value) { return getDivisor(value, kMaxDepth); }
+
+static bool isNonNegative(Value value, int depth) {
+  APInt constant;
+  if (matchPattern(value, m_ConstantInt(&constant)))
+    return constant.isNonNegative();
+  if (depth == 0)
+    return false;
+  auto holds = [&](Value operand) { return isNonNegative(operand, depth - 1); };
+  if (scf::ForOp loop = scf::getForInductionVarOwner(value))
+    return holds(loop.getLowerBound());
+  Operation *op = value.getDefiningOp();
+  if (!op)
+    return isa<tile::GridOp>(value.getParentBlock()->getParentOp());
+  if (isa<arith::AddIOp, arith::MulIOp, arith::MinSIOp>(op))
+    return llvm::all_of(op->getOperands(), holds);
+  if (isa<arith::MaxSIOp>(op))
+    return llvm::any_of(op->getOperands(), holds);
+  return isa<arith::ExtUIOp, tile::LengthOp>(op);
+}
+
+bool isKnownNonNegative(Value value) { return isNonNegative(value, kMaxDepth); }
+
+bool isZero(Value value) {
+  return matchPattern(value, m_Zero()) || matchPattern(value, m_PosZeroFloat());
+}
+
+bool mayAlias(Value first, Value second) {
+  return first == second ||
+         (isa<BlockArgument>(first) && isa<BlockArgument>(second) &&
+          first.getParentBlock()->getParentOp()->hasAttr(
+              tile::kMayOverlapAttr));
+}
+
+bool isWrittenIn(Operation *scope, Value memory) {
+  auto writes = [&](Operation *user) {
+    return isa<tile::StoreOp, tile::AtomicOp, tile::WaitOp>(user) &&
+           scope->isAncestor(user);
+  };
+  if (!isa<BlockArgument>(memory))
+    return llvm::any_of(memory.getUsers(), writes);
+  return llvm::any_of(memory.getParentBlock()->getArguments(),
+                      [&](Value other) {
+                        return isa<tile::MemoryType>(other.getType()) &&
+                               mayAlias(memory, other) &&
+                               llvm::any_of(other.getUsers(), writes);
+                      });
+}
+
+std::optional<Contiguity> getContiguity(tile::AccessOpInterface access) {
+  tile::MemoryType memory = access.getMemory().getType();
+  int dim = memory.getUnitDim();
+  if (dim < 0 || access.getAxes()[dim] < 0 || access.getSteps()[dim] != 1)
+    return std::nullopt;
+  int64_t aligned =
+      memory.getAlignment() / tile::getElementBytes(memory.getElementType());
+  return Contiguity{static_cast<unsigned>(access.getAxes()[dim]),
+                    std::clamp<int64_t>(
+                        aligned, 1, getKnownDivisor(access.getOffsets()[dim]))};
+}
+
+} // namespace tilec

@@ -1,0 +1,17 @@
+include "mlir/Pass/PassBase.td"
+
+def DropDeviceAsserts : Pass<"tile-drop-device-asserts"> {
+  let summary = "Removes the asserts inside grids";
+}
+
+def ExpandSorts : Pass<"tile-expand-sorts"> {
+  let summary = "Turns each sort into a bitonic network of gathers";
+}
+
+def FuseAccumulators : Pass<"tile-fuse-accumulators"> {
+  let summary = "Folds `x + dot(a, b)` into the dot";
+}
+
+def SimplifyMasks : Pass<"tile-simplify-masks"> {
+  let summary = "Removes the masks and lengths that loads and tensor edges make idle";
+}

@@ -1,0 +1,91 @@
+#include "compiler/transforms/Analysis.h"
+#include "compiler/transforms/Passes.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+
+namespace tilec {
+#define GEN_PASS_DEF_SIMPLIFYMASKS
+#include "compiler/transforms/Passes.h.inc"
+
+/// Whether every position of `axis` past `length` is outside the tensor.
+static bool endsAtEdge(tile::AccessOpInterface access, int64_t axis,
+                       Value length) {
+  int64_t capacity = tile::getShape(access.getTile())[axis];
+  std::optional<int64_t> constant = getConstantIntValue(length);
+  if (constant && *constant >= capacity)
+    return true;
+  std::optional<unsigned> dim = access.getDimAlong(axis);
+  if (!dim || access.getSteps()[*dim] != 1)
+    return false;
+  Value offset = access.getOffsets()[*dim], extent = access.getExtents()[*dim];
+  if (auto span = length.getDefiningOp<tile::LengthOp>())
+    return isEqualConstantIntOrValue(span.getStart(), offset) &&
+           isEqualConstantIntOrValue(span.getStop(), extent) &&
+           std::cmp_greater_equal(span.getCapacity(), capacity);
+  std::optional<int64_t> start = getConstantIntValue(offset),
+                         stop = getConstantIntValue(extent);
+  return constant && start && stop && *stop - *constant <= *start;
+}
+
+/// Makes sure that `tile` is zero past `length`, if that takes no more than
+/// asking its load for zeros.
+static LogicalResult padWithZeros(Value tile, int64_t axis, Value length) {
+  while (Operation *op = tile.getDefiningOp()) {
+    if (auto load = dyn_cast<tile::LoadOp>(op)) {
+      auto access = cast<tile::AccessOpInterface>(op);
+      if (load.getOther() || access.getLength(axis) != length)
+        return failure();
+      if (!endsAtEdge(access, axis, length))
+        load.setZeroPadded(true);
+      return success();
+    }
+    if (auto permute = dyn_cast<tile::PermuteOp>(op))
+      axis = permute.getOrder()[axis];
+    else if (!isa<tile::ConvertOp, arith::ExtSIOp, arith::ExtUIOp>(op))
+      break;
+    tile = op->getOperand(0);
+  }
+  return failure();
+}
+
+/// Removes the lengths of `op` for which `isIdle(axis, length)` holds.
+template <typename Op>
+static void dropLengths(Op op, function_ref<bool(int64_t, Value)> isIdle) {
+  SmallVector<int64_t> axes;
+  SmallVector<Value> lengths;
+  for (auto [axis, length] :
+       llvm::zip_equal(op.getLengthAxes(), op.getLengths())) {
+    if (!isIdle(axis, length)) {
+      axes.push_back(axis);
+      lengths.push_back(length);
+    }
+  }
+  op.setLengthAxes(axes);
+  op.getLengthsMutable().assign(lengths);
+}
+
+namespace {
+struct SimplifyMasks : impl::SimplifyMasksBase<SimplifyMasks> {
+  void runOnOperation() override {
+    getOperation()->walk([](tile::MaskOp mask) {
+      if (!isZero(mask.getFill()))
+        return;
+      dropLengths(mask, [&](int64_t axis, Value length) {
+        return succeeded(padWithZeros(mask.getSource(), axis, length));
+      });
+      if (mask.getLengths().empty()) {
+        mask.replaceAllUsesWith(mask.getSource());
+        mask.erase();
+      }
+    });
+    getOperation()->walk([](tile::AccessOpInterface access) {
+      dropLengths(access, [&](int64_t axis, Value length) {
+        return endsAtEdge(access, axis, length);
+      });
+    });
+  }
+};
+} // namespace
+} // namespace tilec

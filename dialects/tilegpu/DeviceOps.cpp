@@ -1,0 +1,157 @@
+#include "dialects/tilegpu/TileGPUOps.h"
+
+using namespace mlir;
+
+namespace tilec::tilegpu {
+
+using tile::getShape;
+
+/// Checks that `type`'s layout, if it has one yet, covers it with `warps`.
+static LogicalResult verifyLayout(Operation *op, Type type, int64_t warps) {
+  auto tile = dyn_cast<RankedTensorType>(type);
+  if (!tile || !tile.getEncoding())
+    return success();
+  Layout layout = getLayout(tile);
+  auto covers = [&](unsigned axis) {
+    return layout.getExtent(axis) >= tile.getDimSize(axis);
+  };
+  if (layout.getRank() != tile.getRank() ||
+      !llvm::all_of(llvm::seq(layout.getRank()), covers) ||
+      !layout.isValid(warps))
+    return op->emitOpError("has a layout that does not spread its tile over ")
+           << warps << " warps";
+  return success();
+}
+
+LogicalResult ProgramOp::verifyRegions() {
+  if (getBody()->getNumArguments() != 3)
+    return emitOpError(
+        "needs a cluster index, a cluster count and a rank as arguments");
+  WalkResult result = getBody()->walk([&](Operation *op) -> WalkResult {
+    for (Value value : op->getOperands())
+      if (isa<PendingType>(value.getType()) && !value.hasOneUse())
+        return op->emitOpError(
+            "shares an accumulator in flight with another op");
+    for (Type type : op->getResultTypes())
+      if (failed(verifyLayout(op, type, getSchedule().getWarps())))
+        return failure();
+    return success();
+  });
+  return failure(result.wasInterrupted());
+}
+
+static LogicalResult verifyWindow(Operation *op, Value tile, Value buffer,
+                                  ArrayRef<int64_t> origin) {
+  ArrayRef<int64_t> inner = getShape(tile), outer = getShape(buffer);
+  auto fits = [&](size_t axis) {
+    int64_t start = origin.empty() ? 0 : origin[axis];
+    return start >= 0 && start + inner[axis] <= outer[axis];
+  };
+  if (inner.size() != outer.size() ||
+      (!origin.empty() && origin.size() != outer.size()) ||
+      !llvm::all_of(llvm::seq(outer.size()), fits))
+    return op->emitOpError("reaches outside its buffer");
+  return success();
+}
+
+LogicalResult WriteOp::verify() {
+  return verifyWindow(*this, getTile(), getBuffer(), getOrigin());
+}
+
+LogicalResult ReadOp::verify() {
+  return verifyWindow(*this, getTile(), getBuffer(), getOrigin());
+}
+
+LogicalResult PickOp::verify() {
+  if (getIndices().size() != getShape(getBuffer()).size() ||
+      llvm::any_of(getIndices(), [&](Value index) {
+        return getShape(index) != getShape(getTile());
+      }))
+    return emitOpError(
+        "needs an index of the result's shape for each axis of the buffer");
+  return success();
+}
+
+LogicalResult BulkStoreOp::verify() {
+  if (getAxes().size() != getOffsets().size() ||
+      getPiece().getSlabCount() != 1 ||
+      getPiece().getRank() != getTile().getType().getRank())
+    return emitOpError("needs an axis for each offset, and a piece of one slab "
+                       "of the tile's rank");
+  return success();
+}
+
+LogicalResult RingOp::verify() {
+  if (getMinStages() < 1 || getStages() < getMinStages())
+    return emitOpError(
+        "needs at least one stage, and no fewer than its minimum");
+  if (getMulticast() && getEngine() != CopyEngine::Tma)
+    return emitOpError("can multicast only by TMA");
+  return success();
+}
+
+static LogicalResult verifyFill(Operation *op, Value buffer, bool byTma) {
+  auto acquire = buffer.getDefiningOp<AcquireOp>();
+  auto ring = acquire ? acquire.getRing().getDefiningOp<RingOp>() : nullptr;
+  if (!ring || (ring.getEngine() == CopyEngine::Tma) != byTma)
+    return op->emitOpError(
+        "must fill an acquired stage of a ring that has its engine");
+  return success();
+}
+
+LogicalResult BulkLoadOp::verify() {
+  return verifyFill(*this, getBuffer(), /*byTma=*/true);
+}
+
+LogicalResult CopyOp::verify() {
+  return verifyFill(*this, getTile(), /*byTma=*/false);
+}
+
+template <typename Op>
+static LogicalResult verifyMma(Op op, ArrayRef<int64_t> acc) {
+  Position a(getShape(op.getA())), b(getShape(op.getB()));
+  size_t rank = acc.size();
+  if (op.getTransposeA())
+    std::ranges::reverse(a);
+  if (op.getTransposeB())
+    std::ranges::reverse(b);
+  if (rank < 2 || a.size() != rank || b.size() != rank ||
+      a[rank - 2] != acc[rank - 2] || b.back() != acc.back() ||
+      a.back() != b[rank - 2] ||
+      std::cmp_greater(op.getFirst() + op.getDepth(), a.back()))
+    return op.emitOpError(
+        "needs the shapes MxK, KxN and MxN, and to contract within K");
+  return success();
+}
+
+LogicalResult MmaOp::verify() { return verifyMma(*this, getShape(getAcc())); }
+
+LogicalResult MmaAsyncOp::verify() {
+  return verifyMma(*this, getType().getTile().getShape());
+}
+
+LogicalResult MmaStartOp::verify() {
+  if (getInitial() && getInitial().getType() != getType().getTile())
+    return emitOpError("must keep its accumulator's type");
+  return success();
+}
+
+static SmallVector<Type> getTileTypes(ValueRange pending) {
+  return llvm::map_to_vector(pending.getTypes(), [](Type type) -> Type {
+    return cast<PendingType>(type).getTile();
+  });
+}
+
+void MmaWaitOp::build(OpBuilder &builder, OperationState &state,
+                      ValueRange pending, int64_t keep) {
+  build(builder, state, getTileTypes(pending), pending,
+        builder.getI64IntegerAttr(keep));
+}
+
+LogicalResult MmaWaitOp::verify() {
+  if (!llvm::equal(getTileTypes(getPending()), getResultTypes()))
+    return emitOpError("must give back each accumulator in its own type");
+  return success();
+}
+
+} // namespace tilec::tilegpu

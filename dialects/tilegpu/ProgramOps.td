@@ -1,0 +1,50 @@
+#ifndef TILEGPU_PROGRAM_OPS_TD
+#define TILEGPU_PROGRAM_OPS_TD
+
+include "dialects/tilegpu/Base.td"
+
+def TileGPU_ProgramOp : TileGPU_Op<"program", [SingleBlock, NoTerminator, RecursiveMemoryEffects]> {
+  let summary = "What each CTA of one launch does";
+  let description = [{
+    `clusters` is how many clusters could find work. The block's arguments are
+    this cluster's index, the count that was launched, and this CTA's rank in
+    its cluster. Host values that the body uses become parameters.
+
+    Buffers that do not fit in shared memory live in `spill`, which has a row of
+    bytes for each CTA.
+  }];
+  let arguments = (ins I64:$clusters, Optional<Tile_Memory>:$spill,
+                       TileGPU_ScheduleAttr:$schedule,
+                       DefaultValuedAttr<I64Attr, "0">:$shared_bytes);
+  let regions = (region SizedRegion<1>:$region);
+  let assemblyFormat = [{
+    `on` $clusters (`spill` $spill^ `:` qualified(type($spill)))? $schedule
+    attr-dict-with-keyword $region
+  }];
+  let extraClassDeclaration = [{
+    ::mlir::Value getClusterIndex() { return getBody()->getArgument(0); }
+    ::mlir::Value getClusterCount() { return getBody()->getArgument(1); }
+    ::mlir::Value getRank() { return getBody()->getArgument(2); }
+  }];
+  let hasRegionVerifier = 1;
+}
+
+def TileGPU_RolesOp : TileGPU_Op<"roles", [
+    SingleBlock, NoTerminator, RecursiveMemoryEffects, HasParent<"ProgramOp">]> {
+  let summary = "Runs two regions at once, on different warps";
+  let description = [{ They meet only through rings. }];
+  let regions = (region SizedRegion<1>:$producer, SizedRegion<1>:$consumer);
+  let assemblyFormat = "attr-dict-with-keyword `producer` $producer `consumer` $consumer";
+}
+
+def TileGPU_BarrierOp : TileGPU_Op<"barrier", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Orders the memory accesses of all the warps that compute";
+  let assemblyFormat = "attr-dict";
+}
+
+def TileGPU_ProxyFenceOp : TileGPU_Op<"proxy_fence", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Orders ordinary accesses to shared memory before TMA's and WGMMA's";
+  let assemblyFormat = "attr-dict";
+}
+
+#endif // TILEGPU_PROGRAM_OPS_TD
