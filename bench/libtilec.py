@@ -5,12 +5,13 @@ import os
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import TypeAlias
 
 import torch
 
 ROOT = Path(__file__).resolve().parent.parent
 
-Value = torch.Tensor | bool | int | float | str
+Value: TypeAlias = torch.Tensor | bool | int | float | str
 
 DLPACK_TYPES = {torch.float16: (2, 16), torch.bfloat16: (4, 16), torch.float32: (2, 32), torch.int32: (0, 32)}
 DLPACK_DEVICES = {"cpu": 1, "cuda": 2}

@@ -224,7 +224,8 @@ void Executable::encode(const TensorMap &map, uint64_t *result) const {
   constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
   uint64_t hash = map.address;
   for (uint32_t dim = 0; dim < map.rank; ++dim)
-    hash = (hash + map.extents[dim] + (uint64_t{map.box[dim]} << 32)) *
+    hash = (hash + map.extents[dim] + (map.strides[dim] << 20) +
+            (uint64_t{map.box[dim]} << 48)) *
            kGoldenRatio;
 
   std::scoped_lock lock(mapsMutex);

@@ -248,25 +248,27 @@ void Compilation::assemble(Variant &variant, Cubin cubin) {
   });
   variant.cubin = std::move(assembly.cubin);
 
+  auto remarkOn = [&](StringRef function, const std::string &message) {
+    LocationAttr grid = gridPlaces.lookup(function);
+    remark(source.render(grid ? Location(grid) : getKernel().getLoc(), message,
+                         DiagnosticSeverity::Remark));
+  };
   for (const ptx::FunctionReport &report : assembly.functions) {
-    LocationAttr grid = gridPlaces.lookup(report.name);
-    auto remarkOnGrid = [&](const std::string &message) {
-      remark(source.render(grid ? Location(grid) : getKernel().getLoc(),
-                           message, DiagnosticSeverity::Remark));
-    };
     if (options.verbose)
       remark(llvm::formatv("{0}: {1} registers, {2} bytes of stack, {3} bytes "
                            "of spill stores, {4} bytes of spill loads",
                            report.name, report.registers, report.stack,
                            report.spillStores, report.spillLoads));
     if (report.spillStores > 0)
-      remarkOnGrid(llvm::formatv(
-          "this grid's values do not fit in registers, and each thread spills "
-          "{0} bytes; smaller tiles may be faster",
-          report.spillStores));
-    for (const std::string &slowdown : report.slowdowns)
-      remarkOnGrid("ptxas made this grid slower: " + slowdown);
+      remarkOn(report.name,
+               llvm::formatv("this grid's values do not fit in registers, and "
+                             "each thread spills "
+                             "{0} bytes; smaller tiles may be faster",
+                             report.spillStores));
   }
+  for (StringRef slowdown : assembly.slowdowns)
+    remarkOn(slowdown.split("function '").second.split('\'').first,
+             "ptxas made this slower: " + slowdown.str());
 }
 
 } // namespace tilec::driver

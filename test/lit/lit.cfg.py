@@ -21,4 +21,4 @@ config.test_exec_root = str(build / "test" / "lit")
 folders = [build / "bin", llvm_tools, llvm_tools.parent / "libexec" / "llvm", config.environment["PATH"]]
 config.environment["PATH"] = os.pathsep.join(map(str, folders))
 config.environment["TILEC_VERIFY"] = "1"
-config.substitutions += [("%python", lit_config.params["python"]), ("%root", str(root))]
+config.substitutions += [("%python", lit_config.params["python"]), ("%root", str(root)), ("%build", str(build))]

@@ -8,6 +8,36 @@ using namespace llvm;
 
 namespace tilec::ptx {
 
+/// Reads the number that stands just before `label`, if `line` has both.
+static void readBefore(StringRef line, StringRef label, int &number) {
+  if (size_t at = line.find(label); at != StringRef::npos)
+    line.take_front(at).rsplit(' ').second.getAsInteger(10, number);
+}
+
+/// Reads the output of `ptxas --verbose`.
+static void readReports(StringRef log, Assembly &assembly) {
+  std::vector<FunctionReport> &reports = assembly.functions;
+  for (StringRef line : split(log, '\n')) {
+    if (size_t code = line.find("(C75"); code != StringRef::npos) {
+      assembly.slowdowns.emplace_back(line.drop_front(code).rtrim());
+    } else if (line.contains("Compiling entry function")) {
+      reports.emplace_back().name = line.split('\'').second.split('\'').first;
+    } else if (!reports.empty()) {
+      FunctionReport &report = reports.back();
+      readBefore(line, " registers", report.registers);
+      // Each function that an entry calls has such a line too.
+      for (auto [label, total] :
+           {std::pair(" bytes stack frame", &report.stack),
+            std::pair(" bytes spill stores", &report.spillStores),
+            std::pair(" bytes spill loads", &report.spillLoads)}) {
+        int bytes = 0;
+        readBefore(line, label, bytes);
+        *total += bytes;
+      }
+    }
+  }
+}
+
 Assembly assemble(StringRef ptx, const Target &target) {
   std::optional<std::string> ptxas = findPtxas();
   if (!ptxas)
@@ -28,47 +58,10 @@ Assembly assemble(StringRef ptx, const Target &target) {
       log.erase(at, folder.size());
     throw RefusedPtx("error: ptxas refused the PTX:\n" + log);
   }
-  return {workspace.read("kernel.cubin"), parseReports(log)};
-}
-
-/// Reads the number that stands just before `label`, if `line` has both.
-static void readBefore(StringRef line, StringRef label, int &number) {
-  if (size_t at = line.find(label); at != StringRef::npos)
-    line.take_front(at).rsplit(' ').second.getAsInteger(10, number);
-}
-
-std::vector<FunctionReport> parseReports(StringRef log) {
-  std::vector<FunctionReport> reports;
-  SmallVector<StringRef> slowdowns;
-  for (StringRef line : split(log, '\n')) {
-    if (size_t code = line.find("(C75"); code != StringRef::npos) {
-      slowdowns.push_back(line.drop_front(code).rtrim());
-    } else if (line.contains("Compiling entry function")) {
-      reports.emplace_back().name = line.split('\'').second.split('\'').first;
-    } else if (!reports.empty()) {
-      FunctionReport &report = reports.back();
-      readBefore(line, " registers", report.registers);
-      // Each function that an entry calls has such a line too.
-      for (auto [label, total] :
-           {std::pair(" bytes stack frame", &report.stack),
-            std::pair(" bytes spill stores", &report.spillStores),
-            std::pair(" bytes spill loads", &report.spillLoads)}) {
-        int bytes = 0;
-        readBefore(line, label, bytes);
-        *total += bytes;
-      }
-    }
-  }
-  // These come before their function's own lines, and most of them name it.
-  for (StringRef message : slowdowns) {
-    auto named = find_if(reports, [&](const FunctionReport &report) {
-      return message.contains("'" + report.name + "'");
-    });
-    if (!reports.empty())
-      (named == reports.end() ? reports.front() : *named)
-          .slowdowns.push_back(message.str());
-  }
-  return reports;
+  Assembly assembly;
+  assembly.cubin = workspace.read("kernel.cubin");
+  readReports(log, assembly);
+  return assembly;
 }
 
 std::string disassemble(StringRef cubin) {

@@ -17,14 +17,14 @@ struct FunctionReport {
   int registers = 0;
   /// Bytes for each thread.
   int stack = 0, spillStores = 0, spillLoads = 0;
-  /// Its C75xx messages: ptxas has serialised WGMMA, inserted a wait or ignored
-  /// `setmaxnreg`, and still succeeds.
-  std::vector<std::string> slowdowns;
 };
 
 struct Assembly {
   std::string cubin;
   std::vector<FunctionReport> functions;
+  /// The C75xx messages: ptxas has serialised WGMMA, inserted a wait or ignored
+  /// `setmaxnreg`, and still succeeds. Not all of them name their function.
+  std::vector<std::string> slowdowns;
 };
 
 /// ptxas ran, and refused the PTX.
@@ -34,9 +34,6 @@ public:
 };
 
 Assembly assemble(llvm::StringRef ptx, const Target &target);
-
-/// Reads the output of `ptxas -v`.
-std::vector<FunctionReport> parseReports(llvm::StringRef log);
 
 std::string disassemble(llvm::StringRef cubin);
 

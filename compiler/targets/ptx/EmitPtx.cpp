@@ -21,6 +21,7 @@
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
+#include "llvm/Transforms/IPO/Internalize.h"
 
 using namespace llvm;
 
@@ -65,7 +66,8 @@ void markConvergent(Module &module) {
   }
 }
 
-/// PTX has no escapes for a `.file` name, so whatever would need one is lost.
+/// ptxas ends a `.file` name at any quote, even an escaped one. The octal
+/// escapes of UTF-8 are the only ones that stay.
 void sanitizeFileNames(Module &module) {
   DebugInfoFinder finder;
   finder.processModule(module);
@@ -83,7 +85,10 @@ void sanitizeFileNames(Module &module) {
                                  std::pair(1, file->getDirectory())}) {
       std::string plain = text.str();
       std::ranges::replace_if(
-          plain, [](char c) { return !isPrint(c) || c == '"' || c == '\\'; },
+          plain,
+          [](char c) {
+            return (isASCII(c) && !isPrint(c)) || c == '"' || c == '\\';
+          },
           '?');
       if (plain != text)
         file->replaceOperandWith(operand,
@@ -199,23 +204,19 @@ private:
                 "to the file's path";
     library->setTargetTriple(module->getTargetTriple());
     library->setDataLayout(module->getDataLayout());
+    // Any call in a kernel would make ptxas serialise its WGMMAs.
+    for (Function &function : *library) {
+      function.removeFnAttr(Attribute::NoInline);
+      function.addFnAttr(Attribute::AlwaysInline);
+    }
     Linker::linkModules(*module, std::move(library), Linker::LinkOnlyNeeded,
                         [](Module &linked, const StringSet<> &added) {
-                          for (StringRef name : added.keys())
-                            internalize(*linked.getNamedValue(name));
+                          internalizeModule(
+                              linked, [&](const GlobalValue &value) {
+                                return !added.contains(value.getName());
+                              });
                         });
     return checkErrors();
-  }
-
-  /// Any call in a kernel makes ptxas serialise its WGMMAs.
-  static void internalize(GlobalValue &value) {
-    if (value.isDeclaration())
-      return;
-    value.setLinkage(GlobalValue::InternalLinkage);
-    if (auto *function = dyn_cast<Function>(&value)) {
-      function->removeFnAttr(Attribute::NoInline);
-      function->addFnAttr(Attribute::AlwaysInline);
-    }
   }
 
   void optimize() {

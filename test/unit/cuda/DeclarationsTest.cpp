@@ -1,0 +1,72 @@
+// Holds our declarations of the driver to NVIDIA's header, where there is one.
+
+#include "runtime/cuda/Driver.h"
+
+#include <cuda.h>
+#include <gtest/gtest.h>
+
+namespace {
+
+using namespace tilec::cuda;
+
+template <typename R, typename... Parameters>
+std::vector<size_t> getSizes(R (*)(Parameters...)) {
+  return {sizeof(R), sizeof(Parameters)...}; // NOLINT(bugprone-sizeof-*)
+}
+
+TEST(Declarations, FunctionsTakeWhatNvidiasDo) {
+#define COMPARE(name, symbol, ...)                                             \
+  EXPECT_EQ(getSizes(Driver().name), getSizes(decltype(&(symbol)){}))          \
+      << #symbol;
+  TILEC_CUDA_FUNCTIONS(COMPARE)
+}
+
+TEST(Declarations, ConstantsAreNvidias) {
+  for (auto [ours, theirs] : std::initializer_list<std::pair<int, int>>{
+           {kDeviceProcessorCount, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
+           {kDeviceCapabilityMajor,
+            CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR},
+           {kDeviceCapabilityMinor,
+            CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR},
+           {kDeviceMostSharedBytes,
+            CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN},
+           {kDeviceHasMemoryPools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED},
+           {kFunctionMostDynamicSharedBytes,
+            CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES},
+           {kFunctionAllowsLargeClusters,
+            CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED},
+           {kJitErrorLog, CU_JIT_ERROR_LOG_BUFFER},
+           {kJitErrorLogBytes, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
+           {kLaunchClusterShape, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION},
+           {kLaunchOverlapsPrevious,
+            CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION},
+           {kPoolReleaseThreshold, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD},
+           {kCaptureRelaxed, CU_STREAM_CAPTURE_MODE_RELAXED},
+           {kStreamNonBlocking, CU_STREAM_NON_BLOCKING},
+           {PoolProperties().allocationType, CU_MEM_ALLOCATION_TYPE_PINNED},
+           {PoolProperties().handleTypes, CU_MEM_HANDLE_TYPE_NONE},
+           {PoolProperties().locationType, CU_MEM_LOCATION_TYPE_DEVICE}})
+    EXPECT_EQ(ours, theirs);
+}
+
+TEST(Declarations, StructuresAreLaidOutAsNvidias) {
+  EXPECT_EQ(sizeof(LaunchAttribute), sizeof(CUlaunchAttribute));
+  EXPECT_EQ(offsetof(LaunchAttribute, value),
+            offsetof(CUlaunchAttribute, value));
+  EXPECT_EQ(sizeof(LaunchConfig), sizeof(CUlaunchConfig));
+  EXPECT_EQ(offsetof(LaunchConfig, block), offsetof(CUlaunchConfig, blockDimX));
+  EXPECT_EQ(offsetof(LaunchConfig, sharedBytes),
+            offsetof(CUlaunchConfig, sharedMemBytes));
+  EXPECT_EQ(offsetof(LaunchConfig, stream), offsetof(CUlaunchConfig, hStream));
+  EXPECT_EQ(offsetof(LaunchConfig, attributes),
+            offsetof(CUlaunchConfig, attrs));
+  EXPECT_EQ(offsetof(LaunchConfig, attributeCount),
+            offsetof(CUlaunchConfig, numAttrs));
+  EXPECT_EQ(sizeof(PoolProperties), sizeof(CUmemPoolProps));
+  EXPECT_EQ(offsetof(PoolProperties, locationType),
+            offsetof(CUmemPoolProps, location.type));
+  EXPECT_EQ(offsetof(PoolProperties, device),
+            offsetof(CUmemPoolProps, location.id));
+}
+
+} // namespace

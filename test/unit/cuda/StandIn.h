@@ -1,0 +1,54 @@
+/// A libcuda.so.1 that runs nothing. It records what it is asked, and refuses
+/// what NVIDIA's would. GPU 0 is like an H100 and GPU 1 like an A100; their
+/// memory is the host's, and every launch takes 10 microseconds.
+
+#ifndef TILEC_TEST_UNIT_CUDA_STANDIN_H
+#define TILEC_TEST_UNIT_CUDA_STANDIN_H
+
+#include "runtime/cuda/Driver.h"
+
+#include <map>
+#include <vector>
+
+namespace standin {
+
+using tilec::cuda::Handle;
+
+struct Launch {
+  int device;
+  std::string function;
+  bool fromCubin;
+  unsigned ctas, threads, sharedBytes, clusterSize;
+  bool overlapsPrevious;
+  Handle stream;
+  /// The bytes of each parameter that the PTX declares. Empty for a cubin.
+  std::vector<std::string> parameters;
+};
+
+/// What `cuTensorMapEncodeTiled` writes: its arguments.
+struct Map {
+  uint64_t address;
+  std::array<uint64_t, 5> extents;
+  std::array<uint64_t, 4> strides;
+  std::array<uint32_t, 5> box;
+  int type, rank, swizzle;
+};
+
+struct Record {
+  /// Off for a test that counts allocations.
+  bool keepsLaunches = true;
+  std::vector<Launch> launches;
+  /// Such as `allocate 256`, each with its stream.
+  std::vector<std::pair<std::string, Handle>> memoryCalls;
+  std::map<uint64_t, size_t> allocations;
+  int starts = 0, modules = 0, encodings = 0;
+  /// A call that a global capture forbids was made during one.
+  bool spoiledCapture = false;
+};
+
+/// Read it while no other thread is calling the driver.
+Record &getRecord();
+
+} // namespace standin
+
+#endif // TILEC_TEST_UNIT_CUDA_STANDIN_H
