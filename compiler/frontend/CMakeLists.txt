@@ -1,0 +1,45 @@
+file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/stdlib/*.tile)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+set(entries "")
+foreach(file IN LISTS files)
+  get_filename_component(name ${file} NAME_WE)
+  file(READ ${file} text)
+  string(APPEND entries "{\"${name}\", R\"tile(${text})tile\"},\n")
+endforeach()
+configure_file(StandardLibrary.cpp.in StandardLibrary.cpp @ONLY)
+
+add_tile_library(TileFrontend
+  Access.cpp
+  Arithmetic.cpp
+  Builtins.cpp
+  Calls.cpp
+  Constants.cpp
+  DeadValues.cpp
+  Division.cpp
+  Dot.cpp
+  Emitter.cpp
+  Expressions.cpp
+  Flow.cpp
+  Frontend.cpp
+  Funnel.cpp
+  Grids.cpp
+  Habits.cpp
+  Join.cpp
+  Kernels.cpp
+  LoopBuilder.cpp
+  Loops.cpp
+  ModuleSet.cpp
+  Object.cpp
+  Rearrange.cpp
+  Render.cpp
+  Signatures.cpp
+  Statements.cpp
+  Tiles.cpp
+  Types.cpp
+  builtins/Elementwise.cpp
+  builtins/Memory.cpp
+  builtins/Reductions.cpp
+  builtins/Scalars.cpp
+  builtins/Shapes.cpp
+  ${CMAKE_CURRENT_BINARY_DIR}/StandardLibrary.cpp
+  LINK TileDialect TileSyntax)

@@ -1,0 +1,115 @@
+#include "compiler/frontend/Habits.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSwitch.h"
+
+using namespace mlir;
+
+namespace tilec::frontend {
+
+std::optional<ElementType> findForeignType(StringRef name) {
+  using enum ElementType;
+  if (auto type =
+          llvm::StringSwitch<std::optional<ElementType>>(name)
+              .Cases({"half", "fp16"}, F16)
+              .Cases({"float", "fp32", "tf32"}, F32)
+              .Cases({"double", "fp64"}, F64)
+              .Case("bfloat16", BF16)
+              .Cases({"float8_e4m3fn", "float8e4nv", "fp8", "f8", "e4m3"},
+                     F8E4M3)
+              .Cases({"float8_e5m2", "float8e5", "e5m2"}, F8E5M2)
+              .Cases({"int1", "i1"}, Bool)
+              .Case("long", I64)
+              .Default(std::nullopt))
+    return type;
+  for (StringRef kind : {"float", "int", "uint"})
+    if (name.consume_front(kind))
+      return parseElementType((kind.take_front() + name).str());
+  return std::nullopt;
+}
+
+bool isForeignModule(StringRef name) {
+  return llvm::is_contained<StringRef>(
+      {"tl", "triton", "torch", "np", "numpy", "jnp", "math", "ct", "tilec"},
+      name);
+}
+
+std::string findAdvice(StringRef name) {
+  if (std::optional<ElementType> type = findForeignType(name);
+      type && name != "float")
+    return llvm::formatv("the type is spelled {}", getName(*type));
+  // Each entry lists its names, then a colon, then the advice.
+  static constexpr auto kAdvice = std::to_array<StringRef>({
+      "program_id num_programs blockIdx threadIdx bid:a loop names the work "
+      "items, as in "
+      "'for m in grid(tiles(M, 128))'",
+      "load:index the tensor, as in 'x[m, n]'; its edges need no mask",
+      "store:assign to an index, as in 'y[m, n] = value'; its edges need no "
+      "mask",
+      "make_block_ptr make_tensor_descriptor advance stride strides "
+      "data_ptr:there are no pointers or "
+      "strides; index the tensor with spans, as in 'x[m, n]'",
+      "constexpr:annotate a compile-time parameter with 'const'",
+      "autotune Config:give a parameter its candidates, as in 'BM: const = "
+      "tune(128, 64)'",
+      "multiple_of max_contiguous assume:the launcher checks alignment itself, "
+      "so remove the hint",
+      "debug_barrier syncthreads __syncthreads barrier:a work item's memory is "
+      "always in program order, "
+      "so remove the barrier",
+      "static_assert device_assert:write 'assert condition, \"message\"'",
+      "static_print device_print printf:write 'print(...)'",
+      "trans transpose:write 'x.T' or 'permute(x, order)'",
+      "expand_dims unsqueeze newaxis:add an axis with 'x[:, None]'",
+      "broadcast_to expand:write 'broadcast(x, shape)'",
+      "view ravel flatten squeeze:write 'reshape(x, shape)'",
+      "concatenate concat:write 'cat([x, y], axis)'",
+      "associative_scan:write 'scan(fn, xs, axis)'",
+      "take_along_axis:write 'gather(x, index, axis)'",
+      "zeros_like empty:write 'zeros(x.shape, x.dtype)', or 'scratch(shape, "
+      "T)' for a tensor",
+      "ones ones_like full_like:write 'full(shape, value, T)'",
+      "astype cast:convert with 'x.to(T)'",
+      "float:the type is spelled f32; convert with 'x.to(f32)', and write "
+      "infinity as 'inf'",
+      "matmul:write 'a @ b', or import it with 'from std.matmul import matmul'",
+      "softmax:import it with 'from std.softmax import softmax'",
+      "relu leaky_relu gelu gelu_tanh silu softplus:import it, as in 'from "
+      "std.activations import relu'",
+      "pow power:write 'x ** y'",
+      "clip:write 'clamp(x, low, high)'",
+      "umulhi:write 'mulhi(a, b)'",
+      "div_rn fdiv:write 'div(a, b, precise=True)'",
+      "mean:divide a 'sum' by the count",
+      "size numel ndim length:take a size from 'x.shape', or from 'n.stop - "
+      "n.start'",
+      "enumerate zip:loop over 'static_range(len(xs))', and index",
+      "true false:write 'True' or 'False'",
+      "grid:a grid only heads a loop, as in 'for i in grid(N)'",
+      "tune:'tune(...)' is only the default of a 'const' parameter",
+      "Tensor Out InOut const:it only annotates a kernel's parameter",
+      "Optional:write 'Tensor[...] | None = None'",
+      "Peers rank world:kernels that span several GPUs are not supported yet",
+  });
+  for (StringRef entry : kAdvice)
+    if (auto [names, advice] = entry.split(':');
+        llvm::is_contained(llvm::split(names, ' '), name))
+      return advice.str();
+  return {};
+}
+
+LogicalResult refusePointerArithmetic(Emitter &e, const Operand &a,
+                                      const Operand &b) {
+  const auto *view = a.as<View>();
+  const auto *offsets = b.as<Tile>();
+  if (!view || view->free.size() != view->dims.size() ||
+      !(b.is<Span>() || (offsets && isInteger(offsets->type))) ||
+      llvm::all_of(view->dims,
+                   [](const View::Dim &dim) { return dim.isConstant; }))
+    return success();
+  return e.error(e.site,
+                 "'{0}' is a tensor, not a pointer; index it, as in '{0}[{1}]'",
+                 a.range, b.range);
+}
+
+} // namespace tilec::frontend

@@ -1,0 +1,127 @@
+#include "compiler/frontend/Evaluator.h"
+#include "compiler/frontend/LoopBuilder.h"
+
+using namespace mlir;
+
+namespace tilec::frontend {
+
+using namespace syntax;
+
+Label Evaluator::getLabel(const Compound &statement) const {
+  return {current->frame, statement.assigned.getArrayRef(), statement.range};
+}
+
+void Evaluator::executeLoopBody(const syntax::Block &body, LoopLabels labels) {
+  current->loops.push_back(labels);
+  execute(body);
+  current->loops.pop_back();
+}
+
+void Evaluator::executeWhile(const WhileStmt &loop) {
+  auto emitBody = [&](Value, const Label &next, const Label &exit) {
+    Object condition = evaluateCondition(*loop.condition);
+    if (condition.isUnknown())
+      forget(loop);
+    if (condition.isUnknown() ||
+        (condition.is<bool>() && !*condition.as<bool>()))
+      return flow.jump(exit);
+    if (const auto *tile = condition.as<Tile>()) {
+      mlir::Block *otherwise = flow.fork(tile->value);
+      mlir::Block *onward = e.builder.getInsertionBlock();
+      flow.resume(otherwise);
+      flow.jump(exit);
+      flow.resume(onward);
+    }
+    executeLoopBody(loop.body, {&next, &exit});
+  };
+  buildLoop(e, flow, getLabel(loop), std::nullopt, emitBody);
+}
+
+void Evaluator::retireCounters(const ForStmt &loop) {
+  for (StringRef name : loop.counters)
+    if (!current->hostNames.contains(name))
+      current->frame->variables[name] = {
+          Unreadable{Unreadable::Why::Counter, loop.range}};
+}
+
+void Evaluator::executeFor(const ForStmt &loop) {
+  if (const auto *call = dyn_cast<CallExpr>(loop.iterable)) {
+    const auto *callee = dyn_cast<NameExpr>(call->callee);
+    if (callee && callee->name == "grid" && !lookUp(callee->name)) {
+      executeGrid(loop, *call);
+      return retireCounters(loop);
+    }
+  }
+  Operand iterable = evaluate(*loop.iterable);
+  e.site = loop.range;
+  retireCounters(loop);
+  if (const auto *tuple = iterable.as<Tuple>()) {
+    executeUnrolled(loop, *tuple);
+  } else if (const auto *range = iterable.as<Range>()) {
+    executeCounted(loop, range);
+  } else {
+    if (!iterable.isUnknown())
+      e.error(iterable.range,
+              "'{}' is {}, and a loop runs over a 'range', 'static_range', "
+              "'tiles', "
+              "'grid' or tuple",
+              iterable.range, describe(iterable));
+    forget(loop);
+    executeCounted(loop, nullptr);
+  }
+  retireCounters(loop);
+}
+
+void Evaluator::executeUnrolled(const ForStmt &loop, const Tuple &members) {
+  Label next = getLabel(loop), exit = next;
+  Flow::Mark start = flow.mark();
+  for (const Object &member : members.get()) {
+    if (!flow.isReachable() || e.isHalted())
+      break;
+    e.charge(1);
+    Flow::Mark turn = flow.mark();
+    assign(*loop.target, {member, loop.iterable->range}, loop.range);
+    executeLoopBody(loop.body, {&next, &exit});
+    if (loop.hasJump) {
+      flow.jump(next);
+      flow.join(next, turn);
+    }
+  }
+  if (loop.hasJump) {
+    flow.jump(exit);
+    flow.join(exit, start);
+  }
+}
+
+/// Whether a counter can step from `start` past `stop` without wrapping around.
+/// The back end sees more of the spans of a `tiles` that way, and counts its
+/// turns itself.
+static bool canStepDirectly(const Range &range) {
+  int64_t step = matchInteger(range.step).value_or(0), past = 0;
+  std::optional<int64_t> stop = matchInteger(range.stop);
+  return !range.isReversed && step > 0 &&
+         (range.capacity || step == 1 ||
+          (stop && !llvm::AddOverflow(*stop, step, past)));
+}
+
+/// With no `range`, just checks the body.
+void Evaluator::executeCounted(const ForStmt &loop, const Range *range) {
+  bool isDirect = range && canStepDirectly(*range);
+  Value zero = e.createIndex(0);
+  Counting counting = isDirect
+                          ? Counting{range->start, range->stop, range->step}
+                          : Counting{zero, range ? countTurns(e, *range) : zero,
+                                     e.createIndex(1)};
+  auto emitBody = [&](Value counter, const Label &next, const Label &exit) {
+    SourceRange name = loop.iterable->range;
+    Object turn;
+    if (range)
+      turn = isDirect ? getTurnAt(e, *range, counter, name)
+                      : getTurn(e, *range, counter, counting.upper, name);
+    assign(*loop.target, {turn, name}, loop.range);
+    executeLoopBody(loop.body, {&next, &exit});
+  };
+  buildLoop(e, flow, getLabel(loop), counting, emitBody);
+}
+
+} // namespace tilec::frontend

@@ -1,0 +1,26 @@
+/// From reports to MLIR diagnostics, and from those to the text that users see.
+
+#ifndef TILEC_COMPILER_FRONTEND_RENDER_H
+#define TILEC_COMPILER_FRONTEND_RENDER_H
+
+#include "compiler/syntax/Reporter.h"
+
+#include "mlir/IR/Diagnostics.h"
+
+namespace tilec::frontend {
+
+mlir::Location getLocation(mlir::MLIRContext &context,
+                           syntax::SourceRange range);
+
+/// Fails if there are any.
+mlir::LogicalResult emitReports(mlir::MLIRContext &context,
+                                llvm::ArrayRef<syntax::Report> reports);
+
+/// `findFile` gives null for a name that it does not know.
+std::string renderDiagnostic(
+    const mlir::Diagnostic &diagnostic,
+    llvm::function_ref<const syntax::SourceFile *(llvm::StringRef)> findFile);
+
+} // namespace tilec::frontend
+
+#endif // TILEC_COMPILER_FRONTEND_RENDER_H

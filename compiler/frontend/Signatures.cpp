@@ -1,0 +1,375 @@
+#include "compiler/frontend/Evaluator.h"
+#include "compiler/frontend/Habits.h"
+
+using namespace mlir;
+
+namespace tilec::frontend {
+
+using namespace syntax;
+
+namespace {
+
+using Kind = Parameter::Kind;
+
+class SignatureReader {
+public:
+  SignatureReader(Emitter &e, Evaluator &evaluator)
+      : e(e), evaluator(evaluator) {}
+
+  FailureOr<Signature> read(const syntax::Function &kernel);
+
+private:
+  Parameter &add(Kind kind, StringRef name, SourceRange place);
+  Parameter *find(StringRef name);
+  /// Whether the file has given `name` a value, so that it is not a new name.
+  bool isGlobal(StringRef name) const;
+  bool readsParameter(const Expr &expr);
+
+  LogicalResult classify(Parameter &parameter,
+                         const syntax::Function::Parameter &written);
+  LogicalResult readTensor(Parameter &parameter,
+                           const SubscriptExpr &annotation);
+  LogicalResult readElementType(Parameter &parameter, const Expr &expr);
+  FailureOr<ExtentExpr> readExtent(const Expr &expr);
+  FailureOr<ExtentExpr> readExtentName(const NameExpr &name);
+  FailureOr<ExtentExpr> combine(ExtentExpr::Kind kind,
+                                FailureOr<ExtentExpr> left, const Expr &right);
+  LogicalResult readDefault(Parameter &parameter, const Expr &expr);
+
+  Emitter &e;
+  Evaluator &evaluator;
+  /// A deque, since entries are added while others are being filled in.
+  std::deque<Parameter> parameters;
+  llvm::StringMap<Parameter *> byName;
+  llvm::StringSet<> tuned;
+  /// Of the extent that is being read.
+  unsigned operatorCount = 0;
+};
+
+} // namespace
+
+static StringRef getPlainName(const Expr *expr) {
+  const auto *name = dyn_cast_if_present<NameExpr>(expr);
+  return name ? name->name : "";
+}
+
+static bool isNone(const Expr *expr) {
+  const auto *literal = dyn_cast<LiteralExpr>(expr);
+  return literal && literal->value.index() == 0;
+}
+
+/// `annotation` without its `| None`.
+static const Expr *dropOptional(const Expr *annotation) {
+  const auto *either = dyn_cast<BinaryExpr>(annotation);
+  if (!either || either->links.size() != 1 ||
+      either->links.front().op != Operator::BitOr)
+    return annotation;
+  const Expr *left = either->first, *right = either->links.front().operand;
+  if (isNone(left))
+    return right;
+  return isNone(right) ? left : annotation;
+}
+
+static const CallExpr *asTune(const Expr *expr) {
+  const auto *call = dyn_cast_if_present<CallExpr>(expr);
+  return call && getPlainName(call->callee) == "tune" ? call : nullptr;
+}
+
+Parameter &SignatureReader::add(Kind kind, StringRef name, SourceRange place) {
+  Position position = place.file->getPosition(place.begin);
+  Parameter &parameter = parameters.emplace_back();
+  parameter.kind = kind;
+  parameter.name = name.str();
+  parameter.line = position.line;
+  parameter.column = position.column;
+  byName[name] = &parameter;
+  return parameter;
+}
+
+Parameter *SignatureReader::find(StringRef name) { return byName.lookup(name); }
+
+bool SignatureReader::isGlobal(StringRef name) const {
+  std::optional<Object> object = evaluator.lookUp(name);
+  return object && !object->is<const Builtin *>();
+}
+
+FailureOr<Signature> SignatureReader::read(const syntax::Function &kernel) {
+  size_t count = kernel.parameters.size();
+  SmallVector<bool> isSound;
+  for (const syntax::Function::Parameter &written : kernel.parameters)
+    isSound.push_back(succeeded(classify(
+        add(Kind::Const, written.name.getText(), written.name), written)));
+  // Tensors come first, because they bring in the names of the types.
+  for (size_t i = 0; i < count; ++i)
+    if (isSound[i] && parameters[i].isTensor())
+      isSound[i] = succeeded(readTensor(
+          parameters[i],
+          *cast<SubscriptExpr>(dropOptional(kernel.parameters[i].annotation))));
+  for (size_t i = 0; i < count; ++i) {
+    const syntax::Function::Parameter &written = kernel.parameters[i];
+    if (isSound[i] && parameters[i].kind == Kind::Scalar)
+      isSound[i] =
+          succeeded(readElementType(parameters[i], *written.annotation));
+    if (isSound[i] && written.defaultValue)
+      isSound[i] = succeeded(readDefault(parameters[i], *written.defaultValue));
+  }
+  if (llvm::is_contained(isSound, false))
+    return failure();
+  return Signature{kernel.name.getText().str(),
+                   {parameters.begin(), parameters.end()}};
+}
+
+LogicalResult
+SignatureReader::classify(Parameter &parameter,
+                          const syntax::Function::Parameter &written) {
+  if (!written.annotation)
+    return e.error(written.name,
+                   "'{0}' needs an annotation, such as '{0}: Tensor[f32, N]', "
+                   "'{0}: int' or '{0}: const'",
+                   written.name);
+  const Expr *annotation = dropOptional(written.annotation);
+  parameter.optional = annotation != written.annotation;
+  const auto *subscript = dyn_cast<SubscriptExpr>(annotation);
+  StringRef head = getPlainName(subscript ? subscript->base : annotation);
+  std::optional<Kind> tensor = llvm::StringSwitch<std::optional<Kind>>(head)
+                                   .Case("Tensor", Kind::Tensor)
+                                   .Case("Out", Kind::Out)
+                                   .Case("InOut", Kind::InOut)
+                                   .Default(std::nullopt);
+  if (tensor && !subscript)
+    return e.error(annotation->range,
+                   "'{0}' needs an element type and its extents, as in "
+                   "'{0}[f32, M, N]'",
+                   head);
+  if (subscript && !tensor) {
+    Report &report = e.error(subscript->base->range,
+                             "a tensor is declared 'Tensor', 'Out' or "
+                             "'InOut', not '{}'",
+                             subscript->base->range);
+    if (std::string advice = findAdvice(head); !advice.empty())
+      report.note({}, "in the tile language, {}", advice);
+    return report;
+  }
+  if (parameter.optional && !tensor)
+    return e.error(written.annotation->range,
+                   "only a tensor can be None; give '{}' a default "
+                   "value instead",
+                   written.name);
+  parameter.kind =
+      tensor.value_or(head == "const" ? Kind::Const : Kind::Scalar);
+  if (asTune(written.defaultValue))
+    tuned.insert(parameter.name);
+  // So that an extent that reads the scalar can tell what it holds.
+  if (std::optional<ElementType> type = parseElementType(head))
+    parameter.elementType = *type;
+  return success();
+}
+
+LogicalResult SignatureReader::readTensor(Parameter &parameter,
+                                          const SubscriptExpr &annotation) {
+  bool isSound =
+      succeeded(readElementType(parameter, *annotation.indices.front()));
+  for (const Expr *entry : llvm::drop_begin(annotation.indices)) {
+    operatorCount = 0;
+    if (isa<SliceExpr, EllipsisExpr>(entry))
+      return e.error(
+          entry->range,
+          "every dimension needs an extent; give this one a new name");
+    FailureOr<ExtentExpr> extent = readExtent(*entry);
+    if (failed(extent))
+      return failure();
+    if (extent->kind == ExtentExpr::Kind::Literal && extent->literal < 0)
+      return e.error(entry->range,
+                     "an extent cannot be {}; for any size, write a new name",
+                     extent->literal);
+    parameter.shape.push_back(std::move(*extent));
+  }
+  return success(isSound);
+}
+
+LogicalResult SignatureReader::readElementType(Parameter &parameter,
+                                               const Expr &expr) {
+  StringRef name = getPlainName(&expr);
+  if (const Parameter *named = find(name)) {
+    if (tuned.contains(name))
+      return e.error(
+          expr.range,
+          "'{}' is tuned, so no argument's type or shape can depend on "
+          "it; give it one value",
+          name);
+    if (named->kind != Kind::Type && named->kind != Kind::Const)
+      return e.error(
+          expr.range,
+          "an element type must stand here, but '{}' is a value; write "
+          "the type first, as in 'Tensor[f32, N]'",
+          name);
+    parameter.elementType = name.str();
+    return success();
+  }
+  // Another library's name for a type would pass for a type that may be any.
+  if (!name.empty() && !isGlobal(name) && !findForeignType(name) &&
+      parameter.isTensor()) {
+    add(Kind::Type, name, expr.range);
+    parameter.elementType = name.str();
+    return success();
+  }
+  FailureOr<ElementType> type = expectType(e, evaluator.evaluate(expr));
+  if (succeeded(type))
+    parameter.elementType = *type;
+  return type;
+}
+
+bool SignatureReader::readsParameter(const Expr &expr) {
+  if (const auto *name = dyn_cast<NameExpr>(&expr))
+    return find(name->name) || !isGlobal(name->name);
+  if (const auto *unary = dyn_cast<UnaryExpr>(&expr))
+    return readsParameter(*unary->operand);
+  if (const auto *binary = dyn_cast<BinaryExpr>(&expr))
+    return readsParameter(*binary->first) ||
+           llvm::any_of(binary->links, [&](const Chain::Link &link) {
+             return readsParameter(*link.operand);
+           });
+  if (const auto *call = dyn_cast<CallExpr>(&expr))
+    return llvm::any_of(call->arguments,
+                        [&](const CallExpr::Argument &argument) {
+                          return readsParameter(*argument.value);
+                        });
+  return !isa<LiteralExpr, SubscriptExpr>(expr);
+}
+
+FailureOr<ExtentExpr> SignatureReader::readExtentName(const NameExpr &name) {
+  const Parameter *named = find(name.name);
+  if (!named)
+    named = &add(Kind::Extent, name.name, name.range);
+  if (tuned.contains(name.name))
+    return e.error(
+        name.range,
+        "'{}' is tuned, so no argument's type or shape can depend on it; "
+        "give it one value",
+        name.name);
+  const auto *type = std::get_if<ElementType>(&named->elementType);
+  if (named->isTensor() || named->kind == Kind::Type || !type ||
+      !isInteger(*type))
+    return e.error(
+        name.range,
+        "an extent is an integer, and '{}' is not one; the element type "
+        "comes first, and then the extents",
+        name.name);
+  return ExtentExpr{ExtentExpr::Kind::Name, 0, name.name.str(), {}};
+}
+
+FailureOr<ExtentExpr> SignatureReader::combine(ExtentExpr::Kind kind,
+                                               FailureOr<ExtentExpr> left,
+                                               const Expr &right) {
+  if (failed(left))
+    return failure();
+  if (++operatorCount > limits::kNesting / 2)
+    return e.error(
+        right.range,
+        "an extent may have {} operators; give it a name of its own, and "
+        "'assert' its value",
+        limits::kNesting / 2);
+  FailureOr<ExtentExpr> other = readExtent(right);
+  if (failed(other))
+    return failure();
+  return ExtentExpr{kind, 0, {}, {std::move(*left), std::move(*other)}};
+}
+
+FailureOr<ExtentExpr> SignatureReader::readExtent(const Expr &expr) {
+  using enum ExtentExpr::Kind;
+  if (!readsParameter(expr)) {
+    FailureOr<int64_t> value =
+        expectInteger(e, evaluator.evaluate(expr), "an extent");
+    if (failed(value))
+      return failure();
+    return ExtentExpr{Literal, *value, {}, {}};
+  }
+  auto refuse = [&]() -> FailureOr<ExtentExpr> {
+    return e.error(
+        expr.range,
+        "an extent is made of names and integers with '+', '-', '*', '//', "
+        "'%', 'cdiv', 'minimum' and 'maximum'; for any other, write a new "
+        "name and 'assert' its value");
+  };
+  if (const auto *name = dyn_cast<NameExpr>(&expr))
+    return readExtentName(*name);
+  if (const auto *unary = dyn_cast<UnaryExpr>(&expr);
+      unary && unary->op == Operator::Negate)
+    return combine(Subtract, ExtentExpr{}, *unary->operand);
+  if (const auto *binary = dyn_cast<BinaryExpr>(&expr)) {
+    static const std::map<Operator, ExtentExpr::Kind> kOperators{
+        {Operator::Add, Add},
+        {Operator::Subtract, Subtract},
+        {Operator::Multiply, Multiply},
+        {Operator::FloorDivide, FloorDiv},
+        {Operator::Modulo, Mod}};
+    FailureOr<ExtentExpr> extent = readExtent(*binary->first);
+    for (const Chain::Link &link : binary->links) {
+      if (!kOperators.contains(link.op))
+        return refuse();
+      extent =
+          combine(kOperators.at(link.op), std::move(extent), *link.operand);
+    }
+    return extent;
+  }
+  static const std::map<StringRef, ExtentExpr::Kind> kFunctions{
+      {"cdiv", CeilDiv}, {"minimum", Minimum}, {"maximum", Maximum}};
+  const auto *call = dyn_cast<CallExpr>(&expr);
+  StringRef callee = call ? getPlainName(call->callee) : "";
+  if (!kFunctions.contains(callee) || isGlobal(callee) ||
+      call->arguments.size() != 2 || call->arguments.back().keyword)
+    return refuse();
+  return combine(kFunctions.at(callee),
+                 readExtent(*call->arguments.front().value),
+                 *call->arguments.back().value);
+}
+
+LogicalResult SignatureReader::readDefault(Parameter &parameter,
+                                           const Expr &expr) {
+  if (parameter.isTensor()) {
+    if (parameter.optional && isNone(&expr))
+      return success();
+    return e.error(expr.range, "a tensor's only default is None; declare it "
+                               "'Tensor[...] | None = None'");
+  }
+  SmallVector<const Expr *> candidates{&expr};
+  if (const CallExpr *tune = asTune(&expr)) {
+    if (parameter.kind != Kind::Const || tune->arguments.empty() ||
+        tune->arguments.back().keyword)
+      return e.error(
+          expr.range,
+          "'tune' lists the candidates of a compile-time parameter, as in "
+          "'{}: const = tune(128, 64)'",
+          parameter.name);
+    candidates = llvm::map_to_vector(
+        tune->arguments, [](const auto &argument) { return argument.value; });
+  }
+  for (const Expr *candidate : candidates) {
+    Operand value = evaluator.evaluate(*candidate);
+    if (value.isUnknown())
+      return failure();
+    std::optional<Constant> constant = getConstant(value);
+    if (!constant)
+      return e.error(
+          value.range,
+          "a default is a 64-bit integer, a float, a bool, a string or an "
+          "element type, but this is {}",
+          describe(value));
+    const auto *type = std::get_if<ElementType>(&parameter.elementType);
+    if (parameter.kind == Kind::Scalar &&
+        (!value.isNumber() || (type && !fitConstant(e, value, *type))))
+      return e.error(
+          value.range,
+          "'{}' cannot hold {}; change its type, or declare it 'const'",
+          parameter.name, describe(value));
+    parameter.defaults.push_back(std::move(*constant));
+  }
+  return success();
+}
+
+FailureOr<Signature> readSignature(Emitter &e, Evaluator &evaluator,
+                                   const syntax::Function &kernel) {
+  return SignatureReader(e, evaluator).read(kernel);
+}
+
+} // namespace tilec::frontend

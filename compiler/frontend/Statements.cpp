@@ -1,0 +1,263 @@
+#include "compiler/frontend/Arithmetic.h"
+#include "compiler/frontend/Evaluator.h"
+#include "dialects/tile/TileOps.h"
+
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+
+namespace tilec::frontend {
+
+using namespace syntax;
+
+const Frame *
+Evaluator::runFile(const Module &module,
+                   function_ref<const Frame *(const ImportStmt &)> getImport) {
+  Activation activation{
+      frames.emplace_back(new Frame{nullptr, &module.globals}).get()};
+  llvm::SaveAndRestore enter(current, &activation);
+  for (const Stmt *statement : module.body) {
+    if (const auto *import = dyn_cast<ImportStmt>(statement)) {
+      executeImport(*import, *getImport(*import));
+      continue;
+    }
+    int64_t opCount = e.getOpCount();
+    execute(*statement);
+    if (e.getOpCount() == opCount)
+      continue;
+    e.error(statement->range,
+            "outside a function there are only constants, and this would run "
+            "at run time; move it into a kernel or a 'def'");
+    e.halt();
+  }
+  return activation.frame;
+}
+
+void Evaluator::executeImport(const ImportStmt &statement,
+                              const Frame &source) {
+  for (const ImportStmt::Item &item : statement.items) {
+    StringRef name = item.name.getText();
+    if (auto found = source.variables.find(name);
+        found != source.variables.end()) {
+      bind(item.alias, found->second);
+      continue;
+    }
+    bind(item.alias, {Object()});
+    Report &report = e.error(item.name, "'{}' defines no '{}'",
+                             statement.getPathRange(), name);
+    auto names = llvm::to_vector(llvm::make_first_range(source.variables));
+    constexpr size_t kMostListed = 20;
+    if (StringRef nearest = findNearest(name, names); !nearest.empty())
+      report.note({}, "did you mean '{}'?", nearest);
+    else
+      report.note({}, "its names include: {}",
+                  llvm::join(ArrayRef(names).take_front(kMostListed), ", "));
+  }
+}
+
+void Evaluator::execute(const syntax::Block &block) {
+  for (const Stmt *statement : block) {
+    if (!flow.isReachable() || e.isHalted())
+      return;
+    execute(*statement);
+  }
+}
+
+void Evaluator::execute(const Stmt &statement) {
+  Descent descent(*this, statement.range);
+  if (e.isHalted())
+    return;
+  switch (statement.kind) {
+  case Node::Kind::Evaluate: {
+    const Expr &value = *cast<EvaluateStmt>(statement).value;
+    if (isa<ComparisonExpr>(value))
+      e.error(value.range, "this comparison does nothing; write '=' to assign, "
+                           "or 'assert' to check");
+    else if (!isa<EllipsisExpr>(value))
+      evaluate(value);
+    return;
+  }
+  case Node::Kind::Assign: {
+    Operand value = evaluate(*cast<AssignStmt>(statement).value);
+    for (const Expr *target : cast<AssignStmt>(statement).targets)
+      assign(*target, value, statement.range);
+    return;
+  }
+  case Node::Kind::Def: {
+    const syntax::Function &function = cast<DefStmt>(statement).function;
+    return bind(function.name, {define(function), statement.range});
+  }
+  case Node::Kind::Update:
+    return executeUpdate(cast<UpdateStmt>(statement));
+  case Node::Kind::Assert:
+    return executeAssert(cast<AssertStmt>(statement));
+  case Node::Kind::Jump:
+    return executeJump(cast<JumpStmt>(statement));
+  case Node::Kind::If:
+    return executeIf(cast<IfStmt>(statement));
+  case Node::Kind::While:
+    return executeWhile(cast<WhileStmt>(statement));
+  default:
+    return executeFor(cast<ForStmt>(statement));
+  }
+}
+
+void Evaluator::bind(SourceRange name, Variable variable) {
+  if (current->hostNames.contains(name.getText())) {
+    e.error(name,
+            "'{}' is set outside this 'grid' loop, and its work items cannot "
+            "rebind it; "
+            "use a new name, or pass results through a tensor",
+            name);
+    return;
+  }
+  // Messages call a span by the first name that it is given.
+  if (const auto *span = variable.object.as<Span>();
+      span && span->axis.bounds.size() == 1 &&
+      span->axis.bounds.front().name.getText().ends_with(")")) {
+    Span named = *span;
+    named.axis.bounds.front().name = name;
+    variable.object = named;
+  }
+  current->frame->variables[name.getText()] = std::move(variable);
+}
+
+void Evaluator::assign(const Expr &target, const Operand &value,
+                       SourceRange statement) {
+  if (isa<NameExpr>(target)) {
+    StringRef name = cast<NameExpr>(target).name;
+    auto begin = static_cast<uint32_t>(name.data() -
+                                       target.range.file->getText().data());
+    return bind(
+        {target.range.file, begin, begin + static_cast<uint32_t>(name.size())},
+        {value, statement});
+  }
+  if (isa<SubscriptExpr>(target)) {
+    FailureOr<Place> place = evaluatePlace(target);
+    if (succeeded(place))
+      (void)store(e, std::move(*place), value);
+    return;
+  }
+  const std::vector<const Expr *> &targets = cast<TupleExpr>(target).members;
+  const auto *tuple = value.as<Tuple>();
+  if (!value.isUnknown() && (!tuple || tuple->get().size() != targets.size())) {
+    e.error(target.range, "these {} need a tuple of as many, but '{}' gives {}",
+            countOf(targets.size(), "target", "targets"), value.range,
+            describe(value));
+    tuple = nullptr;
+  }
+  for (auto [position, member] : llvm::enumerate(targets))
+    assign(*member, {tuple ? tuple->get()[position] : Object(), value.range},
+           statement);
+}
+
+void Evaluator::executeUpdate(const UpdateStmt &statement) {
+  const Expr &target = *statement.target;
+  FailureOr<Place> place =
+      isa<NameExpr>(target) ? FailureOr<Place>() : evaluatePlace(target);
+  Operand old(succeeded(place) ? load(e, *place) : Object(), target.range);
+  if (isa<NameExpr>(target))
+    old = evaluate(target);
+  Operand value = evaluate(*statement.value);
+  e.site = statement.range;
+  Operand updated(applyBinary(e, statement.op, old, value), statement.range);
+  if (succeeded(place)) {
+    (void)store(e, std::move(*place), updated);
+  } else if (const auto *name = dyn_cast<NameExpr>(&target)) {
+    assign(target, updated, statement.range);
+    if (statement.op == Operator::Add || statement.op == Operator::Subtract)
+      current->frame->variables[name->name].addend = value.range;
+  }
+}
+
+void Evaluator::executeAssert(const AssertStmt &statement) {
+  Object condition = evaluateCondition(*statement.condition);
+  if (condition.isUnknown() || (condition.is<bool>() && *condition.as<bool>()))
+    return;
+  std::string message = statement.condition->range.abbreviate();
+  if (statement.message) {
+    Operand given = evaluate(*statement.message);
+    if (given.is<String>())
+      message = formatConstant(given);
+    else if (!given.isUnknown())
+      e.error(given.range, "the message of an 'assert' is a string; to show a "
+                           "value, 'print' it");
+  }
+  e.site = statement.range;
+  if (const auto *tile = condition.as<Tile>())
+    e.create<tile::AssertOp>(tile->value, "assertion failed: " + message);
+  else
+    e.error(statement.range, "assertion failed: {}", message).isFailedAssert =
+        true;
+}
+
+void Evaluator::executeJump(const JumpStmt &statement) {
+  if (statement.to == JumpStmt::To::Continue)
+    return flow.jump(*current->loops.back().next);
+  if (statement.to == JumpStmt::To::Break) {
+    if (const Label *exit = current->loops.back().exit)
+      return flow.jump(*exit);
+    e.error(statement.range,
+            "the work items of a grid run at once, so one cannot stop the "
+            "others; write 'continue' to end this one");
+    return flow.jump(*current->loops.back().next);
+  }
+  Operand value =
+      statement.value ? evaluate(*statement.value) : Operand(None{}, {});
+  value.range = statement.range;
+  if (current->definition->isKernel && !value.is<None>() && !value.isUnknown())
+    e.error(statement.range,
+            "a kernel returns no value; store its results in 'Out' parameters");
+  if (llvm::all_of(current->loops, [](LoopLabels loop) { return loop.exit; }))
+    return flow.jump(*current->end, current->definition->isKernel
+                                        ? Operand(None{}, {})
+                                        : value);
+  e.error(statement.range,
+          "a work item cannot return from the code around its grid; write "
+          "'continue' to end the item");
+  flow.jump(*current->loops.back().next);
+}
+
+/// Stands in for a statement whose course depends on something unknown.
+void Evaluator::forget(const Compound &statement) {
+  for (StringRef name : statement.assigned)
+    if (!current->hostNames.contains(name))
+      current->frame->variables[name] = {Object()};
+}
+
+void Evaluator::executeIf(const IfStmt &statement) {
+  Label end = getLabel(statement);
+  Flow::Mark start = flow.mark();
+  bool hasForked = false;
+  for (const IfStmt::Branch &branch : statement.branches) {
+    Object condition =
+        branch.condition ? evaluateCondition(*branch.condition) : true;
+    if (condition.isUnknown()) {
+      forget(statement);
+      // What follows a jump may be dead, and dead code goes unchecked.
+      if (statement.hasJump)
+        e.halt();
+      break;
+    }
+    if (const auto *truth = condition.as<bool>()) {
+      if (!*truth)
+        continue;
+      execute(branch.body);
+      break;
+    }
+    hasForked = true;
+    std::vector<Variable> before = flow.snapshot(end);
+    e.site = branch.condition->range;
+    mlir::Block *otherwise = flow.fork(condition.as<Tile>()->value);
+    execute(branch.body);
+    flow.jump(end);
+    flow.restore(end, before);
+    flow.resume(otherwise);
+  }
+  if (!hasForked)
+    return;
+  flow.jump(end);
+  flow.join(end, start);
+}
+
+} // namespace tilec::frontend

@@ -1,0 +1,232 @@
+#include "compiler/frontend/Arithmetic.h"
+#include "compiler/frontend/Builtins.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+
+#include <cmath>
+
+using namespace mlir;
+
+namespace tilec::frontend {
+
+static bool areNumbers(ArrayRef<Operand> operands) {
+  return llvm::all_of(
+      operands, [](const Operand &operand) { return operand.isNumber(); });
+}
+
+/// A function of one float, which is fast unless it is asked to be precise.
+static Object applyFunction(Call &call, double (*fold)(double),
+                            Value (*create)(Emitter &, Value,
+                                            arith::FastMathFlags)) {
+  FailureOr<bool> isPrecise = call.getFlag(1, "precise");
+  if (failed(isPrecise))
+    return failure();
+  if (call[0].isNumber())
+    return fold(getDouble(call[0]));
+  FailureOr<std::vector<Tile>> tiles = meetForArithmetic(call.e, call[0]);
+  if (failed(tiles))
+    return failure();
+  return computeAsFloat(call.e, *tiles, [&](ArrayRef<Value> values) {
+    return create(call.e, values.front(), getFastMath(*isPrecise));
+  });
+}
+
+template <typename Op, double (*Fold)(double)>
+static Object applyMath(Call &call) {
+  return applyFunction(
+      call, Fold, [](Emitter &e, Value x, arith::FastMathFlags flags) -> Value {
+        return e.create<Op>(x, flags);
+      });
+}
+
+static double foldRsqrt(double x) { return 1 / std::sqrt(x); }
+
+static Object applySigmoid(Call &call) {
+  return applyFunction(
+      call, [](double x) { return 1 / (1 + std::exp(-x)); },
+      [](Emitter &e, Value x, arith::FastMathFlags flags) -> Value {
+        Value one = e.createFloat(1, x.getType());
+        Value power = e.create<math::ExpOp>(e.create<arith::NegFOp>(x), flags);
+        return e.create<arith::DivFOp>(one, e.create<arith::AddFOp>(one, power),
+                                       flags);
+      });
+}
+
+/// `floor`, `ceil` or `round`. A constant becomes an integer, as in Python.
+template <typename Op, APFloat::roundingMode Mode>
+static Object applyRounding(Call &call) {
+  if (const auto *real = call[0].as<double>()) {
+    llvm::APSInt whole(limits::kIntegerBits, /*isUnsigned=*/false);
+    bool isExact = false;
+    if (APFloat(*real).convertToInteger(whole, Mode, &isExact) ==
+        APFloat::opInvalidOp)
+      return *real;
+    return Integer(whole);
+  }
+  if (call[0].isNumber())
+    return getInteger(call[0]);
+  FailureOr<std::vector<Tile>> tiles = meetForArithmetic(call.e, call[0]);
+  if (failed(tiles))
+    return failure();
+  if (!isFloat(tiles->front().type))
+    return tiles->front();
+  return computeAsFloat(call.e, *tiles, [&](ArrayRef<Value> values) -> Value {
+    return call.e.create<Op>(values.front());
+  });
+}
+
+static Object applyAbs(Call &call) {
+  Emitter &e = call.e;
+  if (const auto *real = call[0].as<double>())
+    return std::abs(*real);
+  if (call[0].isNumber())
+    return foldUnary(
+        e, getInteger(call[0]).isNegative() ? Operator::Negate : Operator::Plus,
+        call[0]);
+  FailureOr<std::vector<Tile>> tiles = meetForArithmetic(e, call[0]);
+  if (failed(tiles))
+    return failure();
+  Tile result = tiles->front();
+  if (isFloat(result.type))
+    return computeAsFloat(e, result, [&](ArrayRef<Value> values) -> Value {
+      return e.create<math::AbsFOp>(values.front());
+    });
+  if (isSigned(result.type))
+    result.value = e.create<math::AbsIOp>(result.value);
+  return result;
+}
+
+static Object applyIsNan(Call &call) {
+  Operand x = call[0].isNumber()
+                  ? call[0]
+                  : Operand(expectTile(call.e, call[0]), call[0].range);
+  return applyBinary(call.e, Operator::NotEqual, x, x);
+}
+
+static Object applyWhere(Call &call) {
+  Emitter &e = call.e;
+  if (call[0].is<bool>() && call[1].isNumber() && call[2].isNumber()) {
+    const Object &chosen = call[*call[0].as<bool>() ? 1 : 2];
+    if (call[1].hasSameKind(call[2]))
+      return chosen;
+    return call[1].is<double>() || call[2].is<double>()
+               ? Object(getDouble(chosen))
+               : getInteger(chosen);
+  }
+  FailureOr<Tile> condition = expectMask(e, call[0]);
+  FailureOr<std::vector<Tile>> sides =
+      meet(e, {call[1], call[2]}, /*keepShapes=*/true);
+  if (failed(condition) || failed(sides))
+    return failure();
+  const Tile &a = sides->front(), &b = sides->back();
+  Shape shape = condition->shape;
+  if (failed(meetShape(e, shape, a, call[1].range)) ||
+      failed(meetShape(e, shape, b, call[2].range)))
+    return failure();
+  Value mask = broadcast(e, *condition, shape).value,
+        ifTrue = broadcast(e, a, shape).value;
+  return Tile{e.select(mask, ifTrue, broadcast(e, b, shape).value), a.type,
+              shape};
+}
+
+static Object applyClamp(Call &call) {
+  // All three meet first, so that the constants take the final type.
+  std::vector<Operand> operands = call.arguments;
+  if (!areNumbers(operands)) {
+    FailureOr<std::vector<Tile>> tiles = meetForArithmetic(call.e, operands);
+    if (failed(tiles))
+      return failure();
+    for (auto [operand, tile] : llvm::zip_equal(operands, *tiles))
+      operand = {tile, operand.range};
+  }
+  Operand raised(
+      takeExtreme(call.e, /*isMaximum=*/true, operands[0], operands[1]),
+      call.e.site);
+  return takeExtreme(call.e, /*isMaximum=*/false, raised, operands[2]);
+}
+
+static Object applyFma(Call &call) {
+  Emitter &e = call.e;
+  if (areNumbers(call.arguments)) {
+    if (llvm::any_of(call.arguments, [](const Operand &operand) {
+          return operand.is<double>();
+        }))
+      return std::fma(getDouble(call[0]), getDouble(call[1]),
+                      getDouble(call[2]));
+    return applyBinary(
+        e, Operator::Add,
+        {foldBinary(e, Operator::Multiply, call[0], call[1]), e.site}, call[2]);
+  }
+  FailureOr<std::vector<Tile>> tiles = meetForArithmetic(e, call.arguments);
+  if (failed(tiles))
+    return failure();
+  Tile result = tiles->front();
+  if (isFloat(result.type))
+    return computeAsFloat(e, *tiles, [&](ArrayRef<Value> values) -> Value {
+      return e.create<math::FmaOp>(values[0], values[1], values[2]);
+    });
+  result.value =
+      e.add(e.multiply(result.value, (*tiles)[1].value), (*tiles)[2].value);
+  return result;
+}
+
+static Object applyDiv(Call &call) {
+  FailureOr<bool> isPrecise = call.getFlag(2, "precise");
+  return succeeded(isPrecise) ? divide(call.e, call[0], call[1], *isPrecise)
+                              : Object();
+}
+
+static Object applyMulHi(Call &call) {
+  Emitter &e = call.e;
+  FailureOr<std::vector<Tile>> tiles = meetForArithmetic(e, call.arguments);
+  if (failed(tiles) || failed(checkInteger(e, tiles->front().type, call.name)))
+    return failure();
+  Tile result = tiles->front();
+  Value a = result.value, b = tiles->back().value;
+  result.value = isSigned(result.type)
+                     ? e.create<arith::MulSIExtendedOp>(a, b).getHigh()
+                     : e.create<arith::MulUIExtendedOp>(a, b).getHigh();
+  return result;
+}
+
+ArrayRef<Builtin> getElementwiseBuiltins() {
+  constexpr StringRef kFunction = "x, *, precise=False";
+  static constexpr auto kBuiltins = std::to_array<Builtin>({
+      {"where", "condition, x, y", applyWhere},
+      {"maximum", "x, y",
+       [](Call &call) { return takeExtreme(call.e, true, call[0], call[1]); }},
+      {"minimum", "x, y",
+       [](Call &call) { return takeExtreme(call.e, false, call[0], call[1]); }},
+      {"clamp", "x, low, high", applyClamp},
+      {"abs", "x", applyAbs},
+      {"fma", "x, y, z", applyFma},
+      {"div", "x, y, *, precise=False", applyDiv},
+      {"cdiv", "x, y",
+       [](Call &call) { return divideCeil(call.e, call[0], call[1]); }},
+      {"mulhi", "x, y", applyMulHi},
+      {"floor", "x", applyRounding<math::FloorOp, APFloat::rmTowardNegative>},
+      {"ceil", "x", applyRounding<math::CeilOp, APFloat::rmTowardPositive>},
+      {"round", "x",
+       applyRounding<math::RoundEvenOp, APFloat::rmNearestTiesToEven>},
+      {"isnan", "x", applyIsNan},
+      {"exp", kFunction, applyMath<math::ExpOp, std::exp>},
+      {"exp2", kFunction, applyMath<math::Exp2Op, std::exp2>},
+      {"log", kFunction, applyMath<math::LogOp, std::log>},
+      {"log2", kFunction, applyMath<math::Log2Op, std::log2>},
+      {"log1p", kFunction, applyMath<math::Log1pOp, std::log1p>},
+      {"sqrt", kFunction, applyMath<math::SqrtOp, std::sqrt>},
+      {"rsqrt", kFunction, applyMath<math::RsqrtOp, foldRsqrt>},
+      {"sin", kFunction, applyMath<math::SinOp, std::sin>},
+      {"cos", kFunction, applyMath<math::CosOp, std::cos>},
+      {"tanh", kFunction, applyMath<math::TanhOp, std::tanh>},
+      {"erf", kFunction, applyMath<math::ErfOp, std::erf>},
+      {"sigmoid", kFunction, applySigmoid},
+      {"dot", "a, b, *, precision=None",
+       [](Call &call) {
+         return multiplyMatrices(call.e, call[0], call[1], call.find(2));
+       }},
+  });
+  return kBuiltins;
+}
+
+} // namespace tilec::frontend
