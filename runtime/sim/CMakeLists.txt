@@ -9,6 +9,7 @@ add_library(TileSim STATIC
   Shadow.cpp
   Simulator.cpp
   TensorMaps.cpp
+  Text.cpp
   Warp.cpp
   ZeroedBuffer.cpp
   instructions/Barrier.cpp
@@ -36,7 +37,11 @@ add_library(TileSim STATIC
   ptx/Syntax.cpp)
 # Instructions round as PTX says, so the host compiler must not fuse their steps.
 target_compile_options(TileSim PRIVATE -O2 -ffp-contract=off -fno-math-errno)
-target_link_libraries(TileSim PRIVATE TileRuntime fmt::fmt-header-only)
+target_link_libraries(TileSim PUBLIC TileRuntime)
+target_include_directories(TileSim SYSTEM PUBLIC
+  $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
 target_precompile_headers(TileSim PRIVATE
   <algorithm> <chrono> <cmath> <deque> <functional> <map> <memory> <optional> <span> <string>
-  <unordered_map> <vector> <fmt/format.h>)
+  <unordered_map> <vector> <fmt/core.h>)
+set_source_files_properties(Text.cpp PROPERTIES
+  COMPILE_DEFINITIONS FMT_HEADER_ONLY SKIP_PRECOMPILE_HEADERS ON)

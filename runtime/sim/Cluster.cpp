@@ -1,8 +1,7 @@
 #include "runtime/sim/Cluster.h"
 
 #include "runtime/sim/Launch.h"
-
-#include <fmt/core.h>
+#include "runtime/sim/Text.h"
 
 namespace tilec::sim {
 namespace {
@@ -15,12 +14,12 @@ void checkVisitorsHaveLeft(const Cta &cta, const Warp &last) {
   exit.cluster = &cta.cluster;
   for (const Access &visitor : cta.visitors)
     if (visitor.time && !exit.isAfter(visitor, cta.beforeExit.seen))
-      last.fail(fmt::format("CTA {} exits while its shared memory may still be "
-                            "in use",
-                            cta.getId()),
+      last.fail(formatText("CTA {} exits while its shared memory may still be "
+                           "in use",
+                           cta.getId()),
                 visitor.pc,
-                fmt::format("nothing waits for this {}",
-                            last.launch.describe(visitor)));
+                formatText("nothing waits for this {}",
+                           last.launch.describe(visitor)));
 }
 
 void checkWarpgroupsAgree(const Cta &cta, const Warp &last) {
@@ -30,9 +29,9 @@ void checkWarpgroupsAgree(const Cta &cta, const Warp &last) {
     if (count != (end <= cta.warps.size()
                       ? cta.warps[end - 1].state.wgmmas.getLatest()
                       : 0))
-      last.fail(fmt::format("{} executed {} WGMMAs, but not all four warps of "
-                            "its warpgroup did",
-                            warp.getName(), count));
+      last.fail(formatText("{} executed {} WGMMAs, but not all four warps of "
+                           "its warpgroup did",
+                           warp.getName(), count));
   }
 }
 

@@ -1,8 +1,7 @@
 #include "runtime/sim/GlobalMemory.h"
 
+#include "runtime/sim/Text.h"
 #include "tilec/Error.h"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <cstring>
@@ -27,7 +26,7 @@ uint64_t GlobalMemory::allocate(size_t bytes) {
 void GlobalMemory::release(uint64_t address) {
   recent = nullptr;
   if (!allocations.erase(address))
-    throw Error(fmt::format(
+    throw Error(formatText(
         "error: cannot release {:#x}: no allocation starts there", address));
 }
 
@@ -42,8 +41,8 @@ Allocation *GlobalMemory::search(uint64_t address, size_t bytes) {
 std::byte *GlobalMemory::getBytes(uint64_t address, size_t bytes) {
   Allocation *allocation = find(address, bytes);
   if (!allocation)
-    throw Error(fmt::format("error: a copy of {} bytes is out of bounds: {}",
-                            bytes, describe(address)));
+    throw Error(formatText("error: a copy of {} bytes is out of bounds: {}",
+                           bytes, describe(address)));
   return allocation->data.getData() + (address - allocation->address);
 }
 
@@ -53,10 +52,10 @@ std::string GlobalMemory::describe(uint64_t address) const {
     const Allocation &near = std::prev(after)->second;
     auto offset = static_cast<int64_t>(address - near.address);
     if (offset < static_cast<int64_t>(near.data.getSize() + kGap / 2))
-      return fmt::format("{:#x} is byte {} of an allocation of {} bytes",
-                         address, offset, near.data.getSize());
+      return formatText("{:#x} is byte {} of an allocation of {} bytes",
+                        address, offset, near.data.getSize());
   }
-  return fmt::format("{:#x} is near no allocation", address);
+  return formatText("{:#x} is near no allocation", address);
 }
 
 void GlobalMemory::forgetAccesses() {

@@ -1,8 +1,7 @@
 #include "runtime/sim/Launch.h"
 
+#include "runtime/sim/Text.h"
 #include "tilec/Error.h"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -143,10 +142,13 @@ void Launch::showProgress() {
     return;
   nextProgress = now + 200ms;
   hasShownProgress = true;
-  fmt::print(stderr,
-             "\r\033[Ksimulating: {} of {} CTAs done, {} million instructions",
-             uint64_t{finished} * shape.clusterSize,
-             uint64_t{clusters} * shape.clusterSize, time / 1'000'000);
+  std::fputs(
+      formatText(
+          "\r\033[Ksimulating: {} of {} CTAs done, {} million instructions",
+          uint64_t{finished} * shape.clusterSize,
+          uint64_t{clusters} * shape.clusterSize, time / 1'000'000)
+          .c_str(),
+      stderr);
 }
 
 std::string Launch::describe(uint32_t pc, std::string_view severity,
@@ -160,23 +162,23 @@ std::string Launch::describe(const Access &access) const {
                                          : "read";
   unsigned warp = getWarpOf(access.agent), warps = getWarpsPerCta();
   if (warp >= warps * shape.clusterSize)
-    return fmt::format("{} by a bulk copy in cluster {}", action,
-                       access.cluster);
+    return formatText("{} by a bulk copy in cluster {}", action,
+                      access.cluster);
   std::string actor =
-      fmt::format("warp {} of CTA {}", warp % warps,
-                  access.cluster * shape.clusterSize + warp / warps);
+      formatText("warp {} of CTA {}", warp % warps,
+                 access.cluster * shape.clusterSize + warp / warps);
   switch (getRoleOf(access.agent)) {
   case Role::Wgmma:
-    return fmt::format("{} by a WGMMA of {}", action, actor);
+    return formatText("{} by a WGMMA of {}", action, actor);
   case Role::Copies:
-    return fmt::format("{} by a cp.async of {}", action, actor);
+    return formatText("{} by a cp.async of {}", action, actor);
   case Role::BulkReads:
   case Role::BulkWrites:
-    return fmt::format("{} by a bulk copy of {}", action, actor);
+    return formatText("{} by a bulk copy of {}", action, actor);
   default:
     if (std::has_single_bit(access.lanes))
-      actor = fmt::format("lane {} of {}", getFirstLane(access.lanes), actor);
-    return fmt::format("{} by {}", action, actor);
+      actor = formatText("lane {} of {}", getFirstLane(access.lanes), actor);
+    return formatText("{} by {}", action, actor);
   }
 }
 
@@ -202,12 +204,12 @@ std::string Launch::describeDeadlock() const {
 
   std::string report = "error: deadlock: no warp can go on";
   if (started < clusters)
-    report += fmt::format(", and {} CTAs have no room to start",
-                          uint64_t{clusters - started} * shape.clusterSize);
+    report += formatText(", and {} CTAs have no room to start",
+                         uint64_t{clusters - started} * shape.clusterSize);
   for (const Waiters &group : groups) {
-    std::string message = fmt::format("{} waits {}", group.first, group.reason);
+    std::string message = formatText("{} waits {}", group.first, group.reason);
     if (group.others)
-      message += fmt::format("; {} more wait here", group.others);
+      message += formatText("; {} more wait here", group.others);
     report += "\n" + describe(group.pc, "note", message);
   }
   return report;

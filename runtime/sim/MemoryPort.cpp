@@ -1,8 +1,7 @@
 #include "runtime/sim/MemoryPort.h"
 
+#include "runtime/sim/Text.h"
 #include "tilec/Error.h"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -68,10 +67,10 @@ uint64_t countBankConflicts(const Lanes &addresses, LaneMask lanes,
 
 std::string describe(const Location &location) {
   if (location.cta)
-    return fmt::format("shared address {:#x} of CTA {}",
-                       location.offset + kSharedStart, location.cta->getId());
-  return fmt::format("{} address {:#x}", getName(location.space),
-                     location.address);
+    return formatText("shared address {:#x} of CTA {}",
+                      location.offset + kSharedStart, location.cta->getId());
+  return formatText("{} address {:#x}", getName(location.space),
+                    location.address);
 }
 
 MemoryPort::MemoryPort(Warp &warp, bool isWrite)
@@ -99,9 +98,9 @@ void MemoryPort::fail(std::string_view message) const {
 
 void MemoryPort::failAccess(std::string_view fault, size_t size, Space space,
                             std::string_view cause) const {
-  fail(fmt::format("{} {}, of {} bytes of {} memory: {}", fault,
-                   warp.launch.describe(accessor.access), size, getName(space),
-                   cause));
+  fail(formatText("{} {}, of {} bytes of {} memory: {}", fault,
+                  warp.launch.describe(accessor.access), size, getName(space),
+                  cause));
 }
 
 Location MemoryPort::locateShared(Space space, uint64_t address,
@@ -112,17 +111,17 @@ Location MemoryPort::locateShared(Space space, uint64_t address,
   if (rank != cta->rank && (space == Space::SharedCluster || rank)) {
     if (space == Space::Shared || rank >= cta->cluster.ctas.size())
       failAccess("out-of-bounds", size, space,
-                 fmt::format("{:#x} is not in this {}", address,
-                             space == Space::Shared ? "CTA" : "cluster"));
+                 formatText("{:#x} is not in this {}", address,
+                            space == Space::Shared ? "CTA" : "cluster"));
     cta = &cta->cluster.ctas[rank];
   }
   uint64_t offset = getLowBits(address, kSharedOffsetBits);
   uint64_t end = kSharedStart + cta->shared.getSize();
   if (offset < kSharedStart || offset + size > end)
     failAccess("out-of-bounds", size, space,
-               fmt::format("the address is {:#x}, and the CTA has {:#x} to "
-                           "{:#x}",
-                           offset, kSharedStart, end));
+               formatText("the address is {:#x}, and the CTA has {:#x} to "
+                          "{:#x}",
+                          offset, kSharedStart, end));
   offset -= kSharedStart;
   return {cta->shared.getData() + offset,
           &cta->shadow,
@@ -155,9 +154,8 @@ Location MemoryPort::locate(Space space, uint64_t address, size_t size,
     address -= getWindow(space);
   }
   if (address & (alignment - 1))
-    failAccess(
-        "misaligned", size, space,
-        fmt::format("{:#x} is not a multiple of {}", address, alignment));
+    failAccess("misaligned", size, space,
+               formatText("{:#x} is not a multiple of {}", address, alignment));
   if (space == Space::Global)
     return locateGlobal(address, size);
   if (space == Space::Shared || space == Space::SharedCluster)
@@ -176,8 +174,8 @@ Location MemoryPort::locate(Space space, uint64_t address, size_t size,
     failAccess("illegal", size, space, "it is read-only");
   if (address > bytes.size() || size > bytes.size() - address)
     failAccess("out-of-bounds", size, space,
-               fmt::format("the address is {:#x}, and there are {} bytes",
-                           address, bytes.size()));
+               formatText("the address is {:#x}, and there are {} bytes",
+                          address, bytes.size()));
   return {bytes.data() + address, nullptr, address, nullptr, space, address};
 }
 
@@ -189,9 +187,9 @@ void MemoryPort::record(const Location &location, size_t size) {
   if (Cta *cta = location.cta) {
     if (!cta->liveWarps)
       throw Error(launch.describe(access.pc, "error",
-                                  fmt::format("{} reaches {}, which has exited",
-                                              launch.describe(access),
-                                              describe(location))) +
+                                  formatText("{} reaches {}, which has exited",
+                                             launch.describe(access),
+                                             describe(location))) +
                   "\n" + launch.describe(cta->exitPc, "note", "it exits here"));
     if (cta != &warp.cta || access.isAsyncProxy) {
       if (access.agent >= cta->visitors.size())
@@ -201,9 +199,9 @@ void MemoryPort::record(const Location &location, size_t size) {
     }
   } else if (launch.shape.overlapsPrevious &&
              !accessor.clock->seen.get(kPreviousGrid)) {
-    fail(fmt::format("{} reaches global memory before griddepcontrol.wait, so "
-                     "it races with the launch before",
-                     launch.describe(access)));
+    fail(formatText("{} reaches global memory before griddepcontrol.wait, so "
+                    "it races with the launch before",
+                    launch.describe(access)));
   }
   if (auto conflict = location.shadow->record(location.offset, size, accessor))
     report(*conflict, location);
@@ -222,18 +220,18 @@ void MemoryPort::report(const Conflict &conflict,
   std::string message, note = "the " + launch.describe(conflict.earlier);
   switch (conflict.kind) {
   case Conflict::Kind::Unwritten:
-    fail(fmt::format("{} of {}, which nothing has written", actor, place));
+    fail(formatText("{} of {}, which nothing has written", actor, place));
   case Conflict::Kind::MBarrier:
-    message = fmt::format("{} of {}, which holds an mbarrier", actor, place);
+    message = formatText("{} of {}, which holds an mbarrier", actor, place);
     note = "made here, and not ended by mbarrier.inval";
     break;
   case Conflict::Kind::Stale:
-    message = fmt::format("non-coherent {} may miss a write of this launch: {}",
-                          actor, place);
+    message = formatText("non-coherent {} may miss a write of this launch: {}",
+                         actor, place);
     break;
   case Conflict::Kind::Unfenced:
-    message = fmt::format("missing fence.proxy.async before this {}: {}", actor,
-                          place);
+    message = formatText("missing fence.proxy.async before this {}: {}", actor,
+                         place);
     note += " comes earlier, with no proxy fence between";
     break;
   case Conflict::Kind::Race: {
@@ -243,9 +241,9 @@ void MemoryPort::report(const Conflict &conflict,
     };
     bool isBetweenItems =
         !location.cta && getCta(access) != getCta(conflict.earlier);
-    message = fmt::format("{} on {} memory in this {}: {}",
-                          isBetweenItems ? "work items race" : "race",
-                          getName(location.space), actor, place);
+    message = formatText("{} on {} memory in this {}: {}",
+                         isBetweenItems ? "work items race" : "race",
+                         getName(location.space), actor, place);
     note = "nothing orders it after this " + launch.describe(conflict.earlier);
     if (isBetweenItems)
       note += "; work items may communicate only through atomics and signals";

@@ -2,9 +2,8 @@
 
 #include "runtime/sim/Launch.h"
 #include "runtime/sim/TensorMaps.h"
+#include "runtime/sim/Text.h"
 #include "tilec/Error.h"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <cstdio>
@@ -53,11 +52,11 @@ public:
               Stream) override {
     const Kernel &kernel = program.kernel;
     if (arguments.size() != kernel.parameters.size())
-      fail(fmt::format("it has {} parameters, but is given {}",
-                       kernel.parameters.size(), arguments.size()));
+      fail(formatText("it has {} parameters, but is given {}",
+                      kernel.parameters.size(), arguments.size()));
     if (!clusters || uint64_t{clusters} * shape.clusterSize >
                          std::numeric_limits<int32_t>::max())
-      fail(fmt::format("a grid cannot have {} clusters", clusters));
+      fail(formatText("a grid cannot have {} clusters", clusters));
     std::vector<std::byte> parameters(kernel.parameterBytes);
     for (size_t i = 0; i < arguments.size(); ++i)
       std::memcpy(parameters.data() + kernel.parameters[i].offset, arguments[i],
@@ -72,7 +71,7 @@ public:
 
 private:
   [[noreturn]] void fail(std::string_view cause) const {
-    throw Error(fmt::format("error: cannot launch '{}': {}", name, cause));
+    throw Error(formatText("error: cannot launch '{}': {}", name, cause));
   }
 
   uint64_t getSharedEnd() const {
@@ -91,14 +90,14 @@ private:
         shape.threads > getDirective(".maxntid").value_or(kMaxThreads) ||
         shape.threads > kMaxThreads ||
         shape.threads != getDirective(".reqntid").value_or(shape.threads))
-      fail(fmt::format("its CTAs cannot have {} threads", shape.threads));
+      fail(formatText("its CTAs cannot have {} threads", shape.threads));
     if (!shape.clusterSize || shape.clusterSize > kMaxClusterSize ||
         shape.clusterSize !=
             getDirective(".reqnctapercluster").value_or(shape.clusterSize))
-      fail(fmt::format("its clusters cannot have {} CTAs", shape.clusterSize));
+      fail(formatText("its clusters cannot have {} CTAs", shape.clusterSize));
     if (getSharedEnd() - kSharedStart > kMaxSharedBytes)
-      fail(fmt::format("it needs {} bytes of shared memory, and a CTA has {}",
-                       getSharedEnd() - kSharedStart, kMaxSharedBytes));
+      fail(formatText("it needs {} bytes of shared memory, and a CTA has {}",
+                      getSharedEnd() - kSharedStart, kMaxSharedBytes));
   }
 
   void addCounters(const std::vector<Counters> &counters) {
@@ -149,7 +148,7 @@ public:
   getFunction(const std::string &name, const LaunchShape &shape) override {
     auto found = module.functions.find(name);
     if (found == module.functions.end() || !found->second.isEntry)
-      throw Error(fmt::format("error: the PTX has no kernel '{}'", name));
+      throw Error(formatText("error: the PTX has no kernel '{}'", name));
     return std::make_unique<SimulatedFunction>(*machine, module, symbols,
                                                constants, name, shape);
   }
@@ -164,8 +163,8 @@ private:
       return operand.value;
     auto found = symbols.find(operand.name);
     if (found == symbols.end())
-      throw Error(fmt::format("error: the simulator cannot initialise '{}'",
-                              variable.name));
+      throw Error(formatText("error: the simulator cannot initialise '{}'",
+                             variable.name));
     bool isConstant = found->second < kGlobalStart;
     return found->second + operand.value +
            (operand.isGeneric && isConstant ? getWindow(Space::Const) : 0);
@@ -256,13 +255,13 @@ std::unique_ptr<Simulator> createSimulator(const Options &options) {
 
 std::string formatCounters(const std::vector<LineCounters> &counters) {
   constexpr const char *kRow = "{:>14} {:>12} {:>14} {:>14}  {}\n";
-  std::string table = fmt::format(kRow, "instructions", "tensor core",
-                                  "bank conflicts", "global sectors", "line");
+  std::string table = formatText(kRow, "instructions", "tensor core",
+                                 "bank conflicts", "global sectors", "line");
   for (const LineCounters &row : counters)
-    table += fmt::format(kRow, row.instructions, row.tensorCoreInstructions,
-                         row.bankConflicts, row.globalSectors,
-                         row.line ? fmt::format("{}:{}", row.file, row.line)
-                                  : "(none)");
+    table += formatText(kRow, row.instructions, row.tensorCoreInstructions,
+                        row.bankConflicts, row.globalSectors,
+                        row.line ? formatText("{}:{}", row.file, row.line)
+                                 : "(none)");
   return table;
 }
 

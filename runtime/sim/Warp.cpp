@@ -1,9 +1,8 @@
 #include "runtime/sim/Warp.h"
 
 #include "runtime/sim/Launch.h"
+#include "runtime/sim/Text.h"
 #include "tilec/Error.h"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <utility>
@@ -179,7 +178,7 @@ bool Warp::gather(LaneMask members) {
   LaneMask missing = members & live & ~active;
   if (missing)
     block([missing] {
-      return fmt::format("for its lanes {:#010x} to get here", missing);
+      return formatText("for its lanes {:#010x} to get here", missing);
     });
   return !missing;
 }
@@ -188,22 +187,22 @@ bool Warp::converge(LaneMask lanes) {
   if (!gather(kAllLanes))
     return false;
   if (lanes != active)
-    fail(fmt::format("all lanes must execute this instruction together, but in "
-                     "{} only {:#010x} do",
-                     getName(), lanes));
+    fail(formatText("all lanes must execute this instruction together, but in "
+                    "{} only {:#010x} do",
+                    getName(), lanes));
   clock.synchronize(kAllLanes);
   return true;
 }
 
 bool Warp::convergeFully(LaneMask lanes) {
   if (live != kAllLanes)
-    fail(fmt::format("this instruction needs 32 lanes, but {} has only {}",
-                     getName(), std::popcount(live)));
+    fail(formatText("this instruction needs 32 lanes, but {} has only {}",
+                    getName(), std::popcount(live)));
   return converge(lanes);
 }
 
 std::string Warp::getName() const {
-  return fmt::format("warp {} of CTA {}", index, cta.getId());
+  return formatText("warp {} of CTA {}", index, cta.getId());
 }
 
 void Warp::fail(std::string_view message) const {

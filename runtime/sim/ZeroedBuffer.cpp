@@ -1,8 +1,7 @@
 #include "runtime/sim/ZeroedBuffer.h"
 
+#include "runtime/sim/Text.h"
 #include "tilec/Error.h"
-
-#include <fmt/core.h>
 
 #include <cstdlib>
 #include <sys/mman.h>
@@ -18,7 +17,7 @@ ZeroedBuffer::ZeroedBuffer(size_t bytes) : size(bytes) {
              : mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (!data || data == MAP_FAILED)
-    throw Error(fmt::format(
+    throw Error(formatText(
         "error: the simulator cannot get {} bytes of host memory", bytes));
 }
 

@@ -1,6 +1,5 @@
+#include "runtime/sim/Text.h"
 #include "runtime/sim/instructions/MemoryOrder.h"
-
-#include <fmt/core.h>
 
 #include <utility>
 
@@ -33,9 +32,9 @@ struct NamedBarrier {
               uint32_t number) const {
     uint32_t count = threads ? warp[*threads][getFirstLane(lanes)] : 0;
     if (threads && (!count || count % kWarpSize))
-      warp.fail(fmt::format("a barrier's count must be a positive multiple of "
-                            "32, but is {}",
-                            count));
+      warp.fail(formatText("a barrier's count must be a positive multiple of "
+                           "32, but is {}",
+                           count));
     unsigned expected = count / kWarpSize;
     auto orAll = [&](unsigned warps) {
       return warps ? warps : warp.cta.warps.size();
@@ -44,12 +43,11 @@ struct NamedBarrier {
       barrier.expected = expected;
       barrier.firstPc = warp.getPc();
     } else if (orAll(barrier.expected) != orAll(expected)) {
-      warp.fail(fmt::format("{} expects {} threads at barrier {}",
-                            warp.getName(), orAll(expected) * kWarpSize,
-                            number),
+      warp.fail(formatText("{} expects {} threads at barrier {}",
+                           warp.getName(), orAll(expected) * kWarpSize, number),
                 barrier.firstPc,
-                fmt::format("another warp is there, and expects {}",
-                            orAll(barrier.expected) * kWarpSize));
+                formatText("another warp is there, and expects {}",
+                           orAll(barrier.expected) * kWarpSize));
     }
     warp.clock.release(kAllLanes, barrier.gathered);
     barrier.votes.threads += std::popcount(lanes);
@@ -66,8 +64,8 @@ struct NamedBarrier {
       return;
     uint32_t number = warp[id][getFirstLane(lanes)];
     if (number >= warp.cta.barriers.size())
-      warp.fail(fmt::format("there are 16 barriers, but {} names barrier {}",
-                            warp.getName(), number));
+      warp.fail(formatText("there are 16 barriers, but {} names barrier {}",
+                           warp.getName(), number));
     Barrier &barrier = warp.cta.barriers[number];
     WarpState &state = warp.state;
     if (!state.isAtBarrier)
@@ -77,7 +75,7 @@ struct NamedBarrier {
     if (!state.barrierVotes)
       return warp.block([&cta = warp.cta, number] {
         const Barrier &barrier = cta.barriers[number];
-        return fmt::format(
+        return formatText(
             "at barrier {}, which {} of {} threads have reached", number,
             barrier.arrived * kWarpSize,
             (barrier.expected ? barrier.expected : cta.liveWarps) * kWarpSize);
@@ -108,9 +106,9 @@ Action decodeClusterArrive(Decoder &decoder) {
       return;
     Cluster &cluster = warp.cta.cluster;
     if (warp.state.clusterBarrierUse)
-      warp.fail(fmt::format("{} arrives at the cluster's barrier again without "
-                            "having waited",
-                            warp.getName()));
+      warp.fail(formatText("{} arrives at the cluster's barrier again without "
+                           "having waited",
+                           warp.getName()));
     warp.state.clusterBarrierUse = cluster.barrier.use;
     order.release(warp, lanes, cluster.barrier.gathered);
     warp.clock.release(kAllLanes, cluster.barrier.gatheredRelaxed);
@@ -128,12 +126,12 @@ Action decodeClusterWait(Decoder &decoder) {
     Cluster &cluster = warp.cta.cluster;
     std::optional<uint64_t> &use = warp.state.clusterBarrierUse;
     if (!use)
-      warp.fail(fmt::format("{} waits at the cluster's barrier without having "
-                            "arrived",
-                            warp.getName()));
+      warp.fail(formatText("{} waits at the cluster's barrier without having "
+                           "arrived",
+                           warp.getName()));
     if (*use == cluster.barrier.use)
       return warp.block([&] {
-        return fmt::format(
+        return formatText(
             "at the cluster's barrier, which {} of {} warps have reached",
             cluster.barrier.arrived, cluster.liveWarps);
       });

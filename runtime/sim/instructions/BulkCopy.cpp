@@ -1,9 +1,8 @@
 #include "runtime/sim/TensorMaps.h"
+#include "runtime/sim/Text.h"
 #include "runtime/sim/instructions/Groups.h"
 #include "runtime/sim/instructions/MBarrier.h"
 #include "runtime/sim/instructions/Reduction.h"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <cstring>
@@ -217,7 +216,7 @@ public:
                       rank ? 128 : kChunkBytes);
       port.accessor.access.isWrite = false;
       if (!box.cta || (!isLoad && box.cta != &warp.cta))
-        warp.fail(fmt::format("a bulk copy cannot use {}", describe(box)));
+        warp.fail(formatText("a bulk copy cannot use {}", describe(box)));
       transfer.shared = box.offset + kSharedStart;
       if (isLoad)
         issueLoad(port, lane, box, transfer);
@@ -231,9 +230,9 @@ private:
     uint32_t bytes = warp[size][lane];
     uint64_t address = other.get(warp, lane);
     if (bytes % kChunkBytes || address % kChunkBytes)
-      warp.fail(fmt::format("a bulk copy needs multiples of 16, but {} copies "
-                            "{} bytes at {:#x}",
-                            warp.getName(), bytes, address));
+      warp.fail(formatText("a bulk copy needs multiples of 16, but {} copies "
+                           "{} bytes at {:#x}",
+                           warp.getName(), bytes, address));
     transfer.map = {address, 1, {}, 1, {bytes}, {}, {bytes}, 0};
   }
 
@@ -242,29 +241,29 @@ private:
     Location place = port.locate(Space::Generic, other.get(warp, lane),
                                  sizeof(EncodedTensorMap), 64);
     if (place.cta || place.space == Space::Local)
-      warp.fail(fmt::format("a tensor map must be a grid constant or in global "
-                            "memory, not at {}",
-                            describe(place)));
+      warp.fail(formatText("a tensor map must be a grid constant or in global "
+                           "memory, not at {}",
+                           describe(place)));
     std::optional<TensorMap> map = decodeTensorMap(place.data);
     if (!map)
-      warp.fail(fmt::format("there is no tensor map at {}", describe(place)));
+      warp.fail(formatText("there is no tensor map at {}", describe(place)));
     if (map->rank != rank)
-      warp.fail(fmt::format("this copy has {} coordinates, but its tensor map "
-                            "has rank {}",
-                            rank, map->rank));
+      warp.fail(formatText("this copy has {} coordinates, but its tensor map "
+                           "has rank {}",
+                           rank, map->rank));
     transfer.map = *map;
     for (unsigned i = 0; i < rank; ++i) {
       transfer.corner[i] = static_cast<int32_t>(warp[coordinates[i]][lane]);
       if (!isLoad && transfer.corner[i] < 0)
-        warp.fail(fmt::format("a tensor store cannot start at the negative "
-                              "coordinate {}",
-                              transfer.corner[i]));
+        warp.fail(formatText("a tensor store cannot start at the negative "
+                             "coordinate {}",
+                             transfer.corner[i]));
     }
     if (int64_t start = int64_t{transfer.corner[0]} * map->elementBytes;
         start % kChunkBytes)
-      warp.fail(fmt::format("a box must start at a multiple of 16 bytes in its "
-                            "row, but this one starts at byte {}",
-                            start));
+      warp.fail(formatText("a box must start at a multiple of 16 bytes in its "
+                           "row, but this one starts at byte {}",
+                           start));
   }
 
   void issueLoad(MemoryPort &port, unsigned lane, const Location &box,
@@ -275,13 +274,12 @@ private:
     uint32_t ranks = receivers ? static_cast<uint16_t>(warp[*receivers][lane])
                                : 1U << box.cta->rank;
     if (!receivers && named.cta != box.cta)
-      warp.fail(fmt::format("a copy to {} cannot complete on an mbarrier at {}",
-                            describe(box), describe(named)));
+      warp.fail(formatText("a copy to {} cannot complete on an mbarrier at {}",
+                           describe(box), describe(named)));
     if (!ranks || ranks >> warp.cta.cluster.ctas.size())
-      warp.fail(
-          fmt::format("the multicast mask {:#x} does not fit a cluster of "
-                      "{}",
-                      ranks, warp.cta.cluster.ctas.size()));
+      warp.fail(formatText("the multicast mask {:#x} does not fit a cluster of "
+                           "{}",
+                           ranks, warp.cta.cluster.ctas.size()));
     std::vector<Location> places;
     for (unsigned receiver : EachLane(ranks)) {
       MBarrierUse use(port, Space::SharedCluster,

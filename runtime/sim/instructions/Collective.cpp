@@ -1,7 +1,6 @@
+#include "runtime/sim/Text.h"
 #include "runtime/sim/instructions/Decoder.h"
 #include "runtime/sim/instructions/Reduction.h"
-
-#include <fmt/core.h>
 
 /// Instructions in which the lanes named by a mask meet. Only `bar.warp.sync`
 /// orders their memory accesses.
@@ -23,9 +22,9 @@ Action makeCollective(Decoder &decoder, size_t maskOperand, Body body) {
       unsigned first = getFirstLane(lanes);
       LaneMask group = warp[masks][first] & warp.getLiveLanes();
       if (!contains(group, getLaneBit(first)) || !contains(lanes, group))
-        warp.fail(fmt::format("lanes {:#010x} of {} execute this instruction, "
-                              "but its mask names {:#010x}",
-                              lanes, warp.getName(), group));
+        warp.fail(formatText("lanes {:#010x} of {} execute this instruction, "
+                             "but its mask names {:#010x}",
+                             lanes, warp.getName(), group));
       body(warp, group);
       lanes &= ~group;
     }

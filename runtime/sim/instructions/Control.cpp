@@ -1,8 +1,7 @@
 #include "runtime/sim/Launch.h"
+#include "runtime/sim/Text.h"
 #include "runtime/sim/instructions/Decoder.h"
 #include "runtime/sim/instructions/Library.h"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -30,8 +29,8 @@ Action decodeIndexedBranch(Decoder &decoder) {
     for (unsigned lane : EachLane(lanes)) {
       uint32_t choice = warp[index][lane];
       if (choice >= targets.size())
-        warp.fail(fmt::format("{} branches to entry {} of a table of {}",
-                              warp.getName(), choice, targets.size()));
+        warp.fail(formatText("{} branches to entry {} of a table of {}",
+                             warp.getName(), choice, targets.size()));
       warp.jump(getLaneBit(lane), targets[choice]);
     }
   };
@@ -70,14 +69,14 @@ Action decodeRegisterBudget(Decoder &decoder) {
       warp.fail("ptxas ignores setmaxnreg unless the kernel has .maxnreg, or "
                 ".minnctapersm with .reqntid or .maxntid");
     if (grows ? budget < held : budget > held)
-      warp.fail(fmt::format("{} has {} registers, so it cannot {} them to {}",
-                            warp.getName(), held, grows ? "raise" : "lower",
-                            budget));
+      warp.fail(formatText("{} has {} registers, so it cannot {} them to {}",
+                           warp.getName(), held, grows ? "raise" : "lower",
+                           budget));
     if (spare + held < budget)
       return warp.block([&, budget] {
-        return fmt::format("to go from {} to {} registers, but other warps "
-                           "have given up only {}",
-                           held, budget, spare);
+        return formatText("to go from {} to {} registers, but other warps "
+                          "have given up only {}",
+                          held, budget, spare);
       });
     spare += held - budget;
     held = budget;
@@ -95,8 +94,8 @@ void addControlInstructions(InstructionTable &table) {
   table["exit"] = [](Decoder &) -> Action { return &Warp::exit; };
   table["trap"] = [](Decoder &) -> Action {
     return [](Warp &warp, LaneMask lanes) {
-      warp.fail(fmt::format("lane {} of {} trapped", getFirstLane(lanes),
-                            warp.getName()));
+      warp.fail(formatText("lane {} of {} trapped", getFirstLane(lanes),
+                           warp.getName()));
     };
   };
   table["nanosleep.u32"] = [](Decoder &) -> Action { return doNothing; };

@@ -26,9 +26,29 @@ struct Conversion {
     if (flushes && from.format == kF32)
       raw = kF32.flush(raw);
     double value = from.format.decode(raw);
+    if (std::isnan(value) && keepsNaN())
+      return convertNaN(raw);
     if (integerRounding)
       value = roundToInteger(value, *integerRounding);
     return to.isFloat() ? encodeFloat(value) : encodeInteger(value);
+  }
+
+  /// Other conversions between floats give the one canonical NaN.
+  bool keepsNaN() const {
+    return to.isFloat() && !saturates &&
+           (from.format == kF64 || rounding == Rounding::NearestAway ||
+            (from.format == kBF16 && to.format == kF32));
+  }
+
+  U convertNaN(U raw) const {
+    if (to.format == kTF32)
+      return raw >> kTF32Shift << kTF32Shift;
+    if (from.format == kBF16)
+      return raw << 16;
+    int bits = to.format.fractionBits;
+    return to.format.encode(std::copysign(INFINITY, fromBits<double>(raw))) |
+           U{1} << (bits - 1) |
+           getLowBits(raw >> (kF64.fractionBits - bits), bits);
   }
 
   static double roundToInteger(double value, Rounding mode) {

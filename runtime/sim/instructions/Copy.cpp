@@ -1,8 +1,7 @@
+#include "runtime/sim/Text.h"
 #include "runtime/sim/instructions/Decoder.h"
 #include "runtime/sim/instructions/Groups.h"
 #include "runtime/sim/instructions/MBarrier.h"
-
-#include <fmt/core.h>
 
 #include <cstring>
 #include <utility>
@@ -46,8 +45,8 @@ Action decodeCopy(Decoder &decoder) {
       uint32_t valid =
           warp.read(skips) & getLaneBit(lane) ? 0 : warp[sizes][lane];
       if (valid > size)
-        warp.fail(fmt::format("{} reads {} bytes for a copy of {}",
-                              warp.getName(), valid, size));
+        warp.fail(formatText("{} reads {} bytes for a copy of {}",
+                             warp.getName(), valid, size));
       std::array<std::byte, 16> bytes{};
       if (valid) {
         Location source =

@@ -1,6 +1,5 @@
 #include "runtime/sim/instructions/Decoder.h"
-
-#include <fmt/core.h>
+#include "runtime/sim/Text.h"
 
 #include <algorithm>
 
@@ -118,9 +117,9 @@ void Decoder::fail(std::string_view message) const {
 }
 
 void Decoder::refuse() const {
-  fail(fmt::format("the simulator does not know the instruction '{}'{}",
-                   statement.opcode,
-                   modifiers.empty() ? " with these operands" : ""));
+  fail(formatText("the simulator does not know the instruction '{}'{}",
+                  statement.opcode,
+                  modifiers.empty() ? " with these operands" : ""));
 }
 
 bool Decoder::isFloat() const {

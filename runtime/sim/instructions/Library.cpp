@@ -1,8 +1,7 @@
 #include "runtime/sim/instructions/Library.h"
 
 #include "runtime/sim/MemoryPort.h"
-
-#include <fmt/core.h>
+#include "runtime/sim/Text.h"
 
 #include <cstdio>
 #include <cstring>
@@ -67,7 +66,7 @@ std::string formatMessage(Reader &reader, const std::string &format,
     else if (kind == 's')
       text += formatAs(field + kind, reader.readString(next(8)).c_str());
     else if (kind == 'p')
-      text += fmt::format("{:#x}", next(8));
+      text += formatText("{:#x}", next(8));
     else if (kind && std::strchr("aAeEfFgG", kind))
       text += formatAs(field + kind, std::bit_cast<double>(next(8)));
     else if (kind && std::strchr("diouxX", kind) && isLong)
@@ -75,8 +74,8 @@ std::string formatMessage(Reader &reader, const std::string &format,
     else if (kind && std::strchr("cdiouxX", kind))
       text += formatAs(field + kind, static_cast<int>(next(4)));
     else
-      reader.port.fail(fmt::format("the simulator cannot print '{}'",
-                                   format.substr(i, last + 1 - i)));
+      reader.port.fail(formatText("the simulator cannot print '{}'",
+                                  format.substr(i, last + 1 - i)));
     i = last;
   }
   return text;
@@ -90,7 +89,7 @@ Action decodeLibraryCall(Decoder &decoder) {
   std::string_view name = decoder.getOperand(callee).name;
   if (name != "vprintf" && name != "__assertfail")
     decoder.fail(
-        fmt::format("the simulator does not know the function '{}'", name));
+        formatText("the simulator does not know the function '{}'", name));
   std::vector<Slot> parameters =
       decoder.getSources(callee + 1, {}, name == "vprintf" ? 2 : 5);
   return [=, prints = name == "vprintf"](Warp &warp, LaneMask lanes) {
@@ -101,8 +100,8 @@ Action decodeLibraryCall(Decoder &decoder) {
       };
       std::string text = reader.readString(get(0));
       if (!prints)
-        warp.fail(fmt::format("assertion failed in lane {} of {}: {}", lane,
-                              warp.getName(), text));
+        warp.fail(formatText("assertion failed in lane {} of {}: {}", lane,
+                             warp.getName(), text));
       text = formatMessage(reader, text, get(1));
       std::fwrite(text.data(), 1, text.size(), stdout);
     }

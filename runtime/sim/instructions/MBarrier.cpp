@@ -1,8 +1,7 @@
 #include "runtime/sim/instructions/MBarrier.h"
 
+#include "runtime/sim/Text.h"
 #include "runtime/sim/instructions/MemoryOrder.h"
-
-#include <fmt/core.h>
 
 #include <cstdlib>
 
@@ -13,16 +12,16 @@ Location locate(const MemoryPort &port, Space space, uint64_t address) {
   Location location =
       port.locate(space, address, kMBarrierBytes, kMBarrierBytes);
   if (!location.cta)
-    port.fail(fmt::format("an mbarrier must be in shared memory, not at {}",
-                          describe(location)));
+    port.fail(formatText("an mbarrier must be in shared memory, not at {}",
+                         describe(location)));
   return location;
 }
 
 void requireOwn(const MemoryPort &port, const Location &location) {
   if (location.cta != &port.warp.cta)
-    port.fail(fmt::format("{} can only arrive on an mbarrier of another CTA, "
-                          "with no result: {}",
-                          port.warp.getName(), describe(location)));
+    port.fail(formatText("{} can only arrive on an mbarrier of another CTA, "
+                         "with no result: {}",
+                         port.warp.getName(), describe(location)));
 }
 
 struct Form {
@@ -50,7 +49,7 @@ Action decodeInit(Decoder &decoder) {
       requireOwn(port, location);
       uint32_t count = warp[counts][lane];
       if (!count || count >= MBarrier::kLimit)
-        warp.fail(fmt::format("an mbarrier cannot expect {} arrivals", count));
+        warp.fail(formatText("an mbarrier cannot expect {} arrivals", count));
       port.record(location, kMBarrierBytes);
 
       MBarrier &barrier = warp.cta.mbarriers[location.offset];
@@ -168,10 +167,10 @@ Action decodeWait(Decoder &decoder) {
         form.order.acquire(warp, group, barrier.completed);
       else
         reason = [&barrier, offset = use.location.offset] {
-          return fmt::format("for phase {} of the mbarrier at {:#x}, which "
-                             "lacks {} of {} arrivals and {} bytes",
-                             barrier.phase, offset + kSharedStart,
-                             barrier.pending, barrier.expected, barrier.bytes);
+          return formatText("for phase {} of the mbarrier at {:#x}, which "
+                            "lacks {} of {} arrivals and {} bytes",
+                            barrier.phase, offset + kSharedStart,
+                            barrier.pending, barrier.expected, barrier.bytes);
         };
     }
     if (reason)
@@ -186,8 +185,8 @@ MBarrier &findMBarrier(const MemoryPort &port, const Location &location) {
     if (auto found = location.cta->mbarriers.find(location.offset);
         found != location.cta->mbarriers.end() && found->second.isValid)
       return found->second;
-  port.fail(fmt::format("{} uses an mbarrier that is not initialised: {}",
-                        port.warp.getName(), describe(location)));
+  port.fail(formatText("{} uses an mbarrier that is not initialised: {}",
+                       port.warp.getName(), describe(location)));
 }
 
 MBarrierUse::MBarrierUse(MemoryPort &port, Space space, uint64_t address)
@@ -204,18 +203,17 @@ MBarrierUse::MBarrierUse(MemoryPort &port, const Location &location)
 void MBarrierUse::addBytes(int64_t bytes) {
   barrier.bytes += bytes;
   if (std::abs(barrier.bytes) >= MBarrier::kLimit)
-    port.fail(fmt::format("the mbarrier at {} cannot count {} bytes",
-                          describe(location), barrier.bytes));
+    port.fail(formatText("the mbarrier at {} cannot count {} bytes",
+                         describe(location), barrier.bytes));
   location.cta->update(barrier);
 }
 
 void MBarrierUse::arrive(int64_t count) {
   if (count > barrier.pending || count == 0)
-    port.fail(
-        fmt::format("{} arrives {} times on the mbarrier at {}, but phase "
-                    "{} lacks {} arrivals and {} bytes",
-                    port.warp.getName(), count, describe(location),
-                    barrier.phase, barrier.pending, barrier.bytes));
+    port.fail(formatText("{} arrives {} times on the mbarrier at {}, but phase "
+                         "{} lacks {} arrivals and {} bytes",
+                         port.warp.getName(), count, describe(location),
+                         barrier.phase, barrier.pending, barrier.bytes));
   barrier.pending -= count;
   location.cta->update(barrier);
 }

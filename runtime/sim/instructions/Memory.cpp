@@ -1,7 +1,6 @@
+#include "runtime/sim/Text.h"
 #include "runtime/sim/instructions/MemoryOrder.h"
 #include "runtime/sim/instructions/Reduction.h"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <cstring>
@@ -77,7 +76,7 @@ public:
     }
     warp.launch.watch(last.data, warp);
     warp.park([location = last] {
-      return fmt::format("for {} to change", describe(location));
+      return formatText("for {} to change", describe(location));
     });
   }
 

@@ -6,22 +6,25 @@
 #include <charconv>
 #include <cstring>
 #include <limits>
+#include <map>
+#include <mutex>
 
 namespace tilec::sim {
 namespace {
 
-template <Type type>
-const float *getValues() {
-  static const std::vector<float> kValues = [] {
-    std::vector<float> values(size_t{1} << type.bits);
-    for (uint32_t bits = 0; bits < values.size(); ++bits)
-      values[bits] =
-          type.isFloat()
-              ? static_cast<float>(type.format.decode(bits))
-              : static_cast<float>(static_cast<int64_t>(type.extend(bits)));
-    return values;
-  }();
-  return kValues.data();
+/// Every value of an 8- or 16-bit type, by its bits.
+const float *getValues(Type type) {
+  static std::mutex mutex;
+  static std::map<std::tuple<Type::Kind, int, int>, std::vector<float>> tables;
+  std::scoped_lock lock(mutex);
+  std::vector<float> &values =
+      tables[{type.kind, type.bits, type.format.exponentBits}];
+  for (size_t bits = values.size(); bits < size_t{1} << type.bits; ++bits)
+    values.push_back(
+        type.isFloat()
+            ? static_cast<float>(type.format.decode(bits))
+            : static_cast<float>(static_cast<int64_t>(type.extend(bits))));
+  return values.data();
 }
 
 constexpr unsigned kStrip = 8;
@@ -54,22 +57,11 @@ const std::byte *getBytesOf(const uint64_t &value) {
 } // namespace
 
 Product::Input::Input(Decoder &decoder, Type type) : bytes(type.getBytes()) {
-  using enum Type::Kind;
-  decoder.require(type.count == 1);
-  if (type.format == kF16)
-    values = getValues<Type{Float, 16, 1, kF16}>();
-  else if (type.format == kBF16)
-    values = getValues<Type{Float, 16, 1, kBF16}>();
-  else if (type.format == kE4M3)
-    values = getValues<Type{Float, 8, 1, kE4M3}>();
-  else if (type.format == kE5M2)
-    values = getValues<Type{Float, 8, 1, kE5M2}>();
-  else if (type.bits == 8 && type.kind == Signed)
-    values = getValues<Type{Signed, 8}>();
-  else if (type.bits == 8 && type.kind == Unsigned)
-    values = getValues<Type{Unsigned, 8}>();
-  else
-    decoder.require(type.format == kTF32);
+  if (type.format == kTF32)
+    return;
+  decoder.require(type.count == 1 && type.kind != Type::Kind::Bits &&
+                  (type.bits == 8 || (type.bits == 16 && type.isFloat())));
+  values = getValues(type);
 }
 
 void Product::Input::read(const std::byte *data, unsigned size, float *out,

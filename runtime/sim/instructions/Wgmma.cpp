@@ -1,9 +1,8 @@
 #include "runtime/sim/MemoryPort.h"
 #include "runtime/sim/TensorMaps.h"
+#include "runtime/sim/Text.h"
 #include "runtime/sim/instructions/Groups.h"
 #include "runtime/sim/instructions/Product.h"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 
@@ -21,8 +20,8 @@ public:
   Descriptor(const Warp &warp, Slot slot, bool isKMajor) : isKMajor(isKMajor) {
     uint64_t bits = warp[slot][0];
     if (std::ranges::count(warp[slot], bits) != kWarpSize)
-      warp.fail(fmt::format("the lanes of {} give different descriptors",
-                            warp.getName()));
+      warp.fail(formatText("the lanes of {} give different descriptors",
+                           warp.getName()));
     if (getLowBits(bits >> 49, 3))
       warp.fail("the simulator does not know descriptors with a base offset");
     auto getField = [&](unsigned first) -> uint32_t {
@@ -75,9 +74,8 @@ bool isInFlight(const Warp &warp, const MatrixRegister &use) {
 
 [[noreturn]] void failInFlight(const Warp &warp, const MatrixRegister &use,
                                const char *verb) {
-  warp.fail(fmt::format("{} {} {} register of a WGMMA in flight",
-                        warp.getName(), verb,
-                        use.columns ? "an accumulator" : "an operand"),
+  warp.fail(formatText("{} {} {} register of a WGMMA in flight", warp.getName(),
+                       verb, use.columns ? "an accumulator" : "an operand"),
             use.wgmmaPc, "no wgmma.wait_group has covered this WGMMA");
 }
 

@@ -1,7 +1,6 @@
 #include "runtime/sim/AddressMap.h"
+#include "runtime/sim/Text.h"
 #include "runtime/sim/ptx/Kernel.h"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <charconv>
@@ -163,9 +162,9 @@ private:
     else if (variable.space == Space::Local || variable.space == Space::Param)
       scope.names[variable.name] = allocateLocal(variable);
     else
-      module.fail(place, fmt::format("the simulator needs '{}' to be declared "
-                                     "outside the function",
-                                     variable.name));
+      module.fail(place, formatText("the simulator needs '{}' to be declared "
+                                    "outside the function",
+                                    variable.name));
   }
 
   std::optional<Operand> findInScopes(std::string_view name,
@@ -210,7 +209,7 @@ private:
         (name == "%clock" || name == "%clock64" || name == "%globaltimer"))
       return operand;
     if (!found)
-      module.fail(place, fmt::format("'{}' is not declared", name));
+      module.fail(place, formatText("'{}' is not declared", name));
     found->isNegated = operand.isNegated;
     if (found->kind == Operand::Kind::Bits) {
       found->value += operand.value;

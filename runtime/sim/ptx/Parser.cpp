@@ -1,6 +1,5 @@
+#include "runtime/sim/Text.h"
 #include "runtime/sim/ptx/Syntax.h"
-
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <bit>
@@ -59,8 +58,8 @@ private:
   [[noreturn]] void fail(std::string_view expected) const {
     module.fail(
         {line, {}, {}},
-        fmt::format("expected {} in the PTX, but found {}", expected,
-                    token.empty() ? "its end" : fmt::format("'{}'", token)));
+        formatText("expected {} in the PTX, but found {}", expected,
+                   token.empty() ? "its end" : formatText("'{}'", token)));
   }
 
   void skipSpace() {
@@ -119,7 +118,7 @@ private:
 
   void expect(std::string_view text) {
     if (!accept(text))
-      fail(fmt::format("'{}'", text));
+      fail(formatText("'{}'", text));
   }
 
   void skipLine() {

@@ -1,8 +1,7 @@
 #include "runtime/sim/ptx/Syntax.h"
 
+#include "runtime/sim/Text.h"
 #include "tilec/Error.h"
-
-#include <fmt/core.h>
 
 #include <filesystem>
 #include <fstream>
@@ -40,23 +39,23 @@ std::string Module::describe(const Place &place, std::string_view severity,
     return found == files.end() ? std::string("?") : found->second;
   };
   auto spell = [&](const SourcePlace &source) {
-    return fmt::format("{}:{}:{}", getFile(source), source.line, source.column);
+    return formatText("{}:{}:{}", getFile(source), source.line, source.column);
   };
 
-  std::string entry = fmt::format("{}: {}", severity, message);
+  std::string entry = formatText("{}: {}", severity, message);
   if (const SourcePlace &source = place.source; source.line) {
-    entry = fmt::format("{}: {}", spell(source), entry);
+    entry = formatText("{}: {}", spell(source), entry);
     std::error_code ignored;
     if (std::filesystem::is_regular_file(getFile(source), ignored))
       if (auto line = readLine(std::ifstream(getFile(source)), source.line);
           line && source.column <= line->size())
-        entry += fmt::format("\n{}\n{:>{}}", *line, '^', source.column);
+        entry += formatText("\n{}\n{:>{}}", *line, '^', source.column);
   }
   if (place.inlinedAt.line)
     entry += "\n  called from " + spell(place.inlinedAt);
   auto line = readLine(std::istringstream(std::string(text)), place.ptxLine);
-  return entry + fmt::format("\n  PTX line {}: {}", place.ptxLine,
-                             squeezeSpaces(line.value_or("")));
+  return entry + formatText("\n  PTX line {}: {}", place.ptxLine,
+                            squeezeSpaces(line.value_or("")));
 }
 
 void Module::fail(const Place &place, std::string_view message) const {
