@@ -1,0 +1,16 @@
+add_library(TileSimProbes STATIC
+  Snippet.cpp
+  probes/ArithmeticProbes.cpp
+  probes/CopyProbes.cpp
+  probes/MatrixProbes.cpp
+  probes/Probes.cpp)
+target_link_libraries(TileSimProbes PUBLIC TileSim)
+target_compile_options(TileSimProbes PUBLIC -Wno-missing-field-initializers)
+
+add_executable(sim-probes probes/Main.cpp)
+target_link_libraries(sim-probes PRIVATE TileSimProbes TileCuda)
+set_target_properties(sim-probes PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/probes)
+
+add_unit_tests(ProbeTest.cpp LINK TileSimProbes)
+target_compile_definitions(unit-sim PRIVATE
+  TILEC_PROBE_RECORD="${CMAKE_CURRENT_SOURCE_DIR}/probes/hopper.txt")
