@@ -19,6 +19,3 @@ target_link_libraries(tilec PRIVATE CLI11::CLI11 TileCommands)
 target_compile_definitions(tilec PRIVATE TILEC_VERSION="${PROJECT_VERSION}")
 # Parsing a command line takes no time, and optimising CLI11 takes long.
 target_compile_options(tilec PRIVATE -O0)
-if(NOT TARGET TileFrontend)
-  set_target_properties(tilec TileShared PROPERTIES EXCLUDE_FROM_ALL ON)
-endif()

@@ -1,0 +1,1 @@
+add_unit_tests(CompareTest.cpp NpyTest.cpp MLIR LINK TileCommands)

@@ -1,0 +1,78 @@
+// What NumPy itself writes and reads is tested in test/lit/cli.
+
+#include "tools/tilec/Npy.h"
+#include "test/unit/runtime/Helpers.h"
+
+#include <gtest/gtest.h>
+
+namespace {
+
+using namespace tilec;
+using namespace tilec::cli;
+using namespace tilec::test;
+
+std::string explain(std::string_view bytes) {
+  return catchError([&] { parseNpy(bytes); });
+}
+
+std::string explainHeader(const std::string &header) {
+  return explain(std::string("\x93NUMPY\1\0", 8) +
+                 static_cast<char>(header.size()) + '\0' + header +
+                 std::string(64, '\0'));
+}
+
+std::string explainFields(const std::string &type, const std::string &shape) {
+  return explainHeader("{'descr': " + type +
+                       ", 'fortran_order': False, 'shape': " + shape + "}");
+}
+
+TEST(Npy, EveryCutIsRefused) {
+  std::string file =
+      formatNpyHeader(makeView(ElementType::I16, {2, 3})) + "aabbccddeeff";
+  EXPECT_EQ(parseNpy(file).data, "aabbccddeeff");
+  for (size_t size = 0; size < file.size(); ++size)
+    EXPECT_TRUE(explain(file.substr(0, size)).starts_with("it is cut short"))
+        << size;
+}
+
+TEST(Npy, NoChangedByteReadsPastTheFile) {
+  std::string file =
+      formatNpyHeader(makeView(ElementType::I16, {2, 3})) + "aabbccddeeff";
+  for (char &byte : file) {
+    for (int step = 0; step < 256; ++step) {
+      byte = static_cast<char>(byte + 1);
+      catchError([&] {
+        NpyArray array = parseNpy(file);
+        EXPECT_LT(array.data.size(), file.size());
+        EXPECT_EQ(getFootprint(array.view).value_or(Footprint{}).end,
+                  std::ssize(array.data));
+      });
+    }
+  }
+}
+
+TEST(Npy, HeadersMayBeWrittenAnyWay) {
+  EXPECT_EQ(
+      explainHeader(R"({"shape":(2L,3L),"fortran_order":True,"descr":"=u2"})"),
+      "no error");
+  EXPECT_EQ(explainFields("'|b1'", "()"), "no error");
+}
+
+TEST(Npy, FaultsAreNamed) {
+  EXPECT_EQ(explain("1,2,3\n"),
+            "it is not a .npy file; write one with numpy.save");
+  EXPECT_EQ(explain(std::string("\x93NUMPY\4\0", 8)),
+            "it is in version 4 of the .npy format, and tilec reads 1 to 3");
+  EXPECT_EQ(explainFields("'<f4'", "(1,1,1,1,1,1,1,1,1)"),
+            "it has over 8 dimensions, which is the limit");
+  EXPECT_EQ(explainFields("'<f4'", "(4611686018427387904,)"),
+            "its shape, f32[4611686018427387904], is too large");
+  for (const char *shape : {"(-1,)", "(1 2)", "(99999999999999999999,)", "3",
+                            "(1,), 'shape': (1,)"})
+    EXPECT_EQ(explainFields("'<f4'", shape), "its header is damaged") << shape;
+  EXPECT_EQ(explainFields("'\x1b[2J'", "()"), "its header is damaged");
+  EXPECT_EQ(explainHeader("{'descr': '<f4', 'shape': ()}"),
+            "its header is damaged");
+}
+
+} // namespace

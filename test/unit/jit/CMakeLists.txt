@@ -1,0 +1,2 @@
+add_unit_tests(JitTest.cpp PlainC.c LINK CudaStandIn TileShared)
+target_compile_definitions(unit-jit PRIVATE EXAMPLES="${PROJECT_SOURCE_DIR}/examples")
