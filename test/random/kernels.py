@@ -1,0 +1,211 @@
+"""Grids and control flow, around the statements of operations.py."""
+
+import math
+from contextlib import contextmanager
+
+import numpy as np
+from builder import SMALL, Axis, Builder, Value, write_list
+from operations import OPERATIONS, get_total_type, operation, write_product
+from program import NEEDED, NUMBERS, WHOLE
+
+MOST_NESTING = 4
+# The bound of a float that is carried over a back edge or a join.
+CARRIED = 8
+
+
+def write_statements(b, low, high):
+    for _ in range(b.between(low, high)):
+        b.random.choices(list(OPERATIONS), list(OPERATIONS.values()))[0](b)
+
+
+def write_condition(b):
+    simple = [f"{b.item} % 2 == 0", f"{b.item} > 1"]
+    first = b.choose(simple) if b.chance(0.4) else b.match("bool", ())
+    return b.choose([f"{first}", f"{first}", f"not {first} and {simple[1]}", f"{first} or {simple[0]}"])
+
+
+def start_carrying(b):
+    x = b.tame(b.pick(), CARRIED)
+    return b.read(b.define(x, x.dtype, x.shape, CARRIED))
+
+
+def write_body(b, carried):
+    write_statements(b, 0, 2 if b.depth < MOST_NESTING else 0)
+    new = b.tame(b.match(carried.dtype, carried.shape), CARRIED)
+    if carried.dtype in NUMBERS and b.chance(0.7):
+        new = b.tame(Value(f"({carried} + {new})", carried.dtype, carried.shape, 2 * CARRIED), CARRIED)
+    b.emit(f"{carried} = {new}")
+
+
+@operation(3)
+def branch(b):
+    carried = start_carrying(b)
+    heads = [f"if {write_condition(b)}:", f"elif {write_condition(b)}:", "else:"]
+    for head in heads[:1] + [head for head in heads[1:] if b.chance(0.4)]:
+        with b.block(head):
+            write_body(b, carried)
+    b.unread.add(carried.name)
+
+
+@operation(1)
+def choose(b):
+    x = b.pick()
+    y = b.match(x.dtype, x.shape)
+    b.define(f"{x} if {write_condition(b)} else {y}", x.dtype, x.shape, max(x.bound, y.bound))
+
+
+@operation(5)
+def loop(b):
+    carried, name, trips = start_carrying(b), b.name("k"), b.between(0, 4)
+    form = b.choose(["range", "range", "while", "tiles", "tiles", "static_range"])
+    axis = None
+    if form == "tiles":
+        capacity = b.draw_capacity(64)
+        axis = Axis(capacity, name, b.add_scalar(b.between(0, capacity * trips)))
+        spans = f"tiles({b.choose(['', '', '3, '])}{axis.extent}, {capacity})"
+        head = f"for {name} in {b.choose([spans, spans, f'reversed({spans})'])}:"
+    elif form == "while":
+        b.emit(f"{name} = {b.item} % 2")
+        head = f"while {name} < {trips}:"
+    elif form == "range":
+        head = f"for {name} in range({b.choose([trips, f'{b.item} % {trips + 1}', f'{2 * trips}, 0, -2'])}):"
+    else:
+        head = f"for {name} in static_range({trips // 2}):"
+    with b.block(head, trips):
+        if form == "while":
+            b.emit(f"{name} += 1{NEEDED}")
+        if axis:
+            b.axes.append(axis)
+            b.load(b.choose(NUMBERS), (*b.draw_shape(b.between(0, 1), SMALL // axis.capacity), axis))
+        elif form != "static_range":
+            b.define(f"{name} + {b.item}", "i64", ())
+        write_body(b, carried)
+        if form != "static_range" and b.chance(0.3):
+            with b.block(f"if {write_condition(b)}:"):
+                b.emit(b.choose(["break", "continue"]))
+            write_body(b, carried)
+    b.unread.add(carried.name)
+
+
+def write_chain(b):
+    """Each item passes a tile on to the next."""
+    x = b.pick(["i32"], [1], SMALL)
+    axis = x.shape[0]
+    index = f"{axis} - {axis}.start" if axis.span else ":"
+    passed = b.add_tensor("InOut", "i32", [b.items, axis.capacity])
+    flags = b.add_tensor("InOut", "u32", [b.items], 0)
+    b.emit(f"wait({flags}[{b.item} - 1], 1){NEEDED}")
+    b.emit(f"{passed}[{b.item}, {index}] = {passed}[{b.item} - 1, {index}] * 3 + {x}")
+    b.emit(f"signal({flags}[{b.item}]){NEEDED}")
+
+
+@contextmanager
+def open_item(b, head, item, items, axes=(), fills_grid=False):
+    with b.block(head):
+        b.item, b.items, b.grid_axes = b.name("item"), items, tuple(axes) if fills_grid else ()
+        b.emit(f"{b.item} = {item}")
+        b.axes += axes
+        yield
+
+
+def draw_tiles(b, capacity, most_tiles, multiple=1):
+    size = b.choose([capacity * b.between(1, most_tiles), b.between(1, capacity * most_tiles)])
+    return Axis(capacity, b.name("s"), b.add_scalar(math.ceil(size / multiple) * multiple))
+
+
+def open_tiled_grid(b, axes):
+    item, items = "0", 1
+    for axis in axes:
+        tiles = math.ceil(b.measure(axis.extent) / axis.capacity)
+        item, items = f"({item}) * {tiles} + {axis}.start // {axis.capacity}", items * tiles
+    head = f"for {', '.join(map(str, axes))} in grid({', '.join(f'tiles({a.extent}, {a.capacity})' for a in axes)}):"
+    return open_item(b, head, item, items, axes, fills_grid=True)
+
+
+def write_counted_grid(b):
+    rows, columns, i, j = b.between(1, 3), b.between(1, 2), b.name("k"), b.name("k")
+    head = f"for {i}, {j} in grid({b.choose([rows, b.add_scalar(rows)])}, {columns}):"
+    with open_item(b, head, f"{i} * {columns} + {j}", rows * columns):
+        write_statements(b, 2, 6)
+        if b.chance(0.15):
+            write_chain(b)
+
+
+def write_tiled_grid(b):
+    first = draw_tiles(b, b.draw_capacity(300), 3)
+    axes = [first] + [draw_tiles(b, b.draw_capacity(SMALL // first.capacity), 2) for _ in range(b.between(0, 1))]
+    with open_tiled_grid(b, axes):
+        b.load(b.choose(NUMBERS), axes, b.choose([math.inf, 4]))
+        write_statements(b, 2, 6)
+        if b.chance(0.1):
+            with b.block(f"if {write_condition(b)}:"):
+                b.emit("continue")
+            write_statements(b, 1, 2)
+
+
+def write_ragged_grid(b):
+    groups, capacity, group, first = b.between(1, 3), b.draw_capacity(64), b.name("k"), b.name("v")
+    data = b.rng.integers(0, 2 * capacity + 1, groups).cumsum().astype(np.int32)
+    ends, axis = b.add_tensor("Tensor", "i32", [groups], data=data), Axis(capacity, b.name("s"), b.add_scalar(data[-1]))
+    with b.block(f"for {group} in grid({groups}):"):
+        b.emit(f"{first} = {ends}[{group} - 1]")
+        head = f"for {axis} in grid(tiles({first}, {ends}[{group}], {capacity})):"
+        with open_item(b, head, f"{group} * 2 + ({axis}.start - {first}) // {capacity}", 2 * groups, [axis], True):
+            b.load(b.choose(NUMBERS), [axis])
+            write_statements(b, 2, 5)
+
+
+def write_operand(b, dtype, shape, transposed):
+    x = b.read(b.load(dtype, shape[::-1] if transposed else shape, 2, plain=b.chance(0.95)))
+    if dtype in NUMBERS and b.chance(0.15):
+        x = b.read(b.define(f"1 - abs({x})", dtype, x.shape, 1))
+    return Value(f"{x}.T", dtype, shape, x.bound) if transposed else x
+
+
+def write_matrix_grid(b):
+    """A loop of products large and aligned enough for the tensor cores and the copy engines."""
+    dtype = b.choose(["bf16", "bf16", "bf16", "f16", "f16", "f16", "f8e4m3", "f8e5m2", "i8", "f32"])
+    multiple = b.choose([16] * 9 + [1])
+    rows = draw_tiles(b, b.choose([64, 64, 64, 128, 128, 192]), 2, multiple)
+    columns = draw_tiles(
+        b, b.choose(n for n in (16, 32, 48, 64, 64, 80, 128) if n * rows.capacity <= 2**14), 2, multiple
+    )
+    depth = draw_tiles(b, 32 if dtype == "f32" else b.choose([32, 64, 64, 128]), 5, multiple)
+    with open_tiled_grid(b, [rows, columns]):
+        total = get_total_type(dtype)
+        acc = b.define(f"zeros({write_list([rows, columns])}, {total})", total, [rows, columns], 4 * 5 * 128)
+        with b.block(f"for {depth} in tiles({b.choose(['', '', '', '16, '])}{depth.extent}, {depth.capacity}):", 5):
+            b.axes.append(depth)
+            left = write_operand(b, dtype, (rows, depth), b.chance(0.2))
+            right = write_operand(b, dtype, (depth, columns), b.chance(0.5 if dtype in NUMBERS[-4:-2] else 0.8))
+            b.emit(f"{acc} += {write_product(b, left, right)}")
+            write_statements(b, 0, b.chance(0.3))
+        write_statements(b, 0, 3)
+        if total in WHOLE and b.chance(0.5):
+            b.store(b.convert(acc, b.choose(["f16", "bf16"])))
+
+
+GRIDS = {write_counted_grid: 3, write_tiled_grid: 3, write_ragged_grid: 1, write_matrix_grid: 3}
+
+
+def draw_schedule(b):
+    choices = {
+        "warps": [1, 2, 4, 4, 8, 8],
+        "stages": [1, 2, 3, 4, 5],
+        "cluster": [1, 2, 4],
+        "persistent": ["True", "False"],
+    }
+    overrides = [f"{name}={b.choose(values)}" for name, values in choices.items() if b.chance(0.25)]
+    return [f"--schedule={','.join(overrides)}"] if overrides else []
+
+
+def generate(seed):
+    b = Builder(seed)
+    for _ in range(b.choose([1, 1, 1, 1, 2])):
+        if b.chance(0.1):
+            value = b.add_scalar(b.between(-50, 50))
+            b.read(b.define(f"cdiv({value} * processors(), 7) % 11", "i64", ()))
+        b.random.choices(list(GRIDS), list(GRIDS.values()))[0](b)
+    b.program.options = [f"--processors={b.choose([1, 2, 4, 132])}"]
+    b.program.schedule = draw_schedule(b)
+    return b.program
