@@ -1,5 +1,5 @@
 option(TILEC_SANITIZE "Build with AddressSanitizer and UBSan, and add the fuzzers" OFF)
 if(TILEC_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -gline-tables-only)
+  add_compile_options(-fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all -gline-tables-only)
   add_link_options(-fsanitize=address,undefined)
 endif()

@@ -1,2 +1,3 @@
 add_subdirectory(lit)
 add_subdirectory(unit)
+add_subdirectory(fuzz)
