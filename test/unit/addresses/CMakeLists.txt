@@ -1,0 +1,1 @@
+add_unit_tests(AddressesTest.cpp Rig.cpp MLIR LINK TileCuda TileDriver TileSim)
