@@ -16,33 +16,34 @@ void AsyncQueue::commit(LaneMask lanes) {
   for (unsigned lane : EachLane(lanes))
     group.time = std::max(group.time, latestOfLane[lane]);
   groups.push_back(group);
+  committedLanes |= lanes;
+  // A group stands for the older ones of its lanes, and no wait keeps many.
+  constexpr ptrdiff_t kKeptGroups = 4096;
+  if (groups.size() == 2 * kKeptGroups)
+    groups.erase(groups.begin(), groups.begin() + kKeptGroups);
 }
 
 void AsyncQueue::finish(Time time) {
   inFlight.erase(std::ranges::find(inFlight, time));
 }
 
-std::optional<AsyncQueue::Span> AsyncQueue::retire(LaneMask lanes,
-                                                   unsigned keep) {
-  Span retired;
-  std::vector<Span> remaining = groups;
+std::optional<AsyncQueue::Span> AsyncQueue::await(LaneMask lanes,
+                                                  unsigned keep) const {
+  Span done;
   std::array<unsigned, kWarpSize> newer{};
-  for (size_t i = remaining.size(); i-- > 0;) {
-    Span &group = remaining[i];
-    for (unsigned lane : EachLane(group.lanes & lanes)) {
+  lanes &= committedLanes;
+  for (size_t i = groups.size(); i-- > 0 && done.lanes != lanes;) {
+    for (unsigned lane : EachLane(groups[i].lanes & lanes & ~done.lanes)) {
       if (newer[lane]++ < keep)
         continue;
-      group.lanes &= ~getLaneBit(lane);
-      retired.lanes |= getLaneBit(lane);
-      retired.time = std::max(retired.time, group.time);
+      done.lanes |= getLaneBit(lane);
+      done.time = std::max(done.time, groups[i].time);
     }
   }
   if (std::ranges::any_of(inFlight,
-                          [&](Time time) { return time <= retired.time; }))
+                          [&](Time time) { return time <= done.time; }))
     return std::nullopt;
-  std::erase_if(remaining, [](const Span &group) { return !group.lanes; });
-  groups = std::move(remaining);
-  return retired;
+  return done;
 }
 
 } // namespace tilec::sim

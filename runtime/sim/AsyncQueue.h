@@ -27,13 +27,14 @@ public:
   void start(Time time) { inFlight.push_back(time); }
   void finish(Time time);
 
-  /// Takes away all but each lane's newest `keep` groups, and returns what they
-  /// held. If some of that is still in flight it does nothing.
-  std::optional<Span> retire(LaneMask lanes, unsigned keep);
+  /// What all but each lane's newest `keep` groups hold, or nothing if some of
+  /// that is still in flight.
+  std::optional<Span> await(LaneMask lanes, unsigned keep) const;
 
 private:
   Time latest = 0;
   std::array<Time, kWarpSize> latestOfLane{};
+  LaneMask committedLanes = 0;
   std::vector<Span> groups;
   std::vector<Time> inFlight;
 };

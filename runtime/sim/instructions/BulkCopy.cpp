@@ -326,9 +326,11 @@ private:
 Action decodeWait(Decoder &decoder) {
   bool onlyReads = decoder.take("read");
   return [=, keep = decoder.getLiteral(0)](Warp &warp, LaneMask lanes) {
-    awaitGroups(
-        warp, warp.state.bulkCopies, lanes, keep,
-        {Role::BulkReads, onlyReads ? Role::BulkReads : Role::BulkWrites});
+    if (onlyReads)
+      awaitGroups(warp, warp.state.bulkCopies, lanes, keep, {Role::BulkReads});
+    else
+      awaitGroups(warp, warp.state.bulkCopies, lanes, keep,
+                  {Role::BulkReads, Role::BulkWrites});
   };
 }
 

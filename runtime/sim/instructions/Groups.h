@@ -23,15 +23,15 @@ inline void commitAndDefer(Warp &warp, AsyncQueue &queue, LaneMask lanes) {
 /// `lanes` after their accesses. Returns the time that they have reached.
 inline Time awaitGroups(Warp &warp, AsyncQueue &queue, LaneMask lanes,
                         unsigned keep, std::initializer_list<Role> roles) {
-  std::optional<AsyncQueue::Span> retired = queue.retire(lanes, keep);
-  if (!retired)
+  std::optional<AsyncQueue::Span> done = queue.await(lanes, keep);
+  if (!done)
     warp.block([] { return "for asynchronous work"; });
-  if (!retired || !retired->lanes)
+  if (!done || !done->lanes)
     return 0;
   for (Role role : roles)
-    warp.clock.acquire(warp.widen(retired->lanes), warp.getAgent(role),
-                       retired->time);
-  return retired->time;
+    warp.clock.acquire(warp.widen(done->lanes), warp.getAgent(role),
+                       done->time);
+  return done->time;
 }
 
 } // namespace tilec::sim
