@@ -11,6 +11,15 @@ add_executable(sim-probes probes/Main.cpp)
 target_link_libraries(sim-probes PRIVATE TileSimProbes TileCuda)
 set_target_properties(sim-probes PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/probes)
 
-add_unit_tests(ProbeTest.cpp LINK TileSimProbes)
+add_unit_tests(
+  AsyncTest.cpp
+  ExecutionTest.cpp
+  Expect.cpp
+  ProbeTest.cpp
+  RaceTest.cpp
+  ReportTest.cpp
+  LINK TileSimProbes GTest::gmock)
+# Nothing here runs long enough to repay optimising it.
+target_compile_options(unit-sim PRIVATE -O0)
 target_compile_definitions(unit-sim PRIVATE
   TILEC_PROBE_RECORD="${CMAKE_CURRENT_SOURCE_DIR}/probes/hopper.txt")
