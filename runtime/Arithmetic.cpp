@@ -5,29 +5,26 @@
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
+#include <utility>
 
 namespace tilec {
 
-/// Holds every integer of every type, and their quotients.
-using Wide = __int128;
-
-static Wide widen(ElementType type, uint64_t bits) {
-  return isSigned(type) ? Wide{extendSign(type, bits)} : Wide{bits};
-}
-
 /// `direction` is -1 to round down, 1 to round up and 0 to truncate.
-static Wide divide(Wide a, Wide b, int direction) {
+template <typename T>
+static uint64_t divide(T a, T b, int direction) {
   if (b == 0)
     return 0;
-  Wide quotient = a / b;
-  int sign = (a < 0) == (b < 0) ? 1 : -1;
-  return quotient * b != a && sign == direction ? quotient + sign : quotient;
+  // The lowest integer over -1 would trap.
+  if (std::cmp_equal(b, -1))
+    return -static_cast<uint64_t>(a);
+  int sign = std::cmp_less(a, 0) == std::cmp_less(b, 0) ? 1 : -1;
+  return a / b + (a % b != 0 && sign == direction ? sign : 0);
 }
 
-/// The result may have bits above the type's width.
-static uint64_t computeInteger(Opcode opcode, ElementType type, uint64_t a,
-                               uint64_t b) {
-  Wide left = widen(type, a), right = widen(type, b);
+/// `T` is `int64_t` or `uint64_t`. The result may have bits above `width`.
+template <typename T>
+static uint64_t computeInteger(Opcode opcode, int width, T left, T right) {
+  auto a = static_cast<uint64_t>(left), b = static_cast<uint64_t>(right);
   switch (opcode) {
   case Opcode::Add:
     return a + b;
@@ -38,19 +35,19 @@ static uint64_t computeInteger(Opcode opcode, ElementType type, uint64_t a,
   case Opcode::Divide:
     return divide(left, right, 0);
   case Opcode::Remainder:
-    return right == 0 ? 0 : left % right;
+    return right == 0 ? 0 : a - divide(left, right, 0) * b;
   case Opcode::Minimum:
     return std::min(left, right);
   case Opcode::Maximum:
     return std::max(left, right);
   case Opcode::Abs:
-    return left < 0 ? -a : a;
+    return std::cmp_less(left, 0) ? -a : a;
   case Opcode::FloorDivide:
     return divide(left, right, -1);
   case Opcode::CeilDivide:
     return divide(left, right, 1);
   case Opcode::MultiplyHigh:
-    return static_cast<unsigned __int128>(left) * right >> getBitWidth(type);
+    return static_cast<unsigned __int128>(left) * right >> width;
   case Opcode::And:
     return a & b;
   case Opcode::Or:
@@ -60,7 +57,7 @@ static uint64_t computeInteger(Opcode opcode, ElementType type, uint64_t a,
   case Opcode::ShiftLeft:
     return b < 64 ? a << b : 0;
   case Opcode::ShiftRight:
-    return left >> std::min<uint64_t>(b, 64);
+    return b < 64 ? left >> b : left >> 63 >> 1;
   default:
     throw std::logic_error("a float operation was applied to integers");
   }
@@ -146,8 +143,12 @@ static double fuseNarrow(double a, double b, double c) {
 
 uint64_t compute(Opcode opcode, ElementType type, uint64_t a, uint64_t b,
                  uint64_t c) {
+  int width = getBitWidth(type);
+  if (isSigned(type))
+    return wrap(type, computeInteger(opcode, width, extendSign(type, a),
+                                     extendSign(type, b)));
   if (!isFloat(type))
-    return wrap(type, computeInteger(opcode, type, a, b));
+    return wrap(type, computeInteger(opcode, width, a, b));
   double x = toDouble(type, a), y = toDouble(type, b), z = toDouble(type, c);
   return fromDouble(type, opcode == Opcode::Fma && type != ElementType::F64
                               ? fuseNarrow(x, y, z)
@@ -164,8 +165,10 @@ static Relation relate(T a, T b) {
 }
 
 Relation compare(ElementType type, uint64_t a, uint64_t b) {
+  if (isSigned(type))
+    return relate(extendSign(type, a), extendSign(type, b));
   return isFloat(type) ? relate(toDouble(type, a), toDouble(type, b))
-                       : relate(widen(type, a), widen(type, b));
+                       : relate(a, b);
 }
 
 } // namespace tilec

@@ -18,12 +18,12 @@ bool TensorView::isEmpty() const {
 std::optional<int64_t> TensorView::makeRowMajor(int64_t alignment) {
   int64_t bytes = getElementBytes();
   for (int dim = rank - 1; dim >= 0; --dim) {
-    strides[dim] = bytes / getElementBytes();
+    strides[dim] = bytes >> std::countr_zero<uint64_t>(getElementBytes());
     if (__builtin_mul_overflow(bytes, std::max<int64_t>(shape[dim], 1),
                                &bytes) ||
         __builtin_add_overflow(bytes, alignment - 1, &bytes))
       return std::nullopt;
-    bytes -= bytes % alignment;
+    bytes &= -alignment;
   }
   return isEmpty() ? 0 : bytes;
 }

@@ -27,7 +27,8 @@ struct TensorView {
   bool isEmpty() const;
 
   /// Sets the strides of a dense tensor whose rows are padded to a multiple of
-  /// `alignment` bytes. Returns its size in bytes, unless that overflows.
+  /// `alignment` bytes, a power of two. Returns its size in bytes, unless that
+  /// overflows.
   std::optional<int64_t> makeRowMajor(int64_t alignment = 1);
 };
 

@@ -50,10 +50,12 @@ std::string GlobalMemory::describe(uint64_t address) const {
   auto after = allocations.upper_bound(address + kGap / 2);
   if (after != allocations.begin()) {
     const Allocation &near = std::prev(after)->second;
-    auto offset = static_cast<int64_t>(address - near.address);
+    auto offset =
+        static_cast<int64_t>(address - near.address - near.guardBytes);
     if (offset < static_cast<int64_t>(near.data.getSize() + kGap / 2))
       return formatText("{:#x} is byte {} of an allocation of {} bytes",
-                        address, offset, near.data.getSize());
+                        address, offset,
+                        near.data.getSize() - 2 * near.guardBytes);
   }
   return formatText("{:#x} is near no allocation", address);
 }

@@ -17,8 +17,16 @@ struct Allocation {
            bytes <= data.getSize() - (start - address);
   }
 
+  /// Whether bytes that it holds lie clear of its guards.
+  bool admits(uint64_t start, size_t bytes) const {
+    return start - address >= guardBytes &&
+           start - address + bytes + guardBytes <= data.getSize();
+  }
+
   uint64_t address;
   ZeroedBuffer data;
+  /// At each end, and only for the host.
+  size_t guardBytes = 0;
   /// From the first access by a launch to that launch's end.
   std::optional<Shadow> shadow;
 };

@@ -134,7 +134,7 @@ Location MemoryPort::locateShared(Space space, uint64_t address,
 Location MemoryPort::locateGlobal(uint64_t address, size_t size) const {
   GlobalMemory &memory = warp.launch.memory;
   Allocation *allocation = memory.find(address, size);
-  if (!allocation)
+  if (!allocation || !allocation->admits(address, size))
     failAccess("out-of-bounds", size, Space::Global, memory.describe(address));
   if (!allocation->shadow)
     allocation->shadow.emplace(Memory::Global, allocation->data.getSize());

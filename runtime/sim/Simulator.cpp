@@ -234,6 +234,11 @@ public:
     return std::make_unique<SimulatedModule>(machine, ptx);
   }
 
+  void setGuards(uint64_t address, size_t bytes) override {
+    if (Allocation *allocation = machine->memory.find(address, 2 * bytes))
+      allocation->guardBytes = bytes;
+  }
+
   std::vector<LineCounters> getCounters() const override {
     std::vector<LineCounters> lines;
     for (const auto &[line, sum] : machine->counters)

@@ -47,6 +47,10 @@ struct LineCounters {
 /// first fault that it finds as an `Error` that names the source and PTX lines.
 class Simulator : public Device {
 public:
+  /// Puts the first and last `bytes` of the allocation at `address` out of
+  /// bounds for kernels. The host may still copy them.
+  virtual void setGuards(uint64_t address, size_t bytes) = 0;
+
   /// Sums over all launches so far, ordered by file and line.
   virtual std::vector<LineCounters> getCounters() const = 0;
 };

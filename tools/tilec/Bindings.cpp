@@ -76,7 +76,9 @@ TensorSource parseTensorSource(StringRef text) {
   StringRef views = source.views;
   for (size_t at = 0; at < views.size(); ++at) {
     if (views[at] == '[')
-      at = std::min(views.find(']', at), views.size() - 1);
+      at = views.find(']', at);
+    if (at == StringRef::npos)
+      break;
     if (views[at] != ':')
       continue;
     StringRef name = views.substr(at + 1).take_while(llvm::isAlnum);

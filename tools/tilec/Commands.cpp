@@ -113,6 +113,9 @@ std::vector<uint64_t> upload(Device &device, const std::vector<Block> &blocks) {
   for (const Block &block : blocks) {
     addresses.push_back(device.allocate(block.getBytes().size(), nullptr));
     device.write(addresses.back(), block.getBytes());
+    // The simulator catches stray reads too, and names their line.
+    if (auto *simulator = dynamic_cast<sim::Simulator *>(&device))
+      simulator->setGuards(addresses.back(), Block::kGuardBytes);
   }
   return addresses;
 }

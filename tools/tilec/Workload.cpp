@@ -161,8 +161,10 @@ void Workload::checkGuards(const std::vector<Block> &results) const {
       const Parameter &parameter = getKernel().parameters[index];
       if (tensor.block != block)
         continue;
-      name = &parameter.name;
-      start = tensor.view.address;
+      if (!name || parameter.isWritable()) {
+        name = &parameter.name;
+        start = tensor.view.address;
+      }
       int64_t size = tensor.view.getElementBytes();
       if (parameter.isWritable())
         forEachElement(tensor.view, [&](uint64_t offset) {

@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <bit>
+#include <ctime>
 #include <thread>
 
 extern "C" int32_t storeFromC(int64_t value);
@@ -237,14 +238,14 @@ TEST_F(Jit, AWarmCallAllocatesNothing) {
 
   constexpr int kCalls = 100000;
   record.keepsLaunches = false;
-  auto start = std::chrono::steady_clock::now();
+  std::clock_t start = std::clock();
   for (int i = 0; i < kCalls; ++i)
     multiply(matmul, 4096, 4096, 4096);
-  std::chrono::nanoseconds time = std::chrono::steady_clock::now() - start;
+  double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
   record.keepsLaunches = true;
   EXPECT_EQ(allocationCount, warm);
-  std::printf("a warm call takes %ld ns besides the driver's time\n",
-              time.count() / kCalls);
+  std::printf("a warm call takes %.0f ns besides the driver's time\n",
+              seconds / kCalls * 1e9);
 }
 
 } // namespace
