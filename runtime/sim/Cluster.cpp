@@ -137,7 +137,6 @@ void Cluster::updateBarrier() {
   ++barrier.use;
   barrier.arrived = 0;
   barrier.completed = barrier.gathered;
-  barrier.completedRelaxed = barrier.gatheredRelaxed;
   for (Cta &cta : ctas)
     cta.wake();
 }

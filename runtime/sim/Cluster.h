@@ -44,9 +44,6 @@ struct ClusterBarrier {
   uint64_t use = 0;
   unsigned arrived = 0;
   Clock gathered, completed;
-  /// The same, had relaxed arrivals released too. That publishes no data, but
-  /// it tells a CTA that its peers are done with its shared memory.
-  Clock gatheredRelaxed, completedRelaxed;
 };
 
 struct Cta {

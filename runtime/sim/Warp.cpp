@@ -183,22 +183,27 @@ bool Warp::gather(LaneMask members) {
   return !missing;
 }
 
-bool Warp::converge(LaneMask lanes) {
+bool Warp::align(LaneMask lanes) {
   if (!gather(kAllLanes))
     return false;
   if (lanes != active)
     fail(formatText("all lanes must execute this instruction together, but in "
                     "{} only {:#010x} do",
                     getName(), lanes));
+  return true;
+}
+
+bool Warp::converge(LaneMask lanes) {
+  if (!align(lanes))
+    return false;
   clock.synchronize(kAllLanes);
   return true;
 }
 
-bool Warp::convergeFully(LaneMask lanes) {
+void Warp::requireAllLanes() const {
   if (live != kAllLanes)
     fail(formatText("this instruction needs 32 lanes, but {} has only {}",
                     getName(), std::popcount(live)));
-  return converge(lanes);
 }
 
 std::string Warp::getName() const {

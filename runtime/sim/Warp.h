@@ -116,10 +116,16 @@ public:
   void park(Reason reason);
   /// Returns whether all `members` are here. If not, it blocks.
   bool gather(LaneMask members);
-  /// The same for an `.aligned` instruction, which also orders the lanes.
+  /// The same for an `.aligned` instruction, which is for the whole warp.
+  bool align(LaneMask lanes);
+  /// `align`, and then orders the lanes' accesses.
   bool converge(LaneMask lanes);
-  /// The same for a matrix instruction, which cannot do without exited lanes.
-  bool convergeFully(LaneMask lanes);
+  /// A matrix instruction cannot do without lanes that have exited.
+  void requireAllLanes() const;
+  bool convergeFully(LaneMask lanes) {
+    requireAllLanes();
+    return converge(lanes);
+  }
 
   /// Such as "warp 3 of CTA 0".
   std::string getName() const;

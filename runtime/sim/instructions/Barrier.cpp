@@ -111,7 +111,6 @@ Action decodeClusterArrive(Decoder &decoder) {
                            warp.getName()));
     warp.state.clusterBarrierUse = cluster.barrier.use;
     order.release(warp, lanes, cluster.barrier.gathered);
-    warp.clock.release(kAllLanes, cluster.barrier.gatheredRelaxed);
     ++cluster.barrier.arrived;
     cluster.updateBarrier();
   };
@@ -137,7 +136,6 @@ Action decodeClusterWait(Decoder &decoder) {
       });
     use.reset();
     warp.clock.acquire(kAllLanes, cluster.barrier.completed);
-    warp.cta.beforeExit.join(cluster.barrier.completedRelaxed);
   };
 }
 

@@ -71,7 +71,8 @@ Action decodeMatrixAccess(Decoder &decoder) {
   std::vector<Slot> registers =
       isStore ? decoder.getSources(1, {}, count) : decoder.getResults(0, count);
   return [=](Warp &warp, LaneMask lanes) {
-    if (!warp.convergeFully(lanes))
+    warp.requireAllLanes();
+    if (!(isStore ? warp.align(lanes) : warp.converge(lanes)))
       return;
     MemoryPort port(warp, isStore);
     std::array<Location, kWarpSize> locations;
@@ -95,12 +96,13 @@ Action decodeMatrixAccess(Decoder &decoder) {
       for (unsigned i = 0; i < 8; ++i) {
         port.accessor.isSameValue =
             std::memcmp(before[i].data(), rows[i], kRowBytes) == 0;
-        port.accessor.forget();
+        port.setLanes(isStore ? getLaneBit(8 * j + i) : kAllLanes);
         port.record(locations[8 * j + i], kRowBytes);
       }
     }
-    // No lane has its result before the whole warp's access is done.
-    warp.clock.synchronize(kAllLanes);
+    // No lane has its result before the whole warp's load is done.
+    if (!isStore)
+      warp.clock.synchronize(kAllLanes);
   };
 }
 

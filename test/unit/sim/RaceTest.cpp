@@ -42,6 +42,19 @@ TEST(SharedRaces, BetweenHalfWarps) {
   EXPECT_TRUE(isClean(makeExchange(1, halves)));
 }
 
+TEST(SharedRaces, StmatrixOrdersNoLanes) {
+  Snippet snippet{R"(
+mad.lo.u32 %r1, %t, 16, %smem;
+stmatrix.sync.aligned.m8n8.x4.shared.b16 [%r1], {%t, %t, %t, %t};
+bar.warp.sync -1;
+ld.shared.u32 %r2, [%smem];
+bar.warp.sync 0xffffffff;
+stmatrix.sync.aligned.m8n8.x4.shared.b16 [%r1], {%r1, %t, %t, %t};)"};
+  EXPECT_TRUE(isClean(snippet));
+  EXPECT_TRUE(reports(edit(snippet, "bar.warp.sync -1;"), "race"));
+  EXPECT_TRUE(reports(edit(snippet, "bar.warp.sync 0xffffffff;"), "race"));
+}
+
 TEST(SharedRaces, WriteAfterTheReadsOfManyWarps) {
   Snippet snippet{R"(
 @%first st.shared.u32 [%smem], 1;
@@ -164,8 +177,9 @@ TEST(Clusters, ACtaMustOutliveItsVisitors) {
                       "setp.eq.u32 %p0, %cta, 1;\n@%p0 ret;\n"
                       "barrier.cluster.arrive.aligned;");
   EXPECT_TRUE(reports(late, "of CTA 1, which has exited"));
-  EXPECT_TRUE(isClean(edit(edit(kNeighbours, "arrive;", "arrive.relaxed;"),
-                           "ld.shared", "ret;\nld.shared")));
+  EXPECT_TRUE(reports(edit(edit(kNeighbours, "arrive;", "arrive.relaxed;"),
+                           "ld.shared", "ret;\nld.shared"),
+                      "exits while"));
 }
 
 TEST(GlobalRaces, BetweenWorkItems) {

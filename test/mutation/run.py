@@ -1,0 +1,121 @@
+"""Deletes or weakens each wait, fence, barrier and arrival in the tuned matmul's PTX, one at a time.
+
+The simulator must report every mutant. One that it lets pass is a needless instruction, which the compiler should
+stop emitting, or a gap in the simulator, or has a reason in REASONS.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+KERNEL = Path(__file__).resolve().parents[2] / "examples" / "matmul.tile"
+# One cluster gets two work items, each of more steps than the ring has stages.
+ARGUMENTS = ["T=bf16", "M=256", "N=512", "K=384", "BM=128", "BN=256", "BK=64"]
+SIMULATOR = ["--device", "sim", "--processors", "2"]
+ORDERS = [["--completion", "late"], ["--completion", "early"], ["--seed", "1"], ["--seed", "2"]]
+
+SYNCHRONISES = re.compile(
+    r"\b(mbarrier\.|fence\.|membar\.|bar\.|barrier\.|setmaxnreg\.|griddepcontrol\.wait|wgmma\.fence)"
+    r"|\.(wait_group|wait_all|commit_group)\b"
+)
+# Their mutants may never stay.
+VITAL = re.compile(r"mbarrier\.(try|test)_wait|wgmma\.wait_group")
+WEAKENINGS = [
+    (r"(wait_group\S*\s+)(\d+)", lambda found: f"{found[1]}{int(found[2]) + 1}"),
+    (r"bulk\.wait_group(?=\s)", "bulk.wait_group.read"),
+    (r"(mbarrier\.init.*, )([2-9]|\d\d+);", lambda found: f"{found[1]}{int(found[2]) - 1};"),
+    (r"(expect_tx.*, )(\d+);", lambda found: f"{found[1]}{int(found[2]) // 2};"),
+    (r"@!\w+ bra \w+;", ""),
+    (r"mbarrier\.arrive(?=\.shared)", "mbarrier.arrive.relaxed.cluster"),
+    (r"fence\.proxy\.async[^;]*", "fence.proxy.async.global"),
+    (r"barrier\.cluster\.arrive(?!\.relaxed)(\.release)?", "barrier.cluster.arrive.relaxed"),
+    (r"\bbar(rier)?(\.cta)?\.sync[^;]*", "bar.warp.sync -1"),
+]
+
+# Why a mutant stays, by a pattern on "instruction => mutant".
+REASONS = {
+    r"setmaxnreg\.inc.* => nothing": "PTX has any number of registers: without it ptxas spills, and nothing hangs",
+}
+
+
+@dataclass
+class Mutant:
+    index: int
+    line: str
+    description: str
+
+
+def list_mutants(lines: list[str]) -> Iterator[Mutant]:
+    for index, line in enumerate(lines):
+        if not SYNCHRONISES.search(line):
+            continue
+        instruction = " ".join(line.split())
+        edits = [re.sub(pattern, weaker, instruction) for pattern, weaker in WEAKENINGS]  # type: ignore[call-overload]
+        for edit in ["", *(edit for edit in edits if edit != instruction)]:
+            yield Mutant(index, edit, f"{instruction} => {edit or 'nothing'}")
+
+
+def simulate(tilec: Path, lines: list[str]) -> str:
+    """Returns the first report in any order of completion, or nothing."""
+    with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
+        file.write("\n".join(lines))
+        file.flush()
+        for order in ORDERS:
+            command = [tilec, "run", KERNEL, *ARGUMENTS, *SIMULATOR, *order, "--ptx", file.name]
+            done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
+            if done.returncode:
+                # A mutant that merely does not parse proves nothing.
+                if done.returncode != 1 or "PTX line" not in done.stderr or re.search("not know|expected '", done.stderr):
+                    sys.exit(f"not a report on a running kernel:\n{done.stderr}")
+                return done.stderr
+    return ""
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tilec", type=Path, required=True)
+    parser.add_argument("--verbose", action="store_true", help="print each mutant's report")
+    args = parser.parse_args()
+
+    command = [args.tilec, "compile", KERNEL, *ARGUMENTS, "--emit", "ptx"]
+    lines = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
+    if report := simulate(args.tilec, lines):
+        sys.exit(f"the kernel itself is reported:\n{report}")
+    mutants = list(list_mutants(lines))
+    if sum(bool(VITAL.search(line)) for line in lines) < 3:
+        sys.exit("the kernel lacks the waits of a ring and of WGMMA")
+
+    def judge(mutant: Mutant) -> str:
+        return simulate(args.tilec, [*lines[: mutant.index], mutant.line, *lines[mutant.index + 1 :]])
+
+    stayed = failed = 0
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        for mutant, report in zip(mutants, pool.map(judge, mutants), strict=True):
+            label = f"line {mutant.index + 1}: {mutant.description}"
+            reasons = [reason for pattern, reason in REASONS.items() if re.search(pattern, mutant.description)]
+            if report:
+                if args.verbose:
+                    print(f"reported: {label}\n    {report.splitlines()[0]}")
+            elif reasons and not VITAL.search(lines[mutant.index]):
+                stayed += 1
+                print(f"stays: {label}\n    {reasons[0]}")
+            else:
+                failed += 1
+                print(f"NOT REPORTED: {label}")
+    print(f"{len(mutants) - stayed - failed} of {len(mutants)} mutants are reported")
+    if stayed * 10 > len(mutants):
+        print("more than one in ten stays")
+        failed += 1
+    print(f"{len(mutants) - failed} passed, {failed} failed")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
