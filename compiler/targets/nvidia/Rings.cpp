@@ -77,7 +77,10 @@ void Lowering::initializeRings() {
           ptx(llvm::formatv("mbarrier.init.shared.b64 [$0], {0};", count),
               getBarrier(*this, sharedBase, ring, side, i32(stage)));
     }
-    if (inCluster)
+    // TMA reaches a barrier from outside the CTA, as a peer does.
+    if (inCluster || llvm::any_of(rings, [](RingOp ring) {
+          return ring.getEngine() == CopyEngine::Tma;
+        }))
       ptx("fence.mbarrier_init.release.cluster;");
   });
   if (!inCluster) {
