@@ -24,6 +24,7 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
     yield "lit", [build / "bin" / "lit", TESTS / "lit"]
     for area in sorted((TESTS / "unit").glob("*/CMakeLists.txt")):
         yield f"unit {area.parent.name}", [build / "unit" / area.parent.name, "--gtest_brief=1"]
+    yield "mutation", [sys.executable, TESTS / "mutation" / "run.py", *tilec]
     for options, cases in CONFORMANCE.items():
         runner = [sys.executable, TESTS / "conformance" / "run.py", *tilec, *options.split()]
         yield f"conformance {options}", [*runner, "--only", cases]
