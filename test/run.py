@@ -2,6 +2,7 @@
 """Runs the test suites, and ends with one line of totals."""
 
 import argparse
+import os
 import re
 import subprocess
 import sys
@@ -11,8 +12,12 @@ from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
 
-# Which conformance cases run with which options.
-CONFORMANCE: dict[str, str] = {}
+# The conformance cases that run, which are all but those for several GPUs.
+CONFORMANCE = "^(?!ranks/)"
+# The sweeps of the code that differs most between targets.
+TARGET_SWEEPS = "^(copies|ordering|padding/products|pipelines|precision/product)"
+# The sweeps with asynchronous work, which the simulator can also end at once or as late as it may.
+ASYNC_SWEEPS = "^(ordering/(recurrence|order-operand)|pipelines/run_time)"
 
 # How lit, GoogleTest and our own runners count.
 PASSED = re.compile(r"^ +Passed *: (\d+)|^\[  PASSED  \] (\d+)|^(\d+) passed, \d+ failed$", re.MULTILINE)
@@ -20,14 +25,26 @@ FAILED = re.compile(r"^ +Failed *: (\d+)|^ *(\d+) FAILED TESTS?$|^\d+ passed, (\
 
 
 def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
-    tilec = ["--tilec", build / "bin" / "tilec"]
+    def script(folder: str, *options: str | Path) -> list[str | Path]:
+        return [sys.executable, TESTS / folder / "run.py", "--tilec", build / "bin" / "tilec", *options]
+
     yield "lit", [build / "bin" / "lit", TESTS / "lit"]
     for area in sorted((TESTS / "unit").glob("*/CMakeLists.txt")):
         yield f"unit {area.parent.name}", [build / "unit" / area.parent.name, "--gtest_brief=1"]
-    yield "mutation", [sys.executable, TESTS / "mutation" / "run.py", *tilec]
-    for options, cases in CONFORMANCE.items():
-        runner = [sys.executable, TESTS / "conformance" / "run.py", *tilec, *options.split()]
-        yield f"conformance {options}", [*runner, "--only", cases]
+    yield "unit addresses --target sm_80", ["env", "TILEC_TARGET=sm_80", build / "unit" / "addresses"]
+    yield "mutation", script("mutation")
+    for options in ("--device cpu", "--device sim", "--device sim --target sm_80"):
+        yield f"conformance {options}", script("conformance", *options.split(), "--only", CONFORMANCE)
+    for options, cases in {
+        "--device cpu": "",
+        "--device sim": "",
+        "--device sim --target sm_80": TARGET_SWEEPS,
+        "--device sim --completion early": ASYNC_SWEEPS,
+        "--device sim --completion late": ASYNC_SWEEPS,
+    }.items():
+        yield f"sweeps {options}", script("conformance", *options.split(), "--suite", TESTS / "sweeps", "--only", cases)
+    yield "random kernels", script("random", "--count=100", "--keep", build / "random")
+    yield "random mutants", script("random", "--count=200", "--mutate")
 
 
 def count(pattern: re.Pattern[str], output: str) -> int:
@@ -52,6 +69,7 @@ def main() -> int:
     parser.add_argument("--only", default="", help="regular expression on the suites' names")
     args = parser.parse_args()
 
+    os.environ["TILEC_VERIFY"] = "1"
     all_passed = all_failed = 0
     for name, command in list_suites(args.build):
         if not re.search(args.only, name):
