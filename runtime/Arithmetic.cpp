@@ -141,8 +141,11 @@ static double fuseNarrow(double a, double b, double c) {
   return std::nextafter(sum, lost * HUGE_VAL);
 }
 
-uint64_t compute(Opcode opcode, ElementType type, uint64_t a, uint64_t b,
-                 uint64_t c) {
+/// Kept apart, so that the 64-bit integers of grids and extents pay nothing for
+/// it.
+[[gnu::noinline]] static uint64_t computeOther(Opcode opcode, ElementType type,
+                                               uint64_t a, uint64_t b,
+                                               uint64_t c) {
   int width = getBitWidth(type);
   if (isSigned(type))
     return wrap(type, computeInteger(opcode, width, extendSign(type, a),
@@ -153,6 +156,15 @@ uint64_t compute(Opcode opcode, ElementType type, uint64_t a, uint64_t b,
   return fromDouble(type, opcode == Opcode::Fma && type != ElementType::F64
                               ? fuseNarrow(x, y, z)
                               : computeFloat(opcode, x, y, z));
+}
+
+uint64_t compute(Opcode opcode, ElementType type, uint64_t a, uint64_t b,
+                 uint64_t c) {
+  if (type == ElementType::I64)
+    return computeInteger(opcode, 64, static_cast<int64_t>(a),
+                          static_cast<int64_t>(b));
+  return type == ElementType::U64 ? computeInteger(opcode, 64, a, b)
+                                  : computeOther(opcode, type, a, b, c);
 }
 
 template <typename T>

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
 namespace tilec {
 
@@ -59,6 +60,17 @@ Binder::Binder(Signature source) : signature(std::move(source)) {
       annotation.extents.push_back(extent.kind == ExtentExpr::Kind::Name
                                        ? signature.find(extent.name)
                                        : -1);
+    annotation.hasExpression = std::ranges::count(annotation.extents, -1) > 0;
+
+    int index = static_cast<int>(annotations.size()) - 1;
+    if (parameter.isTensor())
+      tensors.push_back(index);
+    if (parameter.optional || parameter.defaults.size() == 1)
+      defaulted.push_back(index);
+    if (parameter.kind == Kind::Scalar)
+      scalars.push_back(index);
+    else if (parameter.kind != Kind::Extent)
+      keyed.push_back(index);
     written += parameter.kind < Kind::Type;
   }
 }
@@ -76,7 +88,7 @@ void Call::bind(const Binder &newBinder,
       fail(-1, "argument {} has no name, but follows one that has", i + 1);
     assign(findParameter(arguments[i], i), arguments[i].value);
   }
-  for (int i = 0; i < getCount(); ++i) {
+  for (int i : binder->tensors) {
     if (const TensorView *tensor = getTensor(i)) {
       checkLayout(i);
       inferType(i, tensor->type);
@@ -84,11 +96,12 @@ void Call::bind(const Binder &newBinder,
         inferExtent(i, dim, tensor->shape[dim]);
     }
   }
-  for (int i = 0; i < getCount(); ++i)
+  for (int i : binder->defaulted)
     if (!isBound(i))
       applyDefault(i);
-  for (int i = 0; i < getCount(); ++i)
-    checkExpressions(i);
+  for (int i : binder->tensors)
+    if (binder->annotations[i].hasExpression)
+      checkExpressions(i);
 }
 
 int Call::findParameter(const NamedValue &argument, size_t position) const {
@@ -234,7 +247,7 @@ void Call::applyDefault(int parameter) {
   const Parameter &declared = getParameter(parameter);
   if (declared.optional)
     assign(parameter, None{});
-  else if (declared.defaults.size() == 1)
+  else
     std::visit([&](const auto &value) { assign(parameter, value); },
                declared.defaults.front());
 }
@@ -416,12 +429,11 @@ bool Call::isNeeded(int parameter) const {
 }
 
 void Call::complete() {
-  for (int i = 0; i < getCount(); ++i) {
-    if (!isBound(i) && isNeeded(i))
+  for (int i = 0, count = getCount(); i < count; ++i)
+    if (!isBound(i) && getParameter(i).defaults.empty() && isNeeded(i))
       failUnbound(i);
-    if (getParameter(i).kind == Kind::Scalar)
-      getBits(i);
-  }
+  for (int i : binder->scalars)
+    getBits(i);
   mayOverlap = findOverlap();
   deriveKey();
 }
@@ -450,12 +462,12 @@ void Call::completeForCompiling(bool overlaps) {
 }
 
 bool Call::findOverlap() const {
-  for (int i = 0; i < getCount(); ++i) {
+  for (int i : binder->tensors) {
     if (!getParameter(i).isWritable() || !getTensor(i))
       continue;
     if (mayOverlapItself(*getTensor(i)))
       return true;
-    for (int j = 0; j < getCount(); ++j)
+    for (int j : binder->tensors)
       if (j != i && getTensor(j) &&
           std::max(bindings[i].begin, bindings[j].begin) <
               std::min(bindings[i].end, bindings[j].end))
@@ -464,33 +476,44 @@ bool Call::findOverlap() const {
   return false;
 }
 
+/// A word that tells `value` from others of its kind, but for a string's text.
+static uint64_t fingerprint(const ArgumentValue &value) {
+  if (const auto *integer = std::get_if<int64_t>(&value))
+    return *integer;
+  if (const auto *type = std::get_if<ElementType>(&value))
+    return static_cast<uint64_t>(*type);
+  if (const auto *flag = std::get_if<bool>(&value))
+    return *flag;
+  if (const auto *real = std::get_if<double>(&value))
+    return std::bit_cast<uint64_t>(*real);
+  const auto *text = std::get_if<std::string_view>(&value);
+  return text ? text->size() : 0;
+}
+
 void Call::deriveKey() {
-  auto append = [&](auto word) {
-    key.append(reinterpret_cast<const char *>(&word), sizeof word);
-  };
-  key.assign(1, mayOverlap ? 'o' : 's');
-  for (int i = 0; i < getCount(); ++i) {
+  // The overlap bit, then a kind and a word for each parameter, then the
+  // strings.
+  constexpr size_t kEntryBytes = 1 + sizeof(uint64_t);
+  key.resize(1 + kEntryBytes * binder->keyed.size());
+  key[0] = mayOverlap ? 1 : 0;
+  size_t at = 1;
+  for (int i : binder->keyed) {
     Binding &binding = bindings[i];
-    Kind kind = getParameter(i).kind;
-    if (kind == Kind::Scalar || kind == Kind::Extent)
-      continue;
-    key.push_back(static_cast<char>(binding.bound ? binding.value.index() : 0));
     if (!binding.bound)
-      continue;
-    std::visit(
-        [&]<typename T>(T &value) {
-          if constexpr (std::is_same_v<T, TensorView>) {
-            const TensorFacts &facts = binding.facts = deriveFacts(value);
-            append((facts.unitDim + 1) << 8 | facts.alignment << 2 |
-                   facts.wholeRows << 1 | facts.mappable);
-          } else if constexpr (std::is_same_v<T, std::string_view>) {
-            append(value.size());
-            key += value;
-          } else if constexpr (!std::is_same_v<T, None>) {
-            append(value);
-          }
-        },
-        binding.value);
+      binding.value = None{};
+    uint64_t word = 0;
+    if (auto *tensor = std::get_if<TensorView>(&binding.value)) {
+      const TensorFacts &facts = binding.facts = deriveFacts(*tensor);
+      word = (facts.unitDim + 1) << 8 | facts.alignment << 2 |
+             facts.wholeRows << 1 | facts.mappable;
+    } else {
+      word = fingerprint(binding.value);
+    }
+    key[at] = static_cast<char>(binding.value.index());
+    std::memcpy(&key[at + 1], &word, sizeof word);
+    at += kEntryBytes;
+    if (const auto *text = std::get_if<std::string_view>(&binding.value))
+      key += *text;
   }
 }
 

@@ -58,10 +58,13 @@ private:
   struct Annotation {
     int type = -1;
     std::vector<int> extents;
+    bool hasExpression = false;
   };
 
   Signature signature;
   std::vector<Annotation> annotations;
+  /// The parameters that a warm call must visit for each purpose.
+  std::vector<int> tensors, scalars, defaulted, keyed;
   /// How many parameters can be passed by position.
   size_t written = 0;
 };

@@ -32,15 +32,21 @@ public:
 
   void execute(const Call &call) {
     const LaunchPlan &plan = executable.plan;
-    registers.assign(plan.registers.begin(), plan.registers.end());
+    buffers.registers.assign(plan.registers.begin(), plan.registers.end());
+    registers = buffers.registers.data();
     for (Input input : plan.inputs) {
       if (const TensorView *tensor = call.getTensor(input.parameter))
         setTensor(input.first, *tensor);
       else
         registers[input.first] = call.getBits(input.parameter);
     }
-    while (next < plan.steps.size())
-      std::visit([&](const auto &step) { take(step); }, plan.steps[next++]);
+    for (const Step *end = std::to_address(plan.steps.end()); next != end;) {
+      const Step &step = *next++;
+      if (const auto *arithmetic = std::get_if<Compute>(&step))
+        take(*arithmetic); // Most steps are, and this is cheaper than a visit.
+      else
+        std::visit([&](const auto &other) { take(other); }, step);
+    }
     releaseMemory();
   }
 
@@ -91,7 +97,7 @@ private:
 
   void take(const JumpUnless &step) {
     if (!registers[step.condition])
-      next = step.target;
+      next = executable.plan.steps.data() + step.target;
   }
 
   void take(const GetProcessors &step) {
@@ -160,12 +166,14 @@ private:
   }
 
   void take(const Launch &step) {
-    const Function &function = executable.functions[next - 1];
+    const Function &function =
+        executable.functions[next - 1 - executable.plan.steps.data()];
     int64_t clusters =
         std::min(getInteger(step.clusters), function.mostClusters);
     if (clusters < 1)
       return;
     // The host is little-endian, so a narrow value begins its register.
+    std::vector<void *> &parameters = buffers.parameters;
     parameters.resize(step.parameters.size());
     for (size_t i = 0; i < parameters.size(); ++i)
       parameters[i] = &registers[step.parameters[i]];
@@ -186,10 +194,10 @@ private:
   const Executable &executable;
   Device &device;
   Stream stream;
-  std::vector<uint64_t> &registers = getBuffers().registers;
-  std::vector<void *> &parameters = getBuffers().parameters;
+  Buffers &buffers = getBuffers();
+  uint64_t *registers = nullptr;
   std::vector<uint64_t> allocations;
-  size_t next = 0;
+  const Step *next = executable.plan.steps.data();
 };
 
 Executable::Executable(Device &device, const Variant &variant,
@@ -236,7 +244,7 @@ void Executable::encode(const TensorMap &map, uint64_t *result) const {
     std::memcpy(cached.encoded.data(), &encoded, sizeof encoded);
     cached.map = map;
   }
-  std::ranges::copy(cached.encoded, result);
+  std::memcpy(result, cached.encoded.data(), sizeof cached.encoded);
 }
 
 } // namespace tilec

@@ -77,15 +77,31 @@ TilecStatus create(const TilecOptions *given, TilecKernel **kernel,
 std::optional<ElementType> findElementType(DLDataType type) {
   // DLPack's codes for these are newer than some of its headers.
   constexpr uint8_t kBool = 6, kF8E4M3 = 10, kF8E5M2 = 12;
-  constexpr std::array<uint8_t, kElementInfo.size()> kCodes{
-      kBool,   kDLInt,   kDLInt,    kDLInt,   kDLInt,
-      kDLUInt, kDLUInt,  kDLUInt,   kDLUInt,  kF8E4M3,
-      kF8E5M2, kDLFloat, kDLBfloat, kDLFloat, kDLFloat};
-  for (size_t i = 0; i < kCodes.size(); ++i)
-    if (type.code == kCodes[i] && type.bits == 8 * kElementInfo[i].bytes &&
-        type.lanes == 1)
-      return static_cast<ElementType>(i);
-  return std::nullopt;
+  using enum ElementType;
+  auto pick = [&](std::array<std::optional<ElementType>, 4> byWidth) {
+    return type.lanes == 1 && type.bits >= 8 && type.bits <= 64 &&
+                   std::has_single_bit(type.bits)
+               ? byWidth[std::countr_zero(type.bits) - 3]
+               : std::nullopt;
+  };
+  switch (type.code) {
+  case kDLInt:
+    return pick({I8, I16, I32, I64});
+  case kDLUInt:
+    return pick({U8, U16, U32, U64});
+  case kDLFloat:
+    return pick({std::nullopt, F16, F32, F64});
+  case kDLBfloat:
+    return pick({std::nullopt, BF16});
+  case kBool:
+    return pick({Bool});
+  case kF8E4M3:
+    return pick({F8E4M3});
+  case kF8E5M2:
+    return pick({F8E5M2});
+  default:
+    return std::nullopt;
+  }
 }
 
 /// Turns one call's arguments into the runtime's, and finds their device.
