@@ -112,7 +112,7 @@ static void releaseAfterLastUse(AwaitOp await) {
   }
   OpBuilder b(await.getContext());
   b.setInsertionPointAfter(last);
-  ReleaseOp::create(b, await.getLoc(), await.getRing());
+  ReleaseOp::create(b, await.getLoc(), await.getRing(), /*condition=*/Value());
 }
 
 namespace {

@@ -48,6 +48,12 @@ def TileGPU_AwaitOp : TileGPU_TakeStageOp<"await"> {
 
 def TileGPU_ReleaseOp : TileGPU_RingStepOp<"release"> {
   let summary = "Frees the oldest stage that was awaited";
+  let description = [{
+    The condition stands here because ptxas serialises WGMMAs that are in flight
+    across a branch at a loop's end.
+  }];
+  let arguments = (ins TileGPU_Ring:$ring, Optional<I1>:$condition);
+  let assemblyFormat = "$ring (`if` $condition^)? attr-dict `:` qualified(type($ring))";
 }
 
 def TileGPU_BulkLoadOp : TileGPU_Op<"bulk_load", [MemoryEffects<[MemRead, MemWrite]>]> {

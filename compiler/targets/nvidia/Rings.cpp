@@ -29,9 +29,9 @@ static Value readVariable(ThreadBuilder &b, Value variable) {
   return LLVM::LoadOp::create(b, b.getI32Type(), variable);
 }
 
-/// Moves `variable` on to the next stage, and says whether that began a lap.
-static Value advance(ThreadBuilder &b, Value variable, RingOp ring) {
-  Value next = b.add(readVariable(b, variable), 1);
+/// Moves `variable` on by 0 or 1 stages, and says whether that began a lap.
+static Value advance(ThreadBuilder &b, Value variable, RingOp ring, ThreadBuilder::Operand stages = 1) {
+  Value next = b.add(readVariable(b, variable), stages);
   Value wraps = b.eq(next, ring.getStagesAttr().getInt());
   LLVM::StoreOp::create(b, b.select(wraps, b.i32(0), next), variable);
   return wraps;
@@ -164,18 +164,18 @@ void Lowering::lower(ReleaseOp op) {
   RingOp ring = getRing(op);
   Value empty = getBarrier(*this, sharedBase, ring, Side::Empty,
                            readVariable(*this, cursors[ring].oldest));
-  advance(*this, cursors[ring].oldest, ring);
+  Value frees = op.getCondition() ? getScalar(op.getCondition()) : boolean(true);
+  advance(*this, cursors[ring].oldest, ring, resize(frees, 32));
   if (isReadByLanes(ring))
     syncWarp();
   if (!ring.getMulticast()) {
-    ptx("mbarrier.arrive.shared.b64 _, [$0];", empty, {}, eq(lane, 0));
+    ptx("mbarrier.arrive.shared.b64 _, [$0];", empty, {}, bitAnd(eq(lane, 0), frees));
     return;
   }
   // Lane r tells CTA r.
   Value remote = purePtx("mapa.shared::cluster.u32 $0, $1, $2;", getI32Type(),
                          {empty, urem(lane, schedule.getCluster())});
-  ptx("mbarrier.arrive.shared::cluster.b64 _, [$0];", remote, {},
-      slt(lane, schedule.getCluster()));
+  ptx("mbarrier.arrive.shared::cluster.b64 _, [$0];", remote, {}, bitAnd(slt(lane, schedule.getCluster()), frees));
 }
 
 } // namespace tilec::nvidia
