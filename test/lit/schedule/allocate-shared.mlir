@@ -1,0 +1,46 @@
+// RUN: tilec-opt %s --split-input-file --tilegpu-allocate-shared --verify-diagnostics | FileCheck %s
+
+!buffer = !tilegpu.buffer<64x64xf32, inner 1, row_bytes 128>
+!tile = tensor<64x64xf32>
+
+// The third buffer reuses the first's bytes. The ring gets the 12 stages of
+// 16 KB that still fit.
+// CHECK-LABEL: @lives
+// CHECK: shared_bytes = 229568
+// CHECK: tilegpu.ring tma stages 2 to 12 {barrier_offset = 229376 : i64, tilegpu.offset = 32768
+// CHECK: tilegpu.alloc {tilegpu.offset = 0
+// CHECK: tilegpu.alloc {tilegpu.offset = 16384
+// CHECK: tilegpu.alloc {tilegpu.offset = 0
+func.func @lives(%n: i64) {
+  tilegpu.program on %n <target = "sm_90a", warps = 4> {
+  ^bb0(%i: i64, %count: i64, %rank: i64):
+    %ring = tilegpu.ring tma stages 2 to 20 : !tilegpu.ring<!buffer>
+    %a = tilegpu.alloc : !buffer
+    %b = tilegpu.alloc : !buffer
+    %0 = tilegpu.read %a : !buffer -> !tile
+    %c = tilegpu.alloc : !buffer
+    %1 = tilegpu.read %b : !buffer -> !tile
+  }
+  return
+}
+
+// -----
+
+!buffer = !tilegpu.buffer<512x512xf16, inner 1, row_bytes 128>
+!acc = tensor<512x512xf32>
+#layout = #tilegpu.layout<[reg 8, warp 4*1, reg 2, lane 8*4], [reg 64, lane 4*1, reg 2]>
+
+// CHECK-LABEL: @spill
+// CHECK: %[[SPILL:.*]] = tile.scratch
+// CHECK: tilegpu.program on %{{.*}} spill %[[SPILL]]
+// CHECK: tilegpu.alloc {tilegpu.offset = 0 : i64, tilegpu.spilled}
+// CHECK: tilegpu.mma {{.*}}engine = mma_sync
+func.func @spill(%n: i64, %acc: !acc) {
+  // expected-remark @+1 {{need more shared memory than an SM has, so 524288 bytes spill to global memory}}
+  tilegpu.program on %n <target = "sm_90a", warps = 4> {
+  ^bb0(%i: i64, %count: i64, %rank: i64):
+    %a = tilegpu.alloc : !buffer
+    %0 = tilegpu.mma %a, %a, %acc over 512 from 0 <engine = wgmma, layout = #layout> : !buffer, !buffer -> !acc
+  }
+  return
+}

@@ -1,0 +1,33 @@
+// RUN: tilec-opt %s --tile-fuse-accumulators | FileCheck %s
+
+!a = tensor<8x8xf16>
+!c = tensor<8x8xf32>
+
+// CHECK-LABEL: @later_addend
+// CHECK: %[[SUM:.*]] = arith.negf
+// CHECK-NEXT: %[[DOT:.*]] = tile.dot %arg0, %arg0, %[[SUM]]
+// CHECK-NEXT: return %[[DOT]]
+func.func @later_addend(%a: !a, %c: !c) -> !c {
+  %zero = arith.constant dense<0.0> : !c
+  %dot = tile.dot %a, %a, %zero : !a, !a -> !c
+  %x = arith.negf %c : !c
+  %sum = arith.addf %dot, %x : !c
+  return %sum : !c
+}
+
+// CHECK-LABEL: @product_is_read_elsewhere
+// CHECK: arith.addf
+func.func @product_is_read_elsewhere(%a: !a, %c: !c) -> (!c, !c) {
+  %zero = arith.constant dense<0.0> : !c
+  %dot = tile.dot %a, %a, %zero : !a, !a -> !c
+  %sum = arith.addf %c, %dot : !c
+  return %sum, %dot : !c, !c
+}
+
+// CHECK-LABEL: @already_accumulates
+// CHECK: arith.addf
+func.func @already_accumulates(%a: !a, %c: !c) -> !c {
+  %dot = tile.dot %a, %a, %c : !a, !a -> !c
+  %sum = arith.addf %c, %dot : !c
+  return %sum : !c
+}

@@ -1,0 +1,42 @@
+// RUN: tilec-opt %s --tile-simplify-masks | FileCheck %s
+
+!m = !tile.memory<2, f32>
+!t = tensor<8x8xf32>
+
+// CHECK-LABEL: @span_ends_at_the_edge
+// CHECK-NOT: lengths
+// CHECK-NOT: zero_padded
+// CHECK: return
+func.func @span_ends_at_the_edge(%x: !m, %at: i64, %n: i64) -> !t {
+  %zero = arith.constant 0.0 : f32
+  %length = tile.length %at to %n capacity 8
+  %t = tile.load %x[%at along 0 in %n, %at along 1 in %n] lengths [1: %length] : !m -> !t
+  %u = tile.permute %t [1, 0] : !t -> !t
+  %v = tile.mask %u lengths [0: %length] fill %zero : !t
+  tile.store %v, %x[%at along 0 in %n, %at along 1 in %n] lengths [0: %length] : !t -> !m
+  return %v : !t
+}
+
+// CHECK-LABEL: @span_ends_inside
+// CHECK: %[[T:.*]] = tile.load {{.*}} lengths [1: %{{.*}}] {zero_padded}
+// CHECK-NEXT: return %[[T]]
+func.func @span_ends_inside(%x: !m, %at: i64, %stop: i64, %n: i64) -> !t {
+  %zero = arith.constant 0.0 : f32
+  %length = tile.length %at to %stop capacity 8
+  %t = tile.load %x[%at along 0 in %n, %at along 1 in %n] lengths [1: %length] : !m -> !t
+  %v = tile.mask %t lengths [1: %length] fill %zero : !t
+  return %v : !t
+}
+
+// CHECK-LABEL: @masks_that_stay
+// CHECK-COUNT-2: tile.mask
+func.func @masks_that_stay(%x: !m, %at: i64, %n: i64) -> (!t, !t) {
+  %zero = arith.constant 0.0 : f32
+  %one = arith.constant 1.0 : f32
+  %length = tile.length %at to %n capacity 8
+  %t = tile.load %x[%at along 0 in %n, %at along 1 in %n] lengths [1: %length] : !m -> !t
+  %e = math.exp %t : !t
+  %afterArithmetic = tile.mask %e lengths [1: %length] fill %zero : !t
+  %otherFill = tile.mask %t lengths [1: %length] fill %one : !t
+  return %afterArithmetic, %otherFill : !t, !t
+}
