@@ -114,13 +114,11 @@ void Lowering::lower(BulkStoreOp op) {
       for (auto [start, axis] : llvm::zip_equal(corner, op.getAxes()))
         operands.push_back(
             add(start, axis < 0 ? 0 : positions[getIndex({0, 0})][axis]));
-      ifThen(isSender, [&] {
-        ptx(formatv("cp.async.bulk.tensor.{0}d.global.shared::cta.bulk_group "
-                    "[$0, {1}], [$1];",
-                    dims, listOperands(2, dims)),
-            operands);
-        ptx("cp.async.bulk.commit_group;");
-      });
+      ptx(formatv("cp.async.bulk.tensor.{0}d.global.shared::cta.bulk_group "
+                  "[$0, {1}], [$1];",
+                  dims, listOperands(2, dims)),
+          operands, {}, isSender);
+      ptx("cp.async.bulk.commit_group;", {}, {}, isSender);
     }
   });
 }

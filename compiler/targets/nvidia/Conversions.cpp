@@ -127,4 +127,30 @@ Value Lowering::convert(Value value, Type from, Type to, bool isUnsigned) {
                     : arith::TruncFOp::create(*this, to, value);
 }
 
+/// The instruction that narrows two `f32`s into one word, if there is one.
+static StringRef getPairConversion(Type from, Type to, const Target &target) {
+  if (from.isF32() && to.isFloat(16))
+    return to.isF16() ? "cvt.rn.f16x2.f32" : "cvt.rn.bf16x2.f32";
+  if (from.isF32() && isa<Float8E4M3FNType>(to) && hasFp8Conversions(target))
+    return "cvt.rn.satfinite.e4m3x2.f32";
+  return "";
+}
+
+void Lowering::lower(tile::ConvertOp op) {
+  Type to = getElementTypeOrSelf(op.getType());
+  StringRef instruction =
+      getPairConversion(getElementTypeOrSelf(op.getSource()), to, target);
+  Fragment source = get(op.getSource()), result;
+  if (instruction.empty() || source.size() % 2 != 0)
+    return lowerElementwise(*op);
+  // ptxas would pair them too, but where it does so to an accumulator it can
+  // take the result for a read in flight, and serialise the WGMMAs.
+  for (size_t i = 0; i < source.size(); i += 2)
+    result.append(unpack(purePtx(instruction + " $0, $2, $1;",
+                                 getIntegerType(2 * to.getIntOrFloatBitWidth()),
+                                 {source[i], source[i + 1]}),
+                         getRegisterType(to), 2));
+  set(op, result);
+}
+
 } // namespace tilec::nvidia

@@ -128,12 +128,12 @@ void Lowering::lowerOp(Operation &op) {
   setLoc(op.getLoc());
   TypeSwitch<Operation *>(&op)
       .Case<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::WhileOp,
-            tile::AssertOp, tile::AtomicOp, tile::BroadcastOp, tile::IotaOp,
-            tile::LoadOp, tile::MaskOp, tile::PermuteOp, tile::PrintOp,
-            tile::ReduceOp, tile::ReshapeOp, tile::ScanOp, tile::StoreOp,
-            tile::WaitOp, AcquireOp, AllocOp, AwaitOp, BulkLoadOp, BulkStoreOp,
-            CopyOp, MmaAsyncOp, MmaOp, MmaStartOp, MmaWaitOp, PickOp, PublishOp,
-            ReadOp, ReleaseOp, RolesOp, WriteOp>(
+            tile::AssertOp, tile::AtomicOp, tile::BroadcastOp, tile::ConvertOp,
+            tile::IotaOp, tile::LoadOp, tile::MaskOp, tile::PermuteOp,
+            tile::PrintOp, tile::ReduceOp, tile::ReshapeOp, tile::ScanOp,
+            tile::StoreOp, tile::WaitOp, AcquireOp, AllocOp, AwaitOp,
+            BulkLoadOp, BulkStoreOp, CopyOp, MmaAsyncOp, MmaOp, MmaStartOp,
+            MmaWaitOp, PickOp, PublishOp, ReadOp, ReleaseOp, RolesOp, WriteOp>(
           [&](auto known) { lower(known); })
       .Case([&](BarrierOp) { syncRole(); })
       .Case([&](ProxyFenceOp) { fenceAsyncProxy(); })

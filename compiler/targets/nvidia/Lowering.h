@@ -51,6 +51,9 @@ private:
   void lower(tilegpu::WriteOp op);
   void lower(tilegpu::PickOp op);
 
+  // Conversions.cpp
+  void lower(tile::ConvertOp op);
+
   // Elementwise.cpp
   void lowerElementwise(mlir::Operation &op);
   Fragment lowerScalar(mlir::Operation &op, ValueRange operands);
