@@ -2,8 +2,6 @@
 #include "compiler/transforms/Analysis.h"
 #include "compiler/transforms/TileBuilder.h"
 
-#include "mlir/IR/Matchers.h"
-
 using namespace mlir;
 using namespace tilec::tilegpu;
 
@@ -74,20 +72,11 @@ static std::optional<OverlapPlan> planOverlap(scf::ForOp loop) {
   return plan;
 }
 
-/// A zero is not written if an MMA `follows`, which ignores what it finds.
-static Value startAccumulator(TileBuilder &b, Value initial, Value follows) {
-  Type type = b.getType<PendingType>(cast<RankedTensorType>(initial.getType()));
-  if (!isZero(initial))
-    return MmaStartOp::create(b, type, initial);
-  if (matchPattern(follows, m_One()))
-    return MmaStartOp::create(b, type, Value());
-  OpBuilder::InsertionGuard guard(b);
-  auto branch = scf::IfOp::create(b, type, follows, /*withElseRegion=*/true);
-  for (auto [side, start] : {std::pair(branch.thenBlock(), Value()), {branch.elseBlock(), initial}}) {
-    b.setInsertionPointToStart(side);
-    scf::YieldOp::create(b, MmaStartOp::create(b, type, start).getPending());
-  }
-  return branch.getResult(0);
+/// A zero is never written: the first MMA ignores what it finds instead.
+static Value startAccumulator(TileBuilder &b, Value initial) {
+  return MmaStartOp::create(
+      b, b.getType<PendingType>(cast<RankedTensorType>(initial.getType())),
+      isZero(initial) ? Value() : initial);
 }
 
 static Value issue(TileBuilder &b, MmaOp mma, Value pending, Value accumulate) {
@@ -100,8 +89,18 @@ static Value issue(TileBuilder &b, MmaOp mma, Value pending, Value accumulate) {
 /// Each iteration issues its MMAs, waits for those of the one before, and then
 /// releases that one's stages. Makes no choices and cannot fail.
 static void applyOverlap(scf::ForOp loop, const OverlapPlan &plan) {
+  // An empty loop has nothing to wait for or release. ptxas also needs that no
+  // path leads from an accumulator's first value to the wait without an MMA.
   TileBuilder b(loop);
-  Value runs = b.slt(loop.getLowerBound(), loop.getUpperBound());
+  auto guard =
+      scf::IfOp::create(b, loop.getResultTypes(),
+                        b.slt(loop.getLowerBound(), loop.getUpperBound()),
+                        /*addThenBlock=*/true, /*addElseBlock=*/true);
+  loop->replaceAllUsesWith(guard);
+  loop->moveBefore(guard.thenBlock(), guard.thenBlock()->end());
+  b.setInsertionPointToEnd(guard.elseBlock());
+  scf::YieldOp::create(b, loop.getInitArgs());
+
   b.setInsertionPointToStart(loop.getBody());
   Value isLater = b.ne(loop.getInductionVar(), loop.getLowerBound());
   SmallVector<Value> pending;
@@ -109,14 +108,15 @@ static void applyOverlap(scf::ForOp loop, const OverlapPlan &plan) {
     OpOperand &initial = loop.getInitArgsMutable()[index];
     bool fromZero = isZero(initial.get());
     b.setInsertionPoint(loop);
-    initial.set(startAccumulator(b, initial.get(), runs));
+    initial.set(startAccumulator(b, initial.get()));
     loop.getRegionIterArg(index).setType(initial.get().getType());
     loop.getResult(index).setType(initial.get().getType());
     pending.push_back(loop.getResult(index));
     Value sum = loop.getRegionIterArg(index);
     for (MmaOp mma : chain) {
       b.setInsertionPoint(mma);
-      sum = issue(b, mma, sum, std::exchange(fromZero, false) ? isLater : b.boolean(true));
+      sum = issue(b, mma, sum,
+                  std::exchange(fromZero, false) ? isLater : b.boolean(true));
       mma->replaceAllUsesWith(ValueRange(sum));
       mma.erase();
     }
@@ -129,17 +129,18 @@ static void applyOverlap(scf::ForOp loop, const OverlapPlan &plan) {
 
   b.setInsertionPointAfter(loop);
   auto drain = MmaWaitOp::create(b, pending, /*keep=*/0);
-  for (auto [sum, tile] : llvm::zip_equal(pending, drain.getTiles()))
-    sum.replaceAllUsesExcept(tile, drain);
-  for (ReleaseOp release : plan.releases) {
-    ReleaseOp::create(b, release.getRing(), runs);
-    release.erase();
-  }
+
+  for (ReleaseOp release : plan.releases)
+    release->moveBefore(guard.thenBlock(), guard.thenBlock()->end());
+  SmallVector<Value> results(loop.getResults());
+  for (auto [chain, tile] : llvm::zip_equal(plan.chains, drain.getTiles()))
+    results[chain.first] = tile;
+  scf::YieldOp::create(b, results);
 }
 
 static void issueAndWait(MmaOp mma) {
   TileBuilder b(mma);
-  Value pending = issue(b, mma, startAccumulator(b, mma.getAcc(), b.boolean(true)),
+  Value pending = issue(b, mma, startAccumulator(b, mma.getAcc()),
                         b.boolean(!isZero(mma.getAcc())));
   mma->replaceAllUsesWith(MmaWaitOp::create(b, pending, /*keep=*/0));
   mma.erase();
