@@ -2,6 +2,7 @@
 
 #include "runtime/sim/Launch.h"
 #include "runtime/sim/Text.h"
+#include "tilec/Error.h"
 
 namespace tilec::sim {
 namespace {
@@ -20,6 +21,22 @@ void checkVisitorsHaveLeft(const Cta &cta, const Warp &last) {
                 visitor.pc,
                 formatText("nothing waits for this {}",
                            last.launch.describe(visitor)));
+}
+
+/// A wait knows only a parity, so it hangs if two phases complete before it.
+/// That it did not this time is luck, unless the second came after the wait.
+void checkWaitersCameFirst(const MBarrier &barrier, const Launch &launch) {
+  const Times &times = barrier.gathered.seen;
+  for (auto [warp, pc, time, copiesTime] : barrier.waiters)
+    if (times.get(warp->getAgent(Role::Lanes)) < time &&
+        times.get(warp->getAgent(Role::Leaders)) < time &&
+        times.get(warp->getAgent(Role::Copies)) <= copiesTime)
+      throw Error(launch.describe(
+          pc, "error",
+          formatText("{} may fall two phases behind and hang: nothing keeps "
+                     "phase {} of this mbarrier from completing before this "
+                     "wait for the phase before",
+                     warp->getName(), barrier.phase)));
 }
 
 void checkWarpgroupsAgree(const Cta &cta, const Warp &last) {
@@ -86,6 +103,8 @@ void Cta::update(MBarrier &barrier) {
   cluster.launch.noteProgress();
   if (barrier.pending || barrier.bytes)
     return;
+  checkWaitersCameFirst(barrier, cluster.launch);
+  barrier.waiters.clear();
   barrier.gathered.seen.raise(barrier.agent, barrier.time++);
   barrier.completed = barrier.gathered;
   barrier.pending = barrier.expected;

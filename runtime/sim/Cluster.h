@@ -27,6 +27,15 @@ struct MBarrier {
   Time time = 1;
   /// What the arrivals so far have released, and those of finished phases.
   Clock gathered, completed;
+
+  /// A warp that has passed a wait for the last phase, at these times of its
+  /// `Lanes` and `Copies`.
+  struct Waiter {
+    const Warp *warp;
+    uint32_t pc;
+    Time time, copiesTime;
+  };
+  std::vector<Waiter> waiters;
 };
 
 /// A named barrier. It counts warps.

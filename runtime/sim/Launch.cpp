@@ -143,10 +143,9 @@ void Launch::showProgress() {
   nextProgress = now + 200ms;
   hasShownProgress = true;
   std::fputs(
-      formatText(
-          "\r\033[Ksimulating: {} of {} CTAs done, {} million instructions",
-          uint64_t{finished} * shape.clusterSize,
-          uint64_t{clusters} * shape.clusterSize, time / 1'000'000)
+      formatText("\r\033[Ksimulating: {} of {} CTAs done, {} instructions",
+                 uint64_t{finished} * shape.clusterSize,
+                 uint64_t{clusters} * shape.clusterSize, time)
           .c_str(),
       stderr);
 }

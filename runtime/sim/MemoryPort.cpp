@@ -220,9 +220,12 @@ void MemoryPort::report(const Conflict &conflict,
   std::string message, note = "the " + launch.describe(conflict.earlier);
   switch (conflict.kind) {
   case Conflict::Kind::Unwritten:
-    fail(formatText("{} of {}, which nothing has written", actor, place));
+    fail(formatText(
+        "uninitialised shared memory in this {}: nothing has written {}", actor,
+        place));
   case Conflict::Kind::MBarrier:
-    message = formatText("{} of {}, which holds an mbarrier", actor, place);
+    message =
+        formatText("an mbarrier is in the way of this {}: {}", actor, place);
     note = "made here, and not ended by mbarrier.inval";
     break;
   case Conflict::Kind::Stale:

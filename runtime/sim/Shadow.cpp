@@ -88,13 +88,14 @@ std::optional<Conflict> Shadow::check(Cell cell,
     for (; list; list = nodes[list].next) {
       const Access &earlier = nodes[list].access;
       if (uint8_t overlap = earlier.bytes & access.bytes) {
-        written |= overlap;
+        written |= earlier.isWrite ? overlap : 0;
         if (auto kind = check(earlier, accessor))
           return Conflict{*kind, getFirstLane(overlap), earlier};
       }
     }
   }
-  if (memory == Memory::Shared && !access.isWrite && written != access.bytes)
+  if (memory == Memory::Shared && (!access.isWrite || accessor.alsoReads) &&
+      written != access.bytes)
     return Conflict{
         Conflict::Kind::Unwritten, getFirstLane(access.bytes & ~written), {}};
   return std::nullopt;

@@ -55,8 +55,7 @@ struct Cell {
   bool operator==(const Cell &) const = default;
 };
 
-/// One who is accessing memory now. Change it only between calls of
-/// `Shadow::record` that are followed by `forget`.
+/// One who is accessing memory now. Call `forget` after changing it.
 struct Accessor {
   Access access;
   const Clock *clock = nullptr;
@@ -65,6 +64,8 @@ struct Accessor {
   Agent issuer = kPreviousGrid;
   /// The write leaves the bytes as they are.
   bool isSameValue = false;
+  /// An atomic, which needs the bytes to have been written.
+  bool alsoReads = false;
   bool isNonCoherent = false;
   /// `mbarrier.inval`, which may overwrite an mbarrier.
   bool endsMBarrier = false;

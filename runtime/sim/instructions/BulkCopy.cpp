@@ -61,7 +61,7 @@ struct Transfer {
   /// Records an access to the part of `row` that is inside, which it returns.
   std::byte *accessRow(MemoryPort &port, const Row &row) const {
     uint64_t address = row.address + row.begin;
-    if (space == Space::Global)
+    if (space == Space::Global && isCounted)
       port.countSectors(address, row.end - row.begin);
     return port.access(space, address, row.end - row.begin, kChunkBytes);
   }
@@ -69,6 +69,8 @@ struct Transfer {
   TensorMap map;
   Space space = Space::Global;
   std::array<int32_t, TensorMap::kMaxRank> corner{};
+  /// A multicast reads global memory once, for its first receiver.
+  bool isCounted = true;
   /// Without the CTA's rank.
   uint32_t shared = 0;
   /// Who issued it, and what they knew.
@@ -293,9 +295,11 @@ private:
       places.push_back(use.location);
     }
     warp.clock.release(warp.widen(getLaneBit(lane)), transfer.clock);
-    for (const Location &place : places)
+    for (const Location &place : places) {
       warp.launch.defer(warp.cta.cluster,
                         [=] { completeLoad(transfer, place); });
+      transfer.isCounted = false;
+    }
   }
 
   void issueStore(Warp &warp, unsigned lane, Transfer &transfer) const {

@@ -86,7 +86,7 @@ Action decodeArrive(Decoder &decoder) {
     // The arrival vouches for the copies, and not for ordinary stores.
     Clock clock = warp.clock.get(lanes);
     clock.seen.raise(warp.getAgent(Role::Copies),
-                     warp.state.copies.getLatest());
+                     warp.state.copies.issue(lanes));
     warp.launch.defer(warp.cta.cluster, [=, &warp, pc = warp.getPc()] {
       MemoryPort later(warp, false, pc, warp.getAgent(Role::Copies), 0, clock);
       const MBarrier *released = nullptr;

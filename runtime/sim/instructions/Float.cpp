@@ -13,6 +13,7 @@ using Exact = double (*)(double, double, double);
 struct Modifiers {
   explicit Modifiers(Decoder &decoder)
       : type(decoder.takeType()),
+        narrow(decoder.isFloat() ? decoder.takeType().format : type.format),
         rounding(decoder.takeRounding().value_or(Rounding::Nearest)),
         flushes(decoder.take("ftz")), saturates(decoder.take("sat")),
         isRelu(decoder.take("relu")) {
@@ -22,11 +23,13 @@ struct Modifiers {
   }
 
   bool isPlain(FloatFormat format) const {
-    return type.format == format && type.count == 1 &&
+    return type.format == format && narrow == format && type.count == 1 &&
            rounding == Rounding::Nearest && !flushes && !saturates && !isRelu;
   }
 
   Type type;
+  /// Of all inputs but the last, as in `fma.rn.f32.f16`.
+  FloatFormat narrow;
   Rounding rounding;
   bool flushes, saturates, isRelu;
 };
@@ -47,7 +50,8 @@ U evaluate(Exact f, const Modifiers &modifiers, U a, U b, U c, unsigned arity) {
   std::array<U, 3> raw{a, b, c};
   std::array<double, 3> in{};
   for (unsigned i = 0; i < arity; ++i)
-    in[i] = format.decode(modifiers.flushes ? format.flush(raw[i]) : raw[i]);
+    in[i] = (i + 1 < arity ? modifiers.narrow : format)
+                .decode(modifiers.flushes ? format.flush(raw[i]) : raw[i]);
   constexpr std::array kModes{FE_TONEAREST, FE_TOWARDZERO, FE_DOWNWARD,
                               FE_UPWARD};
   double value =

@@ -24,6 +24,19 @@ void requireOwn(const MemoryPort &port, const Location &location) {
                          port.warp.getName(), describe(location)));
 }
 
+void forgetWait(MBarrier &barrier, const Warp &warp) {
+  std::erase_if(barrier.waiters, [&](const MBarrier::Waiter &waiter) {
+    return waiter.warp == &warp;
+  });
+}
+
+/// A thread's own part in a phase comes after its waits, even if relaxed.
+void update(const MBarrierUse &use) {
+  if (use.port.accessor.access.isOrdinary)
+    forgetWait(use.barrier, use.port.warp);
+  use.location.cta->update(use.barrier);
+}
+
 struct Form {
   Form(Decoder &decoder, size_t addressOperand)
       : order(MemoryOrder::takeForBarrier(decoder)), space(decoder.takeSpace()),
@@ -63,6 +76,7 @@ Action decodeInit(Decoder &decoder) {
       barrier.phase = 0;
       barrier.gathered.clear();
       barrier.completed.clear();
+      barrier.waiters.clear();
     }
   };
 }
@@ -160,18 +174,22 @@ Action decodeWait(Decoder &decoder) {
       port.setLanes(group);
       MBarrierUse use(port, form.space, address);
       requireOwn(port, use.location);
-      const MBarrier &barrier = use.barrier;
+      MBarrier &barrier = use.barrier;
       bool hasPassed = (barrier.phase & 1) != parity;
       warp.writePredicate(result, hasPassed ? kAllLanes : 0, group);
-      if (hasPassed)
+      if (hasPassed) {
         form.order.acquire(warp, group, barrier.completed);
-      else
-        reason = [&barrier, offset = use.location.offset] {
-          return formatText("for phase {} of the mbarrier at {:#x}, which "
-                            "lacks {} of {} arrivals and {} bytes",
-                            barrier.phase, offset + kSharedStart,
-                            barrier.pending, barrier.expected, barrier.bytes);
-        };
+        forgetWait(barrier, warp);
+        barrier.waiters.push_back({&warp, warp.getPc(), warp.clock.getNow(),
+                                   warp.state.copies.getLatest()});
+        continue;
+      }
+      reason = [&barrier, offset = use.location.offset] {
+        return formatText("for phase {} of the mbarrier at {:#x}, which "
+                          "lacks {} of {} arrivals and {} bytes",
+                          barrier.phase, offset + kSharedStart, barrier.pending,
+                          barrier.expected, barrier.bytes);
+      };
     }
     if (reason)
       warp.park(std::move(reason));
@@ -205,7 +223,7 @@ void MBarrierUse::addBytes(int64_t bytes) {
   if (std::abs(barrier.bytes) >= MBarrier::kLimit)
     port.fail(formatText("the mbarrier at {} cannot count {} bytes",
                          describe(location), barrier.bytes));
-  location.cta->update(barrier);
+  update(*this);
 }
 
 void MBarrierUse::arrive(int64_t count) {
@@ -215,7 +233,7 @@ void MBarrierUse::arrive(int64_t count) {
                          port.warp.getName(), count, describe(location),
                          barrier.phase, barrier.pending, barrier.bytes));
   barrier.pending -= count;
-  location.cta->update(barrier);
+  update(*this);
 }
 
 void addMBarrierInstructions(InstructionTable &table) {

@@ -188,7 +188,7 @@ Action decodeAtomic(Decoder &decoder) {
   Slot expected = compares ? decoder.getSource(2) : 0;
   return [=](Warp &warp, LaneMask lanes) {
     MemoryPort port(warp, true);
-    port.accessor.access.isStrong = true;
+    port.accessor.access.isStrong = port.accessor.alsoReads = true;
     std::vector<Location> locations;
     Poll poll(warp);
     bool hasChanged = false;

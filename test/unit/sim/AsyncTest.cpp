@@ -211,7 +211,7 @@ TEST(MBarriers, CheckTheirUse) {
                   "st.shared.u32 [%smem], 0;"};
   EXPECT_TRUE(isClean(snippet));
   for (auto [text, wrong, report] :
-       {std::tuple("mbarrier.inval", "//", "which holds an mbarrier"),
+       {std::tuple("mbarrier.inval", "//", "an mbarrier is in the way"),
         {"[%smem], 2", "[%smem], 0", "cannot expect 0 arrivals"},
         {"_, [%smem]", "_, [%smem], 3", "arrives 3 times"},
         {"arrive.shared.b64 _, [%smem]",
@@ -229,6 +229,35 @@ TEST(MBarriers, CheckTheirUse) {
   snippet.shape.clusterSize = 2;
   EXPECT_TRUE(
       reports(snippet, "can only arrive on an mbarrier of another CTA"));
+}
+
+TEST(MBarriers, AWaiterMustNotBeLapped) {
+  // The second warp waits twice, and the first arrives twice.
+  Snippet snippet{R"(
+@%first mbarrier.init.shared.b64 [%smem], 1;
+bar.sync 0;
+mov.u32 %r1, 0;
+again:
+@%first mbarrier.arrive.shared.b64 _, [%smem];
+@!%second bra next;
+wait:
+mbarrier.try_wait.parity.shared.b64 %p0, [%smem], %r1;
+@!%p0 bra wait;
+next:
+bar.sync 1;
+add.u32 %r1, %r1, 1;
+setp.lt.u32 %p1, %r1, 2;
+@%p1 bra again;)",
+                  {64, 1, 8}};
+  EXPECT_TRUE(isClean(snippet));
+  // The first warp is slow enough for the second to keep up.
+  Snippet lucky = edit(snippet, "bar.sync 1;",
+                       "@%second bra go;\nslow:\n"
+                       "add.u32 %r0, %r0, 1;\nsetp.lt.u32 %p2, %r0, "
+                       "50000;\n@%p2 bra slow;\ngo:");
+  EXPECT_NE(getReport(lucky, {Completion::Early})
+                .find("warp 1 of CTA 0 may fall two phases behind"),
+            std::string::npos);
 }
 
 /// Multiplies registers by 256 bytes of shared memory, and then reuses both.

@@ -144,6 +144,16 @@ TEST(Approximations, AreAsGoodAsTheHosts) {
     EXPECT_EQ(getWords({flushed + std::string(kStoreR1)}, 1)[0], 0) << flushed;
 }
 
+TEST(Arithmetic, MixesPrecisionsAsGpusAfterHopperDo) {
+  for (auto [text, exact] :
+       {std::pair("fma.rn.f32.f16 %r1, %h0, %h0, 0.25;", 9.25F),
+        {"add.f32.bf16 %r1, %h0, 0.25;", 32.25F},
+        {"sub.f32.f16 %r1, %h0, 0.25;", 2.75F}}) {
+    Snippet snippet{formatText("mov.b16 %h0, 0x4200;\n{}{}", text, kStoreR1)};
+    EXPECT_EQ(std::bit_cast<float>(getWords(snippet, 1)[0]), exact) << text;
+  }
+}
+
 TEST(Completion, IsEarlyLateOrSeeded) {
   // Counts how long the warp works before it sees its copy complete.
   Snippet snippet{std::string(R"(

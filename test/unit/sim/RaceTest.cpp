@@ -99,7 +99,7 @@ ld.shared.u32 %r3, [%r2];)",
                   {128, 1, 128}};
   EXPECT_TRUE(isClean(snippet));
   snippet.shape.threads = 96;
-  EXPECT_TRUE(reports(snippet, "which nothing has written"));
+  EXPECT_TRUE(reports(snippet, "uninitialised shared memory"));
 }
 
 TEST(SharedRaces, OneStatementMayStoreOneValueTwice) {
@@ -120,7 +120,8 @@ st.global.u32 [%out], %r1;)",
   EXPECT_TRUE(isClean(snippet));
   EXPECT_EQ(getWords(snippet, 1)[0], 64);
   EXPECT_TRUE(reports(edit(snippet, "bar.sync 1;"), "race on shared memory"));
-  EXPECT_TRUE(reports(edit(snippet, "bar.sync 0;"), "race on shared memory"));
+  EXPECT_TRUE(reports(edit(snippet, "bar.sync 0;"), "shared memory"));
+  EXPECT_TRUE(reports(edit(snippet, "@%first", "//"), "uninitialised"));
 }
 
 TEST(SharedRaces, OneLaneArrivesForItsWarpOnlyAfterASync) {

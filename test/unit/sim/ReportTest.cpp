@@ -53,7 +53,8 @@ TEST(Reports, BadAddresses) {
        {"st.shared.u32 [%smem+64], 0;", "the CTA has 0x400 to 0x440"},
        {"st.shared.u32 [%smem+0x1000000], 0;", "is not in this CTA"},
        {"st.shared::cluster.u32 [%smem+0x1000000], 0;", "not in this cluster"},
-       {"ld.shared.u32 %r1, [%smem];", "which nothing has written"},
+       {"ld.shared.u32 %r1, [%smem];",
+        "nothing has written shared address 0x400"},
        {".local .b32 own[2];\nst.local.u32 [own+8], 0;", "of local memory"},
        {"st.u32 [%map], 0;", "it is read-only"}});
 }
