@@ -241,6 +241,19 @@ LogicalResult checkWritable(Emitter &e, const Place &place) {
 }
 
 Tile load(Emitter &e, const Place &place, Value mask, Value other) {
+  // `x[None, n]` is built as `x[n][None]`, so that later passes meet one form.
+  bool isPlain = !mask && !other &&
+                 llvm::none_of(ValueRange(place.offsets).getTypes(),
+                               llvm::IsaPred<TensorType>);
+  for (int64_t axis = 0; isPlain && axis < std::ssize(place.shape); ++axis) {
+    if (llvm::is_contained(place.axes, axis))
+      continue;
+    Place thinner = place;
+    thinner.shape.erase(thinner.shape.begin() + axis);
+    for (int64_t &along : thinner.axes)
+      along -= along > axis ? 1 : 0;
+    return insertAxis(e, load(e, thinner), axis);
+  }
   Lengths lengths(e, place.shape);
   return {e.create<tile::LoadOp>(e.getType(place.view.type, place.shape),
                                  place.view.memory, place.offsets,

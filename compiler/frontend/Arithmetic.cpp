@@ -273,6 +273,8 @@ static Object power(Emitter &e, const Operand &a, const Operand &b) {
     if (!b.isNumber())
       return e.create<math::PowFOp>(values[0], values[1]);
     double value = getDouble(b);
+    if (value == 0.5)
+      return e.create<math::SqrtOp>(values[0]);
     if (value >= 0 && value <= kLargestProduct && value == std::floor(value))
       return raise(e, values[0], Integer(8, static_cast<uint64_t>(value)),
                    /*isReal=*/true);

@@ -80,6 +80,8 @@ ParameterList::match(Emitter &e, StringRef function,
       if (position < entries.size())
         report.note({}, "if this is its '{0}', write '{0}={1}'",
                     names[position], argument.range);
+      if (function == "arange")
+        report.note({}, "it counts from 0; add the start to the result");
       if (function == "max" || function == "min")
         report.note({}, "to choose between two values, write '{}imum'",
                     function);

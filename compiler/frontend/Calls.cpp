@@ -11,8 +11,9 @@ using syntax::AttributeExpr;
 using syntax::CallExpr;
 
 Object Evaluator::define(const syntax::Function &definition) {
-  auto closure =
-      std::make_shared<Closure>(&definition, current->frame, e.takeSerial());
+  Closure *closure =
+      &heap.closures.emplace_back(&definition, current->frame, e.takeSerial());
+  e.charge(std::ssize(definition.parameters));
   if (definition.isKernel) {
     FailureOr<Signature> signature = readSignature(e, *this, definition);
     if (failed(signature))
@@ -54,7 +55,7 @@ Object Evaluator::evaluateCall(const CallExpr &call) {
   if (builtin && (*builtin)->takesPlace() && !call.arguments.empty() &&
       !call.arguments.front().keyword) {
     const syntax::Expr &first = *call.arguments.front().value;
-    FailureOr<Place> place = evaluatePlace(first);
+    FailureOr<Place> place = evaluatePlace(first, /*isTarget=*/false);
     std::vector<Argument> arguments =
         evaluateArguments(ArrayRef(call.arguments).drop_front());
     arguments.insert(arguments.begin(),
@@ -158,6 +159,7 @@ Object Evaluator::callFunction(const Closure &function,
   if (failed(matched))
     return failure();
 
+  e.charge(std::ssize(definition.parameters));
   auto frame = std::make_unique<Frame>(function.parent, &definition.locals);
   std::vector<Object> functions;
   for (auto [parameter, argument, byDefault] :
@@ -206,12 +208,12 @@ Object Evaluator::inlineBody(const Closure &function,
   if (activation.caller)
     e.calls.push_back(site);
   execute(definition.body);
-  flow.jump(end, {None{}, definition.name});
+  flow.jump(end, {activation.isUncertain ? Object() : None{}, definition.name});
   if (activation.caller)
     e.calls.pop_back();
   Object result = flow.join(end, start);
   if (definition.hasClosure)
-    frames.push_back(std::move(frame));
+    heap.frames.push_back(std::move(frame));
   e.site = site;
   return result;
 }

@@ -250,7 +250,7 @@ FailureOr<ElementType> expectType(Emitter &e, const Operand &operand) {
 Object makeTuple(Emitter &e, std::vector<Object> members) {
   e.charge(std::ssize(members) / 4);
   Tuple tuple(std::move(members));
-  if (tuple.weight > limits::kMembers || tuple.depth > limits::kDepth)
+  if (tuple.count > limits::kMembers || tuple.depth > limits::kDepth)
     return e.error(
         e.site,
         "a tuple may have {} members in {} levels, and this has more; "

@@ -102,6 +102,9 @@ Value Emitter::select(Value condition, Value a, Value b) {
 }
 
 Report &Emitter::report(Report report) {
+  // An error that recurs is dropped, but not before its text has been made.
+  constexpr int64_t kStepsPerError = 200;
+  steps += kStepsPerError;
   // The innermost calls say the most, and the outermost is the author's own.
   constexpr size_t kInnermost = 3;
   for (auto [level, call] : llvm::enumerate(llvm::reverse(calls)))
@@ -115,11 +118,12 @@ void Emitter::charge(int64_t cost) {
   steps += cost;
   if (steps <= limits::kSteps || halted)
     return;
-  error(site,
-        "with its calls inlined and its loops unrolled, this kernel takes over "
-        "{} "
-        "steps to build; write 'range' for some 'static_range', or call less",
-        limits::kSteps);
+  if (reporter.size() == 0)
+    error(site,
+          "with its calls inlined and its loops unrolled, this kernel takes "
+          "over {} steps to build; write 'range' for some 'static_range', or "
+          "nest fewer calls and loops",
+          limits::kSteps);
   halt();
 }
 

@@ -82,6 +82,8 @@ public:
 
   /// Counts work against `limits::kSteps`, and halts when that is passed.
   void charge(int64_t cost);
+  /// Counts the work of handling `object`, which is nothing unless it is huge.
+  void charge(const Object &object) { charge(getWeight(object) / 8); }
   int64_t getSteps() const { return steps; }
   int64_t getOpCount() const { return opCount; }
   /// Gives up: nothing more is evaluated, and the IR is of no use.

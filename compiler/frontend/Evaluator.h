@@ -9,14 +9,17 @@
 
 namespace tilec::frontend {
 
-/// Frames that closures may still read.
-using FrameStore = std::vector<std::unique_ptr<Frame>>;
+/// Owns closures and the frames that they read, which point at one another.
+struct Heap {
+  std::deque<Closure> closures;
+  std::vector<std::unique_ptr<Frame>> frames;
+};
 
 /// Walks the syntax tree once for each time that a piece of it is inlined or
 /// unrolled, checking it and building its IR as it goes.
 class Evaluator {
 public:
-  Evaluator(Emitter &e, FrameStore &frames) : e(e), flow(e), frames(frames) {}
+  Evaluator(Emitter &e, Heap &heap) : e(e), flow(e), heap(heap) {}
 
   /// Runs the top level of a file, and returns its names. `getImport` gives
   /// those of a file that it imports.
@@ -32,7 +35,8 @@ public:
                                          bool isPartial);
 
   // Expressions.cpp
-  Operand evaluate(const syntax::Expr &expr);
+  /// A tuple that `isIndexed` costs nothing for the members that are not taken.
+  Operand evaluate(const syntax::Expr &expr, bool isIndexed = false);
   /// What `name` holds here; empty if nothing of that name exists.
   std::optional<Object> lookUp(llvm::StringRef name) const;
 
@@ -54,6 +58,8 @@ private:
     std::vector<LoopLabels> loops = {};
     /// Set outside the grids that are open, so not to be rebound in them.
     llvm::StringSet<> hostNames = {};
+    /// A jump in it was passed over, because its condition was unknown.
+    bool isUncertain = false;
   };
 
   /// Counts a level of recursion, for as long as it lives.
@@ -84,7 +90,7 @@ private:
   mlir::FailureOr<std::vector<Index>>
   evaluateIndices(const syntax::SubscriptExpr &expr);
   /// The elements of a tensor that `expr` names, without loading them.
-  mlir::FailureOr<Place> evaluatePlace(const syntax::Expr &expr);
+  mlir::FailureOr<Place> evaluatePlace(const syntax::Expr &expr, bool isTarget);
 
   // Statements.cpp
   void execute(const syntax::Block &block);
@@ -131,7 +137,7 @@ private:
 
   Emitter &e;
   Flow flow;
-  FrameStore &frames;
+  Heap &heap;
   Activation *current = nullptr;
   unsigned depth = 0;
   /// The `tile.grid`s that are open, outermost first.

@@ -37,7 +37,7 @@ static Object evaluateLiteral(const LiteralExpr &literal) {
   return None{};
 }
 
-Operand Evaluator::evaluate(const Expr &expr) {
+Operand Evaluator::evaluate(const Expr &expr, bool isIndexed) {
   Descent descent(*this, expr.range);
   auto dispatch = [&]() -> Object {
     switch (expr.kind) {
@@ -67,7 +67,8 @@ Operand Evaluator::evaluate(const Expr &expr) {
       return getAttribute(owner, cast<AttributeExpr>(expr).name);
     }
     case Node::Kind::Subscript: {
-      Operand base = evaluate(*cast<SubscriptExpr>(expr).base);
+      Operand base =
+          evaluate(*cast<SubscriptExpr>(expr).base, /*isIndexed=*/true);
       FailureOr<std::vector<Index>> indices =
           evaluateIndices(cast<SubscriptExpr>(expr));
       return base.isUnknown() || failed(indices) ? Object()
@@ -78,7 +79,10 @@ Operand Evaluator::evaluate(const Expr &expr) {
                      "'...' has no value; it stands only in an index");
     }
   };
-  return {e.isHalted() ? Object() : dispatch(), expr.range};
+  Operand result(e.isHalted() ? Object() : dispatch(), expr.range);
+  if (!isIndexed || !result.is<Tuple>())
+    e.charge(result);
+  return result;
 }
 
 std::optional<Object> Evaluator::lookUp(StringRef name) const {
@@ -97,6 +101,11 @@ Object Evaluator::evaluateName(const NameExpr &expr) {
   std::optional<Object> object = lookUp(expr.name);
   if (!object)
     return reportUnknownName(expr.range);
+  // Device code cannot mean a kernel, so one that is called `sum` may use
+  // `sum`.
+  if (const auto *function = object->as<Function>();
+      function && (*function)->signature && e.isOnDevice)
+    return findBuiltin(expr.name).value_or(*object);
   const auto *unreadable = object->as<Unreadable>();
   if (!unreadable)
     return std::move(*object);
@@ -136,7 +145,8 @@ Object Evaluator::evaluateName(const NameExpr &expr) {
       report.range.begin > expr.range.begin ||
       report.range.end < expr.range.end) {
     report.note(expr.range, "'{}' is read here", expr.name);
-    std::ranges::rotate(report.notes, report.notes.end() - 1);
+    if (report.notes.size() > 1)
+      std::swap(report.notes.back(), report.notes.end()[-2]);
   }
   return e.report(std::move(report));
 }
@@ -410,14 +420,15 @@ FailureOr<std::vector<Index>>
 Evaluator::evaluateIndices(const SubscriptExpr &expr) {
   std::vector<Index> indices;
   bool isKnown = true;
-  auto evaluateBound = [&](const Expr *bound) -> std::optional<int64_t> {
+  auto evaluateBound = [&](const SliceExpr &slice,
+                           const Expr *bound) -> std::optional<int64_t> {
     Operand value = bound ? evaluate(*bound) : Operand(None{}, {});
     if (value.is<None>())
       return std::nullopt;
     if (value.is<Tile>())
       value = {
           e.error(
-              value.range,
+              slice.range,
               "a slice's bounds must be constant; for one that moves, write "
               "'span(start, size)'"),
           value.range};
@@ -428,9 +439,9 @@ Evaluator::evaluateIndices(const SubscriptExpr &expr) {
   for (const Expr *entry : expr.indices) {
     Index index{.object = {None{}, entry->range}};
     if (const auto *slice = dyn_cast<SliceExpr>(entry)) {
-      index.start = evaluateBound(slice->start);
-      index.stop = evaluateBound(slice->stop);
-      index.step = evaluateBound(slice->step).value_or(1);
+      index.start = evaluateBound(*slice, slice->start);
+      index.stop = evaluateBound(*slice, slice->stop);
+      index.step = evaluateBound(*slice, slice->step).value_or(1);
       if (index.step == 0)
         return e.error(
             entry->range,
@@ -456,7 +467,7 @@ Evaluator::evaluateIndices(const SubscriptExpr &expr) {
   return indices;
 }
 
-FailureOr<Place> Evaluator::evaluatePlace(const Expr &expr) {
+FailureOr<Place> Evaluator::evaluatePlace(const Expr &expr, bool isTarget) {
   const auto *indexed = dyn_cast<SubscriptExpr>(&expr);
   Operand base = evaluate(indexed ? *indexed->base : expr);
   FailureOr<std::vector<Index>> indices =
@@ -466,7 +477,7 @@ FailureOr<Place> Evaluator::evaluatePlace(const Expr &expr) {
   e.site = expr.range;
   if (base.is<View>())
     return locate(e, base, *indices, expr.range);
-  if (const auto *tuple = base.as<Tuple>(); tuple && indexed) {
+  if (base.is<Tuple>() && indexed && !isTarget) {
     Operand member(subscript(e, base, *indices), expr.range);
     if (member.is<View>())
       return locate(e, member, {}, expr.range);
@@ -474,9 +485,12 @@ FailureOr<Place> Evaluator::evaluatePlace(const Expr &expr) {
   Report &report =
       e.error(expr.range, "this must index a tensor, but '{}' is {}",
               base.range, describe(base));
-  if (base.is<Tile, Tuple>())
-    report.note({}, "tiles and tuples never change; make a new one, as with "
+  if (base.is<Tile>())
+    report.note({}, "a tile never changes; make a new one, as with "
                     "'where(mask, new, old)'");
+  else if (base.is<Tuple>())
+    report.note({}, "a tuple never changes; make a new one, as with 't[:i] + "
+                    "(new,) + t[i + 1:]'");
   return report;
 }
 

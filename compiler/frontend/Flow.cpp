@@ -41,6 +41,7 @@ std::vector<Variable> Flow::snapshot(const Label &label) {
     auto found = label.frame->variables.find(name);
     variables.push_back(found == label.frame->variables.end() ? Variable()
                                                               : found->second);
+    e.charge(variables.back().object);
   }
   return variables;
 }

@@ -102,10 +102,10 @@ static Attempt attempt(MLIRContext &context, const ModuleSet &modules,
   Block &body = *function.addEntryBlock();
 
   Reporter reporter;
-  FrameStore frames;
+  Heap heap;
   Emitter e(context, body, reporter, modules.getLastSerial());
   std::vector<StringRef> names =
-      Evaluator(e, frames).runKernel(*kernel, specialization, isPartial);
+      Evaluator(e, heap).runKernel(*kernel, specialization, isPartial);
   result.steps = e.getSteps();
   result.reports = reporter.takeAfter(0);
   // What goes wrong after a failed `assert` is what it was there to prevent.
@@ -166,21 +166,29 @@ private:
 
 } // namespace
 
-/// The faults under the first `tune` candidates that pass the asserts.
+/// The faults under the first `tune` candidates, and the first choice of
+/// optional tensors, that pass the asserts.
 std::vector<Report> Checker::tryCandidates(Specialization specialization) {
   SmallVector<const Parameter *> open;
   for (const Parameter &parameter : signature.parameters)
-    if (parameter.kind == Parameter::Kind::Const &&
-        !parameter.defaults.empty() &&
-        !specialization.constants.contains(parameter.name))
+    if (parameter.optional ||
+        (parameter.kind == Parameter::Kind::Const &&
+         !parameter.defaults.empty() &&
+         !specialization.constants.contains(parameter.name)))
       open.push_back(&parameter);
   std::vector<Report> reports;
   auto counts = llvm::map_to_vector(open, [](const Parameter *parameter) {
-    return parameter->defaults.size();
+    return parameter->optional ? 2 : parameter->defaults.size();
   });
   findCombination(counts, [&](ArrayRef<size_t> choice) {
-    for (auto [parameter, chosen] : llvm::zip_equal(open, choice))
-      specialization.constants[parameter->name] = parameter->defaults[chosen];
+    for (auto [parameter, chosen] : llvm::zip_equal(open, choice)) {
+      if (!parameter->optional)
+        specialization.constants[parameter->name] = parameter->defaults[chosen];
+      else if (chosen == 0)
+        specialization.tensors[parameter->name] = {};
+      else
+        specialization.tensors.erase(parameter->name);
+    }
     Attempt tried = attempt(context, modules, signature.name, specialization,
                             /*isPartial=*/true);
     constexpr int64_t kStepsPerAttempt = 100;

@@ -22,9 +22,11 @@ size_t Funnel::addFlag(function_ref<bool(size_t)> isSet) {
 void Funnel::passThrough(size_t edge) {
   passing.emplace_back(edge,
                        addFlag([&](size_t other) { return other == edge; }));
-  for (Variable &variable : edges[edge].variables) {
+  ArrayRef<StringRef> names = edges[edge].target->names;
+  for (auto [slot, variable] : llvm::enumerate(edges[edge].variables)) {
     if (!join.canLeave(variable.object))
-      variable.object = join.explain("", {&variable, &variable});
+      variable.object = join.explain(slot < names.size() ? names[slot] : "",
+                                     {&variable, &variable});
     mapValues(variable.object, [&](Value value, bool) {
       join.e.charge(1);
       if (join.isInside(value)) {

@@ -123,6 +123,7 @@ void Evaluator::executeGrid(const ForStmt &loop, const CallExpr &call) {
 
   llvm::SaveAndRestore onDevice(e.isOnDevice, true);
   llvm::SaveAndRestore hostNames(current->hostNames);
+  e.charge(std::ssize(loop.assigned) + current->hostNames.size());
   for (StringRef name : loop.assigned) {
     auto found = current->frame->variables.find(name);
     if (name != "_" && found != current->frame->variables.end() &&

@@ -199,6 +199,16 @@ static Report describeClash(const Join &join, StringRef subject,
                       subject, when, bound->name);
     report.note(there, "here it is {}, and '{}' may have fewer positions",
                 describe(*a), bound->name);
+    if (const auto *tile = b->as<Tile>();
+        join.isLoop && !join.isInside(bound->length)) {
+      auto entries = llvm::map_range(tile->shape, [](const Axis &axis) {
+        return axis.isFull() ? std::to_string(axis.capacity)
+                             : axis.bounds.front().name.abbreviate();
+      });
+      return report.note(
+          {}, "start it with that length, as 'zeros([{}], {})' or 'trim' does",
+          llvm::join(entries, ", "), getName(tile->type));
+    }
     if (later.addend)
       return report.note(later.addend,
                          "to count the missing positions as zero, write "
@@ -213,6 +223,9 @@ static Report describeClash(const Join &join, StringRef subject,
       Report::error(here, "{} must keep one type {}, but {} {} here", subject,
                     when, a == &earlier.object ? "is" : "holds", describe(*b));
   report.note(there, "here it is {}", describe(*a));
+  if (a->is<None>() || b->is<None>())
+    return report.note(
+        {}, "None cannot be chosen at run time; give a value on every path");
   if (a->is<Tile>() || b->is<Tile>())
     return report.note(
         {}, "give both one type and shape: '.to' converts, 'pad' and 'trim' "

@@ -259,8 +259,10 @@ void LoopBuilder::finish() {
                                              : value);
               });
   if (!counting && leftInSlots.empty()) {
-    e.error(next.range, "this loop never ends; give it a 'break', or a "
-                        "condition that can change");
+    // An earlier error may have hidden the way out.
+    if (e.reporter.size() == 0)
+      e.error(next.range, "this loop never ends; give it a 'break', or a "
+                          "condition that can change");
     e.halt();
   }
   if (e.isHalted())
@@ -343,7 +345,14 @@ SmallVector<Value> LoopBuilder::createLoop(SmallVector<Value> initial,
                              state);
   loop.getAfter().takeBody(held);
   e.builder.setInsertionPointToEnd(body);
-  columns.insert(columns.begin(), e.add(body->getArgument(0), counting->step));
+  Value counter = body->getArgument(0);
+  // The step past the last turn may wrap around.
+  if (matchInteger(counting->step) != 1)
+    columns.back() = e.create<arith::AndIOp>(
+        columns.back(),
+        e.compare(CmpIPredicate::ugt, e.subtract(counting->upper, counter),
+                  counting->step));
+  columns.insert(columns.begin(), e.add(counter, counting->step));
   e.create<scf::YieldOp>(columns);
   return loop.getResults().drop_front();
 }

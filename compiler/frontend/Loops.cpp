@@ -94,8 +94,8 @@ void Evaluator::executeUnrolled(const ForStmt &loop, const Tuple &members) {
 }
 
 /// Whether a counter can step from `start` past `stop` without wrapping around.
-/// The back end sees more of the spans of a `tiles` that way, and counts its
-/// turns itself.
+/// A `tiles` always steps, so that the back end sees where its spans end; what
+/// runs an `scf.for` finds its last turn without overflow.
 static bool canStepDirectly(const Range &range) {
   int64_t step = matchInteger(range.step).value_or(0), past = 0;
   std::optional<int64_t> stop = matchInteger(range.stop);

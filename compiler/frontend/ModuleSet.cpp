@@ -149,7 +149,7 @@ void ModuleSet::load(MLIRContext &context, Reporter &reporter, StringRef name,
   // It stays empty, unless a file has run-time code at its top level.
   Block block;
   Emitter e(context, block, reporter, lastSerial);
-  Evaluator evaluator(e, frames);
+  Evaluator evaluator(e, heap);
   for (File *file : order)
     file->names = evaluator.runFile(file->tree, [&](const ImportStmt &import) {
       return file->imports.at(&import)->names;

@@ -56,7 +56,7 @@ private:
   std::vector<File *> order;
   uint64_t byteCount = 0;
   unsigned importDepth = 0, lastSerial = 0;
-  FrameStore frames;
+  Heap heap;
   std::vector<Signature> signatures;
   llvm::StringMap<const Closure *> kernels;
 };

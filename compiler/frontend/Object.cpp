@@ -24,11 +24,11 @@ bool Axis::operator==(const Axis &other) const {
                             &Bound::serial);
 }
 
-Tuple::Tuple(std::vector<Object> objects)
-    : weight(std::ssize(objects)), depth(1) {
+Tuple::Tuple(std::vector<Object> objects) : count(std::ssize(objects)) {
   for (const Object &member : objects) {
+    weight += getWeight(member);
     if (const auto *inner = member.as<Tuple>()) {
-      weight += inner->weight;
+      count += inner->count;
       depth = std::max(depth, inner->depth + 1);
     }
   }
@@ -83,6 +83,23 @@ std::optional<Constant> getConstant(const Object &object) {
   if (const auto *real = object.as<double>())
     return *real;
   return std::nullopt;
+}
+
+int64_t getWeight(const Object &object) {
+  constexpr int64_t kBytesPerUnit = 16;
+  int64_t weight = 1;
+  if (const auto *tuple = object.as<Tuple>())
+    weight += tuple->weight;
+  else if (const auto *text = object.as<String>())
+    weight += std::ssize(**text) / kBytesPerUnit;
+  else if (const auto *view = object.as<View>())
+    weight += std::ssize(view->dims);
+  else if (const auto *span = object.as<Span>())
+    weight += std::ssize(span->axis.bounds);
+  else if (const auto *tile = object.as<Tile>())
+    for (const Axis &axis : tile->shape)
+      weight += std::ssize(axis.bounds);
+  return weight;
 }
 
 SmallVector<int64_t> getCapacities(const Shape &shape) {
@@ -210,10 +227,13 @@ std::string describe(const Object &object) {
   }
   if (const auto *span = object.as<Span>())
     return "a span of shape " + describe(Shape{span->axis});
-  if (const auto *view = object.as<View>())
-    return formatv(
-        "a view of '{}' with {}", view->name,
-        syntax::countOf(view->free.size(), "dimension", "dimensions"));
+  if (const auto *view = object.as<View>()) {
+    std::string dims =
+        syntax::countOf(view->free.size(), "dimension", "dimensions");
+    if (view->free.size() == view->dims.size())
+      return "a tensor with " + dims;
+    return formatv("a view of '{}' with {}", view->name, dims);
+  }
   if (const auto *range = object.as<Range>())
     return range->capacity ? "a 'tiles'" : "a 'range'";
   if (const auto *tuple = object.as<Tuple>())
@@ -222,8 +242,12 @@ std::string describe(const Object &object) {
     return (*function)->signature ? "a kernel" : "a function";
   if (object.is<const Builtin *>())
     return "a function";
-  if (object.is<String>())
-    return "a string";
+  if (const auto *text = object.as<String>()) {
+    constexpr size_t kLongest = 40;
+    bool isShown =
+        (*text)->size() <= kLongest && llvm::all_of(**text, llvm::isPrint);
+    return isShown ? "the string \"" + **text + "\"" : "a string";
+  }
   if (object.is<ElementType, NibbleType>())
     return "the type " + formatConstant(object);
   return object.isNumber() ? "the constant " + formatConstant(object) : "None";

@@ -101,9 +101,10 @@ struct Range {
 struct Tuple {
   /// Never null.
   std::shared_ptr<const std::vector<Object>> members;
-  /// The members, and the levels, that it has with those of nested tuples.
-  int64_t weight;
-  unsigned depth;
+  /// Its members and its levels, with those of nested tuples.
+  int64_t count;
+  unsigned depth = 1;
+  int64_t weight = 0;
 
   explicit Tuple(std::vector<Object> objects);
   llvm::ArrayRef<Object> get() const;
@@ -127,7 +128,7 @@ struct NibbleType {
 /// Of `limits::kIntegerBits` bits.
 using Integer = llvm::APInt;
 using String = std::shared_ptr<const std::string>;
-using Function = std::shared_ptr<const Closure>;
+using Function = const Closure *;
 
 /// One of the above; or unknown, if it follows from an error that has been
 /// reported or from a constant that is not bound. Whatever is computed from an
@@ -187,6 +188,7 @@ struct Operand : Object {
 
 struct Frame;
 
+/// A `def` or `lambda`, and where it was met.
 struct Closure {
   const syntax::Function *definition;
   const Frame *parent;
@@ -202,6 +204,9 @@ Object makeString(llvm::StringRef text);
 Object makeObject(const Constant &constant);
 /// Empty if `object` cannot be the value of a `const` parameter.
 std::optional<Constant> getConstant(const Object &object);
+
+/// A measure of the work of copying or comparing `object`.
+int64_t getWeight(const Object &object);
 
 llvm::SmallVector<int64_t> getCapacities(const Shape &shape);
 

@@ -142,13 +142,13 @@ SignatureReader::classify(Parameter &parameter,
                    "'{0}[f32, M, N]'",
                    head);
   if (subscript && !tensor) {
-    Report &report = e.error(subscript->base->range,
-                             "a tensor is declared 'Tensor', 'Out' or "
-                             "'InOut', not '{}'",
-                             subscript->base->range);
     if (std::string advice = findAdvice(head); !advice.empty())
-      report.note({}, "in the tile language, {}", advice);
-    return report;
+      return e.error(subscript->base->range, "'{}' has no meaning here: {}",
+                     head, advice);
+    return e.error(subscript->base->range,
+                   "a tensor is declared 'Tensor', 'Out' or "
+                   "'InOut', not '{}'",
+                   subscript->base->range);
   }
   if (parameter.optional && !tensor)
     return e.error(written.annotation->range,

@@ -14,7 +14,7 @@ const Frame *
 Evaluator::runFile(const Module &module,
                    function_ref<const Frame *(const ImportStmt &)> getImport) {
   Activation activation{
-      frames.emplace_back(new Frame{nullptr, &module.globals}).get()};
+      heap.frames.emplace_back(new Frame{nullptr, &module.globals}).get()};
   llvm::SaveAndRestore enter(current, &activation);
   for (const Stmt *statement : module.body) {
     if (const auto *import = dyn_cast<ImportStmt>(statement)) {
@@ -35,10 +35,13 @@ Evaluator::runFile(const Module &module,
 
 void Evaluator::executeImport(const ImportStmt &statement,
                               const Frame &source) {
+  auto isPrivate = [&](StringRef name) {
+    return statement.path.front().getText() == "std" && name.starts_with("_");
+  };
   for (const ImportStmt::Item &item : statement.items) {
     StringRef name = item.name.getText();
     if (auto found = source.variables.find(name);
-        found != source.variables.end()) {
+        found != source.variables.end() && !isPrivate(name)) {
       bind(item.alias, found->second);
       continue;
     }
@@ -46,6 +49,7 @@ void Evaluator::executeImport(const ImportStmt &statement,
     Report &report = e.error(item.name, "'{}' defines no '{}'",
                              statement.getPathRange(), name);
     auto names = llvm::to_vector(llvm::make_first_range(source.variables));
+    llvm::erase_if(names, isPrivate);
     constexpr size_t kMostListed = 20;
     if (StringRef nearest = findNearest(name, names); !nearest.empty())
       report.note({}, "did you mean '{}'?", nearest);
@@ -103,6 +107,7 @@ void Evaluator::execute(const Stmt &statement) {
 }
 
 void Evaluator::bind(SourceRange name, Variable variable) {
+  e.charge(1);
   if (current->hostNames.contains(name.getText())) {
     e.error(name,
             "'{}' is set outside this 'grid' loop, and its work items cannot "
@@ -111,7 +116,13 @@ void Evaluator::bind(SourceRange name, Variable variable) {
             name);
     return;
   }
-  // Messages call a span by the first name that it is given.
+  // Messages call a span or a scratch by the first name that it is given.
+  if (const auto *view = variable.object.as<View>();
+      view && view->name.getText().ends_with(")")) {
+    View named = *view;
+    named.name = name;
+    variable.object = named;
+  }
   if (const auto *span = variable.object.as<Span>();
       span && span->axis.bounds.size() == 1 &&
       span->axis.bounds.front().name.getText().ends_with(")")) {
@@ -133,7 +144,7 @@ void Evaluator::assign(const Expr &target, const Operand &value,
         {value, statement});
   }
   if (isa<SubscriptExpr>(target)) {
-    FailureOr<Place> place = evaluatePlace(target);
+    FailureOr<Place> place = evaluatePlace(target, /*isTarget=*/true);
     if (succeeded(place))
       (void)store(e, std::move(*place), value);
     return;
@@ -153,8 +164,9 @@ void Evaluator::assign(const Expr &target, const Operand &value,
 
 void Evaluator::executeUpdate(const UpdateStmt &statement) {
   const Expr &target = *statement.target;
-  FailureOr<Place> place =
-      isa<NameExpr>(target) ? FailureOr<Place>() : evaluatePlace(target);
+  FailureOr<Place> place = isa<NameExpr>(target)
+                               ? FailureOr<Place>()
+                               : evaluatePlace(target, /*isTarget=*/true);
   Operand old(succeeded(place) ? load(e, *place) : Object(), target.range);
   if (isa<NameExpr>(target))
     old = evaluate(target);
@@ -220,6 +232,7 @@ void Evaluator::executeJump(const JumpStmt &statement) {
 
 /// Stands in for a statement whose course depends on something unknown.
 void Evaluator::forget(const Compound &statement) {
+  e.charge(std::ssize(statement.assigned));
   for (StringRef name : statement.assigned)
     if (!current->hostNames.contains(name))
       current->frame->variables[name] = {Object()};
@@ -234,8 +247,10 @@ void Evaluator::executeIf(const IfStmt &statement) {
         branch.condition ? evaluateCondition(*branch.condition) : true;
     if (condition.isUnknown()) {
       forget(statement);
-      // What follows a jump may be dead, and dead code goes unchecked.
-      if (statement.hasJump)
+      current->isUncertain |= statement.hasJump;
+      // An unbound constant may make what follows dead, and so not to be
+      // checked.
+      if (statement.hasJump && e.reporter.size() == 0)
         e.halt();
       break;
     }

@@ -106,8 +106,8 @@ FailureOr<int64_t> expectAxis(Emitter &e, const Operand &operand,
     return failure();
   if (*axis < -rank || *axis >= rank)
     return e.error(operand.range,
-                   "there is no axis {} among {}; they count from 0", *axis,
-                   syntax::countOf(rank, "axis", "axes"));
+                   "a tile with {} has no axis {}; axes count from 0",
+                   syntax::countOf(rank, "axis", "axes"), *axis);
   return *axis < 0 ? *axis + rank : *axis;
 }
 
@@ -225,6 +225,11 @@ LogicalResult fitShape(Emitter &e, Shape &shape, const Tile &tile,
   // As in NumPy, leading axes of one element are let go.
   while (met.size() > shape.size() && met.front().stretches())
     met.erase(met.begin());
+  if (shape.empty() && !met.empty())
+    return e.error(range,
+                   "'{}' has the shape {}, but there is room for one element; "
+                   "reduce it, or index with a span",
+                   range, describe(tile.shape));
   if (!fits || getCapacities(met) != getCapacities(shape))
     return e.error(
         range,

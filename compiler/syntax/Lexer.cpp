@@ -1,6 +1,7 @@
 #include "compiler/syntax/Lexer.h"
 
 #include "compiler/syntax/Characters.h"
+#include "compiler/syntax/Limits.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSet.h"
@@ -184,6 +185,12 @@ Kind Lexer::lexWord() {
   if ((peek() == '"' || peek() == '\'') && word.size() <= 2 &&
       word.find_first_not_of("rRuUbBfF") == StringRef::npos)
     return lexString(begin);
+  if (word.size() > limits::kNameBytes) {
+    reporter.error(rangeFrom(begin),
+                   "a name may have {} bytes; shorten this one",
+                   limits::kNameBytes);
+    return Kind::Invalid;
+  }
   return kKeywords.contains(word) ? Kind::Fixed : Kind::Name;
 }
 
@@ -215,11 +222,12 @@ Kind Lexer::lexString(uint32_t begin) {
       brackets.clear();
       return Kind::Invalid;
     }
+    rest.consume_front("\\");
     // A long string is nearly always a comment.
     if (!isLong && peek() == kReplacementCharacter)
       lexStray();
     else
-      rest = rest.substr(rest.front() == '\\' ? 2 : 1);
+      takeCharacter(rest);
   }
   return Kind::String;
 }
@@ -267,7 +275,9 @@ Kind Lexer::lexStray() {
                    lookalike->name, code, lookalike->ascii);
   else
     reporter.error(place, "the character {} has no meaning here; remove it",
-                   code);
+                   character < 0x80 && isPrint(place.getText().front())
+                       ? formatv("'{}'", place).str()
+                       : code);
   return Kind::Invalid;
 }
 

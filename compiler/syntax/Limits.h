@@ -11,6 +11,8 @@ namespace tilec::limits {
 
 /// Bytes in a program's files together.
 inline constexpr uint64_t kSourceBytes = 2 << 20;
+/// Bytes in a name.
+inline constexpr unsigned kNameBytes = 256;
 /// Levels of blocks, brackets and operators within one another in a file.
 inline constexpr unsigned kNesting = 100;
 /// Levels of imports, of calls, and of tuples within tuples.

@@ -91,7 +91,7 @@ StringRef SourceFile::getLine(unsigned line) const {
 std::string SourceRange::abbreviate() const {
   constexpr size_t kLongest = 60;
   std::string quoted;
-  for (char byte : getText()) {
+  for (char byte : getText().take_front(kLongest * kLongest)) {
     if (quoted.size() >= kLongest && !isTrailingByte(byte))
       return quoted + "...";
     if (!isSpace(byte))

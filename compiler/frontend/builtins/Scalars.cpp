@@ -142,9 +142,8 @@ LogicalResult Line::append(Emitter &e, const Operand &operand) {
   }
   if (operand.isNumber() ||
       operand.is<String, ElementType, NibbleType, None>()) {
-    std::string shown = formatConstant(operand);
-    e.charge(1 + (std::ssize(shown) / 16));
-    text.back() += shown;
+    e.charge(getWeight(operand));
+    text.back() += formatConstant(operand);
     return failure(e.isHalted());
   }
   FailureOr<Tile> tile = expectTile(e, operand);
