@@ -87,8 +87,8 @@ def bind_tilec(example: str, parameters: Iterable[str], words: str, verbose: boo
 
 def find_fault(call: Call, output: torch.Tensor, want: torch.Tensor) -> str | None:
     output.fill_(float("nan"))
-    call()
-    gap = (output.float() - want).abs()
+    result = call()  # a peer that cannot write into `output` returns its own
+    gap = ((result if isinstance(result, torch.Tensor) else output).float() - want).abs()
     overall = (gap.norm() / want.norm()).item()
     worst = (gap / (want.abs() + want.square().mean().sqrt())).max().item()
     if overall <= TOLERANCE and worst <= WORST_TOLERANCE:
