@@ -133,7 +133,7 @@ private:
       throw refuse("an extent is negative");
     std::optional<int64_t> bytes = tensor.makeRowMajor(step.alignment);
     if (!bytes || (step.mappable && !deriveFacts(tensor).mappable))
-      throw refuse("it is too large");
+      throw refuse("it is too large; keep each extent below 2^30");
     try {
       tensor.address = *bytes ? allocate(*bytes, step.zeroed) : 0;
     } catch (const Error &error) {
@@ -212,7 +212,9 @@ Executable::Executable(Device &device, const Variant &variant,
     if (!launch)
       continue;
     if (!module)
-      module = device.load(variant.ptx, variant.cubin);
+      module = device.load(variant.ptx, variant.target == device.getTarget()
+                                            ? std::string_view(variant.cubin)
+                                            : "");
     Function &function = functions[i];
     function.handle = module->getFunction(launch->function, launch->shape);
     function.mostClusters = kMostCtas / launch->shape.clusterSize;

@@ -65,8 +65,8 @@ void Compilation::remark(const Twine &text) const {
     *options.remarks << text << '\n';
 }
 
-void Compilation::runStage(StringRef stage,
-                           function_ref<LogicalResult()> action) {
+void Compilation::handleDiagnostics(StringRef stage,
+                                    function_ref<LogicalResult()> action) {
   std::string text;
   bool sawError = false, sawInternal = false;
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
@@ -74,16 +74,21 @@ void Compilation::runStage(StringRef stage,
     sawInternal |= isInternal(diagnostic);
     text += source.getProgram().render(diagnostic);
   });
-  auto start = std::chrono::steady_clock::now();
   bool hasFailed = failed(action()) || sawError;
-  std::chrono::duration<double, std::milli> time =
-      std::chrono::steady_clock::now() - start;
   if (hasFailed && (sawInternal || !sawError))
     throw InternalError(trimLines((stage + " failed\n" + text).str()));
   if (hasFailed)
     throw Error(trimLines(text));
   if (!text.empty())
     remark(trimLines(text));
+}
+
+void Compilation::runStage(StringRef stage,
+                           function_ref<LogicalResult()> action) {
+  auto start = std::chrono::steady_clock::now();
+  handleDiagnostics(stage, action);
+  std::chrono::duration<double, std::milli> time =
+      std::chrono::steady_clock::now() - start;
   if (options.verbose)
     remark(llvm::formatv("{0}: {1:f1} ms", stage, time.count()));
 }
@@ -142,7 +147,8 @@ static ModuleOp getDeviceModule(ModuleOp module) {
 
 func::FuncOp Compilation::getKernel() const { return getHostFunction(*tile); }
 
-void Compilation::interpret(const Call &call, uint32_t processors) const {
+void Compilation::interpret(const Call &call, uint32_t processors,
+                            raw_ostream *output) {
   func::FuncOp function = getKernel();
   SmallVector<interpreter::Argument> arguments;
   for (BlockArgument argument : function.getArguments()) {
@@ -162,9 +168,9 @@ void Compilation::interpret(const Call &call, uint32_t processors) const {
 
   // A context's diagnostics go to one handler, so its runs take turns.
   std::scoped_lock lock(interpreting);
-  frontend::DiagnosticLog log(*function.getContext(), source.getProgram());
-  if (failed(interpreter::interpret(function, arguments, {processors})))
-    throw Error(trimLines(log.take()));
+  handleDiagnostics("the interpreter", [&] {
+    return interpreter::interpret(function, arguments, {processors, output});
+  });
 }
 
 void Compilation::runPasses(ModuleOp module, StringRef stage,

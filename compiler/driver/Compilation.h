@@ -55,8 +55,10 @@ public:
   /// The kernel as the front end built it.
   mlir::func::FuncOp getKernel() const;
 
-  /// Runs the kernel on tensors in host memory. Threads take turns.
-  void interpret(const Call &call, uint32_t processors) const;
+  /// Runs the kernel on tensors in host memory. Threads take turns. `print`
+  /// writes to `output`, or else to standard output.
+  void interpret(const Call &call, uint32_t processors,
+                 llvm::raw_ostream *output = nullptr);
 
   /// Each of these starts from the `tile` dialect.
   std::string emitTile();
@@ -76,6 +78,9 @@ private:
   void runPasses(mlir::ModuleOp module, llvm::StringRef stage,
                  llvm::function_ref<void(mlir::OpPassManager &)> add);
   /// Runs `action`, passes on its remarks and throws its errors.
+  void handleDiagnostics(llvm::StringRef stage,
+                         llvm::function_ref<llvm::LogicalResult()> action);
+  /// The same, for a stage whose time is worth reporting.
   void runStage(llvm::StringRef stage,
                 llvm::function_ref<llvm::LogicalResult()> action);
   void remark(const llvm::Twine &text) const;
@@ -86,7 +91,7 @@ private:
   CompileOptions options;
   mlir::MLIRContext context;
   OwningModule tile;
-  mutable std::mutex interpreting;
+  std::mutex interpreting;
   /// Of each device function's grid.
   llvm::StringMap<mlir::LocationAttr> gridPlaces;
 };

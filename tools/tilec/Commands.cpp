@@ -133,11 +133,13 @@ std::vector<Block> runOnDevice(Device &device, const Executable &executable,
   return blocks;
 }
 
-std::vector<Block> runOnInterpreter(const Compilation &compilation,
+std::vector<Block> runOnInterpreter(Compilation &compilation,
                                     const Workload &workload,
-                                    uint32_t processors) {
+                                    uint32_t processors,
+                                    llvm::raw_ostream *output = nullptr) {
   std::vector<Block> blocks = workload.getBlocks();
-  compilation.interpret(completeCall(workload.bind(blocks)), processors);
+  compilation.interpret(completeCall(workload.bind(blocks)), processors,
+                        output);
   return blocks;
 }
 
@@ -221,8 +223,12 @@ void run(const Options &options) {
   if (!options.editedPtx.empty() && kind == "cpu")
     throw UsageError("error: --ptx needs --device sim or cuda");
   Session session(options);
-  for (const Binding &save : saves)
+  llvm::StringSet<> paths;
+  for (const Binding &save : saves) {
     session.refuseToOverwriteSource(save.value.str());
+    if (!paths.insert(save.value).second)
+      throw UsageError("error: --save names '" + save.value.str() + "' twice");
+  }
 
   uint32_t processors =
       options.processors ? options.processors : driver::kDefaultProcessors;
@@ -263,9 +269,10 @@ void run(const Options &options) {
     if (options.counters)
       std::fputs(sim::formatCounters(simulator->getCounters()).c_str(), stdout);
     if (options.check && device) {
-      compareResults(workload, results,
-                     runOnInterpreter(compilation, workload, processors),
-                     findTolerance(compilation.getKernel()));
+      compareResults(
+          workload, results,
+          runOnInterpreter(compilation, workload, processors, &llvm::nulls()),
+          findTolerance(compilation.getKernel()));
       printLine("check: " + kind + " agrees with the interpreter");
     } else if (options.check) {
       printLine("check: nothing to compare, since cpu is the interpreter");

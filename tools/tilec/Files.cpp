@@ -2,11 +2,12 @@
 
 #include "tilec/Error.h"
 
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
+#include "llvm/Support/Signals.h"
 
 #include <cstdio>
+#include <list>
 
 namespace fs = llvm::sys::fs;
 
@@ -43,18 +44,47 @@ static void writeInPlace(const OutputFile &file) {
   put(file, stream);
 }
 
-void writeFiles(llvm::ArrayRef<OutputFile> files) {
-  struct Staged {
-    const OutputFile *file;
-    llvm::SmallString<128> place;
-    fs::TempFile temporary;
-  };
-  std::vector<Staged> staged;
-  llvm::scope_exit cleanUp([&] {
-    for (Staged &entry : staged)
-      llvm::consumeError(entry.temporary.discard());
-  });
+namespace {
 
+/// A whole file under a temporary name, which is removed unless it is
+/// committed.
+class StagedFile {
+public:
+  StagedFile(const OutputFile &file, llvm::StringRef place)
+      : file(file), place(place) {
+    llvm::SmallString<32> name;
+    fs::createUniquePath(".tilec-%%%%%%%%%%%%", name, /*MakeAbsolute=*/false);
+    path = llvm::sys::path::parent_path(place);
+    llvm::sys::path::append(path, name);
+    llvm::sys::RemoveFileOnSignal(path);
+  }
+  StagedFile(const StagedFile &) = delete;
+  StagedFile &operator=(const StagedFile &) = delete;
+  ~StagedFile() {
+    std::ignore = fs::remove(path);
+    llvm::sys::DontRemoveFileOnSignal(path);
+  }
+
+  void write(std::optional<fs::perms> permissions) const {
+    std::error_code error;
+    llvm::raw_fd_ostream stream(path, error, fs::CD_CreateNew);
+    checkWrite(file, error);
+    if (permissions)
+      checkWrite(file, fs::setPermissions(path, *permissions));
+    put(file, stream);
+  }
+
+  void commit() const { checkWrite(file, fs::rename(path, place)); }
+
+private:
+  const OutputFile &file;
+  llvm::SmallString<128> place, path;
+};
+
+} // namespace
+
+void writeFiles(llvm::ArrayRef<OutputFile> files) {
+  std::list<StagedFile> staged;
   for (const OutputFile &file : files) {
     fs::file_status status;
     bool exists = !fs::status(file.path, status);
@@ -68,20 +98,11 @@ void writeFiles(llvm::ArrayRef<OutputFile> files) {
       checkWrite(file, fs::real_path(file.path, place));
       checkWrite(file, fs::access(place, fs::AccessMode::Write));
     }
-    llvm::SmallString<128> model = llvm::sys::path::parent_path(place);
-    llvm::sys::path::append(model, ".tilec-%%%%%%%%");
-    llvm::Expected<fs::TempFile> temporary = fs::TempFile::create(model);
-    checkWrite(file, llvm::errorToErrorCode(temporary.takeError()));
-    staged.push_back({&file, place, std::move(*temporary)});
-    int descriptor = staged.back().temporary.FD;
-    if (exists)
-      checkWrite(file, fs::setPermissions(descriptor, status.permissions()));
-    llvm::raw_fd_ostream stream(descriptor, /*shouldClose=*/false);
-    put(file, stream);
+    staged.emplace_back(file, place)
+        .write(exists ? std::optional(status.permissions()) : std::nullopt);
   }
-  for (Staged &entry : staged)
-    checkWrite(*entry.file,
-               llvm::errorToErrorCode(entry.temporary.keep(entry.place)));
+  for (const StagedFile &file : staged)
+    file.commit();
 }
 
 } // namespace tilec::cli

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <iostream>
+#include <unistd.h>
 
 using namespace tilec;
 using namespace tilec::cli;
@@ -126,8 +127,15 @@ static void dispatch(std::vector<std::string> words) {
     return std::ranges::find(names, words.front()) != names.end();
   };
   if (!words.empty() && !isFirst({"compile", "run", "bench", "check", "-h",
-                                  "--help", "--version"}))
+                                  "--help", "--version"})) {
+    const std::string &first = words.front();
+    if (first.find_first_of("-./") == std::string::npos &&
+        access(first.c_str(), F_OK) != 0)
+      throw UsageError("error: '" + first +
+                       "' is neither a file nor one of the commands compile, "
+                       "run, bench and check");
     words.insert(words.begin(), "compile");
+  }
   try {
     std::ranges::reverse(words);
     app.parse(words);

@@ -1,4 +1,5 @@
 #include "tools/tilec/Compare.h"
+#include "compiler/driver/Compilation.h"
 #include "test/unit/runtime/Helpers.h"
 
 #include <gtest/gtest.h>
@@ -15,6 +16,24 @@ std::string compare(ElementType type, std::vector<T> got, std::vector<T> want,
                           std::bit_cast<uint64_t>(values.data()));
   };
   return cli::findMismatch(view(got), view(want), tolerance).value_or("");
+}
+
+TEST(Compare, TheCoarsestRoundingSetsTheTolerance) {
+  auto find = [](const std::string &value) {
+    auto source = driver::Source::fromText("f.tile", R"(
+@kernel
+def f(h: Tensor[bf16, 16, 16], x: Tensor[f32, 16, 16], y: Out[f32, 16, 16]):
+    for i in grid(1):
+        y[:, :] = )" + value);
+    Specialization specialization{{}, {{"h", {}}, {"x", {}}, {"y", {}}}};
+    return cli::findTolerance(
+        driver::Compilation(source, source.findKernel(""), specialization)
+            .getKernel());
+  };
+  EXPECT_EQ(find("x[:, :].T"), 0);
+  EXPECT_EQ(find("h[:, :] @ h[:, :]"), 1e-4);
+  EXPECT_EQ(find("dot(x[:, :], x[:, :], precision='tf32')"), 3e-3);
+  EXPECT_EQ(find("exp(x[:, :]).to(bf16).to(f32)"), 2e-2);
 }
 
 TEST(Compare, IntegersMustBeEqual) {

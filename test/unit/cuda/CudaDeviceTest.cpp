@@ -222,9 +222,9 @@ TEST_F(CudaTest, RefusesImpossibleScratch) {
   EXPECT_EQ(
       catchError([&] { run(-1); }),
       "<cannot make a scratch tensor of f32[-1, 5]: an extent is negative>");
-  EXPECT_EQ(
-      catchError([&] { run(int64_t{1} << 30); }),
-      "<cannot make a scratch tensor of f32[1073741824, 5]: it is too large>");
+  EXPECT_EQ(catchError([&] { run(int64_t{1} << 30); }),
+            "<cannot make a scratch tensor of f32[1073741824, 5]: it is too "
+            "large; keep each extent below 2^30>");
   EXPECT_EQ(
       catchError([&] { run(1 << 28); }),
       "<cannot make a scratch tensor of f32[268435456, 5]: CUDA could not "
@@ -280,9 +280,13 @@ TEST_F(CudaTest, FallsBackFromAnotherGpusCubinToPtx) {
   variant.cubin.assign(64, '\0');
   variant.cubin[0] = '\x7f';
   variant.cubin[49] = 80;
+  variant.target = "sm_80";
   run(1, /*device=*/1);
   EXPECT_TRUE(record.launches.back().fromCubin);
   run(1, /*device=*/0);
+  EXPECT_FALSE(record.launches.back().fromCubin);
+  variant.cubin[49] = 0; // as if the driver could not read it
+  run(1, /*device=*/1);
   EXPECT_FALSE(record.launches.back().fromCubin);
 }
 

@@ -8,7 +8,9 @@
 #include <atomic>
 #include <bit>
 #include <ctime>
+#include <sys/wait.h>
 #include <thread>
+#include <unistd.h>
 
 extern "C" int32_t storeFromC(int64_t value);
 extern "C" int cuStreamBeginCapture_v2(void *, int); // NOLINT(readability-*)
@@ -105,7 +107,6 @@ protected:
 };
 
 TEST_F(Jit, TakesArgumentsByPositionOrName) {
-  int starts = record.starts;
   scale({x.view(), y.view()});
   EXPECT_EQ(y.data, (std::vector<float>{2, 4, 6}));
   scale({x.view(), y.view(), 10, x.view(), true});
@@ -118,7 +119,22 @@ TEST_F(Jit, TakesArgumentsByPositionOrName) {
          {"B", 128U}});
   EXPECT_EQ(y.data, (std::vector<float>{0.5, 1, 1.5}));
   EXPECT_EQ(storeFromC(-7), -7);
-  EXPECT_EQ(record.starts, starts) << "the CPU needs no driver";
+}
+
+TEST_F(Jit, LeavesTheDriverForAForkedChildToStart) {
+  auto runFamily = [&] {
+    scale({x.view(), y.view()});
+    if (record.starts == 0 && fork() == 0) {
+      scale({x.view({kDLCUDA, 0}), y.view({kDLCUDA, 0})});
+      _exit(record.starts == 1 && record.launches.size() == 1 ? 0 : 1);
+    }
+    int status = 1;
+    wait(&status);
+    _exit(status == 0 ? 0 : 1);
+  };
+  // This style starts a fresh process, in which no other test has run.
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(runFamily(), testing::ExitedWithCode(0), "");
 }
 
 TEST_F(Jit, FollowsStridesAndOffsets) {
