@@ -43,6 +43,8 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
         "--device sim --completion late": ASYNC_SWEEPS,
     }.items():
         yield f"sweeps {options}", script("conformance", *options.split(), "--suite", TESTS / "sweeps", "--only", cases)
+    for device in ("cpu", "sim"):
+        yield f"language --device {device}", script("conformance", "--device", device, "--suite", TESTS / "language")
     yield "random kernels", script("random", "--count=100", "--keep", build / "random")
     yield "random mutants", script("random", "--count=200", "--mutate")
 

@@ -345,14 +345,7 @@ SmallVector<Value> LoopBuilder::createLoop(SmallVector<Value> initial,
                              state);
   loop.getAfter().takeBody(held);
   e.builder.setInsertionPointToEnd(body);
-  Value counter = body->getArgument(0);
-  // The step past the last turn may wrap around.
-  if (matchInteger(counting->step) != 1)
-    columns.back() = e.create<arith::AndIOp>(
-        columns.back(),
-        e.compare(CmpIPredicate::ugt, e.subtract(counting->upper, counter),
-                  counting->step));
-  columns.insert(columns.begin(), e.add(counter, counting->step));
+  columns.insert(columns.begin(), e.add(body->getArgument(0), counting->step));
   e.create<scf::YieldOp>(columns);
   return loop.getResults().drop_front();
 }

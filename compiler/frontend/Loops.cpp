@@ -1,5 +1,6 @@
 #include "compiler/frontend/Evaluator.h"
 #include "compiler/frontend/LoopBuilder.h"
+#include "dialects/tile/TileOps.h"
 
 using namespace mlir;
 
@@ -93,15 +94,39 @@ void Evaluator::executeUnrolled(const ForStmt &loop, const Tuple &members) {
   }
 }
 
-/// Whether a counter can step from `start` past `stop` without wrapping around.
-/// A `tiles` always steps, so that the back end sees where its spans end; what
-/// runs an `scf.for` finds its last turn without overflow.
+/// A bound on the bits in the magnitude of the `i64` `value`, for any launch
+/// that could ever finish. It may be above 64.
+static unsigned boundBits(Value value, unsigned depth = 6) {
+  constexpr unsigned kAny = 64, kWorkItems = 48;
+  if (std::optional<int64_t> constant = matchInteger(value))
+    return APInt(kAny, *constant).getSignificantBits();
+  Operation *op = value.getDefiningOp();
+  if (!op)
+    return isa_and_present<tile::GridOp>(value.getParentBlock()->getParentOp())
+               ? kWorkItems
+               : kAny;
+  if (isa<arith::ExtSIOp, arith::ExtUIOp>(op))
+    return op->getOperand(0).getType().getIntOrFloatBitWidth();
+  if (auto length = dyn_cast<tile::LengthOp>(op))
+    return llvm::bit_width(length.getCapacity());
+  if (depth == 0 || !isa<arith::AddIOp, arith::SubIOp, arith::MulIOp,
+                         arith::MinSIOp, arith::MaxSIOp>(op))
+    return kAny;
+  unsigned a = boundBits(op->getOperand(0), depth - 1),
+           b = boundBits(op->getOperand(1), depth - 1);
+  return isa<arith::MulIOp>(op) ? a + b : std::max(a, b) + 1;
+}
+
+/// Whether the counter can step through `range` itself, which shows later
+/// passes more than counting its turns does. It must not wrap around as it
+/// passes the stop: so it stops far below the top of `i64`, or starts too far
+/// below it to get there.
 static bool canStepDirectly(const Range &range) {
-  int64_t step = matchInteger(range.step).value_or(0), past = 0;
-  std::optional<int64_t> stop = matchInteger(range.stop);
-  return !range.isReversed && step > 0 &&
-         (range.capacity || step == 1 ||
-          (stop && !llvm::AddOverflow(*stop, step, past)));
+  constexpr unsigned kFarBelow = 62;
+  int64_t step = matchInteger(range.step).value_or(0);
+  return !range.isReversed && step > 0 && step <= limits::kTileElements &&
+         (step == 1 ||
+          std::min(boundBits(range.start), boundBits(range.stop)) <= kFarBelow);
 }
 
 /// With no `range`, just checks the body.

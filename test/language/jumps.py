@@ -20,7 +20,9 @@ def tiles(start, stop, size):
 def write_condition(draw):
     if draw.random() < 0.1:
         return draw.choice(["True", "False"])
-    return draw.choice(["a % 3 == 1", "b % 2", "not (a + k) % 4", "1 < (a + b) % 5 <= 3", "flag or k > 2", "pair[0] % 3"])
+    return draw.choice(
+        ["a % 3 == 1", "b % 2", "not (a + k) % 4", "1 < (a + b) % 5 <= 3", "flag or k > 2", "pair[0] % 3"]
+    )
 
 
 def write_assignment(draw):

@@ -131,6 +131,8 @@ static Value emitMaths(ThreadBuilder &b, Operation &op, ValueRange operands) {
           math::SqrtOp>(op))
     return b.callIntrinsic(("llvm." + name).str(), type, operands);
   name = isa<math::PowFOp>(op) ? "pow" : name;
+  // NVPTX's own remainder divides, and so is not exact.
+  name = isa<arith::RemFOp>(op) ? "fmod" : name;
   return b.callExternal(("__nv_" + name + (type.isF32() ? "f" : "")).str(),
                         type, operands);
 }
@@ -152,7 +154,7 @@ Fragment Lowering::lowerScalar(Operation &op, ValueRange operands) {
                          arith::FastMathFlags::afn))
     if (Value fast = emitApproximation(*this, op, operands))
       return {fast};
-  if (isa<math::MathDialect>(op.getDialect()))
+  if (isa<math::MathDialect>(op.getDialect()) || isa<arith::RemFOp>(op))
     return {emitMaths(*this, op, operands)};
 
   OperationState state(
