@@ -1,6 +1,7 @@
 #include "runtime/sim/Clock.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace tilec::sim {
 namespace {
@@ -12,6 +13,12 @@ void joinTimes(std::vector<Time> &times, const std::vector<Time> &other) {
                  [](Time a, Time b) { return std::max(a, b); });
 }
 
+bool covers(const std::vector<Time> &times, const std::vector<Time> &other) {
+  return times.size() >= other.size() &&
+         std::equal(other.begin(), other.end(), times.begin(),
+                    std::less_equal());
+}
+
 } // namespace
 
 /// Holds cluster 0. Cluster k is cluster (k - 1) / 4 of child (k - 1) % 4.
@@ -21,8 +28,6 @@ struct Times::Node {
 
   std::vector<Time> times;
   std::array<Pointer, kChildren> children;
-
-  bool operator==(const Node &) const = default;
 
   static const Node *find(const Node *node, uint32_t cluster) {
     for (; node && cluster; cluster = (cluster - 1) / kChildren)
@@ -43,13 +48,16 @@ struct Times::Node {
   static Pointer join(const Pointer &a, const Pointer &b) {
     if (!a || !b || a == b)
       return a ? a : b;
-    Node node{a->times, {}};
-    joinTimes(node.times, b->times);
+    std::array<Pointer, kChildren> children;
     for (uint32_t i = 0; i < kChildren; ++i)
-      node.children[i] = join(a->children[i], b->children[i]);
-    if (node == *b)
+      children[i] = join(a->children[i], b->children[i]);
+    if (children == b->children && covers(b->times, a->times))
       return b;
-    return node == *a ? a : std::make_shared<Node>(std::move(node));
+    if (children == a->children && covers(a->times, b->times))
+      return a;
+    auto node = std::make_shared<Node>(Node{a->times, std::move(children)});
+    joinTimes(node->times, b->times);
+    return node;
   }
 };
 

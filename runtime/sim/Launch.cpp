@@ -19,7 +19,7 @@ static constexpr uint32_t kOverlappingClusters = 2;
 static constexpr unsigned kTurnLength = 2048;
 static constexpr unsigned kLongestDelay = 128;
 /// A loop that polls this often while nothing changes is taken to be endless.
-static constexpr unsigned kMaxIdleRounds = 500;
+static constexpr unsigned kMaxIdleRounds = 100;
 
 Launch::Launch(const LaunchInputs &inputs)
     : LaunchInputs(inputs), counters(program.code.size()), random(options.seed),

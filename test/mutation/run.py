@@ -72,7 +72,8 @@ def simulate(tilec: Path, lines: list[str]) -> str:
             done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
             if done.returncode:
                 # A mutant that merely does not parse proves nothing.
-                if done.returncode != 1 or "PTX line" not in done.stderr or re.search("not know|expected '", done.stderr):
+                is_refused = re.search("does not know|in the PTX, but found", done.stderr)
+                if done.returncode != 1 or "PTX line" not in done.stderr or is_refused:
                     sys.exit(f"not a report on a running kernel:\n{done.stderr}")
                 return done.stderr
     return ""

@@ -144,8 +144,8 @@ template <bool isMax, bool keepsNaN>
 struct Extremum {
   template <typename T>
   T operator()(T a, T b) const {
-    if (a != a || b != b)
-      return (a != a) == keepsNaN ? a : b;
+    if (std::isnan(a) || std::isnan(b))
+      return std::isnan(a) == keepsNaN ? a : b;
     if (a == b)
       return std::signbit(a) == isMax ? b : a;
     return (a > b) == isMax ? a : b;

@@ -341,10 +341,10 @@ void addIntegerInstructions(InstructionTable &table) {
     return decodeModular(decoder, takeIntegerType(decoder),
                          [](auto a) { return -a; });
   };
-  table["and"] = [](Decoder &d) { return decodeLogic(d, std::bit_and<U>()); };
-  table["or"] = [](Decoder &d) { return decodeLogic(d, std::bit_or<U>()); };
-  table["xor"] = [](Decoder &d) { return decodeLogic(d, std::bit_xor<U>()); };
-  table["not"] = [](Decoder &d) { return decodeLogic(d, std::bit_not<U>()); };
+  table["and"] = [](Decoder &d) { return decodeLogic(d, std::bit_and<>()); };
+  table["or"] = [](Decoder &d) { return decodeLogic(d, std::bit_or<>()); };
+  table["xor"] = [](Decoder &d) { return decodeLogic(d, std::bit_xor<>()); };
+  table["not"] = [](Decoder &d) { return decodeLogic(d, std::bit_not<>()); };
   table["shl"] = table["shr"] = decodeShift;
   table["shf"] = decodeFunnelShift;
   table["bfe"] = decodeExtract;

@@ -3,6 +3,7 @@
 
 #include "runtime/sim/instructions/Decoder.h"
 
+#include <cmath>
 #include <type_traits>
 
 /// Instructions whose lanes have nothing to do with one another. Common ones
@@ -39,7 +40,7 @@ template <typename T>
 uint64_t toBits(T value) {
   // Arithmetic on `f32` gives one NaN, whatever went in.
   if constexpr (std::is_same_v<T, float>)
-    return value != value ? 0x7fffffff : std::bit_cast<uint32_t>(value);
+    return std::isnan(value) ? 0x7fffffff : std::bit_cast<uint32_t>(value);
   else if constexpr (std::is_same_v<T, double>)
     return std::bit_cast<uint64_t>(value);
   else

@@ -152,7 +152,7 @@ mov.u32 %r1, 0;
 again:
 mbarrier.test_wait.parity.shared.b64 %p0, [%smem], 0;
 add.u32 %r1, %r1, 1;
-setp.lt.u32 %p1, %r1, 100;
+setp.lt.u32 %p1, %r1, 90;
 @%p1 bra again;)"}));
 }
 
