@@ -134,12 +134,20 @@ class Builder:
             data = self.rng.integers(0 if dtype[0] == "u" else -bound, bound + 1, shape)
         return np.asarray(data).astype(f"{dtype[0]}{count_bits(dtype) // 8}" if dtype in INTEGERS else np.float64)
 
+    def draw_view(self, size):
+        """The size of an array, and a slice that takes `size` positions from it."""
+        return self.choose([(size, ":"), (size, "::-1"), (size * 2, "::2"), (size + 1, "1:"), (size + 16, f":{size}")])
+
     def add_tensor(self, kind, dtype, extents, bound=math.inf, data=None, tolerance=0):
         name, extents = self.name("x" if kind == "Tensor" else "y"), list(map(str, extents))
+        view = ""
         if kind != "Out" and data is None:
-            data = self.draw_data(dtype, list(map(self.measure, extents)), bound)
-            data = np.asarray(data, order="F" if self.chance(0.15) else "C")
-        self.program.tensors[name] = Tensor(kind, dtype, extents, data, tolerance)
+            sizes = list(map(self.measure, extents))
+            if self.chance(0.1):
+                sizes, slices = zip(*map(self.draw_view, sizes), strict=True)
+                view = write_list(slices).replace(" ", "")
+            data = np.asarray(self.draw_data(dtype, sizes, bound), order="F" if self.chance(0.15) else "C")
+        self.program.tensors[name] = Tensor(kind, dtype, extents, data, tolerance, view)
         return name
 
     # Shapes.

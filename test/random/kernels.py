@@ -4,9 +4,9 @@ import math
 from contextlib import contextmanager
 
 import numpy as np
-from builder import SMALL, Axis, Builder, Value, write_list
+from builder import SMALL, Axis, Builder, Value
 from operations import OPERATIONS, get_total_type, operation, write_product
-from program import NEEDED, NUMBERS, WHOLE
+from program import FLOATS, NEEDED, NUMBERS, WHOLE
 
 MOST_NESTING = 4
 # The bound of a float that is carried over a back edge or a join.
@@ -100,9 +100,9 @@ def write_chain(b):
 
 
 @contextmanager
-def open_item(b, head, item, items, axes=(), fills_grid=False):
+def open_item(b, head, item, items, axes=()):
     with b.block(head):
-        b.item, b.items, b.grid_axes = b.name("item"), items, tuple(axes) if fills_grid else ()
+        b.item, b.items, b.grid_axes = b.name("item"), items, tuple(axes)
         b.emit(f"{b.item} = {item}")
         b.axes += axes
         yield
@@ -113,13 +113,16 @@ def draw_tiles(b, capacity, most_tiles, multiple=1):
     return Axis(capacity, b.name("s"), b.add_scalar(math.ceil(size / multiple) * multiple))
 
 
-def open_tiled_grid(b, axes):
-    item, items = "0", 1
+def open_tiled_grid(b, axes, leading=None):
+    """`leading` puts another axis first: it, its spans, the number of a span and their count."""
+    first, spans, item, items = leading or (None, "", "0", 1)
+    spans = [spans] if leading else []
     for axis in axes:
         tiles = math.ceil(b.measure(axis.extent) / axis.capacity)
         item, items = f"({item}) * {tiles} + {axis}.start // {axis.capacity}", items * tiles
-    head = f"for {', '.join(map(str, axes))} in grid({', '.join(f'tiles({a.extent}, {a.capacity})' for a in axes)}):"
-    return open_item(b, head, item, items, axes, fills_grid=True)
+        spans += [f"tiles({axis.extent}, {axis.capacity})"]
+    axes = [first, *axes] if leading else axes
+    return open_item(b, f"for {', '.join(map(str, axes))} in grid({', '.join(spans)}):", item, items, axes)
 
 
 def write_counted_grid(b):
@@ -143,49 +146,85 @@ def write_tiled_grid(b):
             write_statements(b, 1, 2)
 
 
-def write_ragged_grid(b):
-    groups, capacity, group, first = b.between(1, 3), b.draw_capacity(64), b.name("k"), b.name("v")
+@contextmanager
+def open_ragged_grid(b, capacity, others=()):
+    """Groups of rows whose bounds come from a tensor. Gives the span of rows."""
+    groups, group, first = b.between(1, 3), b.name("k"), b.name("v")
     data = b.rng.integers(0, 2 * capacity + 1, groups).cumsum().astype(np.int32)
-    ends, axis = b.add_tensor("Tensor", "i32", [groups], data=data), Axis(capacity, b.name("s"), b.add_scalar(data[-1]))
+    ends, rows = b.add_tensor("Tensor", "i32", [groups], data=data), Axis(capacity, b.name("s"), b.add_scalar(data[-1]))
     with b.block(f"for {group} in grid({groups}):"):
         b.emit(f"{first} = {ends}[{group} - 1]")
-        head = f"for {axis} in grid(tiles({first}, {ends}[{group}], {capacity})):"
-        with open_item(b, head, f"{group} * 2 + ({axis}.start - {first}) // {capacity}", 2 * groups, [axis], True):
-            b.load(b.choose(NUMBERS), [axis])
-            write_statements(b, 2, 5)
+        spans = f"tiles({first}, {ends}[{group}], {capacity})"
+        item = f"{group} * 2 + ({rows}.start - {first}) // {capacity}"
+        with open_tiled_grid(b, others, (rows, spans, item, 2 * groups)):
+            yield rows
+
+
+def write_ragged_grid(b):
+    with open_ragged_grid(b, b.draw_capacity(64)) as rows:
+        b.load(b.choose(NUMBERS), [rows])
+        write_statements(b, 2, 5)
 
 
 def write_operand(b, dtype, shape, transposed):
-    x = b.read(b.load(dtype, shape[::-1] if transposed else shape, 2, plain=b.chance(0.95)))
+    x = b.read(b.load(dtype, shape[::-1] if transposed else shape, 2, plain=b.chance(0.93)))
     if dtype in NUMBERS and b.chance(0.15):
         x = b.read(b.define(f"1 - abs({x})", dtype, x.shape, 1))
     return Value(f"{x}.T", dtype, shape, x.bound) if transposed else x
 
 
+def write_scores(b, query, depth):
+    """An operand that is itself a product, as in attention."""
+    keys = write_operand(b, query.dtype, (query.shape[1], depth), b.chance(0.8))
+    rows = query.shape[0]
+    scores = b.define(f"{query} @ {keys}", get_total_type(query.dtype), (rows, depth), 4 * query.shape[1].capacity)
+    if b.chance(0.5):
+        visible = f"{rows}.index[:, None] {b.choose(['>=', '+ 9 >', '<'])} {depth}.index[None, :]"
+        scores = b.define(f"where({visible}, {b.read(scores)}, -1)", scores.dtype, scores.shape, scores.bound)
+    return b.read(b.define(f"clamp({b.read(scores)}, -2, 2).to({query.dtype})", query.dtype, scores.shape, 2))
+
+
+def write_products(b, dtype, rows, columns, depth):
+    total = get_total_type(dtype)
+    bound = 4 * b.measure(depth.extent)
+    sums = [b.define(f"zeros([{rows}, {columns}], {total})", total, [rows, columns], bound)]
+    if rows.capacity * columns.capacity <= 2**13 and b.chance(0.15):
+        sums += [b.define(sums[0], total, [rows, columns], bound)]
+    query = b.chance(0.25) and write_operand(b, dtype, (rows, Axis(b.choose([32, 64, 128]))), False)
+    stop = b.choose([depth.extent] * 4 + [f"minimum({rows}.stop, {depth.extent})"])
+    spans = f"tiles({b.choose(['', '', '', '16, '])}{stop}, {depth.capacity})"
+    with b.block(f"for {depth} in {b.choose([spans] * 7 + [f'reversed({spans})'])}:", 5):
+        b.axes.append(depth)
+        if b.chance(0.1):
+            with b.block(f"if ({depth}.start // {depth.capacity} + {b.item}) % 3 == 2:"):
+                b.emit(b.choose(["break", "continue"]))
+        left = write_scores(b, query, depth) if query else write_operand(b, dtype, (rows, depth), b.chance(0.2))
+        for acc in sums:
+            right = write_operand(b, dtype, (depth, columns), b.chance(0.5 if dtype in FLOATS else 0.8))
+            signs = f" * where(max({left}.to({total}), axis=1) > 1, -1, 1).to({total})[:, None]"
+            b.emit(f"{acc} = {acc}{signs * b.chance(0.5 if query else 0.05)} + {write_product(b, left, right)}")
+        write_statements(b, 0, b.chance(0.3))
+    write_statements(b, 0, 3)
+    if total in WHOLE and b.chance(0.5):
+        b.store(b.convert(sums[0], b.choose(["f16", "bf16"])))
+
+
 def write_matrix_grid(b):
     """A loop of products large and aligned enough for the tensor cores and the copy engines."""
     dtype = b.choose(["bf16", "bf16", "bf16", "f16", "f16", "f16", "f8e4m3", "f8e5m2", "i8", "f32"])
-    multiple = b.choose([16] * 9 + [1])
-    rows = draw_tiles(b, b.choose([64, 64, 64, 128, 128, 192]), 2, multiple)
-    columns = draw_tiles(
-        b, b.choose(n for n in (16, 32, 48, 64, 64, 80, 128) if n * rows.capacity <= 2**14), 2, multiple
-    )
+    multiple, height = b.choose([16] * 9 + [1]), b.choose([64, 64, 64, 128, 128, 192])
+    columns = draw_tiles(b, b.choose(n for n in (16, 32, 48, 64, 64, 80, 128) if n * height <= 2**14), 3, multiple)
     depth = draw_tiles(b, 32 if dtype == "f32" else b.choose([32, 64, 64, 128]), 5, multiple)
-    with open_tiled_grid(b, [rows, columns]):
-        total = get_total_type(dtype)
-        acc = b.define(f"zeros({write_list([rows, columns])}, {total})", total, [rows, columns], 4 * 5 * 128)
-        with b.block(f"for {depth} in tiles({b.choose(['', '', '', '16, '])}{depth.extent}, {depth.capacity}):", 5):
-            b.axes.append(depth)
-            left = write_operand(b, dtype, (rows, depth), b.chance(0.2))
-            right = write_operand(b, dtype, (depth, columns), b.chance(0.5 if dtype in NUMBERS[-4:-2] else 0.8))
-            b.emit(f"{acc} += {write_product(b, left, right)}")
-            write_statements(b, 0, b.chance(0.3))
-        write_statements(b, 0, 3)
-        if total in WHOLE and b.chance(0.5):
-            b.store(b.convert(acc, b.choose(["f16", "bf16"])))
+    if b.chance(0.15):
+        with open_ragged_grid(b, height, [columns]) as rows:
+            write_products(b, dtype, rows, columns, depth)
+    else:
+        rows = draw_tiles(b, height, 3, multiple)
+        with open_tiled_grid(b, [rows, columns]):
+            write_products(b, dtype, rows, columns, depth)
 
 
-GRIDS = {write_counted_grid: 3, write_tiled_grid: 3, write_ragged_grid: 1, write_matrix_grid: 3}
+GRIDS = {write_counted_grid: 3, write_tiled_grid: 3, write_ragged_grid: 1, write_matrix_grid: 3.5}
 
 
 def draw_schedule(b):

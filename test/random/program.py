@@ -33,6 +33,8 @@ class Tensor:
     data: np.ndarray | None = None
     # Results agree if |got - want| <= tolerance * (|want| + 1).
     tolerance: float = 0
+    # Picks the tensor out of `data`, which gives it other strides and another alignment.
+    view: str = ""
 
 
 @dataclass
@@ -70,5 +72,5 @@ class Program:
         for name, tensor in self.list_tensors().items():
             if tensor.data is not None:
                 np.save(folder / f"{name}.npy", tensor.data)
-                arguments += [f"{name}={name}.npy:{tensor.dtype}"]
+                arguments += [f"{name}={name}.npy:{tensor.dtype}{tensor.view}"]
         return arguments + [f"{name}={self.scalars[name][1]}" for names in self.list_scalars() for name in names]
