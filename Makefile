@@ -28,7 +28,6 @@ test: build
 	@$(python) test/run.py
 
 lint: configure
-	cmake --build build --target TileMlir TileGenerated
 	@$(python) tools/lint.py
 
 format: setup

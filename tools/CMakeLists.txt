@@ -1,2 +1,3 @@
+add_subdirectory(tidy)
 add_subdirectory(tilec)
 add_subdirectory(tilec-opt)

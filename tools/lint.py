@@ -15,6 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build"
+TIDY_PLUGIN = BUILD / "lib" / "libTileTidyPlugin.so"
 # An empty file here, named by a hash of all that clang-tidy read, records that it found nothing.
 CLEAN_VERDICTS = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tilec-lint"
 
@@ -59,7 +60,7 @@ def is_tidy(source: Path, command: list[str]) -> bool:
     verdict = find_verdict(command)
     if verdict.exists():
         return True
-    tidy = [find_clang_tool("clang-tidy"), "--quiet", "-p", str(BUILD), str(source)]
+    tidy = [find_clang_tool("clang-tidy"), "--quiet", f"--load={TIDY_PLUGIN}", f"-p={BUILD}", str(source)]
     done = subprocess.run(tidy, capture_output=True, text=True, check=False)
     if done.returncode:
         print(done.stdout or done.stderr, end="", flush=True)
@@ -69,6 +70,8 @@ def is_tidy(source: Path, command: list[str]) -> bool:
 
 
 def are_tidy(sources: list[Path]) -> bool:
+    if not passes("cmake", "--build", BUILD, "--target", "TileMlir", "TileGenerated", "TileTidyPlugin"):
+        return False
     CLEAN_VERDICTS.mkdir(parents=True, exist_ok=True)
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     commands = {Path(entry["file"]): shlex.split(entry["command"]) for entry in entries}
@@ -99,7 +102,7 @@ def main() -> int:
             "ruff format": not python or passes(*ruff, "format", "--check", *python),
             "ruff check": not python or passes(*ruff, "check", *python),
             "mypy": not typed or passes(sys.executable, "-m", "mypy", "--no-error-summary", *typed),
-            "clang-tidy": are_tidy(cpp),
+            "clang-tidy": not cpp or are_tidy(cpp),
         }
     for name, clean in verdicts.items():
         print(f"{name}: {'ok' if clean else 'FAILED'}")

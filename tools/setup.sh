@@ -11,13 +11,13 @@ cd "$(dirname "$0")/.."
 deps=$PWD/.deps
 
 apt_packages=(
-  ccache clang-22 clang-format-22 clang-tidy-22 cmake g++ libclang-rt-22-dev libcli11-dev
-  libdlpack-dev libfmt-dev libgtest-dev libmlir-22-dev libzstd-dev lld-22 llvm-22-dev
-  llvm-22-tools mlir-22-tools ninja-build python3 python3-venv zlib1g-dev
+  ccache clang-22 clang-format-22 clang-tidy-22 cmake g++ libclang-22-dev libclang-rt-22-dev
+  libcli11-dev libdlpack-dev libfmt-dev libgtest-dev libmlir-22-dev libzstd-dev lld-22
+  llvm-22-dev llvm-22-tools mlir-22-tools ninja-build python3 python3-venv zlib1g-dev
 )
 conda_packages=(
-  ccache clang-tools=22 clangxx=22 cli11 cmake compiler-rt=22 dlpack fmt gtest libxml2-devel
-  lit=22 lld=22 llvmdev=22 mlir=22 ninja pip python zlib zstd
+  ccache clang-tools=22 clangdev=22 clangxx=22 cli11 cmake compiler-rt=22 dlpack fmt gtest
+  libxml2-devel lit=22 lld=22 llvmdev=22 mlir=22 ninja pip python zlib zstd
 )
 python_packages=(mypy==2.5.0 'numpy>=2,<3' ruff==0.17.8)
 # Cubins from this ptxas load on any driver for CUDA 13.

@@ -5,7 +5,6 @@
 
 #include <cstdlib>
 
-// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
   try {
     tilec::cli::NpyArray array = tilec::cli::parseNpy({data, size});

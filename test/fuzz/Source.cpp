@@ -5,7 +5,6 @@
 
 #include <cstdlib>
 
-// NOLINTNEXTLINE(readability-identifier-naming)
 extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
   // A context takes longer to make than an input to check, but keeps every
   // attribute that it has seen.
