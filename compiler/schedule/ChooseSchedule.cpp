@@ -18,6 +18,8 @@ namespace tilec {
 namespace {
 
 constexpr int64_t kMaxWarps = 32;
+/// Code grows with a thread's share of a tile, and ptxas's time faster still.
+constexpr int64_t kMaxThreadElements = 1024;
 constexpr int64_t kMaxCluster = 8;
 /// Deeper rings hide no more latency.
 constexpr int64_t kUsualStages = 6;
@@ -47,6 +49,8 @@ private:
   void chooseStores();
   void record();
 
+    /// The shared memory that the rings leave at their shallowest.
+  int64_t getSpareBytes() const;
   template <typename... Ops>
   bool contains() {
     return grid
@@ -91,26 +95,36 @@ Scheduler::Scheduler(tile::GridOp grid, const Target &target,
 }
 
 void Scheduler::chooseWarps() {
-  if (wishes.warps && *wishes.warps >= 1 && *wishes.warps <= kMaxWarps) {
-    warps = *wishes.warps;
-    return;
-  }
-  if (wishes.warps)
-    dropOverride("warps", *wishes.warps, "a work item runs on 1 to 32 warps");
-  if (!dots.empty()) {
-    warps = chooseWarpsForDots(dots, target);
-    return;
-  }
   int64_t elements = 1;
   grid.walk([&](Operation *op) {
     for (Value operand : op->getOperands())
       elements = std::max(elements, llvm::product_of(tile::getShape(operand)));
   });
+  auto countWarps = [&](int64_t perThread) {
+    return std::min<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(elements, perThread * kWarpLanes)), kMaxWarps);
+  };
   // About 32 elements a thread keep memory busy. Past 8 warps, barriers cost
   // more than registers do, so threads first take twice as many.
-  auto needed = static_cast<int64_t>(
-      llvm::PowerOf2Ceil(llvm::divideCeil(elements, 32 * kWarpLanes)));
-  warps = needed <= 8 ? needed : std::min(needed / 2, kMaxWarps);
+  if (dots.empty())
+    warps = countWarps(32) <= 8 ? countWarps(32) : countWarps(64);
+  else
+    warps = std::max(chooseWarpsForDots(dots, target), countWarps(512));
+
+  if (!wishes.warps)
+    return;
+  if (*wishes.warps < 1 || *wishes.warps > kMaxWarps)
+    dropOverride("warps", *wishes.warps, "a work item runs on 1 to 32 warps");
+  else if (*wishes.warps < countWarps(kMaxThreadElements))
+    dropOverride("warps", *wishes.warps, "the tiles are too large for so few");
+  else
+    warps = *wishes.warps;
+}
+
+int64_t Scheduler::getSpareBytes() const {
+  int64_t bytes = target.sharedBytes;
+  for (const RingPlan &ring : rings)
+    bytes -= ring.getBytes(ring.minStages);
+  return bytes;
 }
 
 void Scheduler::chooseRings() {
@@ -118,13 +132,19 @@ void Scheduler::chooseRings() {
     rings = planRings(grid, target, target.sharedBytes);
   if (!wishes.stages)
     return;
-  if (*wishes.stages < 1 || *wishes.stages > kMaxStages) {
-    dropOverride("stages", *wishes.stages, "a ring has 1 to 64 stages");
-    wishes.stages.reset();
-  } else if (llvm::none_of(rings, std::mem_fn(&RingPlan::inLoop))) {
-    dropOverride("stages", *wishes.stages,
-                 "no loop here has loads that can run ahead of a dot");
-  }
+  int64_t stages = *std::exchange(wishes.stages, std::nullopt), extraBytes = 0;
+  if (stages < 1 || stages > kMaxStages)
+    return dropOverride("stages", stages, "a ring has 1 to 64 stages");
+  auto turning = llvm::make_filter_range(rings, std::mem_fn(&RingPlan::inLoop));
+  if (turning.empty())
+    return dropOverride("stages", stages, "no loop here has loads that can run ahead of a dot");
+  for (const RingPlan &ring : turning)
+    extraBytes += ring.getBytes(stages) - ring.getBytes(ring.minStages);
+  if (extraBytes > getSpareBytes())
+    return dropOverride("stages", stages, "that many do not fit in shared memory");
+  for (RingPlan &ring : turning)
+    ring.minStages = stages;
+  wishes.stages = stages;
 }
 
 void Scheduler::chooseDots() {
@@ -200,10 +220,9 @@ static bool canFinishLate(tile::StoreOp store, tile::GridOp grid) {
 void Scheduler::chooseStores() {
   if (rings.empty())
     return;
-  int64_t left = target.sharedBytes,
+  int64_t left = getSpareBytes(),
           slots = std::min<int64_t>(wishes.storeSlots.value_or(2), 8);
-  for (const RingPlan &ring : rings)
-    left -= ring.minStages * (ring.getStageBytes() + 1024);
+  
   grid.walk([&](tile::StoreOp store) {
     int64_t bytes = (slots * warps * kStoreSlotBytes) + 1024;
     if (bytes > left || !canUseTma(store, target) ||
@@ -223,7 +242,7 @@ void Scheduler::record() {
       load.load->setAttr(
           kStagingAttr,
           StagingAttr::get(context, index, ring.engine,
-                           std::min(ring.minStages, stages), stages,
+                           ring.minStages, stages,
                            canMulticast(ring, load, clusterAxis, cluster)));
   }
 

@@ -30,7 +30,8 @@ struct RingPlan {
   bool inLoop;
   int64_t minStages = 1;
 
-  int64_t getStageBytes() const;
+  /// The most shared memory that it takes with this many stages.
+  int64_t getBytes(int64_t stages) const;
 };
 
 /// The loads of `grid` that a producer should deliver, within `sharedBytes`.

@@ -10,10 +10,11 @@ using namespace tilec::tilegpu;
 
 namespace tilec {
 
-int64_t RingPlan::getStageBytes() const {
+int64_t RingPlan::getBytes(int64_t stages) const {
   auto buffers = llvm::map_to_vector(
       loads, [](const RingLoad &l) -> Type { return l.buffer; });
-  return RingType::get(buffers.front().getContext(), buffers).getStageBytes();
+  auto type = RingType::get(buffers.front().getContext(), buffers);
+  return type.getAlignment() + (stages * (type.getStageBytes() + (2 * kBarrierBytes)));
 }
 
 /// The users of `tile`, or of its transpose.
@@ -102,16 +103,14 @@ SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
   auto candidates = llvm::to_vector(llvm::make_second_range(groups));
   std::ranges::stable_partition(candidates, &RingPlan::inLoop);
   SmallVector<RingPlan> rings;
-  auto take = [&](const RingPlan &ring) {
-    // A stage comes with two barriers, and maybe with padding.
-    int64_t bytes = ring.getStageBytes() + 1024;
+  auto take = [&](int64_t bytes) {
     bool fits = bytes <= sharedBytes;
     sharedBytes -= fits ? bytes : 0;
     return fits;
   };
-  llvm::copy_if(candidates, std::back_inserter(rings), take);
+  llvm::copy_if(candidates, std::back_inserter(rings), [&](const RingPlan &ring) { return take(ring.getBytes(1)); });
   for (RingPlan &ring : rings)
-    if (ring.inLoop && take(ring))
+    if (ring.inLoop && take(ring.getBytes(2) - ring.getBytes(1)))
       ring.minStages = 2;
   return rings;
 }

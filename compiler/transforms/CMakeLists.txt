@@ -6,4 +6,5 @@ add_tile_library(TileTransforms
   ExpandSorts.cpp
   FuseAccumulators.cpp
   SimplifyMasks.cpp
+  SkipIdleSelects.cpp
   LINK TileDialect)

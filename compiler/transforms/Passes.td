@@ -15,3 +15,7 @@ def FuseAccumulators : Pass<"tile-fuse-accumulators"> {
 def SimplifyMasks : Pass<"tile-simplify-masks"> {
   let summary = "Removes the masks and lengths that loads and tensor edges make idle";
 }
+
+def SkipIdleSelects : Pass<"tile-skip-idle-selects"> {
+  let summary = "Branches round a select on positions in the tiles where it changes nothing";
+}

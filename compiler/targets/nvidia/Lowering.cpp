@@ -69,10 +69,12 @@ LogicalResult Lowering::lowerProgram() {
   enter();
   initializeRings();
   // All the above may overlap the launch before this one.
-  if (target.isHopper) {
+  if (target.isHopper)
     ptx("griddepcontrol.wait;");
+  // This costs each CTA over a nanosecond of the GPU's one launch queue, which
+  // would bound a grid of many small ones.
+  if (target.isHopper && schedule.getPersistent())
     ptx("griddepcontrol.launch_dependents;");
-  }
   for (Operation &op : *program.getBody())
     lowerOp(op);
   setLoc(program.getLoc());

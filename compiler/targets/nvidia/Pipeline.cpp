@@ -25,6 +25,7 @@ void tilec::addSchedulePasses(OpPassManager &pm,
   addCleanUp(pm);
   pm.addPass(createFuseAccumulators());
   pm.addPass(createSimplifyMasks());
+  pm.addPass(createSkipIdleSelects());
   pm.addPass(createCanonicalizerPass());
 
   pm.addPass(
