@@ -136,23 +136,55 @@ static void disarmUnless(Value isReal, scf::ForOp loop) {
     if (!isWrittenIn(loop, access.getMemory()))
       return;
     TileBuilder b(access);
-    OpOperand &offset =
-        access->getOpOperand(access.getOffsets().getBeginOperandIndex());
-    offset.set(b.select(isReal, offset.get(), int64_t{1} << 62));
+    if (!access.getOffsets().empty()) {
+      OpOperand &offset =
+          access->getOpOperand(access.getOffsets().getBeginOperandIndex());
+      offset.set(b.select(isReal, offset.get(), int64_t{1} << 62));
+      return;
+    }
+    // A tensor of rank 0 has no outside.
+    ArrayRef<int64_t> shape = tile::getShape(access.getTile());
+    Value mask = shape.empty() ? isReal : b.splat(isReal, shape);
+    mask = access.getMask() ? b.bitAnd(mask, access.getMask()) : mask;
+    TypeSwitch<Operation *>(access)
+        .Case<tile::LoadOp, tile::StoreOp, tile::AtomicOp>(
+            [&](auto op) { op.getMaskMutable().assign(mask); });
   });
+}
+
+/// Clears `memory[row]`, which has `shape`, in tiles that any warp can hold.
+static void fillWithZeros(TileBuilder &b, Value memory, Value row,
+                          ValueRange extents, ArrayRef<int64_t> shape) {
+  OpBuilder::InsertionGuard guard(b);
+  SmallVector<int64_t> part(shape);
+  int64_t room = 2048;
+  for (int64_t &size : llvm::reverse(part)) {
+    size = std::min(size, room);
+    room /= size;
+  }
+  SmallVector<Value> corner{row};
+  for (auto [size, step] : llvm::zip_equal(shape, part)) {
+    auto loop = scf::ForOp::create(b, b.i64(0), b.i64(size), b.i64(step));
+    b.setInsertionPointToStart(loop.getBody());
+    corner.push_back(loop.getInductionVar());
+  }
+  Type element = cast<tile::MemoryType>(memory.getType()).getElementType();
+  tile::StoreOp::create(b, b.zero(tile::getTileType(part, element)), memory,
+                        corner, extents,
+                        llvm::to_vector(llvm::seq<int64_t>(-1, shape.size())),
+                        SmallVector<int64_t>(corner.size(), 1), ValueRange(),
+                        ArrayRef<int64_t>(), Value());
 }
 
 /// Replaces an item's private tensor by its CTA's share of one on the host.
 static void hoistScratch(tile::ScratchOp scratch, ProgramOp program) {
   TileBuilder host(program), b(scratch);
   tile::MemoryType type = scratch.getType();
-  SmallVector<Value> extents{program.getClusters()},
-      origin{program.getClusterIndex()};
+  SmallVector<Value> extents{program.getClusters()};
   SmallVector<int64_t> shape;
   for (Value extent : scratch.getExtents()) {
     shape.push_back(getConstantIntValue(extent).value_or(0));
     extents.push_back(host.i64(shape.back()));
-    origin.push_back(b.i64(0));
   }
   Value all = tile::ScratchOp::create(
       host,
@@ -169,11 +201,7 @@ static void hoistScratch(tile::ScratchOp scratch, ProgramOp program) {
   // The CTA's last item may still be using it.
   BarrierOp::create(b);
   if (scratch.getZeroed() && llvm::product_of(shape) > 0)
-    tile::StoreOp::create(
-        b, b.zero(tile::getTileType(shape, type.getElementType())), all, origin,
-        extents, llvm::to_vector(llvm::seq<int64_t>(-1, type.getRank())),
-        SmallVector<int64_t>(origin.size(), 1), ValueRange(),
-        ArrayRef<int64_t>(), Value());
+    fillWithZeros(b, all, program.getClusterIndex(), extents, shape);
   for (OpOperand &use : llvm::make_early_inc_range(scratch->getUses())) {
     use.set(all);
     TypeSwitch<Operation *>(use.getOwner())
@@ -182,7 +210,7 @@ static void hoistScratch(tile::ScratchOp scratch, ProgramOp program) {
               access.setAxes(prepend(int64_t{-1}, access.getAxes()));
               access.setSteps(prepend(int64_t{1}, access.getSteps()));
               access.getOffsetsMutable().assign(
-                  prepend(origin.front(), access.getOffsets()));
+                  prepend(program.getClusterIndex(), access.getOffsets()));
               access.getExtentsMutable().assign(
                   prepend(extents.front(), access.getExtents()));
             });
