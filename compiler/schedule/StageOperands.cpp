@@ -120,7 +120,6 @@ namespace {
 /// Turns dots into MMAs, with one buffer for a tile however many use it.
 class DotPlacer {
 public:
-  explicit DotPlacer(const Target &target) : target(target) {}
   void place(tile::DotOp dot);
 
 private:
@@ -131,7 +130,6 @@ private:
   /// `depthAxis` is the axis that must be contiguous, if one must.
   Operand getBuffer(Value tile, std::optional<unsigned> depthAxis);
 
-  const Target &target;
   DenseMap<std::pair<Value, unsigned>, Value> buffers;
 };
 
@@ -168,12 +166,6 @@ void DotPlacer::place(tile::DotOp dot) {
   auto plan = dot->getAttrOfType<DotPlanAttr>(kDotPlanAttr);
   bool onTensorCores = plan.getEngine() != DotEngine::Fma;
   Value lhs = dot.getA(), rhs = dot.getB();
-  if (onTensorCores && getElementTypeOrSelf(lhs).isFloat(8) &&
-      target.capability < 89)
-    for (Value *operand : {&lhs, &rhs})
-      *operand = tile::ConvertOp::create(
-          b, tile::getTileType(tile::getShape(*operand), b.getF16Type()),
-          *operand);
 
   // Tensor cores can transpose only 16-bit elements.
   bool anyOrder = !onTensorCores || tile::getElementBytes(lhs.getType()) == 2;
@@ -211,7 +203,7 @@ static void stageOperands(ProgramOp program) {
         return sendThroughRing(loads, program);
       });
 
-  DotPlacer placer(*findTarget(program.getSchedule().getTarget()));
+  DotPlacer placer;
   program.walk([&](tile::DotOp dot) { placer.place(dot); });
   program.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
     if (isa<ReadOp, tile::PermuteOp>(op) && op->use_empty())

@@ -32,27 +32,59 @@ Fragment packLeftOperand(ThreadBuilder &b, ValueRange fragment, int64_t columns,
   return words;
 }
 
+/// Adds to `sums` the product of fragments that are 32 bytes deep.
+static void multiplyFragments(ThreadBuilder &b, Fragment &sums,
+                              ArrayRef<int64_t> shape, ValueRange lhs,
+                              ValueRange rhs, Type element, bool isUnsigned) {
+  int64_t perWord = 4 / tile::getElementBytes(element), blocks = shape[1] / 2;
+  std::string text = llvm::formatv(
+      "mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{2}.{1} {3}, {4}, {5}, {3};",
+      8 * perWord, element.isInteger() ? "s32" : "f32",
+      getOperandTypeName(element, isUnsigned), b.listOperands(0, 4),
+      b.listOperands(4, 4), b.listOperands(8, 2));
+  for (int64_t m : llvm::seq(shape[0] / 2)) {
+    Fragment rows = packLeftOperand(b, lhs, 2 * perWord, m, 0);
+    for (int64_t n : llvm::seq(blocks)) {
+      Fragment operands = rows;
+      operands.append(
+          b.pack(llvm::map_to_vector(llvm::seq(2 * perWord), [&](int64_t row) {
+            return rhs[(row * blocks) + n];
+          })));
+      auto getSum = [&](int64_t i) -> Value & {
+        return sums[flatten({(2 * m) + (i / 2), (2 * n) + (i % 2)}, shape)];
+      };
+      Fragment updated = b.updatePtx(
+          text, {getSum(0), getSum(1), getSum(2), getSum(3)}, operands);
+      for (auto [i, sum] : llvm::enumerate(updated))
+        getSum(i) = sum;
+    }
+  }
+}
+
+/// `count` columns, from `first`, of a fragment of `rows` rows.
+static Fragment takeColumns(ValueRange fragment, size_t rows, size_t first,
+                            size_t count) {
+  Fragment part;
+  for (size_t row : llvm::seq(rows))
+    llvm::append_range(
+        part, fragment.slice((row * fragment.size() / rows) + first, count));
+  return part;
+}
+
 Fragment Lowering::lowerToMmaSync(MmaOp op) {
   Layout layout = getLayout(op.getType());
   Position shape = layout.getFragmentShape();
   Type left = getElementTypeOrSelf(op.getA()),
        right = getElementTypeOrSelf(op.getB());
-  int64_t elementBytes = tile::getElementBytes(left), depth = 32 / elementBytes,
-          perWord = 4 / elementBytes;
-  StringRef sumType = left.isInteger() ? "s32" : "f32";
-  std::string text = llvm::formatv(
-      "mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {4}, {5}, {6}, {4};",
-      depth, sumType, getOperandTypeName(left, op.getIsUnsigned()),
-      getOperandTypeName(right, op.getIsUnsigned()), listOperands(0, 4),
-      listOperands(4, 4), listOperands(8, 2));
+  int64_t elementBytes = tile::getElementBytes(left), depth = 32 / elementBytes;
 
   Fragment sums = get(op.getAcc());
-  bool inRegisters = !isa<BufferType>(op.getA().getType());
   int64_t first = op.getFirstAttr().getInt();
   for (int64_t k = first; k < first + op.getDepthAttr().getInt(); k += depth) {
+    // A quad of lanes shares each row's positions.
     Fragment a =
-        inRegisters
-            ? get(op.getA())
+        !isa<BufferType>(op.getA().getType())
+            ? takeColumns(get(op.getA()), shape[0], k / 4, depth / 4)
             : getBuffer(op.getA())
                   .transposeIf(op.getTransposeA())
                   .read(*this, layout.getLeftOperand(depth, elementBytes),
@@ -61,25 +93,20 @@ Fragment Lowering::lowerToMmaSync(MmaOp op) {
         getBuffer(op.getB())
             .transposeIf(op.getTransposeB())
             .read(*this, layout.getRightOperand(depth, elementBytes), {k, 0});
-    int64_t blocks = shape[1] / 2;
-    for (int64_t m : llvm::seq(shape[0] / 2)) {
-      Fragment rows = packLeftOperand(*this, a, std::ssize(a) / shape[0], m,
-                                      inRegisters ? k / depth : 0);
-      for (int64_t n : llvm::seq(blocks)) {
-        Fragment operands = rows;
-        operands.append(
-            pack(llvm::map_to_vector(llvm::seq(2 * perWord), [&](int64_t row) {
-              return b[(row * blocks) + n];
-            })));
-        auto getSum = [&](int64_t i) -> Value & {
-          return sums[flatten({(2 * m) + (i / 2), (2 * n) + (i % 2)}, shape)];
-        };
-        Fragment updated = updatePtx(
-            text, {getSum(0), getSum(1), getSum(2), getSum(3)}, operands);
-        for (auto [i, sum] : llvm::enumerate(updated))
-          getSum(i) = sum;
-      }
+    if (!left.isFloat(8)) {
+      multiplyFragments(*this, sums, shape, a, b, left, op.getIsUnsigned());
+      continue;
     }
+    // Only some GPUs have the 8-bit float instruction, and ptxas's stand-in for
+    // it gives NaN on a constant operand. Two steps in f16 pair the same terms.
+    for (auto [operand, type] : {std::pair(&a, left), {&b, right}})
+      for (Value &value : *operand)
+        value = convert(value, type, getF16Type(), /*isUnsigned=*/false);
+    for (size_t half : {0, 1})
+      multiplyFragments(*this, sums, shape,
+                        takeColumns(a, shape[0], 4 * half, 4),
+                        ArrayRef(b).slice(half * b.size() / 2, b.size() / 2),
+                        getF16Type(), false);
   }
   return sums;
 }
