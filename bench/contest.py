@@ -16,7 +16,7 @@ Tensors = dict[str, torch.Tensor]
 
 ROTATE_BYTES = 200e6  # several times L2
 TOLERANCE = 6e-3  # on |got - want| / |want|, over the whole result
-WORST_TOLERANCE = 3e-2  # on |got - want| / (|want| + rms(want)), for each element
+WORST_TOLERANCE = 3e-2  # on |got - want| / (|want| + rms of its row), for each element
 
 
 @dataclass
@@ -90,7 +90,7 @@ def find_fault(call: Call, output: torch.Tensor, want: torch.Tensor) -> str | No
     result = call()  # a peer that cannot write into `output` returns its own
     gap = ((result if isinstance(result, torch.Tensor) else output).float() - want).abs()
     overall = (gap.norm() / want.norm()).item()
-    worst = (gap / (want.abs() + want.square().mean().sqrt())).max().item()
+    worst = (gap / (want.abs() + want.square().mean(-1, keepdim=True).sqrt())).max().item()
     if overall <= TOLERANCE and worst <= WORST_TOLERANCE:
         return None
     return f"wrong: the relative error is {overall:.1e} overall and {worst:.1e} at worst"
