@@ -16,8 +16,10 @@ static FailureOr<tile::Precision> getPrecision(Emitter &e, const Operand *given,
   std::optional<tile::Precision> precision =
       name ? tile::symbolizePrecision(**name) : std::nullopt;
   if (!precision)
+    // NOLINTBEGIN(modernize-raw-string-literal): messages are plain literals.
     return e.error(given->range,
                    "the precision of a dot is \"full\", \"tf32\" or \"fast\"");
+  // NOLINTEND(modernize-raw-string-literal)
   bool applies = precision == tile::Precision::TF32 ? type == ElementType::F32
                                                     : isFloat8(type);
   return applies ? *precision : tile::Precision::Full;

@@ -61,7 +61,8 @@ static Value foldPositions(Emitter &e, Value a, Value b, Fold fold) {
   std::optional<int64_t> x = matchInteger(a), y = matchInteger(b);
   if (!x || !y)
     return nullptr;
-  return e.createInteger(static_cast<int64_t>(fold(*x, *y)), a.getType());
+  uint64_t bits = fold(static_cast<uint64_t>(*x), static_cast<uint64_t>(*y));
+  return e.createInteger(static_cast<int64_t>(bits), a.getType());
 }
 
 Value Emitter::add(Value a, Value b) {
@@ -69,7 +70,7 @@ Value Emitter::add(Value a, Value b) {
     return b;
   if (matchInteger(b) == 0)
     return a;
-  Value folded = foldPositions(*this, a, b, std::plus<uint64_t>());
+  Value folded = foldPositions(*this, a, b, std::plus<>());
   return folded ? folded : create<arith::AddIOp>(a, b);
 }
 
@@ -78,14 +79,14 @@ Value Emitter::subtract(Value a, Value b) {
     return a;
   if (a == b)
     return createZero(a.getType());
-  Value folded = foldPositions(*this, a, b, std::minus<uint64_t>());
+  Value folded = foldPositions(*this, a, b, std::minus<>());
   return folded ? folded : create<arith::SubIOp>(a, b);
 }
 
 Value Emitter::multiply(Value a, Value b) {
   if (matchInteger(b) == 1)
     return a;
-  Value folded = foldPositions(*this, a, b, std::multiplies<uint64_t>());
+  Value folded = foldPositions(*this, a, b, std::multiplies<>());
   return folded ? folded : create<arith::MulIOp>(a, b);
 }
 

@@ -34,7 +34,7 @@ static void setOverride(Emitter &e, tile::GridOp grid, StringRef name,
     return;
   if (name == "persistent") {
     if (FailureOr<bool> flag = expectBool(e, value, name); succeeded(flag))
-      grid.setPersistent(*flag);
+      grid.setPersistentAttr(BoolAttr::get(grid.getContext(), *flag));
     return;
   }
   FailureOr<int64_t> count = expectInteger(e, value, "an override");

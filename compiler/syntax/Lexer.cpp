@@ -211,7 +211,7 @@ Kind Lexer::lexNumber() {
 }
 
 Kind Lexer::lexString(uint32_t begin) {
-  bool isLong = rest.starts_with("\"\"\"") || rest.starts_with("'''");
+  bool isLong = rest.starts_with(R"(""")") || rest.starts_with("'''");
   StringRef quote = rest.take_front(isLong ? 3 : 1);
   rest = rest.drop_front(quote.size());
   SourceRange opening = rangeFrom(begin);

@@ -399,7 +399,7 @@ const Expr *Parser::parseStrings() {
     }
     StringRef rest = piece.getText().drop_front(prefix.size());
     size_t quotes =
-        rest.starts_with("\"\"\"") || rest.starts_with("'''") ? 3 : 1;
+        rest.starts_with(R"(""")") || rest.starts_with("'''") ? 3 : 1;
     rest = rest.drop_front(quotes).drop_back(quotes);
     bool isRaw = prefix.contains_insensitive('r');
     while (!rest.empty()) {

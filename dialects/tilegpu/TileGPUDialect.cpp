@@ -7,8 +7,10 @@
 
 using namespace mlir;
 using namespace tilec::tilegpu;
+// NOLINTBEGIN(misc-unused-using-decls): the generated code uses them.
 using tilec::tile::parseLengths;
 using tilec::tile::printLengths;
+// NOLINTEND(misc-unused-using-decls)
 
 #include "dialects/tilegpu/TileGPUDialect.cpp.inc"
 #include "dialects/tilegpu/TileGPUEnums.cpp.inc"

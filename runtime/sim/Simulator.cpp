@@ -37,7 +37,7 @@ public:
   }
 
   uint32_t getResidentClusters() const override {
-    uint64_t ctas = std::min<uint64_t>(
+    auto ctas = std::min<uint64_t>(
         {kProcessorCtas, kProcessorThreads / alignUp(shape.threads, kWarpSize),
          kProcessorSharedBytes / getSharedEnd()});
     // `setmaxnreg` shares out all the registers that the CTA was built for.

@@ -6,6 +6,7 @@
 
 #include "llvm/Support/MathExtras.h"
 
+#include <numbers>
 #include <unistd.h>
 
 namespace tilec::cli {
@@ -36,11 +37,10 @@ static uint64_t drawBits(uint64_t &state) {
 
 /// The sum of four uniform numbers is near enough to normal, and quick.
 static double shapeAsBell(uint64_t bits) {
-  constexpr double kRootOfThree = 1.7320508075688772;
   uint64_t sum = 0;
   for (int shift = 0; shift < 64; shift += 16)
     sum += bits >> shift & 0xffff;
-  return (static_cast<double>(sum) / 0xffff - 2) * kRootOfThree;
+  return (static_cast<double>(sum) / 0xffff - 2) * std::numbers::sqrt3;
 }
 
 void fillRandom(const TensorView &view, uint64_t seed) {

@@ -74,7 +74,8 @@ static Object makeTiles(Call &call) {
   FailureOr<int64_t> capacity = expectCapacity(e, call[count - 1]);
   if (failed(start) || failed(stop) || failed(capacity))
     return failure();
-  return Range{*start, *stop, e.createIndex(*capacity), *capacity};
+  int64_t size = *capacity;
+  return Range{*start, *stop, e.createIndex(size), size};
 }
 
 static Object makeSpan(Call &call) {

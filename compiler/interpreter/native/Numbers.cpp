@@ -28,7 +28,7 @@ struct SmallFloat {
 
   static double decode(Word bits) {
     Word size = bits & kNan;
-    double value = std::bit_cast<double>((size << kDroppedBits) + kRebias);
+    auto value = std::bit_cast<double>((size << kDroppedBits) + kRebias);
     if (size >> FractionBits == 0)
       value =
           std::bit_cast<double>(std::bit_cast<Word>(kSubnormalBase) + size) -

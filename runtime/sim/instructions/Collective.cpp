@@ -10,7 +10,7 @@ namespace {
 /// Calls `body` with each group of lanes that gave the same mask, once all the
 /// lanes that the masks name are here.
 template <typename Body>
-Action makeCollective(Decoder &decoder, size_t maskOperand, Body body) {
+Action makeCollective(Decoder &decoder, size_t maskOperand, const Body &body) {
   Slot masks = decoder.getSource(maskOperand);
   return [=](Warp &warp, LaneMask lanes) {
     LaneMask named = 0;

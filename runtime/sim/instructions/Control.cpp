@@ -65,7 +65,9 @@ Action decodeRegisterBudget(Decoder &decoder) {
       return;
     uint32_t &held = warp.state.registerBudget;
     uint32_t &spare = warp.cta.spareRegisters;
-    if (!held && !(held = getEntryRegisters(warp.program)))
+    if (!held)
+      held = getEntryRegisters(warp.program);
+    if (!held)
       warp.fail("ptxas ignores setmaxnreg unless the kernel has .maxnreg, or "
                 ".minnctapersm with .reqntid or .maxntid");
     if (grows ? budget < held : budget > held)

@@ -145,7 +145,8 @@ private:
     if (!atNumber())
       fail("a number");
     std::string_view digits = token;
-    const char *end = digits.data() + digits.size() - digits.ends_with('U');
+    const char *begin = digits.data();
+    const char *end = begin + digits.size() - digits.ends_with('U');
     char prefix = digits.size() > 2 && digits[0] == '0'
                       ? static_cast<char>(digits[1] | ' ')
                       : '\0';
@@ -153,16 +154,16 @@ private:
     std::from_chars_result result{};
     if (digits.find('.') != digits.npos) {
       double value = 0;
-      result = std::from_chars(digits.data(), end, value);
+      result = std::from_chars(begin, end, value);
       number.value = std::bit_cast<uint64_t>(value);
       prefix = 'd';
     } else if (prefix == 'x' || prefix == 'f' || prefix == 'd' ||
                prefix == 'b') {
-      result = std::from_chars(digits.data() + 2, end, number.value,
-                               prefix == 'b' ? 2 : 16);
+      result =
+          std::from_chars(begin + 2, end, number.value, prefix == 'b' ? 2 : 16);
     } else {
-      result = std::from_chars(digits.data(), end, number.value,
-                               digits[0] == '0' ? 8 : 10);
+      result =
+          std::from_chars(begin, end, number.value, digits[0] == '0' ? 8 : 10);
     }
     if (result.ec != std::errc() || result.ptr != end)
       fail("a number");
@@ -262,10 +263,11 @@ private:
           parseCount();
       } else if (accept(".align")) {
         variable.alignment = parseCount();
-      } else if ((bytes = parseTypeBytes(token))) {
-        advance();
       } else {
-        fail("a scalar type");
+        bytes = parseTypeBytes(token);
+        if (!bytes)
+          fail("a scalar type");
+        advance();
       }
     }
     if (!bytes)
@@ -409,7 +411,8 @@ private:
     std::string text;
     for (size_t i = 1; i + 1 < quoted.size(); ++i) {
       char c = quoted[i];
-      if (c == '\\' && isDigit(quoted[++i]) && i + 3 < quoted.size()) {
+      i += c == '\\';
+      if (c == '\\' && isDigit(quoted[i]) && i + 3 < quoted.size()) {
         uint8_t octal = 0;
         std::from_chars(&quoted[i], &quoted[i + 3], octal, 8);
         c = static_cast<char>(octal);

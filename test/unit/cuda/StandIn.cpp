@@ -117,7 +117,6 @@ Result destroy(Handle handle) {
 
 standin::Record &standin::getRecord() { return record; }
 
-// NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
 extern "C" {
 
 #define DECLARE(name, symbol, ...) Result symbol(__VA_ARGS__);
@@ -282,6 +281,7 @@ Result cuLaunchKernelEx(const LaunchConfig *config, Handle handle,
   std::scoped_lock lock(mutex);
   ++(capturing && config->stream == capturing ? captured : launched);
   std::vector<std::string> bytes;
+  bytes.reserve(function.parameterBytes.size());
   for (size_t size : function.parameterBytes)
     bytes.emplace_back(static_cast<const char *>(*parameters++), size);
   record.launches.push_back({static_cast<int>(function.gpu - gpus.data()),
@@ -397,4 +397,3 @@ Result cuEventDestroy_v2(Handle event) { return destroy(event); }
 Result cuGraphDestroy(Handle graph) { return destroy(graph); }
 Result cuGraphExecDestroy(Handle instance) { return destroy(instance); }
 }
-// NOLINTEND(readability-identifier-naming)

@@ -5,6 +5,8 @@
 
 #include <gtest/gtest.h>
 
+#include <bit>
+
 #include <regex>
 
 using namespace mlir;
@@ -49,7 +51,7 @@ std::string widen(StringRef text, size_t width, bool isBigEndian) {
       bytes += static_cast<char>(unit >> 8 * (isBigEndian ? width - 1 - i : i));
   };
   for (auto character : characters) {
-    auto code = static_cast<uint32_t>(character);
+    auto code = std::bit_cast<uint32_t>(character);
     if (width == 2 && code > 0xFFFF) {
       append(0xD800 + ((code - 0x10000) >> 10));
       code = 0xDC00 + (code & 0x3FF);

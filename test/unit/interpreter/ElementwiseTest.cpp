@@ -125,7 +125,7 @@ TEST(Conversions, FloatsSaturateToIntegers) {
 TEST(Arithmetic, FloatsRoundOnce) {
   for (const Format &format : llvm::ArrayRef(kFormats).drop_front(2)) {
     std::vector<Word> patterns = getPatterns(format.type);
-    std::mt19937_64 random(1);
+    std::mt19937_64 random(format.type.kind);
     for (Word a : patterns) {
       Word b = patterns[random() % patterns.size()];
       Word c = patterns[random() % patterns.size()];

@@ -18,7 +18,8 @@ std::string show(const Layout &layout) {
 }
 
 /// The position in each register of a thread.
-SmallVector<Position> getHeld(const Layout &layout, int64_t warp, int64_t lane) {
+SmallVector<Position> getHeld(const Layout &layout, int64_t warp,
+                              int64_t lane) {
   SmallVector<Position> held = layout.getRegisterPositions();
   for (Position &position : held)
     for (unsigned axis = 0; axis < layout.getRank(); ++axis)
@@ -27,28 +28,37 @@ SmallVector<Position> getHeld(const Layout &layout, int64_t warp, int64_t lane) 
 }
 
 /// Every position must be held, and each by as many threads.
-void expectCovers(const Layout &layout, ArrayRef<int64_t> shape, int64_t warps) {
+void expectCovers(const Layout &layout, ArrayRef<int64_t> shape,
+                  int64_t warps) {
   ASSERT_TRUE(layout.isValid(warps)) << show(layout);
   std::map<Position, int64_t> holders;
   for (int64_t thread = 0; thread < warps * kWarpLanes; ++thread)
-    for (const Position &position : getHeld(layout, thread / kWarpLanes, thread % kWarpLanes))
+    for (const Position &position :
+         getHeld(layout, thread / kWarpLanes, thread % kWarpLanes))
       ++holders[position];
-  int64_t copies = warps * kWarpLanes / layout.count(Unit::Warp) / layout.count(Unit::Lane);
+  int64_t copies =
+      warps * kWarpLanes / layout.count(Unit::Warp) / layout.count(Unit::Lane);
   for (const Position &position : listPositions(shape))
     ASSERT_EQ(holders[position], copies) << show(layout);
 }
 
 TEST(Layout, PlacesTheHeadersExample) {
   Layout layout = Layout::getGroupAccumulator(128, 176, 2, 1);
-  EXPECT_EQ(show(layout), "[warp 8*1, reg 2, lane 8*4], [reg 22, lane 4*1, reg 2]");
-  EXPECT_EQ(getHeld(layout, 1, 14)[flatten({1, 3}, {2, 44})], (Position{27, 13}));
+  EXPECT_EQ(show(layout),
+            "[warp 8*1, reg 2, lane 8*4], [reg 22, lane 4*1, reg 2]");
+  EXPECT_EQ(getHeld(layout, 1, 14)[flatten({1, 3}, {2, 44})],
+            (Position{27, 13}));
   EXPECT_EQ(show(layout.dropAxis(1)), "[warp 8*1, reg 2, lane 8*4]");
 }
 
 TEST(Layout, MergesDigitsThatCountOn) {
-  EXPECT_EQ(Layout({Digits{Digit::reg(3), Digit::reg(1), Digit::reg(2), Digit::lane(4, 8), Digit::lane(8, 1)}}),
+  EXPECT_EQ(Layout({Digits{Digit::reg(3), Digit::reg(1), Digit::reg(2),
+                           Digit::lane(4, 8), Digit::lane(8, 1)}}),
             Layout({Digits{Digit::reg(6), Digit::lane(32, 1)}}));
-  EXPECT_EQ(Layout({Digits{Digit::lane(4, 1), Digit::lane(8, 4)}}).getDigits(0).size(), 2U);
+  EXPECT_EQ(Layout({Digits{Digit::lane(4, 1), Digit::lane(8, 4)}})
+                .getDigits(0)
+                .size(),
+            2U);
 }
 
 TEST(Layout, RefusesDigitsThatShareOrLackThreads) {
@@ -59,18 +69,23 @@ TEST(Layout, RefusesDigitsThatShareOrLackThreads) {
 
 TEST(Layout, BlockedCoversAnyShape) {
   std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
-  auto pick = [&](int64_t most) { return 1 + static_cast<int64_t>(random() % most); };
+  auto pick = [&](int64_t most) {
+    return 1 + static_cast<int64_t>(random() % most);
+  };
   for (int round = 0; round < 150; ++round) {
     Position shape(pick(3));
     for (int64_t &size : shape)
       size = pick(shape.size() == 1 ? 900 : 60 / std::ssize(shape));
     int64_t warps = pick(12);
-    expectCovers(Layout::getBlocked(shape, pick(std::ssize(shape)) - 1, 1 << (pick(5) - 1), warps), shape, warps);
+    expectCovers(Layout::getBlocked(shape, pick(std::ssize(shape)) - 1,
+                                    1 << (pick(5) - 1), warps),
+                 shape, warps);
   }
 }
 
 TEST(Layout, BlockedKeepsRowsInWarpsAndNeverRoundsUpFar) {
-  EXPECT_EQ(show(Layout::getBlocked({16, 256}, 1, 8, 4)), "[reg 4, warp 4*1], [lane 32*1, reg 8]");
+  EXPECT_EQ(show(Layout::getBlocked({16, 256}, 1, 8, 4)),
+            "[reg 4, warp 4*1], [lane 32*1, reg 8]");
   EXPECT_EQ(Layout::getBlocked({781}, 0, 1, 1).getExtent(0), 800);
 }
 
@@ -81,7 +96,8 @@ TEST(Layout, AccumulatorsMatchTheHardwaresFragments) {
     SmallVector<Position> held = getHeld(layout, warp, thread % 32);
     for (int64_t i = 0; i < 12; ++i)
       EXPECT_EQ(held[flatten({i / 2 % 2, (2 * (i / 4)) + (i % 2)}, {2, 6})],
-                (Position{(16 * warp) + quad + (8 * (i / 2 % 2)), (8 * (i / 4)) + (2 * member) + (i % 2)}));
+                (Position{(16 * warp) + quad + (8 * (i / 2 % 2)),
+                          (8 * (i / 4)) + (2 * member) + (i % 2)}));
   }
   expectCovers(Layout::getGroupAccumulator(192, 80, 3, 1), {192, 80}, 12);
   expectCovers(Layout::getGroupAccumulator(64, 256, 1, 2), {64, 256}, 8);
@@ -93,17 +109,20 @@ TEST(Layout, AnAccumulatorIsASixteenBitLeftOperand) {
   Layout output = Layout::getGroupAccumulator(128, 128, 2, 1);
   EXPECT_EQ(output.getLeftOperand(176, 2), scores);
   EXPECT_NE(output.getLeftOperand(176, 1), scores);
-  EXPECT_EQ(show(output.getRightOperand(16, 2)), "[reg 2, lane 4*1, reg 2], [reg 16, lane 8*4]");
+  EXPECT_EQ(show(output.getRightOperand(16, 2)),
+            "[reg 2, lane 4*1, reg 2], [reg 16, lane 8*4]");
 }
 
 TEST(Layout, ReshapeMovesNoRegister) {
   Layout from = Layout::getBlocked({8, 384}, 1, 4, 4);
-  for (Position shape : {Position{3072}, {8, 3, 128}, {2, 4, 192, 2}, {24, 128}}) {
+  for (const Position &shape :
+       {Position{3072}, {8, 3, 128}, {2, 4, 192, 2}, {24, 128}}) {
     Layout to = from.reshape(shape).value_or(Layout());
     ASSERT_EQ(to.getRank(), shape.size());
     for (int64_t thread = 0; thread < 128; ++thread)
-      for (auto [before, after] : llvm::zip_equal(getHeld(from, thread / 32, thread % 32),
-                                                  getHeld(to, thread / 32, thread % 32)))
+      for (auto [before, after] :
+           llvm::zip_equal(getHeld(from, thread / 32, thread % 32),
+                           getHeld(to, thread / 32, thread % 32)))
         ASSERT_EQ(flatten(before, {8, 384}), flatten(after, shape));
   }
   EXPECT_FALSE(from.reshape({1024, 3}));
@@ -115,7 +134,8 @@ TEST(Layout, MeasuresAndCutsAWarpsShare) {
   EXPECT_EQ(layout.getWarpSpan(0), 16);
   EXPECT_EQ(layout.getLaneSpan(1), 8);
   EXPECT_EQ(layout.getVectorWidth(1), 2);
-  EXPECT_EQ(show(layout.takeFront(1, 64).value_or(Layout()).dropAxis(0)), "[reg 8, lane 4*1, reg 2]");
+  EXPECT_EQ(show(layout.takeFront(1, 64).value_or(Layout()).dropAxis(0)),
+            "[reg 8, lane 4*1, reg 2]");
   EXPECT_FALSE(layout.takeFront(1, 24));
 }
 

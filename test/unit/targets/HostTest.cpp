@@ -29,7 +29,8 @@ class IdleDevice : public Device {
   void read(uint64_t, std::span<std::byte>) override {}
   void synchronize(Stream) override {}
   EncodedTensorMap encode(const TensorMap &) override { return {}; }
-  std::unique_ptr<DeviceModule> load(std::string_view, std::string_view) override {
+  std::unique_ptr<DeviceModule> load(std::string_view,
+                                     std::string_view) override {
     return nullptr;
   }
 };
@@ -50,9 +51,10 @@ protected:
         &context);
     ASSERT_TRUE(module) << body;
     kernel = cast<func::FuncOp>(module->getBody()->front());
-    FailureOr<plan::LaunchPlan> plan = host::translateHost(
-        kernel, signature,
-        [](Location, StringRef message) { return ("<" + message + ">").str(); });
+    FailureOr<plan::LaunchPlan> plan =
+        host::translateHost(kernel, signature, [](Location, StringRef message) {
+          return ("<" + message + ">").str();
+        });
     ASSERT_TRUE(succeeded(plan)) << body;
     variant.plan = plan.value_or(plan::LaunchPlan{});
   }
@@ -69,7 +71,8 @@ protected:
         executable.run(call, nullptr);
       }
     });
-    return testing::internal::GetCapturedStdout() + (error == "no error" ? "" : error);
+    return testing::internal::GetCapturedStdout() +
+           (error == "no error" ? "" : error);
   }
 
   void expectAgreement(const std::string &body, ArrayRef<int64_t> xs,
@@ -99,9 +102,10 @@ protected:
       int64_t lowest = INT64_MIN >> (64 - std::stoi(type.substr(1).str()));
       return {0, 1, -1, 2, -3, 7, 100, lowest, lowest + 1, ~lowest};
     }
-    ElementType element = *parseElementType(StringRef(type.lower()).rtrim("fn"));
-    for (double value : {0.0, -0.0, 1.0, -1.5, 2.5, 0.3, 200.0, -6e4, 3e38, 1e-7,
-                         HUGE_VAL, -HUGE_VAL, std::nan("")})
+    ElementType element =
+        *parseElementType(StringRef(type.lower()).rtrim("fn"));
+    for (double value : {0.0, -0.0, 1.0, -1.5, 2.5, 0.3, 200.0, -6e4, 3e38,
+                         1e-7, HUGE_VAL, -HUGE_VAL, std::nan("")})
       values.push_back(static_cast<int64_t>(fromDouble(element, value)));
     return values;
   }
@@ -115,18 +119,22 @@ protected:
                                  : "%{0}0 = arith.trunci %{1} : i64 to i{2}\n",
                      to, from, width)
                  .str() +
-             formatv("%{0} = arith.bitcast %{0}0 : i{1} to {2}\n", to, width, type).str();
+             formatv("%{0} = arith.bitcast %{0}0 : i{1} to {2}\n", to, width,
+                     type)
+                 .str();
     };
     std::vector<int64_t> xs = listValues(type), ys = xs;
     if (admits)
       std::erase_if(ys, std::not_fn(admits));
     if (!StringRef(op).contains("%b"))
       ys.resize(1);
-    expectAgreement(read("a", "x") + read("b", "y") + op + print("%r", result), xs, ys);
+    expectAgreement(read("a", "x") + read("b", "y") + op + print("%r", result),
+                    xs, ys);
   }
 
   static std::string print(StringRef value, StringRef type = "i64") {
-    return formatv("\ntile.print [\"=\", \"\"] {0} : {1} {{is_unsigned = array<i1: false>}\n",
+    return formatv("\ntile.print [\"=\", \"\"] {0} : {1} {{is_unsigned = "
+                   "array<i1: false>}\n",
                    value, type);
   }
 
@@ -146,15 +154,17 @@ constexpr std::array kFloats{"f16", "bf16", "f32", "f64", "f8E4M3FN", "f8E5M2"};
 TEST_F(HostTest, IntegerArithmetic) {
   for (StringRef type : kIntegers) {
     auto binary = [&](const char *op, bool (*admits)(int64_t) = nullptr) {
-      expectAgreement(formatv("%r = arith.{0} %a, %b : {1}", op, type), type, type, admits);
+      expectAgreement(formatv("%r = arith.{0} %a, %b : {1}", op, type), type,
+                      type, admits);
     };
-    for (const char *op : {"addi", "subi", "muli", "andi", "ori", "xori", "minsi",
-                           "minui", "maxsi", "maxui"})
+    for (const char *op : {"addi", "subi", "muli", "andi", "ori", "xori",
+                           "minsi", "minui", "maxsi", "maxui"})
       binary(op);
-    for (const char *predicate : {"eq", "ne", "slt", "sle", "sgt", "sge", "ult",
-                                  "ule", "ugt", "uge"})
-      expectAgreement(formatv("%r = arith.cmpi {0}, %a, %b : {1}", predicate, type),
-                      type, "i1");
+    for (const char *predicate :
+         {"eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"})
+      expectAgreement(
+          formatv("%r = arith.cmpi {0}, %a, %b : {1}", predicate, type), type,
+          "i1");
     if (type == "i1")
       continue;
     for (const char *op : {"divsi", "divui", "remsi", "remui", "floordivsi",
@@ -162,8 +172,9 @@ TEST_F(HostTest, IntegerArithmetic) {
       binary(op, [](int64_t y) { return y != 0 && y != -1; });
     for (const char *op : {"shli", "shrsi", "shrui"})
       binary(op, [](int64_t y) { return y >= 0 && y < 8; });
-    for (const char *op : {"%l, %r = arith.mulsi_extended", "%l, %r = arith.mului_extended",
-                           "%r, %h = arith.mulsi_extended"})
+    for (const char *op :
+         {"%l, %r = arith.mulsi_extended", "%l, %r = arith.mului_extended",
+          "%r, %h = arith.mulsi_extended"})
       expectAgreement(formatv("{0} %a, %b : {1}", op, type), type, type);
     expectAgreement("%r = math.absi %a : " + type.str(), type, type);
   }
@@ -177,14 +188,16 @@ TEST_F(HostTest, FloatArithmetic) {
           "arith.maximumf %a, %b", "arith.negf %a", "math.copysign %b, %a",
           "math.fma %a, %b, %a", "math.powf %a, %b"})
       expectAgreement(formatv("%r = {0} : {1}", op, type), type, type);
-    for (const char *op : {"absf", "floor", "ceil", "trunc", "roundeven", "sqrt",
-                           "rsqrt", "exp", "exp2", "log", "log2", "log1p", "sin",
-                           "cos", "tanh", "erf"})
+    for (const char *op :
+         {"absf", "floor", "ceil", "trunc", "roundeven", "sqrt", "rsqrt", "exp",
+          "exp2", "log", "log2", "log1p", "sin", "cos", "tanh", "erf"})
       expectAgreement(formatv("%r = math.{0} %a : {1}", op, type), type, type);
-    for (const char *predicate : {"oeq", "ogt", "oge", "olt", "ole", "one", "ord",
-                                  "ueq", "ugt", "uge", "ult", "ule", "une", "uno"})
-      expectAgreement(formatv("%r = arith.cmpf {0}, %a, %b : {1}", predicate, type),
-                      type, "i1");
+    for (const char *predicate :
+         {"oeq", "ogt", "oge", "olt", "ole", "one", "ord", "ueq", "ugt", "uge",
+          "ult", "ule", "une", "uno"})
+      expectAgreement(
+          formatv("%r = arith.cmpf {0}, %a, %b : {1}", predicate, type), type,
+          "i1");
     expectAgreement("%r = math.isnan %a : " + type.str(), type, "i1");
   }
 }
@@ -193,7 +206,8 @@ TEST_F(HostTest, Conversions) {
   for (size_t wide = 0; wide < kIntegers.size(); ++wide) {
     for (size_t narrow = 0; narrow < wide; ++narrow) {
       auto cast = [&](const char *op, const char *from, const char *to) {
-        expectAgreement(formatv("%r = arith.{0} %a : {1} to {2}", op, from, to), from, to);
+        expectAgreement(formatv("%r = arith.{0} %a : {1} to {2}", op, from, to),
+                        from, to);
       };
       cast("extsi", kIntegers[narrow], kIntegers[wide]);
       cast("extui", kIntegers[narrow], kIntegers[wide]);
@@ -201,7 +215,9 @@ TEST_F(HostTest, Conversions) {
     }
   }
   auto convert = [&](const char *from, const char *to, const char *flag = "") {
-    expectAgreement(formatv("%r = tile.convert %a {0} : {1} -> {2}", flag, from, to), from, to);
+    expectAgreement(
+        formatv("%r = tile.convert %a {0} : {1} -> {2}", flag, from, to), from,
+        to);
   };
   for (const char *real : kFloats) {
     for (const char *other : kFloats)
@@ -233,7 +249,8 @@ TEST_F(HostTest, ControlFlow) {
         %sum = arith.addi %p, %i : i64
         scf.yield %sum : i64
       }
-      scf.if %less {)" + print("%i") + R"(}
+      scf.if %less {)" +
+                      print("%i") + R"(}
       scf.yield %q, %next : i64, i64
     }
     %s:2 = scf.while (%p = %r#0, %q = %r#1) : (i64, i64) -> (i64, i64) {
@@ -245,13 +262,15 @@ TEST_F(HostTest, ControlFlow) {
       %odd = arith.trunci %q : i64 to i1
       %pick = arith.select %odd, %p, %more : i64
       scf.yield %more, %pick : i64, i64
-    })" + print("%r#0") + print("%r#1") + print("%s#0") + print("%s#1"),
+    })" + print("%r#0") +
+                      print("%r#1") + print("%s#0") + print("%s#1"),
                   values, values);
 }
 
 TEST_F(HostTest, ALoopEndsThoughItsCounterWouldWrap) {
   parse("%step = arith.constant 5 : i64\n"
-        "scf.for %i = %x to %y step %step : i64 {" + print("%i") + "}");
+        "scf.for %i = %x to %y step %step : i64 {" +
+        print("%i") + "}");
   EXPECT_EQ(execute({{INT64_MAX - 7, INT64_MAX}}),
             "=9223372036854775800\n=9223372036854775805\n");
 }
@@ -272,20 +291,28 @@ TEST_F(HostTest, ErrorsCarryTheirPlaces) {
 }
 
 TEST_F(HostTest, LaunchesFollowTheParameterConvention) {
-  std::string type = "!tile.memory<3, f16, unit_dim = 1, alignment = 16, mappable = true>";
-  parse("%map = tilegpu.tensor_map %t[%x, %y, %x] order [1, 2, 0] box [64, 8, 1] "
-        "swizzle 128 : " + type + R"(
-    tilegpu.launch "g" on %x (%y, %t, %map : i64, )" + type + R"(, !tilegpu.tensor_map)
+  std::string type =
+      "!tile.memory<3, f16, unit_dim = 1, alignment = 16, mappable = true>";
+  parse(
+      "%map = tilegpu.tensor_map %t[%x, %y, %x] order [1, 2, 0] box [64, 8, 1] "
+      "swizzle 128 : " +
+          type + R"(
+    tilegpu.launch "g" on %x (%y, %t, %map : i64, )" +
+          type + R"(, !tilegpu.tensor_map)
         {threads = 384, cluster_size = 2, shared_bytes = 1024, persistent})",
-        "%t: " + type + R"( {tile.name = "t"}, )");
+      "%t: " + type + R"( {tile.name = "t"}, )");
   ASSERT_EQ(variant.plan.steps.size(), 2U);
-  plan::Register t = variant.plan.inputs[0].first, x = variant.plan.inputs[1].first,
+  plan::Register t = variant.plan.inputs[0].first,
+                 x = variant.plan.inputs[1].first,
                  y = variant.plan.inputs[2].first;
   const auto &map = std::get<plan::MakeTensorMap>(variant.plan.steps[0]);
   EXPECT_EQ(map.extents, (std::vector{x, y, x}));
   EXPECT_EQ(map.strides, (std::vector{t + 2, t + 3, t + 1}));
-  EXPECT_EQ(map.map, (TensorMap{.elementBytes = 2, .kind = TensorMap::Kind::Float,
-                                .rank = 3, .box = {64, 8, 1}, .swizzleBytes = 128}));
+  EXPECT_EQ(map.map, (TensorMap{.elementBytes = 2,
+                                .kind = TensorMap::Kind::Float,
+                                .rank = 3,
+                                .box = {64, 8, 1},
+                                .swizzleBytes = 128}));
   const auto &launch = std::get<plan::Launch>(variant.plan.steps[1]);
   EXPECT_EQ(launch.parameters, (std::vector{y, t, t + 1, t + 3, map.result}));
   EXPECT_EQ(std::tie(launch.clusters, launch.persistent, launch.shape.threads,

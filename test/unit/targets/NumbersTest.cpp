@@ -1,7 +1,7 @@
 // The runtime's conversions, against LLVM's arbitrary-precision ones.
 
-#include "runtime/Arithmetic.h"
 #include "runtime/Numbers.h"
+#include "runtime/Arithmetic.h"
 
 #include "llvm/ADT/APSInt.h"
 
@@ -64,7 +64,8 @@ std::vector<uint64_t> listPatterns(ElementType type) {
   std::vector<uint64_t> patterns(size_t{1} << std::min(getBitWidth(type), 16));
   std::mt19937_64 random(3); // NOLINT(*-random-generator-seed)
   for (size_t i = 0; i < patterns.size(); ++i) {
-    uint64_t bits = (random() << random() % 64 >> random() % 64) + random() % 3 - 1;
+    uint64_t bits =
+        (random() << random() % 64 >> random() % 64) + random() % 3 - 1;
     if (type == F64 && i % 2)
       bits = (bits & ~(uint64_t{0x7ff} << 52)) | (880 + random() % 280) << 52;
     patterns[i] = getBitWidth(type) <= 16 ? i : wrap(type, bits);
@@ -78,7 +79,8 @@ TEST(Numbers, ConvertBetweenEveryPairOfTypes) {
     for (uint64_t bits : listPatterns(from)) {
       for (size_t j = 0; j < kElementInfo.size(); ++j) {
         auto to = static_cast<ElementType>(j);
-        uint64_t got = convert(from, to, bits), want = convertSlowly(from, to, bits);
+        uint64_t got = convert(from, to, bits),
+                 want = convertSlowly(from, to, bits);
         if (got != want && !(isFloat(to) && toApFloat(to, got).isNaN() &&
                              toApFloat(to, want).isNaN()))
           FAIL() << getInfo(from).name << " " << std::hex << bits << " to "
@@ -91,7 +93,8 @@ TEST(Numbers, ConvertBetweenEveryPairOfTypes) {
 TEST(Numbers, FmaRoundsOnce) {
   // 1.0625^2 is half-way between two bf16s, and only 2^-100 decides.
   uint64_t factor = fromDouble(BF16, 1.0625);
-  for (auto [addend, want] : {std::pair(0x1p-100, 1.1328125), {-0x1p-100, 1.125}})
+  for (auto [addend, want] :
+       {std::pair(0x1p-100, 1.1328125), {-0x1p-100, 1.125}})
     EXPECT_EQ(toDouble(BF16, compute(Opcode::Fma, BF16, factor, factor,
                                      fromDouble(BF16, addend))),
               want);

@@ -23,7 +23,8 @@ std::string emit(const std::string &text) {
 }
 
 /// The PTX of a kernel that has the pointer `%p` and the thread's number `%t`.
-std::string emitKernel(const std::string &body, const std::string &globals = "") {
+std::string emitKernel(const std::string &body,
+                       const std::string &globals = "") {
   return emit(globals + R"(
     llvm.func @f(%p: !llvm.ptr<1>) attributes {nvvm.kernel} {
       %t = nvvm.read.ptx.sreg.tid.x : i32
@@ -70,7 +71,8 @@ TEST(Ptx, SharedPointersAreShort) {
       %base = llvm.mlir.addressof @shared : !llvm.ptr<3>
       %at = llvm.getelementptr %base[%t] : (!llvm.ptr<3>, i32) -> !llvm.ptr<3>, i32
       llvm.store %t, %at : i32, !llvm.ptr<3>)",
-      "llvm.mlir.global external @shared() {addr_space = 3 : i32} : !llvm.array<0 x i8>");
+                               "llvm.mlir.global external @shared() "
+                               "{addr_space = 3 : i32} : !llvm.array<0 x i8>");
   EXPECT_EQ(count(ptx, "st.shared"), 1U) << ptx;
   EXPECT_EQ(count(ptx, "%rd"), 0U) << ptx;
 }
@@ -118,20 +120,25 @@ TEST(Ptxas, ReportsSpillsAndSlowdowns) {
       .reg .b32 r<64>;
       .reg .b64 p;
       ld.param.u64 p, [x];
-    )" + loads + stores + "ret; }", getHopper());
+    )" + loads + stores + "ret; }",
+                                         getHopper());
   ASSERT_EQ(assembly.functions.size(), 2U);
-  llvm::sort(assembly.functions, [](auto &a, auto &b) { return a.name < b.name; });
+  llvm::sort(assembly.functions,
+             [](auto &a, auto &b) { return a.name < b.name; });
   const auto &crowded = assembly.functions[0], &unsure = assembly.functions[1];
   EXPECT_EQ(crowded.registers, 32);
-  EXPECT_GE(std::min({crowded.stack, crowded.spillStores, crowded.spillLoads}), 128);
+  EXPECT_GE(std::min({crowded.stack, crowded.spillStores, crowded.spillLoads}),
+            128);
   EXPECT_EQ(unsure.spillStores, 0);
   ASSERT_EQ(assembly.slowdowns.size(), 1U);
   EXPECT_TRUE(assembly.slowdowns[0].starts_with("(C7508)"));
 }
 
 TEST(Ptxas, ItsErrorsArePassedOn) {
-  std::string error = test::catchError([] { ptx::assemble("\nnonsense", getHopper()); });
-  EXPECT_TRUE(error.starts_with("error: ptxas refused the PTX:\nptxas kernel.ptx, line 2"))
+  std::string error =
+      test::catchError([] { ptx::assemble("\nnonsense", getHopper()); });
+  EXPECT_TRUE(error.starts_with(
+      "error: ptxas refused the PTX:\nptxas kernel.ptx, line 2"))
       << error;
 }
 
