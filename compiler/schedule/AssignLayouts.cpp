@@ -64,8 +64,8 @@ static void assign(Value tile, const LayoutChoice &choice, int64_t warps) {
     if (needed.getValue() == layout && !isPartial)
       continue;
     if (!buffer) {
-      auto type = BufferType::getFor(tile.getType(),
-                                  chooseInnerAxis(layout, needed.getValue()));
+      auto type = BufferType::getFor(
+          tile.getType(), chooseInnerAxis(layout, needed.getValue()));
       buffer = AllocOp::create(b, tile.getLoc(), type);
       WriteOp::create(b, tile.getLoc(), tile, buffer);
     }

@@ -24,6 +24,10 @@ constexpr int64_t kMaxCluster = 8;
 /// Deeper rings hide no more latency.
 constexpr int64_t kUsualStages = 6;
 constexpr int64_t kMaxStages = 64;
+/// One piece of a bulk store is filled while the one before it is sent.
+constexpr int64_t kStoreSlots = 2;
+/// About 132 items that run together then cover a square of the result.
+constexpr int64_t kBandRows = 16;
 
 /// Makes the choices for one grid, in an order in which each depends only on
 /// those before it.
@@ -49,7 +53,7 @@ private:
   void chooseStores();
   void record();
 
-    /// The shared memory that the rings leave at their shallowest.
+  /// The shared memory that the rings leave at their shallowest.
   int64_t getSpareBytes() const;
   template <typename... Ops>
   bool contains() {
@@ -101,7 +105,9 @@ void Scheduler::chooseWarps() {
       elements = std::max(elements, llvm::product_of(tile::getShape(operand)));
   });
   auto countWarps = [&](int64_t perThread) {
-    return std::min<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(elements, perThread * kWarpLanes)), kMaxWarps);
+    return std::min<int64_t>(
+        llvm::PowerOf2Ceil(llvm::divideCeil(elements, perThread * kWarpLanes)),
+        kMaxWarps);
   };
   // About 32 elements a thread keep memory busy. Past 8 warps, barriers cost
   // more than registers do, so threads first take twice as many.
@@ -137,11 +143,13 @@ void Scheduler::chooseRings() {
     return dropOverride("stages", stages, "a ring has 1 to 64 stages");
   auto turning = llvm::make_filter_range(rings, std::mem_fn(&RingPlan::inLoop));
   if (turning.empty())
-    return dropOverride("stages", stages, "no loop here has loads that can run ahead of a dot");
+    return dropOverride("stages", stages,
+                        "no loop here has loads that can run ahead of a dot");
   for (const RingPlan &ring : turning)
     extraBytes += ring.getBytes(stages) - ring.getBytes(ring.minStages);
   if (extraBytes > getSpareBytes())
-    return dropOverride("stages", stages, "that many do not fit in shared memory");
+    return dropOverride("stages", stages,
+                        "that many do not fit in shared memory");
   for (RingPlan &ring : turning)
     ring.minStages = stages;
   wishes.stages = stages;
@@ -220,16 +228,16 @@ static bool canFinishLate(tile::StoreOp store, tile::GridOp grid) {
 void Scheduler::chooseStores() {
   if (rings.empty())
     return;
-  int64_t left = getSpareBytes(),
-          slots = std::min<int64_t>(wishes.storeSlots.value_or(2), 8);
-  
+  int64_t left = getSpareBytes();
+
   grid.walk([&](tile::StoreOp store) {
-    int64_t bytes = (slots * warps * kStoreSlotBytes) + 1024;
+    int64_t bytes = (kStoreSlots * warps * kStoreSlotBytes) + 1024;
     if (bytes > left || !canUseTma(store, target) ||
         !canFinishLate(store, grid) ||
         grid->isAncestor(store.getMemory().getParentBlock()->getParentOp()))
       return;
-    store->setAttr(kStoreSlotsAttr, Builder(store).getI64IntegerAttr(slots));
+    store->setAttr(kStoreSlotsAttr,
+                   Builder(store).getI64IntegerAttr(kStoreSlots));
     left -= bytes;
   });
 }
@@ -241,8 +249,7 @@ void Scheduler::record() {
     for (const RingLoad &load : ring.loads)
       load.load->setAttr(
           kStagingAttr,
-          StagingAttr::get(context, index, ring.engine,
-                           ring.minStages, stages,
+          StagingAttr::get(context, index, ring.engine, ring.minStages, stages,
                            canMulticast(ring, load, clusterAxis, cluster)));
   }
 
@@ -261,8 +268,7 @@ void Scheduler::record() {
   };
   if (!mustPersist && rows >= 0 && countInvariantBytes(rows, inLoop) > 0 &&
       countInvariantBytes(rows + 1, inLoop) > 0)
-    band = std::min<int64_t>(
-        wishes.band.value_or(clusterAxis == rows ? 16 / cluster : 16), 1024);
+    band = clusterAxis == rows ? kBandRows / cluster : kBandRows;
 
   grid->setAttr(kScheduleAttr,
                 ScheduleAttr::get(context,

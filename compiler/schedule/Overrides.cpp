@@ -18,13 +18,10 @@ tilec::parseScheduleOverrides(StringRef text) {
                       .Case("stages", &overrides.stages)
                       .Case("cluster", &overrides.cluster)
                       .Case("persistent", &overrides.persistent)
-                      .Case("band", &overrides.band)
-                      .Case("store_slots", &overrides.storeSlots)
                       .Default(nullptr);
     if (!field)
-      return createStringError(
-          "a schedule has no '" + key +
-          "'; use warps, stages, cluster, persistent, band or store_slots");
+      return createStringError("a schedule has no '" + key +
+                               "'; use warps, stages, cluster or persistent");
     int64_t number = 0;
     if (field == &overrides.persistent) {
       number = value == "1" || value.equals_insensitive("true");

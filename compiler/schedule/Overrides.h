@@ -16,10 +16,6 @@ struct ScheduleOverrides {
   std::optional<int64_t> stages;
   std::optional<int64_t> cluster;
   std::optional<int64_t> persistent;
-  /// How many rows of work items are walked together.
-  std::optional<int64_t> band;
-  /// Pieces of a stored tile that each warp may have in flight.
-  std::optional<int64_t> storeSlots;
 };
 
 /// Reads text such as `stages=3,warps=4`.

@@ -14,7 +14,8 @@ int64_t RingPlan::getBytes(int64_t stages) const {
   auto buffers = llvm::map_to_vector(
       loads, [](const RingLoad &l) -> Type { return l.buffer; });
   auto type = RingType::get(buffers.front().getContext(), buffers);
-  return type.getAlignment() + (stages * (type.getStageBytes() + (2 * kBarrierBytes)));
+  return type.getAlignment() +
+         (stages * (type.getStageBytes() + (2 * kBarrierBytes)));
 }
 
 /// The users of `tile`, or of its transpose.
@@ -64,10 +65,10 @@ static std::optional<RingLoad> describeLoad(tile::LoadOp load,
     return std::nullopt;
 
   std::optional<Contiguity> contiguity = getContiguity(access);
-  RingLoad result{
-      load,
-      BufferType::getFor(load.getType(), contiguity ? contiguity->axis : rank - 1),
-      {}};
+  RingLoad result{load,
+                  BufferType::getFor(load.getType(),
+                                     contiguity ? contiguity->axis : rank - 1),
+                  {}};
   for (BlockArgument index : grid.getBody()->getArguments())
     if (!slice.contains(index))
       result.invariantAxes.push_back(index.getArgNumber());
@@ -108,7 +109,8 @@ SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
     sharedBytes -= fits ? bytes : 0;
     return fits;
   };
-  llvm::copy_if(candidates, std::back_inserter(rings), [&](const RingPlan &ring) { return take(ring.getBytes(1)); });
+  llvm::copy_if(candidates, std::back_inserter(rings),
+                [&](const RingPlan &ring) { return take(ring.getBytes(1)); });
   for (RingPlan &ring : rings)
     if (ring.inLoop && take(ring.getBytes(2) - ring.getBytes(1)))
       ring.minStages = 2;

@@ -30,7 +30,8 @@ static Value readVariable(ThreadBuilder &b, Value variable) {
 }
 
 /// Moves `variable` on by 0 or 1 stages, and says whether that began a lap.
-static Value advance(ThreadBuilder &b, Value variable, RingOp ring, ThreadBuilder::Operand stages = 1) {
+static Value advance(ThreadBuilder &b, Value variable, RingOp ring,
+                     ThreadBuilder::Operand stages = 1) {
   Value next = b.add(readVariable(b, variable), stages);
   Value wraps = b.eq(next, ring.getStagesAttr().getInt());
   LLVM::StoreOp::create(b, b.select(wraps, b.i32(0), next), variable);
@@ -164,18 +165,21 @@ void Lowering::lower(ReleaseOp op) {
   RingOp ring = getRing(op);
   Value empty = getBarrier(*this, sharedBase, ring, Side::Empty,
                            readVariable(*this, cursors[ring].oldest));
-  Value frees = op.getCondition() ? getScalar(op.getCondition()) : boolean(true);
+  Value frees =
+      op.getCondition() ? getScalar(op.getCondition()) : boolean(true);
   advance(*this, cursors[ring].oldest, ring, resize(frees, 32));
   if (isReadByLanes(ring))
     syncWarp();
   if (!ring.getMulticast()) {
-    ptx("mbarrier.arrive.shared.b64 _, [$0];", empty, {}, bitAnd(eq(lane, 0), frees));
+    ptx("mbarrier.arrive.shared.b64 _, [$0];", empty, {},
+        bitAnd(eq(lane, 0), frees));
     return;
   }
   // Lane r tells CTA r.
   Value remote = purePtx("mapa.shared::cluster.u32 $0, $1, $2;", getI32Type(),
                          {empty, urem(lane, schedule.getCluster())});
-  ptx("mbarrier.arrive.shared::cluster.b64 _, [$0];", remote, {}, bitAnd(slt(lane, schedule.getCluster()), frees));
+  ptx("mbarrier.arrive.shared::cluster.b64 _, [$0];", remote, {},
+      bitAnd(slt(lane, schedule.getCluster()), frees));
 }
 
 } // namespace tilec::nvidia
