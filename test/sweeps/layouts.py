@@ -21,6 +21,7 @@ def moves(name, shape, warps):
     t, u = (ints(0, 2**64, *shape, dtype=np.uint64).astype(dtype) for _ in range(2))
     y = [t + u, t.T.reshape(shape), t[::-1] - u[:, ::-1], np.hstack([t[:, 1::2], u[:, 0::2]])]
     y += [t - u.sum(0, dtype) * t.sum(1, dtype)[:, None], scan(t, u), scan_leftward(t, u)]
+    y += [t + scan(t.T, u.T)[-1][:, None]]
     totals = [[*t.sum(1, dtype), *t.sum(0, dtype)], [*scan(t.T, u.T)[-1], *scan(t, u)[-1]]]
     given = {"x": t, "columns": np.asfortranarray(u), "WARPS": warps}
     expect = {"y": np.array(y), "across": t.T, "totals": np.array(totals)}
