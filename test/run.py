@@ -45,6 +45,7 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
         yield f"sweeps {options}", script("conformance", *options.split(), "--suite", TESTS / "sweeps", "--only", cases)
     for device in ("cpu", "sim"):
         yield f"language --device {device}", script("conformance", "--device", device, "--suite", TESTS / "language")
+    yield "attention --device sim", script("conformance", "--device", "sim", "--suite", TESTS / "attention")
     yield "random kernels", script("random", "--count=100", "--keep", build / "random")
     yield "random mutants", script("random", "--count=200", "--mutate")
 
