@@ -18,15 +18,17 @@ tilec::parseScheduleOverrides(StringRef text) {
                       .Case("stages", &overrides.stages)
                       .Case("cluster", &overrides.cluster)
                       .Case("persistent", &overrides.persistent)
+                      .Case("repack", &overrides.repack)
                       .Default(nullptr);
     if (!field)
-      return createStringError("a schedule has no '" + key +
-                               "'; use warps, stages, cluster or persistent");
+      return createStringError(
+          "a schedule has no '" + key +
+          "'; use warps, stages, cluster, persistent or repack");
     int64_t number = 0;
-    if (field == &overrides.persistent) {
+    if (field == &overrides.persistent || field == &overrides.repack) {
       number = value == "1" || value.equals_insensitive("true");
       if (!number && value != "0" && !value.equals_insensitive("false"))
-        return createStringError("'persistent' takes true or false, not '" +
+        return createStringError("'" + key + "' takes true or false, not '" +
                                  value + "'");
     } else if (value.getAsInteger(10, number) || number < 1) {
       return createStringError("'" + key + "' takes a positive integer, not '" +

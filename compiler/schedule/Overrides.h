@@ -16,6 +16,8 @@ struct ScheduleOverrides {
   std::optional<int64_t> stages;
   std::optional<int64_t> cluster;
   std::optional<int64_t> persistent;
+  /// Copies operands that no fast path can read into scratch first.
+  std::optional<int64_t> repack;
 };
 
 /// Reads text such as `stages=3,warps=4`.

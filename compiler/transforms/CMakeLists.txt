@@ -5,6 +5,7 @@ add_tile_library(TileTransforms
   DropDeviceAsserts.cpp
   ExpandSorts.cpp
   FuseAccumulators.cpp
+  RepackOperands.cpp
   SimplifyMasks.cpp
   SkipIdleSelects.cpp
   LINK TileDialect)

@@ -12,6 +12,10 @@ def FuseAccumulators : Pass<"tile-fuse-accumulators"> {
   let summary = "Folds `x + dot(a, b)` into the dot";
 }
 
+def RepackOperands : Pass<"tile-repack-operands"> {
+  let summary = "Copies into scratch the operands of dots that no fast path can read";
+}
+
 def SimplifyMasks : Pass<"tile-simplify-masks"> {
   let summary = "Removes the masks and lengths that loads and tensor edges make idle";
 }

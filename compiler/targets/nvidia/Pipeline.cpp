@@ -17,7 +17,7 @@ static void addCleanUp(OpPassManager &pm) {
   pm.addPass(createCSEPass());
 }
 
-void tilec::addSchedulePasses(OpPassManager &pm,
+void tilec::addSimplifyPasses(OpPassManager &pm,
                               const BackendOptions &options) {
   if (!options.debug)
     pm.addPass(createDropDeviceAsserts());
@@ -27,9 +27,22 @@ void tilec::addSchedulePasses(OpPassManager &pm,
   pm.addPass(createSimplifyMasks());
   pm.addPass(createSkipIdleSelects());
   pm.addPass(createCanonicalizerPass());
+}
 
+void tilec::addChoicePasses(OpPassManager &pm, const BackendOptions &options) {
+  // Text that does not parse is reported by the pass that chooses.
+  std::optional<ScheduleOverrides> wishes =
+      llvm::expectedToOptional(parseScheduleOverrides(options.schedule));
+  if (wishes && wishes->repack == 1)
+    pm.addPass(createRepackOperands());
   pm.addPass(
       createChooseSchedule({options.target->name.str(), options.schedule}));
+}
+
+void tilec::addSchedulePasses(OpPassManager &pm,
+                              const BackendOptions &options) {
+  addSimplifyPasses(pm, options);
+  addChoicePasses(pm, options);
   pm.addPass(createDistributeItems());
   pm.addPass(createStageOperands());
   pm.addPass(createSplitRoles());

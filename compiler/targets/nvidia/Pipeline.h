@@ -22,6 +22,11 @@ inline constexpr llvm::StringLiteral kDeviceModuleName = "device";
 /// From the front end's `tile` to scheduled `tilegpu`. `pm` runs on a module.
 void addSchedulePasses(mlir::OpPassManager &pm, const BackendOptions &options);
 
+/// The first two parts of that. They leave `tile`, with the schedule recorded
+/// in attributes.
+void addSimplifyPasses(mlir::OpPassManager &pm, const BackendOptions &options);
+void addChoicePasses(mlir::OpPassManager &pm, const BackendOptions &options);
+
 /// From scheduled `tilegpu` to a host function that launches the `llvm.func`s
 /// of a nested module. That module has line tables, and is ready to translate.
 void addLoweringPasses(mlir::OpPassManager &pm);
