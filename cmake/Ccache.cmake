@@ -13,12 +13,17 @@ if(CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   endif()
 endif()
 
-# A precompiled header holds its checkout's absolute paths. So it stays out of
-# the cache, and a checksum of its source stands for it in its users' keys.
+# A precompiled header holds its checkout's absolute paths. So `description`,
+# which must change when its contents do, stands for it in its users' keys.
+function(name_precompiled_header_for_ccache target description)
+  file(CONFIGURE CONTENT "${description}"
+    OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/cmake_pch.hxx.pch.sum)
+endfunction()
+
+# For a target that only precompiles `header`.
 function(keep_precompiled_header_out_of_ccache target header)
   set_target_properties(${target} PROPERTIES CXX_COMPILER_LAUNCHER "")
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
   file(SHA256 ${header} checksum)
-  file(CONFIGURE CONTENT "${checksum} ${LLVM_PACKAGE_VERSION}"
-    OUTPUT ${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/${target}.dir/cmake_pch.hxx.pch.sum)
+  name_precompiled_header_for_ccache(${target} "${checksum} ${LLVM_PACKAGE_VERSION}")
 endfunction()

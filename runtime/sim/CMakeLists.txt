@@ -40,8 +40,10 @@ target_compile_options(TileSim PRIVATE -O2 -ffp-contract=off -fno-math-errno)
 target_link_libraries(TileSim PUBLIC TileRuntime)
 target_include_directories(TileSim SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
-target_precompile_headers(TileSim PRIVATE
+set(precompiled
   <algorithm> <chrono> <cmath> <deque> <functional> <map> <memory> <optional> <span> <string>
   <unordered_map> <vector> <fmt/core.h>)
+target_precompile_headers(TileSim PRIVATE ${precompiled})
+name_precompiled_header_for_ccache(TileSim "${precompiled} ${fmt_VERSION}")
 set_source_files_properties(Text.cpp PROPERTIES
   COMPILE_DEFINITIONS FMT_HEADER_ONLY SKIP_PRECOMPILE_HEADERS ON)
