@@ -404,7 +404,7 @@ Object getTruth(Emitter &e, const Operand &operand) {
     return !(*text)->empty();
   if (const auto *tuple = operand.as<Tuple>())
     return !tuple->get().empty();
-  if (operand.is<None, ElementType, Function>())
+  if (operand.is<None, ElementType, Function, const Builtin *>())
     return !operand.is<None>();
   if (const auto *view = operand.as<View>(); view && !view->free.empty())
     return e.error(operand.range,

@@ -244,7 +244,8 @@ LogicalResult KernelCall::bindGiven(const Parameter &parameter,
     value = succeeded(expectType(e, argument)) ? value : Object();
   } else if (parameter.kind != Kind::Const) {
     return success();
-  } else if (!getConstant(argument)) {
+  } else if (!getConstant(argument) &&
+             !argument.is<Function, const Builtin *>()) {
     return e.error(argument.range,
                    "'{}' is 'const', so it needs a constant, but '{}' is {}",
                    parameter.name, argument.range, describe(argument));

@@ -24,6 +24,7 @@ def cases():
     x = ints(1, 99, 8)
     yield Case("closures", "", {"x": x, "s": 5}, {"y": np.array([x * 3, x + 11, x + 15])})
     yield Case("cumsum", "", {"x": x}, {"y": x.cumsum()})
+    yield Case("pass_functions", "", {"x": x.astype(np.float32), "step": 50}, {"y": abs(x - 50.0)})
 
     x = np.append(randn(100, dtype="bf16") * 4, np.float32([0, 128, -128]))
     yield Case("activations", "f64", {"x": wide(x)}, {"y": activate(wide(x))}, 1e-14)
