@@ -1,6 +1,7 @@
 #include "compiler/schedule/ChooseLayouts.h"
 #include "compiler/schedule/ExpandShapeOps.h"
 #include "compiler/schedule/Passes.h"
+#include "compiler/schedule/SinkPastDots.h"
 
 #include "mlir/IR/Iterators.h"
 #include "llvm/ADT/MapVector.h"
@@ -30,6 +31,7 @@ static void recompute(Operation *op, LayoutChoice &choice) {
     choice.setLayout(copy, layout.getValue());
     for (OpOperand *use : uses)
       use->set(copy->getResult(0));
+    sinkPastDots(copy);
   }
   op->erase();
 }

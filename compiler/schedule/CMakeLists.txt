@@ -14,6 +14,7 @@ add_tile_library(TileSchedule
   PlanDots.cpp
   PlanRings.cpp
   ScalarSlice.cpp
+  SinkPastDots.cpp
   SplitRoles.cpp
   StageOperands.cpp
   Tma.cpp
