@@ -1,21 +1,14 @@
 """The library's softmax attention, its gradients and its decoding, against one reference in NumPy."""
 
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 from kit import TOLERANCE, Case, randn, rng, rounded, typed, wide
 
-STDLIB = Path(__file__).resolve().parents[2] / "stdlib"
-SCORE = "lambda s, b, h, i, j: where((i + j + h + b) % 3 == 0, -inf, s + sin(s))"
-SCORE_SLOPE = "lambda s, b, h, i, j: 1 + cos(s)"
 
-
-def read(module, scored=False):
-    """A library file. If `scored`, its kernel starts by setting the functions that a caller would pass."""
-    text = (STDLIB / f"{module}.tile").read_text()
-    start = "    check_options("
-    return text.replace(start, f"    score, score_slope = ({SCORE}), ({SCORE_SLOPE})\n{start}") if scored else text
+def offer(kernel, scored=False):
+    """The source that offers a kernel of the library. An empty one stands for softmax.tile."""
+    return "" if scored else f"from std.{kernel} import {kernel}"
 
 
 def reference(q, k, v, do, b, causal=False, at_end=False, window=0, scale=0, cap=0, scored=False, **tensors):
@@ -69,14 +62,14 @@ def forward_and_backward(label, heads, groups, lengths, dims, dtype="bf16", batc
 
     lse = {"lse": np.zeros(want["lse"].shape, np.float32)}
     expect = {name: want[name] for name in ("o", "lse")}
-    yield Case("attention", label, given | lse, expect, tolerance, source=read("attention", scored))
+    yield Case("attention", label, given | lse, expect, tolerance, source=offer("attention", scored))
     if not gradients:
         return
     given |= typed(dtype, o=want["o"].astype(np.float32), do=do) | {"lse": want["lse"].astype(np.float32)}
     expect = {name: want[name] for name in ("dq", "dk", "dv")}
     if "bias" in options and options["bias"].dtype != bool:
         given["dbias"], expect["dbias"] = np.zeros_like(options["bias"]), want["dbias"]
-    yield Case("attention_backward", label, given, expect, 2 * tolerance, source=read("attention_backward", scored))
+    yield Case("attention_backward", label, given, expect, 2 * tolerance, source=offer("attention_backward", scored))
 
 
 def decode(label, heads, groups, queries, lengths, dim, page=0, dtype="bf16", **options):
@@ -97,9 +90,21 @@ def decode(label, heads, groups, queries, lengths, dim, page=0, dtype="bf16", **
         pools[:, pages] = np.stack([k, v]).reshape(2, batch, groups, -1, page, dim).swapaxes(2, 3)
         k, v = pools
         options |= {"pages": pages, "page": page}
-    source = read("attention_decode", options.pop("scored", False))
+    source = offer("attention_decode", options.pop("scored", False))
     given = typed(dtype, q=q, k=k, v=v) | options | {"lse": np.zeros(want["lse"].shape, np.float32)}
     return Case("attention_decode", label, given, want, 2 * TOLERANCE[dtype], source=source)
+
+
+def fp8(label, lengths, dim, **options):
+    q, k, v = (
+        randn(1, heads, n, dim, dtype="f8e4m3") for heads, n in zip((2, 1, 1), (*lengths, lengths[1]), strict=True)
+    )
+    scales = {"q_scale": np.float32([[0.5, 0.75]]), "k_scale": np.float32([[1.5]]), "v_scale": np.float32([[3]])}
+    real = [x[0] * factors[0, :, None, None] for x, factors in zip((q, k, v), scales.values(), strict=True)]
+    want = reference(*real, q[0], 0, **options)
+    given = typed("f8e4m3", q=q, k=k, v=v) | scales | options | {"lse": np.zeros(q.shape[:3], np.float32)}
+    expect = {name: want[name][None] for name in ("o", "lse")}
+    return Case("attention_fp8", label, given, expect, 0.15, source=offer("attention_fp8"))
 
 
 def make_bias(*shape):
@@ -127,6 +132,9 @@ def cases():
     yield from both("mask", 1, 1, (70, 131), (64, 64), bias=randn(1, 1, 70, 131) > 2)
     yield from both("score", 2, 1, (70, 140), (64, 64), batch=2, scored=True)
     yield from both("packed", 2, 1, ([130, 0, 7, 60], [200, 9, 0, 31]), (64, 64), causal=True, at_end=True)
+
+    yield fp8("plain", (130, 301), 128)
+    yield fp8("fast-window", (300, 333), 64, causal=True, at_end=True, window=150, fast=True)
 
     yield decode("split", 8, 2, 1, [1500], 128)
     yield decode("unsplit", 3, 1, 7, [100, 100], 64, dtype="f16", causal=True, at_end=True)
