@@ -20,6 +20,13 @@ template <typename... Args>
                       parameter);
 }
 
+template <typename... Args>
+[[noreturn]] static void
+failType(int parameter, fmt::format_string<Args...> format, Args &&...args) {
+  throw ArgumentError(fmt::format(format, std::forward<Args>(args)...),
+                      parameter, ArgumentError::Fault::Type);
+}
+
 static std::optional<Constant> toConstant(const ArgumentValue &value) {
   return std::visit(
       []<typename T>(const T &held) -> std::optional<Constant> {
@@ -65,11 +72,15 @@ Binder::Binder(Signature source) : signature(std::move(source)) {
     int index = static_cast<int>(annotations.size()) - 1;
     if (parameter.isTensor())
       tensors.push_back(index);
+    if (parameter.kind == Kind::Out)
+      outputs.push_back(index);
     if (parameter.optional || parameter.defaults.size() == 1)
       defaulted.push_back(index);
     if (parameter.kind == Kind::Scalar)
       scalars.push_back(index);
-    else if (parameter.kind != Kind::Extent)
+    else if (parameter.kind == Kind::Extent)
+      extents.push_back(index);
+    else
       keyed.push_back(index);
     written += parameter.kind < Kind::Type;
   }
@@ -85,17 +96,12 @@ void Call::bind(const Binder &newBinder,
   }
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (i > 0 && arguments[i].name.empty() && !arguments[i - 1].name.empty())
-      fail(-1, "argument {} has no name, but follows one that has", i + 1);
+      failType(-1, "argument {} has no name, but follows one that has", i + 1);
     assign(findParameter(arguments[i], i), arguments[i].value);
   }
-  for (int i : binder->tensors) {
-    if (const TensorView *tensor = getTensor(i)) {
-      checkLayout(i);
-      inferType(i, tensor->type);
-      for (int dim = 0; dim < tensor->rank; ++dim)
-        inferExtent(i, dim, tensor->shape[dim]);
-    }
-  }
+  for (int i : binder->tensors)
+    if (getTensor(i))
+      checkTensor(i);
   for (int i : binder->defaulted)
     if (!isBound(i))
       applyDefault(i);
@@ -104,12 +110,22 @@ void Call::bind(const Binder &newBinder,
       checkExpressions(i);
 }
 
+void Call::supply(int parameter, const TensorView &tensor) {
+  assign(parameter, tensor);
+  checkTensor(parameter);
+  checkExpressions(parameter);
+}
+
+void Call::relocate(int parameter, uint64_t address) {
+  std::get<TensorView>(bindings[parameter].value).address = address;
+}
+
 int Call::findParameter(const NamedValue &argument, size_t position) const {
   const Signature &signature = getSignature();
   if (argument.name.empty()) {
     if (position >= binder->written)
-      fail(-1, "too many arguments: '{}' takes at most {} by position",
-           signature.name, binder->written);
+      failType(-1, "too many arguments: '{}' takes at most {} by position",
+               signature.name, binder->written);
     return static_cast<int>(position);
   }
   int found = signature.find(argument.name);
@@ -117,8 +133,8 @@ int Call::findParameter(const NamedValue &argument, size_t position) const {
     std::string names;
     for (const Parameter &parameter : signature.parameters)
       names += (names.empty() ? "; it has " : ", ") + parameter.name;
-    fail(-1, "'{}' has no parameter '{}'{}", signature.name, argument.name,
-         names);
+    failType(-1, "'{}' has no parameter '{}'{}", signature.name, argument.name,
+             names);
   }
   return found;
 }
@@ -156,15 +172,29 @@ void Call::assign(int parameter, const ArgumentValue &value) {
   const Parameter &declared = getParameter(parameter);
   Binding &binding = bindings[parameter];
   if (binding.bound)
-    fail(parameter, "'{}' is given twice", declared.name);
+    failType(parameter, "'{}' is given twice", declared.name);
   binding.bound = true;
   binding.value = value;
   if (const auto *large = std::get_if<uint64_t>(&value);
       large && std::in_range<int64_t>(*large))
     binding.value = static_cast<int64_t>(*large);
-  if (const char *wanted = findMismatch(declared, binding.value))
-    fail(parameter, "'{}' must be {}, but is {}", declared.name, wanted,
-         formatValue(value));
+  if (const char *wanted = findMismatch(declared, binding.value)) {
+    bool isOutOfRange = declared.kind == Kind::Extent &&
+                        std::holds_alternative<int64_t>(binding.value);
+    throw ArgumentError(fmt::format("'{}' must be {}, but is {}", declared.name,
+                                    wanted, formatValue(value)),
+                        parameter,
+                        isOutOfRange ? ArgumentError::Fault::Value
+                                     : ArgumentError::Fault::Type);
+  }
+}
+
+void Call::checkTensor(int parameter) {
+  const TensorView &tensor = *getTensor(parameter);
+  checkLayout(parameter);
+  inferType(parameter, tensor.type);
+  for (int dim = 0; dim < tensor.rank; ++dim)
+    inferExtent(parameter, dim, tensor.shape[dim]);
 }
 
 void Call::checkLayout(int parameter) {
@@ -221,9 +251,10 @@ void Call::inferType(int parameter, ElementType type) {
     bindings[named].value = type;
     bindings[named].source = parameter;
   } else if (ElementType wanted = getElementType(parameter); type != wanted) {
-    fail(parameter, "'{}' holds {}, but {}", declared.name, getInfo(type).name,
-         named >= 0 ? explainBinding(named)
-                    : fmt::format("must hold {}", getInfo(wanted).name));
+    failType(parameter, "'{}' holds {}, but {}", declared.name,
+             getInfo(type).name,
+             named >= 0 ? explainBinding(named)
+                        : fmt::format("must hold {}", getInfo(wanted).name));
   }
 }
 
@@ -282,7 +313,7 @@ const TensorView *Call::getTensor(int parameter) const {
 void Call::failUnbound(int parameter) const {
   const Parameter &declared = getParameter(parameter);
   if (declared.isTensor())
-    fail(parameter, "the tensor '{}' is missing", declared.name);
+    failType(parameter, "the tensor '{}' is missing", declared.name);
   bool isType =
       std::ranges::any_of(binder->annotations, [&](const auto &annotation) {
         return annotation.type == parameter;
@@ -290,8 +321,9 @@ void Call::failUnbound(int parameter) const {
   const char *noun = declared.kind == Kind::Extent   ? "extent"
                      : declared.kind == Kind::Scalar ? "scalar"
                                                      : "constant";
-  fail(parameter, "the {0} '{1}' has no value; give one, as in {1}={2}",
-       isType ? "element type" : noun, declared.name, isType ? "f32" : "64");
+  failType(parameter, "the {0} '{1}' has no value; give one, as in {1}={2}",
+           isType ? "element type" : noun, declared.name,
+           isType ? "f32" : "64");
 }
 
 ElementType Call::getElementType(int parameter) const {
@@ -302,17 +334,18 @@ ElementType Call::getElementType(int parameter) const {
     failUnbound(named);
   const auto *type = std::get_if<ElementType>(&bindings[named].value);
   if (!type)
-    fail(named, "'{}' is the element type of '{}', but is {}",
-         getParameter(named).name, getParameter(parameter).name,
-         formatValue(bindings[named].value));
+    failType(named, "'{}' is the element type of '{}', but is {}",
+             getParameter(named).name, getParameter(parameter).name,
+             formatValue(bindings[named].value));
   return *type;
 }
 
 int64_t Call::getExtent(int parameter) const {
   const auto *extent = std::get_if<int64_t>(&bindings[parameter].value);
   if (!extent)
-    fail(parameter, "'{}' is used in a shape, so it must be an int, but is {}",
-         getParameter(parameter).name, formatValue(bindings[parameter].value));
+    failType(
+        parameter, "'{}' is used in a shape, so it must be an int, but is {}",
+        getParameter(parameter).name, formatValue(bindings[parameter].value));
   return *extent;
 }
 
@@ -382,8 +415,12 @@ uint64_t Call::getBits(int parameter) const {
     if (isFloat(type) || (keepsSign && convert(type, given, converted) == bits))
       return converted;
   }
-  fail(parameter, "'{}' has the type {}, which cannot hold {}", declared.name,
-       getInfo(type).name, formatValue(value));
+  throw ArgumentError(
+      fmt::format("'{}' has the type {}, which cannot hold {}", declared.name,
+                  getInfo(type).name, formatValue(value)),
+      parameter,
+      std::holds_alternative<double>(value) ? ArgumentError::Fault::Type
+                                            : ArgumentError::Fault::Value);
 }
 
 static TensorView makeTensor(const Parameter &declared, int parameter,
@@ -428,6 +465,16 @@ bool Call::isNeeded(int parameter) const {
   return false;
 }
 
+void Call::checkInputs() const {
+  for (int i = 0, count = getCount(); i < count; ++i)
+    if (const Parameter &declared = getParameter(i);
+        !isBound(i) && declared.kind != Kind::Out &&
+        declared.defaults.empty() && isNeeded(i))
+      failUnbound(i);
+  for (int i : binder->scalars)
+    getBits(i);
+}
+
 void Call::complete() {
   for (int i = 0, count = getCount(); i < count; ++i)
     if (!isBound(i) && getParameter(i).defaults.empty() && isNeeded(i))
@@ -438,10 +485,12 @@ void Call::complete() {
   deriveKey();
 }
 
-void Call::completeForCompiling(bool overlaps) {
+void Call::completeForCompiling(bool overlaps, std::span<const int> present) {
   // As an unknown extent, this many elements of any type keep rows aligned.
   constexpr int64_t kAlignedExtent = 16;
   mayOverlap = overlaps || findOverlap();
+  for (int i : present)
+    bindings[i].bound = false;
   for (int i = 0; i < getCount(); ++i) {
     if (!getParameter(i).isTensor() || isBound(i))
       continue;
@@ -514,6 +563,16 @@ void Call::deriveKey() {
     at += kEntryBytes;
     if (const auto *text = std::get_if<std::string_view>(&binding.value))
       key += *text;
+  }
+}
+
+void Call::appendExtents(std::string &bytes) const {
+  size_t at = bytes.size();
+  bytes.resize(at + sizeof(int64_t) * binder->extents.size());
+  for (int i : binder->extents) {
+    int64_t extent = isBound(i) ? std::get<int64_t>(bindings[i].value) : -1;
+    std::memcpy(&bytes[at], &extent, sizeof extent);
+    at += sizeof extent;
   }
 }
 

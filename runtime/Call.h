@@ -36,11 +36,16 @@ struct NamedValue {
 /// has the source adds that.
 class ArgumentError : public Error {
 public:
-  ArgumentError(const std::string &message, int parameter)
-      : Error(message), parameter(parameter) {}
+  /// Whether callers get a `TypeError` or a `ValueError`.
+  enum class Fault : uint8_t { Type, Value };
+
+  ArgumentError(const std::string &message, int parameter,
+                Fault fault = Fault::Value)
+      : Error(message), parameter(parameter), fault(fault) {}
 
   /// The parameter at fault, or -1 for the call as a whole.
   int parameter;
+  Fault fault;
 };
 
 /// A signature whose names have been looked up.
@@ -49,6 +54,8 @@ public:
   explicit Binder(Signature signature);
 
   const Signature &getSignature() const { return signature; }
+  /// The `Out` parameters.
+  std::span<const int> getOutputs() const { return outputs; }
 
 private:
   friend class Call;
@@ -64,7 +71,7 @@ private:
   Signature signature;
   std::vector<Annotation> annotations;
   /// The parameters that a warm call must visit for each purpose.
-  std::vector<int> tensors, scalars, defaulted, keyed;
+  std::vector<int> tensors, outputs, scalars, extents, defaulted, keyed;
   /// How many parameters can be passed by position.
   size_t written = 0;
 };
@@ -78,6 +85,10 @@ public:
   /// while the call is in use.
   void bind(const Binder &binder, std::span<const NamedValue> arguments);
 
+  /// Checks that nothing is missing but `Out`s, which `supply` can then add.
+  void checkInputs() const;
+  void supply(int parameter, const TensorView &tensor);
+
   /// Checks that nothing is missing, and derives the key. Only `tune`
   /// parameters, and names that no tensor but a `None` uses, may stay unbound.
   void complete();
@@ -85,7 +96,9 @@ public:
   /// Gives the tensors that are left out the addresses and strides of aligned,
   /// row-major, separate ones, and derives the key. Such a call cannot run, but
   /// names a variant to compile. With `overlaps` they need not be separate.
-  void completeForCompiling(bool overlaps = false);
+  /// The optional tensors in `present` count as left out, and not as `None`.
+  void completeForCompiling(bool overlaps = false,
+                            std::span<const int> present = {});
 
   const Signature &getSignature() const { return binder->signature; }
   bool isBound(int parameter) const { return bindings[parameter].bound; }
@@ -106,6 +119,14 @@ public:
   /// Equal for two complete calls just when their specializations are.
   const std::string &getKey() const { return key; }
   Specialization getSpecialization() const;
+  /// Appends the bytes of every run-time extent.
+  void appendExtents(std::string &bytes) const;
+
+  /// Points a tensor of a complete call at a copy that is aligned alike.
+  void relocate(int parameter, uint64_t address);
+
+  /// Such as `T is f32, as in 'a'`.
+  std::string explainBinding(int parameter) const;
 
 private:
   struct Binding {
@@ -125,6 +146,7 @@ private:
 
   int findParameter(const NamedValue &argument, size_t position) const;
   void assign(int parameter, const ArgumentValue &value);
+  void checkTensor(int parameter);
   void checkLayout(int parameter);
   void inferType(int parameter, ElementType type);
   void inferExtent(int parameter, int dim, int64_t extent);
@@ -139,7 +161,6 @@ private:
   bool findOverlap() const;
   void deriveKey();
 
-  std::string explainBinding(int parameter) const;
   [[noreturn]] void failUnbound(int parameter) const;
 
   const Binder *binder = nullptr;

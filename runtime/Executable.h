@@ -16,6 +16,8 @@ struct Variant {
   std::string ptx;
   /// May be empty.
   std::string cubin;
+  /// What its compilation said, and what it adds under `--verbose`.
+  std::string remarks = {}, figures = {};
 };
 
 /// A variant, loaded on a device. Threads may share one.

@@ -1,4 +1,8 @@
 add_tile_library(TileDriver
   Compilation.cpp
+  Isolation.cpp
   Source.cpp
+  Variants.cpp
   LINK TileFrontend TileHost TileInterpreter TileNvidia TilePtx)
+# The cache tells one build from another by this.
+target_link_options(TileDriver INTERFACE LINKER:--build-id)

@@ -19,8 +19,8 @@ namespace tilec::driver {
 /// How many combinations of `tune` candidates may be tried.
 static constexpr int kMostCombinations = 4096;
 
-static bool isSet(const char *variable) {
-  const char *value = std::getenv(variable);
+bool isVariableSet(const char *name) {
+  const char *value = std::getenv(name);
   return value && StringRef(value) != "" && StringRef(value) != "0";
 }
 
@@ -45,8 +45,8 @@ const Target &getTarget(StringRef name) {
     return *target;
   auto names = llvm::map_range(
       kTargets, [](const Target &target) { return target.name; });
-  throw Error("error: there is no target '" + name.str() + "'; there are " +
-              llvm::join(names, ", "));
+  throw ValueError("error: there is no target '" + name.str() +
+                   "'; there are " + llvm::join(names, ", "));
 }
 
 Compilation::Compilation(const Source &source, const Signature &kernel,
@@ -60,8 +60,15 @@ Compilation::Compilation(const Source &source, const Signature &kernel,
   build();
 }
 
-void Compilation::remark(const Twine &text) const {
+void Compilation::remark(const Twine &text) {
+  remarks += (text + "\n").str();
   if (options.remarks)
+    *options.remarks << text << '\n';
+}
+
+void Compilation::noteFigure(const Twine &text) {
+  figures += (text + "\n").str();
+  if (options.remarks && options.verbose)
     *options.remarks << text << '\n';
 }
 
@@ -78,7 +85,7 @@ void Compilation::handleDiagnostics(StringRef stage,
   if (hasFailed && (sawInternal || !sawError))
     throw InternalError(trimLines((stage + " failed\n" + text).str()));
   if (hasFailed)
-    throw Error(trimLines(text));
+    throw CompileError(trimLines(text));
   if (!text.empty())
     remark(trimLines(text));
 }
@@ -89,8 +96,8 @@ void Compilation::runStage(StringRef stage,
   handleDiagnostics(stage, action);
   std::chrono::duration<double, std::milli> time =
       std::chrono::steady_clock::now() - start;
-  if (options.verbose)
-    remark(llvm::formatv("{0}: {1:f1} ms", stage, time.count()));
+  if (options.remarks && options.verbose)
+    *options.remarks << llvm::formatv("{0}: {1:f1} ms\n", stage, time.count());
 }
 
 void Compilation::build() {
@@ -125,14 +132,14 @@ void Compilation::build() {
       attempt(/*quietAsserts=*/false);
     return tile ? verify(*tile) : failure();
   });
-  if (options.verbose && !specialization.constants.empty())
-    remark("constants: " +
-           llvm::join(llvm::map_range(specialization.constants,
-                                      [](const auto &entry) {
-                                        return entry.first + "=" +
-                                               formatConstant(entry.second);
-                                      }),
-                      " "));
+  if (!specialization.constants.empty())
+    noteFigure("constants: " +
+               llvm::join(llvm::map_range(specialization.constants,
+                                          [](const auto &entry) {
+                                            return entry.first + "=" +
+                                                   formatConstant(entry.second);
+                                          }),
+                          " "));
 }
 
 static func::FuncOp getHostFunction(ModuleOp module) {
@@ -168,16 +175,21 @@ void Compilation::interpret(const Call &call, uint32_t processors,
 
   // A context's diagnostics go to one handler, so its runs take turns.
   std::scoped_lock lock(interpreting);
-  handleDiagnostics("the interpreter", [&] {
-    return interpreter::interpret(function, arguments, {processors, output});
-  });
+  try {
+    handleDiagnostics("the interpreter", [&] {
+      return interpreter::interpret(function, arguments, {processors, output});
+    });
+  } catch (const CompileError &error) {
+    // What fails now is the call, as it would on a device.
+    throw Error(error.what());
+  }
 }
 
 void Compilation::runPasses(ModuleOp module, StringRef stage,
                             function_ref<void(OpPassManager &)> add) {
   PassManager pm(&context);
-  pm.enableVerifier(isSet("TILEC_VERIFY"));
-  if (isSet("TILEC_DUMP"))
+  pm.enableVerifier(isVariableSet("TILEC_VERIFY"));
+  if (isVariableSet("TILEC_DUMP"))
     pm.enableIRPrinting(
         nullptr, [](Pass *, Operation *) { return true; },
         /*printModuleScope=*/false);
@@ -241,6 +253,8 @@ Variant Compilation::finish(Cubin cubin) {
   } catch (const ptx::RefusedPtx &error) {
     throw InternalError(error.what());
   }
+  variant.remarks = remarks;
+  variant.figures = figures;
   return variant;
 }
 
@@ -260,11 +274,11 @@ void Compilation::assemble(Variant &variant, Cubin cubin) {
                          DiagnosticSeverity::Remark));
   };
   for (const ptx::FunctionReport &report : assembly.functions) {
-    if (options.verbose)
-      remark(llvm::formatv("{0}: {1} registers, {2} bytes of stack, {3} bytes "
-                           "of spill stores, {4} bytes of spill loads",
-                           report.name, report.registers, report.stack,
-                           report.spillStores, report.spillLoads));
+    noteFigure(
+        llvm::formatv("{0}: {1} registers, {2} bytes of stack, {3} bytes "
+                      "of spill stores, {4} bytes of spill loads",
+                      report.name, report.registers, report.stack,
+                      report.spillStores, report.spillLoads));
     if (report.spillStores > 0)
       remarkOn(report.name,
                llvm::formatv("this grid's values do not fit in registers, and "

@@ -34,6 +34,9 @@ struct CompileOptions {
   bool verbose = false;
 };
 
+/// Whether an environment variable is there, and neither empty nor 0.
+bool isVariableSet(const char *name);
+
 /// Throws an `Error` that lists the targets if there is no such one.
 const Target &getTarget(llvm::StringRef name);
 
@@ -83,7 +86,9 @@ private:
   /// The same, for a stage whose time is worth reporting.
   void runStage(llvm::StringRef stage,
                 llvm::function_ref<llvm::LogicalResult()> action);
-  void remark(const llvm::Twine &text) const;
+  void remark(const llvm::Twine &text);
+  /// Says something of the code, under `verbose`.
+  void noteFigure(const llvm::Twine &text);
 
   const Source &source;
   const Signature &kernel;
@@ -92,6 +97,8 @@ private:
   mlir::MLIRContext context;
   OwningModule tile;
   std::mutex interpreting;
+  /// What has been said so far, for the variant to keep.
+  std::string remarks, figures;
   /// Of each device function's grid.
   llvm::StringMap<mlir::LocationAttr> gridPlaces;
 };

@@ -1,5 +1,7 @@
 #include "compiler/driver/Source.h"
 
+#include "runtime/Artifact.h"
+
 using namespace mlir;
 
 namespace tilec::driver {
@@ -11,7 +13,7 @@ collectDiagnostics(const frontend::Program &program,
   MLIRContext context(MLIRContext::Threading::DISABLED);
   frontend::DiagnosticLog log(context, program);
   if (failed(action(context)))
-    throw Error(StringRef(log.take()).rtrim('\n').str());
+    throw CompileError(StringRef(log.take()).rtrim('\n').str());
   return log.take();
 }
 
@@ -34,21 +36,10 @@ Source Source::fromText(StringRef name, StringRef text,
 
 const Signature &Source::findKernel(StringRef name) const {
   ArrayRef<Signature> kernels = program.getKernels();
-  for (const Signature &kernel : kernels)
-    if (name.empty() ? kernels.size() == 1 : kernel.name == name)
-      return kernel;
-
-  std::string file = program.getSources().front().name.str();
-  if (kernels.empty())
-    throw Error(file + ": error: there is no kernel here; put '@kernel' on the "
-                       "line before a 'def'");
-  std::string names = llvm::join(
-      llvm::map_range(kernels, [](auto &kernel) { return kernel.name; }), ", ");
-  throw Error(
-      file + ": error: " +
-      (name.empty() ? "there are several kernels"
-                    : "there is no kernel '" + name.str() + "'") +
-      "; name one of these (with --kernel, on the command line): " + names);
+  auto names = llvm::map_to_vector(
+      kernels, [](const Signature &kernel) { return kernel.name; });
+  return kernels[tilec::findKernel(program.getSources().front().name, names,
+                                   name)];
 }
 
 std::string Source::check(const Signature &kernel,

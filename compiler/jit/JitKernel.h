@@ -2,55 +2,40 @@
 #define TILEC_COMPILER_JIT_JITKERNEL_H
 
 #include "compiler/driver/Compilation.h"
-
-#include <atomic>
-#include <shared_mutex>
-#include <unordered_map>
+#include "runtime/Dispatcher.h"
 
 namespace tilec::jit {
 
-/// The number of a GPU, or this for the interpreter.
-inline constexpr int kCpu = -1;
+struct JitOptions {
+  driver::CompileOptions compile;
+  /// Otherwise the target in `compile` gives way to each GPU's own.
+  bool isTargetFixed = false;
+  /// Tensors in host memory go to the simulator, and not the interpreter.
+  bool simulates = false;
+};
 
-/// A kernel that compiles each variant when a call first needs it. Threads may
-/// share one, and a call waits only for the compilation of its own variant.
-class JitKernel {
+/// A kernel that compiles each variant when a call first needs it.
+class JitKernel final : public Dispatcher {
 public:
-  /// Unless `fixedTarget`, the target in `options` gives way to each GPU's own.
-  JitKernel(driver::Source source, llvm::StringRef kernel,
-            driver::CompileOptions options, bool fixedTarget);
+  JitKernel(std::shared_ptr<const driver::Source> source,
+            const Signature &signature, JitOptions options)
+      : Dispatcher(signature), source(std::move(source)),
+        options(std::move(options)) {}
 
-  void call(std::span<const NamedValue> arguments, int device, Stream stream);
-
-  size_t countVariants() const { return variantCount; }
-  const Signature &getSignature() const { return binder.getSignature(); }
-  /// Points `error` at the parameter that it is about.
-  Error locate(const ArgumentError &error) const {
-    return source.locate(getSignature(), error);
+  std::string locate(const ArgumentError &error) const override {
+    return source->locate(getSignature(), error).what();
   }
 
 private:
-  /// One variant on one device.
-  struct Entry {
-    std::mutex compiling;
-    std::atomic<bool> isReady = false;
-    /// The CPU has the first, and a GPU the second.
-    std::unique_ptr<driver::Compilation> interpreted;
-    std::unique_ptr<Executable> executable;
-  };
+  Selection select(const Call &call, const Request &request) override;
 
-  Entry &findEntry(const Call &call, int device);
-  void compile(Entry &entry, const Call &call, int device);
+  /// `options.compile`, with the target for `gpu`, which may be null.
+  driver::CompileOptions getOptions(const Device *gpu) const;
+  Runner compile(const Specialization &specialization,
+                 const driver::CompileOptions &chosen, Device *gpu) const;
 
-  driver::Source source;
-  Binder binder;
-  driver::CompileOptions options;
-  bool fixedTarget;
-
-  std::shared_mutex entriesMutex;
-  /// By device and key. Entries stay where they are, and are never removed.
-  std::map<int, std::unordered_map<std::string, Entry>> entries;
-  std::atomic<size_t> variantCount = 0;
+  std::shared_ptr<const driver::Source> source;
+  JitOptions options;
 };
 
 } // namespace tilec::jit

@@ -12,6 +12,24 @@ public:
   using std::runtime_error::runtime_error;
 };
 
+/// An argument is missing, unknown, or of the wrong kind or element type.
+class __attribute__((visibility("default"))) TypeError : public Error {
+public:
+  using Error::Error;
+};
+
+/// An argument or option has the wrong shape, strides, device or value.
+class __attribute__((visibility("default"))) ValueError : public Error {
+public:
+  using Error::Error;
+};
+
+/// A fault in the kernel's source.
+class __attribute__((visibility("default"))) CompileError : public Error {
+public:
+  using Error::Error;
+};
+
 } // namespace tilec
 
 #endif // TILEC_ERROR_H

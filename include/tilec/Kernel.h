@@ -1,4 +1,5 @@
-/// The C++ interface: compile a kernel's source, and call it on DLPack tensors.
+/// The C++ interface: load a kernel's source or .tilebin, and call it on DLPack
+/// tensors.
 ///
 ///   tilec::Kernel matmul = tilec::Kernel::load("matmul.tile");
 ///   matmul({a, b, c, {"BM", 64}}, stream);
@@ -49,12 +50,13 @@ struct Argument : TilecArgument {
 /// As `TilecOptions`, where an empty string means the default.
 struct Options {
   std::string kernel = {}, target = {}, schedule = {}, includePath = {};
-  bool debug = false, verbose = false;
+  bool debug = false, verbose = false, simulate = false;
 };
 
 /// Threads may share one. Every fault is thrown as an `Error`.
 class Kernel {
 public:
+  /// `source` may also be the bytes of a .tilebin.
   static Kernel compile(std::string_view source, const Options &options = {}) {
     TilecOptions plain = convert(options);
     TilecKernel *kernel = nullptr;
@@ -81,6 +83,16 @@ public:
     call({arguments.begin(), arguments.size()}, stream);
   }
 
+  /// As `call`, with the `tune` candidates measured unless they have been.
+  void tune(std::initializer_list<Argument> arguments,
+            void *stream = nullptr) const {
+    TilecCallOptions options{sizeof options, stream, nullptr, nullptr, 1};
+    check(tilecCallKernelWith(get(), arguments.begin(), arguments.size(),
+                              &options));
+  }
+
+  /// For the functions of tilec.h.
+  TilecKernel *get() const { return handle.get(); }
   size_t countVariants() const { return tilecCountVariants(handle.get()); }
 
 private:
@@ -93,12 +105,23 @@ private:
             options.schedule.c_str(),
             options.includePath.c_str(),
             options.debug,
-            options.verbose};
+            options.verbose,
+            options.simulate};
   }
 
   static void check(TilecStatus status) {
-    if (status != TILEC_OK)
+    switch (status) {
+    case TILEC_OK:
+      return;
+    case TILEC_TYPE_ERROR:
+      throw TypeError(tilecGetError());
+    case TILEC_VALUE_ERROR:
+      throw ValueError(tilecGetError());
+    case TILEC_COMPILE_ERROR:
+      throw CompileError(tilecGetError());
+    default:
       throw Error(tilecGetError());
+    }
   }
 
   std::unique_ptr<TilecKernel, void (*)(TilecKernel *)> handle;

@@ -1,10 +1,15 @@
-/* The C interface of libtilec.so. Every function may be called from any thread.
- * Kernel.h wraps it for C++. */
+/* The C interface of libtilec.so, which has the compiler, and of
+ * libtilec-runtime.so, which takes only .tilebin files. Every function may be
+ * called from any thread. Kernel.h wraps it for C++. */
 
 #ifndef TILEC_TILEC_H
 #define TILEC_TILEC_H
 
+#if __has_include(<dlpack/dlpack.h>)
 #include <dlpack/dlpack.h>
+#else
+#include "tilec/dlpack/dlpack.h"
+#endif
 #include <stddef.h>
 #include <stdint.h>
 
@@ -18,8 +23,14 @@ extern "C" {
 
 typedef enum TilecStatus {
   TILEC_OK = 0,
-  /* A fault in the program, the arguments or the machine. */
+  /* A fault in a file or the machine, or one that the kernel met as it ran. */
   TILEC_ERROR = 1,
+  /* An argument is missing, unknown, or of the wrong kind or element type. */
+  TILEC_TYPE_ERROR = 2,
+  /* An argument or option has the wrong shape, strides, device or value. */
+  TILEC_VALUE_ERROR = 3,
+  /* A fault in the kernel's source. */
+  TILEC_COMPILE_ERROR = 4,
   /* A fault in tilec. */
   TILEC_INTERNAL_ERROR = 70
 } TilecStatus;
@@ -27,7 +38,7 @@ typedef enum TilecStatus {
 /* Why this thread's latest failed call failed. Valid until its next failure. */
 TILEC_API const char *tilecGetError(void);
 
-/* A parsed kernel, and the variants that have been compiled from it. */
+/* A kernel, and the variants of it that have been compiled or loaded. */
 typedef struct TilecKernel TilecKernel;
 
 /* Zero all of it and set `size`; a null or zero member means the default. */
@@ -46,10 +57,13 @@ typedef struct TilecOptions {
   int32_t debug;
   /* Print remarks, compile times and register counts on standard error. */
   int32_t verbose;
+  /* Run CPU tensors on the simulator, in place of the interpreter. */
+  int32_t simulate;
 } TilecOptions;
 
-/* Both parse a program, and leave the CUDA driver alone. `options` may be null.
- * Messages call the text `name`, and its imports are sought beside that. */
+/* These take source or a .tilebin, and leave the CUDA driver alone. `options`
+ * may be null. Messages call the text `name`, and its imports are sought beside
+ * that. */
 TILEC_API TilecStatus tilecCreateKernel(const char *name, const char *text,
                                         size_t textBytes,
                                         const TilecOptions *options,
@@ -58,8 +72,13 @@ TILEC_API TilecStatus tilecLoadKernel(const char *path,
                                       const TilecOptions *options,
                                       TilecKernel **kernel);
 
-/* No call of `kernel` may be running, and no CUDA graph may replay one later.
- */
+/* Hands each kernel of the text to `take`, in order, or else none of them. */
+TILEC_API TilecStatus tilecCreateKernels(
+    const char *name, const char *text, size_t textBytes,
+    const TilecOptions *options,
+    void (*take)(void *context, TilecKernel *kernel), void *context);
+
+/* No call of it may be running, and no CUDA graph may replay one later. */
 TILEC_API void tilecDestroyKernel(TilecKernel *kernel);
 
 typedef enum TilecArgumentKind {
@@ -90,6 +109,40 @@ typedef struct TilecArgument {
   } value;
 } TilecArgument;
 
+typedef enum TilecParameterKind {
+  TILEC_PARAMETER_TENSOR = 0,
+  TILEC_PARAMETER_OUT = 1,
+  TILEC_PARAMETER_IN_OUT = 2,
+  TILEC_PARAMETER_SCALAR = 3,
+  TILEC_PARAMETER_CONST = 4,
+  /* These two are named only in annotations. They come last, and go by name. */
+  TILEC_PARAMETER_TYPE = 5,
+  TILEC_PARAMETER_EXTENT = 6
+} TilecParameterKind;
+
+/* Later versions may add members. */
+typedef struct TilecParameter {
+  const char *name;
+  /* A TilecParameterKind. */
+  int32_t kind;
+  /* A tensor that may be None. */
+  int32_t optional;
+  /* Of a tensor or scalar: "bf16", say, or the name of a parameter. */
+  const char *type;
+  /* Of a tensor, as in source: "M", or "cdiv(K, 2) + 1". */
+  const char *const *shape;
+  size_t rank;
+  /* The default value if there is one, or all the candidates of a `tune`. */
+  const TilecArgument *defaults;
+  size_t defaultCount;
+} TilecParameter;
+
+/* What these give lasts as long as `kernel`. Past the last parameter is null.
+ */
+TILEC_API const char *tilecGetKernelName(const TilecKernel *kernel);
+TILEC_API const TilecParameter *tilecGetParameter(const TilecKernel *kernel,
+                                                  size_t index);
+
 /* Checks the arguments, compiles a variant unless one fits them, and runs it.
  *
  * On CUDA tensors the work goes in `stream`, a CUstream or cudaStream_t of
@@ -99,7 +152,28 @@ TILEC_API TilecStatus tilecCallKernel(TilecKernel *kernel,
                                       const TilecArgument *arguments,
                                       size_t count, void *stream);
 
-/* How many variants have been compiled so far. */
+/* Zero all of it and set `size`, as for TilecOptions. */
+typedef struct TilecCallOptions {
+  size_t size;
+  /* Read only after the last `allocate`, which may therefore set it. */
+  void *stream;
+  /* Makes each `Out` that is left out and not optional, once the arguments have
+   * passed their checks. `wanted` has its type and shape, and the other
+   * tensors' device, or else the CPU. The result is read at once, and may have
+   * any strides; null fails the call. */
+  const DLTensor *(*allocate)(void *context, size_t parameter,
+                              const DLTensor *wanted);
+  void *context;
+  /* Measure the `tune` candidates, unless a winner is known for such shapes. */
+  int32_t tune;
+} TilecCallOptions;
+
+TILEC_API TilecStatus tilecCallKernelWith(TilecKernel *kernel,
+                                          const TilecArgument *arguments,
+                                          size_t count,
+                                          const TilecCallOptions *options);
+
+/* How many variants calls have compiled or loaded so far. */
 TILEC_API size_t tilecCountVariants(const TilecKernel *kernel);
 
 /* NOLINTEND(modernize-*,performance-enum-size) */

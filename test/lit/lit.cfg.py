@@ -21,4 +21,5 @@ config.test_exec_root = str(build / "test" / "lit")
 folders = [build / "bin", llvm_tools, llvm_tools.parent / "libexec" / "llvm", config.environment["PATH"]]
 config.environment["PATH"] = os.pathsep.join(map(str, folders))
 config.environment["TILEC_VERIFY"] = "1"
+config.environment["TILEC_CACHE_LIMIT"] = "0"
 config.substitutions += [("%python", lit_config.params["python"]), ("%root", str(root)), ("%build", str(build))]

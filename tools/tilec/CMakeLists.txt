@@ -4,18 +4,27 @@ target_link_libraries(TileNpy PUBLIC TileRuntime)
 
 add_tile_library(TileCommands
   Bindings.cpp
+  CacheCommands.cpp
   Commands.cpp
   Compare.cpp
+  Compile.cpp
   Crash.cpp
   Files.cpp
   Memory.cpp
+  Session.cpp
   Views.cpp
   Workload.cpp
   LINK TileCuda TileDriver TileNpy TileSim)
 
 find_package(CLI11 REQUIRED)
-add_executable(tilec Main.cpp)
-target_link_libraries(tilec PRIVATE CLI11::CLI11 TileCommands)
-target_compile_definitions(tilec PRIVATE TILEC_VERSION="${PROJECT_VERSION}")
+add_library(TileCommandLine OBJECT CommandLine.cpp)
+target_link_libraries(TileCommandLine PRIVATE CLI11::CLI11 TileCommands)
+target_compile_definitions(TileCommandLine PRIVATE TILEC_VERSION="${PROJECT_VERSION}")
 # Parsing a command line takes no time, and optimising CLI11 takes long.
-target_compile_options(tilec PRIVATE -O0)
+target_compile_options(TileCommandLine PRIVATE -O0)
+
+add_executable(tilec Main.cpp)
+target_link_libraries(tilec PRIVATE TileShared)
+# A copy of the two files in one folder works too.
+set_target_properties(tilec PROPERTIES
+  BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH "$ORIGIN/../lib;$ORIGIN")

@@ -1,16 +1,12 @@
 #include "tools/tilec/Commands.h"
 
-#include "compiler/driver/Compilation.h"
-#include "compiler/targets/ptx/Assemble.h"
 #include "runtime/cuda/Timing.h"
 #include "tools/tilec/Compare.h"
 #include "tools/tilec/Files.h"
 #include "tools/tilec/Npy.h"
-#include "tools/tilec/Workload.h"
+#include "tools/tilec/Session.h"
 
 #include "llvm/ADT/StringSet.h"
-#include "llvm/Support/FileSystem.h"
-#include "llvm/Support/Path.h"
 
 #include <cstdio>
 
@@ -22,61 +18,6 @@ using driver::Cubin;
 
 void printLine(const std::string &text) { std::puts(text.c_str()); }
 
-driver::CompileOptions getCompileOptions(const Options &options) {
-  driver::CompileOptions result{
-      .backend = {.schedule = options.schedule, .debug = options.debug},
-      .remarks = &llvm::errs(),
-      .verbose = options.verbose};
-  if (llvm::Error error = parseScheduleOverrides(options.schedule).takeError())
-    throw UsageError("error: --schedule: " + toString(std::move(error)));
-  try {
-    if (!options.target.empty())
-      result.backend.target = &driver::getTarget(options.target);
-  } catch (const Error &error) {
-    throw UsageError(error.what());
-  }
-  return result;
-}
-
-/// What every command that works on one kernel starts from.
-struct Session {
-  explicit Session(const Options &options)
-      : options(options), compileOptions(getCompileOptions(options)),
-        bindings(splitBindings(options.bindings)),
-        source(driver::Source::fromFile(options.file, options.includePaths)),
-        kernel(source.findKernel(options.kernel)) {}
-
-  /// Runs `command`, and points its errors about arguments into the source.
-  void withWorkload(llvm::function_ref<void(Workload &)> command) const {
-    try {
-      Workload workload(kernel, bindings);
-      command(workload);
-    } catch (const ArgumentError &error) {
-      throw source.locate(kernel, error);
-    }
-  }
-
-  /// For `device`'s own target, unless the command line names one.
-  Compilation startCompiling(const Call &call, const Device *device) const {
-    driver::CompileOptions chosen = compileOptions;
-    if (device && options.target.empty())
-      chosen.backend.target = &driver::getTarget(device->getTarget());
-    return {source, kernel, call.getSpecialization(), chosen};
-  }
-
-  void refuseToOverwriteSource(const std::string &path) const {
-    if (llvm::sys::fs::equivalent(path, options.file))
-      throw UsageError("error: writing '" + path +
-                       "' would destroy the source");
-  }
-
-  const Options &options;
-  driver::CompileOptions compileOptions;
-  std::vector<Binding> bindings;
-  driver::Source source;
-  const Signature &kernel;
-};
-
 Call completeCall(Call call) {
   call.complete();
   return call;
@@ -87,24 +28,6 @@ cuda::CudaDevice &openGpu(llvm::StringRef advice) {
     throw Error("error: there is no GPU to use: " + problem + "; " +
                 advice.str());
   return cuda::CudaDevice::get(0);
-}
-
-/// The kernel's own code, or the PTX that `--ptx` puts in its place.
-Variant finishVariant(Compilation &compilation, const Options &options,
-                      Cubin cubin) {
-  if (options.editedPtx.empty())
-    return compilation.finish(cubin);
-  Variant variant = compilation.finish(Cubin::Skip);
-  llvm::StringSet<> functions;
-  for (const plan::Step &step : variant.plan.steps)
-    if (const auto *launch = std::get_if<plan::Launch>(&step))
-      functions.insert(launch->function);
-  if (functions.size() != 1)
-    throw Error("error: --ptx needs a kernel with one grid, and this one has " +
-                std::to_string(functions.size()));
-  variant.ptx = readFile(options.editedPtx)->getBuffer();
-  compilation.assemble(variant, cubin);
-  return variant;
 }
 
 /// Copies blocks to a device. The memory lasts as long as the device does.
@@ -185,33 +108,6 @@ void saveResults(const Workload &workload, const std::vector<Block> &results,
 
 } // namespace
 
-void compile(const Options &options) {
-  Session session(options);
-  std::string path = options.output;
-  if (path.empty())
-    path = options.emit == "cubin"
-               ? llvm::sys::path::stem(options.file).str() + ".cubin"
-               : "-";
-  session.refuseToOverwriteSource(path);
-  session.withWorkload([&](Workload &workload) {
-    Compilation compilation =
-        session.startCompiling(workload.bindForCompiling(), nullptr);
-    auto emit = [&](llvm::StringRef kind) {
-      if (kind == "tile")
-        return compilation.emitTile();
-      if (kind == "tilegpu")
-        return compilation.emitTileGpu();
-      if (kind == "llvm")
-        return compilation.emitLlvm();
-      if (kind == "ptx")
-        return compilation.finish(Cubin::Skip).ptx;
-      std::string cubin = compilation.finish(Cubin::Require).cubin;
-      return kind == "sass" ? ptx::disassemble(cubin) : cubin;
-    };
-    writeFiles(OutputFile{path, emit(options.emit)});
-  });
-}
-
 void run(const Options &options) {
   std::vector<Binding> saves = splitBindings(options.saves);
   std::string kind = options.device;
@@ -223,6 +119,9 @@ void run(const Options &options) {
   if (!options.editedPtx.empty() && kind == "cpu")
     throw UsageError("error: --ptx needs --device sim or cuda");
   Session session(options);
+  const Signature &kernel = session.findKernel(options.kernel);
+  if (kind == "cpu")
+    session.getSource("--device cpu");
   llvm::StringSet<> paths;
   for (const Binding &save : saves) {
     session.refuseToOverwriteSource(save.value.str());
@@ -245,30 +144,34 @@ void run(const Options &options) {
     processors = options.processors ? processors : device->getProcessors();
   }
 
-  session.withWorkload([&](Workload &workload) {
+  session.withWorkload(kernel, [&](Workload &workload) {
     workload.fill(options.seed);
     for (const Binding &save : saves)
       findSaved(workload, save.name);
-    Compilation compilation = session.startCompiling(
-        completeCall(workload.bind(workload.getBlocks())), device);
+    Call call = completeCall(workload.bind(workload.getBlocks()));
     std::vector<Block> results;
+    Choice reference;
     if (device) {
-      Cubin cubin = simulator ? Cubin::Skip : Cubin::IfPossible;
-      Executable executable(*device, finishVariant(compilation, options, cubin),
-                            processors);
-      results = runOnDevice(*device, executable, workload);
+      Variant variant = session.getVariant(
+          call, *device, simulator ? Cubin::Skip : Cubin::IfPossible);
+      results = runOnDevice(*device, Executable(*device, variant, processors),
+                            workload);
+      reference.specialization = variant.specialization;
     } else {
+      Compilation compilation =
+          session.startCompiling(kernel, session.choose(call, nullptr));
       results = runOnInterpreter(compilation, workload, processors);
     }
     workload.checkGuards(results);
 
     for (const auto &[index, tensor] : workload.getTensors())
-      if (const Parameter &parameter = session.kernel.parameters[index];
+      if (const Parameter &parameter = kernel.parameters[index];
           parameter.isWritable())
         printLine(parameter.name + ": " + summarize(locateIn(results, tensor)));
     if (options.counters)
       std::fputs(sim::formatCounters(simulator->getCounters()).c_str(), stdout);
     if (options.check && device) {
+      Compilation compilation = session.startCompiling(kernel, reference);
       compareResults(
           workload, results,
           runOnInterpreter(compilation, workload, processors, &llvm::nulls()),
@@ -285,14 +188,15 @@ void bench(const Options &options) {
   // Several times any GPU's L2 cache, so that no call finds its data there.
   constexpr size_t kRotatedBytes = 200'000'000, kMostSets = 64;
   Session session(options);
+  const Signature &kernel = session.findKernel(options.kernel);
   cuda::CudaDevice &device =
       openGpu("'tilec run --device sim --counters' works without one");
-  session.withWorkload([&](Workload &workload) {
+  session.withWorkload(kernel, [&](Workload &workload) {
     workload.fill(options.seed);
-    Compilation compilation = session.startCompiling(
-        completeCall(workload.bind(workload.getBlocks())), &device);
     Executable executable(
-        device, finishVariant(compilation, options, Cubin::IfPossible),
+        device,
+        session.getVariant(completeCall(workload.bind(workload.getBlocks())),
+                           device, Cubin::IfPossible),
         options.processors);
     workload.checkGuards(runOnDevice(device, executable, workload));
 
@@ -309,35 +213,26 @@ void bench(const Options &options) {
     printLine(llvm::formatv(
         "{0}: {1:f2} us per call ({2:f2} to {3:f2}), {4:f0} GB/s of arguments, "
         "on {5}",
-        session.kernel.name, median, times.front(), times.back(),
+        kernel.name, median, times.front(), times.back(),
         static_cast<double>(bytes) / median / 1e3, device.getName()));
   });
 }
 
 void check(const Options &options) {
-  std::vector<Binding> bindings = splitBindings(options.bindings);
-  auto source = driver::Source::fromFile(options.file, options.includePaths);
-  llvm::ArrayRef<Signature> kernels = source.getProgram().getKernels();
-  if (!options.kernel.empty() || (kernels.empty() && !bindings.empty()))
-    kernels = source.findKernel(options.kernel);
+  Session session(options);
+  const driver::Source &source = session.getSource("'tilec check'");
+  llvm::ArrayRef<Signature> kernels = session.getKernels();
+  if (!options.kernel.empty() || (kernels.empty() && !options.bindings.empty()))
+    kernels = session.findKernel(options.kernel);
 
   std::string errors;
   for (const Signature &kernel : kernels) {
-    // A name goes to the kernels that have it. If none does, the first says so.
-    std::vector<Binding> own = bindings;
-    std::erase_if(own, [&](const Binding &binding) {
-      auto hasName = [&](const Signature &other) {
-        return other.find(binding.name) >= 0;
-      };
-      return !hasName(kernel) &&
-             (llvm::any_of(kernels, hasName) || &kernel != kernels.begin());
-    });
-    try {
-      Workload workload(kernel, own);
+    auto checkKernel = [&](Workload &workload) {
       llvm::errs() << source.check(
           kernel, workload.bind(workload.getBlocks()).getConstants());
-    } catch (const ArgumentError &error) {
-      errors += std::string(source.locate(kernel, error).what()) + "\n";
+    };
+    try {
+      session.withWorkload(kernel, checkKernel, kernels);
     } catch (const Error &error) {
       errors += std::string(error.what()) + "\n";
     }

@@ -25,7 +25,7 @@ struct Options {
   std::string target, schedule;
   bool debug = false, verbose = false;
 
-  std::string emit = "cubin", output;
+  std::string emit = "tilebin", output;
 
   std::string device = "auto", editedPtx;
   /// Each is `NAME=PATH`.
@@ -40,6 +40,8 @@ void compile(const Options &options);
 void run(const Options &options);
 void bench(const Options &options);
 void check(const Options &options);
+void listCache();
+void clearCache();
 
 } // namespace tilec::cli
 

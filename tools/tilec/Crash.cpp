@@ -1,6 +1,7 @@
 #include "tools/tilec/Crash.h"
 
-#include "llvm/Support/ErrorHandling.h"
+#include "compiler/driver/Isolation.h"
+
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Program.h"
 
@@ -75,8 +76,7 @@ void catchCrashes(std::span<const std::string> commandLine) {
   action.sa_flags = static_cast<int>(SA_ONSTACK | SA_RESETHAND);
   for (int number : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP})
     sigaction(number, &action, nullptr);
-  llvm::install_fatal_error_handler(
-      [](void *, const char *reason, bool) { exitWithReproducer(reason); });
+  driver::catchFatalErrors();
 }
 
 void setCrashSource(const std::string &path) { crash.source = path; }

@@ -10,7 +10,7 @@
 
 namespace tilec::cli {
 
-/// Handles fatal signals and LLVM's fatal errors from here on.
+/// Handles fatal signals from here on.
 void catchCrashes(std::span<const std::string> commandLine);
 
 void setCrashSource(const std::string &path);

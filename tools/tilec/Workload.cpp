@@ -15,9 +15,8 @@ static constexpr std::byte kInputGuard{0xff}, kOutputGuard{0xa5};
 
 Workload::Workload(const Signature &kernel, std::span<const Binding> bindings)
     : binder(kernel) {
-  llvm::SmallDenseSet<llvm::StringRef> seen;
   for (const Binding &binding : bindings) {
-    if (!seen.insert(binding.name).second)
+    if (!given.insert(binding.name).second)
       throw ArgumentError("'" + binding.name.str() + "' is given twice",
                           kernel.find(binding.name));
     add(binding);
@@ -146,9 +145,9 @@ Call Workload::bind(const std::vector<Block> &copies) const {
       copies, [](const Block &block) { return block.getAddress(); }));
 }
 
-Call Workload::bindForCompiling() const {
+Call Workload::bindForCompiling(std::span<const int> present) const {
   Call call = bind(blocks);
-  call.completeForCompiling(/*overlaps=*/!aliases.empty());
+  call.completeForCompiling(/*overlaps=*/!aliases.empty(), present);
   return call;
 }
 

@@ -4,6 +4,8 @@
 #include "tools/tilec/Bindings.h"
 #include "tools/tilec/Memory.h"
 
+#include "llvm/ADT/DenseSet.h"
+
 namespace tilec::cli {
 
 /// A kernel's arguments as the command line gives them, and the memory that its
@@ -16,6 +18,7 @@ public:
   /// Makes the tensors that were left out: zeros for an `Out`, else random.
   void fill(uint64_t seed);
 
+  bool isGiven(llvm::StringRef name) const { return given.contains(name); }
   const std::vector<Block> &getBlocks() const { return blocks; }
   /// By the index of the parameter.
   const std::map<int, Tensor> &getTensors() const { return tensors; }
@@ -27,7 +30,8 @@ public:
   Call bind(const std::vector<Block> &copies) const;
 
   /// A call that names the variant to compile, though tensors may be missing.
-  Call bindForCompiling() const;
+  /// The optional tensors that are left out are `None`, unless `present`.
+  Call bindForCompiling(std::span<const int> present = {}) const;
 
   /// Throws if the `results`, copies of the blocks that a kernel has run on,
   /// have changed anywhere but in the elements of writable tensors.
@@ -48,6 +52,7 @@ private:
   [[noreturn]] void fail(int parameter, const std::string &why) const;
 
   Binder binder;
+  llvm::SmallDenseSet<llvm::StringRef> given;
   std::vector<NamedValue> values;
   std::map<int, Tensor> tensors;
   std::vector<Alias> aliases;

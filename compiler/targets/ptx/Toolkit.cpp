@@ -42,9 +42,12 @@ static std::string getOwnPath() {
 }
 
 static std::optional<std::string> findInToolkits(const Twine &relative) {
+  // This is in build/lib of a checkout, or in tilec/lib of site-packages.
+  static const std::string home = getFolderAbove(getOwnPath(), 2);
   for (const std::string &root :
        {getVariable("CUDA_HOME").value_or(""), std::string("/usr/local/cuda"),
-        getFolderAbove(getOwnPath(), 2) + "/.deps/cuda"}) {
+        home + "/.deps/cuda", home + "/nvidia/cuda_nvcc",
+        home + "/nvidia/cu13"}) {
     std::string path = (root + "/" + relative).str();
     if (!root.empty() && sys::fs::is_regular_file(path))
       return path;

@@ -12,7 +12,8 @@
 namespace tilec::ptx {
 
 /// `$TILEC_PTXAS` if it is set. Otherwise the first on `PATH`, in `$CUDA_HOME`,
-/// in /usr/local/cuda, or in the `.deps` of the checkout that built this.
+/// in /usr/local/cuda, in the `.deps` of the checkout that built this, or in
+/// NVIDIA's wheels beside the one that holds this.
 std::optional<std::string> findPtxas();
 
 /// Another program of the toolkit: on `PATH`, beside ptxas, or where it might

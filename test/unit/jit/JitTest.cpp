@@ -190,11 +190,11 @@ TEST_F(Jit, RefusesWrongOptionsAndNulls) {
               Kernel::compile(kScale, {.schedule = "speed=9"});
             }).find("speed"),
             std::string::npos);
-  EXPECT_EQ(tilecCallKernel(nullptr, nullptr, 0, nullptr), TILEC_ERROR);
+  EXPECT_EQ(tilecCallKernel(nullptr, nullptr, 0, nullptr), TILEC_VALUE_ERROR);
   EXPECT_STREQ(tilecGetError(), "error: 'kernel' is null");
   TilecOptions unsized{};
   TilecKernel *kernel = nullptr;
-  EXPECT_EQ(tilecLoadKernel("f.tile", &unsized, &kernel), TILEC_ERROR);
+  EXPECT_EQ(tilecLoadKernel("f.tile", &unsized, &kernel), TILEC_VALUE_ERROR);
   EXPECT_STREQ(tilecGetError(),
                "error: the options' 'size' must be sizeof(TilecOptions)");
 }

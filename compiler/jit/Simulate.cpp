@@ -1,0 +1,93 @@
+/// Runs a variant on the simulator, with tensors that are in host memory.
+
+#include "runtime/api/Compiler.h"
+#include "runtime/sim/Simulator.h"
+
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/ScopeExit.h"
+
+namespace tilec::api {
+namespace {
+
+/// Host addresses that tensors span, and where their copy begins.
+struct Range {
+  uint64_t begin, end, copy = 0;
+
+  std::span<std::byte> getBytes() const {
+    return {std::bit_cast<std::byte *>(begin), end - begin};
+  }
+};
+
+/// Of the tensors that have elements, by parameter.
+std::map<int, Range> findSpans(const Call &call) {
+  std::map<int, Range> spans;
+  for (int i = 0; i < std::ssize(call.getSignature().parameters); ++i)
+    if (const TensorView *tensor = call.getTensor(i);
+        tensor && !tensor->isEmpty()) {
+      Footprint footprint = *getFootprint(*tensor);
+      spans[i] = {tensor->address + footprint.begin,
+                  tensor->address + footprint.end};
+    }
+  return spans;
+}
+
+/// Tensors that overlap must share a copy.
+std::vector<Range> merge(const std::map<int, Range> &spans) {
+  auto sorted = llvm::to_vector(llvm::make_second_range(spans));
+  std::ranges::sort(sorted, {}, &Range::begin);
+  std::vector<Range> merged;
+  for (const Range &span : sorted) {
+    if (merged.empty() || span.begin >= merged.back().end)
+      merged.push_back(span);
+    merged.back().end = std::max(merged.back().end, span.end);
+  }
+  return merged;
+}
+
+class Simulation {
+public:
+  explicit Simulation(const Variant &variant)
+      : simulator(sim::createSimulator()), executable(*simulator, variant) {}
+
+  void run(Call call, Stream) {
+    constexpr uint64_t kAlignment = 256;
+    std::scoped_lock lock(mutex);
+    std::vector<uint64_t> allocations;
+    llvm::scope_exit release([&] {
+      for (uint64_t address : allocations)
+        simulator->release(address, nullptr);
+    });
+    std::map<int, Range> spans = findSpans(call);
+    for (const Range &whole : merge(spans)) {
+      uint64_t offset = whole.begin % kAlignment;
+      allocations.push_back(
+          simulator->allocate(offset + whole.getBytes().size(), nullptr));
+      uint64_t shift = allocations.back() + offset - whole.begin;
+      simulator->write(whole.begin + shift, whole.getBytes());
+      for (auto &[parameter, span] : spans) {
+        if (span.begin < whole.begin || span.begin >= whole.end)
+          continue;
+        span.copy = span.begin + shift;
+        call.relocate(parameter, call.getTensor(parameter)->address + shift);
+      }
+    }
+    executable.run(call, nullptr);
+    for (const auto &[parameter, span] : spans)
+      if (call.getSignature().parameters[parameter].isWritable())
+        simulator->read(span.copy, span.getBytes());
+  }
+
+private:
+  std::mutex mutex;
+  std::unique_ptr<sim::Simulator> simulator;
+  Executable executable;
+};
+
+} // namespace
+
+Runner simulate(const Variant &variant) {
+  return std::bind_front(&Simulation::run,
+                         std::make_shared<Simulation>(variant));
+}
+
+} // namespace tilec::api

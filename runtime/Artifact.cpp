@@ -1,0 +1,185 @@
+#include "runtime/Artifact.h"
+
+#include "runtime/Envelope.h"
+#include "runtime/Records.h"
+#include "runtime/Verify.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace tilec {
+
+/// Released files must open for ever. So fields, steps and enumerators are only
+/// ever added at the end, with a default that means what older files meant, and
+/// a release that adds any raises the version.
+static constexpr FileFormat kTilebin{"\x89TILEBIN", ".tilebin", 1};
+
+static_assert(static_cast<int>(ElementType::F64) == 14 &&
+              static_cast<int>(Opcode::Erf) == 32 &&
+              static_cast<int>(Parameter::Kind::Extent) == 6 &&
+              static_cast<int>(ExtentExpr::Kind::Maximum) == 9 &&
+              static_cast<int>(TensorMap::Kind::BFloat) == 3);
+static_assert(
+    std::is_same_v<std::variant_alternative_t<10, plan::Step>, plan::Launch> &&
+    std::is_same_v<std::variant_alternative_t<4, Constant>, ElementType>);
+
+namespace records {
+
+using namespace plan;
+
+// A binding names every member, so none can be added and forgotten here.
+#define TILEC_RECORD(Type, ...)                                                \
+  static void listFields(auto &io, Type &value) {                              \
+    auto &[__VA_ARGS__] = value;                                               \
+    io(__VA_ARGS__);                                                           \
+  }
+
+TILEC_RECORD(ExtentExpr, kind, literal, name, operands)
+TILEC_RECORD(Parameter, kind, name, type, shape, optional, defaults, line,
+             column)
+TILEC_RECORD(Signature, name, parameters)
+TILEC_RECORD(TensorFacts, unitDim, alignment, wholeRows, mappable)
+TILEC_RECORD(Specialization, constants, tensors, mayOverlap)
+TILEC_RECORD(TensorMap, address, elementBytes, kind, rank, extents, strides,
+             box, swizzleBytes)
+TILEC_RECORD(LaunchShape, threads, clusterSize, sharedBytes, overlapsPrevious)
+TILEC_RECORD(Compute, opcode, type, result, operands)
+TILEC_RECORD(Compare, relations, type, result, a, b)
+TILEC_RECORD(Convert, from, to, result, source)
+TILEC_RECORD(Copy, result, source, count)
+TILEC_RECORD(JumpUnless, condition, target)
+TILEC_RECORD(GetProcessors, result)
+TILEC_RECORD(Assert, condition, message)
+TILEC_RECORD(Print, text, values)
+TILEC_RECORD(Scratch, result, type, extents, alignment, zeroed, mappable,
+             prefix, suffix)
+TILEC_RECORD(MakeTensorMap, result, map, address, extents, strides)
+TILEC_RECORD(Launch, function, shape, persistent, clusters, parameters)
+TILEC_RECORD(Input, parameter, first)
+TILEC_RECORD(LaunchPlan, registers, inputs, steps)
+TILEC_RECORD(Variant, specialization, target, plan, ptx, cubin, remarks,
+             figures)
+TILEC_RECORD(CompiledKernel, signature, variants)
+
+} // namespace records
+
+bool isArtifact(std::string_view name, std::string_view bytes) {
+  return name.ends_with(kTilebin.noun) || bytes.starts_with(kTilebin.magic);
+}
+
+std::string writeArtifact(const std::vector<CompiledKernel> &kernels) {
+  records::Writer writer;
+  writer(kernels);
+  return seal(kTilebin, writer.getBytes());
+}
+
+std::vector<CompiledKernel> readArtifact(std::string_view name,
+                                         std::string_view bytes) {
+  std::vector<CompiledKernel> kernels;
+  try {
+    records::Reader reader(unseal(kTilebin, name, bytes));
+    reader(kernels);
+  } catch (const records::Malformed &error) {
+    refuseDamaged(name, error.what());
+  }
+  if (kernels.empty())
+    refuseDamaged(name, "it holds no kernel");
+  for (const CompiledKernel &kernel : kernels)
+    if (const char *flaw = findFlaw(kernel))
+      refuseDamaged(name, flaw);
+  return kernels;
+}
+
+size_t findKernel(std::string_view file, std::span<const std::string> names,
+                  std::string_view name) {
+  std::string all;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (name.empty() ? names.size() == 1 : names[i] == name)
+      return i;
+    all += (i ? ", " : "") + names[i];
+  }
+  if (names.empty())
+    throw CompileError(fmt::format("{}: error: there is no kernel here; put "
+                                   "'@kernel' on the line before a 'def'",
+                                   file));
+  throw ValueError(fmt::format(
+      "{}: error: {}; name one of these (with --kernel, on the command line): "
+      "{}",
+      file,
+      name.empty() ? "there are several kernels"
+                   : fmt::format("there is no kernel '{}'", name),
+      all));
+}
+
+static bool implies(const TensorFacts &known, const TensorFacts &needed) {
+  return (needed.unitDim < 0 || known.unitDim == needed.unitDim) &&
+         known.alignment >= needed.alignment &&
+         known.wholeRows >= needed.wholeRows &&
+         known.mappable >= needed.mappable;
+}
+
+/// Floats go by their bits, since -0.0 and 0.0 compile differently.
+static bool isSame(const Constant &a, const Constant &b) {
+  const auto *x = std::get_if<double>(&a), *y = std::get_if<double>(&b);
+  return x && y ? std::bit_cast<uint64_t>(*x) == std::bit_cast<uint64_t>(*y)
+                : a == b;
+}
+
+/// Why code compiled for `needed` cannot run `call`, unless it can.
+static std::optional<ArgumentError> findMisfit(const Call &call,
+                                               const Specialization &known,
+                                               const Specialization &needed) {
+  using Fault = ArgumentError::Fault;
+  const Signature &signature = call.getSignature();
+  auto misfit = [&](const std::string &name, const std::string &is,
+                    const std::string &was, Fault fault) {
+    return ArgumentError(
+        fmt::format("{}, but '{}' was compiled {}", is, signature.name, was),
+        signature.find(name), fault);
+  };
+  for (const auto &[name, value] : needed.constants)
+    if (auto given = known.constants.find(name);
+        given != known.constants.end() && !isSame(given->second, value))
+      return misfit(name, call.explainBinding(signature.find(name)),
+                    fmt::format("for {}={}", name, formatConstant(value)),
+                    std::holds_alternative<ElementType>(value) ? Fault::Type
+                                                               : Fault::Value);
+  for (const Parameter &parameter : signature.parameters)
+    if (bool isGiven = known.tensors.contains(parameter.name);
+        isGiven != needed.tensors.contains(parameter.name))
+      return misfit(
+          parameter.name,
+          fmt::format("'{}' is {}", parameter.name, isGiven ? "given" : "None"),
+          isGiven ? "without it" : "with it", Fault::Type);
+  for (const auto &[name, facts] : needed.tensors)
+    if (!implies(known.tensors.at(name), facts))
+      return misfit(name, fmt::format("'{}' has one layout", name),
+                    "for another", Fault::Value);
+  if (known.mayOverlap && !needed.mayOverlap)
+    return misfit("", "the tensors overlap", "for separate ones", Fault::Value);
+  return std::nullopt;
+}
+
+const Variant &CompiledKernel::findVariant(const Call &call,
+                                           std::string_view target) const {
+  Specialization known = call.getSpecialization();
+  const Variant *foreign = nullptr;
+  std::optional<ArgumentError> first;
+  for (const Variant &variant : variants) {
+    std::optional<ArgumentError> misfit =
+        findMisfit(call, known, variant.specialization);
+    if (!misfit && variant.target == target)
+      return variant;
+    if (!misfit && !foreign)
+      foreign = &variant;
+    if (!first)
+      first = misfit;
+  }
+  if (!foreign)
+    throw ArgumentError(*first);
+  return *foreign;
+}
+
+} // namespace tilec

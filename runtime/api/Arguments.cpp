@@ -1,0 +1,250 @@
+#include "runtime/api/Arguments.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace tilec::api {
+namespace {
+
+using Fault = ArgumentError::Fault;
+
+// DLPack's codes for these are newer than some of its headers.
+constexpr uint8_t kDLBoolCode = 6, kDLF8E4M3Code = 10, kDLF8E5M2Code = 12;
+
+constexpr DLDataType toDLPack(ElementType type) {
+  const ElementInfo &info = getInfo(type);
+  uint8_t code = info.kind == ElementKind::Bool       ? kDLBoolCode
+                 : info.kind == ElementKind::Signed   ? uint8_t{kDLInt}
+                 : info.kind == ElementKind::Unsigned ? uint8_t{kDLUInt}
+                 : type == ElementType::F8E4M3        ? kDLF8E4M3Code
+                 : type == ElementType::F8E5M2        ? kDLF8E5M2Code
+                 : type == ElementType::BF16          ? uint8_t{kDLBfloat}
+                                                      : uint8_t{kDLFloat};
+  return {code, static_cast<uint8_t>(8 * info.bytes), 1};
+}
+
+std::optional<ElementType> fromDLPack(DLDataType type) {
+  static constexpr auto kWords = [] {
+    std::array<uint32_t, kElementInfo.size()> words{};
+    for (size_t i = 0; i < words.size(); ++i)
+      words[i] = std::bit_cast<uint32_t>(toDLPack(static_cast<ElementType>(i)));
+    return words;
+  }();
+  // From the end, where the common ones are.
+  for (size_t i = kWords.size(); i-- > 0;)
+    if (kWords[i] == std::bit_cast<uint32_t>(type))
+      return static_cast<ElementType>(i);
+  return std::nullopt;
+}
+
+/// Reads one call's arguments, and finds their device.
+class ArgumentReader {
+public:
+  explicit ArgumentReader(const Signature &signature) : signature(signature) {}
+
+  void read(const TilecArgument &argument, size_t position,
+            NamedValue &result) {
+    subject = {argument.name, position};
+    result.name = argument.name ? argument.name : "";
+    const auto &value = argument.value;
+    switch (argument.kind) {
+    case TILEC_NONE:
+      result.value = None{};
+      break;
+    case TILEC_TENSOR:
+      if (!value.tensor)
+        fail("is a null pointer");
+      readTensor(*value.tensor, result.value.emplace<TensorView>());
+      break;
+    case TILEC_BOOL:
+      result.value = value.integer != 0;
+      break;
+    case TILEC_INTEGER:
+      result.value = value.integer;
+      break;
+    case TILEC_UNSIGNED:
+      result.value = value.unsignedInteger;
+      break;
+    case TILEC_REAL:
+      result.value = value.real;
+      break;
+    case TILEC_STRING:
+      if (!value.string)
+        fail("is a null pointer");
+      result.value = std::string_view(value.string);
+      break;
+    case TILEC_TYPE:
+      result.value = readType(value.type);
+      break;
+    default:
+      fail("has a 'kind' that is no TilecArgumentKind", Fault::Type);
+    }
+  }
+
+  /// Has the caller make the `Out` that is `parameter`.
+  TensorView allocate(const TilecCallOptions &options, size_t parameter,
+                      TensorView view) {
+    subject = {nullptr, parameter};
+    DLTensor wanted{.data = nullptr,
+                    .device = device == kCpu ? DLDevice{kDLCPU, 0}
+                                             : DLDevice{kDLCUDA, device},
+                    .ndim = view.rank,
+                    .dtype = toDLPack(view.type),
+                    .shape = view.shape.data(),
+                    .strides = view.strides.data(),
+                    .byte_offset = 0};
+    const DLTensor *made =
+        options.allocate(options.context, parameter, &wanted);
+    if (!made)
+      throw Error("error: could not allocate " + getName(subject) + ", a " +
+                  formatType(view));
+    TensorView result;
+    readTensor(*made, result);
+    return result;
+  }
+
+  int getDevice() const { return device; }
+
+private:
+  /// An argument, by its name if it has one.
+  struct Subject {
+    const char *name;
+    size_t position;
+  };
+
+  ElementType readType(DLDataType type) const {
+    if (std::optional<ElementType> found = fromDLPack(type))
+      return *found;
+    fail(fmt::format("has a type that tilec lacks: DLPack's code {}, with {} "
+                     "bits and {} lanes",
+                     type.code, type.bits, type.lanes),
+         Fault::Type);
+  }
+
+  void readTensor(const DLTensor &tensor, TensorView &view) {
+    if (tensor.ndim < 0 || tensor.ndim > TensorView::kMaxRank)
+      fail(fmt::format("has rank {}, and the limit is {}", tensor.ndim,
+                       TensorView::kMaxRank));
+    if (tensor.ndim > 0 && !tensor.shape)
+      fail("has a null shape");
+    view.address = std::bit_cast<uint64_t>(tensor.data) + tensor.byte_offset;
+    view.type = readType(tensor.dtype);
+    view.rank = tensor.ndim;
+    std::copy_n(tensor.shape, view.rank, view.shape.begin());
+    if (tensor.strides)
+      std::copy_n(tensor.strides, view.rank, view.strides.begin());
+    else if (!view.makeRowMajor())
+      fail("has over 2^63 bytes");
+
+    int found = readDevice(tensor.device);
+    if (firstTensor && found != device)
+      fail("is on " + formatDevice(found) + ", but " + getName(*firstTensor) +
+           " is on " + formatDevice(device));
+    firstTensor = firstTensor.value_or(subject);
+    device = found;
+  }
+
+  int readDevice(DLDevice place) const {
+    if (place.device_type == kDLCPU || place.device_type == kDLCUDAHost)
+      return kCpu;
+    if ((place.device_type != kDLCUDA && place.device_type != kDLCUDAManaged) ||
+        place.device_id < 0)
+      fail("is neither on the CPU nor on a CUDA GPU");
+    return place.device_id;
+  }
+
+  static std::string formatDevice(int device) {
+    return device == kCpu ? "the CPU" : "GPU " + std::to_string(device);
+  }
+
+  int findParameter(Subject argument) const {
+    if (argument.name)
+      return signature.find(argument.name);
+    return argument.position < signature.parameters.size()
+               ? static_cast<int>(argument.position)
+               : -1;
+  }
+
+  std::string getName(Subject argument) const {
+    int parameter = findParameter(argument);
+    return parameter < 0 ? "argument " + std::to_string(argument.position + 1)
+                         : "'" + signature.parameters[parameter].name + "'";
+  }
+
+  [[noreturn]] void fail(const std::string &why,
+                         Fault fault = Fault::Value) const {
+    throw ArgumentError(getName(subject) + " " + why, findParameter(subject),
+                        fault);
+  }
+
+  const Signature &signature;
+  Subject subject{};
+  std::optional<Subject> firstTensor;
+  int device = kCpu;
+};
+
+TilecArgument toArgument(const Constant &constant) {
+  if (const auto *flag = std::get_if<bool>(&constant))
+    return {nullptr, TILEC_BOOL, {.integer = *flag}};
+  if (const auto *integer = std::get_if<int64_t>(&constant))
+    return {nullptr, TILEC_INTEGER, {.integer = *integer}};
+  if (const auto *real = std::get_if<double>(&constant))
+    return {nullptr, TILEC_REAL, {.real = *real}};
+  if (const auto *text = std::get_if<std::string>(&constant))
+    return {nullptr, TILEC_STRING, {.string = text->c_str()}};
+  return {
+      nullptr, TILEC_TYPE, {.type = toDLPack(std::get<ElementType>(constant))}};
+}
+
+} // namespace
+
+Request bindArguments(const Binder &binder,
+                      std::span<const TilecArgument> arguments,
+                      const TilecCallOptions &options,
+                      std::vector<NamedValue> &values, Call &call) {
+  ArgumentReader reader(binder.getSignature());
+  values.resize(arguments.size());
+  for (size_t i = 0; i < arguments.size(); ++i)
+    reader.read(arguments[i], i, values[i]);
+  call.bind(binder, values);
+  for (int out : binder.getOutputs()) {
+    if (!options.allocate || call.isBound(out))
+      continue;
+    call.checkInputs();
+    call.supply(out, reader.allocate(options, out, call.describe(out)));
+  }
+  call.complete();
+  return {reader.getDevice(), options.stream, options.tune != 0};
+}
+
+Description::Description(const Signature &signature)
+    : entries(signature.parameters.size()) {
+  static_assert(static_cast<int>(Parameter::Kind::Extent) ==
+                TILEC_PARAMETER_EXTENT);
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const Parameter &parameter = signature.parameters[i];
+    Entry &entry = entries[i];
+    for (const ExtentExpr &extent : parameter.shape)
+      entry.extents.push_back(formatExtent(extent));
+    for (const std::string &extent : entry.extents)
+      entry.shape.push_back(extent.c_str());
+    for (const Constant &value : parameter.defaults)
+      entry.defaults.push_back(toArgument(value));
+    const auto *fixed = std::get_if<ElementType>(&parameter.elementType);
+    entry.parameter = {
+        .name = parameter.name.c_str(),
+        .kind = static_cast<int32_t>(parameter.kind),
+        .optional = parameter.optional,
+        .type = parameter.kind > Parameter::Kind::Scalar ? ""
+                : fixed ? getInfo(*fixed).name.begin()
+                        : std::get<std::string>(parameter.elementType).c_str(),
+        .shape = entry.shape.data(),
+        .rank = entry.shape.size(),
+        .defaults = entry.defaults.data(),
+        .defaultCount = entry.defaults.size()};
+  }
+}
+
+} // namespace tilec::api

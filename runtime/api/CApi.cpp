@@ -1,0 +1,200 @@
+#include "tilec/tilec.h"
+
+#include "runtime/Files.h"
+#include "runtime/api/Arguments.h"
+#include "runtime/api/Compiler.h"
+#include "runtime/api/StoredKernel.h"
+
+#include <cstring>
+
+using namespace tilec;
+using namespace tilec::api;
+
+struct TilecKernel {
+  explicit TilecKernel(std::unique_ptr<Dispatcher> owned)
+      : dispatcher(std::move(owned)), description(dispatcher->getSignature()) {}
+
+  std::unique_ptr<Dispatcher> dispatcher;
+  Description description;
+};
+
+namespace {
+
+thread_local std::string lastError;
+
+TilecStatus report(TilecStatus status, std::string message) {
+  lastError = std::move(message);
+  return status;
+}
+
+/// No exception may cross the C interface.
+template <typename Action>
+TilecStatus guard(const Action &action) {
+  try {
+    action();
+    return TILEC_OK;
+  } catch (const TypeError &error) {
+    return report(TILEC_TYPE_ERROR, error.what());
+  } catch (const ValueError &error) {
+    return report(TILEC_VALUE_ERROR, error.what());
+  } catch (const CompileError &error) {
+    return report(TILEC_COMPILE_ERROR, error.what());
+  } catch (const Error &error) {
+    return report(TILEC_ERROR, error.what());
+  } catch (const std::bad_alloc &) {
+    return report(TILEC_ERROR, "error: out of memory");
+  } catch (const std::exception &error) {
+    return report(TILEC_INTERNAL_ERROR,
+                  std::string("internal error in tilec: ") + error.what());
+  }
+}
+
+void require(bool isGiven, const char *name) {
+  if (!isGiven)
+    throw ValueError(std::string("error: '") + name + "' is null");
+}
+
+/// Members that the caller's version lacks are zero.
+template <typename Options>
+Options readOptions(const Options *given, const char *type) {
+  Options options{};
+  if (given && given->size < sizeof given->size)
+    throw ValueError(std::string("error: the options' 'size' must be sizeof(") +
+                     type + ")");
+  if (given)
+    std::memcpy(&options, given, std::min(given->size, sizeof options));
+  return options;
+}
+
+bool isSet(const char *text) { return text && *text; }
+
+Dispatchers open(const std::string &name, std::string_view text,
+                 const TilecOptions &options) {
+  if (!isArtifact(name, text))
+    return openSource(name, text, options);
+  if (isSet(options.target) || isSet(options.schedule) || options.debug)
+    throw ValueError("error: '" + name +
+                     "' is compiled already, so it takes no target, schedule "
+                     "or debug option");
+  Dispatchers kernels;
+  for (CompiledKernel &kernel : readArtifact(name, text))
+    kernels.push_back(std::make_unique<StoredKernel>(name, std::move(kernel)));
+  return kernels;
+}
+
+TilecKernel *openOne(const std::string &name, std::string_view text,
+                     const TilecOptions &options) {
+  Dispatchers kernels = open(name, text, options);
+  std::vector<std::string> names;
+  for (const std::unique_ptr<Dispatcher> &kernel : kernels)
+    names.push_back(kernel->getSignature().name);
+  size_t index = findKernel(name, names, options.kernel ? options.kernel : "");
+  return new TilecKernel(std::move(kernels[index]));
+}
+
+/// What a call works in. A thread keeps one, so that a warm call allocates
+/// nothing, but a call from within `allocate` needs its own.
+struct Workspace {
+  std::vector<NamedValue> values;
+  Call call;
+};
+
+void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
+          const TilecCallOptions &options) {
+  thread_local std::unique_ptr<Workspace> spare;
+  std::unique_ptr<Workspace> &home = spare;
+  std::unique_ptr<Workspace> own =
+      home ? std::move(home) : std::make_unique<Workspace>();
+  try {
+    kernel.run(own->call, bindArguments(kernel.getBinder(), arguments, options,
+                                        own->values, own->call));
+  } catch (const ArgumentError &error) {
+    if (error.fault == ArgumentError::Fault::Type)
+      throw TypeError(kernel.locate(error));
+    throw ValueError(kernel.locate(error));
+  }
+  home = std::move(own);
+}
+
+} // namespace
+
+const char *tilecGetError() { return lastError.c_str(); }
+
+TilecStatus tilecCreateKernel(const char *name, const char *text,
+                              size_t textBytes, const TilecOptions *options,
+                              TilecKernel **kernel) {
+  return guard([&] {
+    require(kernel, "kernel");
+    *kernel = nullptr;
+    require(name, "name");
+    require(text || textBytes == 0, "text");
+    *kernel =
+        openOne(name, {text, textBytes}, readOptions(options, "TilecOptions"));
+  });
+}
+
+TilecStatus tilecLoadKernel(const char *path, const TilecOptions *given,
+                            TilecKernel **kernel) {
+  return guard([&] {
+    require(kernel, "kernel");
+    *kernel = nullptr;
+    require(path, "path");
+    TilecOptions options = readOptions(given, "TilecOptions");
+    *kernel = openOne(path, readProgram(path), options);
+  });
+}
+
+TilecStatus tilecCreateKernels(const char *name, const char *text,
+                               size_t textBytes, const TilecOptions *options,
+                               void (*take)(void *, TilecKernel *),
+                               void *context) {
+  return guard([&] {
+    require(name, "name");
+    require(text || textBytes == 0, "text");
+    require(take, "take");
+    std::vector<std::unique_ptr<TilecKernel>> kernels;
+    for (std::unique_ptr<Dispatcher> &kernel :
+         open(name, {text, textBytes}, readOptions(options, "TilecOptions")))
+      kernels.push_back(std::make_unique<TilecKernel>(std::move(kernel)));
+    for (std::unique_ptr<TilecKernel> &kernel : kernels)
+      take(context, kernel.release());
+  });
+}
+
+void tilecDestroyKernel(TilecKernel *kernel) { delete kernel; }
+
+const char *tilecGetKernelName(const TilecKernel *kernel) {
+  return kernel ? kernel->dispatcher->getSignature().name.c_str() : nullptr;
+}
+
+const TilecParameter *tilecGetParameter(const TilecKernel *kernel,
+                                        size_t index) {
+  return kernel ? kernel->description.find(index) : nullptr;
+}
+
+TilecStatus tilecCallKernel(TilecKernel *kernel, const TilecArgument *arguments,
+                            size_t count, void *stream) {
+  TilecCallOptions options{};
+  options.size = sizeof options;
+  options.stream = stream;
+  return tilecCallKernelWith(kernel, arguments, count, &options);
+}
+
+TilecStatus tilecCallKernelWith(TilecKernel *kernel,
+                                const TilecArgument *arguments, size_t count,
+                                const TilecCallOptions *options) {
+  return guard([&] {
+    require(kernel, "kernel");
+    require(arguments || count == 0, "arguments");
+    // The caller's own are read in place, since `allocate` may set the stream.
+    if (options && options->size >= sizeof *options)
+      call(*kernel->dispatcher, {arguments, count}, *options);
+    else
+      call(*kernel->dispatcher, {arguments, count},
+           readOptions(options, "TilecCallOptions"));
+  });
+}
+
+size_t tilecCountVariants(const TilecKernel *kernel) {
+  return kernel ? kernel->dispatcher->countVariants() : 0;
+}

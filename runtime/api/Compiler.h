@@ -1,0 +1,24 @@
+/// What the C interface needs of the compiler. libtilec.so has it from
+/// compiler/jit, and libtilec-runtime.so has NoCompiler.cpp in its place.
+
+#ifndef TILEC_RUNTIME_API_COMPILER_H
+#define TILEC_RUNTIME_API_COMPILER_H
+
+#include "runtime/Dispatcher.h"
+#include "runtime/Executable.h"
+#include "tilec/tilec.h"
+
+namespace tilec::api {
+
+using Dispatchers = std::vector<std::unique_ptr<Dispatcher>>;
+
+/// Every kernel of the source `text`, which messages call `name`.
+Dispatchers openSource(const std::string &name, std::string_view text,
+                       const TilecOptions &options);
+
+/// Runs `variant` on tensors in host memory.
+Runner simulate(const Variant &variant);
+
+} // namespace tilec::api
+
+#endif // TILEC_RUNTIME_API_COMPILER_H

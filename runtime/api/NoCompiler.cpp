@@ -1,0 +1,18 @@
+#include "runtime/api/Compiler.h"
+
+namespace tilec::api {
+
+Dispatchers openSource(const std::string &name, std::string_view,
+                       const TilecOptions &) {
+  throw Error("error: '" + name +
+              "' is not a .tilebin, and this program has only tilec's runtime; "
+              "make one with 'tilec compile', or link libtilec.so");
+}
+
+Runner simulate(const Variant &) {
+  throw ValueError("error: the tensors are on the CPU, and this program has "
+                   "only tilec's runtime; move them to a GPU, or link "
+                   "libtilec.so");
+}
+
+} // namespace tilec::api

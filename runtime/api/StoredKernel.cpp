@@ -1,0 +1,19 @@
+#include "runtime/api/StoredKernel.h"
+
+#include "runtime/api/Compiler.h"
+#include "runtime/cuda/CudaDevice.h"
+
+namespace tilec::api {
+
+Dispatcher::Selection StoredKernel::select(const Call &call,
+                                           const Request &request) {
+  Device *gpu =
+      request.device == kCpu ? nullptr : &cuda::CudaDevice::get(request.device);
+  const Variant &variant =
+      kernel.findVariant(call, gpu ? gpu->getTarget() : "");
+  return {getRunner(
+      request.device, std::to_string(&variant - kernel.variants.data()),
+      [&] { return gpu ? loadRunner(*gpu, variant) : simulate(variant); })};
+}
+
+} // namespace tilec::api

@@ -1,0 +1,64 @@
+/// `tilec cache`.
+
+#include "runtime/Artifact.h"
+#include "runtime/Cache.h"
+#include "runtime/Files.h"
+#include "tools/tilec/Commands.h"
+
+#include <cstdio>
+
+namespace tilec::cli {
+
+static double toMegabytes(uint64_t bytes) {
+  return static_cast<double>(bytes) / 1e6;
+}
+
+/// The target and the constants of a compiled variant.
+static std::string describe(const Cache::Entry &entry) {
+  if (entry.isUnfinished)
+    return "  unfinished";
+  if (!isArtifact(entry.path.native(), ""))
+    return "";
+  std::error_code error;
+  try {
+    std::vector<CompiledKernel> kernels =
+        readArtifact("", readFile(entry.path, entry.bytes, error));
+    const Variant &variant = kernels.front().variants.front();
+    std::string text = "  " + variant.target;
+    for (const auto &[name, value] : variant.specialization.constants)
+      text += " " + name + "=" + formatConstant(value);
+    return text;
+  } catch (const Error &) {
+    return "  unreadable";
+  }
+}
+
+void listCache() {
+  Cache cache = Cache::get();
+  std::vector<Cache::Entry> entries = cache.list();
+  uint64_t total = 0;
+  for (const Cache::Entry &entry : entries) {
+    std::printf("%8.3f MB  %s%s\n", toMegabytes(entry.bytes),
+                entry.path.filename().c_str(), describe(entry).c_str());
+    total += entry.bytes;
+  }
+  std::printf("%zu %s, %.3f of %g MB, in %s\n", entries.size(),
+              entries.size() == 1 ? "entry" : "entries", toMegabytes(total),
+              toMegabytes(cache.getLimitBytes()), cache.getFolder().c_str());
+}
+
+void clearCache() {
+  Cache cache = Cache::get();
+  size_t count = 0;
+  for (const Cache::Entry &entry : cache.list()) {
+    std::error_code error;
+    count += std::filesystem::remove(entry.path, error);
+    if (error)
+      throw Error("error: cannot remove '" + entry.path.string() +
+                  "': " + error.message());
+  }
+  std::printf("removed %zu %s from %s\n", count,
+              count == 1 ? "entry" : "entries", cache.getFolder().c_str());
+}
+
+} // namespace tilec::cli

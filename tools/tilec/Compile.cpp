@@ -1,0 +1,152 @@
+/// `tilec compile`.
+
+#include "compiler/targets/ptx/Assemble.h"
+#include "tools/tilec/Files.h"
+#include "tools/tilec/Session.h"
+
+#include "llvm/Support/Path.h"
+
+namespace tilec::cli {
+namespace {
+
+using driver::Cubin;
+
+/// Each doubles the variants, so any further ones are taken to be `None`.
+constexpr size_t kMostOpenOptionals = 3;
+
+/// The optional tensors that the command line says nothing of.
+std::vector<int> findOpenOptionals(const Workload &workload) {
+  std::vector<int> open;
+  for (auto [i, parameter] : llvm::enumerate(workload.getKernel().parameters))
+    if (parameter.optional && !workload.isGiven(parameter.name) &&
+        open.size() < kMostOpenOptionals)
+      open.push_back(static_cast<int>(i));
+  return open;
+}
+
+/// The same constants, for any strides, alignment and overlap.
+Specialization generalize(Specialization specialization, const Call &call) {
+  for (auto &[name, facts] : specialization.tensors)
+    facts = {
+        .alignment = static_cast<int>(
+            call.getTensor(call.getSignature().find(name))->getElementBytes())};
+  specialization.mayOverlap = true;
+  return specialization;
+}
+
+/// Adds the variant that `call` names, and the fully general one.
+void addVariants(const Session &session, const Call &call,
+                 CompiledKernel &kernel) {
+  Choice choice = session.choose(call, nullptr);
+  Variant fast = session.compile(kernel.signature, choice, Cubin::Require);
+  choice.specialization = generalize(fast.specialization, call);
+  // That a fallback is slow is no news.
+  if (!choice.options.verbose)
+    choice.options.remarks = nullptr;
+  Variant general = session.compile(kernel.signature, choice, Cubin::Require);
+  kernel.variants.push_back(std::move(fast));
+  if (general.specialization != kernel.variants.back().specialization)
+    kernel.variants.push_back(std::move(general));
+}
+
+/// What all the variants were compiled for, a caller need not say again.
+void makeConstantsDefault(CompiledKernel &kernel) {
+  for (Parameter &parameter : kernel.signature.parameters) {
+    std::vector<Constant> values;
+    for (const Variant &variant : kernel.variants)
+      if (auto found = variant.specialization.constants.find(parameter.name);
+          found != variant.specialization.constants.end() &&
+          (values.empty() ||
+           formatConstant(values.back()) != formatConstant(found->second)))
+        values.push_back(found->second);
+    if (!values.empty())
+      parameter.defaults = values;
+  }
+}
+
+CompiledKernel compileAhead(const Session &session, const Workload &workload) {
+  CompiledKernel kernel{workload.getKernel(), {}};
+  std::vector<int> open = findOpenOptionals(workload);
+  // A kernel may refuse some of its optional tensors without others.
+  std::exception_ptr refusal;
+  for (size_t chosen = 0; chosen < size_t{1} << open.size(); ++chosen) {
+    std::vector<int> present;
+    for (auto [bit, parameter] : llvm::enumerate(open))
+      if (chosen >> bit & 1)
+        present.push_back(parameter);
+    try {
+      addVariants(session, workload.bindForCompiling(present), kernel);
+    } catch (const CompileError &) {
+      refusal = refusal ? refusal : std::current_exception();
+    } catch (const ArgumentError &) {
+      refusal = refusal ? refusal : std::current_exception();
+    }
+  }
+  if (kernel.variants.empty())
+    std::rethrow_exception(refusal);
+  makeConstantsDefault(kernel);
+  return kernel;
+}
+
+std::vector<CompiledKernel> compileAhead(const Session &session,
+                                         llvm::ArrayRef<Signature> kernels) {
+  std::vector<CompiledKernel> compiled;
+  for (const Signature &kernel : kernels)
+    session.withWorkload(
+        kernel,
+        [&](Workload &workload) {
+          compiled.push_back(compileAhead(session, workload));
+        },
+        kernels);
+  return compiled;
+}
+
+/// Those that `--kernel` lists.
+std::vector<Signature> findKernels(const Session &session) {
+  std::vector<Signature> kernels;
+  llvm::SmallPtrSet<const Signature *, 4> seen;
+  for (llvm::StringRef name : llvm::split(session.getOptions().kernel, ','))
+    if (const Signature &kernel = session.findKernel(name);
+        seen.insert(&kernel).second)
+      kernels.push_back(kernel);
+  return kernels;
+}
+
+/// One stage of the one variant that the command line names.
+std::string emitStage(const Session &session, llvm::StringRef stage) {
+  const Signature &kernel = session.findKernel(session.getOptions().kernel);
+  std::string output;
+  session.withWorkload(kernel, [&](Workload &workload) {
+    Choice choice = session.choose(workload.bindForCompiling(), nullptr);
+    if (stage == "tile")
+      output = session.startCompiling(kernel, choice).emitTile();
+    else if (stage == "tilegpu")
+      output = session.startCompiling(kernel, choice).emitTileGpu();
+    else if (stage == "llvm")
+      output = session.startCompiling(kernel, choice).emitLlvm();
+    else if (stage == "ptx")
+      output = session.compile(kernel, choice, Cubin::Skip).ptx;
+    else
+      output = session.compile(kernel, choice, Cubin::Require).cubin;
+  });
+  return stage == "sass" ? ptx::disassemble(output) : output;
+}
+
+} // namespace
+
+void compile(const Options &options) {
+  Session session(options);
+  session.getSource("'tilec compile'");
+  std::string path = options.output;
+  if (path.empty())
+    path = options.emit == "cubin" || options.emit == "tilebin"
+               ? llvm::sys::path::stem(options.file).str() + "." + options.emit
+               : "-";
+  session.refuseToOverwriteSource(path);
+  writeFiles(OutputFile{
+      path, options.emit == "tilebin"
+                ? writeArtifact(compileAhead(session, findKernels(session)))
+                : emitStage(session, options.emit)});
+}
+
+} // namespace tilec::cli

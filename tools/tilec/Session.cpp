@@ -1,0 +1,139 @@
+#include "tools/tilec/Session.h"
+
+#include "compiler/driver/Variants.h"
+#include "runtime/Files.h"
+#include "tools/tilec/Files.h"
+
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Support/FileSystem.h"
+
+namespace tilec::cli {
+
+using driver::Cubin;
+
+static driver::CompileOptions getCompileOptions(const Options &options) {
+  driver::CompileOptions result{
+      .backend = {.schedule = options.schedule, .debug = options.debug},
+      .remarks = &llvm::errs(),
+      .verbose = options.verbose};
+  if (llvm::Error error = parseScheduleOverrides(options.schedule).takeError())
+    throw UsageError("error: --schedule: " + toString(std::move(error)));
+  try {
+    if (!options.target.empty())
+      result.backend.target = &driver::getTarget(options.target);
+  } catch (const Error &error) {
+    throw UsageError(error.what());
+  }
+  return result;
+}
+
+Session::Session(const Options &options)
+    : options(options), compileOptions(getCompileOptions(options)),
+      bindings(splitBindings(options.bindings)) {
+  std::string bytes = readProgram(options.file);
+  if (!isArtifact(options.file, bytes)) {
+    source =
+        driver::Source::fromText(options.file, bytes, options.includePaths);
+    kernels = source->getProgram().getKernels();
+    return;
+  }
+  compiled = readArtifact(options.file, bytes);
+  for (const CompiledKernel &kernel : compiled)
+    kernels.push_back(kernel.signature);
+  for (auto [option, isGiven] :
+       {std::pair("--target", !options.target.empty()),
+        std::pair("--schedule", !options.schedule.empty()),
+        std::pair("--debug", options.debug),
+        std::pair("--ptx", !options.editedPtx.empty()),
+        std::pair("--check", options.check)})
+    if (isGiven)
+      getSource(option);
+}
+
+const driver::Source &Session::getSource(llvm::StringRef what) const {
+  if (!source)
+    throw UsageError("error: " + what.str() + " needs source, and '" +
+                     options.file + "' is compiled already");
+  return *source;
+}
+
+const Signature &Session::findKernel(llvm::StringRef name) const {
+  auto names = llvm::map_to_vector(
+      kernels, [](const Signature &kernel) { return kernel.name; });
+  return kernels[tilec::findKernel(options.file, names, name)];
+}
+
+void Session::withWorkload(const Signature &kernel,
+                           llvm::function_ref<void(Workload &)> command,
+                           llvm::ArrayRef<Signature> among) const {
+  // A name goes to the kernels that have it. If none does, the first says so.
+  std::vector<Binding> own = bindings;
+  std::erase_if(own, [&](const Binding &binding) {
+    auto hasName = [&](const Signature &other) {
+      return other.find(binding.name) >= 0;
+    };
+    return !among.empty() && !hasName(kernel) &&
+           (llvm::any_of(among, hasName) || kernel.name != among.front().name);
+  });
+  try {
+    Workload workload(kernel, own);
+    command(workload);
+  } catch (const ArgumentError &error) {
+    if (source)
+      throw source->locate(kernel, error);
+    throw Error(options.file + ": error: " + error.what());
+  }
+}
+
+Choice Session::choose(const Call &call, const Device *device) const {
+  Choice choice{call.getSpecialization(), compileOptions};
+  if (device && options.target.empty())
+    choice.options.backend.target = &driver::getTarget(device->getTarget());
+  return choice;
+}
+
+driver::Compilation Session::startCompiling(const Signature &kernel,
+                                            const Choice &choice) const {
+  return {getSource("compiling"), kernel, choice.specialization,
+          choice.options};
+}
+
+Variant Session::compile(const Signature &kernel, const Choice &choice,
+                         Cubin cubin) const {
+  return driver::getVariant(getSource("compiling"), kernel,
+                            choice.specialization, choice.options, cubin);
+}
+
+Variant Session::getVariant(const Call &call, const Device &device,
+                            Cubin cubin) const {
+  const Signature &kernel = findKernel(call.getSignature().name);
+  if (!source)
+    return compiled[&kernel - kernels.data()].findVariant(call,
+                                                          device.getTarget());
+  Choice choice = choose(call, &device);
+  return options.editedPtx.empty() ? compile(kernel, choice, cubin)
+                                   : assembleEditedPtx(kernel, choice, cubin);
+}
+
+Variant Session::assembleEditedPtx(const Signature &kernel,
+                                   const Choice &choice, Cubin cubin) const {
+  driver::Compilation compilation = startCompiling(kernel, choice);
+  Variant variant = compilation.finish(Cubin::Skip);
+  llvm::StringSet<> functions;
+  for (const plan::Step &step : variant.plan.steps)
+    if (const auto *launch = std::get_if<plan::Launch>(&step))
+      functions.insert(launch->function);
+  if (functions.size() != 1)
+    throw Error("error: --ptx needs a kernel with one grid, and this one has " +
+                std::to_string(functions.size()));
+  variant.ptx = readFile(options.editedPtx)->getBuffer();
+  compilation.assemble(variant, cubin);
+  return variant;
+}
+
+void Session::refuseToOverwriteSource(const std::string &path) const {
+  if (llvm::sys::fs::equivalent(path, options.file))
+    throw UsageError("error: writing '" + path + "' would destroy the source");
+}
+
+} // namespace tilec::cli
