@@ -106,6 +106,10 @@ ModuleSet::File *ModuleSet::findImport(Reporter &reporter, const File &importer,
       import.path, [](SourceRange part) { return part.getText(); });
   std::string relative = llvm::join(parts, "/") + ".tile";
   if (parts.front() == "std") {
+    // So that a change to the standard library can be tried without a build.
+    if (const char *folder = std::getenv("TILEC_STDLIB"); folder && *folder)
+      return readFile(reporter, folder + relative.substr(parts.front().size()),
+                      range);
     SmallVector<std::string> names;
     for (const StandardFile &standard : getStandardLibrary()) {
       names.push_back(("std." + standard.name).str());
@@ -116,8 +120,11 @@ ModuleSet::File *ModuleSet::findImport(Reporter &reporter, const File &importer,
       return known ? known
                    : addFile(reporter, name, name, standard.text, range);
     }
-    reporter.error(range, "the standard library has no '{}'; it has {}", range,
-                   llvm::join(names, ", "));
+    StringRef nearest = syntax::findNearest(
+        range.getText(), llvm::to_vector_of<StringRef>(names));
+    reporter.error(range, "the standard library has no '{}'; {}", range,
+                   nearest.empty() ? "it has " + llvm::join(names, ", ")
+                                   : "did you mean '" + nearest.str() + "'?");
     return nullptr;
   }
 
