@@ -28,6 +28,7 @@ add_subdirectory(compiler)
 add_subdirectory(tools)
 include(cmake/Libraries.cmake)
 include(cmake/Install.cmake)
+add_subdirectory(python)
 
 # A wheel has no use for these.
 if(NOT SKBUILD)

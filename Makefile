@@ -8,7 +8,7 @@ python := .deps/venv/bin/python3
 configure = cmake --preset $$(test -d .deps/conda && echo conda || echo default) --log-level WARNING
 FUZZ_SECONDS ?= 300
 
-.PHONY: build setup configure run test lint format sanitize fuzz
+.PHONY: build setup configure run test wheel lint format sanitize fuzz
 
 build: configure
 	cmake --build build
@@ -26,6 +26,9 @@ run: configure
 
 test: build
 	@$(python) test/run.py
+
+wheel: setup
+	.deps/python/bin/python3 -m pip wheel --no-deps --wheel-dir dist .
 
 lint: configure
 	@$(python) tools/lint.py

@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
+# The one that has PyTorch.
+PYTHON = TESTS.parent / ".deps" / "python" / "bin" / "python3"
 
 # The conformance cases that run, which are all but those for several GPUs.
 CONFORMANCE = "^(?!ranks/)"
@@ -19,9 +21,9 @@ TARGET_SWEEPS = "^(copies|ordering|padding/products|pipelines|precision/product)
 # The sweeps with asynchronous work, which the simulator can also end at once or as late as it may.
 ASYNC_SWEEPS = "^(ordering/(recurrence|order-operand)|pipelines/run_time)"
 
-# How lit, GoogleTest and our own runners count.
-PASSED = re.compile(r"^ +Passed *: (\d+)|^\[  PASSED  \] (\d+)|^(\d+) passed, \d+ failed$", re.MULTILINE)
-FAILED = re.compile(r"^ +Failed *: (\d+)|^ *(\d+) FAILED TESTS?$|^\d+ passed, (\d+) failed$", re.MULTILINE)
+# How lit, GoogleTest, pytest and our own runners count.
+PASSED = re.compile(r"^ +Passed *: (\d+)|^\[  PASSED  \] (\d+)|^(?:\d+ failed, )?(\d+) passed[, ]", re.MULTILINE)
+FAILED = re.compile(r"^ +Failed *: (\d+)|^ *(\d+) FAILED TESTS?$|^(?:\d+ passed, )?(\d+) failed\b", re.MULTILINE)
 
 
 def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
@@ -46,6 +48,11 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
     for device in ("cpu", "sim"):
         yield f"language --device {device}", script("conformance", "--device", device, "--suite", TESTS / "language")
     yield "attention --device sim", script("conformance", "--device", "sim", "--suite", TESTS / "attention")
+    if (build / "python" / "tilec").is_dir():  # A sanitized build has no extension.
+        yield (
+            "python",
+            ["env", f"PYTHONPATH={build.resolve() / 'python'}", PYTHON, "-m", "pytest", "-q", TESTS / "python"],
+        )
     yield "random kernels", script("random", "--count=100", "--keep", build / "random")
     yield "random mutants", script("random", "--count=200", "--mutate")
 
@@ -73,6 +80,7 @@ def main() -> int:
     args = parser.parse_args()
 
     os.environ["TILEC_VERIFY"] = "1"
+    os.environ["TILEC_CACHE_LIMIT"] = "0"
     all_passed = all_failed = 0
     for name, command in list_suites(args.build):
         if not re.search(args.only, name):

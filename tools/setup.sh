@@ -2,7 +2,8 @@
 # Installs whatever tilec's build, tests and linters need and this machine lacks.
 #
 #   LLVM, MLIR and C++ libraries   apt if it has them, else conda-forge in .deps/conda
-#   Python packages                .deps/venv
+#   NumPy and the linters          .deps/venv
+#   PyTorch for the CPU, pytest    conda-forge in .deps/python, as PyPI's needs gigabytes of CUDA
 #   ptxas, libdevice, nvdisasm     the CUDA Toolkit's, else NVIDIA's wheels in .deps/cuda
 #
 # TILEC_PACKAGES=conda leaves apt alone.
@@ -20,6 +21,8 @@ conda_packages=(
   libxml2-devel lit=22 lld=22 llvmdev=22 mlir=22 ninja pip python zlib zstd
 )
 python_packages=(mypy==2.5.0 'numpy>=2,<3' ruff==0.17.8)
+package_test_packages=(pip pytest python=3.12 pytorch-cpu=2.13)
+package_build_packages=(nanobind==2.15.0)
 # Cubins from this ptxas load on any driver for CUDA 13.
 cuda_version='13.0.*'
 
@@ -66,25 +69,41 @@ find_micromamba() {
   echo "$deps/micromamba"
 }
 
-install_with_conda() {
-  is_current conda "${conda_packages[@]}" && return
+# Makes the folder $1 in .deps anew, with the packages that follow.
+create_conda_folder() {
   local micromamba
   micromamba=$(find_micromamba)
-  say "installing from conda-forge into .deps/conda: ${conda_packages[*]}"
-  rm -rf "$deps/conda" "$deps/venv"
-  "$micromamba" create --yes --prefix "$deps/conda" --root-prefix "$deps/mamba" \
-    --override-channels --channel conda-forge "${conda_packages[@]}"
+  say "installing from conda-forge into .deps/$1: ${*:2}"
+  rm -rf "${deps:?}/$1"
+  "$micromamba" create --quiet --yes --prefix "$deps/$1" --root-prefix "$deps/mamba" \
+    --override-channels --channel conda-forge "${@:2}"
+}
+
+install_with_conda() {
+  is_current conda "${conda_packages[@]}" && return
+  rm -rf "$deps/venv"
+  create_conda_folder conda "${conda_packages[@]}"
   mark_current conda "${conda_packages[@]}"
 }
 
-pip_install() { "$deps/venv/bin/python3" -m pip install --quiet --disable-pip-version-check "$@"; }
+# Runs pip for the Python of the folder $1 in .deps.
+pip_install() {
+  PIP_ROOT_USER_ACTION=ignore "$deps/$1/bin/python3" -m pip install --quiet --disable-pip-version-check "${@:2}"
+}
 
 install_python_packages() {
   is_current venv "${python_packages[@]}" && return
   say "installing from PyPI into .deps/venv: ${python_packages[*]}"
   "$1" -m venv --clear "$deps/venv"
-  pip_install "${python_packages[@]}"
+  pip_install venv "${python_packages[@]}"
   mark_current venv "${python_packages[@]}"
+}
+
+install_pytorch() {
+  is_current python "${package_test_packages[@]}" "${package_build_packages[@]}" && return
+  create_conda_folder python "${package_test_packages[@]}"
+  pip_install python "${package_build_packages[@]}"
+  mark_current python "${package_test_packages[@]}" "${package_build_packages[@]}"
 }
 
 has_cuda_tool() {
@@ -97,7 +116,7 @@ install_cuda_tools() {
   has_cuda_tool ptxas || wheels+=("nvidia-cuda-nvcc==$cuda_version" "nvidia-nvvm==$cuda_version")
   say "installing NVIDIA's wheels into .deps/cuda: ${wheels[*]}"
   rm -rf "$deps/wheels"
-  pip_install --no-deps --target "$deps/wheels" "${wheels[@]}"
+  pip_install venv --no-deps --target "$deps/wheels" "${wheels[@]}"
   rm -rf "$deps/cuda"
   mv "$deps"/wheels/nvidia/cu* "$deps/cuda"
   rm -rf "$deps/wheels"
@@ -110,4 +129,5 @@ else
   install_with_conda
   install_python_packages "$deps/conda/bin/python3"
 fi
+install_pytorch
 install_cuda_tools

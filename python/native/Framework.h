@@ -1,0 +1,67 @@
+#ifndef TILEC_PYTHON_NATIVE_FRAMEWORK_H
+#define TILEC_PYTHON_NATIVE_FRAMEWORK_H
+
+#include "python/native/Exchange.h"
+
+#include <nanobind/nanobind.h>
+
+#include <optional>
+
+namespace tilec::python {
+
+namespace nb = nanobind;
+
+/// A tensor that is borrowed from a Python array.
+struct Array {
+  DLTensor tensor{};
+  bool isReadOnly = false;
+  /// Keeps the shape and strides alive, if the array itself does not.
+  nb::object capsule;
+
+  bool isOnGpu() const {
+    return tensor.device.device_type == kDLCUDA ||
+           tensor.device.device_type == kDLCUDAManaged;
+  }
+};
+
+/// Python writes an element type as one integer: DLPack's code, then its bits.
+inline int packType(DLDataType type) { return type.code << 8 | type.bits; }
+inline DLDataType unpackType(int packed) {
+  return {static_cast<uint8_t>(packed >> 8), static_cast<uint8_t>(packed), 1};
+}
+
+/// How to handle the arrays of one Python type. This fronts a `Framework` of
+/// tilec/_frameworks.py, and bypasses it where the type has C functions.
+class Framework {
+public:
+  /// Null if `value` is no array. Only the first sight of a type runs Python.
+  static const Framework *find(nb::handle value);
+
+  Framework(nb::handle type, nb::object python);
+
+  /// With a `stream` that is not the framework's own, makes it wait for
+  /// `array`'s contents.
+  Array view(nb::handle array, std::optional<void *> stream = {}) const;
+  void *getStream(DLDevice device) const;
+  /// A new array on the device of `like`.
+  nb::object allocate(nb::handle like, const DLTensor &wanted) const;
+  /// Ends a call that ran on a GPU.
+  void finish(DLDevice device) const;
+
+  bool isSameAs(const Framework &other) const {
+    return python.is(other.python);
+  }
+  /// Whether its arrays have a shape but no memory.
+  bool isAbstract() const { return abstract; }
+
+private:
+  nb::object python;
+  const ExchangeApi *api = nullptr;
+  /// Its methods, of which the last two may be None.
+  nb::object exportArray, getPythonStream, allocateArray, isNegated, wait;
+  bool abstract;
+};
+
+} // namespace tilec::python
+
+#endif // TILEC_PYTHON_NATIVE_FRAMEWORK_H

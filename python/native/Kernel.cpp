@@ -1,0 +1,310 @@
+#include "python/native/Kernel.h"
+
+#include "python/native/Framework.h"
+
+#include <array>
+#include <cstring>
+#include <memory_resource>
+
+namespace tilec::python {
+
+Handle::Handle(TilecKernel *kernel) : kernel(kernel) {
+  while (const TilecParameter *parameter =
+             tilecGetParameter(kernel, parameters.size())) {
+    parameters.push_back(parameter);
+    positionalCount += parameter->kind < TILEC_PARAMETER_TYPE;
+  }
+}
+
+Handle::~Handle() {
+  if (!hasRunOnGpu)
+    tilecDestroyKernel(kernel);
+}
+
+const TilecParameter *Handle::findParameter(std::string_view name) const {
+  for (const TilecParameter *parameter : parameters)
+    if (parameter->name == name)
+      return parameter;
+  return nullptr;
+}
+
+nb::str getErrorMessage() {
+  const char *message = tilecGetError();
+  return nb::steal<nb::str>(PyUnicode_DecodeUTF8(
+      message, static_cast<Py_ssize_t>(std::strlen(message)), "replace"));
+}
+
+namespace {
+
+bool isWritten(const TilecParameter &parameter) {
+  return parameter.kind == TILEC_PARAMETER_OUT ||
+         parameter.kind == TILEC_PARAMETER_IN_OUT;
+}
+
+std::string_view readText(nb::handle string) {
+  Py_ssize_t size = 0;
+  const char *text = PyUnicode_AsUTF8AndSize(string.ptr(), &size);
+  if (!text)
+    throw nb::python_error();
+  return {text, static_cast<size_t>(size)};
+}
+
+/// Thrown on meeting an array without memory, such as torch.compile makes.
+struct AbstractArray {};
+
+/// One call from Python. It allocates nothing unless it has many arguments.
+class Call {
+public:
+  Call(nb::handle self, Handle &handle, bool tune)
+      : self(self), handle(handle), tune(tune) {}
+
+  void read(PyObject *positional, PyObject *named);
+  /// Returns the outputs that it had to allocate.
+  nb::object run();
+
+private:
+  void add(const TilecParameter *parameter, const char *name, nb::handle value);
+  bool readPlain(const TilecParameter &parameter, nb::handle value,
+                 TilecArgument &argument) const;
+  const DLTensor &readArray(const TilecParameter &parameter, nb::handle value,
+                            const Framework &framework);
+  const DLTensor *allocate(const DLTensor &wanted);
+
+  [[noreturn]] void refuse(TilecStatus status, const TilecParameter &parameter,
+                           const char *why) const {
+    fail(status, nb::str("error: '{}' {}").format(parameter.name, why));
+  }
+  [[noreturn]] void fail(TilecStatus status, nb::handle message) const {
+    nb::object error =
+        self.attr("_make_error")(static_cast<int>(status), message);
+    PyErr_SetObject(error.type().ptr(), error.ptr());
+    throw nb::python_error();
+  }
+
+  nb::handle self;
+  Handle &handle;
+  bool tune;
+
+  std::array<std::byte, 4096> buffer;
+  std::pmr::monotonic_buffer_resource memory{buffer.data(), buffer.size()};
+  std::pmr::vector<TilecArgument> arguments{&memory};
+  /// Never moves, since `arguments` point into it.
+  std::pmr::vector<Array> arrays{&memory};
+  std::pmr::vector<nb::object> outputs{&memory}, temporaries{&memory};
+
+  /// The first array decides the stream, and where outputs are allocated.
+  nb::handle first;
+  const Framework *framework = nullptr;
+  void *stream = nullptr;
+  std::exception_ptr allocationError;
+};
+
+void Call::read(PyObject *positional, PyObject *named) {
+  size_t count = PyTuple_Size(positional);
+  if (count > handle.positionalCount)
+    fail(
+        TILEC_TYPE_ERROR,
+        nb::str("error: too many arguments: '{}' takes at most {} by position")
+            .format(tilecGetKernelName(handle.kernel), handle.positionalCount));
+  size_t total = count + (named ? PyDict_Size(named) : 0);
+  arguments.reserve(total);
+  arrays.reserve(total + handle.positionalCount);
+
+  for (size_t i = 0; i < count; ++i) {
+    // After one that was None, and so left out, the rest go by name.
+    const TilecParameter *parameter = handle.parameters[i];
+    add(parameter, arguments.size() == i ? nullptr : parameter->name,
+        PyTuple_GetItem(positional, i));
+  }
+  PyObject *key = nullptr, *value = nullptr;
+  for (Py_ssize_t at = 0; named && PyDict_Next(named, &at, &key, &value);) {
+    std::string_view name = readText(key);
+    const TilecParameter *parameter = handle.findParameter(name);
+    if (!parameter && name == "tune")
+      tune = static_cast<bool>(nb::bool_(value));
+    else
+      add(parameter, name.data(), value); // NOLINT: Python ends it with a null.
+  }
+}
+
+void Call::add(const TilecParameter *parameter, const char *name,
+               nb::handle value) {
+  TilecArgument argument{name, TILEC_NONE, {}};
+  if (!parameter) {
+    // The library says which names there are.
+    arguments.push_back(argument);
+    return;
+  }
+  if (value.is_none())
+    return;
+  if (!readPlain(*parameter, value, argument)) {
+    if (const Framework *owner = Framework::find(value)) {
+      argument.kind = TILEC_TENSOR;
+      argument.value.tensor = &readArray(*parameter, value, *owner);
+    } else {
+      nb::handle converted = temporaries.emplace_back(
+          self.attr("_convert")(parameter->name, value));
+      if (!readPlain(*parameter, converted, argument)) {
+        argument.kind = TILEC_TYPE;
+        argument.value.type = unpackType(nb::cast<int>(converted.attr("code")));
+      }
+    }
+  }
+  arguments.push_back(argument);
+}
+
+/// Takes a bool, an int, a float or a string.
+bool Call::readPlain(const TilecParameter &parameter, nb::handle value,
+                     TilecArgument &argument) const {
+  PyObject *object = value.ptr();
+  if (PyBool_Check(object)) {
+    argument.kind = TILEC_BOOL;
+    argument.value.integer = object == Py_True;
+  } else if (PyLong_CheckExact(object)) {
+    int overflow = 0;
+    argument.kind = TILEC_INTEGER;
+    argument.value.integer = PyLong_AsLongLongAndOverflow(object, &overflow);
+    if (overflow) {
+      argument.kind = TILEC_UNSIGNED;
+      if (!nb::try_cast(value, argument.value.unsignedInteger))
+        refuse(TILEC_VALUE_ERROR, parameter, "does not fit in 64 bits");
+    }
+  } else if (PyFloat_CheckExact(object)) {
+    argument.kind = TILEC_REAL;
+    argument.value.real = PyFloat_AsDouble(object);
+  } else if (PyUnicode_CheckExact(object)) {
+    std::string_view text = readText(value);
+    if (text.find('\0') != std::string_view::npos)
+      refuse(TILEC_VALUE_ERROR, parameter, "has a null character");
+    argument.kind = TILEC_STRING;
+    argument.value.string = text.data();
+  } else {
+    return false;
+  }
+  return true;
+}
+
+const DLTensor &Call::readArray(const TilecParameter &parameter,
+                                nb::handle value, const Framework &owner) {
+  if (owner.isAbstract())
+    throw AbstractArray{};
+  bool isForeign =
+      framework && !framework->isSameAs(owner) && arrays.front().isOnGpu();
+  auto blame = [&](const char *why) {
+    fail(TILEC_VALUE_ERROR,
+         nb::str("error: '{}' cannot be passed: {}")
+             .format(parameter.name, nb::str(why).attr("split")("\n")[0]));
+  };
+  try {
+    arrays.push_back(
+        owner.view(value, isForeign ? std::optional(stream) : std::nullopt));
+  } catch (const nb::python_error &error) {
+    if (!error.matches(PyExc_Exception))
+      throw;
+    if (nb::getattr(value, "is_meta", nb::none()).is(Py_True))
+      throw AbstractArray{};
+    blame(nb::str(error.value()).c_str());
+  } catch (const nb::builtin_exception &error) {
+    blame(error.what());
+  }
+  const Array &array = arrays.back();
+  if (array.isReadOnly && isWritten(parameter))
+    refuse(TILEC_VALUE_ERROR, parameter,
+           "is written, but the array is read-only");
+  if (!framework) {
+    first = value;
+    framework = &owner;
+    if (array.isOnGpu())
+      stream = owner.getStream(array.tensor.device);
+  }
+  return array.tensor;
+}
+
+const DLTensor *Call::allocate(const DLTensor &wanted) {
+  try {
+    if (!framework) {
+      first = temporaries.emplace_back(
+          nb::module_::import_("numpy").attr("empty")(0));
+      framework = Framework::find(first);
+    }
+    nb::handle output =
+        outputs.emplace_back(framework->allocate(first, wanted));
+    return &arrays.emplace_back(framework->view(output)).tensor;
+  } catch (...) {
+    allocationError = std::current_exception();
+    return nullptr;
+  }
+}
+
+nb::object Call::run() {
+  struct Context {
+    Call &call;
+    PyThreadState *thread;
+  };
+  // Other threads run while this one compiles, interprets or waits to launch.
+  Context context{*this, PyEval_SaveThread()};
+  TilecCallOptions options{};
+  options.size = sizeof options;
+  options.stream = stream;
+  options.tune = tune;
+  options.context = &context;
+  options.allocate = [](void *opaque, size_t, const DLTensor *wanted) {
+    auto &[call, thread] = *static_cast<Context *>(opaque);
+    PyEval_RestoreThread(thread);
+    const DLTensor *output = call.allocate(*wanted);
+    thread = PyEval_SaveThread();
+    return output;
+  };
+  TilecStatus status = tilecCallKernelWith(handle.kernel, arguments.data(),
+                                           arguments.size(), &options);
+  PyEval_RestoreThread(context.thread);
+
+  if (allocationError)
+    std::rethrow_exception(allocationError);
+  if (status != TILEC_OK)
+    fail(status, getErrorMessage());
+  if (!arrays.empty() && arrays.front().isOnGpu()) {
+    handle.hasRunOnGpu = true;
+    framework->finish(arrays.front().tensor.device);
+  }
+
+  if (outputs.size() <= 1)
+    return outputs.empty() ? nb::none() : std::move(outputs.front());
+  nb::list all;
+  for (nb::handle output : outputs)
+    all.append(output);
+  return nb::tuple(all);
+}
+
+} // namespace
+
+PyObject *callKernel(PyObject *self, PyObject *positional, PyObject *named) {
+  nb::handle kernel = self;
+  try {
+    if (!nb::inst_ready(kernel))
+      throw nb::type_error("the kernel's __init__ has not run");
+    const Callable &callable = *nb::inst_ptr<Callable>(kernel);
+    nb::object handle =
+        callable.handle.is_none() ? kernel.attr("_open")() : callable.handle;
+    try {
+      Call call(kernel, nb::cast<Handle &>(handle), callable.tune);
+      call.read(positional, named);
+      return call.run().release().ptr();
+    } catch (const AbstractArray &) {
+      return kernel
+          .attr("_trace")(nb::handle(positional),
+                          named ? nb::borrow(named) : nb::object(nb::dict()))
+          .release()
+          .ptr();
+    }
+  } catch (nb::python_error &error) {
+    error.restore();
+  } catch (const std::bad_alloc &) {
+    PyErr_NoMemory();
+  } catch (const std::exception &error) {
+    PyErr_SetString(PyExc_RuntimeError, error.what());
+  }
+  return nullptr;
+}
+
+} // namespace tilec::python

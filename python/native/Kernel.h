@@ -1,0 +1,48 @@
+#ifndef TILEC_PYTHON_NATIVE_KERNEL_H
+#define TILEC_PYTHON_NATIVE_KERNEL_H
+
+#include "tilec/tilec.h"
+
+#include <nanobind/nanobind.h>
+
+#include <string_view>
+#include <vector>
+
+namespace tilec::python {
+
+namespace nb = nanobind;
+
+/// Owns a kernel of the C interface.
+struct Handle {
+  explicit Handle(TilecKernel *kernel);
+  Handle(const Handle &) = delete;
+  Handle &operator=(const Handle &) = delete;
+  ~Handle();
+
+  /// Null if there is none.
+  const TilecParameter *findParameter(std::string_view name) const;
+
+  TilecKernel *kernel;
+  std::vector<const TilecParameter *> parameters;
+  /// How many of them may be passed by position.
+  size_t positionalCount = 0;
+  /// A CUDA graph may replay such a kernel at any time, so it stays loaded.
+  bool hasRunOnGpu = false;
+};
+
+/// The base of `tilec.Kernel`, which has the methods that calls fall back on.
+struct Callable {
+  /// A `Handle`, once the source has been read.
+  nb::object handle = nb::none();
+  bool tune = false;
+};
+
+/// The `__call__` of `Callable`, as a type slot.
+PyObject *callKernel(PyObject *self, PyObject *positional, PyObject *named);
+
+/// This thread's latest error, which may quote bytes that are not UTF-8.
+nb::str getErrorMessage();
+
+} // namespace tilec::python
+
+#endif // TILEC_PYTHON_NATIVE_KERNEL_H

@@ -1,0 +1,29 @@
+"""Compiles kernels written in the tile language, and calls them on PyTorch, CuPy, JAX and NumPy arrays."""
+
+import importlib as _importlib
+from typing import TYPE_CHECKING
+
+from tilec import _native
+from tilec._errors import CompileError, Error
+from tilec._kernel import Kernel, Program, compile, load
+
+if TYPE_CHECKING:
+    from typing import Any
+
+    from tilec import language as language
+    from tilec import ops as ops
+    from tilec._decorator import kernel
+
+__all__ = ["CompileError", "Error", "Kernel", "Program", "compile", "kernel", "load"]
+__version__: str = _native.version
+
+
+def __getattr__(name: str) -> "Any":
+    """Imports what is slow to import on first use, and offers the language's names, as in `tilec.bf16`."""
+    from tilec._names import BUILT_IN
+
+    if name in ("language", "ops"):
+        return _importlib.import_module(f"tilec.{name}")
+    if name != "kernel" and name not in BUILT_IN:
+        raise AttributeError(f"module 'tilec' has no attribute '{name}'")
+    return getattr(_importlib.import_module("tilec._decorator" if name == "kernel" else "tilec.language"), name)

@@ -1,0 +1,13 @@
+"""The `tilec` command of an installed package."""
+
+import os
+import sys
+
+
+def main() -> None:
+    program = os.path.join(os.path.dirname(__file__), "bin", "tilec")
+    os.execv(program, ["tilec", *sys.argv[1:]])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""`@tilec.kernel`."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Callable
+from types import FunctionType
+from typing import TYPE_CHECKING, Any, overload
+
+from tilec import _native
+from tilec._definition import Definition
+from tilec._gather import Listing
+from tilec._kernel import Kernel, Options, check_options, create_handles
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+
+class PythonKernel(Kernel):
+    """A kernel whose source is a Python function's."""
+
+    def __init__(self, function: FunctionType, scope: dict[str, Any], options: Options) -> None:
+        super().__init__(function.__name__, self._read, bool(options.get("tune")))
+        self.__doc__ = function.__doc__
+        self._definition = Definition(function, scope, is_kernel=True)
+        self._options = options
+        self._listing = Listing(self._definition)
+        # A function that is defined further down can only be found by the first call.
+        if self._listing.is_complete:
+            self._open()
+
+    def _read(self) -> _native.Handle:
+        if not self._listing.is_complete:
+            self._listing = Listing(self._definition)
+        listing = self._listing
+        try:
+            handles = create_handles(listing.file, listing.text.encode(), self._options)
+        except RuntimeError as error:
+            raise type(error)(listing.relocate(str(error))) from None
+        return next(handle for handle in handles if handle.name == listing.kernel_name)
+
+    def _make_error(self, status: int, message: str) -> Exception:
+        return super()._make_error(status, self._listing.relocate(message))
+
+
+@overload
+def kernel(function: Callable[..., Any], /, **options: Unpack[Options]) -> Kernel: ...
+@overload
+def kernel(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(function: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:
+    """Compiles a function's source as the tile language, with the helpers and constants that it names.
+
+    The options are those of `load`.
+    """
+    check_options(options)
+    if function is None:
+        return functools.partial(kernel, **options)
+    if not isinstance(function, FunctionType) or function.__name__ == "<lambda>":
+        raise TypeError(f"a kernel is made of a 'def', not of {function!r}")
+    # Defaults and annotations may use the enclosing function's variables, which no closure then holds.
+    caller = sys._getframe(1)
+    is_enclosing = any(each is function.__code__ for each in caller.f_code.co_consts)
+    return PythonKernel(function, dict(caller.f_locals) if is_enclosing else {}, options)

@@ -1,0 +1,193 @@
+"""How the arrays of each library are borrowed and allocated, and which stream their work belongs in.
+
+No library is imported until one of its arrays turns up. The extension calls these methods, and skips `export` and
+`get_stream` for a type that offers DLPack's C exchange API.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from tilec._types import BY_CODE, BY_FOREIGN_NAME, TYPES
+
+# A capsule, the code of the true element type if the capsule's is a stand-in, and whether the array is read-only.
+Export = tuple[object, int | None, bool]
+
+DLPACK_CUDA = (2, 13)
+# DLPack's names for CUDA's default stream, and for no synchronisation.
+DEFAULT_STREAM, NO_STREAM = 1, -1
+
+
+def get_capsule(array: Any, stream: int | None) -> object:
+    """On a GPU, `stream` is made to wait for the contents, unless it is None."""
+    options = {}
+    if array.__dlpack_device__()[0] in DLPACK_CUDA:
+        options["stream"] = NO_STREAM if stream is None else stream or DEFAULT_STREAM
+    try:
+        return array.__dlpack__(max_version=(1, 0), **options)
+    except TypeError:  # The library predates DLPack 1.
+        return array.__dlpack__(**options)
+
+
+def wait_for_default_stream(device: int) -> None:
+    import ctypes
+
+    driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
+    status = driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device)
+    if not status:
+        driver.cuCtxPushCurrent_v2(context)
+        status = driver.cuStreamSynchronize(None)
+        driver.cuCtxPopCurrent_v2(ctypes.byref(context))
+        driver.cuDevicePrimaryCtxRelease_v2(device)
+    if status:
+        from tilec._errors import Error
+
+        raise Error(f"error: the kernel failed on GPU {device}, with CUDA error {status}")
+
+
+class Framework:
+    """Any library that speaks DLPack. Its streams are unknown, so a call runs in the default one and waits."""
+
+    has_streams = False
+    is_abstract = False
+    is_negated: Callable[[Any], bool] | None = None
+
+    def __init__(self) -> None:
+        self.wait = None if self.has_streams else wait_for_default_stream
+
+    def export(self, array: Any, stream: int | None) -> Export:
+        return get_capsule(array, stream if self.has_streams else stream or 0), None, False
+
+    def get_stream(self, device: int) -> int:
+        return 0
+
+    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> Any:
+        if not hasattr(like, "__array_namespace__"):
+            raise TypeError(f"error: tilec cannot allocate a {type(like).__name__}; pass every output")
+        library = like.__array_namespace__()
+        return library.empty(shape, dtype=getattr(library, BY_CODE[code].foreign_name), device=like.device)
+
+
+@cache
+def find_numpy_type(code: int) -> Any:
+    import numpy
+
+    name = BY_CODE[code].foreign_name
+    if not hasattr(numpy, name) and name != "bool":
+        try:
+            import ml_dtypes  # noqa: F401 (it teaches NumPy the names)
+        except ImportError:
+            raise TypeError(f"error: NumPy has no {name}; install ml_dtypes, or pass PyTorch tensors") from None
+    return numpy.dtype(name)
+
+
+def disguise_extended_type(array: Any) -> tuple[Any, int | None]:
+    """NumPy and CuPy hold the floats of ml_dtypes, but may refuse to export them as such."""
+    if array.dtype.type.__module__ == "ml_dtypes" and (known := BY_FOREIGN_NAME.get(array.dtype.name)):
+        return array.view(f"u{array.itemsize}"), known.code
+    return array, None
+
+
+class NumPy(Framework):
+    def export(self, array: Any, stream: int | None) -> Export:
+        array, code = disguise_extended_type(array)
+        return get_capsule(array, None), code, False
+
+    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> Any:
+        return sys.modules["numpy"].empty(shape, find_numpy_type(code))
+
+
+class CuPy(Framework):
+    has_streams = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.cupy = sys.modules["cupy"]
+
+    def export(self, array: Any, stream: int | None) -> Export:
+        array, code = disguise_extended_type(array)
+        return get_capsule(array, stream), code, False
+
+    def get_stream(self, device: int) -> int:
+        return int(self.cupy.cuda.get_current_stream(device).ptr)
+
+    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> Any:
+        with self.cupy.cuda.Device(like.device.id):
+            return self.cupy.empty(shape, find_numpy_type(code))
+
+
+class Jax(Framework):
+    def export(self, array: Any, stream: int | None) -> Export:
+        if isinstance(array, sys.modules["jax"].core.Tracer):
+            raise BufferError("JAX is tracing it; call the kernel outside jit, or through jax.pure_callback")
+        return get_capsule(array.block_until_ready(), stream or 0), None, True
+
+    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> Any:
+        jax, wanted = sys.modules["jax"], find_numpy_type(code)
+        if jax.dtypes.canonicalize_dtype(wanted) != wanted:
+            raise TypeError(f"error: an output holds {BY_CODE[code]}, for which JAX needs jax_enable_x64")
+        # Nothing else has seen this array, so it may still be written.
+        return jax.numpy.zeros(shape, wanted, device=next(iter(like.devices())))
+
+
+class Torch(Framework):
+    has_streams = True
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.torch = sys.modules["torch"]
+        self.is_negated = self.torch._C.TensorBase.is_neg
+        self.types = {each.code: getattr(self.torch, each.foreign_name) for each in TYPES}
+        self.byte_floats = {self.types[each.code]: each.code for each in TYPES if each.name.startswith("f8")}
+
+    def export(self, array: Any, stream: int | None) -> Export:
+        if code := self.byte_floats.get(array.dtype):  # Older versions cannot export these.
+            array = array.view(self.torch.uint8)
+        capsule = self.torch._C._to_dlpack(array) if stream is None else get_capsule(array.detach(), stream)
+        return capsule, code, False
+
+    def get_stream(self, device: int) -> int:
+        return int(self.torch._C._cuda_getCurrentRawStream(device))
+
+    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> Any:
+        return like.new_empty(shape, dtype=self.types[code])
+
+
+class TracedTorch(Torch):
+    """The fake tensors with which torch.compile finds the shapes of outputs."""
+
+    is_abstract = True
+
+
+class WrappedTorch(Torch):
+    """A subclass that dispatches operations itself, and so has no memory of its own."""
+
+    has_streams = False
+
+    def export(self, array: Any, stream: int | None) -> Export:
+        raise BufferError(f"a {type(array).__name__} has no memory of its own; see tilec.ops.operator")
+
+
+@cache
+def get_instance(kind: type[Framework]) -> Framework:
+    return kind()
+
+
+def find_framework(array_type: type) -> Framework | None:
+    """None unless `array_type` is an array's."""
+    bases = {f"{base.__module__.partition('.')[0]}.{base.__name__}" for base in array_type.__mro__}
+    if "torch.FakeTensor" in bases:
+        return get_instance(TracedTorch)
+    if "torch.Tensor" in bases:
+        plain = sys.modules["torch"].Tensor.__torch_dispatch__
+        return get_instance(Torch if getattr(array_type, "__torch_dispatch__", plain) is plain else WrappedTorch)
+    if "numpy.ndarray" in bases:
+        return get_instance(NumPy)
+    if "cupy.ndarray" in bases:
+        return get_instance(CuPy)
+    if bases & {"jax.Array", "jax.Tracer", "jaxlib.ArrayImpl"}:
+        return get_instance(Jax)
+    return get_instance(Framework) if hasattr(array_type, "__dlpack__") else None

@@ -1,0 +1,179 @@
+"""Kernels, and the programs that hold them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
+
+from tilec import _native
+from tilec._errors import CompileError, make_error
+from tilec._types import as_constant
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+# In the order of TilecParameterKind.
+KINDS = ("Tensor", "Out", "InOut", "scalar", "const", "type", "extent")
+
+
+class Options(TypedDict, total=False):
+    """The keywords of `load`, `compile` and `kernel`."""
+
+    target: str
+    schedule: str
+    include: Sequence[str | os.PathLike[str]]
+    tune: bool
+    debug: bool
+    verbose: bool
+    simulate: bool
+
+
+class Parameter(NamedTuple):
+    """One parameter of a kernel. Its type and extents are written as in the source."""
+
+    name: str
+    kind: str
+    optional: bool
+    type: str
+    shape: tuple[str, ...]
+    defaults: tuple[Any, ...]
+
+
+class Kernel(_native.Callable):
+    """A kernel, to call with arrays, scalars and constants. It returns the outputs that the call leaves out."""
+
+    __module__ = "tilec"
+
+    def __init__(self, name: str, open_handle: Callable[[], _native.Handle], tune: bool = False) -> None:
+        super().__init__()
+        self.__name__ = name
+        self._open_handle = open_handle
+        self._tune = tune
+
+    @cached_property
+    def parameters(self) -> tuple[Parameter, ...]:
+        """Those that are written, then the types and extents that only annotations name."""
+        return tuple(Parameter(name, KINDS[kind], *rest) for name, kind, *rest in self._open().list_parameters())
+
+    def count_variants(self) -> int:
+        """How many variants calls have compiled, or read from the cache."""
+        return self._open().count_variants()
+
+    def __repr__(self) -> str:
+        return f"<tilec.Kernel {self.__name__}>"
+
+    def __deepcopy__(self, memo: object) -> Kernel:
+        return self
+
+    # The extension calls the methods below.
+
+    def _open(self) -> _native.Handle:
+        if self._handle is None:
+            handle = self._open_handle()
+            self._handle = self._handle or handle  # Another thread may have been faster.
+        return self._handle
+
+    def _convert(self, name: str, value: object) -> object:
+        if (constant := as_constant(value)) is None:
+            kind = next(parameter.kind for parameter in self.parameters if parameter.name == name)
+            wanted = {"scalar": "a number", "const": "a constant", "type": "an element type", "extent": "an int"}
+            found = repr(value) if isinstance(value, type) else f"of type {type(value).__name__}"
+            raise TypeError(f"error: '{name}' must be {wanted.get(kind, 'an array')}, but is {found}")
+        return constant
+
+    def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        from tilec._tracing import trace_call
+
+        return trace_call(self, args, kwargs)
+
+    def _make_error(self, status: int, message: str) -> Exception:
+        return make_error(status, message)
+
+
+class Program:
+    """The kernels of one source or `.tilebin`, as attributes. One with a single kernel may be called itself."""
+
+    __module__ = "tilec"
+
+    def __init__(self, name: str, handles: Sequence[_native.Handle], tune: bool) -> None:
+        self.__name = name
+        self.__kernels = {handle.name: Kernel(handle.name, constantly(handle), tune) for handle in handles}
+        vars(self).update(self.__kernels)
+
+    def __getattr__(self, name: str) -> Kernel:
+        if name.startswith("_Program__"):
+            raise AttributeError(name)
+        raise AttributeError(f"{self.__name} has no kernel '{name}'; it has {', '.join(self.__kernels)}")
+
+    def __iter__(self) -> Iterator[Kernel]:
+        return iter(self.__kernels.values())
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if len(self.__kernels) != 1:
+            raise TypeError(f"{self.__name} has several kernels; call one of {', '.join(self.__kernels)}")
+        return next(iter(self))(*args, **kwargs)
+
+    def __repr__(self) -> str:
+        return f"<tilec.Program {self.__name}: {', '.join(self.__kernels)}>"
+
+    def __deepcopy__(self, memo: object) -> Program:
+        return self
+
+
+def constantly(handle: _native.Handle) -> Callable[[], _native.Handle]:
+    return lambda: handle
+
+
+def check_options(options: Options) -> None:
+    for name in options.keys() - Options.__annotations__.keys():
+        raise TypeError(
+            f"there is no option '{name}'; there are {', '.join(Options.__annotations__)}. Constants go in the call"
+        )
+    for name in ("target", "schedule"):
+        if not isinstance(options.get(name, ""), str):
+            raise TypeError(f"the option '{name}' must be a string")
+
+
+def parse(name: str, text: bytes, *settings: Any) -> list[_native.Handle]:
+    status, message, handles = _native.create_kernels(os.fsencode(name), text, *settings)
+    if status:
+        raise make_error(status, message)
+    if not handles:
+        raise CompileError(f"{name}: error: there is no kernel here; put '@kernel' on the line before a 'def'")
+    return handles
+
+
+# A program that is loaded again and again then keeps its variants, and loads its code into a GPU once.
+parse_once = lru_cache(maxsize=256)(parse)
+
+
+def create_handles(name: str, text: bytes, options: Options) -> list[_native.Handle]:
+    check_options(options)
+    include = options.get("include", ())
+    folders = [include] if isinstance(include, (str, os.PathLike)) else include
+    # Files that it imports may have changed since the last time. UTF-16 and UTF-32 pad letters with nulls.
+    stands_alone = text.replace(b"\0", b"").count(b"import") == text.count(b"from std.")
+    return (parse_once if stands_alone else parse)(
+        name,
+        text,
+        options.get("target", ""),
+        options.get("schedule", ""),
+        b":".join(map(os.fsencode, folders)),
+        *(bool(options.get(flag)) for flag in ("debug", "verbose", "simulate")),
+    )
+
+
+def load(path: str | os.PathLike[str], /, **options: Unpack[Options]) -> Program:
+    """Reads a `.tile` or `.tilebin` file. Each variant of a kernel is compiled when a call first needs it."""
+    name = os.fsdecode(path)
+    with open(name, "rb") as file:
+        return Program(name, create_handles(name, file.read(), options), bool(options.get("tune")))
+
+
+def compile(source: str, /, *, name: str = "<source>", **options: Unpack[Options]) -> Program:
+    """As `load`, for source text. Messages call it `name`, and its imports are sought beside that."""
+    if not isinstance(source, str):
+        raise TypeError(f"the source must be a string, but is of type {type(source).__name__}; tilec.load reads a file")
+    return Program(name, create_handles(name, source.encode(), options), bool(options.get("tune")))

@@ -1,0 +1,35 @@
+"""The language's built-in names, and what stands for a name in Python."""
+
+from __future__ import annotations
+
+from tilec._types import BY_NAME
+
+BUILT_IN = frozenset(
+    BY_NAME.keys()
+    | {"Tensor", "Out", "InOut", "const", "tune", "grid", "int", "i4", "u4", "inf", "nan"}
+    | {"range", "static_range", "tiles", "span", "reversed", "len", "processors", "print"}
+    | {"zeros", "full", "arange", "pad", "trim", "broadcast", "permute", "reshape", "flip", "cat", "stack", "gather"}
+    | {"where", "maximum", "minimum", "clamp", "abs", "fma", "div", "cdiv", "mulhi", "floor", "ceil", "round", "isnan"}
+    | {"exp", "exp2", "log", "log2", "log1p", "sqrt", "rsqrt", "sin", "cos", "tanh", "erf", "sigmoid", "dot"}
+    | {"sum", "prod", "max", "min", "any", "all", "argmax", "argmin", "reduce", "cumsum", "cumprod", "scan", "sort"}
+    | {"load", "store", "scratch", "signal", "wait"}
+    | {f"atomic_{kind}" for kind in ("add", "max", "min", "and", "or", "xor", "xchg", "cas")}
+)
+
+
+class Name:
+    """Takes part in any expression of a kernel's signature. The compiler reads the text, and never sees the result."""
+
+    def __init__(self, text: str = "") -> None:
+        self.text = text  # Empty for the result of an expression.
+
+    def __repr__(self) -> str:
+        return self.text or "<an expression of the tile language>"
+
+    def _combine(self, /, *args: object, **kwargs: object) -> Name:
+        return Name()
+
+    __call__ = __getitem__ = __or__ = __ror__ = __neg__ = _combine
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _combine
+    __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _combine
+    __iter__ = None  # Else `__getitem__` would make it an endless sequence.

@@ -1,0 +1,78 @@
+"""Calls on PyTorch tensors that have a shape but no memory, whose extents may be symbols."""
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from tilec._kernel import Kernel, Parameter
+from tilec._types import BY_NAME, as_element_type
+
+OPERATORS: dict[object, Callable[[Any, Any], Any]] = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    "cdiv": lambda a, b: (a + b - 1) // b if b > 0 else -(-a // b),
+    "minimum": torch.sym_min,
+    "maximum": torch.sym_max,
+}
+
+
+def evaluate(extent: ast.expr, values: dict[str, Any]) -> Any:
+    match extent:
+        case ast.Name(name):
+            return look_up(name, values)
+        case ast.BinOp(left, kind, right):
+            key: object = type(kind)
+        case ast.Call(ast.Name(key), [left, right]):
+            pass
+        case _:
+            return ast.literal_eval(extent)
+    a, b = evaluate(left, values), evaluate(right, values)
+    return 0 if key in (ast.FloorDiv, ast.Mod, "cdiv") and b == 0 else OPERATORS[key](a, b)
+
+
+def look_up(name: str, values: dict[str, Any]) -> Any:
+    if name not in values:
+        raise TypeError(f"error: '{name}' has no value")
+    return values[name]
+
+
+def infer(parameter: Parameter, tensor: Any, values: dict[str, Any]) -> None:
+    if not isinstance(tensor, torch.Tensor):
+        raise TypeError(f"error: '{parameter.name}' must be a tensor, but is of type {type(tensor).__name__}")
+    if tensor.ndim != len(parameter.shape):
+        raise ValueError(f"error: '{parameter.name}' must have rank {len(parameter.shape)}, but has rank {tensor.ndim}")
+    values.setdefault(parameter.type, tensor.dtype)
+    for extent, size in zip(parameter.shape, tensor.shape, strict=True):
+        values.setdefault(extent, size)
+
+
+def allocate(parameter: Parameter, like: torch.Tensor, values: dict[str, Any]) -> torch.Tensor:
+    held = BY_NAME.get(parameter.type) or as_element_type(look_up(parameter.type, values))
+    if held is None:
+        raise TypeError(f"error: '{parameter.name}' would hold {values[parameter.type]}, a type that tilec lacks")
+    shape = [evaluate(ast.parse(extent, mode="eval").body, values) for extent in parameter.shape]
+    return like.new_empty(shape, dtype=getattr(torch, held.foreign_name))
+
+
+def trace_call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Returns outputs like the real call's. That call checks whether the extents and types agree."""
+    given = dict(zip((parameter.name for parameter in kernel.parameters), args, strict=False)) | kwargs
+    values = {name: value for name, value in given.items() if value is not None}
+    tensors = [each for each in kernel.parameters if each.kind in ("Tensor", "Out", "InOut")]
+    passed = [each for each in tensors if each.name in values]
+    for parameter in passed:
+        infer(parameter, values[parameter.name], values)
+        if not (values[parameter.name].is_meta or isinstance(values[parameter.name], torch._subclasses.FakeTensor)):
+            raise ValueError(f"error: '{parameter.name}' has memory, but another tensor of the call has none")
+    for parameter in kernel.parameters:
+        if len(parameter.defaults) == 1:
+            values.setdefault(parameter.name, parameter.defaults[0])
+    omitted = [each for each in tensors if each.kind == "Out" and not each.optional and each not in passed]
+    outputs = tuple(allocate(each, values[passed[0].name], values) for each in omitted)
+    return outputs if len(outputs) > 1 else next(iter(outputs), None)

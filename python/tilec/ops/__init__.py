@@ -1,0 +1,13 @@
+"""The standard library as PyTorch operators, and `operator`, which makes more."""
+
+from tilec.ops._elementwise import add
+from tilec.ops._matmul import matmul
+from tilec.ops._operator import operator
+from tilec.ops._softmax import softmax
+
+__all__ = [
+    "add",
+    "matmul",
+    "operator",
+    "softmax",
+]

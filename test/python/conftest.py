@@ -1,0 +1,42 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+import torch
+
+HAS_GPU = torch.cuda.is_available()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "gpu: needs a GPU")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not HAS_GPU:
+        pytest.skip("needs a GPU")
+
+
+@pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+def device(request):
+    return request.param
+
+
+@pytest.fixture(autouse=True)
+def seed():
+    torch.manual_seed(0)
+
+
+@pytest.fixture
+def run_python(tmp_path):
+    """Runs a script in a new process, in `tmp_path`, and returns what it prints."""
+
+    def run(script, **variables):
+        (tmp_path / "script.py").write_text(textwrap.dedent(script))
+        command, environment = [sys.executable, "script.py"], os.environ | variables
+        done = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout.strip()
+
+    return run

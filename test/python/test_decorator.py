@@ -1,0 +1,182 @@
+"""`@tilec.kernel`, in files and notebooks."""
+
+import importlib.util
+import itertools
+import linecache
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+
+import tilec
+from tilec._names import BUILT_IN
+
+serials = itertools.count()
+x = np.arange(5, dtype=np.float32)
+
+LOOP = "\n    for n in grid(tiles(N, B)):\n        y[n] = x[n] * 2\n"
+
+
+@pytest.fixture
+def define(tmp_path, monkeypatch):
+    """Imports text as a Python file."""
+
+    def run(text, name="user"):
+        path = tmp_path / f"{name}.py"
+        path.write_text(textwrap.dedent(text))
+        spec = importlib.util.spec_from_file_location(name, path)
+        monkeypatch.setitem(sys.modules, name, module := importlib.util.module_from_spec(spec))
+        spec.loader.exec_module(module)
+        return module
+
+    return run
+
+
+def run_cell(text, names):
+    """As IPython does: the source is in `linecache` alone."""
+    name = f"<cell-{next(serials)}>"
+    linecache.cache[name] = len(text), None, text.splitlines(keepends=True), name
+    exec(compile(text, name, "exec"), names)
+    return name
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "from __future__ import annotations\nimport tilec\n@tilec.kernel\n"
+        "def f(x: Tensor[T, N], y: Out[T, N], B: const = tilec.tune(32, 64)):",
+        "import tilec\nfrom tilec.language import *\n@tilec.kernel\n"
+        "def f(x: Tensor[T, N], y: Out[T, cdiv(2 * N, 2)], z: Tensor[f32, N] | None = None, B: const = tune(32)):",
+        "from tilec import kernel, language as tl\n@kernel(debug=True)\n"
+        "def f(x: tl.Tensor[tl.f32, tl.N], y: tl.Out[tl.f32, tl.N], B: tl.const = 32):",
+        "import tilec\nfrom tilec.language import Rows as N, Tensor as In, Out, T\nB = 32\n@tilec.kernel\n"
+        "def f(x: In[T, N], y: Out[T, N]):",
+        "import tilec\n@tilec.kernel(\n    tune=False,\n)\n"
+        "def f(x: 'Tensor[T, N]', y: \"Out[T, N]\", B: 'const' = 32):",
+        pytest.param(
+            "import tilec\n@tilec.kernel\ndef f[T, N](x: tilec.Tensor[T, N], y: tilec.Out[T, N], B: tilec.const = 32):",
+            marks=pytest.mark.skipif(sys.version_info < (3, 12), reason="needs type parameters"),
+        ),
+    ],
+)
+def test_ways_to_write_a_signature(define, header):
+    assert define(header + LOOP).f(x).tolist() == (2 * x).tolist()
+
+
+def test_helpers_constants_and_imports(define):
+    define(
+        """
+        SCALE, N = 10, 3
+        def exp(v):
+            return v * SCALE + N
+        def shift(v, by=N - 2):
+            return exp(v) + by
+        """,
+        "helpers",
+    )
+    user = define("""
+        from __future__ import annotations
+        import math, types, numpy, tilec, helpers
+        from helpers import shift as moved
+        from math import exp
+
+        SCALE, WEIGHTS, config = numpy.int32(2), [1.0, -math.inf], types.SimpleNamespace(block=32, name='a"b\\\\')
+        WIDE, grid = numpy.float64, lambda meta: 1
+
+        @tilec.kernel
+        def f(x: Tensor[f32, N], y: Out[WIDE, N]):
+            '''Does a bit of everything.'''
+            from std.activations import relu
+            assert config.name == 'a"b\\\\' and WEIGHTS[1] < 0
+            shift = 100
+            for n in grid(tiles(N, config.block)):
+                v = moved(x[n]) * SCALE + helpers.shift(0.0) + later(relu(-x[n])) + exp(0 * x[n]) * WEIGHTS[0]
+                y[n] = (v + shift + floor(math.pi)).to(WIDE)
+
+        def later(v):
+            return v + helpers.SCALE
+    """)
+    y = user.f(x)
+    assert y.dtype == np.float64 and y.tolist() == ((x * 10 + 4) * 2 + 4 + 10 + 1 + 100 + 3).tolist()
+    assert (user.f.__name__, user.f.__doc__) == ("f", "Does a bit of everything.")
+
+
+def test_closures_and_kernels_that_call_kernels(define):
+    user = define("""
+        from __future__ import annotations
+        import tilec
+
+        def make(factor, block):
+            @tilec.kernel
+            def scale(x: Tensor[f32, N], y: Out[f32, N], B: const = block):
+                for n in grid(tiles(N, B)):
+                    y[n] = x[n] * factor
+            return scale
+
+        double, triple = make(2, 32), make(3, 64)
+
+        @tilec.kernel
+        def sum(x: Tensor[f32, N], y: Out[f32, 1]):
+            six = triple(double(x))
+            for i in grid(1):
+                y[i] = sum(six[span(0, 8)])
+
+        N = 1000
+    """)
+    assert user.triple(x).tolist() == (3 * x).tolist() and user.triple.parameters[2].defaults == (64,)
+    assert user.sum(x).tolist() == [60]
+
+
+def test_errors_point_into_the_python_files(define, tmp_path):
+    define("LIMIT = 1\n\n\ndef broken(v):\n    return v + LIMIT + missing\n", "helpers")
+    user = define("""
+        import numpy, tilec, helpers
+        from tilec.language import *
+        table = numpy.ones(3)
+
+        class Layer:
+            @tilec.kernel
+            def f(x: tilec.Tensor[f32, N], y: Out[f32, N], fault: const = ""):
+                for n in grid(tiles(N, 32)):
+                    y[n] = helpers.broken(x[n]) if fault == "helper" else table[n] if fault else x[n]
+    """)
+    with pytest.raises(tilec.CompileError) as caught:
+        user.Layer.f(x, fault="helper")
+    assert f"{tmp_path}/helpers.py:5:24: error: " in str(caught.value)
+    assert "\n    return v + LIMIT + missing\n                       ^" in str(caught.value)
+    assert f"{tmp_path}/user.py:10:20: note: " in str(caught.value)
+    with pytest.raises(tilec.CompileError, match=r"(?s)user.py:10:67: error: .*in Python 'table' is of type ndarray"):
+        user.Layer.f(x, fault="array")
+    with pytest.raises(TypeError, match=r"user.py:8:11: error: 'x' holds f64.*\ndef f\(x: tilec.Tensor"):
+        user.Layer.f(x.astype("f8"))
+
+
+def test_notebook_cells():
+    names = {"__name__": "__main__"}
+    run_cell("import tilec\nfrom tilec.language import *\nB = 32", names)
+    for factor in (2, 3):
+        run_cell(f"def scale(v):\n    return v * {factor}", names)
+        source = "@tilec.kernel\ndef f(x: Tensor[T, N], y: Out[T, N]):" + LOOP.replace("x[n] * 2", "scale(x[n])")
+        run_cell(source, names)
+        assert names["f"](x).tolist() == (factor * x).tolist()
+    with pytest.raises(tilec.CompileError, match=r"<cell-\d+>:3:5: error: "):
+        run_cell("@tilec.kernel\ndef g(y: Out[f32, B]):\n    with y:\n        pass\n", names)
+
+
+def test_what_cannot_be_a_kernel():
+    names = {}
+    exec("def f(): pass", names)
+    with pytest.raises(tilec.CompileError, match="kept no source for 'f'"):
+        tilec.kernel(names["f"])
+    for thing in (lambda: 0, print, "def f(): pass"):
+        with pytest.raises(TypeError, match="made of a 'def'"):
+            tilec.kernel(thing)
+
+
+def test_the_list_of_built_in_names_is_the_compilers():
+    names = sorted(BUILT_IN - {"Tensor", "Out", "InOut", "const", "tune", "grid"})
+    source = "NAMES = ({},)\n@kernel\ndef f():\n    pass"
+    assert tilec.compile(source.format(", ".join(names))).f.parameters == ()
+    with pytest.raises(tilec.CompileError):
+        tilec.compile(source.format("not_built_in"))

@@ -1,0 +1,116 @@
+"""Streams, graphs, and the other libraries of a GPU process."""
+
+import gc
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from kit import KERNELS, integers, load_fresh
+
+import tilec
+
+pytestmark = pytest.mark.gpu
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+
+k = tilec.load(KERNELS)
+DELAY = 100_000_000  # cycles, in which work in the wrong stream would run ahead
+
+
+def test_the_matmul_beside_tritons_llvm():
+    pytest.importorskip("triton")
+    a = integers(512, 512, device="cuda", dtype=torch.bfloat16)
+    fused = torch.compile(lambda a: a * 2 + 1, fullgraph=True)
+    assert torch.equal(fused(a), a * 2 + 1)
+    assert torch.equal(load_fresh().matmul(a, a.T), (a.float() @ a.T.float()).bfloat16())
+
+
+@pytest.mark.parametrize("exchanges", [True, False])
+def test_each_call_goes_in_the_current_stream(exchanges):
+    kind = torch.Tensor if exchanges else type("Old", (torch.Tensor,), {"__dlpack_c_exchange_api__": None})
+    twice, x = load_fresh().twice, torch.zeros(1000, device="cuda").as_subclass(kind)
+    for value, stream in enumerate([torch.cuda.Stream(), torch.cuda.Stream(), torch.cuda.default_stream()], 1):
+        torch.cuda.synchronize()
+        with torch.cuda.stream(stream):
+            torch.cuda._sleep(DELAY)
+            x.fill_(value)
+            assert twice(x).eq(2 * value).all()
+
+
+def test_threads_with_streams_of_their_own():
+    twice = load_fresh().twice
+
+    def work(value):
+        with torch.cuda.stream(torch.cuda.Stream()):
+            x = torch.full((5000,), float(value), device="cuda")
+            for _ in range(10):
+                x = twice(x)
+            return bool(x.eq(value * 1024).all())
+
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(work, range(32)))
+
+
+def test_a_first_call_is_captured_and_the_graph_outlives_the_kernel():
+    x, a, graph = torch.zeros(1000, device="cuda"), torch.ones(256, 256, device="cuda").half(), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        y, c = load_fresh().twice(x), load_fresh().matmul(a, a, tune=True)
+    tilec._kernel.parse_once.cache_clear()
+    gc.collect()
+    for value in (1, 2):
+        x.fill_(value)
+        a.fill_(value)
+        graph.replay()
+        assert y.eq(2 * value).all() and c.eq(256 * value * value).all()
+
+
+def test_cupy():
+    cupy = pytest.importorskip("cupy")
+    a = cupy.arange(128 * 128).reshape(128, 128).astype("f2") % 3
+    c = k.matmul(a, a.T)
+    assert type(c) is cupy.ndarray and np.array_equal(c.get(), a.get().astype("f4") @ a.get().astype("f4").T)
+    assert k.halves(cupy.ones(4, "f4")[::-1], U=cupy.int8)[1].dtype == cupy.int8
+
+    x = cupy.zeros(1000, "f4")
+    k.twice(x)
+    side = torch.cuda.Stream()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(side), cupy.cuda.ExternalStream(side.cuda_stream):
+        torch.cuda._sleep(DELAY)
+        torch.from_dlpack(x).fill_(3)
+    with cupy.cuda.ExternalStream(side.cuda_stream):
+        assert k.twice(x).get().tolist() == [6] * 1000
+
+
+def test_a_second_librarys_stream_is_waited_for():
+    cupy = pytest.importorskip("cupy")
+    x, y = cupy.ones(1000, "f4"), torch.zeros(1000, device="cuda")
+    k.axpy(x, y)
+    torch.cuda.synchronize()
+    with torch.cuda.stream(torch.cuda.Stream()):
+        torch.cuda._sleep(DELAY)
+        y.fill_(2)
+        assert k.axpy(x, y).get().tolist() == [3] * 1000
+
+
+@pytest.mark.parametrize("platform", ["gpu", "cpu"])
+def test_jax(platform):
+    jax = pytest.importorskip("jax")
+    jnp, place = jax.numpy, jax.devices(platform)[0]
+    a = jax.device_put(jnp.ones((64, 128), jnp.bfloat16), place)
+    first, second = k.matmul(a, a.T), k.matmul(a * 2, a.T)
+    assert isinstance(first, jax.Array) and first.devices() == {place} and first.dtype == jnp.bfloat16
+    assert bool((first == 128).all()) and bool((second == 256).all())
+    assert k.halves(jax.device_put(jnp.arange(4.0), place), U=jnp.int8)[1].tolist() == [1, 3]
+    with pytest.raises(ValueError, match="'c' is written, but the array is read-only"):
+        k.matmul(a, a.T, first)
+    with pytest.raises(ValueError, match="'a' cannot be passed: JAX is tracing it"):
+        jax.jit(lambda a: k.matmul(a, a.T))(a)
+
+
+def test_numpy_with_ml_dtypes():
+    ml_dtypes = pytest.importorskip("ml_dtypes")
+    x = np.arange(6).astype(ml_dtypes.bfloat16)
+    z = k.axpy(x, x, alpha=ml_dtypes.bfloat16(2))
+    assert z.dtype == x.dtype and z.tolist() == (3 * x).tolist()
