@@ -1,0 +1,88 @@
+"""Products of matrices, in 16 and 8 bits."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from workloads.case import Case, device, in_f32, matrix, op, randn, triton
+
+
+def gemm(m: int, n: int, k: int, order: str = "nn", dtype: torch.dtype = torch.bfloat16) -> Case:
+    tma_ready = order[0] == "n" and n % 8 == 0 and k % 8 == 0
+    return Case(
+        f"gemm/{'bf16' if dtype == torch.bfloat16 else 'f16'}-{m}x{n}x{k}-{order}",
+        lambda: (matrix(m, k, order[0], dtype), matrix(k, n, order[1], dtype)),
+        in_f32(torch.matmul),
+        op("matmul"),
+        {"cublas": torch.matmul},
+        {"triton": triton("matmul")} if tma_ready else {},
+        2 * m * n * k,
+    )
+
+
+def gemm_bias_gelu(m: int, n: int, k: int) -> Case:
+    def unfused(a: Tensor, b: Tensor, bias: Tensor) -> Tensor:
+        return F.gelu(torch.addmm(bias, a, b), approximate="tanh")
+
+    return Case(
+        f"gemm/bias-gelu-{m}x{n}x{k}",
+        lambda: (randn(m, k), (randn(n, k) * k**-0.5).T, randn(n)),
+        in_f32(unfused),
+        op("matmul", activation="gelu_tanh"),
+        {"cublaslt": lambda a, b, bias: torch._addmm_activation(bias, a, b, use_gelu=True), "eager": unfused},
+        flops=2 * m * n * k,
+    )
+
+
+def gemm_fp8(m: int, n: int, k: int, fast: bool) -> Case:
+    fp8 = torch.float8_e4m3fn
+    return Case(
+        f"quant/fp8-{m}x{n}x{k}{'-fast' if fast else ''}",
+        lambda: (
+            matrix(m, k, "n", fp8),
+            matrix(k, n, "t", fp8),
+            torch.rand(m, 1, device=device()) + 0.5,
+            torch.rand(1, n, device=device()) + 0.5,
+        ),
+        in_f32(lambda a, b, row_scale, col_scale: a @ b * row_scale * col_scale),
+        op("scaled_matmul", fast_accumulate=fast),
+        {"torch": partial(torch._scaled_mm, out_dtype=torch.bfloat16, use_fast_accum=fast)},
+        flops=2 * m * n * k,
+        tolerance=1e-2 if fast else 3e-3,
+    )
+
+
+def gemm_int8(m: int, n: int, k: int) -> Case:
+    def ints(*shape: int) -> Tensor:
+        return torch.randint(-128, 128, shape, device=device(), dtype=torch.int8)
+
+    return Case(
+        f"quant/int8-{m}x{n}x{k}",
+        lambda: (ints(m, k), ints(n, k).T),
+        lambda a, b: a.double() @ b.double(),
+        op("matmul"),
+        {"cublas": torch._int_mm},
+        flops=2 * m * n * k,
+        tolerance=0,
+    )
+
+
+def cases() -> Iterator[Case]:
+    for size in (1024, 2048, 4096, 8192):
+        yield gemm(size, size, size)
+    yield gemm(4096, 4096, 4096, dtype=torch.float16)
+    yield gemm(8192, 14336, 4096, "nt")
+    yield gemm(8192, 4096, 14336, "nt")
+    yield gemm(4096, 4096, 8192, "tn")
+    yield gemm(512, 8192, 4096)
+    yield gemm(64, 8192, 4096)
+    yield gemm(16, 4096, 14336, "nt")
+    yield gemm(4000, 4104, 4072)
+    yield gemm(4095, 4097, 4093)
+    yield gemm_bias_gelu(8192, 4096, 1024)
+    for fast in (False, True):
+        yield gemm_fp8(8192, 8192, 8192, fast)
+    yield gemm_int8(8192, 8192, 8192)
