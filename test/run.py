@@ -49,10 +49,9 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
         yield f"language --device {device}", script("conformance", "--device", device, "--suite", TESTS / "language")
     yield "attention --device sim", script("conformance", "--device", "sim", "--suite", TESTS / "attention")
     if (build / "python" / "tilec").is_dir():  # A sanitized build has no extension.
-        yield (
-            "python",
-            ["env", f"PYTHONPATH={build.resolve() / 'python'}", PYTHON, "-m", "pytest", "-q", TESTS / "python"],
-        )
+        pytest: list[str | Path] = [PYTHON, "-m", "pytest", "-q"]
+        yield "python", ["env", f"PYTHONPATH={build.resolve() / 'python'}", *pytest, TESTS / "python"]
+        yield "wheel", [*pytest, TESTS / "wheel"]
     yield "random kernels", script("random", "--count=100", "--keep", build / "random")
     yield "random mutants", script("random", "--count=200", "--mutate")
 
