@@ -15,7 +15,7 @@ from typing import Any
 import tilec
 from tilec import _standard
 
-OPTIONS = {"target": str, "schedule": str, "tune": ast.literal_eval, "verbose": ast.literal_eval}
+OPTIONS: dict[str, Any] = {"target": str, "schedule": str, "tune": ast.literal_eval, "verbose": ast.literal_eval}
 
 load_standard = _standard.standard
 current = threading.local()

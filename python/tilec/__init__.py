@@ -1,12 +1,12 @@
 """Compiles kernels written in the tile language, and calls them on PyTorch, CuPy, JAX and NumPy arrays."""
 
 import importlib as _importlib
-from typing import TYPE_CHECKING
 
 from tilec import _native
 from tilec._errors import CompileError, Error
 from tilec._kernel import Kernel, Program, compile, load
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any, overload
 from tilec import _native
 from tilec._definition import Definition
 from tilec._gather import Listing
-from tilec._kernel import Kernel, Options, check_options, create_handles
+from tilec._kernel import Kernel, check_options, create_handles
+from tilec._records import Options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -5,40 +5,20 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from tilec import _native
 from tilec._errors import CompileError, make_error
 from tilec._types import as_constant
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from typing_extensions import Unpack
 
-# In the order of TilecParameterKind.
-KINDS = ("Tensor", "Out", "InOut", "scalar", "const", "type", "extent")
+    from tilec._records import Options, Parameter
 
-
-class Options(TypedDict, total=False):
-    """The keywords of `load`, `compile` and `kernel`."""
-
-    target: str
-    schedule: str
-    include: Sequence[str | os.PathLike[str]]
-    tune: bool
-    debug: bool
-    verbose: bool
-    simulate: bool
-
-
-class Parameter(NamedTuple):
-    """One parameter of a kernel. Its type and extents are written as in the source."""
-
-    name: str
-    kind: str
-    optional: bool
-    type: str
-    shape: tuple[str, ...]
-    defaults: tuple[Any, ...]
+OPTIONS = ("target", "schedule", "include", "tune", "debug", "verbose", "simulate")
 
 
 class Kernel(_native.Callable):
@@ -55,7 +35,9 @@ class Kernel(_native.Callable):
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
         """Those that are written, then the types and extents that only annotations name."""
-        return tuple(Parameter(name, KINDS[kind], *rest) for name, kind, *rest in self._open().list_parameters())
+        from tilec._records import KINDS, Parameter
+
+        return tuple(Parameter(each[0], KINDS[each[1]], *each[2:]) for each in self._open().list_parameters())
 
     def count_variants(self) -> int:
         """How many variants calls have compiled, or read from the cache."""
@@ -127,10 +109,8 @@ def constantly(handle: _native.Handle) -> Callable[[], _native.Handle]:
 
 
 def check_options(options: Options) -> None:
-    for name in options.keys() - Options.__annotations__.keys():
-        raise TypeError(
-            f"there is no option '{name}'; there are {', '.join(Options.__annotations__)}. Constants go in the call"
-        )
+    for name in options.keys() - OPTIONS:
+        raise TypeError(f"there is no option '{name}'; there are {', '.join(OPTIONS)}. Constants go in the call")
     for name in ("target", "schedule"):
         if not isinstance(options.get(name, ""), str):
             raise TypeError(f"the option '{name}' must be a string")

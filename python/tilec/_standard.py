@@ -1,6 +1,7 @@
 """The kernels of the standard library, which is built into the compiler."""
 
-from tilec._kernel import Kernel, Options, create_handles
+from tilec._kernel import Kernel, create_handles
+from tilec._records import Options
 
 
 def standard(module: str, name: str, options: Options | None = None) -> Kernel:

@@ -7,7 +7,8 @@ from typing import Any
 
 import torch
 
-from tilec._kernel import Kernel, Parameter
+from tilec._kernel import Kernel
+from tilec._records import Parameter
 from tilec._types import BY_NAME, as_element_type
 
 OPERATORS: dict[object, Callable[[Any, Any], Any]] = {

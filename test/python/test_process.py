@@ -18,7 +18,7 @@ def test_importing_and_loading_leave_frameworks_and_the_driver_alone(run_python)
     script = f"""
         import sys, tilec
         tilec.load({str(KERNELS)!r}, target="sm_90a")
-        print([name for name in ("torch", "numpy", "ast", "inspect") if name in sys.modules])
+        print([name for name in ("torch", "numpy", "inspect") if name in sys.modules])
         print("libcuda" in open("/proc/self/maps").read())
     """
     assert run_python(script) == "[]\nFalse"

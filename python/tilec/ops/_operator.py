@@ -16,7 +16,8 @@ from typing import Any, TypeVar, overload
 import torch
 from torch.autograd import forward_ad
 
-from tilec._kernel import Kernel, Parameter
+from tilec._kernel import Kernel
+from tilec._records import Parameter
 from tilec._types import BY_NAME, ElementType
 
 Function = Callable[..., Any]
