@@ -6,10 +6,19 @@ import textwrap
 import pytest
 import torch
 
+from tilec import _standard
+
 HAS_GPU = torch.cuda.is_available()
 
 
+def pytest_addoption(parser):
+    parser.addoption("--simulate", action="store_true", help="run the operators' CPU tensors on the simulator")
+
+
 def pytest_configure(config):
+    if config.getoption("simulate"):
+        create = _standard.create_handles
+        _standard.create_handles = lambda name, text, options: create(name, text, options | {"simulate": True})
     config.addinivalue_line("markers", "gpu: needs a GPU")
 
 
