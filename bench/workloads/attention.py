@@ -1,14 +1,14 @@
-"""Attention: forward, backward, decoding and linear."""
+"""Attention: forward, backward and decoding."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
-import torch
 import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from workloads.case import Case, Op, in_f32, op, randn, triton
+from workloads.case import Case, Op, op, randn, triton
 
 
 def sdpa(backend: SDPBackend, q: Tensor, k: Tensor, v: Tensor, causal: bool = False) -> Tensor:
@@ -25,7 +25,7 @@ def attention_peers(causal: bool) -> dict[str, Op]:
 
 def attention_reference(q: Tensor, k: Tensor, v: Tensor, causal: bool = False) -> Tensor:
     k, v = (t.float().repeat_interleave(q.shape[1] // t.shape[1], 1) for t in (k, v))
-    return sdpa(SDPBackend.EFFICIENT_ATTENTION, q.float(), k, v, causal)
+    return sdpa(SDPBackend.EFFICIENT_ATTENTION if q.is_cuda else SDPBackend.MATH, q.float(), k, v, causal)
 
 
 def attention(batch: int, heads: int, kv_heads: int, length: int, dim: int, causal: bool, backward: bool) -> Case:
@@ -55,27 +55,6 @@ def decode(batch: int, length: int) -> Case:
     )
 
 
-def based(batch: int, heads: int, length: int) -> Case:
-    """Causal, unnormalised linear attention with weights 1 + s + s*s/2, s = q.k / 4.
-
-    FLOPs are counted as ThunderKittens counts them, so the figure compares with its 215 TFLOP/s.
-    """
-
-    def reference(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
-        scores = (q[b] @ k[b].mT / 4 for b in range(batch))
-        return torch.stack([(1 + s + s * s / 2).tril() @ v[b] for b, s in enumerate(scores)])
-
-    return Case(
-        f"linear-attention/based-b{batch}-h{heads}-s{length}",
-        lambda: tuple(randn(batch, heads, length, dim) for dim in (16, 16, 64)),
-        in_f32(reference),
-        op("based_attention"),
-        {},
-        flops=batch * heads * length * 273 * (2 + 4 * 64),
-        tolerance=2e-2,
-    )
-
-
 def cases() -> Iterator[Case]:
     for causal in (False, True):
         yield attention(16, 16, 16, 1024, 128, causal, False)
@@ -90,4 +69,8 @@ def cases() -> Iterator[Case]:
     yield attention(4, 32, 32, 6144, 64, True, True)
     yield decode(32, 8192)
     yield decode(1, 65536)
-    yield based(16, 16, 4096)
+    # With the rows above, these make the chart of rate against length.
+    for causal in (False, True):
+        for length in (512, 2048, 4096):
+            case = attention(16384 // length, 16, 16, length, 128, causal, False)
+            yield replace(case, name=case.name.replace("fwd", "length"))

@@ -1,6 +1,8 @@
 """The standard library as PyTorch operators, and `operator`, which makes more."""
 
+from tilec.ops._attention import attention
 from tilec.ops._elementwise import add
+from tilec.ops._linear_attention import based_attention, hedgehog_attention, mamba2
 from tilec.ops._matmul import matmul
 from tilec.ops._moe import combine_tokens, gather_tokens, grouped_matmul, route
 from tilec.ops._operator import operator
@@ -8,9 +10,13 @@ from tilec.ops._softmax import softmax
 
 __all__ = [
     "add",
+    "attention",
+    "based_attention",
     "combine_tokens",
     "gather_tokens",
     "grouped_matmul",
+    "hedgehog_attention",
+    "mamba2",
     "matmul",
     "operator",
     "route",

@@ -1,0 +1,105 @@
+"""Causal linear attentions. Their tensors are [batch, heads, positions, dimension]."""
+
+import torch
+from torch import Tensor
+
+from tilec._standard import standard
+from tilec.ops._operator import operator
+
+based_kernel = standard("based", "based_attention")
+based_backward_kernel = standard("based", "based_attention_backward")
+hedgehog_kernel = standard("hedgehog", "hedgehog_attention")
+hedgehog_backward_kernel = standard("hedgehog", "hedgehog_attention_backward")
+mamba2_kernel = standard("linear_attention", "linear_attention")
+mamba2_backward_kernel = standard("linear_attention", "linear_attention_backward")
+
+
+def check(name: str, x: Tensor, rank: int, widest: int) -> None:
+    """`widest` bounds the last dimension, so that the state fits on chip."""
+    if not isinstance(x, Tensor):
+        raise TypeError(f"error: '{name}' must be a tensor, but is of type {type(x).__name__}")
+    if x.dtype not in (torch.float16, torch.bfloat16):
+        raise TypeError(f"error: '{name}' must hold float16 or bfloat16, but holds {x.dtype}")
+    if x.ndim != rank:
+        raise ValueError(f"error: '{name}' must have rank {rank}, but has rank {x.ndim}")
+    if not 0 < x.shape[-1] <= widest:
+        raise ValueError(f"error: the last dimension of '{name}' must be 1 to {widest}, but is {x.shape[-1]}")
+
+
+def by_rows(grad: Tensor) -> Tensor:
+    """Tensor cores are fed by the row, and the gradient of a sum has no rows."""
+    return grad if grad.stride(-1) == 1 else grad.contiguous()
+
+
+@operator
+def based_backward(grad: Tensor, q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    return based_backward_kernel(q, k, v, by_rows(grad))
+
+
+@operator(backward=lambda grad, q, k, v: based_backward(grad, q, k, v))
+def based_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
+    """`tril(1 + s + s * s / 2) @ v` for `s = q @ k.mT / sqrt(D)`, with D up to 16."""
+    check("q", q, 4, 16)
+    check("v", v, 4, 256)
+    return based_kernel(q, k, v)
+
+
+@operator
+def hedgehog_backward(
+    grad: Tensor, o: Tensor, totals: Tensor, q: Tensor, k: Tensor, v: Tensor, q_map: Tensor, k_map: Tensor
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    return hedgehog_backward_kernel(q, k, v, q_map, k_map, o, totals, by_rows(grad))
+
+
+@operator(
+    backward=lambda grads, output, q, k, v, q_map, k_map: hedgehog_backward(grads[0], *output, q, k, v, q_map, k_map)
+)
+def hedgehog_forward(
+    q: Tensor, k: Tensor, v: Tensor, q_map: Tensor, k_map: Tensor, eps: float
+) -> tuple[Tensor, Tensor]:
+    totals = q.new_empty(q.shape[:3], dtype=torch.float32)
+    return hedgehog_kernel(q, k, v, q_map, k_map, totals=totals, eps=eps), totals
+
+
+def hedgehog_attention(q: Tensor, k: Tensor, v: Tensor, q_map: Tensor, k_map: Tensor, eps: float = 1e-6) -> Tensor:
+    """`w @ v / (w.sum(-1) + eps)` for `w = tril(f(q) @ f(k).mT)`.
+
+    `f(x)` is `softmax(x @ map)` beside `softmax(-x @ map)`. The maps are [heads, dimension, features].
+    """
+    check("q", q, 4, 128)
+    check("v", v, 4, 128)
+    check("q_map", q_map, 3, 64)
+    return hedgehog_forward(q, k, v, q_map, k_map, eps)[0]
+
+
+@operator
+def mamba2_backward(
+    grad: Tensor, q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    dlog_decay = log_decay.new_empty(log_decay.shape)
+    return *mamba2_backward_kernel(q, k, v, by_rows(grad), log_decay=log_decay, dlog_decay=dlog_decay), dlog_decay
+
+
+@operator(backward=lambda grad, q, k, v, log_decay: mamba2_backward(grad, q, k, v, log_decay))
+def mamba2_from_zero(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor:
+    return mamba2_kernel(q, k, v, log_decay=log_decay)
+
+
+@operator(mutates=("state",))
+def mamba2_from_state(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor, state: Tensor) -> Tensor:
+    return mamba2_kernel(q, k, v, log_decay=log_decay, state=state)
+
+
+def mamba2(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor, state: Tensor | None = None) -> Tensor:
+    """At each position in turn, `state = exp(log_decay) * state + outer(k, v)`, and the result is `q @ state`.
+
+    In Mamba-2's terms these are C, B, `dt * x` and `dt * A`. Heads of `v` may share those of `q` and `k`. `log_decay`
+    is float32 [batch, heads, positions]. `state`, in float32, is updated in place; without it the state starts at zero.
+    """
+    check("q", q, 4, 128)
+    check("v", v, 4, 128)
+    if state is None:
+        return mamba2_from_zero(q, k, v, log_decay)
+    if torch.is_grad_enabled() and any(x.requires_grad for x in (q, k, v, log_decay, state)):
+        raise ValueError("error: 'state' is not supported when a gradient is required")
+    return mamba2_from_state(q, k, v, log_decay, state)
