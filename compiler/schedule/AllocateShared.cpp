@@ -125,8 +125,8 @@ static void spillToGlobal(ProgramOp program, int64_t bytes) {
     if (plan.getEngine() == DotEngine::Wgmma &&
         (isSpilled(mma.getA()) || isSpilled(mma.getB())))
       mma.setPlanAttr(DotPlanAttr::get(mma.getContext(), DotEngine::MmaSync,
-                                       plan.getLayout(),
-                                       plan.getAInRegisters()));
+                                       plan.getLayout(), plan.getAInRegisters(),
+                                       plan.getDeferred()));
   });
 }
 

@@ -5,19 +5,24 @@ add_tile_library(TileSchedule
   AssignLayouts.cpp
   ChooseLayouts.cpp
   ChooseSchedule.cpp
+  DeferDots.cpp
   DistributeItems.cpp
   ExpandShapeOps.cpp
   FormBulkStores.cpp
   InsertBarriers.cpp
+  InsertTurns.cpp
+  OverlapInBlock.cpp
   Overrides.cpp
   PipelineMma.cpp
   PlanDots.cpp
+  PlanOverlap.cpp
   PlanRings.cpp
   ScalarSlice.cpp
   SinkPastDots.cpp
   SplitRoles.cpp
   StageOperands.cpp
   Tma.cpp
+  VersionLoops.cpp
   LINK TileGPUDialect TileTransforms)
 # libstdc++ 12 warns about its own stable_sort.
 target_compile_options(TileSchedule PRIVATE -Wno-deprecated-declarations)

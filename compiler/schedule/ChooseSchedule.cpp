@@ -39,19 +39,21 @@ public:
   void run() {
     chooseWarps();
     chooseRings();
-    chooseDots();
     chooseCluster();
+    recordRings();
+    chooseDots();
     chooseStores();
-    record();
+    chooseOrder();
   }
 
 private:
   void chooseWarps();
   void chooseRings();
-  void chooseDots();
   void chooseCluster();
+  void recordRings();
+  void chooseDots();
   void chooseStores();
-  void record();
+  void chooseOrder();
 
   /// The shared memory that the rings leave at their shallowest.
   int64_t getSpareBytes() const;
@@ -78,6 +80,7 @@ private:
   SmallVector<tile::DotOp> dots;
   SmallVector<RingPlan> rings;
   int64_t warps = 1, cluster = 1, clusterAxis = 0;
+  bool takeTurns = false;
 };
 
 } // namespace
@@ -164,6 +167,17 @@ void Scheduler::chooseDots() {
           .consumer;
   for (tile::DotOp dot : dots)
     dot->setAttr(kDotPlanAttr, planDot(dot, target, warps, registers));
+  
+    grid.walk([&](scf::ForOp loop) {
+      for (tile::DotOp dot : chooseDeferredDots(loop, registers)) {
+        auto plan = dot->getAttrOfType<DotPlanAttr>(kDotPlanAttr);
+        dot->setAttr(kDotPlanAttr,
+                     DotPlanAttr::get(dot.getContext(), plan.getEngine(),
+                                      plan.getLayout(), plan.getAInRegisters(),
+                                      /*deferred=*/true));
+        takeTurns = warps > kGroupWarps && !rings.empty();
+      }
+    });
 }
 
 bool Scheduler::canMulticast(const RingPlan &ring, const RingLoad &load,
@@ -208,18 +222,21 @@ void Scheduler::chooseCluster() {
                  "that many neighbouring work items cannot share a load here");
 }
 
-/// Whether `store` may finish after the ops that follow it.
-static bool canFinishLate(tile::StoreOp store, tile::GridOp grid) {
-  auto loop = store->getParentOfType<LoopLikeOpInterface>();
-  if (loop && grid->isAncestor(loop))
+/// Whether `write`, a store or an add, may finish after the ops that follow it.
+static bool canFinishLate(tile::AccessOpInterface write, tile::GridOp grid) {
+  bool adds = isUnorderedAdd(write);
+  auto loop = write->getParentOfType<LoopLikeOpInterface>();
+  if (!adds && (!isa<tile::StoreOp>(write) ||
+                (loop && grid->isAncestor(loop) )))
     return false;
   return !grid.walk([&](tile::AccessOpInterface other) {
                 auto atomic = dyn_cast<tile::AtomicOp>(*other);
                 bool orders =
                     isa<tile::WaitOp>(other) ||
                     (atomic && atomic.getOrder() != tile::MemoryOrder::Relaxed);
-                bool meets = other != store &&
-                             mayAlias(other.getMemory(), store.getMemory());
+                bool meets = other != write &&
+                             !(adds && isUnorderedAdd(other)) &&
+                             mayAlias(other.getMemory(), write.getMemory());
                 return WalkResult(failure(orders || meets));
               })
               .wasInterrupted();
@@ -230,19 +247,19 @@ void Scheduler::chooseStores() {
     return;
   int64_t left = getSpareBytes();
 
-  grid.walk([&](tile::StoreOp store) {
+  grid.walk([&](tile::AccessOpInterface write) {
     int64_t bytes = (kStoreSlots * warps * kStoreSlotBytes) + 1024;
-    if (bytes > left || !canUseTma(store, target) ||
-        !canFinishLate(store, grid) ||
-        grid->isAncestor(store.getMemory().getParentBlock()->getParentOp()))
+    if (bytes > left || !canFinishLate(write, grid) ||
+        !canUseTma(write, target) ||
+        grid->isAncestor(write.getMemory().getParentBlock()->getParentOp()))
       return;
-    store->setAttr(kStoreSlotsAttr,
-                   Builder(store).getI64IntegerAttr(kStoreSlots));
+    write->setAttr(kStoreSlotsAttr,
+                   Builder(write).getI64IntegerAttr(kStoreSlots));
     left -= bytes;
   });
 }
 
-void Scheduler::record() {
+void Scheduler::recordRings() {
   MLIRContext *context = grid.getContext();
   for (auto [index, ring] : llvm::enumerate(rings)) {
     int64_t stages = ring.inLoop ? wishes.stages.value_or(kUsualStages) : 2;
@@ -252,7 +269,30 @@ void Scheduler::record() {
           StagingAttr::get(context, index, ring.engine, ring.minStages, stages,
                            canMulticast(ring, load, clusterAxis, cluster)));
   }
+}
 
+/// The last axis from whose index a loop of dots works out its length, or -1.
+static int64_t findUnevenAxis(tile::GridOp grid, ArrayRef<tile::DotOp> dots) {
+  SetVector<Value> causes;
+  for (Operation *op : dots)
+    for (auto loop = op->getParentOfType<scf::ForOp>();
+         loop && grid->isAncestor(loop);
+         loop = loop->getParentOfType<scf::ForOp>())
+      causes.insert_range(loop->getOperands().take_front(2));
+  int64_t axis = -1;
+  for (size_t next = 0; next < causes.size(); ++next) {
+    Value cause = causes[next];
+    // A length that is loaded follows no trend.
+    if (Operation *op = cause.getDefiningOp(); op && isMemoryEffectFree(op))
+      causes.insert_range(op->getOperands());
+    else if (!op && cause.getParentBlock() == grid.getBody())
+      axis = std::max<int64_t>(axis, cast<BlockArgument>(cause).getArgNumber());
+  }
+  return axis;
+}
+
+void Scheduler::chooseOrder() {
+  MLIRContext *context = grid.getContext();
   // Items that wait for others must be taken in order, by resident CTAs.
   bool waits = contains<tile::WaitOp>(),
        mustPersist = waits || grid.getInnerGrid();
@@ -266,15 +306,19 @@ void Scheduler::record() {
   auto inLoop = [](const RingPlan &ring, const RingLoad &) {
     return ring.inLoop;
   };
-  if (!mustPersist && rows >= 0 && countInvariantBytes(rows, inLoop) > 0 &&
+  int64_t unevenAxis = persistent && !mustPersist 
+                           ? findUnevenAxis(grid, dots)
+                           : -1;
+  if (!mustPersist && unevenAxis < 0 && rows >= 0 &&
+      countInvariantBytes(rows, inLoop) > 0 &&
       countInvariantBytes(rows + 1, inLoop) > 0)
     band = clusterAxis == rows ? kBandRows / cluster : kBandRows;
 
   grid->setAttr(kScheduleAttr,
-                ScheduleAttr::get(context,
-                                  StringAttr::get(context, target.name), warps,
-                                  rings.empty() ? 0 : kGroupWarps, cluster,
-                                  clusterAxis, band, persistent));
+                ScheduleAttr::get(
+                    context, StringAttr::get(context, target.name), warps,
+                    rings.empty() ? 0 : kGroupWarps, cluster, clusterAxis, band,
+                    persistent, unevenAxis, takeTurns, /*item_ctas=*/1));
 }
 
 namespace {

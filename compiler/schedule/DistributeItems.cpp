@@ -92,6 +92,34 @@ private:
 
 } // namespace
 
+/// The position of the item that a cluster takes at `turn`, where items grow or
+/// shrink along `axis`. They are lined up as last, first, last but one, second,
+/// and so on, and a cluster takes two neighbours, so all do about the same
+/// work. The last round or two deal out single items as far as they go.
+static SmallVector<Value> getPairedPosition(TileBuilder &b,
+                                            const ItemOrder &order, Value count,
+                                            int64_t axis, Value turn,
+                                            ProgramOp program,
+                                            const Divisor &clusters) {
+  Value cluster = program.getClusterIndex();
+  Value isSecond = b.bitAnd(clusters.divide(b, turn).first, 1);
+  Value first = b.sub(b.sub(turn, cluster), b.mul(isSecond, clusters.value));
+  Value pairs =
+      b.smax(b.sub(b.sub(order.getTotal(), first), clusters.value), 0);
+  Value item =
+      b.add(b.add(first, cluster), b.add(b.smin(cluster, pairs), isSecond));
+
+  SmallVector<Value> position = order.getPosition(b, item);
+  Value place = position.pop_back_val(), last = b.sub(count, 1);
+  // After an odd count the line runs back, so that the middle items meet.
+  place = b.select(b.eq(b.bitAnd(b.sub(item, place), 1), 0), place,
+                   b.sub(last, place));
+  position.insert(position.begin() + axis,
+                  b.select(b.eq(b.bitAnd(place, 1), 0),
+                           b.sub(last, b.shr(place, 1)), b.shr(place, 1)));
+  return position;
+}
+
 /// Moves `grid`'s body to the insertion point, as the item at `position`.
 static void inlineItem(TileBuilder &b, tile::GridOp grid, ValueRange position) {
   IRRewriter(b).inlineBlockBefore(grid.getBody(), b.getInsertionBlock(),
@@ -223,6 +251,10 @@ static void distribute(tile::GridOp grid, ScheduleAttr schedule) {
   int64_t cluster = schedule.getCluster(), axis = schedule.getClusterAxis();
   SmallVector<Value> counts(grid.getCounts());
   counts[axis] = b.udiv(b.add(b.smax(counts[axis], 0), cluster - 1), cluster);
+  int64_t uneven = schedule.getUnevenAxis();
+  if (uneven >= 0)
+    std::rotate(counts.begin() + uneven, counts.begin() + uneven + 1,
+                counts.end());
   ItemOrder order(b, counts, schedule.getBand());
 
   SmallVector<tile::ScratchOp> scratches;
@@ -243,10 +275,15 @@ static void distribute(tile::GridOp grid, ScheduleAttr schedule) {
     distributeRagged(b, grid, program.getClusterIndex(),
                      program.getClusterCount());
   } else {
+    Divisor launched = Divisor::get(b, program.getClusterCount());
     scf::ForOp loop =
         createItemLoop(b, program.getClusterIndex(), order.getTotal(),
                        program.getClusterCount());
-    SmallVector<Value> position = order.getPosition(b, loop.getInductionVar());
+    Value turn = loop.getInductionVar();
+    SmallVector<Value> position =
+        uneven < 0 ? order.getPosition(b, turn)
+                   : getPairedPosition(b, order, counts.back(), uneven, turn,
+                                       program, launched);
     Value isReal;
     if (cluster > 1) {
       // A cluster's spare CTAs repeat the last item, to do their share of

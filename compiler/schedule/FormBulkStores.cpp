@@ -34,7 +34,7 @@ static BufferType choosePiece(RankedTensorType tile, unsigned inner) {
   return nullptr;
 }
 
-static void formBulkStore(tile::StoreOp store) {
+static void formBulkStore(tile::AccessOpInterface store) {
   auto slots =
       dyn_cast_if_present<IntegerAttr>(store->removeAttr(kStoreSlotsAttr));
   std::optional<Contiguity> contiguity = getContiguity(store);
@@ -48,9 +48,10 @@ static void formBulkStore(tile::StoreOp store) {
                    llvm::product_of(piece.getShape());
   TmaAccess access = createTensorMap(store, piece, piece.getRowCount());
   OpBuilder b(store);
-  BulkStoreOp::create(b, store.getLoc(), store.getTile(), access.map,
+  BulkStoreOp::create(b, store->getLoc(), store.getTile(), access.map,
                       access.offsets, access.axes, piece,
-                      std::min(slots.getInt(), pieces));
+                      std::min(slots.getInt(), pieces),
+                      /*adds=*/isa<tile::AtomicOp>(store));
   store.erase();
 }
 

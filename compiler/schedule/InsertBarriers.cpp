@@ -85,12 +85,6 @@ static void insertBarrier(Operation *before, History &history) {
   history.clear();
 }
 
-static bool isUnorderedAdd(Operation *op) {
-  auto atomic = dyn_cast<tile::AtomicOp>(op);
-  return atomic && atomic.getKind() == tile::AtomicKind::Add &&
-         atomic->use_empty() && atomic.getOrder() == tile::MemoryOrder::Relaxed;
-}
-
 bool BarrierInserter::conflictsInGlobal(const Effect &earlier,
                                         const Effect &later) const {
   auto a = cast<tile::AccessOpInterface>(earlier.op),
@@ -132,19 +126,17 @@ bool BarrierInserter::conflicts(const Effect &earlier,
   if (earlier.owner == later.owner && earlier.writes && later.writes &&
       !earlier.isStale)
     return false;
-  auto getStart = [](Operation *op) {
-    return op->getAttrOfType<IntegerAttr>(kOffsetAttr).getInt();
-  };
-  int64_t first = getStart(earlier.owner), second = getStart(later.owner);
-  return earlier.owner->hasAttr(kSpilledAttr) ==
-             later.owner->hasAttr(kSpilledAttr) &&
-         first < second + getFootprint(later.owner).bytes &&
-         second < first + getFootprint(earlier.owner).bytes;
+  return shareBytes(earlier.owner, later.owner);
 }
 
 void BarrierInserter::visitOp(Operation *op, History &history) {
   if (isa<BarrierOp>(op))
     return history.clear();
+  // The ring orders a stage's uses.
+  if (isa<AwaitOp>(op))
+    return llvm::erase_if(history, [&](const Effect &effect) {
+      return llvm::is_contained(op->getResults(), effect.stageBuffer);
+    });
   if (auto wait = dyn_cast<MmaWaitOp>(op)) {
     addEffects(history, inFlight);
     if (wait.getKeep() == 0)

@@ -22,8 +22,16 @@ def StageOperands : TileGPUPass<"stage-operands"> {
   let summary = "Sends loads through rings, and gives dots their operands in shared memory";
 }
 
+def DeferDots : TileGPUPass<"defer-dots"> {
+  let summary = "Moves a loop's last dots into its next iteration, beside the first ones";
+}
+
 def SplitRoles : TileGPUPass<"split-roles"> {
   let summary = "Splits a program with rings into a producer and a consumer";
+}
+
+def VersionLoops : TileGPUPass<"version-loops"> {
+  let summary = "Gives a loop with dots a second body, for iterations that need no mask";
 }
 
 def ExpandShapeOps : TileGPUPass<"expand-shape-ops"> {
@@ -48,4 +56,8 @@ def PipelineMma : TileGPUPass<"pipeline-mma"> {
 
 def InsertBarriers : TileGPUPass<"insert-barriers"> {
   let summary = "Derives barriers and proxy fences from memory effects";
+}
+
+def InsertTurns : TileGPUPass<"insert-turns"> {
+  let summary = "Makes warpgroups take turns at the tensor cores";
 }

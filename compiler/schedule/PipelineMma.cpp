@@ -1,4 +1,6 @@
+#include "compiler/schedule/OverlapInBlock.h"
 #include "compiler/schedule/Passes.h"
+#include "compiler/schedule/Registers.h"
 #include "compiler/transforms/Analysis.h"
 #include "compiler/transforms/TileBuilder.h"
 
@@ -20,10 +22,6 @@ struct OverlapPlan {
   int64_t groups = 0;
 };
 } // namespace
-
-static bool isWgmma(MmaOp mma) {
-  return mma && mma.getPlan().getEngine() == DotEngine::Wgmma;
-}
 
 /// Checks that `operand` can outlive its iteration, and notes what that takes.
 static LogicalResult holdOperand(Value operand, scf::ForOp loop,
@@ -64,26 +62,10 @@ static std::optional<OverlapPlan> planOverlap(scf::ForOp loop) {
   }
   // Any other WGMMA's wait would cover these too.
   int64_t all = 0;
-  loop.walk([&](Operation *op) {
-    all += isa<MmaAsyncOp>(op) || isWgmma(dyn_cast<MmaOp>(op));
-  });
+  loop.walk([&](Operation *op) { all += isa<MmaAsyncOp>(op) || isWgmma(op); });
   if (plan.groups == 0 || plan.groups != all)
     return std::nullopt;
   return plan;
-}
-
-/// A zero is never written: the first MMA ignores what it finds instead.
-static Value startAccumulator(TileBuilder &b, Value initial) {
-  return MmaStartOp::create(
-      b, b.getType<PendingType>(cast<RankedTensorType>(initial.getType())),
-      isZero(initial) ? Value() : initial);
-}
-
-static Value issue(TileBuilder &b, MmaOp mma, Value pending, Value accumulate) {
-  return MmaAsyncOp::create(b, mma.getLoc(), mma.getA(), mma.getB(),
-                            mma.getTransposeA(), mma.getTransposeB(),
-                            mma.getFirst(), mma.getDepth(), mma.getIsUnsigned(),
-                            pending, accumulate);
 }
 
 /// Each iteration issues its MMAs, waits for those of the one before, and then
@@ -138,14 +120,6 @@ static void applyOverlap(scf::ForOp loop, const OverlapPlan &plan) {
   scf::YieldOp::create(b, results);
 }
 
-static void issueAndWait(MmaOp mma) {
-  TileBuilder b(mma);
-  Value pending = issue(b, mma, startAccumulator(b, mma.getAcc()),
-                        b.boolean(!isZero(mma.getAcc())));
-  mma->replaceAllUsesWith(MmaWaitOp::create(b, pending, /*keep=*/0));
-  mma.erase();
-}
-
 namespace {
 struct PipelineMma : impl::PipelineMmaBase<PipelineMma> {
   void runOnOperation() override {
@@ -153,9 +127,14 @@ struct PipelineMma : impl::PipelineMmaBase<PipelineMma> {
       if (std::optional<OverlapPlan> plan = planOverlap(loop))
         applyOverlap(loop, *plan);
     });
-    getOperation()->walk([](MmaOp mma) {
-      if (isWgmma(mma))
-        issueAndWait(mma);
+    getOperation()->walk([](ProgramOp program) {
+      SetVector<Block *> blocks;
+      program.walk([&](Operation *op) {
+        if (isWgmma(op))
+          blocks.insert(op->getBlock());
+      });
+      for (Block *block : blocks)
+        overlapInBlock(*block, getRegisterBudget(program).consumer);
     });
   }
 };

@@ -15,6 +15,23 @@ int64_t chooseWarpsForDots(llvm::ArrayRef<tile::DotOp> dots,
 tilegpu::DotPlanAttr planDot(tile::DotOp dot, const Target &target,
                              int64_t warps, int64_t registers);
 
+/// Whether tensor cores keep too short a sum for `dot`, so that it must move
+/// into its accumulator in parts.
+bool sumsInParts(tile::DotOp dot);
+
+/// The registers that `a` takes, if they hold it, for a result in `layout`.
+int64_t countOperandRegisters(tile::DotOp dot, const tilegpu::Layout &layout);
+
+/// The dots of `loop` that should run an iteration late. Dots and loads must
+/// have their plans.
+llvm::SmallVector<tile::DotOp> chooseDeferredDots(mlir::scf::ForOp loop,
+                                                  int64_t registers);
+
+/// The ops of `block`, its terminator apart, that need `value` or what comes of
+/// it.
+llvm::SetVector<mlir::Operation *> getDependents(mlir::Value value,
+                                                 mlir::Block *block);
+
 struct RingLoad {
   tile::LoadOp load;
   tilegpu::BufferType buffer;

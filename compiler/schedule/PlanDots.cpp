@@ -1,4 +1,5 @@
 #include "compiler/schedule/Plan.h"
+#include "compiler/schedule/Registers.h"
 #include "compiler/transforms/Analysis.h"
 
 using namespace mlir;
@@ -9,8 +10,6 @@ namespace tilec {
 /// The rows of one WGMMA.
 constexpr int64_t kGroupRows = 64;
 constexpr int64_t kGroupThreads = kGroupWarps * kWarpLanes;
-/// What a thread needs for addresses and counters, beside its accumulators.
-constexpr int64_t kSpareRegisters = 24;
 
 static bool suitsTensorCores(tile::DotOp dot) {
   Type operand = getElementTypeOrSelf(dot.getA()),
@@ -101,23 +100,35 @@ static bool isComputedInPlace(tile::DotOp dot) {
          !isa<tile::LoadOp, tile::PermuteOp>(source);
 }
 
+bool sumsInParts(tile::DotOp dot) {
+  return suitsTensorCores(dot) && getElementTypeOrSelf(dot.getA()).isFloat(8) &&
+         dot.getPrecision() != tile::Precision::Fast;
+}
+
+static int64_t getDepthBytes(tile::DotOp dot) {
+  return tile::getShape(dot.getA()).back() *
+         tile::getElementBytes(dot.getA().getType());
+}
+
+int64_t countOperandRegisters(tile::DotOp dot, const Layout &layout) {
+  return layout.count(0, Unit::Register) * getDepthBytes(dot) / 16;
+}
+
 DotPlanAttr planDot(tile::DotOp dot, const Target &target, int64_t warps,
                     int64_t registers) {
   MLIRContext *context = dot.getContext();
   ArrayRef<int64_t> shape = dot.getType().getShape();
   auto plan = [&](DotEngine engine, const Layout &layout, bool inRegisters) {
     return DotPlanAttr::get(context, engine, LayoutAttr::get(context, layout),
-                            inRegisters);
+                            inRegisters, /*deferred=*/false);
   };
   if (!suitsTensorCores(dot))
     return plan(DotEngine::Fma, getFmaLayout(shape, warps), false);
 
-  int64_t elementBytes = tile::getElementBytes(dot.getA().getType());
-  int64_t depthBytes = tile::getShape(dot.getA())[1] * elementBytes;
   auto fitsWithOperand = [&](const Layout &layout) {
-    int64_t operand = layout.count(0, Unit::Register) * depthBytes / 16;
-    return isComputedInPlace(dot) && depthBytes % 32 == 0 &&
-           layout.count(Unit::Register) + operand + kSpareRegisters <=
+ return isComputedInPlace(dot) && getDepthBytes(dot) % 32 == 0 &&
+           layout.count(Unit::Register) + countOperandRegisters(dot, layout) +
+                   kSpareRegisters <=
                registers;
   };
   if (suitsWgmma(dot, target) && warps % kGroupWarps == 0) {

@@ -2,9 +2,12 @@
 #define TILEC_COMPILER_SCHEDULE_REGISTERS_H
 
 #include "compiler/schedule/Target.h"
-#include "dialects/tilegpu/Layout.h"
+#include "dialects/tilegpu/TileGPUOps.h"
 
 namespace tilec {
+
+/// What a thread needs for addresses and counters, beside its tiles.
+inline constexpr int64_t kSpareRegisters = 24;
 
 /// The registers that each thread has.
 struct RegisterBudget {
@@ -30,6 +33,20 @@ inline RegisterBudget getRegisterBudget(const Target &target, int64_t warps,
     return {entry, entry, entry};
   int64_t consumer = share((entry * groups) - (onlyTma ? 32 : 56), groups - 1);
   return {entry, (entry * groups) - (consumer * (groups - 1)), consumer};
+}
+
+inline bool isFedOnlyByTma(tilegpu::ProgramOp program) {
+  return llvm::all_of(program.getOps<tilegpu::RingOp>(),
+                      [](tilegpu::RingOp ring) {
+                        return ring.getEngine() == tilegpu::CopyEngine::Tma;
+                      });
+}
+
+inline RegisterBudget getRegisterBudget(tilegpu::ProgramOp program) {
+  tilegpu::ScheduleAttr schedule = program.getSchedule();
+  return getRegisterBudget(*findTarget(schedule.getTarget()),
+                           schedule.getWarps(), schedule.getProducerWarps(),
+                           isFedOnlyByTma(program));
 }
 
 } // namespace tilec

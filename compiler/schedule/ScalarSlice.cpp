@@ -8,6 +8,13 @@ using namespace mlir;
 
 namespace tilec {
 
+bool isScalarArithmetic(Operation *op) {
+  auto isScalar = std::mem_fn(&Type::isIntOrFloat);
+  return op->getNumRegions() == 0 && isMemoryEffectFree(op) &&
+         llvm::all_of(op->getOperandTypes(), isScalar) &&
+         llvm::all_of(op->getResultTypes(), isScalar);
+}
+
 void ScalarSlice::add(Operation *root) {
   visit(root);
   while (!worklist.empty())

@@ -6,6 +6,9 @@
 
 namespace tilec {
 
+/// Whether `op` only works scalars out from scalars.
+bool isScalarArithmetic(mlir::Operation *op);
+
 /// All that some ops need within a grid or program: the values that they use,
 /// and the loops and branches that decide whether they run.
 class ScalarSlice {

@@ -1,4 +1,5 @@
 #include "compiler/schedule/Passes.h"
+#include "compiler/schedule/Plan.h"
 #include "compiler/schedule/Tma.h"
 #include "compiler/transforms/Analysis.h"
 #include "compiler/transforms/TileBuilder.h"
@@ -46,13 +47,19 @@ static void startCopy(TileBuilder &b, tile::LoadOp load, Value buffer,
                      staging.getMulticast());
 }
 
-/// TMA stops only at the tensor's edge, so a span that ends inside the tensor
-/// is cleared afterwards, when it is short.
+/// TMA stops only at the tensor's edge, so a span that ends short inside the
+/// tensor is cleared afterwards.
 static void clearPastLengths(TileBuilder &b, tile::LoadOp load, Value buffer) {
   Value isShort = b.boolean(false);
   for (auto [axis, length] :
-       llvm::zip_equal(load.getLengthAxes(), load.getLengths()))
-    isShort = b.bitOr(isShort, b.slt(length, tile::getShape(buffer)[axis]));
+       llvm::zip_equal(load.getLengthAxes(), load.getLengths())) {
+    unsigned dim = llvm::find(load.getAxes(), axis) - load.getAxes().begin();
+    Value isInside =
+        b.slt(b.add(load.getOffsets()[dim], length), load.getExtents()[dim]);
+    isShort =
+        b.bitOr(isShort, b.bitAnd(b.slt(length, tile::getShape(buffer)[axis]),
+                                  isInside));
+  }
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(scf::IfOp::create(b, isShort).thenBlock());
   Value masked = tile::MaskOp::create(
@@ -175,8 +182,7 @@ void DotPlacer::place(tile::DotOp dot) {
           : getBuffer(lhs, anyOrder ? std::nullopt : std::optional(1U));
   Operand right = getBuffer(rhs, anyOrder ? std::nullopt : std::optional(0U));
 
-  bool sumsShort = onTensorCores && getElementTypeOrSelf(lhs).isFloat(8) &&
-                   dot.getPrecision() != tile::Precision::Fast;
+  bool sumsShort = sumsInParts(dot);
   int64_t depth = tile::getShape(lhs).back(),
           step = sumsShort ? kShortSumDepth : depth;
   Value sum = dot.getAcc();

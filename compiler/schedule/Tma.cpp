@@ -58,7 +58,7 @@ TmaAccess createTensorMap(tile::AccessOpInterface access, BufferType buffer,
   result.map = TensorMapOp::create(
       host, access.getLoc(), access.getMemory(), extents, order, box,
       buffer.isSwizzled() ? buffer.getRowBytes() : 0,
-      isa<tile::StoreOp>(access));
+      !isa<tile::LoadOp>(access));
   return result;
 }
 

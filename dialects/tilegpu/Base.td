@@ -37,7 +37,11 @@ def TileGPU_ScheduleAttr : AttrDef<TileGPU_Dialect, "Schedule"> {
     `warps` compute, and `producer_warps` only load. A cluster's CTAs take
     neighbouring items along the grid's axis `cluster_axis`. Clusters walk
     the last two axes in bands of `band` rows, so that those that run together
-    share operands in L2.
+    share operands in L2. If items grow or shrink along `uneven_axis`, each
+    cluster takes them in pairs, one from each end. With `take_turns` the
+    warpgroups that compute issue their WGMMAs one after the other. A work item
+    whose tiles are too large for one SM spreads its `warps` over a cluster of
+    `item_ctas` CTAs.
   }];
   let parameters = (ins
     "::mlir::StringAttr":$target, "int64_t":$warps,
@@ -45,7 +49,10 @@ def TileGPU_ScheduleAttr : AttrDef<TileGPU_Dialect, "Schedule"> {
     DefaultValuedParameter<"int64_t", "1">:$cluster,
     DefaultValuedParameter<"int64_t", "0">:$cluster_axis,
     DefaultValuedParameter<"int64_t", "1">:$band,
-    DefaultValuedParameter<"bool", "false">:$persistent);
+    DefaultValuedParameter<"bool", "false">:$persistent,
+    DefaultValuedParameter<"int64_t", "-1">:$uneven_axis,
+    DefaultValuedParameter<"bool", "false">:$take_turns,
+    DefaultValuedParameter<"int64_t", "1">:$item_ctas);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 
@@ -61,9 +68,11 @@ def TileGPU_StagingAttr : AttrDef<TileGPU_Dialect, "Staging"> {
 def TileGPU_DotPlanAttr : AttrDef<TileGPU_Dialect, "DotPlan"> {
   let mnemonic = "dot_plan";
   let summary = "On a dot: its instruction, its layout, and where `a` lives";
+  let description = [{ A `deferred` dot runs in its loop's next iteration. }];
   let parameters = (ins
     EnumParameter<TileGPU_DotEngine>:$engine, "::tilec::tilegpu::LayoutAttr":$layout,
-    DefaultValuedParameter<"bool", "false">:$a_in_registers);
+    DefaultValuedParameter<"bool", "false">:$a_in_registers,
+    DefaultValuedParameter<"bool", "false">:$deferred);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 

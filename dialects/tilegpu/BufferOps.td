@@ -51,11 +51,12 @@ def TileGPU_BulkStoreOp : TileGPU_Op<"bulk_store", [MemoryEffects<[MemRead, MemW
   let description = [{
     Each warp sends its own share, one box of the map at a time, through `slots`
     buffers of its own, so warps never wait for each other. `offsets` and `axes`
-    are as for `tile.store`, in the map's order.
+    are as for `tile.store`, in the map's order. With `adds` the tile is added to
+    the tensor, atomically.
   }];
   let arguments = (ins Tile_Tile:$tile, TileGPU_TensorMap:$map, Variadic<I64>:$offsets,
                        DenseI64ArrayAttr:$axes, TypeAttrOf<TileGPU_Buffer>:$piece,
-                       ConfinedAttr<I64Attr, [IntPositive]>:$slots);
+                       ConfinedAttr<I64Attr, [IntPositive]>:$slots, UnitAttr:$adds);
   let assemblyFormat = [{
     $tile `,` $map `[` $offsets `]` `along` $axes `through` $slots `of` $piece attr-dict `:`
     type($tile)

@@ -154,4 +154,19 @@ LogicalResult MmaWaitOp::verify() {
   return success();
 }
 
+bool shareBytes(Operation *first, Operation *second) {
+  auto a = first->getAttrOfType<IntegerAttr>(kOffsetAttr),
+       b = second->getAttrOfType<IntegerAttr>(kOffsetAttr);
+  return a && b &&
+         first->hasAttr(kSpilledAttr) == second->hasAttr(kSpilledAttr) &&
+         a.getInt() < b.getInt() + getFootprint(second).bytes &&
+         b.getInt() < a.getInt() + getFootprint(first).bytes;
+}
+
+bool isUnorderedAdd(Operation *op) {
+  auto atomic = dyn_cast<tile::AtomicOp>(op);
+  return atomic && atomic.getKind() == tile::AtomicKind::Add &&
+         atomic->use_empty() && atomic.getOrder() == tile::MemoryOrder::Relaxed;
+}
+
 } // namespace tilec::tilegpu

@@ -42,6 +42,20 @@ def TileGPU_BarrierOp : TileGPU_Op<"barrier", [MemoryEffects<[MemRead, MemWrite]
   let assemblyFormat = "attr-dict";
 }
 
+def TileGPU_TakeTurnOp : TileGPU_Op<"take_turn", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Waits until the warpgroup before this one has passed the turn on";
+  let description = [{
+    The turn goes round the warpgroups that compute, from the first. One that
+    has it must not wait for another.
+  }];
+  let assemblyFormat = "attr-dict";
+}
+
+def TileGPU_PassTurnOp : TileGPU_Op<"pass_turn", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Gives the turn to the next warpgroup";
+  let assemblyFormat = "attr-dict";
+}
+
 def TileGPU_ProxyFenceOp : TileGPU_Op<"proxy_fence", [MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "Orders ordinary accesses to shared memory before TMA's and WGMMA's";
   let assemblyFormat = "attr-dict";

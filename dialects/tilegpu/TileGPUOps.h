@@ -22,7 +22,7 @@ namespace tilec::tilegpu {
 inline constexpr llvm::StringLiteral kScheduleAttr = "tilegpu.schedule";
 inline constexpr llvm::StringLiteral kStagingAttr = "tilegpu.staging";
 inline constexpr llvm::StringLiteral kDotPlanAttr = "tilegpu.plan";
-/// On a `tile.store` that may go by TMA: the slots that each warp gets.
+/// On a store or an add that may go by TMA: the slots that each warp gets.
 inline constexpr llvm::StringLiteral kStoreSlotsAttr = "tilegpu.store_slots";
 /// On the loop whose iterations are different work items.
 inline constexpr llvm::StringLiteral kItemLoopAttr = "tilegpu.items";
@@ -55,6 +55,13 @@ struct Footprint {
 
 /// The shared memory that `op` owns, apart from a ring's barriers.
 Footprint getFootprint(mlir::Operation *op);
+
+/// Whether two ops have been given some of the same bytes to own.
+bool shareBytes(mlir::Operation *first, mlir::Operation *second);
+
+/// Whether `op` is an `atomic_add` that no one could tell apart from a later
+/// one.
+bool isUnorderedAdd(mlir::Operation *op);
 
 } // namespace tilec::tilegpu
 

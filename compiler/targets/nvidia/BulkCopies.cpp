@@ -114,9 +114,11 @@ void Lowering::lower(BulkStoreOp op) {
       for (auto [start, axis] : llvm::zip_equal(corner, op.getAxes()))
         operands.push_back(
             add(start, axis < 0 ? 0 : positions[getIndex({0, 0})][axis]));
-      ptx(formatv("cp.async.bulk.tensor.{0}d.global.shared::cta.bulk_group "
-                  "[$0, {1}], [$1];",
-                  dims, listOperands(2, dims)),
+      ptx(formatv(
+              "cp{0}.async.bulk.tensor.{1}d.global.shared::cta{2}.bulk_group "
+              "[$0, {3}], [$1];",
+              op.getAdds() ? ".reduce" : "", dims, op.getAdds() ? ".add" : "",
+              listOperands(2, dims)),
           operands, {}, isSender);
       ptx("cp.async.bulk.commit_group;", {}, {}, isSender);
     }

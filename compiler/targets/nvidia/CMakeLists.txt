@@ -16,6 +16,7 @@ add_tile_library(TileNvidia
   Rings.cpp
   SharedTile.cpp
   ThreadBuilder.cpp
+  Turns.cpp
   Wgmma.cpp
   LINK TileSchedule)
 # libstdc++ 12 warns about its own stable_sort.

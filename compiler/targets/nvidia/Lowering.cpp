@@ -90,11 +90,7 @@ LogicalResult Lowering::lowerProgram() {
 }
 
 void Lowering::lower(RolesOp op) {
-  bool onlyTma = llvm::all_of(program.getOps<RingOp>(), [](RingOp ring) {
-    return ring.getEngine() == CopyEngine::Tma;
-  });
-  RegisterBudget budget =
-      getRegisterBudget(target, warps, schedule.getProducerWarps(), onlyTma);
+  RegisterBudget budget = getRegisterBudget(program);
   auto lowerRole = [&](Region &role) {
     for (Operation &inner : role.front())
       lowerOp(inner);
@@ -103,7 +99,7 @@ void Lowering::lower(RolesOp op) {
     if (budget.consumer > budget.entry)
       NVVM::SetMaxRegisterOp::create(*this, budget.consumer,
                                      NVVM::SetMaxRegisterAction::increase);
-    lowerRole(op.getConsumer());
+    withTurns([&] { lowerRole(op.getConsumer()); });
     return Fragment();
   };
   auto produce = [&] {
@@ -112,7 +108,7 @@ void Lowering::lower(RolesOp op) {
                                      NVVM::SetMaxRegisterAction::decrease);
     warp = sub(warp, warps);
     warps = schedule.getProducerWarps();
-    if (onlyTma) {
+    if (isFedOnlyByTma(program)) {
       isLeader = boolean(true);
       ifThen(eq(warp, 0),
              [&] { ifThen(elect(), [&] { lowerRole(op.getProducer()); }); });
@@ -135,8 +131,8 @@ void Lowering::lowerOp(Operation &op) {
             tile::PrintOp, tile::ReduceOp, tile::ReshapeOp, tile::ScanOp,
             tile::StoreOp, tile::WaitOp, AcquireOp, AllocOp, AwaitOp,
             BulkLoadOp, BulkStoreOp, CopyOp, MmaAsyncOp, MmaOp, MmaStartOp,
-            MmaWaitOp, PickOp, PublishOp, ReadOp, ReleaseOp, RolesOp, WriteOp>(
-          [&](auto known) { lower(known); })
+            MmaWaitOp, PassTurnOp, PickOp, PublishOp, ReadOp, ReleaseOp,
+            RolesOp, TakeTurnOp, WriteOp>([&](auto known) { lower(known); })
       .Case([&](BarrierOp) { syncRole(); })
       .Case([&](ProxyFenceOp) { fenceAsyncProxy(); })
       .Case([](RingOp) {})

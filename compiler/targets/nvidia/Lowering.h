@@ -82,6 +82,12 @@ private:
   void lower(tilegpu::AwaitOp op);
   void lower(tilegpu::ReleaseOp op);
 
+  // Turns.cpp
+  /// Emits `body` between the start and the end of the warpgroups' turns.
+  void withTurns(llvm::function_ref<void()> body);
+  void lower(tilegpu::TakeTurnOp op);
+  void lower(tilegpu::PassTurnOp op);
+
   // BulkCopies.cpp
   void lower(tilegpu::BulkLoadOp op);
   void lower(tilegpu::BulkStoreOp op);

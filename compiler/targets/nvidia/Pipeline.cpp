@@ -45,7 +45,9 @@ void tilec::addSchedulePasses(OpPassManager &pm,
   addChoicePasses(pm, options);
   pm.addPass(createDistributeItems());
   pm.addPass(createStageOperands());
+  pm.addPass(createDeferDots());
   pm.addPass(createSplitRoles());
+  pm.addPass(createVersionLoops());
   pm.addPass(createExpandShapeOps());
   addCleanUp(pm);
   pm.addPass(createAssignLayouts());
@@ -53,6 +55,7 @@ void tilec::addSchedulePasses(OpPassManager &pm,
   pm.addPass(createAllocateShared());
   pm.addPass(createPipelineMma());
   pm.addPass(createInsertBarriers());
+  pm.addPass(createInsertTurns());
 }
 
 void tilec::addLoweringPasses(OpPassManager &pm) {

@@ -83,10 +83,7 @@ void Lowering::lower(MmaAsyncOp op) {
           first = op.getFirstAttr().getInt();
   int64_t steps = op.getDepthAttr().getInt() / depth, blocks = shape[0] / 2,
           columns = 4 * shape[1];
-  int64_t width =
-      chooseWidth(columns, getRegisterBudget(target, warps,
-                                             schedule.getProducerWarps(), true)
-                               .entry);
+  int64_t width = chooseWidth(columns, getRegisterBudget(program).entry);
 
   Descriptors b(*this, getBuffer(op.getB()).transposeIf(op.getTransposeB()), 0,
                 getGroupOffset(*this, layout, 1));

@@ -1,0 +1,120 @@
+// Masks matter only in ragged or diagonal iterations, and each has a branch
+// round it. But branches cut a loop's body into pieces that ptxas schedules
+// apart. So one test at the top picks between two bodies: the usual one, which
+// has no masks and no branches, and the general one.
+
+#include "compiler/schedule/Passes.h"
+#include "compiler/schedule/ScalarSlice.h"
+#include "compiler/transforms/TileBuilder.h"
+
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec {
+#define GEN_PASS_DEF_VERSIONLOOPS
+#include "compiler/schedule/Passes.h.inc"
+
+/// The side of `branch` that does nothing, if one does: true for the first.
+static std::optional<bool> getIdleSide(scf::IfOp branch) {
+  auto isIdle = [](Block *side) {
+    return !side || side->without_terminator().empty();
+  };
+  if (isIdle(branch.thenBlock()) == isIdle(branch.elseBlock()))
+    return std::nullopt;
+  return isIdle(branch.thenBlock());
+}
+
+/// The scalars that say whether `op` has anything to do; none if it always has.
+static ValueRange getDeciders(Operation *op) {
+  if (auto mask = dyn_cast<tile::MaskOp>(op))
+    return mask.getLengths();
+  auto branch = dyn_cast<scf::IfOp>(op);
+  return branch && getIdleSide(branch) ? op->getOperands() : ValueRange();
+}
+
+static Value testIdle(TileBuilder &b, Operation *op) {
+  if (auto branch = dyn_cast<scf::IfOp>(op))
+    return b.eq(branch.getCondition(), int64_t{getIdleSide(branch) == true});
+  auto mask = cast<tile::MaskOp>(op);
+  Value isIdle = b.boolean(true);
+  for (auto [axis, length] :
+       llvm::zip_equal(mask.getLengthAxes(), mask.getLengths()))
+    isIdle =
+        b.bitAnd(isIdle, b.sgt(length, mask.getType().getDimSize(axis) - 1));
+  return isIdle;
+}
+
+static ValueRange getIdleResults(Operation *op) {
+  auto branch = dyn_cast<scf::IfOp>(op);
+  if (!branch)
+    return op->getOperands().take_front();
+  if (op->getNumResults() == 0)
+    return {};
+  return (getIdleSide(branch) == true ? branch.thenYield() : branch.elseYield())
+      .getOperands();
+}
+
+static void versionLoop(scf::ForOp loop) {
+  if (loop->hasAttr(kItemLoopAttr) || loop.getOps<MmaOp>().empty() ||
+      loop.getBody()
+          ->walk([](LoopLikeOpInterface) { return WalkResult::interrupt(); })
+          .wasInterrupted())
+    return;
+
+  // Scalar arithmetic can all be done first.
+  Block *body = loop.getBody();
+  SetVector<Operation *> scalars, rare;
+  SmallVector<Operation *> rest;
+  auto isKnownFirst = [&](Value value) {
+    Operation *source = value.getDefiningOp();
+    return !source || source->getBlock() != body || scalars.contains(source);
+  };
+  for (Operation &op : body->without_terminator()) {
+    if (isScalarArithmetic(&op) && llvm::all_of(op.getOperands(), isKnownFirst)) {
+      scalars.insert(&op);
+      continue;
+    }
+    rest.push_back(&op);
+    ValueRange deciders = getDeciders(&op);
+    if (!deciders.empty() && llvm::all_of(deciders, isKnownFirst))
+      rare.insert(&op);
+  }
+  // A branch that gives nothing stands in no arithmetic's way.
+  if (llvm::all_of(rare, [](Operation *op) { return op->use_empty(); }))
+    return;
+
+  Operation *yield = body->getTerminator();
+  TileBuilder b(yield);
+  Value isUsual = b.boolean(true);
+  for (Operation *op : rare)
+    isUsual = b.bitAnd(isUsual, testIdle(b, op));
+  auto versions =
+      scf::IfOp::create(b, yield->getOperandTypes(), isUsual,
+                        /*addThenBlock=*/true, /*addElseBlock=*/true);
+  b.setInsertionPointToStart(versions.thenBlock());
+  IRMapping usual;
+  for (Operation *op : rest) {
+    if (!rare.contains(op)) {
+      b.clone(*op, usual);
+      continue;
+    }
+    for (auto [result, same] :
+         llvm::zip_equal(op->getResults(), getIdleResults(op)))
+      usual.map(result, usual.lookupOrDefault(same));
+  }
+  b.clone(*yield, usual);
+  for (Operation *op : rest)
+    op->moveBefore(versions.elseBlock(), versions.elseBlock()->end());
+  b.setInsertionPointToEnd(versions.elseBlock());
+  b.clone(*yield);
+  yield->setOperands(versions.getResults());
+}
+
+namespace {
+struct VersionLoops : impl::VersionLoopsBase<VersionLoops> {
+  void runOnOperation() override { getOperation()->walk(versionLoop); }
+};
+} // namespace
+} // namespace tilec
