@@ -167,17 +167,17 @@ void Scheduler::chooseDots() {
           .consumer;
   for (tile::DotOp dot : dots)
     dot->setAttr(kDotPlanAttr, planDot(dot, target, warps, registers));
-  
-    grid.walk([&](scf::ForOp loop) {
-      for (tile::DotOp dot : chooseDeferredDots(loop, registers)) {
-        auto plan = dot->getAttrOfType<DotPlanAttr>(kDotPlanAttr);
-        dot->setAttr(kDotPlanAttr,
-                     DotPlanAttr::get(dot.getContext(), plan.getEngine(),
-                                      plan.getLayout(), plan.getAInRegisters(),
-                                      /*deferred=*/true));
-        takeTurns = warps > kGroupWarps && !rings.empty();
-      }
-    });
+
+  grid.walk([&](scf::ForOp loop) {
+    for (tile::DotOp dot : chooseDeferredDots(loop, registers)) {
+      auto plan = dot->getAttrOfType<DotPlanAttr>(kDotPlanAttr);
+      dot->setAttr(kDotPlanAttr,
+                   DotPlanAttr::get(dot.getContext(), plan.getEngine(),
+                                    plan.getLayout(), plan.getAInRegisters(),
+                                    /*deferred=*/true));
+      takeTurns = warps > kGroupWarps && !rings.empty();
+    }
+  });
 }
 
 bool Scheduler::canMulticast(const RingPlan &ring, const RingLoad &load,
@@ -226,8 +226,7 @@ void Scheduler::chooseCluster() {
 static bool canFinishLate(tile::AccessOpInterface write, tile::GridOp grid) {
   bool adds = isUnorderedAdd(write);
   auto loop = write->getParentOfType<LoopLikeOpInterface>();
-  if (!adds && (!isa<tile::StoreOp>(write) ||
-                (loop && grid->isAncestor(loop) )))
+  if (!adds && (!isa<tile::StoreOp>(write) || (loop && grid->isAncestor(loop))))
     return false;
   return !grid.walk([&](tile::AccessOpInterface other) {
                 auto atomic = dyn_cast<tile::AtomicOp>(*other);
@@ -306,9 +305,8 @@ void Scheduler::chooseOrder() {
   auto inLoop = [](const RingPlan &ring, const RingLoad &) {
     return ring.inLoop;
   };
-  int64_t unevenAxis = persistent && !mustPersist 
-                           ? findUnevenAxis(grid, dots)
-                           : -1;
+  int64_t unevenAxis =
+      persistent && !mustPersist ? findUnevenAxis(grid, dots) : -1;
   if (!mustPersist && unevenAxis < 0 && rows >= 0 &&
       countInvariantBytes(rows, inLoop) > 0 &&
       countInvariantBytes(rows + 1, inLoop) > 0)

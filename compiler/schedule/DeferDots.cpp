@@ -46,7 +46,9 @@ static SetVector<Value> getInputs(Operation *op) {
 static SetVector<Operation *> findLateOps(scf::ForOp loop) {
   Block *body = loop.getBody();
   SetVector<Operation *> late;
-  for (MmaOp mma : loop.getOps<MmaOp>()) if (mma.getPlan().getDeferred()) late.insert(mma);
+  for (MmaOp mma : loop.getOps<MmaOp>())
+    if (mma.getPlan().getDeferred())
+      late.insert(mma);
   for (size_t next = 0; next < late.size(); ++next) {
     for (Value result : late[next]->getResults())
       late.insert_range(getDependents(result, body));
@@ -109,8 +111,11 @@ static std::optional<Rotation> planRotation(scf::ForOp loop) {
   return plan;
 }
 
-/// The length that `op` gives in an iteration that another follows, if it is known.
-static std::optional<int64_t> getLengthBeforeLast(Operation *op, scf::ForOp loop) { auto length = dyn_cast<tile::LengthOp>(op);
+/// The length that `op` gives in an iteration that another follows, if it is
+/// known.
+static std::optional<int64_t> getLengthBeforeLast(Operation *op,
+                                                  scf::ForOp loop) {
+  auto length = dyn_cast<tile::LengthOp>(op);
   if (!length || length.getStart() != loop.getInductionVar() ||
       length.getStop() != loop.getUpperBound() ||
       getConstantIntValue(loop.getStep()) < length.getCapacityAttr().getInt())
@@ -163,7 +168,7 @@ static void applyRotation(scf::ForOp loop, const Rotation &plan) {
 
   b.setInsertionPointToStart(rotated.getBody());
   IRMapping late = mapCrossing(rotated.getRegionIterArgs());
-  
+
   early.clear();
   early.map(loop.getInductionVar(), rotated.getInductionVar());
   for (auto [slot, value] : llvm::zip_equal(

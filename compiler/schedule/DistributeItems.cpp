@@ -275,7 +275,7 @@ static void distribute(tile::GridOp grid, ScheduleAttr schedule) {
     distributeRagged(b, grid, program.getClusterIndex(),
                      program.getClusterCount());
   } else {
-    Divisor launched = Divisor::get(b, program.getClusterCount());
+    Divisor launched = uneven < 0 ? Divisor() : Divisor::get(b, program.getClusterCount());
     scf::ForOp loop =
         createItemLoop(b, program.getClusterIndex(), order.getTotal(),
                        program.getClusterCount());

@@ -40,8 +40,7 @@ struct InsertTurns : impl::InsertTurnsBase<InsertTurns> {
         return;
       SetVector<Block *> blocks;
       program.walk([&](MmaAsyncOp mma) {
-        if (
-            !mma->getParentOfType<scf::ForOp>()->hasAttr(kItemLoopAttr))
+        if (!mma->getParentOfType<scf::ForOp>()->hasAttr(kItemLoopAttr))
           blocks.insert(mma->getBlock());
       });
       llvm::for_each(blocks, insertTurns);

@@ -126,7 +126,7 @@ DotPlanAttr planDot(tile::DotOp dot, const Target &target, int64_t warps,
     return plan(DotEngine::Fma, getFmaLayout(shape, warps), false);
 
   auto fitsWithOperand = [&](const Layout &layout) {
- return isComputedInPlace(dot) && getDepthBytes(dot) % 32 == 0 &&
+    return isComputedInPlace(dot) && getDepthBytes(dot) % 32 == 0 &&
            layout.count(Unit::Register) + countOperandRegisters(dot, layout) +
                    kSpareRegisters <=
                registers;

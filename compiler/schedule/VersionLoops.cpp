@@ -72,7 +72,8 @@ static void versionLoop(scf::ForOp loop) {
     return !source || source->getBlock() != body || scalars.contains(source);
   };
   for (Operation &op : body->without_terminator()) {
-    if (isScalarArithmetic(&op) && llvm::all_of(op.getOperands(), isKnownFirst)) {
+    if (isScalarArithmetic(&op) &&
+        llvm::all_of(op.getOperands(), isKnownFirst)) {
       scalars.insert(&op);
       continue;
     }

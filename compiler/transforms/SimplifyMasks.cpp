@@ -66,6 +66,26 @@ static void dropLengths(Op op, function_ref<bool(int64_t, Value)> isIdle) {
   op.getLengthsMutable().assign(lengths);
 }
 
+/// Zero converts to zero, so a conversion's source that is masked anyway, as for
+/// a sum, can serve for its result too.
+static void shareMask(tile::MaskOp mask) {
+  auto convert = mask.getSource().getDefiningOp<tile::ConvertOp>();
+  if (!convert || !isZero(mask.getFill()))
+    return;
+  for (Operation *user : convert.getSource().getUsers()) {
+    auto twin = dyn_cast<tile::MaskOp>(user);
+    if (!twin || !isZero(twin.getFill()) || twin->getBlock() != mask->getBlock() || !twin->isBeforeInBlock(mask) ||
+        twin.getLengthAxes() != mask.getLengthAxes() ||
+        !llvm::equal(twin.getLengths(), mask.getLengths()))
+      continue;
+    OpBuilder b(mask);
+    Operation *converted = b.clone(*convert);
+    converted->setOperand(0, twin);
+    mask->replaceAllUsesWith(converted);
+    return mask.erase();
+  }
+}
+
 namespace {
 struct SimplifyMasks : impl::SimplifyMasksBase<SimplifyMasks> {
   void runOnOperation() override {
@@ -80,6 +100,7 @@ struct SimplifyMasks : impl::SimplifyMasksBase<SimplifyMasks> {
         mask.erase();
       }
     });
+    getOperation()->walk(shareMask);
     getOperation()->walk([](tile::AccessOpInterface access) {
       dropLengths(access, [&](int64_t axis, Value length) {
         return endsAtEdge(access, axis, length);

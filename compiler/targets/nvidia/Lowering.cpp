@@ -14,10 +14,21 @@ static int64_t countRegisters(Type type) {
   return getLayout(type).count(Unit::Register);
 }
 
+/// How many of a tile's elements share a word to cross a loop's edge or a
+/// branch. Apart, each would take a register.
+static int64_t countPerWord(Type type) {
+  int64_t bits = getRegisterType(type).getIntOrFloatBitWidth();
+  return (bits == 8 || bits == 16) && countRegisters(type) * bits % 32 == 0
+             ? 32 / bits
+             : 1;
+}
+
 static SmallVector<Type> getRegisterTypes(TypeRange types) {
   SmallVector<Type> registers;
   for (Type type : types)
-    registers.append(countRegisters(type), getRegisterType(type));
+    registers.append(countRegisters(type) / countPerWord(type),
+                     countPerWord(type) > 1 ? IntegerType::get(type.getContext(), 32)
+                                            : getRegisterType(type));
   return registers;
 }
 
@@ -145,18 +156,20 @@ void Lowering::lowerOp(Operation &op) {
       .Default([&](Operation *) { lowerElementwise(op); });
 }
 
-Fragment Lowering::getAll(ValueRange values) const {
+Fragment Lowering::getAll(ValueRange values) {
   Fragment all;
   for (Value value : values)
-    all.append(fragments.at(value));
+    all.append(countPerWord(value.getType()) > 1 ? pack(get(value)) : get(value));
   return all;
 }
 
 void Lowering::setAll(ValueRange values, ValueRange registers) {
   for (Value value : values) {
-    size_t count = countRegisters(value.getType());
-    set(value, registers.take_front(count));
-    registers = registers.drop_front(count);
+    Type type = value.getType();
+    int64_t count = countRegisters(type), words = count / countPerWord(type);
+    Fragment own = registers.take_front(words);
+    set(value, words < count ? unpack(own, getRegisterType(type), count) : own);
+    registers = registers.drop_front(words);
   }
 }
 

@@ -40,7 +40,7 @@ public:
 private:
   // Lowering.cpp
   void enter();
-  Fragment getAll(ValueRange values) const;
+  Fragment getAll(ValueRange values);
   void setAll(ValueRange values, ValueRange registers);
   void lower(tilegpu::RolesOp op);
   void lower(mlir::scf::ForOp op);
