@@ -32,6 +32,7 @@ add_subdirectory(python)
 
 # A wheel has no use for these.
 if(NOT SKBUILD)
+  add_subdirectory(bench/native)
   add_subdirectory(examples)
   add_subdirectory(test)
 endif()

@@ -51,7 +51,7 @@ static std::string formatValue(const ArgumentValue &value) {
   return large ? std::to_string(*large) : "None";
 }
 
-static bool mentions(const ExtentExpr &extent, const std::string &name) {
+bool mentions(const ExtentExpr &extent, const std::string &name) {
   return extent.name == name ||
          std::ranges::any_of(extent.operands, [&](const ExtentExpr &operand) {
            return mentions(operand, name);

@@ -48,6 +48,9 @@ public:
   Fault fault;
 };
 
+/// Whether `extent` reads the parameter `name`.
+bool mentions(const ExtentExpr &extent, const std::string &name);
+
 /// A signature whose names have been looked up.
 class Binder {
 public:

@@ -246,8 +246,7 @@ void CudaDevice::synchronize(Stream stream) {
   driver.check(driver.synchronize(stream), "finish the kernel");
 }
 
-/// A `CUtensorMapDataType`. Types that it lacks move as unsigned bits.
-static int getDataType(const TensorMap &map) {
+int getDataType(const TensorMap &map) {
   enum : uint8_t { U8, U16, U32, I32, U64, I64, F16, F32, F64, BF16 };
   using Kind = TensorMap::Kind;
   switch (map.elementBytes) {
@@ -264,18 +263,21 @@ static int getDataType(const TensorMap &map) {
   }
 }
 
+int getSwizzle(const TensorMap &map) {
+  // 32, 64 and 128 bytes are 1, 2 and 3.
+  return map.swizzleBytes ? std::countr_zero(map.swizzleBytes) - 4 : 0;
+}
+
 EncodedTensorMap CudaDevice::encode(const TensorMap &map) {
   constexpr int kNoInterleave = 0, kPromote128Bytes = 2, kFillWithZeros = 0;
   constexpr std::array<uint32_t, TensorMap::kMaxRank> kEveryElement{1, 1, 1, 1,
                                                                     1};
-  // 32, 64 and 128 bytes are 1, 2 and 3.
-  int swizzle = map.swizzleBytes ? std::countr_zero(map.swizzleBytes) - 4 : 0;
   ContextScope scope(driver, context);
   EncodedTensorMap encoded;
   driver.check(driver.encodeTensorMap(
                    &encoded, getDataType(map), map.rank, map.address,
                    map.extents.data(), &map.strides[1], map.box.data(),
-                   kEveryElement.data(), kNoInterleave, swizzle,
+                   kEveryElement.data(), kNoInterleave, getSwizzle(map),
                    kPromote128Bytes, kFillWithZeros),
                "encode a tensor map");
   return encoded;

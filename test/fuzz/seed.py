@@ -1,4 +1,4 @@
-"""Writes a fuzzer's first inputs: seed.py npy|source FOLDER."""
+"""Writes a fuzzer's first inputs: seed.py npy|source|tilebin FOLDER."""
 
 import io
 import itertools
@@ -25,8 +25,36 @@ def list_sources():
             yield re.sub(rb"(?<!\.)\bT\b", b"f32", function).replace(b": const,", b": const = 64,")
 
 
+def split_length(data):
+    """The bytes that a LEB128 length at the start of `data` covers, and those after them."""
+    size = next(i for i, byte in enumerate(data) if byte < 0x80) + 1
+    end = size + sum((byte & 0x7F) << 7 * i for i, byte in enumerate(data[:size]))
+    return data[size:end], data[end:]
+
+
+def with_length(data):
+    low, high = len(data) & 0x7F, len(data) >> 7
+    return bytes([low | 0x80, high]) + data
+
+
+def list_payloads():
+    """Each variant of the .tilebin fixture, cut short before its device code."""
+    rest = (Path(__file__).parent.parent / "lit/cli/Inputs/version1.tilebin").read_bytes()[25:]
+    while rest:
+        kernel, rest = split_length(rest)
+        signature, variants = split_length(kernel)
+        variants = variants[1:]
+        while variants:
+            fields, variants = split_length(variants)
+            kept = b""
+            for _ in ("specialization", "target", "plan"):
+                field, fields = split_length(fields)
+                kept += with_length(field)
+            yield b"\1" + with_length(with_length(signature) + b"\1" + with_length(kept))
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[2])
     folder.mkdir(exist_ok=True)
-    for i, data in enumerate(list_arrays() if sys.argv[1] == "npy" else list_sources()):
+    for i, data in enumerate({"npy": list_arrays, "source": list_sources, "tilebin": list_payloads}[sys.argv[1]]()):
         (folder / f"seed-{i}").write_bytes(data)

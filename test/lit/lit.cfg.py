@@ -23,3 +23,6 @@ config.environment["PATH"] = os.pathsep.join(map(str, folders))
 config.environment["TILEC_VERIFY"] = "1"
 config.environment["TILEC_CACHE_LIMIT"] = "0"
 config.substitutions += [("%python", lit_config.params["python"]), ("%root", str(root)), ("%build", str(build))]
+config.substitutions += [("%cmake", lit_config.params["cmake"]), ("%cxx", lit_config.params["cxx"])]
+if lit_config.params["sanitized"] == "ON":
+    config.available_features.add("sanitized")

@@ -14,7 +14,7 @@ add_tile_library(TileCommands
   Session.cpp
   Views.cpp
   Workload.cpp
-  LINK TileCuda TileDriver TileNpy TileSim)
+  LINK TileC TileCuda TileDriver TileNpy TileSim)
 
 find_package(CLI11 REQUIRED)
 add_library(TileCommandLine OBJECT CommandLine.cpp)

@@ -107,7 +107,7 @@ static void dispatch(std::vector<std::string> words) {
   compileCommand
       ->add_option("--emit", options.emit, "What to write (default tilebin)")
       ->check(CLI::IsMember(
-          {"tile", "tilegpu", "llvm", "ptx", "cubin", "sass", "tilebin"}));
+          {"tile", "tilegpu", "llvm", "ptx", "cubin", "sass", "tilebin", "c"}));
   compileCommand
       ->add_option(
           "-o,--output", options.output,

@@ -1,5 +1,6 @@
 /// `tilec compile`.
 
+#include "compiler/targets/c/EmitC.h"
 #include "compiler/targets/ptx/Assemble.h"
 #include "tools/tilec/Files.h"
 #include "tools/tilec/Session.h"
@@ -132,6 +133,32 @@ std::string emitStage(const Session &session, llvm::StringRef stage) {
   return stage == "sass" ? ptx::disassemble(output) : output;
 }
 
+/// Writes PATH.c and PATH.h, or one text to standard output.
+void writeC(const Session &session, llvm::StringRef path) {
+  const Options &options = session.getOptions();
+  bool isPiped = path == "-";
+  if (!path.consume_back(".c"))
+    path.consume_back(".h");
+  std::string stem = (isPiped ? llvm::sys::path::stem(options.file)
+                              : llvm::sys::path::filename(path))
+                         .str();
+  if (!isPiped && stem.find_first_of("\"\n") != std::string::npos)
+    throw UsageError("error: C cannot include a header named '" + stem + ".h'");
+  std::string source = path.str() + ".c", header = path.str() + ".h";
+  session.refuseToOverwriteSource(source);
+  session.refuseToOverwriteSource(header);
+  c::Files files =
+      c::emitC(compileAhead(session, options.kernel.empty() &&
+                                             !session.getKernels().empty()
+                                         ? session.getKernels().vec()
+                                         : findKernels(session)),
+               stem, /*includesHeader=*/!isPiped);
+  if (isPiped)
+    writeFiles(OutputFile{"-", files.source});
+  else
+    writeFiles({{source, files.source}, {header, files.header}});
+}
+
 } // namespace
 
 void compile(const Options &options) {
@@ -143,6 +170,8 @@ void compile(const Options &options) {
                ? llvm::sys::path::stem(options.file).str() + "." + options.emit
                : "-";
   session.refuseToOverwriteSource(path);
+  if (options.emit == "c")
+    return writeC(session, path);
   writeFiles(OutputFile{
       path, options.emit == "tilebin"
                 ? writeArtifact(compileAhead(session, findKernels(session)))

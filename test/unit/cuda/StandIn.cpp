@@ -173,6 +173,22 @@ Result cuCtxGetCurrent(Handle *context) {
   return 0;
 }
 
+Result cuCtxGetDevice(int *device) {
+  if (!getGpu())
+    return kInvalidContext;
+  *device = static_cast<int>(getGpu() - gpus.data());
+  return 0;
+}
+
+Result cuPointerGetAttribute(void *value, int attribute, uint64_t address) {
+  constexpr int kDeviceOrdinal = 9;
+  uint64_t device = address / standin::kGpuBytes;
+  if (attribute != kDeviceOrdinal || device >= gpus.size())
+    return kInvalidValue;
+  *static_cast<int *>(value) = static_cast<int>(device);
+  return 0;
+}
+
 Result cuCtxPushCurrent_v2(Handle context) {
   contexts.push_back(context);
   return 0;
@@ -198,7 +214,8 @@ Result cuModuleLoadDataEx(Handle *module, const void *image, unsigned count,
   std::string ptx = bytes[0] == '\x7f' ? "" : bytes;
   // One of the first two bytes of an ELF file's flags names the GPU.
   int capability = getGpu()->capability;
-  if (ptx.empty() && bytes[48] != capability && bytes[49] != capability)
+  if (ptx.empty() && (!record.takesCubins ||
+                      (bytes[48] != capability && bytes[49] != capability)))
     return kNoBinary;
   if (ptx.find(".target sm_90a") != ptx.npos && capability != 90) {
     if (count > 0 && options[0] == kJitErrorLog)

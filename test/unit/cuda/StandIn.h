@@ -14,6 +14,9 @@ namespace standin {
 
 using tilec::cuda::Handle;
 
+/// GPU n has the addresses from n times this, as far as a query can tell.
+inline constexpr uint64_t kGpuBytes = uint64_t{1} << 56;
+
 struct Launch {
   int device;
   std::string function;
@@ -37,6 +40,8 @@ struct Map {
 struct Record {
   /// Off for a test that counts allocations.
   bool keepsLaunches = true;
+  /// Off for a test that wants each launch's parameters.
+  bool takesCubins = true;
   std::vector<Launch> launches;
   /// Such as `allocate 256`, each with its stream.
   std::vector<std::pair<std::string, Handle>> memoryCalls;

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <bit>
 #include <ctime>
+#include <functional>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
@@ -17,7 +18,7 @@ extern "C" int cuStreamBeginCapture_v2(void *, int); // NOLINT(readability-*)
 extern "C" int cuStreamEndCapture(void *, void **);  // NOLINT(readability-*)
 extern "C" int cuGraphDestroy(void *);               // NOLINT(readability-*)
 
-static std::atomic<size_t> allocationCount;
+static std::atomic<size_t> allocationCount, releaseCount;
 
 // These stand in for the library's too.
 __attribute__((visibility("default"))) void *operator new(size_t bytes) {
@@ -30,16 +31,20 @@ operator new(size_t bytes, const std::nothrow_t &) noexcept {
 }
 __attribute__((visibility("default"))) void
 operator delete(void *memory) noexcept {
+  releaseCount += memory != nullptr;
   std::free(memory);
 }
 __attribute__((visibility("default"))) void operator delete(void *memory,
                                                             size_t) noexcept {
-  std::free(memory);
+  operator delete(memory);
 }
 
 namespace {
 
 using namespace tilec;
+
+/// Every test sees its compilations, and none touches the user's cache.
+[[maybe_unused]] const int kNoCache = setenv("TILEC_CACHE_LIMIT", "0", 1);
 
 constexpr DLDataType kF32{kDLFloat, 32, 1}, kBF16{kDLBfloat, 16, 1};
 
@@ -173,6 +178,136 @@ TEST_F(Jit, ErrorsPointAtTheParameter) {
   EXPECT_EQ(scale.countVariants(), 0U);
 }
 
+TEST_F(Jit, ErrorsHaveKinds) {
+  DLTensor shorter = y.view(), integers = y.view();
+  int64_t two = 2;
+  shorter.shape = &two;
+  integers.dtype.code = kDLInt;
+  EXPECT_THROW(scale({x.view()}), TypeError);
+  EXPECT_THROW(scale({x.view(), 1}), TypeError);
+  EXPECT_THROW(scale({x.view(), integers}), TypeError);
+  EXPECT_THROW(scale({x.view(), y.view(), {"gain", 1}}), TypeError);
+  EXPECT_THROW(scale({x.view(), y.view(), 1, nullptr, false, 64, 1}),
+               TypeError);
+  EXPECT_THROW(scale({x.view(), shorter}), ValueError);
+  EXPECT_THROW(scale({x.view(), y.view({kDLCUDA, 0})}), ValueError);
+  EXPECT_THROW(scale({x.view(), y.view(), {"N", -1}}), ValueError);
+  EXPECT_THROW(scale({x.view(), y.view(), {"B", 48}}), CompileError);
+  EXPECT_THROW(Kernel::compile("def"), CompileError);
+}
+
+TEST_F(Jit, ListsKernelsAndTheirParameters) {
+  std::string text = std::string(kScale) + R"(
+@kernel
+def halve(z: InOut[i8, cdiv(K, 2) + 1]):
+    pass
+)";
+  std::vector<std::string> seen;
+  auto describe = [](void *context, TilecKernel *kernel) {
+    std::string line = tilecGetKernelName(kernel);
+    for (size_t i = 0; const auto *p = tilecGetParameter(kernel, i); ++i)
+      line += std::string(" ") + p->name + ":" + std::to_string(p->kind) +
+              p->type + (p->rank ? std::string("[") + *p->shape + "]" : "") +
+              std::string(p->optional, '?') + std::string(p->defaultCount, '=');
+    static_cast<decltype(seen) *>(context)->push_back(line);
+    tilecDestroyKernel(kernel);
+  };
+  ASSERT_EQ(tilecCreateKernels("f.tile", text.data(), text.size(), nullptr,
+                               describe, &seen),
+            TILEC_OK);
+  EXPECT_EQ(seen, (std::vector<std::string>{
+                      "scale x:0T[N] y:1T[N] by:3f32= bias:0T[N]? negate:4= "
+                      "B:4=== T:5 N:6",
+                      "halve z:2i8[cdiv(K, 2) + 1] K:6"}));
+  EXPECT_EQ(tilecGetParameter(scale.get(), 5)->defaults[2].value.integer, 128);
+}
+
+TEST_F(Jit, HasOutputsAllocatedOnceTheInputsPass) {
+  std::function<const DLTensor *(const DLTensor &)> allocate;
+  TilecCallOptions options{
+      sizeof options, nullptr,
+      [](void *context, size_t parameter, const DLTensor *wanted) {
+        EXPECT_EQ(parameter, 1U);
+        return (*static_cast<decltype(allocate) *>(context))(*wanted);
+      },
+      &allocate, 0};
+  auto call = [&](std::initializer_list<Argument> arguments) {
+    return tilecCallKernelWith(scale.get(), arguments.begin(), arguments.size(),
+                               &options);
+  };
+  DLTensor made = y.view();
+  allocate = [&](const DLTensor &wanted) {
+    EXPECT_EQ(wanted.shape[0], 3);
+    EXPECT_EQ(wanted.dtype.bits, 32);
+    // An allocator may itself call kernels.
+    Vector other{{5}};
+    scale({other.view(), other.view(), 7});
+    made.device = wanted.device;
+    options.stream = &made;
+    return &made;
+  };
+  EXPECT_EQ(call({x.view()}), TILEC_OK);
+  EXPECT_EQ(y.data, (std::vector<float>{2, 4, 6}));
+  EXPECT_EQ(call({x.view({kDLCUDA, 1})}), TILEC_OK);
+  EXPECT_EQ(record.launches.back().stream, &made);
+
+  allocate = [&](const DLTensor &) { return &made; };
+  EXPECT_EQ(call({x.view()}), TILEC_VALUE_ERROR);
+  allocate = [](const DLTensor &) { return nullptr; };
+  EXPECT_EQ(call({x.view(), y.view()}), TILEC_OK);
+  EXPECT_EQ(call({{"N", 3}, {"T", kF32}}), TILEC_TYPE_ERROR);
+  EXPECT_EQ(call({x.view()}), TILEC_ERROR);
+  EXPECT_STREQ(tilecGetError(), "error: could not allocate 'y', a f32[3]");
+}
+
+TEST_F(Jit, SimulatesOverlappingViews) {
+  Kernel simulated = Kernel::compile(kScale, {.simulate = true});
+  Vector all{{1, 2, 3, 4, 5, 6}};
+  DLTensor even = all.view(), odd = all.view();
+  std::array<int64_t, 2> strides{2, -2};
+  even.shape = odd.shape = &x.length;
+  even.strides = strides.data();
+  odd.strides = &strides[1];
+  odd.byte_offset = 20;
+  simulated({even, odd, 10, x.view()});
+  EXPECT_EQ(all.data, (std::vector<float>{1, 53, 3, 32, 5, 11}));
+}
+
+TEST_F(Jit, RunsATilebin) {
+  Kernel stored = Kernel::load(FIXTURE, {.kernel = "scale"});
+  std::array<uint16_t, 2> halves{0x3c00, 0x4000};
+  std::array<int64_t, 2> shape{1, 2};
+  DLTensor both{halves.data(), {kDLCPU, 0}, 2, {kDLFloat, 16, 1},
+                shape.data(),  nullptr,     0};
+  stored({both, both});
+  EXPECT_EQ(halves, (std::array<uint16_t, 2>{0x4000, 0x4400}));
+  both.device = {kDLCUDA, 0};
+  stored({both, both});
+  EXPECT_TRUE(record.launches.back().fromCubin);
+  both.dtype = kBF16;
+  EXPECT_THROW(stored({both, both}), TypeError);
+}
+
+TEST_F(Jit, CompilesForAThreadWithLittleStack) {
+  static std::string text = "def f0(v):\n    return v\n";
+  for (int i = 1; i < 60; ++i)
+    text += "def f" + std::to_string(i) + "(v):\n    return 1 + (1 + (1 + f" +
+            std::to_string(i - 1) + "(v)))\n";
+  text += "@kernel\ndef deep(y: InOut[f32, 3]):\n    for i in grid(3):\n"
+          "        y[i] = f59(y[i])\n";
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, size_t{64} << 10);
+  pthread_t thread{};
+  auto run = [](void *vector) -> void * {
+    Kernel::compile(text)({static_cast<Vector *>(vector)->view()});
+    return nullptr;
+  };
+  ASSERT_EQ(pthread_create(&thread, &attributes, run, &y), 0);
+  pthread_join(thread, nullptr);
+  EXPECT_EQ(y.data[0], 177);
+}
+
 TEST_F(Jit, AFailedCompilationLeavesTheKernelUsable) {
   for (int attempt = 0; attempt < 2; ++attempt)
     EXPECT_TRUE(catchError([&] {
@@ -221,6 +356,59 @@ TEST_F(Jit, ExtentsNeverCompileAgain) {
     multiply(matmul, m, 8 * (m % 7), 8 * (m % 11));
   EXPECT_EQ(matmul.countVariants(), 1U);
   EXPECT_TRUE(record.allocations.empty());
+}
+
+TEST_F(Jit, OnlyNewFactsCompile) {
+  Vector large(std::vector<float>(600));
+  auto call = [&](int64_t length, int offset, double by) {
+    DLTensor input = large.view({kDLCUDA, 0}), output = input;
+    input.shape = output.shape = &length;
+    input.data = std::bit_cast<void *>(uint64_t{4096} + offset);
+    scale({input, output, by});
+  };
+  for (int64_t length = 0; length < 600; ++length)
+    call(length, 16 * static_cast<int>(length % 3), 0.5 * (length % 40));
+  EXPECT_EQ(scale.countVariants(), 1U);
+  for (int offset : {4, 12, 8, 24, 0})
+    call(100, offset, 1);
+  EXPECT_EQ(scale.countVariants(), 3U);
+}
+
+TEST_F(Jit, ANewKernelInheritsNoCalls) {
+  for (bool negates : {false, true}) {
+    std::string text(kScale);
+    if (negates)
+      text.replace(text.find("* by"), 4, "* -by");
+    Kernel::compile(text)({x.view(), y.view()});
+    EXPECT_EQ(y.data[0], negates ? -2 : 2);
+  }
+}
+
+TEST_F(Jit, ManyCallsLeakNothing) {
+  int modules = record.modules;
+  {
+    Kernel stage = Kernel::compile(R"(
+@kernel
+def stage(y: Out[f32, N]):
+    spare = scratch([N % 64 + 1], f32, zero=True)
+    for n in grid(tiles(N, 64)):
+        y[n] = spare[n]
+)");
+    record.keepsLaunches = false;
+    size_t settled = 0;
+    for (int64_t length = 0; length < 110000; ++length) {
+      if (length == 10000)
+        settled = allocationCount - releaseCount;
+      DLTensor output = y.view({kDLCUDA, 0});
+      output.shape = &length;
+      stage({output});
+      record.memoryCalls.clear();
+    }
+    record.keepsLaunches = true;
+    EXPECT_LE(allocationCount - releaseCount, settled + 8);
+    EXPECT_TRUE(record.allocations.empty());
+  }
+  EXPECT_EQ(record.modules, modules);
 }
 
 TEST_F(Jit, EachGpuGetsItsOwnTarget) {
