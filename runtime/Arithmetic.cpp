@@ -1,67 +1,12 @@
 #include "runtime/Arithmetic.h"
 
+#include "runtime/IntegerArithmetic.h"
 #include "runtime/Numbers.h"
 
-#include <algorithm>
 #include <cmath>
 #include <stdexcept>
-#include <utility>
 
 namespace tilec {
-
-/// `direction` is -1 to round down, 1 to round up and 0 to truncate.
-template <typename T>
-static uint64_t divide(T a, T b, int direction) {
-  if (b == 0)
-    return 0;
-  // The lowest integer over -1 would trap.
-  if (std::cmp_equal(b, -1))
-    return -static_cast<uint64_t>(a);
-  int sign = std::cmp_less(a, 0) == std::cmp_less(b, 0) ? 1 : -1;
-  return a / b + (a % b != 0 && sign == direction ? sign : 0);
-}
-
-/// `T` is `int64_t` or `uint64_t`. The result may have bits above `width`.
-template <typename T>
-static uint64_t computeInteger(Opcode opcode, int width, T left, T right) {
-  auto a = static_cast<uint64_t>(left), b = static_cast<uint64_t>(right);
-  switch (opcode) {
-  case Opcode::Add:
-    return a + b;
-  case Opcode::Subtract:
-    return a - b;
-  case Opcode::Multiply:
-    return a * b;
-  case Opcode::Divide:
-    return divide(left, right, 0);
-  case Opcode::Remainder:
-    return right == 0 ? 0 : a - divide(left, right, 0) * b;
-  case Opcode::Minimum:
-    return std::min(left, right);
-  case Opcode::Maximum:
-    return std::max(left, right);
-  case Opcode::Abs:
-    return std::cmp_less(left, 0) ? -a : a;
-  case Opcode::FloorDivide:
-    return divide(left, right, -1);
-  case Opcode::CeilDivide:
-    return divide(left, right, 1);
-  case Opcode::MultiplyHigh:
-    return static_cast<unsigned __int128>(left) * right >> width;
-  case Opcode::And:
-    return a & b;
-  case Opcode::Or:
-    return a | b;
-  case Opcode::Xor:
-    return a ^ b;
-  case Opcode::ShiftLeft:
-    return b < 64 ? a << b : 0;
-  case Opcode::ShiftRight:
-    return b < 64 ? left >> b : left >> 63 >> 1;
-  default:
-    throw std::logic_error("a float operation was applied to integers");
-  }
-}
 
 static double pickExtreme(double a, double b, bool greatest) {
   if (std::isnan(a) || std::isnan(b))
@@ -141,11 +86,8 @@ static double fuseNarrow(double a, double b, double c) {
   return std::nextafter(sum, lost * HUGE_VAL);
 }
 
-/// Kept apart, so that the 64-bit integers of grids and extents pay nothing for
-/// it.
-[[gnu::noinline]] static uint64_t computeOther(Opcode opcode, ElementType type,
-                                               uint64_t a, uint64_t b,
-                                               uint64_t c) {
+uint64_t compute(Opcode opcode, ElementType type, uint64_t a, uint64_t b,
+                 uint64_t c) {
   int width = getBitWidth(type);
   if (isSigned(type))
     return wrap(type, computeInteger(opcode, width, extendSign(type, a),
@@ -156,15 +98,6 @@ static double fuseNarrow(double a, double b, double c) {
   return fromDouble(type, opcode == Opcode::Fma && type != ElementType::F64
                               ? fuseNarrow(x, y, z)
                               : computeFloat(opcode, x, y, z));
-}
-
-uint64_t compute(Opcode opcode, ElementType type, uint64_t a, uint64_t b,
-                 uint64_t c) {
-  if (type == ElementType::I64)
-    return computeInteger(opcode, 64, static_cast<int64_t>(a),
-                          static_cast<int64_t>(b));
-  return type == ElementType::U64 ? computeInteger(opcode, 64, a, b)
-                                  : computeOther(opcode, type, a, b, c);
 }
 
 template <typename T>

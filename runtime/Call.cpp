@@ -58,6 +58,20 @@ bool mentions(const ExtentExpr &extent, const std::string &name) {
          });
 }
 
+/// A word that tells `value` from others of its kind, but for a string's text.
+static uint64_t fingerprint(const ArgumentValue &value) {
+  if (const auto *integer = std::get_if<int64_t>(&value))
+    return *integer;
+  if (const auto *type = std::get_if<ElementType>(&value))
+    return static_cast<uint64_t>(*type);
+  if (const auto *flag = std::get_if<bool>(&value))
+    return *flag;
+  if (const auto *real = std::get_if<double>(&value))
+    return std::bit_cast<uint64_t>(*real);
+  const auto *text = std::get_if<std::string_view>(&value);
+  return text ? text->size() : 0;
+}
+
 Binder::Binder(Signature source) : signature(std::move(source)) {
   for (const Parameter &parameter : signature.parameters) {
     Annotation &annotation = annotations.emplace_back();
@@ -72,18 +86,59 @@ Binder::Binder(Signature source) : signature(std::move(source)) {
     int index = static_cast<int>(annotations.size()) - 1;
     if (parameter.isTensor())
       tensors.push_back(index);
-    if (parameter.kind == Kind::Out)
-      outputs.push_back(index);
+    if (parameter.isWritable())
+      writables.push_back(index);
     if (parameter.optional || parameter.defaults.size() == 1)
       defaulted.push_back(index);
     if (parameter.kind == Kind::Scalar)
       scalars.push_back(index);
-    else if (parameter.kind == Kind::Extent)
-      extents.push_back(index);
-    else
+    else if (parameter.kind != Kind::Extent)
       keyed.push_back(index);
     written += parameter.kind < Kind::Type;
+    annotation.isFreeScalar =
+        parameter.kind == Kind::Scalar &&
+        std::ranges::none_of(signature.parameters, [&](const Parameter &user) {
+          return std::ranges::any_of(user.shape, [&](const ExtentExpr &extent) {
+            return mentions(extent, parameter.name);
+          });
+        });
   }
+}
+
+std::span<const uint64_t> Binder::outline(std::array<uint64_t, 2> head,
+                                          std::span<const NamedValue> arguments,
+                                          std::vector<uint64_t> &room) const {
+  constexpr size_t kMostWords = 2 + 2 * TensorView::kMaxRank;
+  constexpr uint64_t kAlignment = 16;
+  size_t most = head.size() + kMostWords * arguments.size();
+  for (const NamedValue &argument : arguments)
+    if (const auto *text = std::get_if<std::string_view>(&argument.value))
+      most += text->size();
+  if (room.size() < most)
+    room.resize(most);
+
+  uint64_t *next = std::ranges::copy(head, room.data()).out;
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const auto &[name, value] = arguments[i];
+    // An unknown name gives a number that no parameter has.
+    size_t parameter =
+        name.empty() ? i : static_cast<uint32_t>(signature.find(name));
+    *next++ = parameter << 8 | value.index() << 1 | name.empty();
+    if (const auto *tensor = std::get_if<TensorView>(&value)) {
+      *next++ = tensor->rank << 16 | static_cast<int>(tensor->type) << 8 |
+                (tensor->address ? tensor->address % kAlignment : kAlignment);
+      for (int dim = 0; dim < tensor->rank; ++dim) {
+        *next++ = tensor->shape[dim];
+        *next++ = tensor->strides[dim];
+      }
+    } else if (parameter >= written || !annotations[parameter].isFreeScalar) {
+      const auto *large = std::get_if<uint64_t>(&value);
+      *next++ = large ? *large : fingerprint(value);
+      if (const auto *text = std::get_if<std::string_view>(&value))
+        next = std::ranges::copy(*text, next).out;
+    }
+  }
+  return {room.data(), next};
 }
 
 void Call::bind(const Binder &newBinder,
@@ -94,14 +149,21 @@ void Call::bind(const Binder &newBinder,
     binding.bound = false;
     binding.source = -1;
   }
+  places.resize(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (i > 0 && arguments[i].name.empty() && !arguments[i - 1].name.empty())
       failType(-1, "argument {} has no name, but follows one that has", i + 1);
-    assign(findParameter(arguments[i], i), arguments[i].value);
+    places[i] = findParameter(arguments[i], i);
+    assign(places[i], arguments[i].value);
   }
-  for (int i : binder->tensors)
-    if (getTensor(i))
-      checkTensor(i);
+  for (int i : binder->tensors) {
+    if (const TensorView *tensor = getTensor(i)) {
+      checkLayout(i);
+      inferType(i, tensor->type);
+      for (int dim = 0; dim < tensor->rank; ++dim)
+        inferExtent(i, dim, tensor->shape[dim]);
+    }
+  }
   for (int i : binder->defaulted)
     if (!isBound(i))
       applyDefault(i);
@@ -110,14 +172,28 @@ void Call::bind(const Binder &newBinder,
       checkExpressions(i);
 }
 
-void Call::supply(int parameter, const TensorView &tensor) {
-  assign(parameter, tensor);
-  checkTensor(parameter);
-  checkExpressions(parameter);
+bool Call::rebind(std::span<const NamedValue> arguments) {
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const ArgumentValue &value = arguments[i].value;
+    if (const auto *tensor = std::get_if<TensorView>(&value)) {
+      relocate(places[i], tensor->address);
+    } else {
+      bindings[places[i]].bound = false;
+      assign(places[i], value);
+    }
+  }
+  for (int i : binder->scalars)
+    getBits(i);
+  return findOverlap() == mayOverlap;
 }
 
 void Call::relocate(int parameter, uint64_t address) {
-  std::get<TensorView>(bindings[parameter].value).address = address;
+  Binding &binding = bindings[parameter];
+  uint64_t shift =
+      address -
+      std::exchange(std::get<TensorView>(binding.value).address, address);
+  binding.begin += shift;
+  binding.end += shift;
 }
 
 int Call::findParameter(const NamedValue &argument, size_t position) const {
@@ -189,14 +265,6 @@ void Call::assign(int parameter, const ArgumentValue &value) {
   }
 }
 
-void Call::checkTensor(int parameter) {
-  const TensorView &tensor = *getTensor(parameter);
-  checkLayout(parameter);
-  inferType(parameter, tensor.type);
-  for (int dim = 0; dim < tensor.rank; ++dim)
-    inferExtent(parameter, dim, tensor.shape[dim]);
-}
-
 void Call::checkLayout(int parameter) {
   const Parameter &declared = getParameter(parameter);
   const TensorView &tensor = *getTensor(parameter);
@@ -228,6 +296,8 @@ void Call::checkLayout(int parameter) {
          declared.name, tensor.getElementBytes());
   bindings[parameter].begin = tensor.address + footprint->begin;
   bindings[parameter].end = tensor.address + footprint->end;
+  bindings[parameter].overlapsItself =
+      declared.isWritable() && mayOverlapItself(tensor);
 }
 
 std::string Call::explainBinding(int parameter) const {
@@ -511,10 +581,10 @@ void Call::completeForCompiling(bool overlaps, std::span<const int> present) {
 }
 
 bool Call::findOverlap() const {
-  for (int i : binder->tensors) {
-    if (!getParameter(i).isWritable() || !getTensor(i))
+  for (int i : binder->writables) {
+    if (!getTensor(i))
       continue;
-    if (mayOverlapItself(*getTensor(i)))
+    if (bindings[i].overlapsItself)
       return true;
     for (int j : binder->tensors)
       if (j != i && getTensor(j) &&
@@ -523,20 +593,6 @@ bool Call::findOverlap() const {
         return true;
   }
   return false;
-}
-
-/// A word that tells `value` from others of its kind, but for a string's text.
-static uint64_t fingerprint(const ArgumentValue &value) {
-  if (const auto *integer = std::get_if<int64_t>(&value))
-    return *integer;
-  if (const auto *type = std::get_if<ElementType>(&value))
-    return static_cast<uint64_t>(*type);
-  if (const auto *flag = std::get_if<bool>(&value))
-    return *flag;
-  if (const auto *real = std::get_if<double>(&value))
-    return std::bit_cast<uint64_t>(*real);
-  const auto *text = std::get_if<std::string_view>(&value);
-  return text ? text->size() : 0;
 }
 
 void Call::deriveKey() {
@@ -563,16 +619,6 @@ void Call::deriveKey() {
     at += kEntryBytes;
     if (const auto *text = std::get_if<std::string_view>(&binding.value))
       key += *text;
-  }
-}
-
-void Call::appendExtents(std::string &bytes) const {
-  size_t at = bytes.size();
-  bytes.resize(at + sizeof(int64_t) * binder->extents.size());
-  for (int i : binder->extents) {
-    int64_t extent = isBound(i) ? std::get<int64_t>(bindings[i].value) : -1;
-    std::memcpy(&bytes[at], &extent, sizeof extent);
-    at += sizeof extent;
   }
 }
 

@@ -57,8 +57,13 @@ public:
   explicit Binder(Signature signature);
 
   const Signature &getSignature() const { return signature; }
-  /// The `Out` parameters.
-  std::span<const int> getOutputs() const { return outputs; }
+
+  /// Words that tell apart any two lists of arguments, unless they differ only
+  /// in their scalars' values, or in addresses that are aligned alike. They
+  /// follow `head`, and are kept in `room`.
+  std::span<const uint64_t> outline(std::array<uint64_t, 2> head,
+                                    std::span<const NamedValue> arguments,
+                                    std::vector<uint64_t> &room) const;
 
 private:
   friend class Call;
@@ -69,12 +74,14 @@ private:
     int type = -1;
     std::vector<int> extents;
     bool hasExpression = false;
+    /// A scalar that no shape depends on.
+    bool isFreeScalar = false;
   };
 
   Signature signature;
   std::vector<Annotation> annotations;
   /// The parameters that a warm call must visit for each purpose.
-  std::vector<int> tensors, outputs, scalars, extents, defaulted, keyed;
+  std::vector<int> tensors, writables, scalars, defaulted, keyed;
   /// How many parameters can be passed by position.
   size_t written = 0;
 };
@@ -88,9 +95,12 @@ public:
   /// while the call is in use.
   void bind(const Binder &binder, std::span<const NamedValue> arguments);
 
-  /// Checks that nothing is missing but `Out`s, which `supply` can then add.
+  /// A quick `bind` and `complete`, for a complete call and arguments with the
+  /// outline of its own. Fails if they overlap differently.
+  bool rebind(std::span<const NamedValue> arguments);
+
+  /// Checks that nothing is missing but `Out`s.
   void checkInputs() const;
-  void supply(int parameter, const TensorView &tensor);
 
   /// Checks that nothing is missing, and derives the key. Only `tune`
   /// parameters, and names that no tensor but a `None` uses, may stay unbound.
@@ -122,8 +132,6 @@ public:
   /// Equal for two complete calls just when their specializations are.
   const std::string &getKey() const { return key; }
   Specialization getSpecialization() const;
-  /// Appends the bytes of every run-time extent.
-  void appendExtents(std::string &bytes) const;
 
   /// Points a tensor of a complete call at a copy that is aligned alike.
   void relocate(int parameter, uint64_t address);
@@ -140,6 +148,7 @@ private:
     TensorFacts facts;
     /// Of a tensor, the addresses that it spans.
     uint64_t begin = 0, end = 0;
+    bool overlapsItself = false;
   };
 
   const Parameter &getParameter(int index) const {
@@ -149,7 +158,6 @@ private:
 
   int findParameter(const NamedValue &argument, size_t position) const;
   void assign(int parameter, const ArgumentValue &value);
-  void checkTensor(int parameter);
   void checkLayout(int parameter);
   void inferType(int parameter, ElementType type);
   void inferExtent(int parameter, int dim, int64_t extent);
@@ -168,6 +176,8 @@ private:
 
   const Binder *binder = nullptr;
   std::vector<Binding> bindings;
+  /// The parameter of each argument.
+  std::vector<int> places;
   bool mayOverlap = false;
   std::string key;
 };

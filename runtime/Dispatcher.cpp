@@ -1,43 +1,6 @@
 #include "runtime/Dispatcher.h"
 
 namespace tilec {
-namespace {
-
-uint64_t takeSerial() {
-  static std::atomic<uint64_t> last;
-  return ++last;
-}
-
-/// One thread's recent selections. Direct-mapped, so it never grows.
-class Memory {
-public:
-  struct Slot {
-    std::string key;
-    const Runner *runner = nullptr;
-  };
-
-  /// The slot for such calls, emptied if it was another's.
-  Slot &find(uint64_t serial, const Call &call, const Request &request) {
-    std::array<uint64_t, 2> head{
-        serial, static_cast<uint64_t>(request.device) << 1 | request.tune};
-    key.assign(reinterpret_cast<const char *>(head.data()), sizeof head);
-    call.appendExtents(key);
-    key += call.getKey();
-    Slot &slot = slots[std::hash<std::string>()(key) % slots.size()];
-    if (slot.key != key) {
-      slot.key = key;
-      slot.runner = nullptr;
-    }
-    return slot;
-  }
-
-private:
-  std::string key;
-  /// Enough for every kernel and shape in a pass through a large model.
-  std::vector<Slot> slots{1024};
-};
-
-} // namespace
 
 Runner loadRunner(Device &device, const Variant &variant) {
   return std::bind_front(&Executable::run,
@@ -45,19 +8,46 @@ Runner loadRunner(Device &device, const Variant &variant) {
 }
 
 Dispatcher::Dispatcher(Signature signature)
-    : binder(std::move(signature)), serial(takeSerial()) {}
+    : binder(std::move(signature)), serial(takeSerial()) {
+  const std::vector<Parameter> &parameters = getSignature().parameters;
+  for (size_t i = 0; i < parameters.size(); ++i)
+    if (parameters[i].kind == Parameter::Kind::Out && !parameters[i].optional)
+      outputsEnd = i + 1;
+}
 
-void Dispatcher::run(const Call &call, const Request &request) {
-  thread_local Memory memory;
-  Memory::Slot &slot =
-      memory.find(serial.load(std::memory_order_relaxed), call, request);
-  const Runner *runner = slot.runner;
-  if (!runner) {
-    Selection selection = select(call, request);
-    runner = &selection.runner;
-    slot.runner = selection.isProvisional ? nullptr : runner;
+std::span<const CallMemory::Output>
+Dispatcher::findOutputs(std::span<const NamedValue> arguments,
+                        CallMemory &memory) const {
+  auto &[key, isKnown, outputs] =
+      memory.outputs.find(binder.outline({serial, 0}, arguments, memory.room));
+  if (isKnown)
+    return outputs;
+  Call call;
+  call.bind(binder, arguments);
+  call.checkInputs();
+  outputs.clear();
+  for (int i = 0; i < std::ssize(getSignature().parameters); ++i)
+    if (getSignature().parameters[i].kind == Parameter::Kind::Out &&
+        !call.isBound(i))
+      outputs.push_back({i, call.describe(i)});
+  isKnown = true;
+  return outputs;
+}
+
+void Dispatcher::run(std::span<const NamedValue> arguments,
+                     const Request &request, CallMemory &memory) {
+  uint64_t place = static_cast<uint64_t>(request.device) << 1 | request.tune;
+  auto &[key, isKnown, route] = memory.routes.find(
+      binder.outline({serial, place}, arguments, memory.room));
+  if (!isKnown || !route.call.rebind(arguments)) {
+    isKnown = false;
+    route.call.bind(binder, arguments);
+    route.call.complete();
+    Selection selection = select(route.call, request);
+    route.runner = &selection.runner;
+    isKnown = !selection.isProvisional;
   }
-  (*runner)(call, request.stream);
+  (*route.runner)(route.call, request.stream);
 }
 
 const Runner &Dispatcher::getRunner(int device, const std::string &key,

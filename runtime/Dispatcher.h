@@ -2,6 +2,7 @@
 #define TILEC_RUNTIME_DISPATCHER_H
 
 #include "runtime/Executable.h"
+#include "runtime/Recent.h"
 
 #include <atomic>
 #include <functional>
@@ -26,21 +27,51 @@ using Runner = std::function<void(const Call &, Stream)>;
 
 Runner loadRunner(Device &device, const Variant &variant);
 
+/// What a thread remembers of its calls, of any kernels.
+class CallMemory {
+public:
+  /// An `Out` that a call leaves out, and how to make it.
+  struct Output {
+    int parameter;
+    TensorView tensor;
+  };
+
+private:
+  friend class Dispatcher;
+
+  struct Route {
+    Call call;
+    const Runner *runner = nullptr;
+  };
+  Recent<Route> routes;
+  Recent<std::vector<Output>> outputs;
+  std::vector<uint64_t> room;
+};
+
 /// A kernel, which takes each call to a variant. Threads may share one.
 ///
-/// Each thread remembers where its recent calls went, by their facts and
-/// extents. So a warm call takes no lock, however slow `select` is.
+/// A call whose arguments have the outline of a recent one's goes where that
+/// went. It repeats only the checks that could now fail, and takes no lock,
+/// however slow `select` is.
 class Dispatcher {
 public:
   explicit Dispatcher(Signature signature);
   virtual ~Dispatcher() = default;
 
-  const Binder &getBinder() const { return binder; }
   const Signature &getSignature() const { return binder.getSignature(); }
   size_t countVariants() const { return variantCount; }
 
-  /// `call` is complete.
-  void run(const Call &call, const Request &request);
+  bool mayLackOutputs(std::span<const NamedValue> arguments) const {
+    return arguments.size() < outputsEnd ||
+           (outputsEnd > 0 && !arguments[outputsEnd - 1].name.empty());
+  }
+  /// Checks `arguments`, and lists the `Out`s that they leave out. The list is
+  /// good until `memory` is next used.
+  std::span<const CallMemory::Output>
+  findOutputs(std::span<const NamedValue> arguments, CallMemory &memory) const;
+
+  void run(std::span<const NamedValue> arguments, const Request &request,
+           CallMemory &memory);
 
   /// The whole message for `error`.
   virtual std::string locate(const ArgumentError &error) const = 0;
@@ -51,6 +82,7 @@ protected:
     /// The next such call must ask again, as when this one could not measure.
     bool isProvisional = false;
   };
+  /// `call` is complete.
   virtual Selection select(const Call &call, const Request &request) = 0;
 
   /// The runner that `key` names on `device`, which lasts as long as this. The
@@ -68,6 +100,8 @@ private:
   };
 
   Binder binder;
+  /// Past the last `Out` that a call needs.
+  size_t outputsEnd = 0;
   /// No other dispatcher has had it, so what threads remember cannot go stale.
   std::atomic<uint64_t> serial;
   std::atomic<size_t> variantCount = 0;

@@ -1,6 +1,8 @@
 #include "runtime/Executable.h"
 
+#include "runtime/IntegerArithmetic.h"
 #include "runtime/Numbers.h"
+#include "runtime/Recent.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -10,7 +12,6 @@ namespace tilec {
 
 using namespace plan;
 
-static constexpr int kMapCacheBits = 8;
 static constexpr int64_t kMostCtas = (int64_t{1} << 31) - 1;
 
 /// One pass through the plan.
@@ -77,8 +78,13 @@ private:
 
   void take(const Compute &step) {
     auto [a, b, c] = step.operands;
-    registers[step.result] = compute(step.opcode, step.type, registers[a],
-                                     registers[b], registers[c]);
+    registers[step.result] =
+        step.type == ElementType::I64
+            ? computeInteger(step.opcode, 64, getInteger(a), getInteger(b))
+        : step.type == ElementType::U64
+            ? computeInteger(step.opcode, 64, registers[a], registers[b])
+            : compute(step.opcode, step.type, registers[a], registers[b],
+                      registers[c]);
   }
 
   void take(const Compare &step) {
@@ -145,6 +151,25 @@ private:
   }
 
   void take(const MakeTensorMap &step) {
+    std::array<uint64_t, 3 + 2 * TensorMap::kMaxRank> words;
+    uint64_t *end = words.data();
+    *end++ = executable.serial;
+    *end++ = step.result;
+    *end++ = registers[step.address];
+    for (uint32_t dim = 0; dim < step.map.rank; ++dim) {
+      *end++ = registers[step.extents[dim]];
+      *end++ = registers[step.strides[dim]];
+    }
+    auto &[key, isKnown, encoded] = buffers.maps.find({words.data(), end});
+    if (!isKnown) {
+      size_t allocated = allocations.size();
+      encoded = device.encode(makeMap(step)).bytes;
+      isKnown = allocations.size() == allocated;
+    }
+    std::memcpy(&registers[step.result], encoded.data(), sizeof encoded);
+  }
+
+  TensorMap makeMap(const MakeTensorMap &step) {
     TensorMap map = step.map;
     map.address = registers[step.address];
     bool isEmpty = false;
@@ -162,7 +187,8 @@ private:
       map.extents[0] = kRowBytes / map.elementBytes;
       map.strides.fill(kRowBytes);
     }
-    executable.encode(map, &registers[step.result]);
+    validate(map);
+    return map;
   }
 
   void take(const Launch &step) {
@@ -185,6 +211,7 @@ private:
   struct Buffers {
     std::vector<uint64_t> registers;
     std::vector<void *> parameters;
+    Recent<decltype(EncodedTensorMap::bytes)> maps;
   };
   static Buffers &getBuffers() {
     thread_local Buffers buffers;
@@ -204,10 +231,8 @@ Executable::Executable(Device &device, const Variant &variant,
                        uint32_t processors)
     : device(device), plan(variant.plan),
       processors(processors ? processors : device.getProcessors()),
-      functions(plan.steps.size()) {
+      functions(plan.steps.size()), serial(takeSerial()) {
   for (size_t i = 0; i < plan.steps.size(); ++i) {
-    if (std::holds_alternative<MakeTensorMap>(plan.steps[i]))
-      maps.resize(size_t{1} << kMapCacheBits);
     const auto *launch = std::get_if<Launch>(&plan.steps[i]);
     if (!launch)
       continue;
@@ -228,25 +253,6 @@ Executable::Executable(Device &device, const Variant &variant,
 
 void Executable::run(const Call &call, Stream stream) const {
   Run(*this, stream).execute(call);
-}
-
-void Executable::encode(const TensorMap &map, uint64_t *result) const {
-  constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
-  uint64_t hash = map.address;
-  for (uint32_t dim = 0; dim < map.rank; ++dim)
-    hash = (hash + map.extents[dim] + (map.strides[dim] << 20) +
-            (uint64_t{map.box[dim]} << 48)) *
-           kGoldenRatio;
-
-  std::scoped_lock lock(mapsMutex);
-  CachedMap &cached = maps[hash >> (64 - kMapCacheBits)];
-  if (cached.map != map) {
-    validate(map);
-    EncodedTensorMap encoded = device.encode(map);
-    std::memcpy(cached.encoded.data(), &encoded, sizeof encoded);
-    cached.map = map;
-  }
-  std::memcpy(result, cached.encoded.data(), sizeof cached.encoded);
 }
 
 } // namespace tilec

@@ -4,8 +4,6 @@
 #include "runtime/Call.h"
 #include "runtime/LaunchPlan.h"
 
-#include <mutex>
-
 namespace tilec {
 
 /// A kernel compiled for one specialization and one target.
@@ -40,24 +38,14 @@ private:
     int64_t mostClusters = 0;
   };
 
-  struct CachedMap {
-    TensorMap map;
-    std::array<uint64_t, plan::kTensorMapRegisters> encoded{};
-  };
-
-  /// Writes `map` in the device's form to `result`.
-  void encode(const TensorMap &map, uint64_t *result) const;
-
   Device &device;
   plan::LaunchPlan plan;
   uint32_t processors;
   std::unique_ptr<DeviceModule> module;
   /// One for each step.
   std::vector<Function> functions;
-
-  mutable std::mutex mapsMutex;
-  /// Direct-mapped, so it never grows however many tensors pass by.
-  mutable std::vector<CachedMap> maps;
+  /// Tells its tensor maps from those of others.
+  uint64_t serial;
 };
 
 } // namespace tilec

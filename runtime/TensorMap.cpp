@@ -7,11 +7,15 @@
 
 namespace tilec {
 
+[[noreturn]] static void refuse(const char *rule, uint64_t value) {
+  throw Error(std::string("error: illegal tensor map: ") + rule + ", but is " +
+              std::to_string(value));
+}
+
 void validate(const TensorMap &map) {
   auto require = [](bool holds, const char *rule, uint64_t value) {
     if (!holds)
-      throw Error(std::string("error: illegal tensor map: ") + rule +
-                  ", but is " + std::to_string(value));
+      refuse(rule, value);
   };
   require(map.rank >= 1 && map.rank <= TensorMap::kMaxRank,
           "the rank must be 1 to 5", map.rank);

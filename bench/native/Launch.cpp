@@ -53,8 +53,9 @@ Call bindTensors(const Binder &binder, Device &device, size_t slack) {
     if (tensor.type != ElementType::BF16)
       throw Error("error: the kernel's tensors must hold bf16");
     tensor.address = device.allocate(*tensor.makeRowMajor() + slack, nullptr);
-    call.supply(i, tensor);
+    values.push_back({signature.parameters[i].name, tensor});
   }
+  call.bind(binder, values);
   call.complete();
   return call;
 }

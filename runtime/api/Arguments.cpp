@@ -56,7 +56,7 @@ public:
     case TILEC_TENSOR:
       if (!value.tensor)
         fail("is a null pointer");
-      readTensor(*value.tensor, result.value.emplace<TensorView>());
+      readTensor(*value.tensor, result.value);
       break;
     case TILEC_BOOL:
       result.value = value.integer != 0;
@@ -84,8 +84,8 @@ public:
   }
 
   /// Has the caller make the `Out` that is `parameter`.
-  TensorView allocate(const TilecCallOptions &options, size_t parameter,
-                      TensorView view) {
+  void allocate(const TilecCallOptions &options, size_t parameter,
+                TensorView view, NamedValue &result) {
     subject = {nullptr, parameter};
     DLTensor wanted{.data = nullptr,
                     .device = device == kCpu ? DLDevice{kDLCPU, 0}
@@ -100,9 +100,8 @@ public:
     if (!made)
       throw Error("error: could not allocate " + getName(subject) + ", a " +
                   formatType(view));
-    TensorView result;
-    readTensor(*made, result);
-    return result;
+    result.name = signature.parameters[parameter].name;
+    readTensor(*made, result.value);
   }
 
   int getDevice() const { return device; }
@@ -123,7 +122,11 @@ private:
          Fault::Type);
   }
 
-  void readTensor(const DLTensor &tensor, TensorView &view) {
+  void readTensor(const DLTensor &tensor, ArgumentValue &result) {
+    // Clearing a view would take longer than filling it.
+    if (!std::holds_alternative<TensorView>(result))
+      result = TensorView{};
+    auto &view = std::get<TensorView>(result);
     if (tensor.ndim < 0 || tensor.ndim > TensorView::kMaxRank)
       fail(fmt::format("has rank {}, and the limit is {}", tensor.ndim,
                        TensorView::kMaxRank));
@@ -132,10 +135,11 @@ private:
     view.address = std::bit_cast<uint64_t>(tensor.data) + tensor.byte_offset;
     view.type = readType(tensor.dtype);
     view.rank = tensor.ndim;
-    std::copy_n(tensor.shape, view.rank, view.shape.begin());
-    if (tensor.strides)
-      std::copy_n(tensor.strides, view.rank, view.strides.begin());
-    else if (!view.makeRowMajor())
+    for (int dim = 0; dim < tensor.ndim; ++dim) {
+      view.shape[dim] = tensor.shape[dim];
+      view.strides[dim] = tensor.strides ? tensor.strides[dim] : 0;
+    }
+    if (!tensor.strides && !view.makeRowMajor())
       fail("has over 2^63 bytes");
 
     int found = readDevice(tensor.device);
@@ -200,23 +204,22 @@ TilecArgument toArgument(const Constant &constant) {
 
 } // namespace
 
-Request bindArguments(const Binder &binder,
-                      std::span<const TilecArgument> arguments,
-                      const TilecCallOptions &options,
-                      std::vector<NamedValue> &values, Call &call) {
-  ArgumentReader reader(binder.getSignature());
-  values.resize(arguments.size());
-  for (size_t i = 0; i < arguments.size(); ++i)
+void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
+          const TilecCallOptions &options, Workspace &workspace) {
+  auto &[values, memory] = workspace;
+  const Signature &signature = kernel.getSignature();
+  size_t count = arguments.size();
+  if (values.size() < count + signature.parameters.size())
+    values.resize(count + signature.parameters.size());
+  ArgumentReader reader(signature);
+  for (size_t i = 0; i < count; ++i)
     reader.read(arguments[i], i, values[i]);
-  call.bind(binder, values);
-  for (int out : binder.getOutputs()) {
-    if (!options.allocate || call.isBound(out))
-      continue;
-    call.checkInputs();
-    call.supply(out, reader.allocate(options, out, call.describe(out)));
-  }
-  call.complete();
-  return {reader.getDevice(), options.stream, options.tune != 0};
+  if (options.allocate && kernel.mayLackOutputs({values.data(), count}))
+    for (const auto &[parameter, tensor] :
+         kernel.findOutputs({values.data(), count}, memory))
+      reader.allocate(options, parameter, tensor, values[count++]);
+  kernel.run({values.data(), count},
+             {reader.getDevice(), options.stream, options.tune != 0}, memory);
 }
 
 Description::Description(const Signature &signature)

@@ -8,12 +8,15 @@
 
 namespace tilec::api {
 
-/// Makes `call` a complete call of `binder`'s kernel, with the `Out`s that
-/// `options` can allocate, and returns where it runs. `values` is spare room.
-Request bindArguments(const Binder &binder,
-                      std::span<const TilecArgument> arguments,
-                      const TilecCallOptions &options,
-                      std::vector<NamedValue> &values, Call &call);
+/// What a thread works in, so that a warm call allocates nothing.
+struct Workspace {
+  std::vector<NamedValue> values;
+  CallMemory memory;
+};
+
+/// Runs `kernel`, with the `Out`s that `options` can allocate.
+void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
+          const TilecCallOptions &options, Workspace &workspace);
 
 /// A signature as `tilecGetParameter` gives it. It refers to `signature`.
 class Description {

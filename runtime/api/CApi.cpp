@@ -92,23 +92,18 @@ TilecKernel *openOne(const std::string &name, std::string_view text,
   return new TilecKernel(std::move(kernels[index]));
 }
 
-/// What a call works in. A thread keeps one, so that a warm call allocates
-/// nothing, but a call from within `allocate` needs its own.
-struct Workspace {
-  std::vector<NamedValue> values;
-  Call call;
-};
-
-void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
-          const TilecCallOptions &options) {
+void callOnThisThread(Dispatcher &kernel,
+                      std::span<const TilecArgument> arguments,
+                      const TilecCallOptions &options) {
+  // A call from within `allocate` finds none, and makes its own.
   thread_local std::unique_ptr<Workspace> spare;
   std::unique_ptr<Workspace> &home = spare;
   std::unique_ptr<Workspace> own =
       home ? std::move(home) : std::make_unique<Workspace>();
   try {
-    kernel.run(own->call, bindArguments(kernel.getBinder(), arguments, options,
-                                        own->values, own->call));
+    call(kernel, arguments, options, *own);
   } catch (const ArgumentError &error) {
+    home = std::move(own);
     if (error.fault == ArgumentError::Fault::Type)
       throw TypeError(kernel.locate(error));
     throw ValueError(kernel.locate(error));
@@ -188,10 +183,10 @@ TilecStatus tilecCallKernelWith(TilecKernel *kernel,
     require(arguments || count == 0, "arguments");
     // The caller's own are read in place, since `allocate` may set the stream.
     if (options && options->size >= sizeof *options)
-      call(*kernel->dispatcher, {arguments, count}, *options);
+      callOnThisThread(*kernel->dispatcher, {arguments, count}, *options);
     else
-      call(*kernel->dispatcher, {arguments, count},
-           readOptions(options, "TilecCallOptions"));
+      callOnThisThread(*kernel->dispatcher, {arguments, count},
+                       readOptions(options, "TilecCallOptions"));
   });
 }
 

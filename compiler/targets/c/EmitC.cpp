@@ -210,10 +210,10 @@ private:
     return text;
   }
 
-  bool isRunTimeName(const ExtentExpr &extent) const {
+  bool isNamedExtent(const ExtentExpr &extent) const {
     return extent.kind == ExtentExpr::Kind::Name &&
-           signature.parameters[signature.find(extent.name)].kind !=
-               Kind::Const;
+           signature.parameters[signature.find(extent.name)].kind ==
+               Kind::Extent;
   }
 
   std::string bind(const Parameter &parameter) const {
@@ -233,7 +233,7 @@ private:
         parameter.shape.empty() ? "NULL, NULL"
                                 : tensor + "shape, " + tensor + "strides");
     for (size_t dim = 0; dim < parameter.shape.size(); ++dim)
-      if (isRunTimeName(parameter.shape[dim]))
+      if (isNamedExtent(parameter.shape[dim]))
         text += fmt::format(
             "    TC_TRY(tcInferExtent(&values[{}], &values[{}], {}));\n",
             signature.find(parameter.shape[dim].name), i, dim);
@@ -246,8 +246,13 @@ private:
                                   "Subtract", "Multiply",   "FloorDivide",
                                   "Modulo",   "CeilDivide", "Minimum",
                                   "Maximum"};
-    if (isRunTimeName(extent))
+    if (isNamedExtent(extent))
       return fmt::format("values[{}].bits", signature.find(extent.name));
+    if (int named = signature.find(extent.name);
+        named >= 0 && signature.parameters[named].kind == Kind::Scalar)
+      return fmt::format(
+          "tcExtend(tc_{}, values[{}].bits)",
+          getInfo(getElementType(signature.parameters[named])).name, named);
     if (extent.operands.empty())
       return fmt::format("{}u", static_cast<uint64_t>(
                                     extent.name.empty()
@@ -262,7 +267,7 @@ private:
   std::string checkExpressions(const Parameter &tensor) const {
     std::string text;
     for (size_t dim = 0; dim < tensor.shape.size(); ++dim)
-      if (const ExtentExpr &extent = tensor.shape[dim]; !isRunTimeName(extent))
+      if (const ExtentExpr &extent = tensor.shape[dim]; !isNamedExtent(extent))
         text += fmt::format(
             "  if (values[{0}].isBound)\n"
             "    TC_TRY(tcExpectExtent(&values[{0}], {1}, {2}, {3}));\n",
