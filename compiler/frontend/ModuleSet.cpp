@@ -35,11 +35,14 @@ static llvm::Expected<std::string> readBytes(StringRef path) {
   return bytes;
 }
 
+static std::string getKey(StringRef path) {
+  SmallString<128> real;
+  return (fs::real_path(path, real) ? path : real.str()).str();
+}
+
 ModuleSet::File *ModuleSet::readFile(Reporter &reporter, StringRef path,
                                      SourceRange importedAt) {
-  SmallString<128> key;
-  if (fs::real_path(path, key))
-    key = path;
+  std::string key = getKey(path);
   if (File *known = filesByKey.lookup(key))
     return known;
   llvm::Expected<std::string> bytes = readBytes(path);
@@ -149,7 +152,7 @@ ModuleSet::File *ModuleSet::findImport(Reporter &reporter, const File &importer,
 
 void ModuleSet::load(MLIRContext &context, Reporter &reporter, StringRef name,
                      std::optional<StringRef> text) {
-  if (!(text ? addFile(reporter, name, name, *text, {})
+  if (!(text ? addFile(reporter, name, getKey(name), *text, {})
              : readFile(reporter, name, {})) ||
       reporter.size() > 0)
     return;
