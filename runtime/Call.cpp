@@ -271,10 +271,10 @@ void Call::checkLayout(int parameter) {
   if (std::cmp_not_equal(tensor.rank, declared.shape.size()))
     fail(parameter, "'{}' must have rank {}, but is {}", declared.name,
          declared.shape.size(), formatType(tensor));
+  if (std::ranges::any_of(tensor.getShape(), [](int64_t n) { return n < 0; }))
+    fail(parameter, "'{}' has a negative extent: it is {}", declared.name,
+         formatType(tensor));
   for (int dim = 0; dim < tensor.rank; ++dim) {
-    if (tensor.shape[dim] < 0)
-      fail(parameter, "'{}' has a negative extent: it is {}", declared.name,
-           formatType(tensor));
     if (declared.isWritable() && tensor.strides[dim] == 0 &&
         tensor.shape[dim] > 1 && !tensor.isEmpty())
       fail(parameter,

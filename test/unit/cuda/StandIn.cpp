@@ -314,6 +314,7 @@ Result cuTensorMapEncodeTiled(void *result, int type, uint32_t rank,
                               const uint32_t *, int, int swizzle, int, int) {
   if (!getGpu() || std::bit_cast<uint64_t>(result) % 64 != 0)
     return kInvalidValue;
+  std::memset(result, 0, 128);
   auto *map = new (result)
       standin::Map{address, {}, {}, {}, type, static_cast<int>(rank), swizzle};
   std::copy_n(extents, rank, map->extents.begin());

@@ -289,12 +289,12 @@ TEST_F(Jit, RunsATilebin) {
 }
 
 TEST_F(Jit, CompilesForAThreadWithLittleStack) {
-  static std::string text = "def f0(v):\n    return v\n";
+  static std::string text = "def g0(v):\n    return v\n";
   for (int i = 1; i < 60; ++i)
-    text += "def f" + std::to_string(i) + "(v):\n    return 1 + (1 + (1 + f" +
+    text += "def g" + std::to_string(i) + "(v):\n    return 1 + (1 + (1 + g" +
             std::to_string(i - 1) + "(v)))\n";
   text += "@kernel\ndef deep(y: InOut[f32, 3]):\n    for i in grid(3):\n"
-          "        y[i] = f59(y[i])\n";
+          "        y[i] = g59(y[i])\n";
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, size_t{64} << 10);
