@@ -17,3 +17,10 @@ def load_fresh(**options):
 def integers(*shape, device="cpu", dtype=torch.float32):
     """Small whole numbers, whose sums and products are exact."""
     return torch.randint(-3, 4, shape, device=device).to(dtype)
+
+
+def with_gradients(function, *inputs):
+    """The result, then each input's gradient, for a gradient of the result that is small whole numbers."""
+    leaves = [each.detach().requires_grad_() for each in inputs]
+    y = function(*leaves)
+    return y, *torch.autograd.grad(y, leaves, (torch.arange(y.numel(), device=y.device) % 3).view(y.shape).to(y.dtype))

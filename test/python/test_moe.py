@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from kit import integers
+from kit import integers, with_gradients
 from torch.testing import assert_close
 
 from tilec import ops
@@ -11,12 +11,6 @@ from tilec import ops
 def grouped_reference(a, b, ends):
     parts = a.tensor_split(ends.tolist())
     return torch.cat([part @ weight for part, weight in zip(parts, [*b, 0 * b[0]], strict=True)])
-
-
-def with_gradients(function, *inputs):
-    leaves = [each.detach().requires_grad_() for each in inputs]
-    y = function(*leaves)
-    return y, *torch.autograd.grad(y, leaves, (torch.arange(y.numel(), device=y.device) % 3).view(y.shape).to(y.dtype))
 
 
 @pytest.mark.parametrize("ends", [[0, 1, 130, 130, 300], [128, 256, 257, 290, 290], [0, 0, 0, 0, 0]], ids=str)

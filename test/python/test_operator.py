@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from kit import KERNELS, integers
+from kit import KERNELS, integers, with_gradients
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
@@ -28,12 +28,6 @@ def model(x, w, bias, library=ops):
     return library.softmax(library.add(library.matmul(x, w), bias), -1)
 
 
-def run_with_gradients(function, inputs):
-    leaves = [each.detach().requires_grad_() for each in inputs]
-    y = function(*leaves)
-    return y, *torch.autograd.grad(y, leaves, torch.arange(y.numel(), device=y.device).view(y.shape).to(y.dtype).cos())
-
-
 def make_inputs(rows, device):
     return [torch.randn(shape, device=device) for shape in ((rows, 24), (24, 40), (40,))]
 
@@ -42,10 +36,10 @@ def test_gradients_eager_and_compiled_at_any_size(device):
     fast = compiled(model, device, dynamic=True)
     for rows in (5, 70):
         inputs = make_inputs(rows, device)
-        want = run_with_gradients(lambda *args: model(*args, torch), inputs)
-        assert_close(run_with_gradients(model, inputs), want, atol=1e-4, rtol=1e-4)
+        want = with_gradients(lambda *args: model(*args, torch), *inputs)
+        assert_close(with_gradients(model, *inputs), want, atol=1e-4, rtol=1e-4)
         with torch.compiler.set_stance("default" if rows == 5 else "fail_on_recompile"):
-            assert_close(run_with_gradients(fast, inputs), want, atol=1e-4, rtol=1e-4)
+            assert_close(with_gradients(fast, *inputs), want, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -53,10 +47,8 @@ def test_gradients_eager_and_compiled_at_any_size(device):
 )
 def test_softmax_and_add_at_any_rank(shape, dim, device):
     x, y = torch.randn((2, *shape), device=device)
-    assert_close(
-        run_with_gradients(lambda x: ops.softmax(x, dim), [x]), run_with_gradients(lambda x: x.softmax(dim), [x])
-    )
-    assert_close(run_with_gradients(ops.add, [x, y]), run_with_gradients(torch.add, [x, y]))
+    assert_close(with_gradients(lambda x: ops.softmax(x, dim), x), with_gradients(lambda x: x.softmax(dim), x))
+    assert_close(with_gradients(ops.add, x, y), with_gradients(torch.add, x, y))
 
 
 def test_second_derivatives_of_matmul():
@@ -89,9 +81,9 @@ def test_a_kernel_becomes_an_operator(device):
 
 def test_a_kernels_gradient(device):
     x, y = integers(2, 9, device=device)
-    want = run_with_gradients(lambda x, y: 2 * x + y + x, [x, y])
+    want = with_gradients(lambda x, y: 2 * x + y + x, x, y)
     for run in (lambda x, y: axpy(x, axpy(x, y=y, alpha=2)), compiled(lambda x, y: axpy(x, axpy(x, y, 2)), device)):
-        assert_close(run_with_gradients(run, [x, y]), want)
+        assert_close(with_gradients(run, x, y), want)
 
 
 def test_a_function_with_several_outputs():
@@ -143,10 +135,10 @@ def test_misuse():
 def test_a_training_step_in_a_cuda_graph():
     inputs, stream, graph = make_inputs(64, "cuda"), torch.cuda.Stream(), torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph, stream=stream):
-        got = run_with_gradients(model, inputs)
+        got = with_gradients(model, *inputs)
     inputs[0].normal_()
     graph.replay()
-    assert_close(got, run_with_gradients(lambda *args: model(*args, torch), inputs), atol=1e-4, rtol=1e-4)
+    assert_close(got, with_gradients(lambda *args: model(*args, torch), *inputs), atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.gpu

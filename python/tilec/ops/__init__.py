@@ -1,6 +1,7 @@
 """The standard library as PyTorch operators, and `operator`, which makes more."""
 
 from tilec.ops._attention import attention
+from tilec.ops._conv import conv2d
 from tilec.ops._elementwise import add
 from tilec.ops._linear_attention import based_attention, hedgehog_attention, mamba2
 from tilec.ops._matmul import matmul
@@ -13,6 +14,7 @@ __all__ = [
     "attention",
     "based_attention",
     "combine_tokens",
+    "conv2d",
     "gather_tokens",
     "grouped_matmul",
     "hedgehog_attention",
