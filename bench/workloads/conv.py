@@ -10,18 +10,23 @@ from torch import Tensor
 from workloads.case import Case, in_f32, op, randn
 
 
-def conv(batch: int, channels: int, size: int) -> Case:
+def conv(
+    batch: int, channels: int, size: int, taps: int = 3, stride: int = 1, filters: int = 0, backward: bool = False
+) -> Case:
     def channels_last(*shape: int) -> Tensor:
         return randn(*shape).contiguous(memory_format=torch.channels_last)
 
-    convolve = partial(F.conv2d, padding=1)
+    extras = f"-f{filters}" * bool(filters) + f"-stride{stride}" * (stride > 1) + "-bwd" * backward
+    filters, settings = filters or channels, {"padding": taps // 2, "stride": stride}
+    convolve = partial(F.conv2d, **settings)
     return Case(
-        f"conv/3x3-{batch}x{channels}x{size}x{size}",
-        lambda: (channels_last(batch, channels, size, size), channels_last(channels, channels, 3, 3)),
+        f"conv/{taps}x{taps}-{batch}x{channels}x{size}x{size}{extras}",
+        lambda: (channels_last(batch, channels, size, size), channels_last(filters, channels, taps, taps)),
         in_f32(convolve),
-        op("conv2d", padding=1),
+        op("conv2d", **settings),
         {"cudnn": convolve},
-        flops=18 * batch * size * size * channels * channels,
+        flops=2 * taps**2 * batch * (-(-size // stride)) ** 2 * channels * filters * (2 if backward else 1),
+        backward=backward,
     )
 
 

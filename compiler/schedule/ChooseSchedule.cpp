@@ -254,6 +254,8 @@ void Scheduler::chooseStores() {
       return;
     write->setAttr(kStoreSlotsAttr,
                    Builder(write).getI64IntegerAttr(kStoreSlots));
+    if (mayBeCut(write))
+      write->setAttr(kMayBeCutAttr, Builder(write).getUnitAttr());
     left -= bytes;
   });
 }

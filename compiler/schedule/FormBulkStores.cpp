@@ -1,6 +1,7 @@
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Tma.h"
 #include "compiler/transforms/Analysis.h"
+#include "compiler/transforms/TileBuilder.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -12,10 +13,30 @@ namespace tilec {
 /// The largest box, of at most `kStoreSlotBytes`, such that every box of the
 /// tile lies in one warp and takes the same registers from all its lanes.
 static BufferType choosePiece(RankedTensorType tile, unsigned inner) {
-  Layout layout = getLayout(tile);
-  if (tile.getRank() != 2 || layout.count(Unit::Lane) != kWarpLanes ||
-      layout.getExtent(0) * layout.getExtent(1) != tile.getNumElements())
+  ArrayRef<int64_t> sides = tile.getShape();
+  Layout whole = getLayout(tile);
+  if (sides.size() < 2 || whole.count(Unit::Lane) != kWarpLanes ||
+      llvm::any_of(llvm::seq(sides.size()), [&](unsigned axis) {
+        return whole.getExtent(axis) != sides[axis];
+      }))
     return nullptr;
+  // Leading axes count as one, and a piece's rows must form a box of them.
+  std::optional<Layout> matrix =
+      sides.size() == 2
+          ? whole
+          : whole.reshape({llvm::product_of(sides.drop_back()), sides.back()});
+  if (!matrix)
+    return nullptr;
+  Layout layout = *matrix;
+  inner = std::min(inner, 1U);
+  auto isBox = [&](int64_t rows) {
+    for (int64_t side : llvm::reverse(sides.drop_back())) {
+      if (rows % side != 0)
+        return side % rows == 0;
+      rows /= side;
+    }
+    return true;
+  };
   auto canCut = [&](unsigned axis, int64_t size) {
     std::optional<Layout> front = layout.takeFront(axis, size);
     return front && layout.getWarpSpan(axis) % size == 0 &&
@@ -26,7 +47,7 @@ static BufferType choosePiece(RankedTensorType tile, unsigned inner) {
     shape[inner] = rowBytes / tile::getElementBytes(tile);
     for (int64_t rows = kStoreSlotBytes / rowBytes; rows >= 8; rows -= 8) {
       shape[1 - inner] = rows;
-      if (canCut(0, shape[0]) && canCut(1, shape[1]))
+      if (canCut(0, shape[0]) && canCut(1, shape[1]) && isBox(shape[0]))
         return BufferType::get(tile.getContext(), shape, tile.getElementType(),
                                inner, rowBytes);
     }
@@ -34,9 +55,24 @@ static BufferType choosePiece(RankedTensorType tile, unsigned inner) {
   return nullptr;
 }
 
+/// Whether `store` has all its positions, and none below zero.
+static Value testWhole(TileBuilder &b, tile::AccessOpInterface store) {
+  Value whole = b.boolean(true);
+  for (auto [axis, length] :
+       llvm::zip_equal(store.getLengthAxes(), store.getLengths()))
+    whole =
+        b.bitAnd(whole, b.eq(length, tile::getShape(store.getTile())[axis]));
+  for (auto [axis, offset] :
+       llvm::zip_equal(store.getAxes(), store.getOffsets()))
+    if (axis >= 0)
+      whole = b.bitAnd(whole, b.slt(b.i64(-1), offset));
+  return whole;
+}
+
 static void formBulkStore(tile::AccessOpInterface store) {
   auto slots =
       dyn_cast_if_present<IntegerAttr>(store->removeAttr(kStoreSlotsAttr));
+  bool needsTest = store->removeAttr(kMayBeCutAttr) != nullptr;
   std::optional<Contiguity> contiguity = getContiguity(store);
   if (!slots || !contiguity)
     return;
@@ -47,7 +83,13 @@ static void formBulkStore(tile::AccessOpInterface store) {
   int64_t pieces = tile.getNumElements() / getLayout(tile).count(Unit::Warp) /
                    llvm::product_of(piece.getShape());
   TmaAccess access = createTensorMap(store, piece, piece.getRowCount());
-  OpBuilder b(store);
+  TileBuilder b(store);
+  if (needsTest) {
+    auto branch =
+        scf::IfOp::create(b, testWhole(b, store), /*withElseRegion=*/true);
+    branch.getElseBodyBuilder().clone(*store);
+    b.setInsertionPointToStart(branch.thenBlock());
+  }
   BulkStoreOp::create(b, store->getLoc(), store.getTile(), access.map,
                       access.offsets, access.axes, piece,
                       std::min(slots.getInt(), pieces),

@@ -96,6 +96,9 @@ static Layout getFmaLayout(ArrayRef<int64_t> shape, int64_t warps) {
 /// out in the layout that the instruction wants.
 static bool isComputedInPlace(tile::DotOp dot) {
   Operation *source = dot.getA().getDefiningOp();
+  if (auto reshape = dyn_cast_if_present<tile::ReshapeOp>(source))
+    if (auto load = reshape.getSource().getDefiningOp<tile::LoadOp>())
+      source = load;
   return source && source->getBlock() == dot->getBlock() &&
          !isa<tile::LoadOp, tile::PermuteOp>(source);
 }

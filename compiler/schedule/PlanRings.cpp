@@ -65,6 +65,9 @@ static std::optional<RingLoad> describeLoad(tile::LoadOp load,
     return std::nullopt;
 
   std::optional<Contiguity> contiguity = getContiguity(access);
+  // It arrives as one box, which the CTAs of a cluster cannot share out.
+  if (Value matrix = getDeliveredTile(load); matrix != load.getTile())
+    return RingLoad{load, BufferType::getFor(matrix.getType(), 1), {}};
   RingLoad result{load,
                   BufferType::getFor(load.getType(),
                                      contiguity ? contiguity->axis : rank - 1),
@@ -86,9 +89,10 @@ SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
         chooseEngine(load, described->buffer, target);
     if (!engine)
       return;
-    auto users = llvm::map_to_vector(getUsers(load), [&](Operation *user) {
-      return load->getBlock()->findAncestorOpInBlock(*user);
-    });
+    auto users = llvm::map_to_vector(
+        getUsers(getDeliveredTile(load)), [&](Operation *user) {
+          return load->getBlock()->findAncestorOpInBlock(*user);
+        });
     auto [first, last] =
         std::ranges::minmax(users, [](Operation *a, Operation *b) {
           return a->isBeforeInBlock(b);

@@ -40,8 +40,10 @@ static void startCopy(TileBuilder &b, tile::LoadOp load, Value buffer,
     return;
   }
   auto type = cast<BufferType>(buffer.getType());
-  int64_t rows =
-      chooseBoxRows(type, staging.getMulticast() ? cluster : 1).value_or(1);
+  int64_t rows = getDeliveredTile(load) != load.getTile()
+                     ? type.getRowCount()
+                     : chooseBoxRows(type, staging.getMulticast() ? cluster : 1)
+                           .value_or(1);
   TmaAccess access = createTensorMap(load, type, rows);
   BulkLoadOp::create(b, access.map, access.offsets, buffer,
                      staging.getMulticast());
@@ -74,7 +76,8 @@ static AwaitOp sendThroughRing(ArrayRef<tile::LoadOp> loads,
                                ProgramOp program) {
   StagingAttr staging = getStaging(loads.front());
   auto types = llvm::map_to_vector(loads, [](tile::LoadOp load) -> Type {
-    return BufferType::getFor(load.getType(), getNaturalInnerAxis(load));
+    Value tile = getDeliveredTile(load);
+    return BufferType::getFor(tile.getType(), getNaturalInnerAxis(tile));
   });
   TileBuilder b(loads.back());
   b.setInsertionPointToStart(program.getBody());
@@ -99,12 +102,15 @@ static AwaitOp sendThroughRing(ArrayRef<tile::LoadOp> loads,
     if (staging.getEngine() == CopyEngine::Tma && load.getZeroPadded() &&
         !load.getLengths().empty())
       clearPastLengths(b, load, buffer);
-    auto read = ReadOp::create(b, load.getType(), buffer);
+    Value tile = getDeliveredTile(load);
+    auto read = ReadOp::create(b, tile.getType(), buffer);
     // Only a transpose can come between a load and its ring's last load.
-    for (Operation *user : load->getUsers())
+    for (Operation *user : tile.getUsers())
       if (user->getBlock() == read->getBlock() && user->isBeforeInBlock(read))
         user->moveAfter(read);
-    load.replaceAllUsesWith(read.getTile());
+    tile.replaceAllUsesWith(read.getTile());
+    if (tile != load.getTile())
+      tile.getDefiningOp()->erase();
   }
   for (tile::LoadOp load : loads)
     load.erase();

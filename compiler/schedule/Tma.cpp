@@ -7,35 +7,72 @@ using namespace tilec::tilegpu;
 
 namespace tilec {
 
+/// No side of a box is longer.
+constexpr int64_t kLongestSide = 256;
+
+/// Whether a tile of over two axes can move as the matrix of its last axis by
+/// all the others, which is how TMA lays out a box.
+static bool canMergeRows(tile::AccessOpInterface access) {
+  ArrayRef<int64_t> shape = tile::getShape(access.getTile());
+  std::optional<Contiguity> contiguity = getContiguity(access);
+  return shape.size() > 2 && contiguity &&
+         contiguity->axis + 1 == shape.size() &&
+         *llvm::max_element(shape.drop_back()) <= kLongestSide;
+}
+
+Value getDeliveredTile(tile::LoadOp load) {
+  auto reshape = load->hasOneUse()
+                     ? dyn_cast<tile::ReshapeOp>(*load->user_begin())
+                     : nullptr;
+  if (!reshape || reshape->getBlock() != load->getBlock() ||
+      !canMergeRows(load) ||
+      (load.getZeroPadded() && !load.getLengths().empty()))
+    return load;
+  ArrayRef<int64_t> shape = tile::getShape(reshape.getType());
+  return shape.size() == 2 && shape[1] == tile::getShape(load.getType()).back()
+             ? Value(reshape)
+             : load;
+}
+
 bool canUseTma(tile::AccessOpInterface access, const Target &target) {
   tile::MemoryType memory = access.getMemory().getType();
   int64_t rank = std::ssize(tile::getShape(access.getTile()));
   std::optional<Contiguity> contiguity = getContiguity(access);
+  auto load = dyn_cast<tile::LoadOp>(*access);
+  bool isMatrix = rank <= 2 || (load ? getDeliveredTile(load) != load.getTile()
+                                     : canMergeRows(access));
   if (!target.isHopper || !memory.getMappable() || !contiguity ||
       contiguity->width * tile::getElementBytes(memory.getElementType()) !=
           16 ||
-      rank > 2 || access.getMask() || access.isGather() ||
+      !isMatrix || access.getMask() || access.isGather() ||
       llvm::count_if(access.getAxes(),
                      [](int64_t axis) { return axis >= 0; }) != rank ||
       llvm::any_of(access.getSteps(), [](int64_t step) { return step != 1; }))
     return false;
-  // Stores are clipped only at the tensor's far edges, in units of 16 bytes.
-  return isa<tile::LoadOp>(access) ||
-         (memory.getWholeRows() && access.getLengths().empty() &&
-          llvm::all_of(llvm::seq(memory.getRank()), [&](unsigned dim) {
-            return access.getAxes()[dim] < 0 ||
-                   isKnownNonNegative(access.getOffsets()[dim]);
-          }));
+  // Stores are clipped in units of 16 bytes.
+  return load || memory.getWholeRows();
+}
+
+bool mayBeCut(tile::AccessOpInterface store) {
+  return !store.getLengths().empty() ||
+         llvm::any_of(llvm::seq(store.getAxes().size()), [&](size_t dim) {
+           return store.getAxes()[dim] >= 0 &&
+                  !isKnownNonNegative(store.getOffsets()[dim]);
+         });
 }
 
 TmaAccess createTensorMap(tile::AccessOpInterface access, BufferType buffer,
                           int64_t rows) {
   tile::MemoryType memory = access.getMemory().getType();
   SmallVector<int64_t> order{memory.getUnitDim()}, box{buffer.getSlabWidth()};
-  if (buffer.getRank() == 2) {
-    order.push_back(llvm::find(access.getAxes(), 1 - buffer.getInner()) -
+  ArrayRef<int64_t> shape = tile::getShape(access.getTile());
+  for (int64_t axis : llvm::reverse(llvm::seq<int64_t>(shape.size()))) {
+    if (axis == access.getAxes()[memory.getUnitDim()])
+      continue;
+    order.push_back(llvm::find(access.getAxes(), axis) -
                     access.getAxes().begin());
-    box.push_back(rows);
+    box.push_back(std::min(rows, shape[axis]));
+    rows /= box.back();
   }
   for (int64_t dim : llvm::reverse(llvm::seq<int64_t>(memory.getRank())))
     if (!llvm::is_contained(order, dim))
@@ -64,7 +101,7 @@ TmaAccess createTensorMap(tile::AccessOpInterface access, BufferType buffer,
 
 std::optional<int64_t> chooseBoxRows(BufferType buffer, int64_t parts) {
   int64_t all = buffer.getRowCount();
-  for (int64_t rows = std::min<int64_t>(all, 256); rows > 0; --rows)
+  for (int64_t rows = std::min(all, kLongestSide); rows > 0; --rows)
     // A box must start where the swizzle does.
     if (all % rows == 0 && (rows == all || rows % 8 == 0) &&
         buffer.getSlabCount() * (all / rows) % parts == 0)

@@ -74,10 +74,11 @@ LogicalResult PickOp::verify() {
 
 LogicalResult BulkStoreOp::verify() {
   if (getAxes().size() != getOffsets().size() ||
-      getPiece().getSlabCount() != 1 ||
-      getPiece().getRank() != getTile().getType().getRank())
-    return emitOpError("needs an axis for each offset, and a piece of one slab "
-                       "of the tile's rank");
+      getPiece().getSlabCount() != 1 || getPiece().getRank() != 2 ||
+      getTile().getType().getRank() < 2)
+    return emitOpError(
+        "needs an axis for each offset, a tile of two axes or more, "
+        "and a piece that is a matrix of one slab");
   return success();
 }
 

@@ -105,7 +105,7 @@ def test_tracers_see_the_operator_and_pytorch_finds_it_sound():
     graph = make_fx(lambda x: axpy(x, x))(x)
     assert "tilec_user.axpy" in graph.code and graph(x * 2).tolist() == [4] * 4
     assert ops.matmul(*torch.empty(2, 3, 3, device="meta")).is_meta
-    torch.library.opcheck(torch.ops.tilec_user.axpy, (x.clone().requires_grad_(), x, 2.0))
+    torch.library.opcheck(list(graph.graph.nodes)[1].target, (x.clone().requires_grad_(), x, 2.0))
     torch.library.opcheck(torch.ops.tilec_user.accumulate, (x.clone(), x))
 
 
@@ -113,6 +113,14 @@ def test_two_operators_of_one_name_stay_apart():
     source = "@kernel\ndef fill(x: Tensor[f32, 1], y: Out[f32, 1]):\n  for i in grid(1):\n    y[i] = {}"
     one, two = (ops.operator(tilec.compile(source.format(value)).fill) for value in (1, 2))
     assert compiled(lambda x: one(x) * 10 + two(x), "cpu")(torch.ones(1)).item() == 12
+
+
+def test_an_edited_gradient_gets_another_name_for_torch_compiles_cache():
+    def find_name(backward):
+        twice = ops.operator(k.twice, backward=backward)
+        return str(list(make_fx(lambda x: twice(x))(torch.ones(1)).graph.nodes)[1].target)
+
+    assert find_name(lambda grad: 2 * grad)[:25] != find_name(lambda grad: 3 * grad)[:25]
 
 
 def test_misuse():

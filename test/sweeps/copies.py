@@ -24,7 +24,34 @@ def wide(rows, columns, depth, far):
     return Case("wide", f"{rows}x{columns}x{depth}", given, {"c": a @ b})
 
 
+def patches(images, rows, columns, shift):
+    x, w = ints(-1, 2, 3, 9, 11, 64), ints(-1, 2, 64, 64)
+    product, want = np.pad(x, ((0, 0), (0, 0), (1, 0), (0, 0)))[:, :, :-1] @ w, np.full(x.shape, 7)
+    covered = np.pad(product, ((0, 0), (0, -9 % rows), (0, 0), (0, 0)))[:, -shift : 9 - shift]
+    want[:, : covered.shape[1]] = covered
+    given = typed("f16", x=x, w=w, y=np.full(x.shape, 7)) | {"shift": shift, "BB": images, "BH": rows, "BW": columns}
+    return Case("patches", f"{images}x{rows}x{columns}-shift{shift}", given, {"y": want})
+
+
+def ragged(first, last):
+    a, b, want = ints(-1, 2, 200, 64), ints(-1, 2, 64, 64), np.full((200, 64), 7)
+    given = typed("f16", a=a, b=b, c=want.copy()) | {"first": first, "last": last}
+    want[max(first, 0) : last] = (a @ b)[max(first, 0) : last]
+    return Case("ragged", f"{first}to{last}", given, {"c": want})
+
+
 def cases():
+    for box in (
+        (2, 8, 8, 0),
+        (2, 8, 8, -1),
+        (1, 2, 32, 0),
+        (64, 1, 1, 0),
+        (4, 16, 2, 0),
+        (2, 8, 12, 0),
+        (1, 1, 320, 0),
+    ):
+        yield patches(*box)
+    yield from (ragged(3, 131), ragged(3, 130), ragged(-5, 150), ragged(70, 300))
     for dtype, rows, columns in (("i8", 256, 16), ("i8", 257, 16), ("f16", 8, 256), ("f16", 8, 264), ("f32", 64, 3)):
         yield boxes(dtype, rows, columns)
     yield from (ranks("five", 2, 3, 2), ranks("six", 2, 1, 2, 2))

@@ -39,7 +39,12 @@ def triangle(shape, processors):
 
 
 def cases():
-    yield from (chain(64, 64, 1, "f16"), chain(128, 80, 1, "bf16"), chain(128, 128, 2, "bf16"), chain(192, 64, 3, "f16"))
+    yield from (
+        chain(64, 64, 1, "f16"),
+        chain(128, 80, 1, "bf16"),
+        chain(128, 128, 2, "bf16"),
+        chain(192, 64, 3, "f16"),
+    )
     yield from (web(128, 1, "f32"), web(128, 2, "f16"), web(64, 2, "f32"))
     for shape, processors in (((1, 1, 1), 2), ((2, 4, 1), 3), ((3, 5, 2), 4), ((1, 7, 3), 6), ((3, 3, 1), 5)):
         yield triangle(shape, processors)

@@ -18,7 +18,7 @@ void Lowering::lower(BulkLoadOp op) {
   Fragment buffer = get(op.getBuffer());
   BufferType type = op.getBuffer().getType();
   auto map = op.getMap().getDefiningOp<TensorMapOp>();
-  int64_t rows = type.getRank() == 2 ? map.getBox()[1] : 1,
+  int64_t rows = llvm::product_of(map.getBox().drop_front()),
           perSlab = type.getRowCount() / rows;
   int64_t parts = op.getMulticast() ? schedule.getCluster() : 1;
   size_t dims = op.getOffsets().size();
@@ -64,12 +64,19 @@ static Value getHolderIndex(ThreadBuilder &b, const Layout &layout) {
 
 void Lowering::lower(BulkStoreOp op) {
   BufferType piece = op.getPiece();
-  Layout layout = getLayout(op.getTile()), inPiece = layout;
+  // The pieces are cut from the matrix in which the leading axes count as one.
+  ArrayRef<int64_t> shape = tile::getShape(op.getTile());
+  Layout whole = getLayout(op.getTile());
+  Layout layout =
+      shape.size() == 2
+          ? whole
+          : *whole.reshape({llvm::product_of(shape.drop_back()), shape.back()});
+  Layout inPiece = layout;
   for (auto [axis, size] : llvm::enumerate(piece.getShape()))
     inPiece = inPiece.takeFront(axis, size).value_or(inPiece);
   Position all = layout.getFragmentShape(), each = inPiece.getFragmentShape();
   Fragment fragment = get(op.getTile());
-  SmallVector<Position> positions = layout.getRegisterPositions();
+  SmallVector<Position> positions = whole.getRegisterPositions();
   int64_t slots = op.getSlotsAttr().getInt();
   size_t dims = op.getOffsets().size();
 
@@ -84,7 +91,7 @@ void Lowering::lower(BulkStoreOp op) {
           resize(apply<arith::MinUIOp>(getScalar(offset), kFarOutside), 32));
       if (axis >= 0)
         corner.back() =
-            add(corner.back(), getThreadOffset(layout, axis, Unit::Warp));
+            add(corner.back(), getThreadOffset(whole, axis, Unit::Warp));
     }
     Value isSender = elect();
     for (auto [number, block] :

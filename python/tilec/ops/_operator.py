@@ -10,7 +10,9 @@ import functools
 import inspect
 import itertools
 import re
+import zlib
 from collections.abc import Callable
+from types import CodeType
 from typing import Any, TypeVar, overload
 
 import torch
@@ -37,10 +39,18 @@ SUFFIX = "_"
 taken_names: set[str] = set()
 
 
-def choose_name(function: Function) -> str:
+def describe_code(code: CodeType) -> str:
+    constants = [describe_code(each) if isinstance(each, CodeType) else each for each in code.co_consts]
+    return repr((code.co_code, code.co_names, code.co_varnames, constants))
+
+
+def choose_name(function: Function, backward: Function | None) -> str:
     """A name of its own, since registering one again would change what older operators compile to."""
     stem = re.sub(r"\W", "", function.__name__, flags=re.ASCII).lstrip("_") or "kernel"
     namespace = "tilec" if function.__module__.startswith("tilec.ops.") else "tilec_user"
+    # torch.compile's cache on disk knows an operator by name alone, and would keep a gradient that has been edited.
+    if inspect.isfunction(backward):
+        stem += f"_{zlib.crc32(describe_code(backward.__code__).encode()):08x}"
     suffixes = itertools.chain([""], (f"_{number}" for number in itertools.count(2)))
     name = next(name for suffix in suffixes if (name := f"{namespace}::{stem}{suffix}") not in taken_names)
     taken_names.add(name)
@@ -172,7 +182,7 @@ def make_operator(target: Function, backward: Function | None, mutates: tuple[st
     written = [names.index(name) for name in mutates]
 
     mutated = [name + suffix for name in mutates]
-    registered = torch.library.custom_op(choose_name(function), function, mutates_args=mutated, schema=schema)
+    registered = torch.library.custom_op(choose_name(function, backward), function, mutates_args=mutated, schema=schema)
     # On fake tensors a kernel only makes its outputs.
     registered.register_fake(function)
     gradient = Gradient(function.__name__, names, backward)
