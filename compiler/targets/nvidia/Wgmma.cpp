@@ -110,36 +110,44 @@ void Lowering::lower(MmaAsyncOp op) {
                      a ? ", " + std::to_string(int{a->isTransposed()}) : "",
                      int{b.isTransposed()});
 
-  Fragment sums = get(op.getAcc());
+  // All the instructions are one asm, since LLVM's time goes by how often the
+  // accumulator passes through one.
+  Fragment sums = get(op.getAcc()), operands;
+  auto pass = [&](Value operand) {
+    operands.push_back(operand);
+    return "$" + std::to_string(sums.size() + operands.size() - 1);
+  };
+  auto list = [](ArrayRef<std::string> names) {
+    return "{" + llvm::join(names, ", ") + "}";
+  };
+  std::string accumulate = pass(getScalar(op.getAccumulate())),
+              always = pass(boolean(true));
   SmallVector<int64_t> rowOffsets = layout.getRegisterOffsets(0);
+  SmallVector<std::string> lines;
   ptx("wgmma.fence.sync.aligned;");
   for (const Position &at :
        listPositions({steps, blocks, llvm::divideCeilSigned(columns, width)})) {
     int64_t k = first + (at[0] * depth), block = at[1], column = at[2] * width;
     int64_t count = std::min(width, columns - column) / 2;
-    auto getSum = [&](int64_t i) -> Value & {
-      return sums[flatten(
-          {(2 * block) + (i / 2 % 2), (column / 4) + (2 * (i / 4)) + (i % 2)},
-          shape)];
+    auto nameSum = [&](int64_t i) {
+      return "$" +
+             std::to_string(flatten({(2 * block) + (i / 2 % 2),
+                                     (column / 4) + (2 * (i / 4)) + (i % 2)},
+                                    shape));
     };
-    Fragment operands{b.get(column, k), at[0] == 0
-                                            ? getScalar(op.getAccumulate())
-                                            : boolean(true)};
-    if (a)
-      operands.push_back(a->get(rowOffsets[2 * block], k));
-    else
-      llvm::append_range(
-          operands, ArrayRef(aWords).slice(4 * ((at[0] * blocks) + block), 4));
-    std::string text = formatv(
-        "wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2} {3}, {4}, ${5}, ${6}{7};",
-        2 * count, depth, types, listOperands(0, count),
-        a ? "$" + std::to_string(count + 2) : listOperands(count + 2, 4), count,
-        count + 1, flags);
-    Fragment before = llvm::map_to_vector(
-        llvm::seq(count), [&](int64_t i) -> Value { return getSum(i); });
-    for (auto [i, sum] : llvm::enumerate(updatePtx(text, before, operands)))
-      getSum(i) = sum;
+    std::string rhs = pass(b.get(column, k));
+    std::string lhs =
+        a ? pass(a->get(rowOffsets[2 * block], k))
+          : list(llvm::map_to_vector(
+                ArrayRef(aWords).slice(4 * ((at[0] * blocks) + block), 4),
+                pass));
+    lines.push_back(formatv(
+        "wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2} {3}, {4}, {5}, {6}{7};",
+        2 * count, depth, types,
+        list(llvm::map_to_vector(llvm::seq(count), nameSum)), lhs, rhs,
+        at[0] == 0 ? accumulate : always, flags));
   }
+  sums = updatePtx(llvm::join(lines, "\n\t"), sums, operands);
   ptx("wgmma.commit_group.sync.aligned;");
   set(op, sums);
 }
