@@ -17,10 +17,11 @@ from tilec import ops
         ((2, 72, 8, 8), (136, 72, 3, 3), {"padding": 1}, True),
         ((1, 3, 13, 18), (10, 3, 5, 4), {"stride": (2, 3), "padding": (2, 1)}, False),
         ((3, 16, 9, 7), (24, 16, 3, 2), {"stride": 2, "padding": (0, 4), "dilation": (2, 3)}, True),
+        ((2, 32, 6, 4), (16, 32, 3, 3), {"stride": 2, "padding": 1}, True),
         ((5, 32, 6, 5), (8, 32, 1, 1), {"stride": 2}, True),
         ((0, 16, 4, 4), (16, 16, 3, 3), {}, True),
     ],
-    ids=["plain", "misaligned", "dilated", "pointwise", "empty"],
+    ids=["plain", "misaligned", "dilated", "strided", "pointwise", "empty"],
 )
 def test_conv2d(images, filters, settings, channels_last, device):
     inputs = [integers(*shape, device=device, dtype=torch.half) for shape in (images, filters, filters[:1])]

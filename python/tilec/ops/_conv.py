@@ -13,7 +13,7 @@ from tilec.ops._operator import operator
 
 conv_kernel = standard("conv", "conv2d")
 weights_kernel = standard("conv", "conv2d_weights")
-copy_kernel = standard("conv", "split_phases")
+pad_kernel = standard("conv", "pad_images")
 
 Pair = Sequence[int]
 
@@ -43,23 +43,38 @@ def choose_width(count: int, most: int) -> int:
     return min(most, max(16, 1 << (count - 1).bit_length()))
 
 
+def pad(t: Tensor, *shape: int) -> Tensor:
+    copy = t.new_empty((t.shape[0], *shape))
+    pad_kernel(t, copy, BC=choose_width(shape[2], 64))
+    return copy
+
+
 def align(t: Tensor) -> Tensor:
     """`t`, or a copy, whose channels are contiguous and start at multiples of 16 bytes."""
     step = max(1, 16 // t.itemsize)
     if t.stride(3) == 1 and all(stride % step == 0 for stride in (t.storage_offset(), *t.stride()[:3])):
         return t
-    copy = t.new_empty((*t.shape[:3], round_up(t.shape[3], step)))[..., : t.shape[3]]
-    copy_kernel(t, copy[None], U=1, V=1)
-    return copy
+    return pad(t, *t.shape[1:3], round_up(t.shape[3], step))[..., : t.shape[3]]
+
+
+def split_by_stride(x: Tensor, stride: Pair, chunk: int) -> Tensor:
+    """The form in which the kernels take images. It is a view if they are dense, and their sizes divide."""
+    if max(stride) == 1:
+        return align(x)[:, :, None]
+    shape = tuple(map(round_up, x.shape[1:], (*stride, chunk)))
+    if shape != x.shape[1:] or not x.is_contiguous():
+        x = pad(x, *shape)
+    return x.view(len(x), shape[0] // stride[0], stride[0], shape[1] // stride[1], stride[1] * shape[2])
 
 
 def place_taps(stride: Pair, padding: Pair, dilation: Pair) -> dict[str, int]:
-    return dict(zip(("U", "V", "top", "left", "down", "right"), (*stride, *padding, *dilation), strict=True))
+    return dict(zip(("V", "top", "left", "down", "right"), (stride[1], *padding, *dilation), strict=True))
 
 
-def launch(x: Tensor, w: Tensor, y: Tensor, bias: Tensor | None, taps: dict[str, int]) -> None:
-    depth = choose_width(x.shape[3], 128 // x.itemsize)
-    conv_kernel(x, w, y, bias=bias, BC=depth, **choose_box(*y.shape[:3], 128), **taps)
+def launch(x: Tensor, w: Tensor, y: Tensor, bias: Tensor | None, stride: Pair, padding: Pair, dilation: Pair) -> None:
+    chunk = choose_width(x.shape[3], 128 // x.itemsize)
+    settings = choose_box(*y.shape[:3], 128) | place_taps(stride, padding, dilation)
+    conv_kernel(split_by_stride(x, stride, chunk), w, y, bias=bias, BC=chunk, **settings)
 
 
 @operator
@@ -77,7 +92,7 @@ def find_input_gradient(grad: Tensor, w: Tensor, size: Pair, stride: Pair, paddi
             starts.append((first * gap - place - pad) // step)
             gaps.append(-(gap // math.gcd(step, gap)))
         if (reaching := w[:, taps[0], taps[1]]).numel():
-            launch(grad, reaching, part, None, place_taps((1, 1), starts, gaps))
+            launch(grad, reaching, part, None, (1, 1), starts, gaps)
         else:
             part.zero_()
     return dx
@@ -89,7 +104,14 @@ def find_weight_gradient(grad: Tensor, x: Tensor, size: Pair, stride: Pair, padd
     if has_memory(dw) and dw.numel():
         widths = {"BF": max(64, choose_width(grad.shape[3], 128)), "BC": choose_width(x.shape[3], 512 // x.itemsize)}
         box = choose_box(*grad.shape[:3], 128 // x.itemsize)
-        weights_kernel(align(x), align(grad), dw, **widths, **box, **place_taps(stride, padding, dilation))
+        weights_kernel(
+            split_by_stride(x, stride, widths["BC"]),
+            align(grad),
+            dw,
+            **widths,
+            **box,
+            **place_taps(stride, padding, dilation),
+        )
     return dw
 
 
@@ -114,8 +136,7 @@ def convolve(x: Tensor, w: Tensor, bias: Tensor | None, stride: Pair, padding: P
     if has_memory(y):
         if w.shape[1:3] == (1, 1) and not any(padding):  # One tap needs only the pixels that the stride meets.
             x, stride = x[:, :: stride[0], :: stride[1]], (1, 1)
-        # A strided convolution copies its input anyway.
-        launch(x if max(stride) > 1 else align(x), align(w), y, bias, place_taps(stride, padding, dilation))
+        launch(x, align(w), y, bias, stride, padding, dilation)
     return y
 
 
