@@ -18,6 +18,7 @@ nanobind_add_module(TilePython STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE
   native/Kernel.cpp
   native/Module.cpp)
 target_link_libraries(TilePython PRIVATE TileShared)
+keep_standard_library_private(TilePython)
 target_compile_definitions(TilePython PRIVATE TILEC_VERSION="${PROJECT_VERSION}")
 target_compile_options(TilePython PRIVATE -O2)
 set(package ${CMAKE_CURRENT_BINARY_DIR}/tilec)

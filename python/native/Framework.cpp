@@ -61,6 +61,23 @@ static Array readCapsule(nb::object capsule) {
   throw nb::buffer_error("its __dlpack__ gave no DLPack capsule");
 }
 
+/// Only that part of a conjugate is a negated view, and asking takes long.
+static bool mayBeImaginaryPart(const DLTensor &tensor) {
+  for (int dim = 0; tensor.strides && dim < tensor.ndim; ++dim)
+    if (tensor.strides[dim] % 2 != 0 && tensor.shape[dim] > 1)
+      return false;
+  return tensor.dtype.code == kDLFloat;
+}
+
+/// CuPy divides a negative stride by the element's size as if it were unsigned.
+static void restoreSigns(const DLTensor &tensor) {
+  int64_t bytes = tensor.dtype.bits / 8;
+  for (int dim = 0; bytes > 1 && tensor.strides && dim < tensor.ndim; ++dim)
+    if (int64_t &stride = tensor.strides[dim]; stride > INT64_MAX / bytes)
+      stride =
+          static_cast<int64_t>(static_cast<uint64_t>(stride) * bytes) / bytes;
+}
+
 Array Framework::view(nb::handle array, std::optional<void *> stream) const {
   Array result;
   if (api && !stream) {
@@ -71,12 +88,12 @@ Array Framework::view(nb::handle array, std::optional<void *> stream) const {
                                : nb::object(nb::none());
     nb::object exported = exportArray(array, number);
     result = readCapsule(exported[0]);
+    restoreSigns(result.tensor);
     if (nb::object type = exported[1]; !type.is_none())
       result.tensor.dtype = unpackType(nb::cast<int>(type));
     result.isReadOnly |= nb::cast<bool>(exported[2]);
   }
-  // Only the imaginary part of a conjugate is such a view.
-  if (result.tensor.dtype.code == kDLFloat && !isNegated.is_none() &&
+  if (!isNegated.is_none() && mayBeImaginaryPart(result.tensor) &&
       isNegated(array).is(Py_True))
     throw nb::buffer_error("it is a negated view; pass its resolve_neg()");
   return result;
@@ -92,14 +109,20 @@ void *Framework::getStream(DLDevice device) const {
   return stream;
 }
 
-nb::object Framework::allocate(nb::handle like, const DLTensor &wanted) const {
-  nb::object shape = nb::steal(PyTuple_New(wanted.ndim));
-  if (!shape)
+static nb::object makeTuple(const int64_t *values, int count) {
+  nb::object tuple = nb::steal(PyTuple_New(count));
+  if (!tuple)
     throw nb::python_error();
-  for (int dim = 0; dim < wanted.ndim; ++dim)
-    PyTuple_SetItem(shape.ptr(), dim,
-                    nb::int_(wanted.shape[dim]).release().ptr());
-  return allocateArray(like, shape, packType(wanted.dtype));
+  for (int i = 0; i < count; ++i)
+    PyTuple_SetItem(tuple.ptr(), i, nb::int_(values[i]).release().ptr());
+  return tuple;
+}
+
+nb::object Framework::allocate(nb::handle like, const DLTensor &wanted) const {
+  return allocateArray(
+      like, makeTuple(wanted.shape, wanted.ndim),
+      makeTuple(wanted.strides, wanted.ndim), packType(wanted.dtype),
+      wanted.device.device_type == kDLCPU ? -1 : wanted.device.device_id);
 }
 
 void Framework::finish(DLDevice device) const {

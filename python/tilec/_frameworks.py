@@ -16,6 +16,8 @@ from tilec._types import BY_CODE, BY_FOREIGN_NAME, TYPES
 # A capsule, the code of the true element type if the capsule's is a stand-in, and whether the array is read-only.
 Export = tuple[object, int | None, bool]
 
+Sizes = tuple[int, ...]
+
 DLPACK_CUDA = (2, 13)
 # DLPack's names for CUDA's default stream, and for no synchronisation.
 DEFAULT_STREAM, NO_STREAM = 1, -1
@@ -64,7 +66,8 @@ class Framework:
     def get_stream(self, device: int) -> int:
         return 0
 
-    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> Any:
+    def allocate(self, like: Any, shape: Sizes, strides: Sizes, code: int, device: int) -> Any:
+        """The strides are row-major, and the device is -1 for the CPU."""
         if not hasattr(like, "__array_namespace__"):
             raise TypeError(f"error: tilec cannot allocate a {type(like).__name__}; pass every output")
         library = like.__array_namespace__()
@@ -96,7 +99,7 @@ class NumPy(Framework):
         array, code = disguise_extended_type(array)
         return get_capsule(array, None), code, False
 
-    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> Any:
+    def allocate(self, like: Any, shape: Sizes, strides: Sizes, code: int, device: int) -> Any:
         return sys.modules["numpy"].empty(shape, find_numpy_type(code))
 
 
@@ -114,8 +117,8 @@ class CuPy(Framework):
     def get_stream(self, device: int) -> int:
         return int(self.cupy.cuda.get_current_stream(device).ptr)
 
-    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> Any:
-        with self.cupy.cuda.Device(like.device.id):
+    def allocate(self, like: Any, shape: Sizes, strides: Sizes, code: int, device: int) -> Any:
+        with self.cupy.cuda.Device(device):
             return self.cupy.empty(shape, find_numpy_type(code))
 
 
@@ -125,7 +128,7 @@ class Jax(Framework):
             raise BufferError("JAX is tracing it; call the kernel outside jit, or through jax.pure_callback")
         return get_capsule(array.block_until_ready(), stream or 0), None, True
 
-    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> Any:
+    def allocate(self, like: Any, shape: Sizes, strides: Sizes, code: int, device: int) -> Any:
         jax, wanted = sys.modules["jax"], find_numpy_type(code)
         if jax.dtypes.canonicalize_dtype(wanted) != wanted:
             raise TypeError(f"error: an output holds {BY_CODE[code]}, for which JAX needs jax_enable_x64")
@@ -141,6 +144,10 @@ class Torch(Framework):
         self.torch = sys.modules["torch"]
         self.is_negated = self.torch._C.TensorBase.is_neg
         self.types = {each.code: getattr(self.torch, each.foreign_name) for each in TYPES}
+        # What Inductor's own code allocates with. It skips the dispatcher, which takes as long as a launch.
+        self.allocate_quickly: Any = getattr(self.torch._C._dynamo.guards, "_empty_strided_cuda", None)
+        self.get_current_device: Any = getattr(self.torch._C, "_cuda_getDevice", None)
+        self.plain_types = (self.torch.Tensor, self.torch.nn.Parameter) if self.allocate_quickly else ()
         self.byte_floats = {self.types[each.code]: each.code for each in TYPES if each.name.startswith("f8")}
 
     def export(self, array: Any, stream: int | None) -> Export:
@@ -152,7 +159,9 @@ class Torch(Framework):
     def get_stream(self, device: int) -> int:
         return int(self.torch._C._cuda_getCurrentRawStream(device))
 
-    def allocate(self, like: Any, shape: tuple[int, ...], code: int) -> Any:
+    def allocate(self, like: Any, shape: Sizes, strides: Sizes, code: int, device: int) -> Any:
+        if device >= 0 and type(like) in self.plain_types and device == self.get_current_device() and 0 not in shape:
+            return self.allocate_quickly(shape, strides, self.types[code])
         return like.new_empty(shape, dtype=self.types[code])
 
 

@@ -14,14 +14,14 @@ from kit import KERNELS, integers, load_fresh
 import tilec
 
 
-def test_importing_and_loading_leave_frameworks_and_the_driver_alone(run_python):
+def test_importing_and_loading_leave_frameworks_and_their_libraries_alone(run_python):
     script = f"""
         import sys, tilec
         tilec.load({str(KERNELS)!r}, target="sm_90a")
         print([name for name in ("torch", "numpy", "inspect") if name in sys.modules])
-        print("libcuda" in open("/proc/self/maps").read())
+        print([name for name in ("libcuda", "libstdc++") if name in open("/proc/self/maps").read()])
     """
-    assert run_python(script) == "[]\nFalse"
+    assert run_python(script) == "[]\n[]"
 
 
 def test_threads_share_a_cold_kernel(device):

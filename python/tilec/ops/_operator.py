@@ -111,45 +111,49 @@ class Gradient:
         for each in self.wanted:
             if each not in (*inputs, "output", "needs"):
                 raise TypeError(f"'backward' takes '{each}', which is not 'output', 'needs' or one of {inputs}")
+        self.kept = [(each, inputs.index(each)) for each in self.wanted if each in inputs]
+        self.keeps_output = "output" in self.wanted and "output" not in inputs
 
     def save(self, ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        values = dict(zip(self.inputs, inputs, strict=True))
-        tensors, ctx.others, ctx.names = [], {}, []
-        for name in self.wanted:
-            if isinstance(values.get(name), Tensor):
-                tensors.append(values[name])
-                ctx.names.append(name)
-            elif name in values:
-                ctx.others[name] = values[name]
-        ctx.has_several = isinstance(output, tuple)
-        if ctx.has_several:
+        tensors, others = [], {}
+        for name, index in self.kept:
+            if isinstance(inputs[index], Tensor):
+                tensors.append(inputs[index])
+            else:
+                others[name] = inputs[index]
+        has_several = isinstance(output, tuple)
+        if has_several:
             ctx.set_materialize_grads(False)
-        if "output" in self.wanted and "output" not in values:
-            tensors += output if ctx.has_several else [output]
+        if self.keeps_output:
+            tensors += output if has_several else [output]
+        ctx.rest = others, has_several
         ctx.save_for_backward(*tensors)
 
     def backward(self, ctx: Any, *grads: Any) -> tuple[Any, ...]:
         if self.function is None:
             raise RuntimeError(f"the operator '{self.name}' has no gradient; give tilec.ops.operator a 'backward'")
-        saved, count = ctx.saved_tensors, len(ctx.needs_input_grad)
-        values = ctx.others | dict(zip(ctx.names, saved, strict=False))
-        if len(saved) > len(ctx.names):
-            values["output"] = saved[len(ctx.names) :] if ctx.has_several else saved[-1]
+        saved, count, (others, has_several) = ctx.saved_tensors, len(ctx.needs_input_grad), ctx.rest
+        names = [name for name, _ in self.kept if name not in others]
+        values = others | dict(zip(names, saved, strict=False))
+        if self.keeps_output:
+            values["output"] = saved[len(names) :] if has_several else saved[-1]
         if "needs" in self.wanted and "needs" not in values:
             values["needs"] = (*ctx.needs_input_grad, *[False] * (len(self.inputs) - count))
-        result = self.function(grads if ctx.has_several else grads[0], **values)
+        result = self.function(grads if has_several else grads[0], **values)
         results = tuple(result) if isinstance(result, (tuple, list)) else (result,)
         return (*results, *[None] * count)[:count]
 
 
-def make_autograd_function(function: Function, gradient: Gradient) -> Any:
+def make_differentiable(function: Function, gradient: Gradient) -> Any:
     def forward(ctx: Any, *args: Any) -> Any:
         output = function(*args)
         gradient.save(ctx, args, output)
         return output
 
     members = {"forward": staticmethod(forward), "backward": staticmethod(gradient.backward)}
-    return type(function.__name__, (torch.autograd.Function,), members)
+    subclass = type(function.__name__, (torch.autograd.Function,), members)
+    # The `apply` that is written in Python only adds functorch's transforms, which never come this way.
+    return super(torch.autograd.Function, subclass).apply
 
 
 def make_binder(function: Function) -> Callable[[tuple[Any, ...], dict[str, Any]], tuple[Any, ...]]:
@@ -188,7 +192,7 @@ def make_operator(target: Function, backward: Function | None, mutates: tuple[st
     gradient = Gradient(function.__name__, names, backward)
     if backward:
         registered.register_autograd(gradient.backward, setup_context=gradient.save)
-    differentiable = make_autograd_function(function, gradient).apply
+    differentiable = make_differentiable(function, gradient)
 
     def dispatch(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         return registered(*args, **{name + suffix: value for name, value in kwargs.items()})
