@@ -17,6 +17,7 @@ add_tile_library(TileSchedule
   PlanDots.cpp
   PlanOverlap.cpp
   PlanRings.cpp
+  Revisits.cpp
   ScalarSlice.cpp
   SinkPastDots.cpp
   SplitRoles.cpp

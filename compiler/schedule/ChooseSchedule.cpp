@@ -2,6 +2,7 @@
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Plan.h"
 #include "compiler/schedule/Registers.h"
+#include "compiler/schedule/Revisits.h"
 #include "compiler/schedule/Tma.h"
 #include "compiler/transforms/Analysis.h"
 
@@ -225,8 +226,7 @@ void Scheduler::chooseCluster() {
 /// Whether `write`, a store or an add, may finish after the ops that follow it.
 static bool canFinishLate(tile::AccessOpInterface write, tile::GridOp grid) {
   bool adds = isUnorderedAdd(write);
-  auto loop = write->getParentOfType<LoopLikeOpInterface>();
-  if (!adds && (!isa<tile::StoreOp>(write) || (loop && grid->isAncestor(loop))))
+  if (!adds && (!isa<tile::StoreOp>(write) || mayRevisit(write, grid)))
     return false;
   return !grid.walk([&](tile::AccessOpInterface other) {
                 auto atomic = dyn_cast<tile::AtomicOp>(*other);

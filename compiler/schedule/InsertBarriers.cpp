@@ -245,19 +245,54 @@ static bool precedesAsyncProxy(Operation *op) {
   });
 }
 
+/// The first op after `access` that relies on a fence in between: for a read
+/// that is its stage's release, and for a write whatever hands it on.
+static Operation *findDeadline(Operation *access) {
+  auto releasesIt = [&](Operation *op) {
+    auto release = dyn_cast<ReleaseOp>(op);
+    return release && llvm::any_of(access->getOperands(), [&](Value buffer) {
+             auto await = buffer.getDefiningOp<AwaitOp>();
+             return await && await.getRing() == release.getRing();
+           });
+  };
+  bool onlyReads = !isa<AwaitOp, WriteOp>(access);
+  Operation *op = access->getNextNode();
+  for (; op && op->getNumRegions() == 0 && !releasesIt(op) &&
+         !op->hasTrait<OpTrait::IsTerminator>();
+       op = op->getNextNode())
+    if (!onlyReads && !isMemoryEffectFree(op) &&
+        !isa<AllocOp, AwaitOp, MmaStartOp, MmaWaitOp, ProxyFenceOp, ReadOp,
+             ReleaseOp, WriteOp>(op))
+      break;
+  return op;
+}
+
+/// Each fence stands as late as it may, so that it serves the most accesses.
+static void insertFences(Block *block) {
+  SmallPtrSet<Operation *, 4> deadlines;
+  auto fenceBefore = [&](Block::iterator place, Location loc) {
+    OpBuilder b(block, place);
+    ProxyFenceOp::create(b, loc);
+    deadlines.clear();
+  };
+  for (Operation &op : *block) {
+    if (deadlines.contains(&op))
+      fenceBefore(op.getIterator(), op.getLoc());
+    if (precedesAsyncProxy(&op))
+      deadlines.insert(findDeadline(&op));
+  }
+  if (!deadlines.empty())
+    fenceBefore(block->end(), block->back().getLoc());
+}
+
 namespace {
 struct InsertBarriers : impl::InsertBarriersBase<InsertBarriers> {
   void runOnOperation() override {
     getOperation()->walk([](ProgramOp program) {
-      program.walk([](Operation *op) {
-        if (precedesAsyncProxy(op) && !precedesAsyncProxy(op->getNextNode())) {
-          OpBuilder b(op->getNextNode());
-          ProxyFenceOp::create(b, op->getLoc());
-        }
-      });
       History history;
       BarrierInserter(program.getSchedule().getWarps())
           .visit(*program.getBody(), history);
+      program.walk(insertFences);
     });
   }
 };

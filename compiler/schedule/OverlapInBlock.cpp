@@ -65,6 +65,33 @@ static bool readsFrom(MmaOp mma, Value ring) {
   });
 }
 
+static int64_t countRegisters(Value value) {
+  if (!isa<RankedTensorType>(value.getType()))
+    return 0;
+  return getLayout(value).count(Unit::Register) *
+         tile::getElementBytes(value.getType()) / 4;
+}
+
+/// Whether `op` works out the left operand of a WGMMA.
+static bool makesOperand(Operation *op) {
+  return llvm::any_of(op->getUses(), [](OpOperand &use) {
+    Operation *user = use.getOwner();
+    return isa<tile::ReshapeOp>(user)
+               ? makesOperand(user)
+               : isWgmma(user) && use.getOperandNumber() == 0 &&
+                     isa<RankedTensorType>(use.get().getType());
+  });
+}
+
+/// Whether `tile`, or what elementwise ops make of it, is added to by a WGMMA.
+static bool isAccumulator(Value tile) {
+  return llvm::any_of(tile.getUsers(), [&](Operation *user) {
+    if (isWgmma(user))
+      return cast<MmaOp>(user).getAcc() == tile;
+    return isa<arith::MulFOp>(user) && isAccumulator(user->getResult(0));
+  });
+}
+
 namespace {
 
 /// Estimates the registers that tiles take between the ops of a block.
@@ -83,6 +110,7 @@ private:
 /// The WGMMAs that have been issued and not waited for, oldest first.
 class Flight {
 public:
+  Flight(Block &block, int64_t registers);
   void visit(Operation *op);
 
 private:
@@ -91,6 +119,8 @@ private:
     MmaOp mma;
     /// Null once a later group has taken the accumulator over.
     Value pending;
+    /// The registers of its left operand.
+    int64_t held;
     SmallVector<ReleaseOp, 1> releases;
   };
 
@@ -98,6 +128,11 @@ private:
   void waitBefore(Operation *op, size_t count);
 
   std::deque<Group> groups;
+  SmallVector<ReleaseOp> lateReleases;
+  /// The registers that operands in flight may hold while an op makes another.
+  DenseMap<Operation *, int64_t> room;
+  /// The ops that read what a WGMMA of the last iteration has summed.
+  DenseSet<Operation *> carriedReaders;
 };
 
 } // namespace
@@ -110,15 +145,13 @@ int64_t Pressure::getSize(Value value) {
   // These are worked out an element at a time, where they are used.
   Operation *op = value.getDefiningOp();
   bool isFleeting =
-      op && (isa<arith::ConstantOp, tile::BroadcastOp, tile::IotaOp>(op) ||
-             (op->hasTrait<OpTrait::Elementwise>() &&
-              llvm::all_of(op->getOperands(), [&](Value operand) {
-                return sizes.lookup_or(operand, 1) == 0;
-              })));
-  return sizes[value] = isFleeting
-                            ? 0
-                            : getLayout(value).count(Unit::Register) *
-                                  tile::getElementBytes(value.getType()) / 4;
+      op && !makesOperand(op) &&
+      (isa<arith::ConstantOp, tile::BroadcastOp, tile::IotaOp>(op) ||
+       (op->hasTrait<OpTrait::Elementwise>() &&
+        llvm::all_of(op->getOperands(), [&](Value operand) {
+          return sizes.lookup_or(operand, 1) == 0;
+        })));
+  return sizes[value] = isFleeting ? 0 : countRegisters(value);
 }
 
 Pressure::Pressure(Block &block) {
@@ -189,6 +222,19 @@ static void hoist(MmaOp mma, Pressure &pressure, int64_t registers) {
     op->moveBefore(place);
 }
 
+Flight::Flight(Block &block, int64_t registers) {
+  Pressure pressure(block);
+  for (Operation &op : block) {
+    if (makesOperand(&op))
+      room[&op] =
+          registers - kSpareRegisters - pressure.getBefore(op.getNextNode());
+    if (!isWgmma(&op) && llvm::any_of(op.getOperands(), [](Value operand) {
+          return isa<BlockArgument>(operand) && isAccumulator(operand);
+        }))
+      carriedReaders.insert(&op);
+  }
+}
+
 bool Flight::needs(Operation *op, Group &group) const {
   if (auto await = dyn_cast<AwaitOp>(op))
     return readsFrom(group.mma, await.getRing());
@@ -222,19 +268,53 @@ void Flight::waitBefore(Operation *op, size_t count) {
   groups.erase(landed.begin(), landed.end());
 }
 
+/// A stage that lanes have read needs a fence before its release. If its ring
+/// has another, the releases may gather at the block's end and share one.
+static bool canBeLate(ReleaseOp release) {
+  return release.getRing().getDefiningOp<RingOp>().getStages() > 1 &&
+         llvm::any_of(release->getBlock()->getOps<ReadOp>(), [&](ReadOp read) {
+           auto await = read.getBuffer().getDefiningOp<AwaitOp>();
+           return await && await.getRing() == release.getRing();
+         });
+}
+
 void Flight::visit(Operation *op) {
   if (auto release = dyn_cast<ReleaseOp>(op)) {
     for (Group &group : llvm::reverse(groups))
       if (readsFrom(group.mma, release.getRing()))
         return group.releases.push_back(release);
+    if (!groups.empty() && canBeLate(release))
+      lateReleases.push_back(release);
     return;
   }
   size_t count = groups.size();
   if (count > 0 && !isFence(op))
     while (count > 0 && !needs(op, groups[count - 1]))
       --count;
+  if (auto found = room.find(op); found != room.end()) {
+    size_t kept = groups.size();
+    for (int64_t left = found->second; kept > count; --kept)
+      if (groups[kept - 1].held > 0 && (left -= groups[kept - 1].held) < 0)
+        break;
+    count = kept;
+  }
   if (count > 0)
     waitBefore(op, count);
+  llvm::erase_if(lateReleases, [&](ReleaseOp release) {
+    if (isFence(op) ||
+        llvm::is_contained(op->getOperands(), release.getRing())) {
+      release->moveBefore(op);
+      return true;
+    }
+    return false;
+  });
+  // ptxas does not carry a wait over a loop's back edge, and would add one
+  // here.
+  if (!groups.empty() && carriedReaders.contains(op)) {
+    auto b = OpBuilder::atBlockBegin(op->getBlock());
+    MmaWaitOp::create(b, op->getLoc(), ValueRange(), /*keep=*/0);
+    carriedReaders.clear();
+  }
   if (!isWgmma(op))
     return;
 
@@ -246,7 +326,10 @@ void Flight::visit(Operation *op) {
   Value pending = earlier == groups.end()
                       ? startAccumulator(b, sum)
                       : std::exchange(earlier->pending, nullptr);
-  groups.push_back({mma, issue(b, mma, pending, b.boolean(!isZero(sum))), {}});
+  groups.push_back({mma,
+                    issue(b, mma, pending, b.boolean(!isZero(sum))),
+                    countRegisters(mma.getA()),
+                    {}});
   // An earlier group may be erased first.
   mma.getAccMutable().drop();
 }
@@ -261,7 +344,7 @@ void overlapInBlock(Block &block, int64_t registers) {
   for (MmaOp mma : llvm::to_vector(block.getOps<MmaOp>()))
     if (isWgmma(mma))
       hoist(mma, pressure, registers);
-  Flight flight;
+  Flight flight(block, registers);
   for (Operation &op : llvm::make_early_inc_range(block))
     flight.visit(&op);
   if (end)

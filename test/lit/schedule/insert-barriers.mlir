@@ -44,6 +44,28 @@ func.func @operand_written_before_a_loop(%n: i64, %t: !tile, %yes: i1) {
   return
 }
 
+// CHECK-LABEL: @reads_share_a_late_fence
+// CHECK: tilegpu.read
+// CHECK-NEXT: tilegpu.await
+// CHECK-NEXT: tilegpu.read
+// CHECK-NEXT: tilegpu.proxy_fence
+// CHECK-NEXT: tilegpu.release
+// CHECK-NEXT: tilegpu.release
+func.func @reads_share_a_late_fence(%n: i64) {
+  tilegpu.program on %n <target = "sm_90a", warps = 4> {
+  ^bb0(%i: i64, %count: i64, %rank: i64):
+    %first = tilegpu.ring tma stages 1 to 1 : !tilegpu.ring<!buffer>
+    %second = tilegpu.ring tma stages 1 to 1 : !tilegpu.ring<!buffer>
+    %a = tilegpu.await %first : !tilegpu.ring<!buffer>
+    %0 = tilegpu.read %a : !buffer -> !tile
+    %b = tilegpu.await %second : !tilegpu.ring<!buffer>
+    %1 = tilegpu.read %b : !buffer -> !tile
+    tilegpu.release %first : !tilegpu.ring<!buffer>
+    tilegpu.release %second : !tilegpu.ring<!buffer>
+  }
+  return
+}
+
 // CHECK-LABEL: @ordinary_read_before_a_refill
 // CHECK: tilegpu.read
 // CHECK-NEXT: tilegpu.proxy_fence
