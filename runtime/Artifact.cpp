@@ -1,7 +1,7 @@
 #include "runtime/Artifact.h"
 
 #include "runtime/Envelope.h"
-#include "runtime/Records.h"
+#include "runtime/PlanRecords.h"
 #include "runtime/Verify.h"
 
 #include <fmt/core.h>
@@ -27,38 +27,12 @@ static_assert(
 
 namespace records {
 
-using namespace plan;
-
-// A binding names every member, so none can be added and forgotten here.
-#define TILEC_RECORD(Type, ...)                                                \
-  static void listFields(auto &io, Type &value) {                              \
-    auto &[__VA_ARGS__] = value;                                               \
-    io(__VA_ARGS__);                                                           \
-  }
-
 TILEC_RECORD(ExtentExpr, kind, literal, name, operands)
 TILEC_RECORD(Parameter, kind, name, type, shape, optional, defaults, line,
              column)
 TILEC_RECORD(Signature, name, parameters)
 TILEC_RECORD(TensorFacts, unitDim, alignment, wholeRows, mappable)
 TILEC_RECORD(Specialization, constants, tensors, mayOverlap)
-TILEC_RECORD(TensorMap, address, elementBytes, kind, rank, extents, strides,
-             box, swizzleBytes)
-TILEC_RECORD(LaunchShape, threads, clusterSize, sharedBytes, overlapsPrevious)
-TILEC_RECORD(Compute, opcode, type, result, operands)
-TILEC_RECORD(Compare, relations, type, result, a, b)
-TILEC_RECORD(Convert, from, to, result, source)
-TILEC_RECORD(Copy, result, source, count)
-TILEC_RECORD(JumpUnless, condition, target)
-TILEC_RECORD(GetProcessors, result)
-TILEC_RECORD(Assert, condition, message)
-TILEC_RECORD(Print, text, values)
-TILEC_RECORD(Scratch, result, type, extents, alignment, zeroed, mappable,
-             prefix, suffix)
-TILEC_RECORD(MakeTensorMap, result, map, address, extents, strides)
-TILEC_RECORD(Launch, function, shape, persistent, clusters, parameters)
-TILEC_RECORD(Input, parameter, first)
-TILEC_RECORD(LaunchPlan, registers, inputs, steps)
 TILEC_RECORD(Variant, specialization, target, plan, ptx, cubin, remarks,
              figures)
 TILEC_RECORD(CompiledKernel, signature, variants)

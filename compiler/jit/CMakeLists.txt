@@ -1,4 +1,4 @@
 add_tile_library(TileJit
   JitKernel.cpp
   Simulate.cpp
-  LINK TileCuda TileDriver TileSim)
+  LINK TileSim TileTuning)

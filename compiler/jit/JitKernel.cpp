@@ -1,7 +1,6 @@
 #include "compiler/jit/JitKernel.h"
 
 #include "compiler/driver/Isolation.h"
-#include "compiler/driver/Variants.h"
 #include "runtime/api/Compiler.h"
 #include "runtime/cuda/CudaDevice.h"
 
@@ -12,31 +11,56 @@ using jit::JitKernel;
 
 Dispatcher::Selection JitKernel::select(const Call &call,
                                         const Request &request) {
-  Device *gpu =
+  cuda::CudaDevice *gpu =
       request.device == kCpu ? nullptr : &cuda::CudaDevice::get(request.device);
-  return {getRunner(request.device, call.getKey(), [&] {
-    return compile(call.getSpecialization(), getOptions(gpu), gpu);
-  })};
+  // The interpreter takes the first valid constants, and has no schedule.
+  tuning::Choice choice;
+  bool wantsToMeasure = gpu && request.tune,
+       measures = wantsToMeasure && !gpu->isCapturing(request.stream);
+  if (gpu || options.simulates) {
+    tuning::Tuner &tuner = getTuner(call, gpu);
+    tuning::Choice picked = tuner.pick(call);
+    choice = measures ? tuner.measure(call, *tuning::createTrack(*gpu),
+                                      request.stream)
+                      : picked;
+    if (choice != picked)
+      forgetSelections();
+  }
+  return {getRunner(
+              request.device, call.getKey() + formatChoice(choice),
+              [&] { return compile(getSubject(call, gpu).with(choice), gpu); }),
+          /*isProvisional=*/wantsToMeasure && !measures};
 }
 
-CompileOptions JitKernel::getOptions(const Device *gpu) const {
+tuning::Subject JitKernel::getSubject(const Call &call,
+                                      const Device *gpu) const {
   CompileOptions chosen = options.compile;
   if (gpu && !options.isTargetFixed)
     chosen.backend.target = &getTarget(gpu->getTarget());
-  return chosen;
+  return {*source, getSignature(), call.getSpecialization(), chosen};
 }
 
-Runner JitKernel::compile(const Specialization &specialization,
-                          const CompileOptions &chosen, Device *gpu) const {
+tuning::Tuner &JitKernel::getTuner(const Call &call,
+                                   const cuda::CudaDevice *gpu) {
+  std::unique_lock lock(tunersMutex);
+  TunerEntry &entry = tuners[{gpu, call.getKey()}];
+  lock.unlock();
+  std::scoped_lock making(entry.making);
+  if (!entry.tuner)
+    entry.tuner.emplace(getSubject(call, gpu), gpu ? gpu->getName() : "",
+                        gpu ? gpu->getProcessors() : kDefaultProcessors);
+  return *entry.tuner;
+}
+
+Runner JitKernel::compile(const tuning::Subject &subject, Device *gpu) const {
   if (gpu || options.simulates) {
-    Variant variant = getVariant(*source, getSignature(), specialization,
-                                 chosen, gpu ? Cubin::IfPossible : Cubin::Skip);
+    Variant variant = subject.compile(gpu ? Cubin::IfPossible : Cubin::Skip);
     return gpu ? loadRunner(*gpu, variant) : api::simulate(variant);
   }
   std::shared_ptr<Compilation> compilation;
   runIsolated([&] {
-    compilation = std::make_shared<Compilation>(*source, getSignature(),
-                                                specialization, chosen);
+    compilation = std::make_shared<Compilation>(
+        *source, getSignature(), subject.specialization, subject.options);
   });
   return [compilation](const Call &call, Stream) {
     runIsolated([&] { compilation->interpret(call, kDefaultProcessors); });

@@ -1,7 +1,7 @@
 #ifndef TILEC_COMPILER_JIT_JITKERNEL_H
 #define TILEC_COMPILER_JIT_JITKERNEL_H
 
-#include "compiler/driver/Compilation.h"
+#include "compiler/tuning/Tuner.h"
 #include "runtime/Dispatcher.h"
 
 namespace tilec::jit {
@@ -29,13 +29,21 @@ public:
 private:
   Selection select(const Call &call, const Request &request) override;
 
-  /// `options.compile`, with the target for `gpu`, which may be null.
-  driver::CompileOptions getOptions(const Device *gpu) const;
-  Runner compile(const Specialization &specialization,
-                 const driver::CompileOptions &chosen, Device *gpu) const;
+  /// In all of these, `gpu` is null for tensors in host memory.
+  tuning::Subject getSubject(const Call &call, const Device *gpu) const;
+  tuning::Tuner &getTuner(const Call &call, const cuda::CudaDevice *gpu);
+  Runner compile(const tuning::Subject &subject, Device *gpu) const;
 
   std::shared_ptr<const driver::Source> source;
   JitOptions options;
+
+  struct TunerEntry {
+    std::mutex making;
+    std::optional<tuning::Tuner> tuner;
+  };
+  std::mutex tunersMutex;
+  /// By GPU and the call's key.
+  std::map<std::pair<const Device *, std::string>, TunerEntry> tuners;
 };
 
 } // namespace tilec::jit

@@ -116,10 +116,10 @@ static void repack(tile::GridOp grid, tile::LoadOp model, unsigned unitDim) {
 
   // The dimensions that are contiguous in the source and the copy come last.
   auto order = llvm::to_vector(llvm::seq<int64_t>(type.getRank()));
-  llvm::stable_sort(order, [&](int64_t first, int64_t second) {
+  llvm::sort(order, [&](int64_t first, int64_t second) {
     auto rank = [&](int64_t dim) {
       return std::tuple(dim == unitDim, dim == type.getUnitDim(),
-                        model.getAxes()[dim] >= 0);
+                        model.getAxes()[dim] >= 0, dim);
     };
     return rank(first) < rank(second);
   });

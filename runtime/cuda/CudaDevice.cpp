@@ -227,6 +227,18 @@ void CudaDevice::fillZero(uint64_t address, size_t bytes, Stream stream) {
   driver.check(driver.fill(address, 0, bytes, stream), "clear memory");
 }
 
+void CudaDevice::copy(uint64_t to, uint64_t from, size_t bytes, Stream stream) {
+  ContextScope scope(driver, context);
+  driver.check(driver.copyOnDevice(to, from, bytes, stream), "copy on the GPU");
+}
+
+bool CudaDevice::isCapturing(Stream stream) {
+  ContextScope scope(driver, context);
+  int status = 0;
+  // The default stream refuses to say while one that it waits for is captured.
+  return driver.getCaptureStatus(stream, &status) != 0 || status != 0;
+}
+
 void CudaDevice::write(uint64_t address, std::span<const std::byte> data) {
   ContextScope scope(driver, context);
   driver.check(driver.copyToDevice(address, data.data(), data.size()),

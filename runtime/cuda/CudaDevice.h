@@ -20,6 +20,10 @@ public:
   const std::string &getName() const { return name; }
   Handle getContext() const { return context; }
 
+  /// Whether the work that is put in `stream` now goes into a graph.
+  bool isCapturing(Stream stream);
+  void copy(uint64_t to, uint64_t from, size_t bytes, Stream stream);
+
   std::string getTarget() const override;
   uint32_t getProcessors() const override { return processors; }
   uint64_t allocate(size_t bytes, Stream stream) override;

@@ -92,6 +92,8 @@ struct PoolProperties {
   X(fill, cuMemsetD8Async, uint64_t, unsigned char, size_t, Handle)            \
   X(copyToDevice, cuMemcpyHtoD_v2, uint64_t, const void *, size_t)             \
   X(copyToHost, cuMemcpyDtoH_v2, void *, uint64_t, size_t)                     \
+  X(copyOnDevice, cuMemcpyDtoDAsync_v2, uint64_t, uint64_t, size_t, Handle)    \
+  X(getCaptureStatus, cuStreamIsCapturing, Handle, int *)                      \
   X(createStream, cuStreamCreate, Handle *, unsigned)                          \
   X(destroyStream, cuStreamDestroy_v2, Handle)                                 \
   X(synchronize, cuStreamSynchronize, Handle)                                  \

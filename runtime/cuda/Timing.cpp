@@ -11,8 +11,17 @@ constexpr double kBurstMicroseconds = 8000;
 constexpr size_t kMostCallsInBurst = 400;
 constexpr int kBursts = 7;
 constexpr std::chrono::milliseconds kRest{40};
+constexpr double kSprintMicroseconds = 1500;
+constexpr size_t kSprints = 5;
+/// A rest of this many times a sprint keeps the GPU below its power limit.
+constexpr double kRestPerSprint = 4;
 
 using Owned = std::unique_ptr<void, Result (*)(Handle)>;
+
+struct Burst {
+  Owned graph;
+  double calls;
+};
 
 class Stopwatch {
 public:
@@ -21,6 +30,16 @@ public:
                                driver.destroyStream),
         start(create(driver.createEvent, 0), driver.destroyEvent),
         stop(create(driver.createEvent, 0), driver.destroyEvent) {}
+
+  /// Passes through `calls` that take about so many `microseconds`.
+  Burst captureBurst(std::span<const Enqueue> calls, double microseconds) {
+    Owned once = capture(calls, 1);
+    size_t passes = std::min(
+        static_cast<size_t>(microseconds / std::max(replay(once), 1.0)),
+        kMostCallsInBurst / calls.size());
+    return {passes > 1 ? capture(calls, passes) : std::move(once),
+            static_cast<double>(std::max<size_t>(passes, 1) * calls.size())};
+  }
 
   Owned capture(std::span<const Enqueue> calls, size_t passes) {
     check(driver.beginCapture(stream.get(), kCaptureRelaxed));
@@ -66,20 +85,42 @@ std::vector<double> timeCalls(CudaDevice &device,
                               std::span<const Enqueue> calls) {
   ContextScope scope(getDriver(), device.getContext());
   Stopwatch stopwatch(getDriver());
-  double onePass = std::max(stopwatch.replay(stopwatch.capture(calls, 1)), 1.0);
-  size_t passes = std::max<size_t>(
-      std::min(static_cast<size_t>(kBurstMicroseconds / onePass),
-               kMostCallsInBurst / calls.size()),
-      1);
-  Owned burst = stopwatch.capture(calls, passes);
+  Burst burst = stopwatch.captureBurst(calls, kBurstMicroseconds);
   std::vector<double> times;
   for (int i = 0; i < kBursts; ++i) {
     std::this_thread::sleep_for(kRest);
-    times.push_back(stopwatch.replay(burst) /
-                    static_cast<double>(passes * calls.size()));
+    times.push_back(stopwatch.replay(burst.graph) / burst.calls);
   }
   std::ranges::sort(times);
   return times;
+}
+
+std::vector<double> raceCalls(CudaDevice &device,
+                              std::span<const Contestant> contestants,
+                              const Progress &progress) {
+  ContextScope scope(getDriver(), device.getContext());
+  Stopwatch stopwatch(getDriver());
+  size_t count = contestants.size();
+  std::vector<Burst> sprints;
+  sprints.reserve(count);
+  for (const Contestant &calls : contestants)
+    sprints.push_back(stopwatch.captureBurst(calls, kSprintMicroseconds));
+
+  std::vector<std::vector<double>> times(count);
+  for (size_t turn = 0; turn < kSprints * count; ++turn) {
+    progress(turn, kSprints * count);
+    const Burst &sprint = sprints[turn % count];
+    double time = stopwatch.replay(sprint.graph);
+    times[turn % count].push_back(time / sprint.calls);
+    std::chrono::duration<double, std::micro> rest(kRestPerSprint * time);
+    std::this_thread::sleep_for(std::min<decltype(rest)>(rest, kRest));
+  }
+  std::vector<double> medians;
+  for (std::vector<double> &each : times) {
+    std::ranges::sort(each);
+    medians.push_back(each[kSprints / 2]);
+  }
+  return medians;
 }
 
 } // namespace tilec::cuda

@@ -19,6 +19,16 @@ using Enqueue = std::function<void(Stream)>;
 std::vector<double> timeCalls(CudaDevice &device,
                               std::span<const Enqueue> calls);
 
+/// Calls that do the same work on different memory.
+using Contestant = std::vector<Enqueue>;
+using Progress = std::function<void(size_t done, size_t all)>;
+
+/// Returns each contestant's median microseconds per call. They take turns, in
+/// bursts that are as short as will still tell them apart.
+std::vector<double> raceCalls(CudaDevice &device,
+                              std::span<const Contestant> contestants,
+                              const Progress &progress);
+
 } // namespace tilec::cuda
 
 #endif // TILEC_RUNTIME_CUDA_TIMING_H

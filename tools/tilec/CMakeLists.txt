@@ -9,12 +9,13 @@ add_tile_library(TileCommands
   Compare.cpp
   Compile.cpp
   Crash.cpp
+  Explain.cpp
   Files.cpp
   Memory.cpp
   Session.cpp
   Views.cpp
   Workload.cpp
-  LINK TileC TileCuda TileDriver TileNpy TileSim)
+  LINK TileC TileExplain TileNpy TileSim)
 
 find_package(CLI11 REQUIRED)
 add_library(TileCommandLine OBJECT CommandLine.cpp)

@@ -53,19 +53,39 @@ static void addCompilerOptions(CLI::App &command, Options &options) {
                    "Print the constants, compile times and register counts");
 }
 
-static void addDeviceOptions(CLI::App &command, Options &options) {
-  command
-      .add_option("--seed", options.seed,
-                  "Seeds random inputs and the simulator's order (default 0)")
-      ->type_name("N");
+static void addProcessorsOption(CLI::App &command, Options &options) {
   command
       .add_option("--processors", options.processors,
                   "The count of SMs that the call may use")
       ->check(CLI::Range(1, 1 << 16).description(""))
       ->type_name("N");
+}
+
+static void addExplainOptions(CLI::App &command, Options &options) {
+  addCompilerOptions(command, options);
+  addProcessorsOption(command, options);
+  command
+      .add_option("--gpu", options.gpu,
+                  "h100 (the default), h200, a100, b200 or rtx4090")
+      ->type_name("GPU");
+  command
+      .add_option("--html", options.html,
+                  "Write a page with drawings here, in place of the text")
+      ->type_name("PATH");
+}
+
+static void addDeviceOptions(CLI::App &command, Options &options) {
+  command
+      .add_option("--seed", options.seed,
+                  "Seeds random inputs and the simulator's order (default 0)")
+      ->type_name("N");
+  addProcessorsOption(command, options);
+  command.add_flag("--tune", options.tune,
+                   "Measure the likely candidates, and keep the winner");
   command
       .add_option("--ptx", options.editedPtx,
                   "Run this PTX in place of a one-grid kernel's own")
+      ->excludes("--tune")
       ->type_name("EDITED.ptx");
 }
 
@@ -123,6 +143,10 @@ static void dispatch(std::vector<std::string> words) {
     addCompilerOptions(*command, options);
     addDeviceOptions(*command, options);
   }
+  CLI::App *explainCommand =
+      addCommand(app, options, "explain",
+                 "Show a kernel's roofline, schedule and missed fast paths");
+  addExplainOptions(*explainCommand, options);
   addCommand(app, options, "check", "Report the errors in a file's kernels");
   std::string cacheAction = "list";
   CLI::App *cacheCommand =
@@ -133,14 +157,14 @@ static void dispatch(std::vector<std::string> words) {
   auto isFirst = [&](std::initializer_list<std::string_view> names) {
     return std::ranges::find(names, words.front()) != names.end();
   };
-  if (!words.empty() && !isFirst({"compile", "run", "bench", "check", "cache",
-                                  "-h", "--help", "--version"})) {
+  if (!words.empty() && !isFirst({"compile", "run", "bench", "explain", "check",
+                                  "cache", "-h", "--help", "--version"})) {
     const std::string &first = words.front();
     if (first.find_first_of("-./") == std::string::npos &&
         access(first.c_str(), F_OK) != 0)
       throw UsageError("error: '" + first +
                        "' is neither a file nor one of the commands compile, "
-                       "run, bench, check and cache");
+                       "run, bench, explain, check and cache");
     words.insert(words.begin(), "compile");
   }
   try {
@@ -160,6 +184,8 @@ static void dispatch(std::vector<std::string> words) {
     run(options);
   else if (benchCommand->parsed())
     bench(options);
+  else if (explainCommand->parsed())
+    explainKernel(options);
   else if (cacheCommand->parsed())
     (cacheAction == "clear" ? clearCache : listCache)();
   else

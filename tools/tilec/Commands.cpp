@@ -1,5 +1,6 @@
 #include "tools/tilec/Commands.h"
 
+#include "compiler/explain/Report.h"
 #include "runtime/cuda/Timing.h"
 #include "tools/tilec/Compare.h"
 #include "tools/tilec/Files.h"
@@ -54,6 +55,19 @@ std::vector<Block> runOnDevice(Device &device, const Executable &executable,
     device.release(address, nullptr);
   }
   return blocks;
+}
+
+/// Measures the likely candidates, so that `session` chooses the winner.
+void tune(const Session &session, const Workload &workload,
+          cuda::CudaDevice &gpu) {
+  std::vector<uint64_t> addresses = upload(gpu, workload.getBlocks());
+  Call call = completeCall(workload.bind(addresses));
+  tuning::Choice winner =
+      session.getTuner(call, &gpu)
+          .measure(call, *tuning::createTrack(gpu), nullptr);
+  for (uint64_t address : addresses)
+    gpu.release(address, nullptr);
+  printLine("tuned: " + formatChoice(winner));
 }
 
 std::vector<Block> runOnInterpreter(Compilation &compilation,
@@ -149,6 +163,10 @@ void run(const Options &options) {
     for (const Binding &save : saves)
       findSaved(workload, save.name);
     Call call = completeCall(workload.bind(workload.getBlocks()));
+    if (options.tune && kind == "cuda")
+      tune(session, workload, *static_cast<cuda::CudaDevice *>(device));
+    else if (options.tune)
+      printLine("tuned: nothing to measure, since " + kind + " is no GPU");
     std::vector<Block> results;
     Choice reference;
     if (device) {
@@ -159,7 +177,7 @@ void run(const Options &options) {
       reference.specialization = variant.specialization;
     } else {
       Compilation compilation =
-          session.startCompiling(kernel, session.choose(call, nullptr));
+          session.startCompiling(kernel, session.getDefaults(call, nullptr));
       results = runOnInterpreter(compilation, workload, processors);
     }
     workload.checkGuards(results);
@@ -193,11 +211,12 @@ void bench(const Options &options) {
       openGpu("'tilec run --device sim --counters' works without one");
   session.withWorkload(kernel, [&](Workload &workload) {
     workload.fill(options.seed);
-    Executable executable(
-        device,
-        session.getVariant(completeCall(workload.bind(workload.getBlocks())),
-                           device, Cubin::IfPossible),
-        options.processors);
+    if (options.tune)
+      tune(session, workload, device);
+    Call call = completeCall(workload.bind(workload.getBlocks()));
+    Executable executable(device,
+                          session.getVariant(call, device, Cubin::IfPossible),
+                          options.processors);
     workload.checkGuards(runOnDevice(device, executable, workload));
 
     size_t bytes = 0;
@@ -215,6 +234,15 @@ void bench(const Options &options) {
         "on {5}",
         kernel.name, median, times.front(), times.back(),
         static_cast<double>(bytes) / median / 1e3, device.getName()));
+    if (session.isCompiled())
+      return;
+    tuning::Estimate estimate =
+        explain::predict(session.getTuner(call, &device), call);
+    printLine(llvm::formatv(
+        "floor: {0}, which is {1:f0}% of that time; predicted: {2} us",
+        explain::formatFloor(estimate),
+        100 * std::max(estimate.computeFloor, estimate.memoryFloor) / median,
+        explain::formatQuantity(estimate.time)));
   });
 }
 

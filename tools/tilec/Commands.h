@@ -27,10 +27,12 @@ struct Options {
 
   std::string emit = "tilebin", output;
 
+  std::string gpu, html;
+
   std::string device = "auto", editedPtx;
   /// Each is `NAME=PATH`.
   std::vector<std::string> saves;
-  bool check = false, counters = false;
+  bool check = false, counters = false, tune = false;
   uint64_t seed = 0;
   uint32_t processors = 0;
   sim::Completion completion = sim::Completion::Seeded;
@@ -39,6 +41,7 @@ struct Options {
 void compile(const Options &options);
 void run(const Options &options);
 void bench(const Options &options);
+void explainKernel(const Options &options);
 void check(const Options &options);
 void listCache();
 void clearCache();

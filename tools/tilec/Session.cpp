@@ -1,6 +1,7 @@
 #include "tools/tilec/Session.h"
 
 #include "compiler/driver/Variants.h"
+#include "compiler/tuning/Winners.h"
 #include "runtime/Files.h"
 #include "tools/tilec/Files.h"
 
@@ -45,7 +46,7 @@ Session::Session(const Options &options)
         std::pair("--schedule", !options.schedule.empty()),
         std::pair("--debug", options.debug),
         std::pair("--ptx", !options.editedPtx.empty()),
-        std::pair("--check", options.check)})
+        std::pair("--tune", options.tune), std::pair("--check", options.check)})
     if (isGiven)
       getSource(option);
 }
@@ -85,11 +86,41 @@ void Session::withWorkload(const Signature &kernel,
   }
 }
 
-Choice Session::choose(const Call &call, const Device *device) const {
+Choice Session::getDefaults(const Call &call, const Device *device) const {
   Choice choice{call.getSpecialization(), compileOptions};
   if (device && options.target.empty())
     choice.options.backend.target = &driver::getTarget(device->getTarget());
   return choice;
+}
+
+tuning::Tuner &Session::getTuner(const Call &call, const Device *device) const {
+  const Signature &kernel = findKernel(call.getSignature().name);
+  auto [specialization, chosen] = getDefaults(call, device);
+  std::string name;
+  uint32_t processors =
+      tuning::findMachine("", chosen.backend.target->name).processors;
+  // Edited PTX needs the very choice that `--emit ptx` made.
+  if (device && options.editedPtx.empty()) {
+    const auto *gpu = dynamic_cast<const cuda::CudaDevice *>(device);
+    name = gpu ? gpu->getName() : "";
+    processors =
+        options.processors ? options.processors : device->getProcessors();
+  }
+  return tuners
+      .try_emplace(
+          kernel.name + " " + call.getKey(),
+          tuning::Subject{getSource("tuning"), kernel, specialization, chosen},
+          name, processors)
+      .first->second;
+}
+
+Choice Session::choose(const Call &call, const Device *device) const {
+  // With no extent to go by, the author's first candidate stands.
+  if (!device && tuning::getShapeClass(call).empty())
+    return getDefaults(call, device);
+  tuning::Tuner &tuner = getTuner(call, device);
+  tuning::Subject settled = tuner.getSubject().with(tuner.pick(call));
+  return {settled.specialization, settled.options};
 }
 
 driver::Compilation Session::startCompiling(const Signature &kernel,

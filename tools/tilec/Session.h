@@ -1,7 +1,7 @@
 #ifndef TILEC_TOOLS_TILEC_SESSION_H
 #define TILEC_TOOLS_TILEC_SESSION_H
 
-#include "compiler/driver/Compilation.h"
+#include "compiler/tuning/Tuner.h"
 #include "runtime/Artifact.h"
 #include "tools/tilec/Commands.h"
 #include "tools/tilec/Workload.h"
@@ -34,7 +34,13 @@ public:
                     llvm::ArrayRef<Signature> among = {}) const;
 
   /// For `device`'s own target, unless it is null or the command line has one.
+  Choice getDefaults(const Call &call, const Device *device) const;
+  /// The same, with what is left open settled for the call's extents.
   Choice choose(const Call &call, const Device *device) const;
+  /// The same one for all calls with one key, so that it knows what it
+  /// measured.
+  tuning::Tuner &getTuner(const Call &call, const Device *device) const;
+  bool isCompiled() const { return !source; }
   driver::Compilation startCompiling(const Signature &kernel,
                                      const Choice &choice) const;
   Variant compile(const Signature &kernel, const Choice &choice,
@@ -58,6 +64,8 @@ private:
   std::optional<driver::Source> source;
   std::vector<CompiledKernel> compiled;
   std::vector<Signature> kernels;
+  /// By the kernel's name and the call's key.
+  mutable std::map<std::string, tuning::Tuner> tuners;
 };
 
 } // namespace tilec::cli

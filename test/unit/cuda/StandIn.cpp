@@ -365,6 +365,13 @@ Result cuMemcpyHtoD_v2(uint64_t to, const void *from, size_t bytes) {
   return copy(std::bit_cast<void *>(to), from, bytes);
 }
 
+/// Only notes the copy, since a test's tensors may have no memory.
+Result cuMemcpyDtoDAsync_v2(uint64_t, uint64_t, size_t bytes, Handle stream) {
+  std::scoped_lock lock(mutex);
+  record.memoryCalls.emplace_back("copy " + std::to_string(bytes), stream);
+  return getGpu() ? 0 : kInvalidContext;
+}
+
 Result cuMemcpyDtoH_v2(void *to, uint64_t from, size_t bytes) {
   return copy(to, std::bit_cast<void *>(from), bytes);
 }
@@ -380,6 +387,11 @@ Result cuStreamBeginCapture_v2(Handle stream, int mode) {
   capturing = stream;
   isCaptureGlobal = mode == 0;
   captured = 0;
+  return 0;
+}
+
+Result cuStreamIsCapturing(Handle stream, int *status) {
+  *status = capturing && stream == capturing;
   return 0;
 }
 

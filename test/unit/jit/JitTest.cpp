@@ -350,11 +350,11 @@ TEST_F(Jit, ThreadsShareOneCompilation) {
   EXPECT_EQ(scale.countVariants(), 1U);
 }
 
-TEST_F(Jit, ExtentsNeverCompileAgain) {
+TEST_F(Jit, ExtentsOnlyPickAmongCandidates) {
   Kernel matmul = Kernel::load(EXAMPLES "/matmul.tile");
   for (int64_t m = 0; m < 300; ++m)
     multiply(matmul, m, 8 * (m % 7), 8 * (m % 11));
-  EXPECT_EQ(matmul.countVariants(), 1U);
+  EXPECT_EQ(matmul.countVariants(), 2U) << "for empty and for small products";
   EXPECT_TRUE(record.allocations.empty());
 }
 
@@ -431,6 +431,27 @@ TEST_F(Jit, AColdCallCanBeCaptured) {
   cuGraphDestroy(graph);
   EXPECT_EQ(record.launches.back().stream, &stream);
   EXPECT_FALSE(record.spoiledCapture);
+}
+
+TEST_F(Jit, TuningWaitsForTheCaptureToEnd) {
+  int stream = 0;
+  DLTensor from = x.view({kDLCUDA, 0}), to = y.view({kDLCUDA, 0});
+  auto countLaunches = [&] {
+    size_t before = record.launches.size();
+    scale.tune({from, to}, &stream);
+    return record.launches.size() - before;
+  };
+  cuStreamBeginCapture_v2(&stream, 0);
+  EXPECT_EQ(countLaunches(), 1);
+  void *graph = nullptr;
+  cuStreamEndCapture(&stream, &graph);
+  cuGraphDestroy(graph);
+  EXPECT_FALSE(record.spoiledCapture);
+
+  size_t allocations = record.allocations.size();
+  EXPECT_GT(countLaunches(), 2);
+  EXPECT_EQ(record.allocations.size(), allocations);
+  EXPECT_EQ(countLaunches(), 1);
 }
 
 TEST_F(Jit, AWarmCallAllocatesNothing) {

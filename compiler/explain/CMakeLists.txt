@@ -1,0 +1,7 @@
+add_tile_library(TileExplain
+  Advice.cpp
+  Grids.cpp
+  Html.cpp
+  Report.cpp
+  Text.cpp
+  LINK TileTuning)

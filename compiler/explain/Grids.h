@@ -1,0 +1,27 @@
+#ifndef TILEC_COMPILER_EXPLAIN_GRIDS_H
+#define TILEC_COMPILER_EXPLAIN_GRIDS_H
+
+#include "compiler/explain/Report.h"
+#include "compiler/targets/ptx/Assemble.h"
+#include "dialects/tilegpu/TileGPUOps.h"
+
+namespace tilec::explain {
+
+/// One grid, as each stage of the compiler sees it.
+struct GridViews {
+  /// With its schedule chosen, and then applied.
+  tile::GridOp grid;
+  tilegpu::ProgramOp program;
+  const tuning::GridCosts &costs;
+  const tuning::GridEstimate &estimate;
+  /// Null if there is no ptxas.
+  const ptx::FunctionReport *assembled;
+};
+
+/// Adds a grid and its advice to `report`.
+void reportOnGrid(GridViews views, const driver::Source &source,
+                  uint32_t processors, Report &report);
+
+} // namespace tilec::explain
+
+#endif // TILEC_COMPILER_EXPLAIN_GRIDS_H

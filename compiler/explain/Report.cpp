@@ -1,0 +1,209 @@
+#include "compiler/explain/Report.h"
+
+#include "compiler/explain/Grids.h"
+#include "compiler/tuning/Count.h"
+
+using namespace mlir;
+using namespace tilec::tuning;
+using llvm::formatv;
+
+namespace tilec::explain {
+
+constexpr size_t kListedCandidates = 8;
+
+namespace {
+
+/// A kernel, in a context of its own.
+class Inspection {
+public:
+  explicit Inspection(const Subject &subject)
+      : subject(subject), compilation(subject.source, subject.kernel,
+                                      subject.specialization, subject.options) {
+  }
+
+  /// A copy of the kernel after some passes.
+  OwningOpRef<ModuleOp> run(function_ref<void(OpPassManager &)> addPasses) {
+    OwningOpRef<ModuleOp> module =
+        compilation.getKernel()->getParentOfType<ModuleOp>().clone();
+    ScopedDiagnosticHandler silence(module->getContext(), [](Diagnostic &) {});
+    PassManager pm(module->getContext());
+    addPasses(pm);
+    if (failed(pm.run(*module)))
+      throw driver::InternalError("scheduling failed");
+    return module;
+  }
+
+  OwningOpRef<ModuleOp> chooseSchedule() {
+    return run([&](OpPassManager &pm) {
+      addSimplifyPasses(pm, subject.options.backend);
+      addChoicePasses(pm, subject.options.backend);
+    });
+  }
+
+  Costs count(ModuleOp chosen) const {
+    return countCosts(*chosen.getOps<func::FuncOp>().begin(), subject.kernel,
+                      /*knowsScalars=*/true);
+  }
+
+private:
+  const Subject &subject;
+  driver::Compilation compilation;
+};
+
+} // namespace
+
+static Subject settleQuietly(const Tuner &tuner, const Choice &choice) {
+  Subject subject = tuner.getSubject().with(choice);
+  subject.options.remarks = nullptr;
+  return subject;
+}
+
+std::string formatQuantity(double value) {
+  if (value >= 100 || value == 0)
+    return formatv("{0:f0}", value);
+  return value >= 1 ? formatv("{0:f1}", value) : formatv("{0:f3}", value);
+}
+
+std::string formatFloor(const Estimate &estimate) {
+  return formatv(
+      "{0} us, {1}-bound",
+      formatQuantity(std::max(estimate.computeFloor, estimate.memoryFloor)),
+      estimate.computeFloor > estimate.memoryFloor ? "compute" : "memory");
+}
+
+double getPeak(const Report &report) {
+  const Estimate &estimate = report.estimate;
+  return estimate.flops > 0 ? estimate.flops / estimate.computeFloor / 1e6
+                            : report.machine->getTeraflops(Arithmetic::Bits16);
+}
+
+StringRef getName(Resource resource) {
+  constexpr std::array<StringRef, kResources> kNames{
+      "tensor cores", "ALU", "SFU", "shared memory", "L2", "DRAM"};
+  return kNames[static_cast<size_t>(resource)];
+}
+
+static void describeRoofline(Report &report) {
+  const Estimate &estimate = report.estimate;
+  double peak = getPeak(report), bandwidth = report.machine->dramTerabytes;
+  report.roofline = {
+      {"work", formatv("{0} GFLOP in dots, {1} MB of arguments",
+                       formatQuantity(estimate.flops / 1e9),
+                       formatQuantity(estimate.bytes / 1e6))},
+      {"intensity",
+       formatQuantity(estimate.flops / std::max(estimate.bytes, 1.0)) +
+           " FLOPs per byte"},
+      {"ridge", formatv("{0:f0} FLOPs per byte: {1} TFLOP/s over {2:f2} TB/s",
+                        peak / bandwidth, formatQuantity(peak), bandwidth)},
+      {"floor",
+       formatv("{0} (dots {1} us, memory {2} us)", formatFloor(estimate),
+               formatQuantity(estimate.computeFloor),
+               formatQuantity(estimate.memoryFloor))},
+      {"predicted", estimate.isValid ? formatQuantity(estimate.time) + " us"
+                                     : "the call fails an 'assert'"}};
+}
+
+static void describeCall(const Tuner &tuner, const Choice &choice,
+                         const Call &call, Report &report) {
+  SmallVector<std::string> given, assumed;
+  for (const auto &[name, value] : call.getConstants())
+    given.push_back(name + "=" + formatConstant(value));
+  for (auto [index, parameter] :
+       llvm::enumerate(call.getSignature().parameters)) {
+    if (parameter.kind == Parameter::Kind::Extent && call.isBound(index))
+      given.push_back(parameter.name + "=" +
+                      std::to_string(call.getBits(index)));
+    else if (parameter.kind == Parameter::Kind::Extent)
+      assumed.push_back(parameter.name + "=" + std::to_string(kLargeExtent));
+  }
+  if (!given.empty())
+    report.call.push_back({"given", llvm::join(given, " ")});
+  if (!assumed.empty())
+    report.call.push_back({"assumed", llvm::join(assumed, " ")});
+
+  ArrayRef<Candidate> candidates = tuner.getCandidates();
+  if (candidates.size() < 2)
+    return;
+  Ranking ranking = tuner.rank(call);
+  StringRef why = ranking.best == 0
+                      ? "it is the first, and no other is clearly faster"
+                      : "those before it are clearly slower than the best";
+  report.call.push_back(
+      {"chosen", formatv("{0}, of {1} candidates: {2}", formatChoice(choice),
+                         candidates.size(), why)});
+
+  auto order = llvm::to_vector(llvm::seq(candidates.size()));
+  llvm::erase_if(order,
+                 [&](size_t i) { return !ranking.estimates[i].isValid; });
+  llvm::sort(order, [&](size_t a, size_t b) {
+    return std::pair(ranking.estimates[a].time, a) <
+           std::pair(ranking.estimates[b].time, b);
+  });
+  for (auto [place, index] : llvm::enumerate(order)) {
+    const Choice &each = candidates[index].choice;
+    if (place < kListedCandidates || each == choice || index == 0 ||
+        tuner.getSubject().options.verbose)
+      report.candidates.push_back(
+          {formatQuantity(ranking.estimates[index].time) + " us",
+           formatChoice(each) + (each == choice ? " (chosen)" : "")});
+  }
+}
+
+Estimate predict(Tuner &tuner, const Call &call) {
+  Subject subject = settleQuietly(tuner, tuner.pick(call));
+  Inspection inspection(subject);
+  return estimate(inspection.count(*inspection.chooseSchedule()), call,
+                  tuner.getMachine(), tuner.getProcessors());
+}
+
+Report makeReport(Tuner &tuner, const Call &call) {
+  Choice choice = tuner.pick(call);
+  Subject subject = settleQuietly(tuner, choice);
+  const BackendOptions &backend = subject.options.backend;
+  Variant variant = subject.compile(driver::Cubin::IfPossible);
+  std::vector<ptx::FunctionReport> assembled;
+  if (!variant.cubin.empty())
+    assembled = ptx::assemble(variant.ptx, *backend.target).functions;
+
+  Inspection inspection(subject);
+  OwningOpRef<ModuleOp> chosen = inspection.chooseSchedule();
+  OwningOpRef<ModuleOp> scheduled = inspection.run(
+      [&](OpPassManager &pm) { addSchedulePasses(pm, backend); });
+  Costs costs = inspection.count(*chosen);
+  const Machine &machine = tuner.getMachine();
+  Report report{
+      .title = formatv("{0} on {1}, with {2} SMs and code for {3}",
+                       subject.kernel.name, StringRef(machine.name).upper(),
+                       tuner.getProcessors(), backend.target->name),
+      .machine = &machine,
+      .estimate = estimate(costs, call, machine, tuner.getProcessors())};
+  describeCall(tuner, choice, call, report);
+  describeRoofline(report);
+
+  SmallVector<tile::GridOp> grids;
+  chosen->walk([&](tile::GridOp grid) {
+    if (grid->hasAttr(tilegpu::kScheduleAttr))
+      grids.push_back(grid);
+  });
+  // Clean-ups may have dropped a grid, so each program seeks its own.
+  size_t next = 0, number = 0;
+  scheduled->walk([&](tilegpu::ProgramOp program) {
+    while (next + 1 < grids.size() && grids[next].getLoc() != program.getLoc())
+      ++next;
+    auto function =
+        llvm::find_if(assembled, [&](const ptx::FunctionReport &each) {
+          return StringRef(each.name).ends_with("_" + std::to_string(number));
+        });
+    reportOnGrid({grids[next], program, costs.grids[next],
+                  report.estimate.grids[next],
+                  function == assembled.end() ? nullptr : &*function},
+                 subject.source, tuner.getProcessors(), report);
+    ++next;
+    ++number;
+  });
+  if (!variant.remarks.empty())
+    report.advice.push_back(StringRef(variant.remarks).rtrim().str());
+  return report;
+}
+
+} // namespace tilec::explain

@@ -1,0 +1,13 @@
+add_tile_library(TileTuning
+  CandidateCache.cpp
+  Candidates.cpp
+  Count.cpp
+  Estimate.cpp
+  Instructions.cpp
+  Machine.cpp
+  Resources.cpp
+  TermBuilder.cpp
+  Trials.cpp
+  Tuner.cpp
+  Winners.cpp
+  LINK TileCuda TileDriver)

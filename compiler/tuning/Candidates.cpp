@@ -1,0 +1,199 @@
+#include "compiler/tuning/Candidates.h"
+
+#include "compiler/driver/Isolation.h"
+#include "compiler/driver/Variants.h"
+#include "compiler/tuning/Count.h"
+#include "compiler/tuning/Parallel.h"
+#include "dialects/tilegpu/TileGPUOps.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec::tuning {
+
+/// Later combinations are not looked at.
+constexpr size_t kMostCombinations = 4096, kMostValid = 256;
+/// A thread's context costs as much as counting about so many.
+constexpr size_t kCombinationsPerThread = 3;
+
+static std::string joinSchedules(StringRef first, StringRef second) {
+  return (first + (first.empty() || second.empty() ? "" : ",") + second).str();
+}
+
+std::string formatChoice(const Choice &choice) {
+  SmallVector<std::string> words;
+  for (const auto &[name, value] : choice.constants)
+    words.push_back(name + "=" + formatConstant(value));
+  if (!choice.schedule.empty())
+    words.push_back(choice.schedule);
+  return words.empty() ? "the default" : llvm::join(words, " ");
+}
+
+Subject Subject::with(const Choice &choice) const {
+  Subject result = *this;
+  result.specialization.constants.insert(choice.constants.begin(),
+                                         choice.constants.end());
+  result.options.backend.schedule =
+      joinSchedules(options.backend.schedule, choice.schedule);
+  return result;
+}
+
+Variant Subject::compile(driver::Cubin cubin) const {
+  return driver::getVariant(source, kernel, specialization, options, cubin);
+}
+
+SmallVector<const Parameter *> Subject::listOpenParameters() const {
+  SmallVector<const Parameter *> open;
+  for (const Parameter &parameter : kernel.parameters)
+    if (parameter.kind == Parameter::Kind::Const &&
+        !parameter.defaults.empty() &&
+        !specialization.constants.contains(parameter.name))
+      open.push_back(&parameter);
+  return open;
+}
+
+/// The last parameter's candidate moves fastest.
+static std::vector<Choice> listCombinations(const Subject &subject) {
+  std::vector<Choice> combinations(1);
+  for (const Parameter *parameter : subject.listOpenParameters()) {
+    for (const Choice &start : std::exchange(combinations, {})) {
+      for (const Constant &value : parameter->defaults)
+        if (combinations.size() < kMostCombinations)
+          combinations.emplace_back(start).constants[parameter->name] = value;
+    }
+  }
+  return combinations;
+}
+
+namespace {
+
+/// Counts combinations, on one thread.
+class Surveyor {
+public:
+  explicit Surveyor(const Subject &subject)
+      : subject(subject), wishes(llvm::cantFail(parseScheduleOverrides(
+                              subject.options.backend.schedule))) {
+    addSimplifyPasses(simplify, subject.options.backend);
+  }
+
+  /// None if an `assert` rules `combination` out, and failure on another error.
+  FailureOr<std::vector<Candidate>> survey(const Choice &combination);
+
+private:
+  /// Null on an error.
+  OwningOpRef<ModuleOp> schedule(ModuleOp simplified, const Choice &choice);
+  void add(ModuleOp scheduled, const Choice &choice,
+           std::vector<Candidate> &candidates);
+
+  const Subject &subject;
+  ScheduleOverrides wishes;
+  MLIRContext context{MLIRContext::Threading::DISABLED};
+  ScopedDiagnosticHandler silence{&context, [](Diagnostic &) {}};
+  PassManager simplify{&context};
+};
+
+} // namespace
+
+static SmallVector<tile::GridOp> listGrids(ModuleOp module) {
+  SmallVector<tile::GridOp> grids;
+  module.walk([&](tile::GridOp grid) { grids.push_back(grid); });
+  return grids;
+}
+
+OwningOpRef<ModuleOp> Surveyor::schedule(ModuleOp simplified,
+                                         const Choice &choice) {
+  OwningOpRef<ModuleOp> module = simplified.clone();
+  PassManager pm(&context);
+  pm.enableVerifier(false);
+  addChoicePasses(pm, subject.with(choice).options.backend);
+  return succeeded(pm.run(*module)) ? std::move(module) : nullptr;
+}
+
+void Surveyor::add(ModuleOp scheduled, const Choice &choice,
+                   std::vector<Candidate> &candidates) {
+  Candidate &candidate = candidates.emplace_back(
+      choice, countCosts(*scheduled.getOps<func::FuncOp>().begin(),
+                         subject.kernel, /*knowsScalars=*/false));
+  // An override holds for every grid, and must not displace the author's.
+  SmallVector<tile::GridOp> grids = listGrids(scheduled);
+  if (grids.size() != 1)
+    return;
+  tile::GridOp grid = grids.front();
+  auto schedule = grid->getAttrOfType<ScheduleAttr>(kScheduleAttr);
+  auto offer = [&](StringRef key, int64_t value) {
+    candidate.neighbours.push_back(
+        {choice.constants,
+         joinSchedules(choice.schedule, (key + "=" + Twine(value)).str())});
+  };
+  if (!wishes.persistent && !grid.getPersistent())
+    offer("persistent", !schedule.getPersistent());
+  if (!wishes.warps && !grid.getWarps() && schedule.getProducerWarps() == 0 &&
+      schedule.getItemCtas() == 1) {
+    offer("warps", 2 * schedule.getWarps());
+    offer("warps", llvm::divideCeil(schedule.getWarps(), 2));
+  }
+}
+
+FailureOr<std::vector<Candidate>> Surveyor::survey(const Choice &combination) {
+  frontend::BuildResult built = subject.source.getProgram().build(
+      context, subject.kernel.name, subject.with(combination).specialization,
+      {.quietAsserts = true});
+  std::vector<Candidate> candidates;
+  if (built.failedAssert)
+    return candidates;
+  simplify.enableVerifier(false);
+  if (!built.module || failed(simplify.run(*built.module)))
+    return failure();
+
+  size_t gridCount = listGrids(*built.module).size();
+  for (StringRef repack : {"", "repack=1"}) {
+    Choice choice{combination.constants, repack.str()};
+    OwningOpRef<ModuleOp> scheduled = schedule(*built.module, choice);
+    if (!scheduled)
+      return failure();
+    SmallVector<tile::GridOp> grids = listGrids(*scheduled);
+    if (!repack.empty() && (wishes.repack || grids.size() == gridCount))
+      break;
+    add(*scheduled, choice, candidates);
+
+    bool multicasts = false, isWritten = wishes.cluster.has_value();
+    for (tile::GridOp grid : grids) {
+      auto chosen = grid->getAttrOfType<ScheduleAttr>(kScheduleAttr);
+      multicasts |= chosen && chosen.getCluster() > 1;
+      isWritten |= grid.getCluster().has_value();
+    }
+    choice.schedule = joinSchedules(repack, "cluster=1");
+    if (multicasts && !isWritten &&
+        (scheduled = schedule(*built.module, choice)))
+      add(*scheduled, choice, candidates);
+  }
+  return candidates;
+}
+
+std::vector<Candidate> countCandidates(const Subject &subject) {
+  std::vector<Choice> combinations = listCombinations(subject);
+  std::vector<FailureOr<std::vector<Candidate>>> surveys(combinations.size());
+  std::atomic<size_t> next = 0, validCount = 0;
+  runOnThreads(combinations.size() / kCombinationsPerThread, [&] {
+    driver::runIsolated([&] {
+      Surveyor surveyor(subject);
+      for (size_t i = 0;
+           validCount < kMostValid && (i = next++) < combinations.size();) {
+        surveys[i] = surveyor.survey(combinations[i]);
+        validCount += succeeded(surveys[i]) && !surveys[i]->empty();
+      }
+    });
+  });
+
+  std::vector<Candidate> candidates;
+  size_t taken = 0;
+  for (FailureOr<std::vector<Candidate>> &survey : surveys) {
+    if (failed(survey) && candidates.empty())
+      break;
+    if (succeeded(survey) && !survey->empty() && ++taken <= kMostValid)
+      llvm::append_range(candidates, std::move(*survey));
+  }
+  return candidates;
+}
+
+} // namespace tilec::tuning

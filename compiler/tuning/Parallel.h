@@ -1,0 +1,25 @@
+#ifndef TILEC_COMPILER_TUNING_PARALLEL_H
+#define TILEC_COMPILER_TUNING_PARALLEL_H
+
+#include "llvm/Support/Threading.h"
+
+#include <future>
+
+namespace tilec::tuning {
+
+/// Runs `work` on up to `most` threads at once, waits for all, and throws what
+/// any throws. No pool stays behind, which a `fork` would break.
+inline void runOnThreads(size_t most, llvm::function_ref<void()> work) {
+  size_t count = std::min<size_t>(
+      most, llvm::hardware_concurrency().compute_thread_count());
+  std::vector<std::future<void>> others;
+  while (others.size() + 1 < count)
+    others.push_back(std::async(std::launch::async, work));
+  work();
+  for (std::future<void> &other : others)
+    other.get();
+}
+
+} // namespace tilec::tuning
+
+#endif // TILEC_COMPILER_TUNING_PARALLEL_H

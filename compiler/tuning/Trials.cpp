@@ -1,0 +1,236 @@
+#include "compiler/tuning/Trials.h"
+
+#include "compiler/tuning/Parallel.h"
+
+#include "llvm/Support/Process.h"
+
+namespace tilec::tuning {
+namespace {
+
+/// Copies of a small call's tensors rotate through this much memory, so that
+/// trials find as little in L2 as the model assumes.
+constexpr uint64_t kRotatedBytes = 120'000'000, kMostSets = 32;
+/// A copy keeps its address modulo this, as a device's allocations are aligned.
+constexpr uint64_t kAlignment = 256;
+
+/// Memory that some tensors share, and no others.
+struct Region {
+  uint64_t begin, end;
+  llvm::SmallVector<int> parameters;
+  bool isWritten;
+};
+
+std::vector<Region> findRegions(const Call &call) {
+  std::vector<Region> tensors, regions;
+  for (auto [index, parameter] :
+       llvm::enumerate(call.getSignature().parameters)) {
+    const TensorView *tensor = call.getTensor(index);
+    if (!tensor || tensor->isEmpty())
+      continue;
+    Footprint footprint = getFootprint(*tensor).value_or(Footprint());
+    tensors.push_back({tensor->address + footprint.begin,
+                       tensor->address + footprint.end,
+                       {static_cast<int>(index)},
+                       parameter.isWritable()});
+  }
+  std::ranges::sort(tensors, {}, &Region::begin);
+  for (const Region &tensor : tensors) {
+    if (regions.empty() || regions.back().end <= tensor.begin) {
+      regions.push_back(tensor);
+      continue;
+    }
+    regions.back().end = std::max(regions.back().end, tensor.end);
+    regions.back().parameters.append(tensor.parameters);
+    regions.back().isWritten |= tensor.isWritten;
+  }
+  return regions;
+}
+
+/// Calls like one call, whose writes the caller never sees.
+class StandIns {
+public:
+  StandIns(Track &track, Stream stream) : track(track), stream(stream) {}
+  StandIns(const StandIns &) = delete;
+  StandIns &operator=(const StandIns &) = delete;
+  ~StandIns() {
+    try {
+      for (uint64_t address : allocations)
+        track.getDevice().release(address, stream);
+    } catch (const Error &) { // NOLINT(bugprone-empty-catch)
+    }
+  }
+
+  /// Returns false if the device has too little memory for even one.
+  bool imitate(const Call &call) {
+    std::vector<Region> regions = findRegions(call);
+    uint64_t bytes = 1;
+    for (const Region &region : regions)
+      bytes += region.end - region.begin;
+    uint64_t count =
+        std::min(llvm::divideCeil(kRotatedBytes, bytes), kMostSets);
+    try {
+      while (sets.size() < count)
+        addSet(call, regions);
+    } catch (const Error &) { // NOLINT(bugprone-empty-catch)
+    }
+    track.getDevice().synchronize(stream);
+    return !sets.empty();
+  }
+
+  cuda::Contestant bind(const Executable &executable, bool restores) const {
+    cuda::Contestant calls;
+    for (const Set &set : sets)
+      calls.emplace_back([&, restores](Stream into) {
+        if (restores)
+          for (auto [to, from, bytes] : set.written)
+            track.copy(to, from, bytes, into);
+        executable.run(set.call, into);
+      });
+    return calls;
+  }
+
+private:
+  struct Copy {
+    uint64_t to, from, bytes;
+  };
+  struct Set {
+    Call call;
+    std::vector<Copy> written;
+  };
+
+  /// The first set reads the caller's own inputs.
+  void addSet(const Call &call, const std::vector<Region> &regions) {
+    Set set{call, {}};
+    for (const Region &region : regions) {
+      if (!region.isWritten && sets.empty())
+        continue;
+      uint64_t skew = region.begin % kAlignment,
+               bytes = region.end - region.begin;
+      allocations.push_back(track.getDevice().allocate(skew + bytes, stream));
+      uint64_t to = allocations.back() + skew;
+      track.copy(to, region.begin, bytes, stream);
+      if (region.isWritten)
+        set.written.push_back({to, region.begin, bytes});
+      for (int parameter : region.parameters)
+        set.call.relocate(parameter, call.getTensor(parameter)->address -
+                                         region.begin + to);
+    }
+    sets.push_back(std::move(set));
+  }
+
+  Track &track;
+  Stream stream;
+  std::vector<uint64_t> allocations;
+  std::vector<Set> sets;
+};
+
+class ProgressBar {
+public:
+  explicit ProgressBar(std::string kernel) : kernel(std::move(kernel)) {}
+  ProgressBar(const ProgressBar &) = delete;
+  ProgressBar &operator=(const ProgressBar &) = delete;
+  ~ProgressBar() {
+    if (isShown)
+      llvm::errs() << kClearLine;
+  }
+
+  void show(llvm::StringRef stage, size_t done, size_t all) {
+    constexpr size_t kWidth = 30;
+    std::scoped_lock lock(mutex);
+    if (isShown)
+      llvm::errs() << llvm::formatv("{0}tuning {1}: [{2,-30}] {3} {4}/{5}",
+                                    kClearLine, kernel,
+                                    std::string(kWidth * done / all, '#'),
+                                    stage, done, all)
+                          .str();
+  }
+
+private:
+  static constexpr llvm::StringLiteral kClearLine = "\r\033[K";
+  std::string kernel;
+  bool isShown = llvm::sys::Process::StandardErrIsDisplayed();
+  std::mutex mutex;
+};
+
+class GpuTrack final : public Track {
+public:
+  explicit GpuTrack(cuda::CudaDevice &gpu) : gpu(gpu) {}
+
+  Device &getDevice() override { return gpu; }
+  void copy(uint64_t to, uint64_t from, size_t bytes, Stream stream) override {
+    gpu.copy(to, from, bytes, stream);
+  }
+  std::vector<double> race(std::span<const cuda::Contestant> contestants,
+                           const cuda::Progress &progress) override {
+    return cuda::raceCalls(gpu, contestants, progress);
+  }
+
+private:
+  cuda::CudaDevice &gpu;
+  /// Another thread's capture must survive this one's waits.
+  cuda::SetUpScope setUp{cuda::getDriver()};
+};
+
+std::vector<std::optional<Variant>> compileAll(const Subject &subject,
+                                               llvm::ArrayRef<Choice> choices,
+                                               ProgressBar &bar) {
+  std::vector<std::optional<Variant>> variants(choices.size());
+  std::atomic<size_t> next = 0, done = 0;
+  bar.show("compiling", 0, choices.size());
+  runOnThreads(choices.size(), [&] {
+    for (size_t i = 0; (i = next++) < choices.size();) {
+      Subject chosen = subject.with(choices[i]);
+      chosen.options.remarks = nullptr;
+      try {
+        variants[i] = chosen.compile(driver::Cubin::IfPossible);
+      } catch (const Error &) { // NOLINT(bugprone-empty-catch)
+      }
+      bar.show("compiling", ++done, choices.size());
+    }
+  });
+  return variants;
+}
+
+} // namespace
+
+std::unique_ptr<Track> createTrack(cuda::CudaDevice &gpu) {
+  return std::make_unique<GpuTrack>(gpu);
+}
+
+std::vector<double> runTrials(const Subject &subject, const TrialPlan &plan,
+                              const Call &call, Track &track, Stream stream) {
+  std::vector<double> times(plan.choices.size(), INFINITY);
+  StandIns standIns(track, stream);
+  if (!standIns.imitate(call))
+    return times;
+
+  ProgressBar bar(subject.kernel.name);
+  std::vector<std::unique_ptr<Executable>> executables;
+  std::vector<cuda::Contestant> contestants;
+  std::vector<size_t> starters;
+  for (auto [index, variant] :
+       llvm::enumerate(compileAll(subject, plan.choices, bar))) {
+    if (!variant)
+      continue;
+    try {
+      executables.push_back(std::make_unique<Executable>(
+          track.getDevice(), *variant, plan.processors));
+      cuda::Contestant calls =
+          standIns.bind(*executables.back(), plan.restores);
+      calls.front()(stream);
+      contestants.push_back(std::move(calls));
+      starters.push_back(index);
+    } catch (const Error &) { // NOLINT(bugprone-empty-catch)
+    }
+  }
+  track.getDevice().synchronize(stream);
+  std::vector<double> results =
+      track.race(contestants, [&](size_t done, size_t all) {
+        bar.show("timing", done, all);
+      });
+  for (auto [index, time] : llvm::zip_equal(starters, results))
+    times[index] = time;
+  return times;
+}
+
+} // namespace tilec::tuning

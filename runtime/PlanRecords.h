@@ -1,0 +1,40 @@
+/// How a launch plan is stored. Artifact.cpp says how this may change.
+
+#ifndef TILEC_RUNTIME_PLANRECORDS_H
+#define TILEC_RUNTIME_PLANRECORDS_H
+
+#include "runtime/LaunchPlan.h"
+#include "runtime/Records.h"
+
+// A binding names every member, so none can be added and forgotten here.
+#define TILEC_RECORD(Type, ...)                                                \
+  static void listFields(auto &io, Type &value) {                              \
+    auto &[__VA_ARGS__] = value;                                               \
+    io(__VA_ARGS__);                                                           \
+  }
+
+namespace tilec::records {
+
+using namespace plan;
+
+TILEC_RECORD(TensorMap, address, elementBytes, kind, rank, extents, strides,
+             box, swizzleBytes)
+TILEC_RECORD(LaunchShape, threads, clusterSize, sharedBytes, overlapsPrevious)
+TILEC_RECORD(Compute, opcode, type, result, operands)
+TILEC_RECORD(Compare, relations, type, result, a, b)
+TILEC_RECORD(Convert, from, to, result, source)
+TILEC_RECORD(Copy, result, source, count)
+TILEC_RECORD(JumpUnless, condition, target)
+TILEC_RECORD(GetProcessors, result)
+TILEC_RECORD(Assert, condition, message)
+TILEC_RECORD(Print, text, values)
+TILEC_RECORD(Scratch, result, type, extents, alignment, zeroed, mappable,
+             prefix, suffix)
+TILEC_RECORD(MakeTensorMap, result, map, address, extents, strides)
+TILEC_RECORD(Launch, function, shape, persistent, clusters, parameters)
+TILEC_RECORD(Input, parameter, first)
+TILEC_RECORD(LaunchPlan, registers, inputs, steps)
+
+} // namespace tilec::records
+
+#endif // TILEC_RUNTIME_PLANRECORDS_H
