@@ -82,7 +82,8 @@ def measure(case: Case, ours: dict[str, variants.Variant], peers: dict[str, Op],
     expected = as_tuple(bind(case, case.reference, first)())
     written = sum(t.numel() for t in expected) * first[0].element_size()
     moved = case.moved_bytes or nbytes(first) + written + (first[0].nbytes if case.backward else 0)
-    sets = [first] + [case.inputs() for _ in range(min(int(ROTATE_BYTES // nbytes(first)), MOST_SETS) if rounds else 0)]
+    more = min(int(ROTATE_BYTES // min(nbytes(first), moved)), MOST_SETS) if rounds else 0
+    sets = [first] + [case.inputs() for _ in range(more)]
     binders = {name: partial(bind_variant, case, variant) for name, variant in ours.items()}
     binders |= {name: partial(bind, case, op) for name, op in peers.items()}
     contestants, errors, failed = {}, {}, {}

@@ -1,5 +1,6 @@
-"""Products of matrices, in 16 and 8 bits."""
+"""Products of matrices, in 16, 8 and 4 bits."""
 
+import random
 from collections.abc import Iterator
 from functools import partial
 
@@ -70,6 +71,58 @@ def gemm_int8(m: int, n: int, k: int) -> Case:
     )
 
 
+def gemm_fp8_blocks(m: int, n: int, k: int) -> Case:
+    def inputs() -> tuple[Tensor, ...]:
+        fp8, steps = torch.float8_e4m3fn, -(-k // 128)
+        a_scale, b_scale = (torch.rand(rows, steps, device=device()) + 0.5 for rows in (m, -(-n // 128)))
+        return matrix(m, k, "n", fp8), matrix(k, n, "t", fp8), a_scale.T.contiguous().T, b_scale.T
+
+    def reference(a: Tensor, b: Tensor, a_scale: Tensor, b_scale: Tensor) -> Tensor:
+        b_scale = b_scale.repeat_interleave(128, 0).repeat_interleave(128, 1)
+        return (a * a_scale.repeat_interleave(128, 1)[:, :k]) @ (b * b_scale[:k, :n])
+
+    return Case(
+        f"quant/fp8-blocks-{m}x{n}x{k}",
+        inputs,
+        in_f32(reference),
+        op("scaled_matmul"),
+        {},
+        flops=2 * m * n * k,
+        tolerance=3e-3,
+    )
+
+
+def gemm_int4(m: int, n: int, k: int) -> Case:
+    """The peer multiplies by the same weights in bf16."""
+
+    def inputs() -> tuple[Tensor, ...]:
+        levels = torch.randint(-7, 8, (n, k), device=device())
+        levels[:, ::128] = 7
+        steps = 2.0 ** torch.randint(-6, -2, (n, -(-k // 128)), device=device())
+        weight = (levels * steps.repeat_interleave(128, 1)[:, :k]).bfloat16()
+        return randn(m, k), weight, *op("quantize_int4")(weight)
+
+    def dense(x: Tensor, weight: Tensor, *packed: Tensor) -> Tensor:
+        return x @ weight.T
+
+    return Case(
+        f"quant/int4-{m}x{n}x{k}",
+        inputs,
+        in_f32(dense),
+        lambda x, weight, *packed: op("int4_matmul")(x, *packed),
+        {"cublas": dense},
+        flops=2 * m * n * k,
+        moved_bytes=n * k / 2,
+    )
+
+
+def random_gemm(seed: int, multiple: int = 8) -> Case:
+    """Extents are log-uniform from 128 to 8192."""
+    draw = random.Random(seed)
+    m, n, k = (round(2 ** draw.uniform(7, 13) / multiple) * multiple for _ in range(3))
+    return gemm(m, n, k, draw.choice(["nn", "nt", "tn"]))
+
+
 def cases() -> Iterator[Case]:
     for size in (1024, 2048, 4096, 8192):
         yield gemm(size, size, size)
@@ -86,3 +139,5 @@ def cases() -> Iterator[Case]:
     for fast in (False, True):
         yield gemm_fp8(8192, 8192, 8192, fast)
     yield gemm_int8(8192, 8192, 8192)
+    yield gemm_fp8_blocks(8192, 8192, 8192)
+    yield gemm_int4(16, 4096, 14336)

@@ -7,6 +7,7 @@ from tilec.ops._linear_attention import based_attention, hedgehog_attention, mam
 from tilec.ops._matmul import matmul
 from tilec.ops._moe import combine_tokens, gather_tokens, grouped_matmul, route
 from tilec.ops._operator import operator
+from tilec.ops._quantized import int4_matmul, quantize, quantize_int4, scaled_matmul
 from tilec.ops._softmax import softmax
 
 __all__ = [
@@ -18,9 +19,13 @@ __all__ = [
     "gather_tokens",
     "grouped_matmul",
     "hedgehog_attention",
+    "int4_matmul",
     "mamba2",
     "matmul",
     "operator",
+    "quantize",
+    "quantize_int4",
     "route",
+    "scaled_matmul",
     "softmax",
 ]

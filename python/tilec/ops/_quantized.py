@@ -1,0 +1,75 @@
+"""Products in 8 and 4 bits, and the quantisers that feed them."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from tilec._standard import standard
+from tilec.ops._operator import operator
+
+scaled_kernel = standard("scaled_matmul", "scaled_matmul")
+block_scaled_kernel = standard("scaled_matmul", "block_scaled_matmul")
+rows_kernel = standard("scaled_matmul", "quantize_rows")
+blocks_kernel = standard("scaled_matmul", "quantize_blocks")
+int4_kernel = standard("int4_matmul", "int4_matmul")
+quantize_int4_kernel = standard("int4_matmul", "quantize_int4")
+
+
+def fits(scale: Tensor, shape: tuple[int, int]) -> bool:
+    """Whether `scale` has one element or `shape`, which is a row or a column."""
+    return scale.numel() == 1 or scale.shape == shape or scale.shape == (shape[0] * shape[1],)
+
+
+@operator
+def scaled_matmul(
+    a: Tensor,
+    b: Tensor,
+    a_scale: Tensor,
+    b_scale: Tensor,
+    bias: Tensor | None = None,
+    out_dtype: torch.dtype = torch.bfloat16,
+    fast_accumulate: bool = False,
+) -> Tensor:
+    """`(a * a_scale) @ (b * b_scale) + bias`, for 8-bit matrices of [M, K] and [K, N] with float32 scales.
+
+    Each scale is one number, or they have the shapes [M, 1] and [1, N]. Or else they are for blocks, and have the
+    shapes [M, K / 128] and [K / 128, N / 128], rounded up. `fast_accumulate` leaves the sums of 8-bit floats in the
+    tensor cores, which keep about 14 bits of them; blocks have no use for it.
+    """
+    if a.ndim != 2 or b.ndim != 2:
+        raise ValueError(f"error: '{'b' if a.ndim == 2 else 'a'}' must be a matrix")
+    rows, columns = a.shape[0], b.shape[1]
+    if not fits(a_scale, (rows, 1)) or not fits(b_scale, (1, columns)):
+        return block_scaled_kernel(a, b, a_scale, b_scale, None, bias, U=out_dtype)
+    scales = a_scale.reshape(-1).expand(rows), b_scale.reshape(-1).expand(columns)
+    return scaled_kernel(a, b, *scales, None, bias, "fast" if fast_accumulate else "full", U=out_dtype)
+
+
+@operator
+def quantize(x: Tensor, dtype: torch.dtype = torch.float8_e4m3fn, block: str = "row") -> tuple[Tensor, Tensor]:
+    """A matrix of 8-bit floats or int8, and float32 scales that take it back to about `x`.
+
+    There is a scale for each `block`: "row", "1x128" or "128x128".
+    """
+    if block == "row":
+        q, scale = rows_kernel(x, Q=dtype)
+        return q, scale[:, None]
+    if block not in ("1x128", "128x128"):
+        raise ValueError(f"error: 'block' must be 'row', '1x128' or '128x128', not {block!r}")
+    return blocks_kernel(x, Q=dtype, rows=1 if block == "1x128" else 128)
+
+
+@operator
+def quantize_int4(weight: Tensor) -> tuple[Tensor, Tensor]:
+    """A `weight` of [N, K] packed for `int4_matmul`, and its scales of [K / 128, N], rounded up."""
+    return quantize_int4_kernel(weight)
+
+
+@operator
+def int4_matmul(x: Tensor, packed: Tensor, scale: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`x @ weight.T + bias`, for a 16-bit `x` of [..., K] and what `quantize_int4` made of `weight`."""
+    if x.ndim in (0, 2):
+        return int4_kernel(x, packed, scale, None, bias)
+    y = int4_kernel(x.reshape(math.prod(x.shape[:-1]), x.shape[-1]), packed, scale, None, bias)
+    return y.view(*x.shape[:-1], y.shape[1])
