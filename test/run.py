@@ -20,6 +20,8 @@ CONFORMANCE = "^(?!ranks/)"
 TARGET_SWEEPS = "^(copies|ordering|padding/products|pipelines|precision/product)"
 # The sweeps with asynchronous work, which the simulator can also end at once or as late as it may.
 ASYNC_SWEEPS = "^(ordering/(recurrence|order-operand)|pipelines/run_time)"
+# The cases whose items share loads. At their sizes the cost model would do without clusters.
+CLUSTERED = "^(attention|matmul)/"
 
 # How lit, GoogleTest, pytest and our own runners count.
 PASSED = re.compile(r"^ +Passed *: (\d+)|^\[  PASSED  \] (\d+)|^(?:\d+ failed, )?(\d+) passed[, ]", re.MULTILINE)
@@ -37,7 +39,12 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
     yield "mutation", script("mutation")
     for options in ("--device cpu", "--device sim", "--device sim --target sm_80"):
         yield f"conformance {options}", script("conformance", *options.split(), "--only", CONFORMANCE)
+    yield (
+        "conformance with clusters",
+        script("conformance", "--device=sim", "--schedule=cluster=2", "--only", CLUSTERED),
+    )
     for options, cases in {
+        "--device sim --schedule cluster=2": "^(copies|pipelines/from_host)",
         "--device cpu": "",
         "--device sim": "",
         "--device sim --target sm_80": TARGET_SWEEPS,

@@ -17,7 +17,7 @@ from pathlib import Path
 
 KERNEL = Path(__file__).resolve().parents[2] / "examples" / "matmul.tile"
 # One cluster gets two work items, each of more steps than the ring has stages.
-ARGUMENTS = ["T=bf16", "M=256", "N=512", "K=384", "BM=128", "BN=256", "BK=64"]
+ARGUMENTS = ["T=bf16", "M=256", "N=512", "K=384", "BM=128", "BN=256", "BK=64", "--schedule=cluster=2"]
 SIMULATOR = ["--device", "sim", "--processors", "2"]
 ORDERS = [["--completion", "late"], ["--completion", "early"], ["--seed", "1"], ["--seed", "2"]]
 
