@@ -16,6 +16,7 @@ add_tile_library(TileNvidia
   Rings.cpp
   SharedTile.cpp
   ThreadBuilder.cpp
+  Thresholds.cpp
   Turns.cpp
   Wgmma.cpp
   LINK TileSchedule)

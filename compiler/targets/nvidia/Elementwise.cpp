@@ -1,6 +1,7 @@
 // The ops in which no thread needs anything from another.
 
 #include "compiler/targets/nvidia/Lowering.h"
+#include "compiler/targets/nvidia/Thresholds.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -170,37 +171,6 @@ Fragment Lowering::lowerScalar(Operation &op, ValueRange operands) {
   return OpBuilder::create(state)->getResults();
 }
 
-/// The axis whose coordinates `tile` holds, if that is what it holds.
-static std::optional<int64_t> getCountedAxis(Value tile) {
-  if (tile.getDefiningOp<tile::IotaOp>())
-    return 0;
-  auto broadcast = tile.getDefiningOp<tile::BroadcastOp>();
-  std::optional<int64_t> axis =
-      broadcast ? getCountedAxis(broadcast.getSource()) : std::nullopt;
-  if (!axis || tile::getShape(broadcast.getSource())[*axis] == 1)
-    return std::nullopt;
-  return broadcast.getAxes()[*axis];
-}
-
-/// A thread's coordinates differ by constants. So to compare two kinds, as a
-/// triangular mask does, takes one register and not one for each coordinate.
-static void rebaseCoordinates(ThreadBuilder &b, arith::CmpIOp compare,
-                              Fragment &left, Fragment &right) {
-  std::optional<int64_t> leftAxis = getCountedAxis(compare.getLhs()),
-                         rightAxis = getCountedAxis(compare.getRhs());
-  if (!leftAxis || !rightAxis ||
-      compare.getPredicate() > arith::CmpIPredicate::sge ||
-      !left.front().getType().isInteger(64))
-    return;
-  llvm::fill(left,
-             b.sub(b.resize(left.front(), 32), b.resize(right.front(), 32)));
-  right =
-      llvm::map_to_vector(getLayout(compare.getResult()).getRegisterPositions(),
-                          [&](const Position &at) {
-                            return b.i32(at[*rightAxis] - at[*leftAxis]);
-                          });
-}
-
 void Lowering::lowerElementwise(Operation &op) {
   if (!isa<arith::ArithDialect, math::MathDialect>(op.getDialect()) &&
       !isa<tile::ConvertOp, tile::LengthOp>(op))
@@ -208,7 +178,9 @@ void Lowering::lowerElementwise(Operation &op) {
   auto operands = llvm::map_to_vector(op.getOperands(),
                                       [&](Value value) { return get(value); });
   if (auto compare = dyn_cast<arith::CmpIOp>(op))
-    rebaseCoordinates(*this, compare, operands[0], operands[1]);
+    if (std::optional<Fragment> answers =
+            compareWithThreshold(*this, compare, operands[0], operands[1]))
+      return set(compare, *answers);
   SmallVector<Fragment> results(op.getNumResults());
   // Broadcast operands repeat, and then so do the results.
   DenseMap<Fragment, Fragment> known;
