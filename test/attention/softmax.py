@@ -134,6 +134,7 @@ def cases():
     yield from both("packed", 2, 1, ([130, 0, 7, 60], [200, 9, 0, 31]), (64, 64), causal=True, at_end=True)
 
     yield fp8("plain", (130, 301), 128)
+    yield fp8("d256", (70, 130), 256)
     yield fp8("fast-window", (300, 333), 64, causal=True, at_end=True, window=150, fast=True)
 
     yield decode("split", 8, 2, 1, [1500], 128)
