@@ -138,24 +138,18 @@ static Value createFold(Emitter &e, Fold fold, ElementType type, Value a,
   return createExtreme(e, fold == Fold::Max || fold == Fold::Any, type, a, b);
 }
 
-static Object foldTile(Call &call, Fold fold) {
-  Emitter &e = call.e;
-  FailureOr<Tile> given = expectTile(e, call[0]);
-  if (failed(given))
-    return failure();
-  FailureOr<Reduced> reduced = getReduced(call, 1, given->getRank());
-  if (failed(reduced))
-    return failure();
-  Tile tile = widenFor(e, fold, *given);
+static Object foldTile(Emitter &e, Fold fold, const Tile &given,
+                       const Reduced &reduced) {
+  Tile tile = widenFor(e, fold, given);
   FailureOr<Tiles> results = reduceTiles(
-      e, {tile}, createIdentity(e, fold, tile.type), *reduced,
+      e, {tile}, createIdentity(e, fold, tile.type), reduced,
       /*commutes=*/true, [&](ValueRange a, ValueRange b) -> SmallVector<Value> {
         return {createFold(e, fold, tile.type, a[0], b[0])};
       });
   if (failed(results))
     return failure();
   return fold == Fold::Max || fold == Fold::Min
-             ? convert(e, results->front(), given->type)
+             ? convert(e, results->front(), given.type)
              : results->front();
 }
 
@@ -181,23 +175,17 @@ static Tile numberPositions(Emitter &e, const Shape &shape,
   return numbers;
 }
 
-static Object findWinner(Call &call, Fold fold) {
-  Emitter &e = call.e;
-  FailureOr<Tile> given = expectTile(e, call[0]);
-  if (failed(given))
-    return failure();
-  FailureOr<Reduced> reduced = getReduced(call, 1, given->getRank());
-  if (failed(reduced))
-    return failure();
-  Tile tile = given->type == ElementType::Bool
-                  ? convert(e, *given, ElementType::I32)
-                  : widenFor(e, fold, *given);
-  Tile numbers = numberPositions(e, tile.shape, reduced->axes);
+static Object findWinner(Emitter &e, Fold fold, const Tile &given,
+                         const Reduced &reduced) {
+  Tile tile = given.type == ElementType::Bool
+                  ? convert(e, given, ElementType::I32)
+                  : widenFor(e, fold, given);
+  Tile numbers = numberPositions(e, tile.shape, reduced.axes);
   // A missing position has the worst value and a later number than a position
   // that ties with it; with none left, the answer is 0. So numbers need no
   // mask.
   Value worst = createIdentity(e, fold, tile.type);
-  for (int64_t axis : reduced->axes) {
+  for (int64_t axis : reduced.axes) {
     tile = mask(e, tile, worst, axis);
     numbers.shape[axis].bounds.clear();
   }
@@ -219,7 +207,7 @@ static Object findWinner(Call &call, Fold fold) {
   };
   FailureOr<Tiles> results = reduceTiles(
       e, {tile, numbers}, {worst, createIdentity(e, Fold::Min, numbers.type)},
-      *reduced, /*commutes=*/true, combine);
+      reduced, /*commutes=*/true, combine);
   return succeeded(results) ? convert(e, results->back(), ElementType::I64)
                             : Object();
 }
@@ -381,16 +369,17 @@ static FailureOr<Tiles> scanTiles(Emitter &e, Sweep sweep, Combiner combine) {
   return sweep.tiles;
 }
 
-static Object accumulate(Call &call, Fold fold) {
+template <Fold Kind>
+static Object accumulate(Call &call) {
   Emitter &e = call.e;
   call.arguments[0] = {expectTile(e, call[0]), call[0].range};
   FailureOr<Sweep> sweep = getSweep(call, 0, "reverse");
   if (failed(sweep))
     return failure();
-  Tile tile = sweep->tiles.front() = widenFor(e, fold, sweep->tiles.front());
+  Tile tile = sweep->tiles.front() = widenFor(e, Kind, sweep->tiles.front());
   FailureOr<Tiles> results = scanTiles(
       e, *sweep, [&](ValueRange a, ValueRange b) -> SmallVector<Value> {
-        return {createFold(e, fold, tile.type, a[0], b[0])};
+        return {createFold(e, Kind, tile.type, a[0], b[0])};
       });
   return succeeded(results) ? results->front() : Object();
 }
@@ -428,27 +417,34 @@ static Object sortTiles(Call &call) {
   return groupLike(call[0], sweep->tiles);
 }
 
-template <Object (*Run)(Call &, Fold), Fold Kind>
-static Object runWith(Call &call) {
-  return Run(call, Kind);
+/// Reads the arguments `x`, `axis` and `keepdims` for `Run`.
+template <auto Run, Fold Kind>
+static Object reduceWith(Call &call) {
+  Emitter &e = call.e;
+  FailureOr<Tile> given = expectTile(e, call[0]);
+  if (failed(given))
+    return failure();
+  FailureOr<Reduced> reduced = getReduced(call, 1, given->getRank());
+  if (failed(reduced))
+    return failure();
+  return Run(e, Kind, *given, *reduced);
 }
 
 ArrayRef<Builtin> getReductionBuiltins() {
   constexpr StringRef kReduction = "x, *, axis=None, keepdims=False";
   static constexpr auto kBuiltins = std::to_array<Builtin>({
-      {"sum", kReduction, runWith<foldTile, Fold::Sum>},
-      {"prod", kReduction, runWith<foldTile, Fold::Product>},
-      {"max", kReduction, runWith<foldTile, Fold::Max>},
-      {"min", kReduction, runWith<foldTile, Fold::Min>},
-      {"any", kReduction, runWith<foldTile, Fold::Any>},
-      {"all", kReduction, runWith<foldTile, Fold::All>},
-      {"argmax", kReduction, runWith<findWinner, Fold::Max>},
-      {"argmin", kReduction, runWith<findWinner, Fold::Min>},
+      {"sum", kReduction, reduceWith<foldTile, Fold::Sum>},
+      {"prod", kReduction, reduceWith<foldTile, Fold::Product>},
+      {"max", kReduction, reduceWith<foldTile, Fold::Max>},
+      {"min", kReduction, reduceWith<foldTile, Fold::Min>},
+      {"any", kReduction, reduceWith<foldTile, Fold::Any>},
+      {"all", kReduction, reduceWith<foldTile, Fold::All>},
+      {"argmax", kReduction, reduceWith<findWinner, Fold::Max>},
+      {"argmin", kReduction, reduceWith<findWinner, Fold::Min>},
       {"reduce", "fn, xs, identity, axis=None, keepdims=False",
        reduceWithFunction},
-      {"cumsum", "x, axis=None, reverse=False", runWith<accumulate, Fold::Sum>},
-      {"cumprod", "x, axis=None, reverse=False",
-       runWith<accumulate, Fold::Product>},
+      {"cumsum", "x, axis=None, reverse=False", accumulate<Fold::Sum>},
+      {"cumprod", "x, axis=None, reverse=False", accumulate<Fold::Product>},
       {"scan", "fn, xs, axis=None, reverse=False", scanWithFunction},
       {"sort", "xs, axis=None, descending=False", sortTiles},
   });
