@@ -1,7 +1,10 @@
+#include "compiler/schedule/Buffers.h"
 #include "compiler/schedule/ChooseLayouts.h"
 #include "compiler/schedule/ExpandShapeOps.h"
 #include "compiler/schedule/Passes.h"
+#include "compiler/schedule/ScalarSlice.h"
 #include "compiler/schedule/SinkPastDots.h"
+#include "compiler/transforms/Analysis.h"
 
 #include "mlir/IR/Iterators.h"
 #include "llvm/ADT/MapVector.h"
@@ -36,64 +39,79 @@ static void recompute(Operation *op, LayoutChoice &choice) {
   op->erase();
 }
 
-/// The axis that lets the writer and the reader use the widest accesses.
-static unsigned chooseInnerAxis(const Layout &from, const Layout &to) {
-  auto score = [&](unsigned axis) {
-    auto width = [&](const Layout &of) {
-      return std::min<int64_t>(of.getVectorWidth(axis), 8);
-    };
-    return std::tuple(width(from) * width(to), from.getLaneSpan(axis), axis);
-  };
-  auto axes = llvm::to_vector(llvm::seq(from.getRank()));
-  return *std::ranges::max_element(axes, {}, score);
+/// The results of which the threads' copies may differ. Only the first holder
+/// has an atomic's. A load that races may give each warp another value, and
+/// warps that then took different paths would hang at a barrier.
+static DenseSet<Value> findUnsureResults(ProgramOp program) {
+  ScalarSlice control(program);
+  if (program.getSchedule().getWarps() > 1)
+    program.walk([&](Operation *op) {
+      if (isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op))
+        control.add(op);
+    });
+  DenseSet<Value> unsure;
+  program.walk([&](tile::AtomicOp atomic) { unsure.insert(atomic); });
+  program.walk([&](tile::LoadOp load) {
+    if (!control.contains(load.getTile()) ||
+        !isWrittenIn(program, load.getMemory()))
+      return;
+    if (!isa<ShapedType>(load.getType()))
+      widenToTile(load);
+    unsure.insert(load);
+  });
+  return unsure;
 }
 
-static void assign(Value tile, const LayoutChoice &choice, int64_t warps) {
+static void assign(Value tile, const LayoutChoice &choice, int64_t warps,
+                   bool isUnsure) {
   Layout layout = choice.getProduced(tile);
   tile.setType(withLayout(tile.getType(), layout));
   if (auto constant = tile.getDefiningOp<arith::ConstantOp>())
     constant.setValueAttr(cast<DenseElementsAttr>(constant.getValue())
                               .resizeSplat(cast<ShapedType>(tile.getType())));
-  // Of the threads that hold copies, only the first has an atomic's result.
-  bool isPartial =
-      tile.getDefiningOp<tile::AtomicOp>() &&
+  // A conversion hands the first holder's copy to all.
+  bool mustConvert =
+      isUnsure &&
       layout.count(Unit::Lane) * layout.count(Unit::Warp) < kWarpLanes * warps;
 
-  OpBuilder b(tile.getContext());
+  auto uses = groupUses(tile, choice);
+  uses.remove_if([&](const auto &group) {
+    return group.first.getValue() == layout && !mustConvert;
+  });
+  ImplicitLocOpBuilder b(tile.getLoc(), tile.getContext());
   b.setInsertionPointAfterValue(tile);
-  Value buffer;
-  for (auto &[needed, uses] : groupUses(tile, choice)) {
-    if (needed.getValue() == layout && !isPartial)
-      continue;
-    if (!buffer) {
-      auto type = BufferType::getFor(
-          tile.getType(), chooseInnerAxis(layout, needed.getValue()));
-      buffer = AllocOp::create(b, tile.getLoc(), type);
-      WriteOp::create(b, tile.getLoc(), tile, buffer);
-    }
-    Value converted =
-        ReadOp::create(b, tile.getLoc(),
-                       withLayout(tile.getType(), needed.getValue()), buffer);
-    for (OpOperand *use : uses)
-      use->set(converted);
-  }
+  SmallVector<Value> converted =
+      convertLayout(b, tile, llvm::map_to_vector(uses, [](const auto &group) {
+                      return group.first.getValue();
+                    }));
+  for (auto [group, copy] : llvm::zip_equal(uses, converted))
+    for (OpOperand *use : group.second)
+      use->set(copy);
 }
 
-/// Expands the reshapes that `choice` cannot do in registers.
-static bool expandCostlyReshapes(ProgramOp program,
-                                 const LayoutChoice &choice) {
-  SmallVector<tile::ReshapeOp> costly;
-  program.walk([&](tile::ReshapeOp reshape) {
-    if (!choice.getRequired(reshape.getSourceMutable()))
-      costly.push_back(reshape);
+/// Expands the shape ops that `choice` cannot do in registers.
+static bool expandCostlyOps(ProgramOp program, const LayoutChoice &choice) {
+  auto isCostly = [&](OpOperand &use) {
+    std::optional<Layout> needed = choice.getRequired(use);
+    // Converting all of a source costs more than reading back a slice of it.
+    return !needed || (isa<tile::SliceOp>(use.getOwner()) &&
+                       !choice.isCheap(use.get().getDefiningOp()) &&
+                       needed != choice.getProduced(use.get()));
+  };
+  SmallVector<Operation *> costly;
+  program.walk([&](Operation *op) {
+    if (isa<tile::ConcatOp, tile::ReshapeOp, tile::SliceOp>(op) &&
+        llvm::any_of(op->getOpOperands(), isCostly))
+      costly.push_back(op);
   });
-  llvm::for_each(costly, expandReshape);
+  llvm::for_each(costly, expandThroughShared);
   return !costly.empty();
 }
 
 static void assignLayouts(ProgramOp program) {
+  DenseSet<Value> unsure = findUnsureResults(program);
   LayoutChoice choice(program);
-  while (expandCostlyReshapes(program, choice))
+  while (expandCostlyOps(program, choice))
     choice = LayoutChoice(program);
 
   // Users come first, so that each op's copies know their layouts in turn.
@@ -112,7 +130,8 @@ static void assignLayouts(ProgramOp program) {
       [&](Operation *op) { llvm::append_range(values, op->getResults()); });
   for (Value value : values)
     if (isa<RankedTensorType>(value.getType()))
-      assign(value, choice, program.getSchedule().getWarps());
+      assign(value, choice, program.getSchedule().getWarps(),
+             unsure.contains(value));
 }
 
 namespace {

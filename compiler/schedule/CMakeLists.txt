@@ -3,6 +3,7 @@ add_tile_tablegen(Passes.td "Passes.h.inc=-gen-pass-decls -name TileGPU")
 add_tile_library(TileSchedule
   AllocateShared.cpp
   AssignLayouts.cpp
+  Buffers.cpp
   ChooseLayouts.cpp
   ChooseSchedule.cpp
   DeferDots.cpp

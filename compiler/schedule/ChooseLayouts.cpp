@@ -1,12 +1,13 @@
 // Tiles that elementwise ops, loops and branches tie together form a group with
 // one layout. Dots choose first. Their choice spreads to neighbouring groups
-// through broadcasts, reductions, transposes and reshapes. Then the largest
-// group that is left takes the layout that suits its memory accesses, and that
-// spreads in turn. Nothing is chosen twice.
+// through broadcasts, reductions, transposes, reshapes and slices. Then the
+// largest group that is left takes the layout that suits its memory accesses,
+// and that spreads in turn. Nothing is chosen twice.
 
 #include "compiler/schedule/ChooseLayouts.h"
 
 #include "compiler/transforms/Analysis.h"
+#include "dialects/tilegpu/Slice.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
@@ -19,6 +20,9 @@ using namespace mlir;
 using namespace tilec::tilegpu;
 
 namespace tilec {
+
+/// Keeps the choice linear in the size of the program.
+constexpr size_t kMaxSlicesTried = 8;
 
 static bool isTile(Value value) {
   return isa<RankedTensorType>(value.getType());
@@ -85,8 +89,8 @@ static bool takesOwnLayout(OpOperand &use) {
   Operation *op = use.getOwner();
   if (auto mma = dyn_cast<MmaOp>(op))
     return &use == &mma.getAccMutable();
-  return !isa<tile::BroadcastOp, tile::PermuteOp, tile::PrintOp,
-              tile::ReshapeOp>(op);
+  return !isa<tile::BroadcastOp, tile::ConcatOp, tile::PermuteOp, tile::PrintOp,
+              tile::ReshapeOp, tile::SliceOp>(op);
 }
 
 /// Axes of size 1 come and go freely. The others can be regrouped only if
@@ -106,6 +110,21 @@ static std::optional<Layout> reshapeLayout(const Layout &layout,
     axes[next++] = digits;
   }
   return Layout(axes);
+}
+
+/// The layout of a slice's source or a concatenation's result, given that of
+/// the other side. There is none that leaves too few threads to hold it.
+static std::optional<Layout> getWholeLayout(OpOperand &use,
+                                            const Layout &part) {
+  Operation *op = use.getOwner();
+  int64_t threads =
+      op->getParentOfType<ProgramOp>().getSchedule().getWarps() * kWarpLanes;
+  Value tile = isa<tile::SliceOp>(op) ? use.get() : op->getResult(0);
+  int64_t share = llvm::product_of(tile::getShape(tile)) / threads;
+  std::optional<Layout> whole = Slice::get(use).getWholeLayout(part);
+  if (whole && whole->count(Unit::Register) > 2 * std::max<int64_t>(share, 8))
+    return std::nullopt;
+  return whole;
 }
 
 static std::optional<Layout> getOperandLayout(OpOperand &use,
@@ -132,16 +151,62 @@ static std::optional<Layout> getOperandLayout(OpOperand &use,
           return getReplicated(use.get());
         return reshapeLayout(working, tile::getShape(reshape.getType()), shape);
       })
+      .Case([&](tile::SliceOp) { return getWholeLayout(use, working); })
+      .Case([&](tile::ConcatOp) {
+        return Slice::get(use).getPartLayout(working);
+      })
       .Default([&](Operation *) { return getReplicated(use.get()); });
 }
 
-/// The layout in which `access` is coalesced.
+/// The layout of a shape op's result that keeps the elements of `use`, which is
+/// held as `source`, in their threads.
+static std::optional<Layout> carryForward(OpOperand &use,
+                                          const Layout &source) {
+  return TypeSwitch<Operation *, std::optional<Layout>>(use.getOwner())
+      .Case([&](tile::PermuteOp permute) {
+        return source.select(permute.getOrder());
+      })
+      .Case([&](tile::ReshapeOp reshape) -> std::optional<Layout> {
+        if (!isTile(reshape))
+          return std::nullopt;
+        return reshapeLayout(source, tile::getShape(use.get()),
+                             tile::getShape(reshape.getType()));
+      })
+      .Case(
+          [&](tile::SliceOp) { return Slice::get(use).getPartLayout(source); })
+      .Case([&](tile::ConcatOp) { return getWholeLayout(use, source); })
+      .Default(std::nullopt);
+}
+
+/// The vectors in which `access` is coalesced.
+static Contiguity getVectors(tile::AccessOpInterface access) {
+  unsigned rank = tile::getShape(access.getTile()).size();
+  return getContiguity(access).value_or(Contiguity{rank - 1, 1});
+}
+
 static Layout getCoalesced(tile::AccessOpInterface access, int64_t warps) {
-  ArrayRef<int64_t> shape = tile::getShape(access.getTile());
-  if (std::optional<Contiguity> contiguity = getContiguity(access))
-    return Layout::getBlocked(shape, contiguity->axis, contiguity->width,
-                              warps);
-  return Layout::getBlocked(shape, shape.size() - 1, 1, warps);
+  Contiguity vectors = getVectors(access);
+  return Layout::getBlocked(tile::getShape(access.getTile()), vectors.axis,
+                            vectors.width, warps);
+}
+
+/// A coalesced layout for a tile that is converted from or to `other`. A thread
+/// holds neighbours along the axes of `other`'s vectors too, so that it can
+/// transpose them in its registers.
+static Layout getCoalescedBeside(tile::AccessOpInterface access,
+                                 const Layout &other, int64_t warps) {
+  Layout layout = getCoalesced(access, warps);
+  for (unsigned axis : llvm::seq(layout.getRank())) {
+    Digits digits(layout.getDigits(axis));
+    if (digits.empty() || axis == getVectors(access).axis ||
+        digits.front().unit != Unit::Register)
+      continue;
+    int64_t moved = std::gcd(digits.front().size, other.getVectorWidth(axis));
+    digits.front().size /= moved;
+    digits.push_back(Digit::reg(moved));
+    layout = layout.withAxis(axis, digits);
+  }
+  return layout;
 }
 
 /// Whether `layout` wastes so much of each sector that a trip through shared
@@ -170,6 +235,12 @@ struct Group {
   SmallVector<Operation *> ops;
   SmallVector<Value> tiles;
   std::optional<Layout> layout;
+
+  /// Null if the group reaches no tensor.
+  tile::AccessOpInterface getHeaviestAccess() const;
+  Contiguity getPreferredVectors() const;
+  /// The slices of which its tiles are the whole.
+  SmallVector<Slice> getSlices() const;
 };
 
 class Chooser {
@@ -243,27 +314,84 @@ Chooser::Chooser(ProgramOp program, const DenseSet<Operation *> &cheap)
   }
 }
 
-Layout Chooser::getPreferred(const Group &group) const {
+tile::AccessOpInterface Group::getHeaviestAccess() const {
   tile::AccessOpInterface heaviest;
   auto weigh = [](tile::AccessOpInterface access) {
     return access && getContiguity(access)
                ? tile::getElementBytes(access.getTile().getType())
                : 0;
   };
-  for (Operation *op : group.ops)
+  for (Operation *op : ops)
     if (auto access = dyn_cast<tile::AccessOpInterface>(op))
       heaviest =
           !heaviest || weigh(access) > weigh(heaviest) ? access : heaviest;
-  if (heaviest)
-    return getCoalesced(heaviest, warps);
-  for (Operation *op : group.ops) {
+  return heaviest;
+}
+
+Contiguity Group::getPreferredVectors() const {
+  if (tile::AccessOpInterface access = getHeaviestAccess())
+    return getVectors(access);
+  for (Operation *op : ops) {
     if (auto write = dyn_cast<WriteOp>(op)) {
       BufferType buffer = write.getBuffer().getType();
-      return Layout::getBlocked(group.shape, buffer.getInner(),
-                                16 / tile::getElementBytes(buffer), warps);
+      return {buffer.getInner(), 16 / tile::getElementBytes(buffer)};
     }
   }
-  return Layout::getBlocked(group.shape, group.shape.size() - 1, 4, warps);
+  return {static_cast<unsigned>(shape.size() - 1), 4};
+}
+
+SmallVector<Slice> Group::getSlices() const {
+  SmallVector<Slice> slices;
+  for (Value tile : tiles) {
+    for (OpOperand &use : tile.getUses())
+      if (isa<tile::SliceOp>(use.getOwner()))
+        slices.push_back(Slice::get(use));
+    if (auto concat = tile.getDefiningOp<tile::ConcatOp>())
+      for (OpOperand &use : concat->getOpOperands())
+        slices.push_back(Slice::get(use));
+  }
+  return slices;
+}
+
+/// A blocked layout whose lanes and warps span no more of the axis than `slice`
+/// keeps together, which leaves the cut to registers.
+static std::optional<Layout> getBlockedWithin(const Slice &slice,
+                                              Position shape,
+                                              Contiguity vectors,
+                                              int64_t warps) {
+  uint64_t run =
+      slice.step < 0 ? 1 : std::gcd(slice.start / slice.step, slice.count);
+  shape[slice.axis] = int64_t{1} << llvm::countr_zero(run);
+  if (slice.axis == vectors.axis)
+    vectors.width = llvm::divideCeilSigned(vectors.width, std::abs(slice.step));
+  return slice.getWholeLayout(
+      Layout::getBlocked(shape, vectors.axis, vectors.width, warps));
+}
+
+Layout Chooser::getPreferred(const Group &group) const {
+  Contiguity vectors = group.getPreferredVectors();
+  Layout best =
+      Layout::getBlocked(group.shape, vectors.axis, vectors.width, warps);
+  int64_t registers = std::max<int64_t>(best.count(Unit::Register), 8);
+  tile::AccessOpInterface access = group.getHeaviestAccess();
+  SmallVector<Slice> slices = group.getSlices();
+  auto countFree = [&](const Layout &layout) {
+    return llvm::count_if(slices, [&](const Slice &slice) {
+      return slice.getPartLayout(layout).has_value();
+    });
+  };
+  for (const Slice &slice : ArrayRef(slices).take_front(kMaxSlicesTried)) {
+    // With narrower vectors, more threads fit within the slice.
+    for (int64_t width : {vectors.width, (vectors.width + 1) / 2}) {
+      std::optional<Layout> layout = getBlockedWithin(
+          slice, Position(group.shape), {vectors.axis, width}, warps);
+      if (layout && layout->count(Unit::Register) <= registers &&
+          !(access && isWasteful(access, *layout, warps)) &&
+          countFree(*layout) > countFree(best))
+        best = *layout;
+    }
+  }
+  return best;
 }
 
 /// Offers `layout` to the group of `tile`, or to what a cheap tile is made of.
@@ -291,17 +419,10 @@ void Chooser::settle(Group &group, const Layout &layout) {
     if (isa<tile::ReduceOp>(op) && isTile(op->getResult(0)))
       proposals.emplace_back(op->getResult(0), getResultLayout(op, layout));
   }
-  for (Value tile : group.tiles) {
-    for (Operation *user : tile.getUsers()) {
-      if (auto permute = dyn_cast<tile::PermuteOp>(user))
-        proposals.emplace_back(permute, layout.select(permute.getOrder()));
-      auto reshape = dyn_cast<tile::ReshapeOp>(user);
-      if (reshape && isTile(reshape))
-        if (auto regrouped = reshapeLayout(layout, group.shape,
-                                           tile::getShape(reshape.getType())))
-          proposals.emplace_back(reshape, *regrouped);
-    }
-  }
+  for (Value tile : group.tiles)
+    for (OpOperand &use : tile.getUses())
+      if (std::optional<Layout> result = carryForward(use, layout))
+        proposals.emplace_back(use.getOwner()->getResult(0), *result);
 }
 
 void Chooser::drain() {
@@ -316,10 +437,12 @@ void Chooser::chooseAll(DenseMap<void *, Layout> &layouts) {
 
   auto order = llvm::to_vector(
       llvm::make_pointer_range(llvm::make_second_range(groups)));
+  // A layout spreads from [1, n] to [n], but not the other way.
   auto getPriority = [](const Group *group) {
     return std::tuple(
-        llvm::product_of(group->shape), group->shape.size(),
-        llvm::any_of(group->ops, llvm::IsaPred<tile::AccessOpInterface>));
+        llvm::product_of(group->shape), llvm::count(group->shape, 1),
+        llvm::any_of(group->ops, llvm::IsaPred<tile::AccessOpInterface>),
+        group->shape.size());
   };
   std::ranges::stable_sort(order, std::greater(), getPriority);
   for (Group *group : order) {
@@ -334,7 +457,7 @@ void Chooser::chooseAll(DenseMap<void *, Layout> &layouts) {
         layouts[op] = mma.getPlan().getLayout().getValue();
       else if (access && !op->hasAttr(kStoreSlotsAttr) &&
                isWasteful(access, layout, warps))
-        layouts[op] = getCoalesced(access, warps);
+        layouts[op] = getCoalescedBeside(access, layout, warps);
     }
   }
 }

@@ -23,8 +23,8 @@ public:
 
   /// The layout in which a tile is made.
   tilegpu::Layout getProduced(mlir::Value tile) const;
-  /// The layout in which an op needs a tile. There is none for a reshape whose
-  /// digits cannot be regrouped.
+  /// The layout in which an op needs a tile. There is none for a reshape,
+  /// slice or concatenation that must move elements between threads.
   std::optional<tilegpu::Layout> getRequired(mlir::OpOperand &use) const;
 
 private:

@@ -1,5 +1,6 @@
 #include "compiler/schedule/ExpandShapeOps.h"
 
+#include "compiler/schedule/Buffers.h"
 #include "compiler/schedule/Passes.h"
 #include "compiler/transforms/TileBuilder.h"
 
@@ -12,15 +13,16 @@ namespace tilec {
 #define GEN_PASS_DEF_EXPANDSHAPEOPS
 #include "compiler/schedule/Passes.h.inc"
 
-static Value allocateFor(TileBuilder &b, Value tile) {
-  return AllocOp::create(
-      b, BufferType::getFor(tile.getType(), tile::getShape(tile).size() - 1));
-}
-
-static Value stash(TileBuilder &b, Value tile) {
-  Value buffer = allocateFor(b, tile);
-  WriteOp::create(b, tile, buffer);
-  return buffer;
+/// A buffer that holds `tile`: one that this block has already filled, if any.
+static Value getBuffer(TileBuilder &b, Value tile) {
+  for (Operation *user : tile.getUsers())
+    if (auto write = dyn_cast<WriteOp>(user))
+      if (write.getOrigin().empty() &&
+          write.getBuffer().getDefiningOp<AllocOp>() &&
+          write->getBlock() == b.getInsertionBlock() &&
+          write->isBeforeInBlock(&*b.getInsertionPoint()))
+        return write.getBuffer();
+  return stash(b, tile, tile::getShape(tile).size() - 1);
 }
 
 static void replace(Operation *op, Value value) {
@@ -39,7 +41,7 @@ static Value pickAlong(TileBuilder &b, Value source, Value index,
       });
   return PickOp::create(b,
                         tile::getTileType(shape, getElementTypeOrSelf(source)),
-                        stash(b, source), indices);
+                        getBuffer(b, source), indices);
 }
 
 static void expand(tile::GatherOp gather) {
@@ -58,8 +60,9 @@ static void expand(tile::SliceOp slice) {
   if (slice.getStep() == 1) {
     Position origin(shape.size(), 0);
     origin[axis] = start;
-    return replace(slice, ReadOp::create(b, slice.getType(),
-                                         stash(b, slice.getSource()), origin));
+    return replace(slice,
+                   ReadOp::create(b, slice.getType(),
+                                  getBuffer(b, slice.getSource()), origin));
   }
   Value steps = b.mul(b.coordinates(shape, axis, b.getI32Type()),
                       slice.getStepAttr().getInt());
@@ -68,7 +71,8 @@ static void expand(tile::SliceOp slice) {
 
 static void expand(tile::ConcatOp concat) {
   TileBuilder b(concat);
-  Value buffer = allocateFor(b, concat);
+  Value buffer = AllocOp::create(
+      b, BufferType::getFor(concat.getType(), concat.getType().getRank() - 1));
   Position origin(concat.getType().getRank(), 0);
   for (Value source : concat.getSources()) {
     WriteOp::create(b, source, buffer, origin);
@@ -77,25 +81,7 @@ static void expand(tile::ConcatOp concat) {
   replace(concat, ReadOp::create(b, concat.getType(), buffer));
 }
 
-/// One thread does a scalar atomic and all need its result, which is what
-/// happens to a tile of one element.
-static void expand(tile::AtomicOp atomic) {
-  Type element = atomic.getType();
-  if (isa<ShapedType>(element) || atomic->use_empty())
-    return;
-  TileBuilder b(atomic);
-  atomic.getTileMutable().assign(b.splat(atomic.getTile(), 1));
-  if (atomic.getExpected())
-    atomic.getExpectedMutable().assign(b.splat(atomic.getExpected(), 1));
-  if (atomic.getMask())
-    atomic.getMaskMutable().assign(b.splat(atomic.getMask(), 1));
-  atomic.getOld().setType(atomic.getTile().getType());
-  b.setInsertionPointAfter(atomic);
-  auto old = tile::ReshapeOp::create(b, element, atomic.getOld());
-  atomic.getOld().replaceAllUsesExcept(old, old);
-}
-
-void expandReshape(tile::ReshapeOp reshape) {
+static void expand(tile::ReshapeOp reshape) {
   TileBuilder b(reshape);
   ArrayRef<int64_t> from = tile::getShape(reshape.getSource()),
                     to = tile::getShape(reshape.getType());
@@ -109,7 +95,49 @@ void expandReshape(tile::ReshapeOp reshape) {
     flat = b.udiv(flat, from[axis]);
   }
   replace(reshape, PickOp::create(b, reshape.getType(),
-                                  stash(b, reshape.getSource()), indices));
+                                  getBuffer(b, reshape.getSource()), indices));
+}
+
+void expandThroughShared(Operation *op) {
+  TypeSwitch<Operation *>(op)
+      .Case<tile::ConcatOp, tile::ReshapeOp, tile::SliceOp>(
+          [](auto shapeOp) { expand(shapeOp); });
+}
+
+void widenToTile(tile::AccessOpInterface access) {
+  TileBuilder b(access);
+  auto widen = [&](MutableOperandRange operands) {
+    for (OpOperand &operand : operands)
+      operand.set(b.splat(operand.get(), 1));
+  };
+  if (auto load = dyn_cast<tile::LoadOp>(*access)) {
+    widen(load.getMaskMutable());
+    widen(load.getOtherMutable());
+  } else {
+    auto atomic = cast<tile::AtomicOp>(*access);
+    widen(atomic.getMaskMutable());
+    widen(atomic.getTileMutable());
+    widen(atomic.getExpectedMutable());
+  }
+  Value result = access->getResult(0);
+  Type element = result.getType();
+  result.setType(tile::getTileType(1, element));
+  b.setInsertionPointAfter(access);
+  auto scalar = tile::ReshapeOp::create(b, element, result);
+  result.replaceAllUsesExcept(scalar, scalar);
+}
+
+/// Reads only the part that `slice` wants of a tile that is in a buffer.
+static void narrowRead(tile::SliceOp slice) {
+  auto read = slice.getSource().getDefiningOp<ReadOp>();
+  if (!read || slice.getStep() != 1)
+    return;
+  Position origin(read.getOrigin());
+  origin.resize(slice.getType().getRank());
+  origin[slice.getAxis()] += slice.getStartAttr().getInt();
+  // The buffer may be released before the slice.
+  TileBuilder b(read);
+  replace(slice, ReadOp::create(b, slice.getType(), read.getBuffer(), origin));
 }
 
 namespace {
@@ -117,8 +145,13 @@ struct ExpandShapeOps : impl::ExpandShapeOpsBase<ExpandShapeOps> {
   void runOnOperation() override {
     getOperation()->walk([](Operation *op) {
       TypeSwitch<Operation *>(op)
-          .Case<tile::AtomicOp, tile::ConcatOp, tile::GatherOp, tile::SliceOp>(
-              [](auto shapeOp) { expand(shapeOp); });
+          .Case([](tile::GatherOp gather) { expand(gather); })
+          .Case([](tile::SliceOp slice) { narrowRead(slice); })
+          .Case([](tile::AtomicOp atomic) {
+            // One thread does a scalar atomic, and all need its result.
+            if (!isa<ShapedType>(atomic.getType()) && !atomic->use_empty())
+              widenToTile(atomic);
+          });
     });
   }
 };

@@ -5,9 +5,13 @@
 
 namespace tilec {
 
-/// Replaces a reshape by a trip through shared memory. The pass leaves
-/// reshapes alone, since with the right layouts they are free.
-void expandReshape(tile::ReshapeOp reshape);
+/// Replaces a reshape, slice or concatenation by a trip through shared memory.
+/// The pass leaves these alone, since with the right layouts they are free.
+void expandThroughShared(mlir::Operation *op);
+
+/// Makes a scalar load or atomic work on a tile of one element, whose result
+/// can then be passed from one thread to all.
+void widenToTile(tile::AccessOpInterface access);
 
 } // namespace tilec
 

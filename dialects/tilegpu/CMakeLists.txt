@@ -7,9 +7,11 @@ add_tile_tablegen(Enums.td
   TileGPUEnums.h.inc=-gen-enum-decls TileGPUEnums.cpp.inc=-gen-enum-defs)
 
 add_tile_library(TileGPUDialect
+  Banks.cpp
   DeviceOps.cpp
   HostOps.cpp
   Layout.cpp
+  Slice.cpp
   TileGPUDialect.cpp
   Types.cpp
   LINK TileDialect)

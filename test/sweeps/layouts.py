@@ -36,7 +36,35 @@ def from_accumulator(shape, warps):
     return Case("from_accumulator", f"{shape[0]}x{shape[1]}-{warps}", {"a": a, "b": b, "WARPS": warps}, expect)
 
 
+def recombine(t):
+    columns = t.shape[1]
+    y = [np.hstack([t[:, columns // 2 :] * 3, t[:, : columns // 2]])]
+    y += [np.stack([t[:, 1::2] * 3, t[:, 0::2]], 2).reshape(t.shape)]
+    y += [np.hstack([t[:, columns // 4 :], t[:, : columns // 4] + 1]), np.vstack([t[1::2], t[0::2][::-1] + 1])]
+    return np.array(y)
+
+
+def cuts_and_transposes():
+    for name, shape, warps in (
+        ("i8", (1, 64, 128), 4),
+        ("i16", (2, 32, 96), 2),
+        ("i16", (3, 16, 128), 4),
+        ("i32", (1, 24, 40), 1),
+        ("i32", (1, 4, 1024), 4),
+        ("i64", (1, 64, 32), 8),
+    ):
+        x = ints(0, 2**64, *shape, dtype=np.uint64).astype(INTEGERS[name])
+        label = f"{name}-{shape[1]}x{shape[2]}-{warps}"
+        yield Case("cuts", label, {"x": x[0], "WARPS": warps}, {"y": recombine(x[0])})
+        yield Case("transpose", label, {"x": x, "WARPS": warps}, {"y": x.transpose(2, 0, 1)})
+    for shape, warps in (((64, 96), 4), ((32, 32), 2)):
+        a, b = (ints(-128, 128, rows, 32, dtype=np.int8) for rows in shape)
+        expect = {"y": recombine(a.astype(np.int32) @ b.T)}
+        yield Case("cuts_of_accumulator", f"{shape[0]}x{shape[1]}-{warps}", {"a": a, "b": b, "WARPS": warps}, expect)
+
+
 def cases():
+    yield from cuts_and_transposes()
     shapes = [(1, 2), (2, 3), (3, 5), (4, 8), (7, 33), (16, 16), (24, 20), (1, 300), (129, 2), (32, 64)]
     for i, shape in enumerate(shapes):
         for j, name in enumerate(("i8", "i16", "i32", "i64")):

@@ -8,6 +8,7 @@ add_tile_library(TileNvidia
   Elementwise.cpp
   GlobalAccess.cpp
   GlobalTile.cpp
+  Indices.cpp
   LowerToThreads.cpp
   Lowering.cpp
   Mma.cpp

@@ -1,7 +1,9 @@
 // The ops in which no thread needs anything from another.
 
+#include "compiler/targets/nvidia/Indices.h"
 #include "compiler/targets/nvidia/Lowering.h"
 #include "compiler/targets/nvidia/Thresholds.h"
+#include "dialects/tilegpu/Slice.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -58,6 +60,27 @@ void Lowering::lower(tile::PermuteOp op) {
 }
 
 void Lowering::lower(tile::ReshapeOp op) { set(op, get(op.getSource())); }
+
+void Lowering::lower(tile::SliceOp op) {
+  Fragment whole = get(op.getSource()), part;
+  for (int64_t index :
+       Slice::get(op.getSourceMutable())
+           .pairRegisters(getLayout(op.getSource()), getLayout(op.getType())))
+    part.push_back(index == Slice::kSurplus ? whole.front() : whole[index]);
+  set(op, part);
+}
+
+void Lowering::lower(tile::ConcatOp op) {
+  Layout layout = getLayout(op.getType());
+  Fragment whole(layout.count(Unit::Register), getScalar(op.getOperand(0)));
+  for (OpOperand &use : op->getOpOperands())
+    for (auto [index, element] : llvm::zip_equal(
+             Slice::get(use).pairRegisters(layout, getLayout(use.get())),
+             get(use.get())))
+      if (index != Slice::kSurplus)
+        whole[index] = element;
+  set(op, whole);
+}
 
 void Lowering::lower(tile::MaskOp op) {
   Layout layout = getLayout(op.getType());
@@ -181,6 +204,8 @@ void Lowering::lowerElementwise(Operation &op) {
     if (std::optional<Fragment> answers =
             compareWithThreshold(*this, compare, operands[0], operands[1]))
       return set(compare, *answers);
+  if (Fragment result = emitOnIndices(*this, op, operands); !result.empty())
+    return set(op.getResult(0), result);
   SmallVector<Fragment> results(op.getNumResults());
   // Broadcast operands repeat, and then so do the results.
   DenseMap<Fragment, Fragment> known;

@@ -27,8 +27,9 @@ static SmallVector<Type> getRegisterTypes(TypeRange types) {
   SmallVector<Type> registers;
   for (Type type : types)
     registers.append(countRegisters(type) / countPerWord(type),
-                     countPerWord(type) > 1 ? IntegerType::get(type.getContext(), 32)
-                                            : getRegisterType(type));
+                     countPerWord(type) > 1
+                         ? IntegerType::get(type.getContext(), 32)
+                         : getRegisterType(type));
   return registers;
 }
 
@@ -137,13 +138,14 @@ void Lowering::lowerOp(Operation &op) {
   setLoc(op.getLoc());
   TypeSwitch<Operation *>(&op)
       .Case<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::WhileOp,
-            tile::AssertOp, tile::AtomicOp, tile::BroadcastOp, tile::ConvertOp,
-            tile::IotaOp, tile::LoadOp, tile::MaskOp, tile::PermuteOp,
-            tile::PrintOp, tile::ReduceOp, tile::ReshapeOp, tile::ScanOp,
-            tile::StoreOp, tile::WaitOp, AcquireOp, AllocOp, AwaitOp,
-            BulkLoadOp, BulkStoreOp, CopyOp, MmaAsyncOp, MmaOp, MmaStartOp,
-            MmaWaitOp, PassTurnOp, PickOp, PublishOp, ReadOp, ReleaseOp,
-            RolesOp, TakeTurnOp, WriteOp>([&](auto known) { lower(known); })
+            tile::AssertOp, tile::AtomicOp, tile::BroadcastOp, tile::ConcatOp,
+            tile::ConvertOp, tile::IotaOp, tile::LoadOp, tile::MaskOp,
+            tile::PermuteOp, tile::PrintOp, tile::ReduceOp, tile::ReshapeOp,
+            tile::ScanOp, tile::SliceOp, tile::StoreOp, tile::WaitOp, AcquireOp,
+            AllocOp, AwaitOp, BulkLoadOp, BulkStoreOp, CopyOp, MmaAsyncOp,
+            MmaOp, MmaStartOp, MmaWaitOp, PassTurnOp, PickOp, PublishOp, ReadOp,
+            ReleaseOp, RolesOp, TakeTurnOp, WriteOp>(
+          [&](auto known) { lower(known); })
       .Case([&](BarrierOp) { syncRole(); })
       .Case([&](ProxyFenceOp) { fenceAsyncProxy(); })
       .Case([](RingOp) {})
@@ -159,7 +161,8 @@ void Lowering::lowerOp(Operation &op) {
 Fragment Lowering::getAll(ValueRange values) {
   Fragment all;
   for (Value value : values)
-    all.append(countPerWord(value.getType()) > 1 ? pack(get(value)) : get(value));
+    all.append(countPerWord(value.getType()) > 1 ? pack(get(value))
+                                                 : get(value));
   return all;
 }
 

@@ -62,6 +62,8 @@ private:
   void lower(tile::BroadcastOp op);
   void lower(tile::PermuteOp op);
   void lower(tile::ReshapeOp op);
+  void lower(tile::SliceOp op);
+  void lower(tile::ConcatOp op);
   void lower(tile::MaskOp op);
 
   // GlobalAccess.cpp and Atomics.cpp

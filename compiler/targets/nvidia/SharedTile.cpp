@@ -1,5 +1,7 @@
 #include "compiler/targets/nvidia/SharedTile.h"
 
+#include "dialects/tilegpu/Banks.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -31,10 +33,15 @@ SharedCursor::SharedCursor(ThreadBuilder &b, SharedTile tile,
 Address SharedCursor::getAddress(ArrayRef<int64_t> distance) {
   BufferType type = tile.type;
   Position near(distance.size(), 0), far(distance);
-  for (size_t axis = 0; axis < distance.size() && type.isSwizzled(); ++axis) {
-    near[axis] =
-        distance[axis] % (axis == type.getInner() ? type.getSlabWidth() : 8);
-    far[axis] -= near[axis];
+  if (type.isSwizzled()) {
+    int64_t rowsPerStep = 1;
+    for (size_t axis : llvm::reverse(llvm::seq(distance.size()))) {
+      bool isInner = axis == type.getInner();
+      near[axis] = distance[axis] % (isInner ? type.getSlabWidth()
+                                             : 8 / std::gcd(8, rowsPerStep));
+      far[axis] -= near[axis];
+      rowsPerStep *= isInner ? 1 : type.getShape()[axis];
+    }
   }
   Value &base = bases[near];
   if (!base) {
@@ -117,26 +124,15 @@ static SmallVector<MatrixAccess> planMatrices(ThreadBuilder &b,
   const Layout &layout = window.layout;
   BufferType type = window.tile.type;
   int64_t elementBytes = tile::getElementBytes(type);
-  if (layout.getRank() != 2 || elementBytes > 4 ||
-      !window.tile.base.getType().isInteger(32) || window.hasSurplus(0) ||
-      window.hasSurplus(1) ||
-      window.origin[type.getInner()] * elementBytes % 16 != 0)
-    return {};
-  // Along one axis a quad of lanes holds a word each, and along the other there
-  // are 8 quads.
-  int64_t perWord = 4 / elementBytes;
-  auto isMatrix = [&](unsigned quadAxis) {
-    std::optional<Layout> front = layout.takeFront(quadAxis, 4 * perWord);
-    front = front ? front->takeFront(1 - quadAxis, 8) : front;
-    return front && front->select({1 - quadAxis, quadAxis}) ==
-                        Layout({{Digit::lane(8, 4)},
-                                {Digit::lane(4, 1), Digit::reg(perWord)}});
-  };
+  MatrixForm form = getMatrixForm(layout, type);
   unsigned inner = type.getInner();
-  bool transposed = !isMatrix(inner);
-  unsigned quadAxis = transposed ? 1 - inner : inner;
-  if (transposed && (elementBytes != 2 || !isMatrix(quadAxis)))
+  if (form == MatrixForm::None || !window.tile.base.getType().isInteger(32) ||
+      window.hasSurplus(0) || window.hasSurplus(1) ||
+      window.origin[inner] * elementBytes % 16 != 0)
     return {};
+  bool transposed = form == MatrixForm::Transposed;
+  unsigned quadAxis = transposed ? 1 - inner : inner;
+  int64_t perWord = 4 / elementBytes;
 
   // Matrices go in blocks, rows first, which is the order that MMAs want them
   // in.

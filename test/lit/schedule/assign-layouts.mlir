@@ -37,7 +37,8 @@ func.func @centre(%x: !m, %n: i64, %zero: f32) {
 // CHECK: tile.load
 // CHECK: tilegpu.write
 // CHECK-NEXT: tilegpu.read
-// CHECK-NEXT: tile.store
+// CHECK-NOT: tilegpu.write
+// CHECK: tile.store
 func.func @transpose(%x: !m, %n: i64) {
   tilegpu.program on %n <target = "sm_90a", warps = 4> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
@@ -88,6 +89,33 @@ func.func @reshapes(%x: !m, %n: i64) {
     %u = tile.load %x[%i along 0 in %n, %c0 along 1 in %n] : !m -> tensor<3x7xi32>
     %costly = tile.reshape %u : tensor<3x7xi32> -> tensor<7x3xi32>
     tile.store %costly, %x[%i along 0 in %n, %c0 along 1 in %n] : tensor<7x3xi32> -> !m
+  }
+  return
+}
+
+// -----
+
+!m = !tile.memory<2, f32, unit_dim = 1, alignment = 16>
+!t = tensor<4x64xf32>
+
+// Cuts that cross lanes go through shared memory, and slices share a buffer.
+// CHECK-LABEL: @costly_cuts
+// CHECK: tilegpu.write %{{.*}}, %[[SOURCE:.*]] :
+// CHECK: tilegpu.read %[[SOURCE]] at [0, 3]
+// CHECK-NOT: tilegpu.write
+// CHECK: tilegpu.pick %[[SOURCE]]
+// CHECK: tilegpu.write %{{.*}}, %[[ALL:.*]] at [0, 0]
+// CHECK: tilegpu.write %{{.*}}, %[[ALL]] at [0, 61]
+// CHECK: tilegpu.read %[[ALL]]
+func.func @costly_cuts(%x: !m, %n: i64) {
+  tilegpu.program on %n <target = "sm_90a", warps = 1> {
+  ^bb0(%i: i64, %count: i64, %rank: i64):
+    %c0 = arith.constant 0 : i64
+    %t = tile.load %x[%i along 0 in %n, %c0 along 1 in %n] : !m -> !t
+    %part = tile.slice %t along 1 from 3 step 1 : !t -> tensor<4x61xf32>
+    %flipped = tile.slice %t along 1 from 63 step -1 : !t -> !t
+    %all = tile.concat %part, %flipped along 1 : tensor<4x61xf32>, !t -> tensor<4x125xf32>
+    tile.store %all, %x[%i along 0 in %n, %c0 along 1 in %n] : tensor<4x125xf32> -> !m
   }
   return
 }

@@ -2,24 +2,13 @@
 
 !t = tensor<4x8xf32>
 
-// CHECK-LABEL: @slices
-// CHECK: tilegpu.write %arg0, %[[FIRST:.*]] :
-// CHECK: tilegpu.read %[[FIRST]] at [0, 3]
-// CHECK: tilegpu.write %arg0, %[[SECOND:.*]] :
-// CHECK: tilegpu.pick %[[SECOND]]
-func.func @slices(%t: !t) -> (tensor<4x2xf32>, !t) {
+// CHECK-LABEL: @slice_of_buffer
+// CHECK: tilegpu.read %arg0 at [0, 3] {{.*}} -> tensor<4x2xf32>
+// CHECK-NOT: tile.slice
+func.func @slice_of_buffer(%buffer: !tilegpu.buffer<4x8xf32, inner 1, row_bytes 32>) -> tensor<4x2xf32> {
+  %t = tilegpu.read %buffer : !tilegpu.buffer<4x8xf32, inner 1, row_bytes 32> -> !t
   %part = tile.slice %t along 1 from 3 step 1 : !t -> tensor<4x2xf32>
-  %flipped = tile.slice %t along 1 from 7 step -1 : !t -> !t
-  return %part, %flipped : tensor<4x2xf32>, !t
-}
-
-// CHECK-LABEL: @concat
-// CHECK: tilegpu.write %arg0, %[[ALL:.*]] at [0, 0]
-// CHECK: tilegpu.write %arg1, %[[ALL]] at [4, 0]
-// CHECK: tilegpu.read %[[ALL]]
-func.func @concat(%a: !t, %b: !t) -> tensor<8x8xf32> {
-  %all = tile.concat %a, %b along 0 : !t, !t -> tensor<8x8xf32>
-  return %all : tensor<8x8xf32>
+  return %part : tensor<4x2xf32>
 }
 
 // An index is clamped before it is narrowed, or 2^32 would pick position 0.
