@@ -23,9 +23,10 @@ struct Target {
   bool isHopper;
 };
 
-inline constexpr std::array<Target, 4> kTargets{{
+inline constexpr std::array<Target, 5> kTargets{{
     {"sm_90a", 90, 87, 232448, true},
     {"sm_80", 80, 87, 166912, false},
+    {"sm_86", 86, 87, 101376, false},
     {"sm_89", 89, 87, 101376, false},
     {"sm_120", 120, 87, 101376, false},
 }};

@@ -177,7 +177,9 @@ std::string CudaDevice::getTarget() const {
   if (capability >= 120)
     return "sm_120";
   // Only sm_90a's PTX fails to carry over to later GPUs.
-  return capability >= 89 ? "sm_89" : "sm_80";
+  if (capability >= 89)
+    return "sm_89";
+  return capability >= 86 ? "sm_86" : "sm_80";
 }
 
 Handle CudaDevice::getPool() {

@@ -40,9 +40,10 @@ static CLI::App *addCommand(CLI::App &app, Options &options, const char *name,
 
 static void addCompilerOptions(CLI::App &command, Options &options) {
   command
-      .add_option("--target", options.target,
-                  "sm_90a, sm_80, sm_89 or sm_120; by default the GPU's that "
-                  "runs it, else sm_90a")
+      .add_option(
+          "--target", options.target,
+          "sm_90a, sm_80, sm_86, sm_89 or sm_120; by default the GPU's that "
+          "runs it, else sm_90a")
       ->type_name("TARGET");
   command
       .add_option("--schedule", options.schedule,
