@@ -1,9 +1,10 @@
 // Shared memory holds, in order: buffers, which share bytes when their lives do
-// not meet; bulk stores' slots; rings' stages; and rings' barriers.
+// not meet; bulk stores' slots; mailboxes; rings' stages; and rings' barriers.
 
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Target.h"
 #include "compiler/transforms/TileBuilder.h"
+#include "dialects/tilegpu/Mailbox.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -57,6 +58,10 @@ private:
 
 } // namespace
 
+static bool holdsThroughout(Operation *op) {
+  return isa<RingOp, BulkStoreOp>(op) || op->hasAttr(kMailboxAttr);
+}
+
 /// Largest first, but those that WGMMA reads before all others.
 static SmallVector<Lease> collectLeases(ProgramOp program) {
   DenseMap<Operation *, int64_t> endTimes;
@@ -65,7 +70,7 @@ static SmallVector<Lease> collectLeases(ProgramOp program) {
   SmallVector<Lease> leases;
   program.walk([&](Operation *op) {
     Footprint footprint = getFootprint(op);
-    if (footprint.bytes == 0 || isa<RingOp, BulkStoreOp>(op))
+    if (footprint.bytes == 0 || holdsThroughout(op))
       return;
     Lease &lease =
         leases.emplace_back(op, footprint, endTimes[op], endTimes[op]);
@@ -135,7 +140,7 @@ static void allocate(ProgramOp program) {
   SmallVector<Operation *> owners;
   SmallVector<std::pair<RingOp, uint64_t>> wantedStages;
   program.walk([&](Operation *op) {
-    if (isa<RingOp, BulkStoreOp>(op))
+    if (holdsThroughout(op))
       owners.push_back(op);
     if (auto ring = dyn_cast<RingOp>(op)) {
       wantedStages.emplace_back(ring, ring.getStages());

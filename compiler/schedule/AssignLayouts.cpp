@@ -2,6 +2,7 @@
 #include "compiler/schedule/ChooseLayouts.h"
 #include "compiler/schedule/ExpandShapeOps.h"
 #include "compiler/schedule/Passes.h"
+#include "compiler/schedule/PlanExchanges.h"
 #include "compiler/schedule/ScalarSlice.h"
 #include "compiler/schedule/SinkPastDots.h"
 #include "compiler/transforms/Analysis.h"
@@ -132,6 +133,7 @@ static void assignLayouts(ProgramOp program) {
     if (isa<RankedTensorType>(value.getType()))
       assign(value, choice, program.getSchedule().getWarps(),
              unsure.contains(value));
+  planExchanges(program);
 }
 
 namespace {

@@ -17,10 +17,12 @@ add_tile_library(TileSchedule
   PipelineMma.cpp
   PlanDots.cpp
   PlanOverlap.cpp
+  PlanExchanges.cpp
   PlanRings.cpp
   Revisits.cpp
   ScalarSlice.cpp
   SinkPastDots.cpp
+  SizeItems.cpp
   SplitRoles.cpp
   StageOperands.cpp
   Tma.cpp

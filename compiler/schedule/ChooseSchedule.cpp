@@ -3,6 +3,7 @@
 #include "compiler/schedule/Plan.h"
 #include "compiler/schedule/Registers.h"
 #include "compiler/schedule/Revisits.h"
+#include "compiler/schedule/SizeItems.h"
 #include "compiler/schedule/Tma.h"
 #include "compiler/transforms/Analysis.h"
 
@@ -80,7 +81,7 @@ private:
   ScheduleOverrides wishes;
   SmallVector<tile::DotOp> dots;
   SmallVector<RingPlan> rings;
-  int64_t warps = 1, cluster = 1, clusterAxis = 0;
+  int64_t warps = 1, itemCtas = 1, cluster = 1, clusterAxis = 0;
   bool takeTurns = false;
 };
 
@@ -103,22 +104,19 @@ Scheduler::Scheduler(tile::GridOp grid, const Target &target,
 }
 
 void Scheduler::chooseWarps() {
-  int64_t elements = 1;
-  grid.walk([&](Operation *op) {
-    for (Value operand : op->getOperands())
-      elements = std::max(elements, llvm::product_of(tile::getShape(operand)));
-  });
+  int64_t elements = countLargestTile(grid);
   auto countWarps = [&](int64_t perThread) {
     return std::min<int64_t>(
         llvm::PowerOf2Ceil(llvm::divideCeil(elements, perThread * kWarpLanes)),
         kMaxWarps);
   };
-  // About 32 elements a thread keep memory busy. Past 8 warps, barriers cost
-  // more than registers do, so threads first take twice as many.
-  if (dots.empty())
-    warps = countWarps(32) <= 8 ? countWarps(32) : countWarps(64);
-  else
+  if (dots.empty()) {
+    itemCtas = chooseItemCtas(grid, target, wishes.cluster);
+    warps = chooseItemWarps(grid, itemCtas);
+    elements = llvm::divideCeilSigned(elements, itemCtas);
+  } else {
     warps = std::max(chooseWarpsForDots(dots, target), countWarps(512));
+  }
 
   if (!wishes.warps)
     return;
@@ -201,7 +199,7 @@ int64_t Scheduler::countInvariantBytes(
 
 void Scheduler::chooseCluster() {
   int64_t size = wishes.cluster.value_or(2);
-  if (size == 1)
+  if (size == 1 || size == itemCtas)
     return;
   // A cluster's spare CTAs run the body too, with its stores turned off. That
   // is harmless only if it has no other effect, and ends whatever it reads.
@@ -314,11 +312,12 @@ void Scheduler::chooseOrder() {
       countInvariantBytes(rows + 1, inLoop) > 0)
     band = clusterAxis == rows ? kBandRows / cluster : kBandRows;
 
-  grid->setAttr(kScheduleAttr,
-                ScheduleAttr::get(
-                    context, StringAttr::get(context, target.name), warps,
-                    rings.empty() ? 0 : kGroupWarps, cluster, clusterAxis, band,
-                    persistent, unevenAxis, takeTurns, /*item_ctas=*/1));
+  grid->setAttr(
+      kScheduleAttr,
+      ScheduleAttr::get(context, StringAttr::get(context, target.name),
+                        warps * itemCtas, rings.empty() ? 0 : kGroupWarps,
+                        cluster, clusterAxis, band, persistent, unevenAxis,
+                        takeTurns, itemCtas));
 }
 
 namespace {

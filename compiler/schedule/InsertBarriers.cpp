@@ -4,6 +4,7 @@
 
 #include "compiler/schedule/Passes.h"
 #include "compiler/transforms/Analysis.h"
+#include "dialects/tilegpu/Mailbox.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -59,7 +60,8 @@ private:
 static SmallVector<Effect> getEffects(Operation *op) {
   if (isa<tile::AccessOpInterface>(op))
     return {{op, nullptr, nullptr, !isa<tile::LoadOp>(op)}};
-  if (isa<tile::ReduceOp, tile::ScanOp>(op) && op->hasAttr(kOffsetAttr))
+  if (isa<tile::ReduceOp, tile::ScanOp>(op) && op->hasAttr(kOffsetAttr) &&
+      !op->hasAttr(kMailboxAttr))
     return {{op, op, nullptr, true}};
   SmallVector<Effect> effects;
   for (Value operand : op->getOperands()) {

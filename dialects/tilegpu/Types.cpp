@@ -1,3 +1,4 @@
+#include "dialects/tilegpu/Mailbox.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -196,7 +197,9 @@ Footprint getFootprint(Operation *op) {
   // An exchange's buffers lie as those of a ring's stage do.
   auto stage = RingType::get(op->getContext(),
                              llvm::to_vector_of<Type>(getExchangeBuffers(op)));
-  return {stage.getStageBytes(), stage.getAlignment()};
+  int64_t bytes = stage.getStageBytes();
+  return {op->hasAttr(kMailboxAttr) ? 2 * (bytes + kBarrierBytes) : bytes,
+          stage.getAlignment()};
 }
 
 } // namespace tilec::tilegpu

@@ -6,6 +6,7 @@ add_tile_library(TileNvidia
   Conversions.cpp
   Debugging.cpp
   Elementwise.cpp
+  Exchanges.cpp
   GlobalAccess.cpp
   GlobalTile.cpp
   Indices.cpp
@@ -13,6 +14,7 @@ add_tile_library(TileNvidia
   Lowering.cpp
   Mma.cpp
   Pipeline.cpp
+  Prefetch.cpp
   Reductions.cpp
   Rings.cpp
   SharedTile.cpp

@@ -3,6 +3,7 @@
 
 #include "compiler/targets/nvidia/Lowering.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -104,6 +105,13 @@ Value Lowering::convert(Value value, Type from, Type to, bool isUnsigned) {
   Type f32 = getF32Type();
   if (from.isFloat(8))
     return convert(widenFp8(*this, value, from), getF16Type(), to, isUnsigned);
+  // LLVM would move the upper half of a word down, and then up again.
+  if (auto half = value.getDefiningOp<LLVM::ExtractElementOp>();
+      half && from.isBF16() && isOneInteger(half.getPosition()))
+    return convert(
+        bitcast(bitAnd(bitcast(half.getVector(), getI32Type()), 0xFFFF0000),
+                f32),
+        f32, to, isUnsigned);
   if (from.isFloat(16))
     return convert(arith::ExtFOp::create(*this, f32, value), f32, to,
                    isUnsigned);

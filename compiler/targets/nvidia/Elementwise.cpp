@@ -85,21 +85,26 @@ void Lowering::lower(tile::ConcatOp op) {
 void Lowering::lower(tile::MaskOp op) {
   Layout layout = getLayout(op.getType());
   Fragment source = get(op.getSource());
+  // Most tiles are full, and a branch is cheaper than many selects.
+  bool branches = source.size() >= 8;
+  auto keepInBranch = [&](Value limit) {
+    return branches ? pin(limit) : limit;
+  };
   auto mask = [&] {
     SmallVector<Fragment> inside;
     for (int64_t count : layout.getFragmentShape())
       inside.emplace_back(count, boolean(true));
     for (auto [axis, length] :
          llvm::zip_equal(op.getLengthAxes(), op.getLengths()))
-      inside[axis] = areBelow(layout, axis, resize(getScalar(length), 32));
+      inside[axis] =
+          areBelow(layout, axis, keepInBranch(resize(getScalar(length), 32)));
     Fragment masked;
     for (auto [index, element] : llvm::enumerate(source))
       masked.push_back(select(allHold(*this, inside, index), element,
                               getScalar(op.getFill())));
     return masked;
   };
-  // Most tiles are full, and a branch is cheaper than many selects.
-  Value isShort = boolean(source.size() < 8);
+  Value isShort = boolean(!branches);
   for (auto [axis, length] :
        llvm::zip_equal(op.getLengthAxes(), op.getLengths()))
     isShort =

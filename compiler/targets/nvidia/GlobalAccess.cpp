@@ -50,6 +50,7 @@ void Lowering::lower(tile::LoadOp op) {
           op.getOther() ? select(tile.isActive(index), *next++, fragment[index])
                         : *next++;
   set(op, fragment);
+  prefetchNextTurn(op);
 }
 
 void Lowering::lower(tile::StoreOp op) {

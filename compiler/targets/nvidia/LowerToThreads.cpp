@@ -68,8 +68,8 @@ static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
   }
 
   nvidia::Lowering b(program, target);
-  int64_t threads =
-      (schedule.getWarps() + schedule.getProducerWarps()) * kWarpLanes;
+  int64_t threads = (schedule.getWarps() + schedule.getProducerWarps()) *
+                    kWarpLanes / schedule.getItemCtas();
   b.setInsertionPointToEnd(device.getBody());
   auto function = LLVM::LLVMFuncOp::create(
       b, name,
@@ -95,7 +95,8 @@ static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
 
   OpBuilder host(program);
   LaunchOp::create(host, program.getLoc(), name, program.getClusters(),
-                   arguments, threads, schedule.getCluster(),
+                   arguments, threads,
+                   schedule.getCluster() * schedule.getItemCtas(),
                    program.getSharedBytes(), schedule.getPersistent(),
                    /*overlaps_previous=*/target.isHopper);
   program.erase();

@@ -33,8 +33,9 @@ static SmallVector<Type> getRegisterTypes(TypeRange types) {
   return registers;
 }
 
-static bool hasBulkStores(Operation *op) {
-  return op->walk([](BulkStoreOp) { return WalkResult::interrupt(); })
+template <typename Op>
+static bool contains(Operation *scope) {
+  return scope->walk([](Op) { return WalkResult::interrupt(); })
       .wasInterrupted();
 }
 
@@ -53,18 +54,22 @@ static LLVM::GlobalOp getSharedMemory(ModuleOp device) {
 void Lowering::enter() {
   Value thread = NVVM::ThreadIdXOp::create(*this, getI32Type());
   Value cta = NVVM::BlockIdXOp::create(*this, getI32Type());
-  Value ctas = NVVM::GridDimXOp::create(*this, getI32Type());
+  Value launched = NVVM::GridDimXOp::create(*this, getI32Type());
+  ctas = schedule.getItemCtas();
   warps = schedule.getWarps();
   lane = urem(thread, kWarpLanes);
   warp = udiv(thread, kWarpLanes);
   // The shuffle tells ptxas that a warp's lanes all take the same role.
   if (schedule.getProducerWarps() > 0)
     warp = shuffle(warp, NVVM::ShflKind::idx, i32(0));
+  // From here on, the CTAs that share a work item count as one large CTA.
+  warp = add(warp, mul(urem(cta, ctas), warps / ctas));
+  cta = udiv(cta, ctas);
   rank = urem(cta, schedule.getCluster());
   set(program.getClusterIndex(),
       {resize(udiv(cta, schedule.getCluster()), 64)});
   set(program.getClusterCount(),
-      {resize(udiv(ctas, schedule.getCluster()), 64)});
+      {resize(udiv(launched, ctas * schedule.getCluster()), 64)});
   set(program.getRank(), {resize(rank, 64)});
 
   auto device = getInsertionBlock()->getParentOp()->getParentOfType<ModuleOp>();
@@ -80,6 +85,7 @@ void Lowering::enter() {
 LogicalResult Lowering::lowerProgram() {
   enter();
   initializeRings();
+  initializeMailboxes();
   // All the above may overlap the launch before this one.
   if (target.isHopper)
     ptx("griddepcontrol.wait;");
@@ -90,10 +96,10 @@ LogicalResult Lowering::lowerProgram() {
   for (Operation &op : *program.getBody())
     lowerOp(op);
   setLoc(program.getLoc());
-  if (hasBulkStores(program))
+  if (contains<BulkStoreOp>(program))
     ptx("cp.async.bulk.wait_group.read 0;");
-  // A CTA must outlive its peers' arrivals on its barriers.
-  if (schedule.getCluster() > 1) {
+  // A CTA must outlive its peers' arrivals on its barriers, and their writes.
+  if (schedule.getCluster() > 1 || (ctas > 1 && contains<WriteOp>(program))) {
     ptx("barrier.cluster.arrive;");
     ptx("barrier.cluster.wait;");
   }

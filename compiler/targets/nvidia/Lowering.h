@@ -37,6 +37,12 @@ public:
   // Conversions.cpp
   Value convert(Value value, Type from, Type to, bool isUnsigned);
 
+  // Exchanges.cpp
+  /// Passes the `totals` of a reduction or scan, one for each source, between
+  /// warps.
+  SmallVector<Fragment> exchange(mlir::Operation *op, ArrayRef<Fragment> totals,
+                                 const Layout &from, const Layout &to);
+
 private:
   // Lowering.cpp
   void enter();
@@ -66,12 +72,18 @@ private:
   void lower(tile::ConcatOp op);
   void lower(tile::MaskOp op);
 
+  // Exchanges.cpp
+  void initializeMailboxes();
+
   // GlobalAccess.cpp and Atomics.cpp
   void lower(tile::LoadOp op);
   void lower(tile::StoreOp op);
   void lower(tilegpu::CopyOp op);
   void lower(tile::AtomicOp op);
   void lower(tile::WaitOp op);
+
+  // Prefetch.cpp
+  void prefetchNextTurn(tile::LoadOp load);
 
   // Reductions.cpp
   void lower(tile::ReduceOp op);
@@ -120,6 +132,8 @@ private:
     Value stage, parity, oldest;
   };
   llvm::DenseMap<Value, RingCursor> cursors;
+  /// For each op with a mailbox, the variable that counts its uses.
+  llvm::MapVector<mlir::Operation *, Value> rounds;
 };
 
 /// The registers that a tensor core instruction takes for rows `2 * block` and

@@ -73,24 +73,27 @@ static Element fold(ArrayRef<Element> elements, Combiner combine) {
                  fold(elements.drop_front(elements.size() / 2), combine));
 }
 
-/// Takes each thread's `totals`, held as `view` says, and gives every thread
-/// all those of its rows.
-static SmallVector<Row> exchange(Lowering &b, Operation *op,
-                                 const RowView &view, ArrayRef<Row> totals) {
-  SmallVector<BufferType> types = getExchangeBuffers(op);
-  auto stage = b.getType<RingType>(llvm::to_vector_of<Type>(types));
-  SmallVector<SharedTile> buffers;
-  for (auto [source, type] : llvm::enumerate(types)) {
-    buffers.push_back(
-        {type, b.add(b.getOwnedAddress(op), stage.getBufferOffset(source))});
-    buffers.back().write(b, view.join(totals, source), view.layout,
-                         type.getShape());
-  }
-  b.syncRole();
-  RowView whole = view.with({Digit::reg(view.layout.getExtent(view.axis))});
-  return whole.split(llvm::map_to_vector(buffers, [&](SharedTile buffer) {
-    return buffer.read(b, whole.layout);
-  }));
+/// Takes each thread's `totals`, held as `view` says, and deals all those of a
+/// row out as `digits` say.
+static SmallVector<Row> exchangeRows(Lowering &b, Operation *op,
+                                     const RowView &view, ArrayRef<Row> totals,
+                                     Digits digits) {
+  auto fragments =
+      llvm::map_to_vector(llvm::seq(op->getNumResults()),
+                          [&](size_t i) { return view.join(totals, i); });
+  RowView dealt = view.with(std::move(digits));
+  return dealt.split(b.exchange(op, fragments, view.layout, dealt.layout));
+}
+
+/// The lanes that share the work of combining `count` totals: some of those
+/// that a row was spread over, if there are too many for each to read all.
+static Digit chooseFinishingLanes(ArrayRef<Digit> row, int64_t count) {
+  const Digit *lanes =
+      llvm::find_if(row, [](Digit digit) { return digit.unit == Unit::Lane; });
+  if (lanes == row.end() || count <= 8)
+    return Digit::lane(1, 1);
+  return Digit::lane(std::gcd(lanes->size, count / std::gcd(count, 4)),
+                     lanes->stride);
 }
 
 static Element reduceLanes(ThreadBuilder &b, Element total, Digit digit,
@@ -138,9 +141,14 @@ void Lowering::lower(tile::ReduceOp op) {
     }
   }
   if (!digits.empty()) {
-    rows = exchange(*this, op, view.with(digits), rows);
+    RowView upper = view.with(digits);
+    int64_t count = upper.layout.getExtent(view.axis);
+    Digit lanes = chooseFinishingLanes(view.layout.getDigits(view.axis), count);
+    rows = exchangeRows(*this, op, upper, rows,
+                        {lanes, Digit::reg(count / lanes.size)});
     for (Row &row : rows)
-      row = {fold(row, combine)};
+      row = {reduceLanes(*this, fold(row, combine), lanes, op.getCommutative(),
+                         combine)};
   }
   for (OpResult result : op.getResults())
     set(result, view.with({}).join(rows, result.getResultNumber()));
@@ -274,7 +282,8 @@ void Lowering::lower(tile::ScanOp op) {
     auto totals = llvm::map_to_vector(
         scans, [&](const PartialScan &scan) { return orient(scan.totals); });
     for (auto [scan, all] :
-         llvm::zip_equal(scans, exchange(*this, op, upper, totals)))
+         llvm::zip_equal(scans, exchangeRows(*this, op, upper, totals,
+                                             {Digit::reg(std::ssize(exists))})))
       scan.mergeRest(*this, upper, mark(all, exists), reverse, combine);
   }
   auto rows = llvm::map_to_vector(

@@ -38,15 +38,6 @@ static Value advance(ThreadBuilder &b, Value variable, RingOp ring,
   return wraps;
 }
 
-/// Blocks until the barrier's phase has a parity other than `parity`.
-static void waitOn(ThreadBuilder &b, Value barrier, Value parity) {
-  b.ptx(llvm::formatv("{{ .reg .pred done; again: "
-                      "mbarrier.{0}.parity.shared.b64 done, [$0], $1; "
-                      "@!done bra again; }",
-                      b.target.capability >= 90 ? "try_wait" : "test_wait"),
-        {barrier, parity});
-}
-
 void Lowering::initializeRings() {
   auto rings = llvm::to_vector(program.getOps<RingOp>());
   if (rings.empty())
@@ -124,8 +115,8 @@ void Lowering::lower(AcquireOp op) {
   bool byTma = ring.getEngine() == CopyEngine::Tma;
   ifThen(byTma ? isLeader : boolean(true), [&] {
     // The opposite parity lets the first lap through at once.
-    waitOn(*this, getBarrier(*this, sharedBase, ring, Side::Empty, stage),
-           bitXor(parity, 1));
+    awaitPhase(getBarrier(*this, sharedBase, ring, Side::Empty, stage),
+               bitXor(parity, 1));
     if (byTma)
       ptx(llvm::formatv("mbarrier.arrive.expect_tx.shared.b64 _, [$0], {0};",
                         bytes),
@@ -149,7 +140,7 @@ void Lowering::lower(AwaitOp op) {
   RingOp ring = getRing(op);
   auto [stage, parity] =
       takeStage(*this, op, cursors[ring].stage, cursors[ring].parity);
-  waitOn(*this, getBarrier(*this, sharedBase, ring, Side::Full, stage), parity);
+  awaitPhase(getBarrier(*this, sharedBase, ring, Side::Full, stage), parity);
 }
 
 /// Whether any lane reads a stage of `ring` on its own, not with its whole

@@ -270,7 +270,7 @@ void SharedTile::write(ThreadBuilder &b, ValueRange fragment,
   };
   b.ifThen(b.isFirstHolder(layout), [&] {
     SmallVector<MatrixAccess> matrices;
-    if (b.target.isHopper)
+    if (b.target.isHopper && b.ctas == 1)
       matrices = planMatrices(b, window);
     for (const MatrixAccess &access : matrices) {
       Fragment operands = b.pack(gather(access.registers));
@@ -284,7 +284,7 @@ void SharedTile::write(ThreadBuilder &b, ValueRange fragment,
     if (matrices.empty())
       forEachVector(b, window, SharedCursor(b, *this, layout),
                     [&](ArrayRef<int64_t> run, Address address, Value inside) {
-                      b.store(address, gather(run), inside);
+                      b.store(address, gather(run), inside, barrier);
                     });
   });
 }

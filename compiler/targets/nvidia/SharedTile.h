@@ -11,6 +11,8 @@ namespace tilec::nvidia {
 struct SharedTile {
   tilegpu::BufferType type;
   Value base;
+  /// If set, the mbarrier that counts what is written, in each CTA.
+  Value barrier = nullptr;
 
   SharedTile transposeIf(bool transpose) const {
     return {transpose ? type.getTransposed() : type, base};

@@ -197,12 +197,13 @@ Fragment ThreadBuilder::unpack(ValueRange words, Type element, int64_t count) {
   return elements;
 }
 
-/// Such as `.shared.v4.b32`.
-static std::string describeAccess(Address address, int64_t bytes,
-                                  int64_t words) {
-  return formatv(".{0}{1}.b{2}",
-                 address.base.getType().isInteger(32) ? "shared" : "global",
-                 words > 1 ? ".v" + std::to_string(words) : "",
+static bool isShared(Address address) {
+  return address.base.getType().isInteger(32);
+}
+
+/// Such as `.v4.b32`.
+static std::string describeWords(int64_t bytes, int64_t words) {
+  return formatv("{0}.b{1}", words > 1 ? ".v" + std::to_string(words) : "",
                  8 * bytes / words);
 }
 
@@ -214,9 +215,10 @@ Fragment ThreadBuilder::load(Address address, Type element, int64_t count,
       std::clamp<int64_t>(bytes, 2, std::max<int64_t>(elementBytes, 4));
   int64_t words = llvm::divideCeilSigned(bytes, wordBytes);
   Type word = getIntegerType(8 * wordBytes);
-  std::string text =
-      formatv("ld{0} {1}, [${2}+{3}];", describeAccess(address, bytes, words),
-              words > 1 ? listOperands(0, words) : "$0", words, address.offset);
+  std::string text = formatv(
+      "ld.{0}{1} {2}, [${3}+{4}];", isShared(address) ? "shared" : "global",
+      describeWords(bytes, words), words > 1 ? listOperands(0, words) : "$0",
+      words, address.offset);
   bool always = !predicate || matchPattern(predicate, m_One());
   return unpack(always ? ptx(text, address.base, SmallVector<Type>(words, word))
                        : updatePtx(text, Fragment(words, zero(word)),
@@ -224,16 +226,32 @@ Fragment ThreadBuilder::load(Address address, Type element, int64_t count,
                 element, count);
 }
 
-void ThreadBuilder::store(Address address, ValueRange elements,
-                          Value predicate) {
-  Fragment operands = pack(elements);
-  int64_t words = std::ssize(operands);
+void ThreadBuilder::store(Address address, ValueRange elements, Value predicate,
+                          Value barrier) {
+  Fragment packed = pack(elements);
+  int64_t words = std::ssize(packed);
   int64_t bytes =
       std::ssize(elements) * tile::getElementBytes(elements.front().getType());
-  operands.push_back(address.base);
-  ptx(formatv("st{0} [${1}+{2}], {3};", describeAccess(address, bytes, words),
-              words, address.offset, words > 1 ? listOperands(0, words) : "$0"),
-      operands, {}, predicate);
+  auto emit = [&](StringRef form, ValueRange addresses) {
+    ptx(formatv("st.{0}{1} [${2}+{3}], {4}{5};", form,
+                describeWords(bytes, words), words, address.offset,
+                words > 1 ? listOperands(0, words) : "$0",
+                barrier ? formatv(", [${0}]", words + 1).str() : ""),
+        llvm::to_vector(llvm::concat<Value>(packed, addresses)), {}, predicate);
+  };
+  if (!isShared(address) || ctas == 1)
+    return emit(isShared(address) ? "shared" : "global", address.base);
+  for (int64_t cta : llvm::seq(ctas)) {
+    auto inCta = [&](Value local) {
+      return purePtx("mapa.shared::cluster.u32 $0, $1, $2;", getI32Type(),
+                     {local, i32(cta)});
+    };
+    if (barrier)
+      emit("async.shared::cluster.mbarrier::complete_tx::bytes",
+           {inCta(address.base), inCta(barrier)});
+    else
+      emit("shared::cluster", inCta(address.base));
+  }
 }
 
 Value ThreadBuilder::shuffle(Value value, NVVM::ShflKind kind, Value source) {
@@ -259,9 +277,22 @@ void ThreadBuilder::syncWarp() { NVVM::SyncWarpOp::create(*this, i32(-1)); }
 void ThreadBuilder::syncRole() {
   if (warps == 1)
     return syncWarp();
+  if (ctas > 1) {
+    ptx("barrier.cluster.arrive;");
+    ptx("barrier.cluster.wait;");
+    return;
+  }
   // Barrier 0 is for the whole CTA.
   NVVM::BarrierOp::create(*this, Type(), i32(1), i32(warps * kWarpLanes),
                           NVVM::BarrierReductionAttr(), Value());
+}
+
+void ThreadBuilder::awaitPhase(Value barrier, Value parity) {
+  ptx(formatv("{{ .reg .pred done; again: "
+              "mbarrier.{0}.parity.shared.b64 done, [$0], $1; "
+              "@!done bra again; }",
+              target.capability >= 90 ? "try_wait" : "test_wait"),
+      {barrier, parity});
 }
 
 void ThreadBuilder::fenceAsyncProxy() { ptx("fence.proxy.async.shared::cta;"); }

@@ -39,6 +39,9 @@ public:
   /// This thread's place in its role, as `i32`s, and the role's size.
   Value lane, warp;
   int64_t warps = 0;
+  /// The CTAs of a cluster that those warps span. Each has its own copy of
+  /// every buffer in shared memory.
+  int64_t ctas = 1;
 
   /// Inline PTX, which stays in order with all memory accesses. `$n` counts the
   /// outputs and then the inputs. It runs only if `predicate` holds, which is
@@ -50,6 +53,10 @@ public:
                      ValueRange inputs = {}, Value predicate = {});
   /// One instruction with no effect but its result.
   Value purePtx(const llvm::Twine &text, Type output, ValueRange inputs);
+  /// A copy of an `i32` whose uses no optimiser moves above this place.
+  Value pin(Value value) {
+    return ptx("mov.b32 $0, $1;", value, getI32Type())[0];
+  }
   /// `{$first, ..., $(first + count - 1)}`
   static std::string listOperands(size_t first, size_t count);
 
@@ -71,7 +78,10 @@ public:
   /// One access of at most 16 bytes. A load that does not run gives zeros.
   Fragment load(Address address, Type element, int64_t count,
                 Value predicate = {});
-  void store(Address address, ValueRange elements, Value predicate = {});
+  /// Writes every CTA's copy of shared memory. With an mbarrier it does not
+  /// wait, and each copy's bytes are counted there.
+  void store(Address address, ValueRange elements, Value predicate = {},
+             Value barrier = {});
 
   /// `value` as the lane `source` has it, or for `bfly` the lane `lane ^
   /// source`.
@@ -81,6 +91,8 @@ public:
   void syncWarp();
   /// A barrier for the warps of the role that computes.
   void syncRole();
+  /// Blocks until the mbarrier's phase has a parity other than `parity`.
+  void awaitPhase(Value barrier, Value parity);
   void fenceAsyncProxy();
 
   Value getDigit(tilegpu::Digit digit);

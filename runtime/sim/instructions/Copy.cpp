@@ -6,7 +6,8 @@
 #include <cstring>
 #include <utility>
 
-/// `cp.async`, by which each thread copies up to 16 bytes to shared memory.
+/// `cp.async`, by which each thread copies up to 16 bytes to shared memory,
+/// and `st.async`, by which it sends as many to any CTA of its cluster.
 namespace tilec::sim {
 namespace {
 
@@ -100,6 +101,48 @@ Action decodeArrive(Decoder &decoder) {
   };
 }
 
+Action decodeSend(Decoder &decoder) {
+  decoder.take("weak");
+  decoder.require(decoder.takeSpace() == Space::SharedCluster &&
+                  decoder.take("mbarrier::complete_tx::bytes"));
+  unsigned length = decoder.takeVectorLength();
+  Type type = decoder.takeType();
+  size_t wordBytes = type.getBytes(), size = length * wordBytes;
+  decoder.require(wordBytes >= 4 && size <= 16);
+  Address to = decoder.getAddress(0), counter = decoder.getAddress(2);
+  std::vector<Slot> sources = decoder.getSources(1, type, length);
+  return [=](Warp &warp, LaneMask lanes) {
+    for (unsigned lane : EachLane(lanes)) {
+      MemoryPort port(warp, false);
+      port.setLanes(getLaneBit(lane));
+      Location target =
+          port.locate(Space::SharedCluster, to.get(warp, lane), size, size);
+      MBarrierUse use(port, Space::SharedCluster, counter.get(warp, lane));
+      if (use.location.cta != target.cta)
+        warp.fail(
+            formatText("a store to {} cannot complete on an mbarrier at {}",
+                       describe(target), describe(use.location)));
+      std::array<std::byte, 16> bytes{};
+      for (unsigned i = 0; i < length; ++i)
+        std::memcpy(&bytes[i * wordBytes], &warp[sources[i]][lane], wordBytes);
+      Clock clock;
+      warp.clock.release(warp.widen(getLaneBit(lane)), clock);
+      warp.launch.defer(warp.cta.cluster, [=, &warp, pc = warp.getPc(),
+                                           place = use.location] {
+        MemoryPort signaller(warp, false, pc, 0, 0, clock);
+        MBarrier &barrier = findMBarrier(signaller, place);
+        MemoryPort writer(warp, true, pc, barrier.agent, barrier.time, clock);
+        writer.accessor.access.isAsyncProxy = false;
+        writer.record(target, size);
+        std::memcpy(target.data, bytes.data(), size);
+        barrier.gathered.join(clock);
+        MBarrierUse(signaller, place, barrier)
+            .addBytes(-static_cast<int64_t>(size));
+      });
+    }
+  };
+}
+
 void commit(Warp &warp, LaneMask lanes) {
   commitAndDefer(warp, warp.state.copies, lanes);
 }
@@ -121,6 +164,7 @@ void addCopyInstructions(InstructionTable &table) {
   table["cp.async"] = decodeCopy;
   table["cp.async.mbarrier.arrive"] = decodeArrive;
   table["cp.async.commit_group"] = [](Decoder &) -> Action { return commit; };
+  table["st.async"] = decodeSend;
   table["cp.async.wait_group"] = decodeWait;
   table["cp.async.wait_all"] = [](Decoder &) -> Action { return waitForAll; };
 }

@@ -1,0 +1,68 @@
+// In a loop whose warps meet at every turn, all of them wait for the same loads
+// at the same time, and memory then idles while they compute. So each load also
+// asks L2 for what it will want in the next turn, which takes no registers.
+
+#include "compiler/targets/nvidia/GlobalTile.h"
+#include "compiler/transforms/Analysis.h"
+
+#include "mlir/Analysis/TopologicalSortUtils.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec::nvidia {
+
+/// The ops in `loop` that work out where `load` reads. None unless they are
+/// scalar arithmetic on the counter.
+static std::optional<SetVector<Operation *>> findAddressing(tile::LoadOp load,
+                                                            scf::ForOp loop) {
+  SetVector<Operation *> ops;
+  SmallVector<Value> worklist(load->getOperands());
+  bool moves = false;
+  while (!worklist.empty()) {
+    Value value = worklist.pop_back_val();
+    Operation *op = value.getDefiningOp();
+    if (value == loop.getInductionVar())
+      moves = true;
+    else if (loop.isDefinedOutsideOfLoop(value))
+      continue;
+    else if (!op || !isPure(op) || op->getNumRegions() > 0 ||
+             isa<ShapedType>(value.getType()))
+      return std::nullopt;
+    else if (ops.insert(op))
+      llvm::append_range(worklist, op->getOperands());
+  }
+  return moves ? std::optional(topologicalSort(ops)) : std::nullopt;
+}
+
+void Lowering::prefetchNextTurn(tile::LoadOp load) {
+  auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
+  if (!loop || !getContiguity(load) || schedule.getProducerWarps() > 0 ||
+      (loop->hasAttr(kItemLoopAttr) && !schedule.getPersistent()) ||
+      loop.getOps<tile::ReduceOp>().empty())
+    return;
+  std::optional<SetVector<Operation *>> addressing = findAddressing(load, loop);
+  if (!addressing)
+    return;
+
+  auto lowerTurn = [&](Value counter) {
+    set(loop.getInductionVar(), {counter});
+    for (Operation *op : *addressing)
+      lowerOp(*op);
+    setLoc(load.getLoc());
+  };
+  Value counter = getScalar(loop.getInductionVar()),
+        next = add(counter, getScalar(loop.getStep()));
+  lowerTurn(next);
+  Value comes = slt(next, getScalar(loop.getUpperBound()));
+  GlobalTile tile(*this, load, getLayout(load.getType()));
+  for (ArrayRef<int64_t> run : tile.listVectors()) {
+    Address address = tile.getAddress(run.front());
+    ptx(llvm::formatv("prefetch.global.L2 [$0+{0}];", address.offset),
+        address.base, {}, bitAnd(tile.isActive(run.front()), comes));
+  }
+  lowerTurn(counter);
+}
+
+} // namespace tilec::nvidia
