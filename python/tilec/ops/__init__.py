@@ -2,12 +2,15 @@
 
 from tilec.ops._attention import attention
 from tilec.ops._conv import conv2d
-from tilec.ops._elementwise import add
+from tilec.ops._cross_entropy import cross_entropy
+from tilec.ops._elementwise import add, dropout, swiglu
 from tilec.ops._linear_attention import based_attention, hedgehog_attention, mamba2
 from tilec.ops._matmul import matmul
 from tilec.ops._moe import combine_tokens, gather_tokens, grouped_matmul, route
+from tilec.ops._norms import layer_norm, rms_norm
 from tilec.ops._operator import operator
 from tilec.ops._quantized import int4_matmul, quantize, quantize_int4, scaled_matmul
+from tilec.ops._rotary import rotary
 from tilec.ops._softmax import softmax
 
 __all__ = [
@@ -16,16 +19,22 @@ __all__ = [
     "based_attention",
     "combine_tokens",
     "conv2d",
+    "cross_entropy",
+    "dropout",
     "gather_tokens",
     "grouped_matmul",
     "hedgehog_attention",
     "int4_matmul",
+    "layer_norm",
     "mamba2",
     "matmul",
     "operator",
     "quantize",
     "quantize_int4",
+    "rms_norm",
+    "rotary",
     "route",
     "scaled_matmul",
     "softmax",
+    "swiglu",
 ]

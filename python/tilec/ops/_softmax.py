@@ -1,19 +1,13 @@
 """Softmax."""
 
-import math
-
 from torch import Tensor
 
 from tilec._standard import standard
 from tilec.ops._operator import operator
+from tilec.ops._shapes import as_rows
 
 softmax_kernel = standard("softmax", "softmax")
 softmax_backward_kernel = standard("softmax", "softmax_backward")
-
-
-def as_rows(x: Tensor) -> Tensor:
-    """`x` as a matrix whose rows are its last dimension."""
-    return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1] if x.ndim else 1)
 
 
 @operator

@@ -1,0 +1,18 @@
+"""Brings tensors of any rank to the ranks that kernels take."""
+
+import math
+
+from torch import Tensor
+
+
+def as_rows(x: Tensor) -> Tensor:
+    """`x` as a matrix whose rows are its last dimension."""
+    return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1] if x.ndim else 1)
+
+
+def check_same_shape(**tensors: Tensor) -> None:
+    """For tensors whose shapes a kernel will not see."""
+    (first, wanted), *others = ((name, tensor.shape) for name, tensor in tensors.items())
+    for name, shape in others:
+        if shape != wanted:
+            raise ValueError(f"error: '{name}' has shape {list(shape)}, not that of '{first}', {list(wanted)}")
