@@ -13,7 +13,7 @@ using namespace tilec::tilegpu;
 namespace tilec {
 
 /// All of a program's mailboxes together.
-constexpr int64_t kMailboxBytes = 8192;
+constexpr int64_t kMailboxBytes = 16384;
 /// Keeps the pass linear.
 constexpr size_t kMaxMergedSources = 8;
 

@@ -175,9 +175,10 @@ SmallVector<BufferType> getExchangeBuffers(Operation *op) {
                     ? layout.count(axis, Unit::Warp)
                     : shape[axis] / layout.getWarpSpan(axis);
   return llvm::map_to_vector(op->getResultTypes(), [&](Type result) {
-    return BufferType::getFor(
-        RankedTensorType::get(shape, getElementTypeOrSelf(result)),
-        shape.size() - 1);
+    // One slab, since a swizzled one is padded to 8 rows.
+    return BufferType::get(
+        op->getContext(), shape, getElementTypeOrSelf(result), shape.size() - 1,
+        llvm::alignTo(shape.back() * tile::getElementBytes(result), 16));
   });
 }
 

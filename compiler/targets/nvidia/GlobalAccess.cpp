@@ -13,29 +13,38 @@ namespace tilec::nvidia {
 
 using Run = ArrayRef<int64_t>;
 
-/// Calls `move` on each run of `runs` if the tile has whole vectors, and else
-/// on each of their registers. Gives all that it returns, in the same order.
-static Fragment moveRuns(ThreadBuilder &b, GlobalTile &tile,
-                         ArrayRef<SmallVector<int64_t>> runs,
-                         function_ref<Fragment(Run)> move) {
-  auto moveInPieces = [&](size_t width) {
+/// Calls `move` with the width of the pieces in which to move each of `runs`:
+/// all of it if the tile has whole vectors, and else one element.
+static Fragment
+moveRuns(ThreadBuilder &b, GlobalTile &tile,
+         ArrayRef<SmallVector<int64_t>> runs,
+         function_ref<Fragment(GlobalTile &, Run, size_t)> move) {
+  auto moveAll = [&](GlobalTile place, size_t width) {
     Fragment moved;
     for (Run run : runs)
-      for (size_t first = 0; first < run.size(); first += width)
-        moved.append(move(run.slice(first, width)));
+      moved.append(move(place, run, width));
     return moved;
   };
+  if (runs.front().size() == 1)
+    return moveAll(tile, 1);
   return b.ifThenElse(
-      tile.hasWholeVectors(), [&] { return moveInPieces(runs.front().size()); },
-      [&] { return moveInPieces(1); });
+      tile.hasWholeVectors(),
+      [&] { return moveAll(tile, runs.front().size()); },
+      [&] { return moveAll(tile.rebound(), 1); });
 }
 
 static Fragment loadRuns(ThreadBuilder &b, GlobalTile &tile,
                          ArrayRef<SmallVector<int64_t>> runs, Type element) {
-  return moveRuns(b, tile, runs, [&](Run run) {
-    return b.load(tile.getAddress(run.front()), element, std::ssize(run),
-                  tile.isActive(run.front()));
-  });
+  // Where the two paths meet, narrow elements stay packed.
+  Fragment words =
+      moveRuns(b, tile, runs, [&](GlobalTile &place, Run run, size_t width) {
+        Fragment loaded;
+        for (size_t i = 0; i < run.size(); i += width)
+          loaded.append(b.load(place.getAddress(run[i]), element, width,
+                               place.isActive(run[i])));
+        return b.pack(loaded);
+      });
+  return b.unpack(words, element, runs.size() * runs.front().size());
 }
 
 void Lowering::lower(tile::LoadOp op) {
@@ -58,12 +67,16 @@ void Lowering::lower(tile::StoreOp op) {
   Fragment fragment = get(op.getTile());
   GlobalTile tile(*this, op, layout);
   Value isFirst = isFirstHolder(layout);
-  moveRuns(*this, tile, tile.listVectors(), [&](Run run) {
-    store(tile.getAddress(run.front()),
-          llvm::map_to_vector(run, [&](int64_t i) { return fragment[i]; }),
-          bitAnd(tile.isActive(run.front()), isFirst));
-    return Fragment();
-  });
+  moveRuns(*this, tile, tile.listVectors(),
+           [&](GlobalTile &place, Run run, size_t width) {
+             for (size_t i = 0; i < run.size(); i += width)
+               store(place.getAddress(run[i]),
+                     llvm::map_to_vector(
+                         run.slice(i, width),
+                         [&](int64_t index) { return fragment[index]; }),
+                     bitAnd(place.isActive(run[i]), isFirst));
+             return Fragment();
+           });
 }
 
 void Lowering::lower(CopyOp op) {

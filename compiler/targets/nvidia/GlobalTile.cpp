@@ -58,13 +58,27 @@ void GlobalTile::boundAxis(unsigned axis) {
   }
   if (Value length = access.getLength(axis))
     end = b.smin(end, b.getScalar(length));
+  firsts.push_back(b.resize(first, 32));
   ends.push_back(b.resize(end, 32));
-  Fragment &inside =
-      inRange.emplace_back(b.areBelow(layout, axis, ends.back()));
-  if (!isZero(first))
+  inRange.push_back(testRange(axis));
+}
+
+Fragment GlobalTile::testRange(unsigned axis) {
+  Fragment inside = b.areBelow(layout, axis, ends[axis]);
+  if (!isZero(firsts[axis]))
     for (auto [holds, isEarly] :
-         llvm::zip_equal(inside, b.areBelow(layout, axis, b.resize(first, 32))))
+         llvm::zip_equal(inside, b.areBelow(layout, axis, firsts[axis])))
       holds = b.bitAnd(holds, b.bitXor(isEarly, 1));
+  return inside;
+}
+
+GlobalTile GlobalTile::rebound() const {
+  GlobalTile copy = *this;
+  for (Value *bound : {&copy.firsts[vectorAxis], &copy.ends[vectorAxis]})
+    if (!matchPattern(*bound, m_Constant()))
+      *bound = b.pin(*bound);
+  copy.inRange[vectorAxis] = copy.testRange(vectorAxis);
+  return copy;
 }
 
 void GlobalTile::chooseVectors() {

@@ -25,9 +25,13 @@ public:
   Value hasWholeVectors() const { return wholeVectors; }
   /// How many positions are active from `index` on, in a run that starts so.
   Value countActive(int64_t index);
+  /// A copy that tests its bounds afresh from here on, so that a rare path's
+  /// many tests are not hoisted into the usual one.
+  GlobalTile rebound() const;
 
 private:
   void boundAxis(unsigned axis);
+  Fragment testRange(unsigned axis);
   void chooseVectors();
 
   Lowering &b;
@@ -41,9 +45,9 @@ private:
   Fragment mask;
 
   Value start, scalarsInside;
-  /// For each axis: whether each register is in range, and where that ends.
+  /// For each axis: whether each register is in range, and that range.
   SmallVector<Fragment> inRange;
-  Fragment ends;
+  Fragment firsts, ends;
   unsigned vectorAxis = 0;
   int64_t vectorWidth = 1;
   Value wholeVectors;
