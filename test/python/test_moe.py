@@ -23,6 +23,12 @@ def test_grouped_matmul(ends, transposed, device):
     assert_close([each.float() for each in got], want, atol=0, rtol=0)
 
 
+def test_more_experts_than_one_step_of_the_search(device):
+    a, b = integers(200, 4, device=device), integers(150, 4, 4, device=device)
+    ends = torch.randint(0, 201, (150,), device=device).sort().values.int()
+    assert torch.equal(ops.grouped_matmul(a, b, ends), grouped_reference(a, b, ends))
+
+
 def test_a_nan_stays_in_its_group(device):
     a, b = torch.ones(8, 16, device=device).half(), torch.ones(2, 16, 16, device=device).half()
     a[3:] = torch.nan
