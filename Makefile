@@ -21,7 +21,7 @@ configure: setup
 
 run: configure
 	cmake --build build --target tilec
-	build/bin/tilec compile examples/matmul.tile T=bf16 -o build/matmul.cubin
+	build/bin/tilec compile examples/matmul.tile T=bf16 --emit cubin -o build/matmul.cubin
 	build/bin/tilec run examples/matmul.tile T=bf16 M=300 N=400 K=500 --check
 
 test: build

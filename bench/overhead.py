@@ -2,6 +2,7 @@
 """Measures the host's costs beside PyTorch's and Triton's: launching, compiling, reading the cache and importing."""
 
 import argparse
+import itertools
 import json
 import os
 import statistics
@@ -10,6 +11,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 MATMUL = Path(__file__).resolve().parent.parent / "examples" / "matmul.tile"
@@ -70,19 +72,24 @@ def time_ms(action: Callable[[], object]) -> float:
 
 
 def time_first_calls() -> dict[str, float]:
-    """From source to a launch, in a process that has started the driver. The second kernel finds the compiler warm."""
+    """From source to a launch, in a process that has started the driver. Later kernels find the compiler warm."""
     import torch
     import triton_peers
 
     import tilec
 
-    times = {}
-    for which, dtype in (("first", torch.bfloat16), ("second", torch.float16)):
+    def call_tilec(*tensors: object) -> None:
+        tilec.load(MATMUL).matmul(*tensors)
+
+    samples: dict[str, list[float]] = {"tilec": [], "Triton": []}
+    for dtype, transposed in itertools.product((torch.bfloat16, torch.float16), (False, True)):
         a, b, c = torch.zeros(3, 4096, 4096, device="cuda", dtype=dtype)
+        b = b.T if transposed else b
         torch.cuda.synchronize()
-        times[f"tilec, {which} kernel"] = time_ms(lambda: tilec.load(MATMUL).matmul(a, b, c))  # noqa: B023
-        times[f"Triton, {which} kernel"] = time_ms(triton_peers.bind_fixed_matmul(a, b, c))
-    return times
+        samples["tilec"].append(time_ms(partial(call_tilec, a, b, c)))
+        samples["Triton"].append(time_ms(triton_peers.bind_fixed_matmul(a, b, c)))
+    firsts = {f"{name}, the first kernel": times[0] for name, times in samples.items()}
+    return firsts | {f"{name}, median of three more": statistics.median(times[1:]) for name, times in samples.items()}
 
 
 def run_python(code: str, **variables: str) -> str:

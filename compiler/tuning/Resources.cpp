@@ -20,14 +20,17 @@ static int64_t getBytes(Value tile) {
 static bool isReadyInRing(Value operand, int64_t depthAxis, DotEngine engine) {
   if (auto permute = operand.getDefiningOp<tile::PermuteOp>())
     return isReadyInRing(permute.getSource(), 1 - depthAxis, engine);
-  auto load = operand.getDefiningOp<tile::LoadOp>();
-  if (!load || !load->hasAttr(kStagingAttr))
+  auto reshape = operand.getDefiningOp<tile::ReshapeOp>();
+  auto load =
+      (reshape ? reshape.getSource() : operand).getDefiningOp<tile::LoadOp>();
+  if (!load || !load->hasAttr(kStagingAttr) ||
+      getDeliveredTile(load) != operand)
     return false;
   // Tensor cores can transpose only 16-bit elements.
   std::optional<Contiguity> contiguity = getContiguity(load);
   return engine == DotEngine::Fma ||
          tile::getElementBytes(operand.getType()) == 2 ||
-         (contiguity ? contiguity->axis : 1) == depthAxis;
+         (contiguity && !reshape ? contiguity->axis : 1) == depthAxis;
 }
 
 SmallVector<Value, 2> listWrittenOperands(tile::DotOp dot) {

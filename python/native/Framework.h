@@ -13,7 +13,7 @@ namespace nb = nanobind;
 
 /// A tensor that is borrowed from a Python array.
 struct Array {
-  DLTensor tensor{};
+  DLTensor tensor{nullptr, {kDLCPU, 0}, 0, {}, nullptr, nullptr, 0};
   bool isReadOnly = false;
   /// Keeps the shape and strides alive, if the array itself does not.
   nb::object capsule;

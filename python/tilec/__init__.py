@@ -18,6 +18,10 @@ __all__ = ["CompileError", "Error", "Kernel", "Program", "compile", "kernel", "l
 __version__: str = _native.version
 
 
+def __dir__() -> list[str]:
+    return [*__all__, "__version__", "language", "ops"]
+
+
 def __getattr__(name: str) -> "Any":
     """Imports what is slow to import on first use, and offers the language's names, as in `tilec.bf16`."""
     from tilec._names import BUILT_IN
