@@ -140,13 +140,21 @@ static void allocate(ProgramOp program) {
   SmallVector<Operation *> owners;
   SmallVector<std::pair<RingOp, uint64_t>> wantedStages;
   program.walk([&](Operation *op) {
-    if (holdsThroughout(op))
+    if (holdsThroughout(op) && !isa<BulkStoreOp>(op))
       owners.push_back(op);
     if (auto ring = dyn_cast<RingOp>(op)) {
       wantedStages.emplace_back(ring, ring.getStages());
       ring.setStages(ring.getMinStages());
     }
   });
+  // A warp's store waits for the one before, so the largest's slots serve all.
+  Operation *largest = nullptr;
+  program.walk([&](BulkStoreOp store) {
+    if (!largest || getFootprint(store).bytes > getFootprint(largest).bytes)
+      largest = store;
+  });
+  if (largest)
+    owners.push_back(largest);
   std::ranges::stable_sort(owners, std::greater(), [](Operation *op) {
     return getFootprint(op).alignment;
   });
@@ -175,6 +183,9 @@ static void allocate(ProgramOp program) {
     }
   }
   program.setSharedBytes(stack(owners, shared.getSize()));
+  program.walk([&](BulkStoreOp store) {
+    store->setAttr(kOffsetAttr, largest->getAttr(kOffsetAttr));
+  });
 }
 
 namespace {

@@ -8,6 +8,7 @@ add_tile_library(TileSchedule
   ChooseSchedule.cpp
   DeferDots.cpp
   DistributeItems.cpp
+  Divisor.cpp
   ExpandShapeOps.cpp
   FormBulkStores.cpp
   InsertBarriers.cpp

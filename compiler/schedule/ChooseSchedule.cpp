@@ -41,9 +41,9 @@ public:
   void run() {
     chooseWarps();
     chooseRings();
-    chooseCluster();
     recordRings();
     chooseDots();
+    chooseCluster();
     chooseStores();
     chooseOrder();
   }
@@ -51,9 +51,9 @@ public:
 private:
   void chooseWarps();
   void chooseRings();
-  void chooseCluster();
   void recordRings();
   void chooseDots();
+  void chooseCluster();
   void chooseStores();
   void chooseOrder();
 
@@ -167,15 +167,20 @@ void Scheduler::chooseDots() {
   for (tile::DotOp dot : dots)
     dot->setAttr(kDotPlanAttr, planDot(dot, target, warps, registers));
 
+  auto keepInRegisters = [](tile::DotOp dot, bool deferred) {
+    auto plan = dot->getAttrOfType<DotPlanAttr>(kDotPlanAttr);
+    dot->setAttr(kDotPlanAttr,
+                 DotPlanAttr::get(dot.getContext(), plan.getEngine(),
+                                  plan.getLayout(),
+                                  /*a_in_registers=*/true, deferred));
+  };
   grid.walk([&](scf::ForOp loop) {
-    for (tile::DotOp dot : chooseDeferredDots(loop, registers)) {
-      auto plan = dot->getAttrOfType<DotPlanAttr>(kDotPlanAttr);
-      dot->setAttr(kDotPlanAttr,
-                   DotPlanAttr::get(dot.getContext(), plan.getEngine(),
-                                    plan.getLayout(), plan.getAInRegisters(),
-                                    /*deferred=*/true));
-      takeTurns = warps > kGroupWarps && !rings.empty();
-    }
+    OverlapChoice choice = chooseOverlap(loop, registers);
+    for (tile::DotOp dot : choice.stationary)
+      keepInRegisters(dot, /*deferred=*/false);
+    for (tile::DotOp dot : choice.deferred)
+      keepInRegisters(dot, /*deferred=*/true);
+    takeTurns |= choice.takeTurns && warps > kGroupWarps && !rings.empty();
   });
 }
 
@@ -198,7 +203,9 @@ int64_t Scheduler::countInvariantBytes(
 }
 
 void Scheduler::chooseCluster() {
-  int64_t size = wishes.cluster.value_or(2);
+  // Three warpgroups that take turns hold a stage too long to share it.
+  int64_t size =
+      wishes.cluster.value_or(takeTurns && warps > 2 * kGroupWarps ? 1 : 2);
   if (size == 1 || size == itemCtas)
     return;
   // A cluster's spare CTAs run the body too, with its stores turned off. That
@@ -219,6 +226,8 @@ void Scheduler::chooseCluster() {
   if (wishes.cluster && cluster != size)
     dropOverride("cluster", size,
                  "that many neighbouring work items cannot share a load here");
+  // Some loads may now be multicast.
+  recordRings();
 }
 
 /// Whether `write`, a store or an add, may finish after the ops that follow it.
@@ -239,22 +248,39 @@ static bool canFinishLate(tile::AccessOpInterface write, tile::GridOp grid) {
               .wasInterrupted();
 }
 
+/// The shared memory that a dot's operand needs beside the rings.
+static int64_t countBufferBytes(Value operand) {
+  Operation *source = operand.getDefiningOp();
+  if (isa_and_present<tile::PermuteOp, tile::ReshapeOp>(source))
+    return countBufferBytes(source->getOperand(0));
+  return source && source->hasAttr(kStagingAttr)
+             ? 0
+             : llvm::product_of(tile::getShape(operand)) *
+                   tile::getElementBytes(operand.getType());
+}
+
 void Scheduler::chooseStores() {
   if (rings.empty())
     return;
-  int64_t left = getSpareBytes();
+  // All of a warp's stores go through the same slots.
+  int64_t left =
+      getSpareBytes() - (kStoreSlots * warps * kStoreSlotBytes) - 1024;
+  for (tile::DotOp dot : dots) {
+    if (!dot->getAttrOfType<DotPlanAttr>(kDotPlanAttr).getAInRegisters())
+      left -= countBufferBytes(dot.getA());
+    left -= countBufferBytes(dot.getB());
+  }
+  if (left < 0)
+    return;
 
   grid.walk([&](tile::AccessOpInterface write) {
-    int64_t bytes = (kStoreSlots * warps * kStoreSlotBytes) + 1024;
-    if (bytes > left || !canFinishLate(write, grid) ||
-        !canUseTma(write, target) ||
+    if (!canFinishLate(write, grid) || !canUseTma(write, target) ||
         grid->isAncestor(write.getMemory().getParentBlock()->getParentOp()))
       return;
     write->setAttr(kStoreSlotsAttr,
                    Builder(write).getI64IntegerAttr(kStoreSlots));
     if (mayBeCut(write))
       write->setAttr(kMayBeCutAttr, Builder(write).getUnitAttr());
-    left -= bytes;
   });
 }
 

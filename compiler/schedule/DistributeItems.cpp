@@ -1,9 +1,9 @@
+#include "compiler/schedule/Divisor.h"
 #include "compiler/schedule/Passes.h"
 #include "compiler/transforms/Analysis.h"
 #include "compiler/transforms/TileBuilder.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
-#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -15,30 +15,6 @@ namespace tilec {
 
 namespace {
 
-/// A divisor with its reciprocal, which is worked out once, outside the loop.
-/// A GPU takes a hundred instructions to divide, and a dozen to multiply.
-struct Divisor {
-  Value value, reciprocal;
-
-  static Divisor get(TileBuilder &b, Value count) {
-    Value value = b.smax(count, 1);
-    return {value, b.udiv(b.i64(-1), value)};
-  }
-
-  /// The quotient and remainder of a number below 2^63.
-  std::pair<Value, Value> divide(TileBuilder &b, Value number) const {
-    if (matchPattern(value, m_Constant()))
-      return {b.udiv(number, value), b.urem(number, value)};
-    // The estimate is right, or one too small.
-    Value quotient =
-        arith::MulUIExtendedOp::create(b, number, reciprocal).getHigh();
-    Value rest = b.sub(number, b.mul(quotient, value));
-    Value isRight = b.ult(rest, value);
-    return {b.select(isRight, quotient, b.add(quotient, 1)),
-            b.select(isRight, rest, b.sub(rest, value))};
-  }
-};
-
 /// Numbers the positions of a grid: row-major, or with its last two axes
 /// walked in bands of rows, column by column.
 class ItemOrder {
@@ -48,17 +24,17 @@ public:
     total = b.i64(1);
     for (Value count : counts) {
       total = b.mul(total, b.smax(count, 0));
-      divisors.push_back(Divisor::get(b, count));
+      divisors.push_back(Divisor::getForCount(b, count));
     }
     if (band == 1)
       return;
     Value columns = divisors.pop_back_val().value,
           rows = divisors.pop_back_val().value;
-    divisors.push_back(Divisor::get(b, b.mul(rows, columns)));
+    divisors.push_back(Divisor::getForCount(b, b.mul(rows, columns)));
     lastColumn = b.sub(columns, 1);
     wholeBands = b.udiv(rows, band);
-    bandItems = Divisor::get(b, b.mul(columns, band));
-    lastBandRows = Divisor::get(b, b.urem(rows, band));
+    bandItems = Divisor::getForCount(b, b.mul(columns, band));
+    lastBandRows = Divisor::getForCount(b, b.urem(rows, band));
   }
 
   Value getTotal() const { return total; }
@@ -99,13 +75,11 @@ private:
 static SmallVector<Value> getPairedPosition(TileBuilder &b,
                                             const ItemOrder &order, Value count,
                                             int64_t axis, Value turn,
-                                            ProgramOp program,
-                                            const Divisor &clusters) {
-  Value cluster = program.getClusterIndex();
-  Value isSecond = b.bitAnd(clusters.divide(b, turn).first, 1);
-  Value first = b.sub(b.sub(turn, cluster), b.mul(isSecond, clusters.value));
-  Value pairs =
-      b.smax(b.sub(b.sub(order.getTotal(), first), clusters.value), 0);
+                                            Value isSecond, ProgramOp program) {
+  Value cluster = program.getClusterIndex(),
+        clusters = program.getClusterCount();
+  Value first = b.sub(b.sub(turn, cluster), b.mul(isSecond, clusters));
+  Value pairs = b.smax(b.sub(b.sub(order.getTotal(), first), clusters), 0);
   Value item =
       b.add(b.add(first, cluster), b.add(b.smin(cluster, pairs), isSecond));
 
@@ -247,6 +221,7 @@ static void hoistScratch(tile::ScratchOp scratch, ProgramOp program) {
 }
 
 static void distribute(tile::GridOp grid, ScheduleAttr schedule) {
+  divideByReciprocals(grid);
   TileBuilder b(grid);
   int64_t cluster = schedule.getCluster(), axis = schedule.getClusterAxis();
   SmallVector<Value> counts(grid.getCounts());
@@ -275,15 +250,22 @@ static void distribute(tile::GridOp grid, ScheduleAttr schedule) {
     distributeRagged(b, grid, program.getClusterIndex(),
                      program.getClusterCount());
   } else {
-    Divisor launched = uneven < 0 ? Divisor() : Divisor::get(b, program.getClusterCount());
+    SmallVector<Value> carried;
+    if (uneven >= 0)
+      carried.push_back(b.boolean(false));
     scf::ForOp loop =
         createItemLoop(b, program.getClusterIndex(), order.getTotal(),
-                       program.getClusterCount());
+                       program.getClusterCount(), carried);
     Value turn = loop.getInductionVar();
-    SmallVector<Value> position =
-        uneven < 0 ? order.getPosition(b, turn)
-                   : getPairedPosition(b, order, counts.back(), uneven, turn,
-                                       program, launched);
+    SmallVector<Value> position;
+    if (uneven < 0) {
+      position = order.getPosition(b, turn);
+    } else {
+      Value isSecond = loop.getRegionIterArg(0);
+      b.setInsertionPoint(scf::YieldOp::create(b, b.bitXor(isSecond, 1)));
+      position = getPairedPosition(b, order, counts.back(), uneven, turn,
+                                   b.resize(isSecond, 64), program);
+    }
     Value isReal;
     if (cluster > 1) {
       // A cluster's spare CTAs repeat the last item, to do their share of

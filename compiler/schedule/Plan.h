@@ -22,10 +22,17 @@ bool sumsInParts(tile::DotOp dot);
 /// The registers that `a` takes, if they hold it, for a result in `layout`.
 int64_t countOperandRegisters(tile::DotOp dot, const tilegpu::Layout &layout);
 
-/// The dots of `loop` that should run an iteration late. Dots and loads must
-/// have their plans.
-llvm::SmallVector<tile::DotOp> chooseDeferredDots(mlir::scf::ForOp loop,
-                                                  int64_t registers);
+/// What a loop's WGMMAs should do with the registers that they leave free.
+struct OverlapChoice {
+  /// The dots that run an iteration late.
+  llvm::SmallVector<tile::DotOp> deferred;
+  /// The dots whose left operand stays in registers throughout.
+  llvm::SmallVector<tile::DotOp> stationary;
+  bool takeTurns = false;
+};
+
+/// Dots and loads must have their plans.
+OverlapChoice chooseOverlap(mlir::scf::ForOp loop, int64_t registers);
 
 /// The ops of `block`, its terminator apart, that need `value` or what comes of
 /// it.
@@ -50,6 +57,9 @@ struct RingPlan {
   /// The most shared memory that it takes with this many stages.
   int64_t getBytes(int64_t stages) const;
 };
+
+/// The ops that use what `load` delivers, or its transpose.
+llvm::SmallVector<mlir::Operation *> getUsersOfDelivery(tile::LoadOp load);
 
 /// The loads of `grid` that a producer should deliver, within `sharedBytes`.
 llvm::SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,

@@ -65,9 +65,39 @@ static int64_t countRegistersInFlight(tile::DotOp dot) {
          (plan.getAInRegisters() ? countOperandRegisters(dot, layout) : 0);
 }
 
-SmallVector<tile::DotOp> chooseDeferredDots(scf::ForOp loop,
-                                            int64_t registers) {
+/// The dots of `loop` that should run an iteration late.
+static SmallVector<tile::DotOp> chooseDeferred(ArrayRef<tile::DotOp> dots,
+                                               scf::ForOp loop) {
   SmallVector<tile::DotOp> early, late;
+  for (tile::DotOp dot : dots)
+    (canDefer(dot, loop) ? late : early).push_back(dot);
+  // Dots that do not wait for each other overlap within an iteration.
+  auto leadsToAll = [&](tile::DotOp first) {
+    SetVector<Operation *> dependents = getDependents(first, loop.getBody());
+    return llvm::all_of(
+        late, [&](tile::DotOp last) { return dependents.contains(last); });
+  };
+  if (early.empty() || !llvm::all_of(early, leadsToAll))
+    return {};
+  return late;
+}
+
+/// Whether `dots` take so long beside the arithmetic that makes `last`'s
+/// operand that it needs no hiding. Warpgroups then do better to mix their
+/// WGMMAs.
+static bool dwarfsArithmetic(ArrayRef<tile::DotOp> dots, tile::DotOp last) {
+  // The bytes that are multiplied for each element, at head dimension 128.
+  constexpr int64_t kBalancedBytes = 512;
+  int64_t bytes = 0;
+  for (tile::DotOp dot : dots)
+    bytes += dot.getType().getNumElements() *
+             tile::getShape(dot.getA()).back() *
+             tile::getElementBytes(dot.getA().getType());
+  return bytes > kBalancedBytes * llvm::product_of(tile::getShape(last.getA()));
+}
+
+OverlapChoice chooseOverlap(scf::ForOp loop, int64_t registers) {
+  SmallVector<tile::DotOp> dots;
   registers -= kSpareRegisters;
   WalkResult walk = loop.getBody()->walk([&](Operation *op) {
     auto dot = dyn_cast<tile::DotOp>(op);
@@ -76,20 +106,30 @@ SmallVector<tile::DotOp> chooseDeferredDots(scf::ForOp loop,
     if (op->getParentOp() != loop ||
         getPlan(dot).getEngine() != DotEngine::Wgmma)
       return WalkResult::interrupt();
-    (canDefer(dot, loop) ? late : early).push_back(dot);
+    dots.push_back(dot);
     registers -= countRegistersInFlight(dot);
     return WalkResult::advance();
   });
-  // Dots that do not wait for each other overlap within an iteration.
-  auto leadsToAll = [&](tile::DotOp first) {
-    SetVector<Operation *> dependents = getDependents(first, loop.getBody());
-    return llvm::all_of(
-        late, [&](tile::DotOp last) { return dependents.contains(last); });
-  };
-  if (walk.wasInterrupted() || early.empty() || registers < 0 ||
-      !llvm::all_of(early, leadsToAll))
+  if (walk.wasInterrupted() || registers < 0)
     return {};
-  return late;
+
+  OverlapChoice choice;
+  choice.deferred = chooseDeferred(dots, loop);
+  choice.takeTurns = !choice.deferred.empty() &&
+                     !dwarfsArithmetic(dots, choice.deferred.front());
+  // Shared memory is nearly as busy as the tensor cores, so a left operand that
+  // every iteration reads is worth its registers. A sum that stays in flight
+  // from one iteration to the next needs its operands in shared memory.
+  for (tile::DotOp dot : dots) {
+    int64_t size =
+        countOperandRegisters(dot, getPlan(dot).getLayout().getValue());
+    if (!loop.isDefinedOutsideOfLoop(dot.getA()) || !isZero(dot.getAcc()) ||
+        dot.getA().getDefiningOp<tile::PermuteOp>() || size > registers)
+      continue;
+    registers -= size;
+    choice.stationary.push_back(dot);
+  }
+  return choice;
 }
 
 } // namespace tilec

@@ -30,6 +30,10 @@ static SmallVector<Operation *> getUsers(Value tile) {
   return users;
 }
 
+SmallVector<Operation *> getUsersOfDelivery(tile::LoadOp load) {
+  return getUsers(getDeliveredTile(load));
+}
+
 static std::optional<CopyEngine> chooseEngine(tile::AccessOpInterface load,
                                               BufferType buffer,
                                               const Target &target) {
@@ -78,9 +82,51 @@ static std::optional<RingLoad> describeLoad(tile::LoadOp load,
   return result;
 }
 
+/// The first and last of the ops that use a ring's loads, and its engine.
+using RingKey = std::tuple<Operation *, Operation *, int>;
+using RingGroups = llvm::MapVector<RingKey, RingPlan>;
+
+/// Whether the scalars behind `value` are known, or can be, before `place`.
+static bool isKnownBefore(Value value, Operation *place, int depth = 8) {
+  Operation *op = value.getDefiningOp();
+  if (!op || op->getBlock() != place->getBlock() || op->isBeforeInBlock(place))
+    return true;
+  return depth > 0 && isScalarArithmetic(op) &&
+         llvm::all_of(op->getOperands(), [&](Value operand) {
+           return isKnownBefore(operand, place, depth - 1);
+         });
+}
+
+/// A ring costs barriers and registers whatever its size. So a small load, such
+/// as a bias, rides in a large one that is held for all its life anyway.
+static void mergeSmallRings(RingGroups &groups) {
+  auto canRide = [](const RingGroups::value_type &small,
+                    const RingGroups::value_type &large) {
+    auto [first, last, engine] = small.first;
+    auto [start, end, largeEngine] = large.first;
+    if (large.second.loads.empty() || engine != largeEngine ||
+        first->getBlock() != start->getBlock() ||
+        first->isBeforeInBlock(start) || end->isBeforeInBlock(last) ||
+        8 * small.second.getBytes(1) > large.second.getBytes(1))
+      return false;
+    return llvm::all_of(small.second.loads, [&](RingLoad rider) {
+      return llvm::all_of(rider.load->getOperands(), [&](Value operand) {
+        return isKnownBefore(operand, start);
+      });
+    });
+  };
+  for (auto &small : groups) {
+    auto *large = llvm::find_if(
+        groups, [&](auto &other) { return canRide(small, other); });
+    if (large != groups.end())
+      large->second.loads.append(std::exchange(small.second.loads, {}));
+  }
+  groups.remove_if([](auto &group) { return group.second.loads.empty(); });
+}
+
 SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
                                 int64_t sharedBytes) {
-  llvm::MapVector<std::tuple<Operation *, Operation *, int>, RingPlan> groups;
+  RingGroups groups;
   grid.walk([&](tile::LoadOp load) {
     std::optional<RingLoad> described = describeLoad(load, grid);
     if (!described)
@@ -89,8 +135,8 @@ SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
         chooseEngine(load, described->buffer, target);
     if (!engine)
       return;
-    auto users = llvm::map_to_vector(
-        getUsers(getDeliveredTile(load)), [&](Operation *user) {
+    auto users =
+        llvm::map_to_vector(getUsersOfDelivery(load), [&](Operation *user) {
           return load->getBlock()->findAncestorOpInBlock(*user);
         });
     auto [first, last] =
@@ -103,6 +149,8 @@ SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
     auto loop = load->getParentOfType<LoopLikeOpInterface>();
     ring.inLoop = loop && grid->isAncestor(loop);
   });
+
+  mergeSmallRings(groups);
 
   // Rings in loops matter most, and need two stages to overlap anything.
   auto candidates = llvm::to_vector(llvm::make_second_range(groups));

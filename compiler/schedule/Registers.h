@@ -31,7 +31,7 @@ inline RegisterBudget getRegisterBudget(const Target &target, int64_t warps,
   if (!target.isHopper || producerWarps != tilegpu::kGroupWarps ||
       (warps != 8 && warps != 12))
     return {entry, entry, entry};
-  int64_t consumer = share((entry * groups) - (onlyTma ? 32 : 56), groups - 1);
+  int64_t consumer = share((entry * groups) - (onlyTma ? 24 : 56), groups - 1);
   return {entry, (entry * groups) - (consumer * (groups - 1)), consumer};
 }
 

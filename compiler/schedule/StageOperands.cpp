@@ -71,9 +71,32 @@ static void clearPastLengths(TileBuilder &b, tile::LoadOp load, Value buffer) {
   BarrierOp::create(b);
 }
 
+/// Moves `op` before `place`, with the scalar arithmetic that it needs.
+static void moveUp(Operation *op, Operation *place) {
+  if (!op || op->getBlock() != place->getBlock() || op->isBeforeInBlock(place))
+    return;
+  for (Value operand : op->getOperands())
+    moveUp(operand.getDefiningOp(), place);
+  op->moveBefore(place);
+}
+
+/// Makes all of a ring's `loads` come before the first op that works on one.
+static void gather(ArrayRef<tile::LoadOp> loads) {
+  Operation *firstUser = nullptr;
+  for (tile::LoadOp load : loads)
+    for (Operation *user : getUsersOfDelivery(load)) {
+      user = load->getBlock()->findAncestorOpInBlock(*user);
+      if (!firstUser || user->isBeforeInBlock(firstUser))
+        firstUser = user;
+    }
+  for (tile::LoadOp load : loads)
+    moveUp(load, firstUser);
+}
+
 /// Replaces `loads` by a round trip through a new ring, all but its release.
 static AwaitOp sendThroughRing(ArrayRef<tile::LoadOp> loads,
                                ProgramOp program) {
+  gather(loads);
   StagingAttr staging = getStaging(loads.front());
   auto types = llvm::map_to_vector(loads, [](tile::LoadOp load) -> Type {
     Value tile = getDeliveredTile(load);

@@ -113,9 +113,34 @@ static void versionLoop(scf::ForOp loop) {
   yield->setOperands(versions.getResults());
 }
 
+/// A mask's own branch would copy a tile that lives on. If only a reduction
+/// needs the copy, the branch goes round both.
+static void versionReduction(tile::ReduceOp reduce) {
+  auto mask = reduce.getSources().front().getDefiningOp<tile::MaskOp>();
+  if (!mask || !mask->hasOneUse() || mask.getSource().hasOneUse() ||
+      reduce->getBlock()->getOps<MmaOp>().empty())
+    return;
+  TileBuilder b(reduce);
+  auto versions =
+      scf::IfOp::create(b, reduce.getResultTypes(), testIdle(b, mask),
+                        /*addThenBlock=*/true, /*addElseBlock=*/true);
+  reduce->replaceAllUsesWith(versions);
+  b.setInsertionPointToEnd(versions.thenBlock());
+  Operation *usual = b.clone(*reduce);
+  usual->setOperand(0, mask.getSource());
+  scf::YieldOp::create(b, usual->getResults());
+  b.setInsertionPointToEnd(versions.elseBlock());
+  auto yield = scf::YieldOp::create(b, reduce.getResults());
+  mask->moveBefore(yield);
+  reduce->moveBefore(yield);
+}
+
 namespace {
 struct VersionLoops : impl::VersionLoopsBase<VersionLoops> {
-  void runOnOperation() override { getOperation()->walk(versionLoop); }
+  void runOnOperation() override {
+    getOperation()->walk(versionLoop);
+    getOperation()->walk(versionReduction);
+  }
 };
 } // namespace
 } // namespace tilec

@@ -66,15 +66,16 @@ static void dropLengths(Op op, function_ref<bool(int64_t, Value)> isIdle) {
   op.getLengthsMutable().assign(lengths);
 }
 
-/// Zero converts to zero, so a conversion's source that is masked anyway, as for
-/// a sum, can serve for its result too.
+/// Zero converts to zero, so a conversion's source that is masked anyway, as
+/// for a sum, can serve for its result too.
 static void shareMask(tile::MaskOp mask) {
   auto convert = mask.getSource().getDefiningOp<tile::ConvertOp>();
   if (!convert || !isZero(mask.getFill()))
     return;
   for (Operation *user : convert.getSource().getUsers()) {
     auto twin = dyn_cast<tile::MaskOp>(user);
-    if (!twin || !isZero(twin.getFill()) || twin->getBlock() != mask->getBlock() || !twin->isBeforeInBlock(mask) ||
+    if (!twin || !isZero(twin.getFill()) ||
+        twin->getBlock() != mask->getBlock() || !twin->isBeforeInBlock(mask) ||
         twin.getLengthAxes() != mask.getLengthAxes() ||
         !llvm::equal(twin.getLengths(), mask.getLengths()))
       continue;
@@ -84,6 +85,22 @@ static void shareMask(tile::MaskOp mask) {
     mask->replaceAllUsesWith(converted);
     return mask.erase();
   }
+}
+
+/// A dot reads a transposed tile as it lies, if the transpose comes last.
+static void maskBeforePermuting(tile::MaskOp mask) {
+  auto permute = mask.getSource().getDefiningOp<tile::PermuteOp>();
+  if (!permute || mask.getLengths().size() != 1)
+    return;
+  OpBuilder b(mask);
+  Value masked = tile::MaskOp::create(
+      b, mask.getLoc(), permute.getSource(), mask.getLengths(),
+      ArrayRef(permute.getOrder()[mask.getLengthAxes().front()]),
+      mask.getFill());
+  Operation *permuted = b.clone(*permute);
+  permuted->setOperand(0, masked);
+  mask->replaceAllUsesWith(permuted);
+  mask.erase();
 }
 
 namespace {
@@ -100,6 +117,7 @@ struct SimplifyMasks : impl::SimplifyMasksBase<SimplifyMasks> {
         mask.erase();
       }
     });
+    getOperation()->walk(maskBeforePermuting);
     getOperation()->walk(shareMask);
     getOperation()->walk([](tile::AccessOpInterface access) {
       dropLengths(access, [&](int64_t axis, Value length) {

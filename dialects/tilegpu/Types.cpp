@@ -189,10 +189,10 @@ Footprint getFootprint(Operation *op) {
     return {ring.getStagesAttr().getInt() * ring.getType().getStageBytes(),
             ring.getType().getAlignment()};
   if (auto store = dyn_cast<BulkStoreOp>(op))
-    return {store.getSlotsAttr().getInt() *
-                getLayout(store.getTile()).count(Unit::Warp) *
-                store.getPiece().getBytes(),
-            store.getPiece().getAlignment()};
+    return {op->getParentOfType<ProgramOp>().getSchedule().getWarps() *
+                static_cast<int64_t>(llvm::alignTo(
+                    store.getSlots() * store.getPiece().getBytes(), 1024)),
+            1024};
   if (!isa<tile::ReduceOp, tile::ScanOp>(op))
     return {};
   // An exchange's buffers lie as those of a ring's stage do.

@@ -46,12 +46,13 @@ def edges(name):
     body += indent([f"r{k} = {form.format('a', 'b')}" for k, form in enumerate(FORMS)])
     stores = [f"y[3, {k}, j, i] = r{k}" for k in range(3)]
     stores += [f"y[4, {k}, j, i] = {form.format('x[i]', 'x[j]')}" for k, form in enumerate(FORMS)]
+    stores += [f"y[5, {k}, j, i] = {form.format('x[i]', 'b')}" for k, form in enumerate(FORMS)]
     body += indent(["for _ in grid(1):", *indent(stores)])
 
     scalars = {f"s{i}": value for i, value in enumerate(values)}
-    parameters = [f"x: Tensor[T, {count}]", f"y: Out[T, 5, 3, {count}, {count}]", *(f"{s}: T" for s in scalars)]
+    parameters = [f"x: Tensor[T, {count}]", f"y: Out[T, 6, 3, {count}, {count}]", *(f"{s}: T" for s in scalars)]
     given = {"x": np.array(values, INTEGERS[name])} | scalars
-    want = np.stack([tabulate(values, INTEGERS[name])] * 5)
+    want = np.stack([tabulate(values, INTEGERS[name])] * 6)
     return Case("edges", name, given, {"y": want}, source=write_kernel("edges", parameters, body))
 
 

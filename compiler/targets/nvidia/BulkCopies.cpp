@@ -33,6 +33,7 @@ void Lowering::lower(BulkLoadOp op) {
       return resize(clamp(getScalar(offset), -2 * kLongestTile, kFarOutside),
                     32);
     });
+    Value isSender = elect();
     int64_t share = type.getSlabCount() * perSlab / parts;
     for (int64_t i : llvm::seq(share)) {
       Value box = add(parts > 1 ? mul(rank, share) : i32(0), i);
@@ -47,19 +48,18 @@ void Lowering::lower(BulkLoadOp op) {
         operands[4] = add(operands[4], row);
       if (parts > 1)
         operands.push_back(constant(getI16Type(), (1 << parts) - 1));
-      ptx(text, operands);
+      ptx(text, operands, {}, isSender);
     }
   });
 }
 
-/// This warp's number among those that hold different parts of a tile.
-static Value getHolderIndex(ThreadBuilder &b, const Layout &layout) {
-  Value index = b.i32(0);
-  for (const Digits &digits : layout.getAxes())
-    for (Digit digit : digits)
-      if (digit.unit == Unit::Warp)
-        index = b.add(b.mul(index, digit.size), b.getDigit(digit));
-  return index;
+/// The bytes of each warp's slots, which all its stores share.
+static int64_t countSlotBytes(ProgramOp program) {
+  int64_t bytes = 0;
+  program.walk([&](BulkStoreOp store) {
+    bytes = std::max(bytes, getFootprint(store).bytes);
+  });
+  return bytes / program.getSchedule().getWarps();
 }
 
 void Lowering::lower(BulkStoreOp op) {
@@ -82,8 +82,7 @@ void Lowering::lower(BulkStoreOp op) {
 
   ifThen(isFirstHolder(layout, Unit::Warp), [&] {
     Value firstSlot =
-        add(getOwnedAddress(op),
-            mul(getHolderIndex(*this, layout), slots * piece.getBytes()));
+        add(getOwnedAddress(op), mul(warp, countSlotBytes(program)));
     Fragment corner;
     for (auto [offset, axis] : llvm::zip_equal(op.getOffsets(), op.getAxes())) {
       // A store may not start below zero, which is as good as far outside.
@@ -100,7 +99,7 @@ void Lowering::lower(BulkStoreOp op) {
         return flatten(
             {(block[0] * each[0]) + at[0], (block[1] * each[1]) + at[1]}, all);
       };
-      // The last work item's pieces are long gone, so all slots start free.
+      // The last store's pieces are long gone, so all slots start free.
       if (number == 0 || std::cmp_greater_equal(number, slots)) {
         ptx(formatv("cp.async.bulk.wait_group.read {0};",
                     number == 0 ? 0 : slots - 1));

@@ -4,6 +4,7 @@
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -128,10 +129,10 @@ void Lowering::lower(RolesOp op) {
     warps = schedule.getProducerWarps();
     if (isFedOnlyByTma(program)) {
       isLeader = boolean(true);
-      ifThen(eq(warp, 0),
-             [&] { ifThen(elect(), [&] { lowerRole(op.getProducer()); }); });
+      // A whole warp runs it, so that its scalars can be in uniform registers.
+      ifThen(eq(warp, 0), [&] { lowerRole(op.getProducer()); });
     } else {
-      isLeader = bitAnd(eq(warp, 0), eq(lane, 0));
+      isLeader = eq(warp, 0);
       lowerRole(op.getProducer());
       ptx("cp.async.wait_all;");
     }
@@ -185,6 +186,12 @@ void Lowering::setAll(ValueRange values, ValueRange registers) {
 Fragment Lowering::lowerBlock(Block &block, ValueRange arguments) {
   Location outer = getLoc();
   setAll(block.getArguments(), arguments);
+  // LLVM would move every address out of the loop, whatever the registers that
+  // accumulators leave. ptxas does so only where there is room.
+  llvm::SaveAndRestore outerLane(lane);
+  if (isa<scf::ForOp>(block.getParentOp()) &&
+      contains<MmaAsyncOp>(block.getParentOp()))
+    lane = updatePtx("", lane).front();
   for (Operation &op : block.without_terminator())
     lowerOp(op);
   setLoc(outer);

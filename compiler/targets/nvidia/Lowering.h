@@ -124,7 +124,7 @@ private:
   bool hasFailed = false;
 
   Value sharedBase, spillBase, rank;
-  /// In the producer: whether this is the one thread that drives TMA.
+  /// In the producer: whether this is the one warp that drives TMA.
   Value isLeader;
   /// The variables that hold the next stage to take, the parity of its lap, and
   /// the next stage to release.

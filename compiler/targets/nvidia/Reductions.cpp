@@ -63,11 +63,13 @@ static Element selectAll(ThreadBuilder &b, Value condition, const Element &then,
   return otherwise;
 }
 
-/// Combines neighbours as a tree, which keeps their order and is not one long
-/// chain of latencies.
+/// Combines neighbours in order, as a tree of short chains. One long chain
+/// would add up latencies, and a full tree would hold half its elements twice.
 static Element fold(ArrayRef<Element> elements, Combiner combine) {
-  if (elements.size() == 1)
-    return elements.front();
+  constexpr size_t kLongestChain = 8;
+  if (elements.size() <= kLongestChain)
+    return std::accumulate(elements.begin() + 1, elements.end(),
+                           elements.front(), combine);
   Element earlier = fold(elements.take_front(elements.size() / 2), combine);
   return combine(earlier,
                  fold(elements.drop_front(elements.size() / 2), combine));

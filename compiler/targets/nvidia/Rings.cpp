@@ -120,7 +120,7 @@ void Lowering::lower(AcquireOp op) {
     if (byTma)
       ptx(llvm::formatv("mbarrier.arrive.expect_tx.shared.b64 _, [$0], {0};",
                         bytes),
-          full);
+          full, {}, elect());
   });
 }
 

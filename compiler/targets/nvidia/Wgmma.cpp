@@ -21,7 +21,7 @@ public:
   /// `start` is where that part begins along the axis that is not contracted.
   Descriptors(ThreadBuilder &b, SharedTile tile, unsigned depthAxis,
               Value start)
-      : b(b), type(tile.type), depthAxis(depthAxis) {
+      : type(tile.type), depthAxis(depthAxis) {
     Fragment corner(2, b.i32(0));
     corner[1 - depthAxis] = start;
     Value address = b.add(tile.base, tile.getOffset(b, corner));
@@ -32,18 +32,24 @@ public:
   /// Whether the contraction runs across rows, not along them.
   bool isTransposed() const { return type.getInner() != depthAxis; }
 
-  Value get(int64_t across, int64_t depth) const {
+  Value getBase() const { return low; }
+
+  /// PTX that puts a descriptor in the register `name`, from the operand
+  /// `base`. Were they values, LLVM would move them all out of the loop, where
+  /// they would exhaust the uniform registers.
+  std::string define(StringRef name, StringRef base, int64_t across,
+                     int64_t depth) const {
     Position position(2, across);
     position[depthAxis] = depth;
     uint64_t stride = 8 * type.getRowBytes() / 16;
     // Swizzles of 128, 64 and 32 bytes are 1, 2 and 3.
     uint64_t swizzle = 8 - llvm::Log2_64(type.getRowBytes());
-    return b.bitOr(b.resize(b.add(low, type.getOffset(position) / 16), 64),
-                   static_cast<int64_t>((stride << 32) | (swizzle << 62)));
+    return formatv("add.u32 low, {1}, {2}; mov.b64 {0}, {{low, {3}};", name,
+                   base, type.getOffset(position) / 16,
+                   stride | (swizzle << 30));
   }
 
 private:
-  ThreadBuilder &b;
   BufferType type;
   unsigned depthAxis;
   Value low;
@@ -121,9 +127,10 @@ void Lowering::lower(MmaAsyncOp op) {
     return "{" + llvm::join(names, ", ") + "}";
   };
   std::string accumulate = pass(getScalar(op.getAccumulate())),
-              always = pass(boolean(true));
+              always = pass(boolean(true)), bBase = pass(b.getBase()),
+              aBase = a ? pass(a->getBase()) : "";
   SmallVector<int64_t> rowOffsets = layout.getRegisterOffsets(0);
-  SmallVector<std::string> lines;
+  SmallVector<std::string> lines{"{ .reg .b32 low; .reg .b64 a, b;"};
   ptx("wgmma.fence.sync.aligned;");
   for (const Position &at :
        listPositions({steps, blocks, llvm::divideCeilSigned(columns, width)})) {
@@ -135,19 +142,21 @@ void Lowering::lower(MmaAsyncOp op) {
                                      (column / 4) + (2 * (i / 4)) + (i % 2)},
                                     shape));
     };
-    std::string rhs = pass(b.get(column, k));
+    lines.push_back(b.define("b", bBase, column, k));
+    if (a)
+      lines.push_back(a->define("a", aBase, rowOffsets[2 * block], k));
     std::string lhs =
-        a ? pass(a->get(rowOffsets[2 * block], k))
+        a ? "a"
           : list(llvm::map_to_vector(
                 ArrayRef(aWords).slice(4 * ((at[0] * blocks) + block), 4),
                 pass));
     lines.push_back(formatv(
-        "wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2} {3}, {4}, {5}, {6}{7};",
+        "wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2} {3}, {4}, b, {5}{6};",
         2 * count, depth, types,
-        list(llvm::map_to_vector(llvm::seq(count), nameSum)), lhs, rhs,
+        list(llvm::map_to_vector(llvm::seq(count), nameSum)), lhs,
         at[0] == 0 ? accumulate : always, flags));
   }
-  sums = updatePtx(llvm::join(lines, "\n\t"), sums, operands);
+  sums = updatePtx(llvm::join(lines, "\n\t") + " }", sums, operands);
   ptx("wgmma.commit_group.sync.aligned;");
   set(op, sums);
 }

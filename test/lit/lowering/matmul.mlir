@@ -20,11 +20,11 @@
 // CHECK: fence.mbarrier_init
 // CHECK: griddepcontrol.wait
 
-// CHECK: nvvm.setmaxregister increase 232
+// CHECK: nvvm.setmaxregister increase 240
 // CHECK: mbarrier.try_wait.parity
 // CHECK: wgmma.fence
 // A is K-major, and B is not.
-// CHECK-COUNT-4: wgmma.mma_async.sync.aligned.m64n256k16.f32.bf16.bf16 {{.*}}, 1, 1, 0, 1;
+// CHECK-COUNT-4: wgmma.mma_async.sync.aligned.m64n256k16.f32.bf16.bf16 {{[^;]*}}, 1, 1, 0, 1;
 // CHECK: wgmma.commit_group
 // CHECK: wgmma.wait_group.sync.aligned 0;
 // CHECK: mbarrier.arrive.shared::cluster
@@ -32,7 +32,7 @@
 // CHECK: fence.proxy.async
 // CHECK: cp.async.bulk.tensor.2d.global.shared::cta
 
-// CHECK: nvvm.setmaxregister decrease 40
+// CHECK: nvvm.setmaxregister decrease 24
 // CHECK: mbarrier.arrive.expect_tx.shared.b64 _, [$0], 49152;
 // CHECK: complete_tx::bytes [$0]
 // This CTA's half of B's four slabs.

@@ -40,3 +40,27 @@ func.func @masks_that_stay(%x: !m, %at: i64, %n: i64) -> (!t, !t) {
   %otherFill = tile.mask %t lengths [1: %length] fill %one : !t
   return %afterArithmetic, %otherFill : !t, !t
 }
+
+// CHECK-LABEL: @one_mask_serves_a_conversion
+// CHECK: %[[MASKED:.*]] = tile.mask
+// CHECK: %[[HALF:.*]] = tile.convert %[[MASKED]]
+// CHECK-NEXT: return %[[MASKED]], %[[HALF]]
+func.func @one_mask_serves_a_conversion(%t: !t, %length: i64) -> (!t, tensor<8x8xf16>) {
+  %zero = arith.constant 0.0 : f32
+  %halfZero = arith.constant 0.0 : f16
+  %masked = tile.mask %t lengths [1: %length] fill %zero : !t
+  %half = tile.convert %t : !t -> tensor<8x8xf16>
+  %both = tile.mask %half lengths [1: %length] fill %halfZero : tensor<8x8xf16>
+  return %masked, %both : !t, tensor<8x8xf16>
+}
+
+// CHECK-LABEL: @transposes_come_last
+// CHECK: %[[MASKED:.*]] = tile.mask %arg0 lengths [0: %arg1]
+// CHECK-NEXT: %[[TURNED:.*]] = tile.permute %[[MASKED]]
+// CHECK-NEXT: return %[[TURNED]]
+func.func @transposes_come_last(%t: !t, %length: i64) -> !t {
+  %zero = arith.constant 0.0 : f32
+  %turned = tile.permute %t [1, 0] : !t -> !t
+  %masked = tile.mask %turned lengths [1: %length] fill %zero : !t
+  return %masked : !t
+}
