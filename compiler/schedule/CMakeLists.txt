@@ -8,9 +8,9 @@ add_tile_library(TileSchedule
   ChooseSchedule.cpp
   DeferDots.cpp
   DistributeItems.cpp
-  Divisor.cpp
   ExpandShapeOps.cpp
   FormBulkStores.cpp
+  HostScalars.cpp
   InsertBarriers.cpp
   InsertTurns.cpp
   OverlapInBlock.cpp

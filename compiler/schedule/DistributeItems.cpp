@@ -1,4 +1,4 @@
-#include "compiler/schedule/Divisor.h"
+#include "compiler/schedule/HostScalars.h"
 #include "compiler/schedule/Passes.h"
 #include "compiler/transforms/Analysis.h"
 #include "compiler/transforms/TileBuilder.h"
@@ -282,6 +282,8 @@ static void distribute(tile::GridOp grid, ScheduleAttr schedule) {
   grid.erase();
   for (tile::ScratchOp scratch : scratches)
     hoistScratch(scratch, program);
+  if (schedule.getProducerWarps() > 0)
+    moveInvariantsToHost(program);
 }
 
 namespace {

@@ -1,3 +1,4 @@
+#include "compiler/schedule/Buffers.h"
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Plan.h"
 #include "compiler/schedule/Tma.h"
@@ -188,11 +189,9 @@ DotPlacer::Operand DotPlacer::getBuffer(Value tile,
   unsigned inner = depthAxis.value_or(getNaturalInnerAxis(tile));
   Value &buffer = buffers[{tile, inner}];
   if (!buffer) {
-    OpBuilder b(tile.getContext());
+    ImplicitLocOpBuilder b(tile.getLoc(), tile.getContext());
     b.setInsertionPointAfterValue(tile);
-    buffer = AllocOp::create(b, tile.getLoc(),
-                             BufferType::getFor(tile.getType(), inner));
-    WriteOp::create(b, tile.getLoc(), tile, buffer);
+    buffer = stash(b, tile, inner);
   }
   return {buffer, transposed};
 }

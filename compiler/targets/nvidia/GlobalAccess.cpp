@@ -62,9 +62,55 @@ void Lowering::lower(tile::LoadOp op) {
   prefetchNextTurn(op);
 }
 
+/// In an accumulator, four lanes hold two columns each of every eight. If the
+/// elements have 16 bits, this is the layout in which each holds all of one
+/// eight in four, and so can store 16 bytes at once.
+static std::optional<Layout> findWiderLayout(tile::StoreOp store) {
+  auto access = cast<tile::AccessOpInterface>(*store);
+  std::optional<Contiguity> contiguity = getContiguity(access);
+  Layout layout = getLayout(store.getTile());
+  if (!contiguity || contiguity->axis + 1 != layout.getRank() ||
+      contiguity->width != 8 ||
+      tile::getElementBytes(store.getTile().getType()) != 2 ||
+      store.getMask() || access.isGather())
+    return std::nullopt;
+  Digits digits(layout.getDigits(contiguity->axis));
+  if (digits.size() < 3 || digits.pop_back_val() != Digit::reg(2) ||
+      digits.pop_back_val() != Digit::lane(4, 1) ||
+      digits.back().unit != Unit::Register || digits.back().size % 4 != 0)
+    return std::nullopt;
+  digits.back().size /= 4;
+  digits.append({Digit::lane(4, 1), Digit::reg(8)});
+  return layout.withAxis(contiguity->axis, digits);
+}
+
+/// Transposes each four words with the four lanes of a quad.
+static Fragment transposeQuads(ThreadBuilder &b, Fragment words) {
+  for (int64_t bit : {1, 2}) {
+    Value isUpper = b.ne(b.bitAnd(b.lane, bit), 0);
+    for (int64_t index : llvm::seq(std::ssize(words))) {
+      if (index & bit)
+        continue;
+      Value &low = words[index], &high = words[index + bit];
+      Value other = b.shuffle(b.select(isUpper, low, high),
+                              NVVM::ShflKind::bfly, b.i32(bit));
+      low = b.select(isUpper, other, low);
+      high = b.select(isUpper, high, other);
+    }
+  }
+  return words;
+}
+
 void Lowering::lower(tile::StoreOp op) {
-  Layout layout = getLayout(op.getTile());
+  std::optional<Layout> wider = findWiderLayout(op);
+  Layout layout = wider.value_or(getLayout(op.getTile()));
   Fragment fragment = get(op.getTile());
+  if (wider) {
+    fragment = unpack(transposeQuads(*this, pack(fragment)),
+                      fragment.front().getType(), std::ssize(fragment));
+    // Barriers were placed as if each lane stored its own elements.
+    syncWarp();
+  }
   GlobalTile tile(*this, op, layout);
   Value isFirst = isFirstHolder(layout);
   moveRuns(*this, tile, tile.listVectors(),
@@ -77,6 +123,8 @@ void Lowering::lower(tile::StoreOp op) {
                      bitAnd(place.isActive(run[i]), isFirst));
              return Fragment();
            });
+  if (wider)
+    syncWarp();
 }
 
 void Lowering::lower(CopyOp op) {

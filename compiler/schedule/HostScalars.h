@@ -1,5 +1,5 @@
-#ifndef TILEC_COMPILER_SCHEDULE_DIVISOR_H
-#define TILEC_COMPILER_SCHEDULE_DIVISOR_H
+#ifndef TILEC_COMPILER_SCHEDULE_HOSTSCALARS_H
+#define TILEC_COMPILER_SCHEDULE_HOSTSCALARS_H
 
 #include "compiler/transforms/TileBuilder.h"
 
@@ -27,6 +27,10 @@ struct Divisor {
 /// multiplications.
 void divideByReciprocals(tile::GridOp grid);
 
+/// Leaves to the host the integers that are the same throughout `program`. As
+/// parameters they take no registers.
+void moveInvariantsToHost(mlir::Operation *program);
+
 } // namespace tilec
 
-#endif // TILEC_COMPILER_SCHEDULE_DIVISOR_H
+#endif // TILEC_COMPILER_SCHEDULE_HOSTSCALARS_H

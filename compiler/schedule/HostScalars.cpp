@@ -1,4 +1,4 @@
-#include "compiler/schedule/Divisor.h"
+#include "compiler/schedule/HostScalars.h"
 
 #include "compiler/schedule/ScalarSlice.h"
 
@@ -8,8 +8,8 @@ using namespace mlir;
 
 namespace tilec {
 
-/// Each takes two or three of a launch's parameters, which are few.
-constexpr size_t kMaxDivisors = 16;
+/// Each takes one or more of a launch's parameters, which are few.
+constexpr size_t kMaxDivisors = 16, kMaxHostValues = 32;
 constexpr int kMaxDepth = 16;
 
 Divisor Divisor::get(TileBuilder &b, Value value) {
@@ -29,7 +29,7 @@ std::pair<Value, Value> Divisor::divide(TileBuilder &b, Value number) const {
 }
 
 /// Moves the integer arithmetic behind `value` to the host, as far as it goes.
-static bool moveToHost(Value value, tile::GridOp grid, int depth = kMaxDepth) {
+static bool moveToHost(Value value, Operation *grid, int depth = kMaxDepth) {
   if (!grid->isAncestor(value.getParentBlock()->getParentOp()))
     return true;
   Operation *op = value.getDefiningOp();
@@ -41,6 +41,16 @@ static bool moveToHost(Value value, tile::GridOp grid, int depth = kMaxDepth) {
     return false;
   op->moveBefore(grid);
   return true;
+}
+
+void moveInvariantsToHost(Operation *program) {
+  size_t left = kMaxHostValues;
+  program->walk([&](Operation *op) {
+    if (left > 0 && isa<arith::ArithDialect>(op->getDialect()) &&
+        op->getNumResults() == 1 && !isa<arith::ConstantOp>(op) &&
+        moveToHost(op->getResult(0), program, /*depth=*/2))
+      --left;
+  });
 }
 
 static Value negateIf(TileBuilder &b, Value condition, Value number) {
