@@ -1,7 +1,8 @@
-// Masks matter only in ragged or diagonal iterations, and each has a branch
-// round it. But branches cut a loop's body into pieces that ptxas schedules
-// apart. So one test at the top picks between two bodies: the usual one, which
-// has no masks and no branches, and the general one.
+// Masks matter only in ragged iterations, and a causal `where` only in diagonal
+// ones, so each has a branch round it. But branches cut a loop's body into
+// pieces that ptxas schedules apart, and cost registers. So tests at the top
+// pick among whole bodies: a ragged one, a diagonal one, and the usual one,
+// with no branch.
 
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/ScalarSlice.h"
@@ -56,15 +57,11 @@ static ValueRange getIdleResults(Operation *op) {
       .getOperands();
 }
 
-static void versionLoop(scf::ForOp loop) {
-  if (loop->hasAttr(kItemLoopAttr) || loop.getOps<MmaOp>().empty() ||
-      loop.getBody()
-          ->walk([](LoopLikeOpInterface) { return WalkResult::interrupt(); })
-          .wasInterrupted())
-    return;
-
+/// Gives `body` a version without those of its rare ops that `isCandidate`
+/// picks, and returns the block that now holds that version.
+static Block *versionBody(Block *body,
+                          function_ref<bool(Operation *)> isCandidate) {
   // Scalar arithmetic can all be done first.
-  Block *body = loop.getBody();
   SetVector<Operation *> scalars, rare;
   SmallVector<Operation *> rest;
   auto isKnownFirst = [&](Value value) {
@@ -79,12 +76,13 @@ static void versionLoop(scf::ForOp loop) {
     }
     rest.push_back(&op);
     ValueRange deciders = getDeciders(&op);
-    if (!deciders.empty() && llvm::all_of(deciders, isKnownFirst))
+    if (isCandidate(&op) && !deciders.empty() &&
+        llvm::all_of(deciders, isKnownFirst))
       rare.insert(&op);
   }
   // A branch that gives nothing stands in no arithmetic's way.
   if (llvm::all_of(rare, [](Operation *op) { return op->use_empty(); }))
-    return;
+    return body;
 
   Operation *yield = body->getTerminator();
   TileBuilder b(yield);
@@ -111,6 +109,20 @@ static void versionLoop(scf::ForOp loop) {
   b.setInsertionPointToEnd(versions.elseBlock());
   b.clone(*yield);
   yield->setOperands(versions.getResults());
+  return versions.thenBlock();
+}
+
+static void versionLoop(scf::ForOp loop) {
+  if (loop->hasAttr(kItemLoopAttr) || loop.getOps<MmaOp>().empty() ||
+      loop.getBody()
+          ->walk([](LoopLikeOpInterface) { return WalkResult::interrupt(); })
+          .wasInterrupted())
+    return;
+  // A branch that gives nothing clears a ragged tile's buffer.
+  Block *whole = versionBody(loop.getBody(), [](Operation *op) {
+    return isa<tile::MaskOp>(op) || op->getNumResults() == 0;
+  });
+  versionBody(whole, llvm::IsaPred<scf::IfOp>);
 }
 
 /// A mask's own branch would copy a tile that lives on. If only a reduction

@@ -4,7 +4,7 @@ import numpy as np
 from kit import Case, ints, rng, typed
 
 
-def chain(rows, width, stages, dtype):
+def chain(rows, width, stages, dtype, early=False):
     length = 5 * width
     bounds = [(0, width * trips) for trips in range(6)] + [(width, 0), (3, 10), (width, length - 9), (0, 2 * width + 1)]
     bounds = rng.permutation(bounds).astype(np.int32)
@@ -14,10 +14,10 @@ def chain(rows, width, stages, dtype):
         for first in range(start, stop, width):
             n = np.arange(first, min(first + width, stop))
             s = np.where(np.arange(rows)[:, None] + 2 * width >= n, q[i] @ k[i, n].T + 1, 0)
-            totals[i] += s.sum(axis=1)
+            totals[i] += s.sum(axis=1) + early * s.max(axis=1)
             o[i] = s @ v[i, n] - o[i]
         k[i, stop:] = v[i, stop:] = np.nan
-    given = typed(dtype, q=q, k=k, v=v) | {"bounds": bounds, "BN": width, "STAGES": stages}
+    given = typed(dtype, q=q, k=k, v=v) | {"bounds": bounds, "BN": width, "STAGES": stages, "EARLY": early}
     return Case("chain", f"{rows}x{width}-{stages}", given, {"o": o, "totals": totals}, options=("--processors", "2"))
 
 
@@ -45,6 +45,7 @@ def cases():
         chain(128, 128, 2, "bf16"),
         chain(192, 64, 3, "f16"),
     )
+    yield chain(128, 64, 2, "f16", early=True)
     yield from (web(128, 1, "f32"), web(128, 2, "f16"), web(64, 2, "f32"))
     for shape, processors in (((1, 1, 1), 2), ((2, 4, 1), 3), ((3, 5, 2), 4), ((1, 7, 3), 6), ((3, 3, 1), 5)):
         yield triangle(shape, processors)

@@ -118,7 +118,8 @@ void Lowering::lower(MmaAsyncOp op) {
 
   // All the instructions are one asm, since LLVM's time goes by how often the
   // accumulator passes through one.
-  Fragment sums = get(op.getAcc()), operands;
+  Fragment pending = get(op.getAcc()), operands;
+  Fragment sums(ArrayRef(pending).take_front(layout.count(Unit::Register)));
   auto pass = [&](Value operand) {
     operands.push_back(operand);
     return "$" + std::to_string(sums.size() + operands.size() - 1);
@@ -158,13 +159,24 @@ void Lowering::lower(MmaAsyncOp op) {
   }
   sums = updatePtx(llvm::join(lines, "\n\t") + " }", sums, operands);
   ptx("wgmma.commit_group.sync.aligned;");
-  set(op, sums);
+  llvm::copy(sums, pending.begin());
+  pending.append(aWords);
+  set(op, pending);
 }
 
 void Lowering::lower(MmaWaitOp op) {
+  // After its sums, an accumulator in flight lists the operands' registers. The
+  // wait takes them too, or LLVM could give them to other values meanwhile.
+  Fragment sums, operands;
+  for (Value pending : op.getPending()) {
+    Fragment all = get(pending);
+    Value *end = all.begin() + getLayout(pending).count(Unit::Register);
+    sums.append(all.begin(), end);
+    operands.append(end, all.end());
+  }
   setAll(op.getTiles(),
          updatePtx(formatv("wgmma.wait_group.sync.aligned {0};", op.getKeep()),
-                   getAll(op.getPending())));
+                   sums, operands));
 }
 
 } // namespace tilec::nvidia
