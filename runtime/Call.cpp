@@ -94,7 +94,7 @@ Binder::Binder(Signature source) : signature(std::move(source)) {
       scalars.push_back(index);
     else if (parameter.kind != Kind::Extent)
       keyed.push_back(index);
-    written += parameter.kind < Kind::Type;
+    written += !parameter.isImplied();
     annotation.isFreeScalar =
         parameter.kind == Kind::Scalar &&
         std::ranges::none_of(signature.parameters, [&](const Parameter &user) {
@@ -131,7 +131,8 @@ std::span<const uint64_t> Binder::outline(std::array<uint64_t, 2> head,
         *next++ = tensor->shape[dim];
         *next++ = tensor->strides[dim];
       }
-    } else if (parameter >= written || !annotations[parameter].isFreeScalar) {
+    } else if (parameter >= annotations.size() ||
+               !annotations[parameter].isFreeScalar) {
       const auto *large = std::get_if<uint64_t>(&value);
       *next++ = large ? *large : fingerprint(value);
       if (const auto *text = std::get_if<std::string_view>(&value))

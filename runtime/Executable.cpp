@@ -241,7 +241,10 @@ Executable::Executable(Device &device, const Variant &variant,
                                             ? std::string_view(variant.cubin)
                                             : "");
     Function &function = functions[i];
-    function.handle = module->getFunction(launch->function, launch->shape);
+    // A launch that starts early would sit on SMs beyond the call's share.
+    LaunchShape shape = launch->shape;
+    shape.overlapsPrevious &= this->processors >= device.getProcessors();
+    function.handle = module->getFunction(launch->function, shape);
     function.mostClusters = kMostCtas / launch->shape.clusterSize;
     if (launch->persistent) {
       int64_t resident = function.handle->getResidentClusters();

@@ -34,6 +34,10 @@ struct ExtentExpr {
   std::vector<ExtentExpr> operands;
 };
 
+/// A kernel for several ranks gets what `rank()` and `world()` give as a
+/// `Scalar` and a `Const`, with names that no other parameter can have.
+inline constexpr std::string_view kRank = "rank()", kWorld = "world()";
+
 struct Parameter {
   enum class Kind : uint8_t {
     Tensor,
@@ -59,13 +63,19 @@ struct Parameter {
   std::vector<Constant> defaults;
   /// Where it is declared, from 1.
   uint32_t line = 0, column = 0;
+  /// An `InOut` that holds every rank's copy, along its first dimension.
+  bool isPeers = false;
 
   bool isTensor() const { return kind <= Kind::InOut; }
   bool isWritable() const { return kind == Kind::Out || kind == Kind::InOut; }
+  /// Not in the parameter list, and so passed only by name.
+  bool isImplied() const {
+    return kind >= Kind::Type || name == kRank || name == kWorld;
+  }
 };
 
 /// How a kernel is called, before anything is bound. The written parameters
-/// come first, in order, and then the types and extents that they imply.
+/// come first, in order, and then those that they imply.
 struct Signature {
   std::string name;
   std::vector<Parameter> parameters;

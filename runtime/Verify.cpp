@@ -49,6 +49,7 @@ bool isValid(const Signature &signature, const Parameter &parameter) {
               ? isValid(*type)
               : canName(signature, std::get<std::string>(parameter.elementType),
                         Kind::Type)) &&
+         (!parameter.isPeers || !parameter.shape.empty()) &&
          (parameter.isTensor()
               ? parameter.defaults.empty()
               : parameter.shape.empty() && !parameter.optional) &&

@@ -14,8 +14,6 @@ TESTS = Path(__file__).resolve().parent
 # The one that has PyTorch.
 PYTHON = TESTS.parent / ".deps" / "python" / "bin" / "python3"
 
-# The conformance cases that run, which are all but those for several GPUs.
-CONFORMANCE = "^(?!ranks/)"
 # The sweeps of the code that differs most between targets.
 TARGET_SWEEPS = "^(copies|ordering|padding/products|pipelines|precision/product)"
 # The sweeps with asynchronous work, which the simulator can also end at once or as late as it may.
@@ -38,7 +36,7 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
     yield "unit addresses --target sm_80", ["env", "TILEC_TARGET=sm_80", build / "unit" / "addresses"]
     yield "mutation", script("mutation")
     for options in ("--device cpu", "--device sim", "--device sim --target sm_80"):
-        yield f"conformance {options}", script("conformance", *options.split(), "--only", CONFORMANCE)
+        yield f"conformance {options}", script("conformance", *options.split())
     yield (
         "conformance with clusters",
         script("conformance", "--device=sim", "--schedule=cluster=2", "--only", CLUSTERED),
@@ -55,6 +53,10 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
     for device in ("cpu", "sim"):
         yield f"language --device {device}", script("conformance", "--device", device, "--suite", TESTS / "language")
     yield "attention --device sim", script("conformance", "--device", "sim", "--suite", TESTS / "attention")
+    for device in ("cpu", "sim"):
+        suite = TESTS / "distributed" / "cases"
+        yield f"distributed --device {device}", script("conformance", "--device", device, "--suite", suite)
+    yield "distributed races and traffic", script("distributed")
     if (build / "python" / "tilec").is_dir():  # A sanitized build has no extension.
         pytest: list[str | Path] = [PYTHON, "-m", "pytest", "-q"]
         yield "python", ["env", f"PYTHONPATH={build.resolve() / 'python'}", *pytest, TESTS / "python"]

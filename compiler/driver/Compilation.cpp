@@ -154,9 +154,9 @@ static ModuleOp getDeviceModule(ModuleOp module) {
 
 func::FuncOp Compilation::getKernel() const { return getHostFunction(*tile); }
 
-void Compilation::interpret(const Call &call, uint32_t processors,
-                            raw_ostream *output) {
-  func::FuncOp function = getKernel();
+static SmallVector<interpreter::Argument> getArguments(func::FuncOp function,
+                                                       const Call &call) {
+  const Signature &kernel = call.getSignature();
   SmallVector<interpreter::Argument> arguments;
   for (BlockArgument argument : function.getArguments()) {
     int parameter =
@@ -172,12 +172,19 @@ void Compilation::interpret(const Call &call, uint32_t processors,
       arguments.emplace_back(interpreter::Scalar{
           argument.use_empty() ? 0 : call.getBits(parameter)});
   }
+  return arguments;
+}
 
+void Compilation::interpretRanks(ArrayRef<Call> calls, uint32_t processors,
+                                 raw_ostream *output) {
+  func::FuncOp function = getKernel();
+  auto ranks = llvm::map_to_vector<1>(
+      calls, [&](const Call &call) { return getArguments(function, call); });
   // A context's diagnostics go to one handler, so its runs take turns.
   std::scoped_lock lock(interpreting);
   try {
     handleDiagnostics("the interpreter", [&] {
-      return interpreter::interpret(function, arguments, {processors, output});
+      return interpreter::interpretRanks(function, ranks, {processors, output});
     });
   } catch (const CompileError &error) {
     // What fails now is the call, as it would on a device.

@@ -61,7 +61,12 @@ public:
   /// Runs the kernel on tensors in host memory. Threads take turns. `print`
   /// writes to `output`, or else to standard output.
   void interpret(const Call &call, uint32_t processors,
-                 llvm::raw_ostream *output = nullptr);
+                 llvm::raw_ostream *output = nullptr) {
+    interpretRanks(call, processors, output);
+  }
+  /// The same, with a call for each rank.
+  void interpretRanks(llvm::ArrayRef<Call> calls, uint32_t processors,
+                      llvm::raw_ostream *output = nullptr);
 
   /// Each of these starts from the `tile` dialect.
   std::string emitTile();

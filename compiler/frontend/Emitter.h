@@ -31,6 +31,8 @@ public:
   std::vector<SourceRange> calls;
   /// Whether the code is inside a `grid` loop.
   bool isOnDevice = false;
+  /// What `rank()` and `world()` give, if the kernel has them.
+  std::optional<Object> rank, world;
 
   mlir::Location getLocation();
   template <typename Op, typename... Args>

@@ -3,6 +3,7 @@
 #include "compiler/frontend/DeadValues.h"
 #include "compiler/frontend/ModuleSet.h"
 #include "compiler/frontend/Render.h"
+#include "dialects/tile/Scope.h"
 #include "dialects/tile/TileOps.h"
 
 using namespace mlir;
@@ -126,6 +127,10 @@ static Attempt attempt(MLIRContext &context, const ModuleSet &modules,
     return builder.getDictionaryAttr(
         builder.getNamedAttr(tile::kNameAttr, builder.getStringAttr(argument)));
   }));
+  for (auto [i, argument] : llvm::enumerate(names))
+    if (kernel->signature->parameters[kernel->signature->find(argument)]
+            .isPeers)
+      function.setArgAttr(i, tile::kPeersAttr, builder.getUnitAttr());
   if (specialization.mayOverlap)
     function->setAttr(tile::kMayOverlapAttr, builder.getUnitAttr());
   removeDeadValues(body);

@@ -87,9 +87,8 @@ std::string findAdvice(StringRef name) {
       "true false:write 'True' or 'False'",
       "grid:a grid only heads a loop, as in 'for i in grid(N)'",
       "tune:'tune(...)' is only the default of a 'const' parameter",
-      "Tensor Out InOut const:it only annotates a kernel's parameter",
+      "Tensor Out InOut Peers const:it only annotates a kernel's parameter",
       "Optional:write 'Tensor[...] | None = None'",
-      "Peers rank world:kernels that span several GPUs are not supported yet",
   });
   for (StringRef entry : kAdvice)
     if (auto [names, advice] = entry.split(':');

@@ -172,6 +172,18 @@ Bindings::getDims(const Parameter &tensor) const {
   return dims;
 }
 
+static void enterRank(Emitter &e, const Operand &rank, const Operand &world) {
+  e.rank = rank;
+  e.world = world;
+  FailureOr<int64_t> count = expectInteger(e, world, "the count of ranks");
+  if (succeeded(count))
+    e.create<tile::AssertOp>(
+        e.compare(arith::CmpIPredicate::ult, rank.as<Tile>()->value,
+                  e.createIndex(std::max<int64_t>(*count, 0))),
+        llvm::formatv("'rank()' must be at least 0 and below {}", *count)
+            .str());
+}
+
 std::vector<StringRef>
 Evaluator::runKernel(const Closure &kernel,
                      const Specialization &specialization, bool isPartial) {
@@ -220,6 +232,10 @@ Evaluator::runKernel(const Closure &kernel,
           makeView(argument, *type, parameter.isWritable(), e.site, {}));
     else
       bindings.set(parameter, Tile{argument, *type});
+  }
+  if (kernel.signature->find(kRank) >= 0) {
+    e.site = kernel.definition->name;
+    enterRank(e, bindings.get(kRank), bindings.get(kWorld));
   }
   // Extents may read any of the scalars.
   for (auto &[parameter, view] : tensors) {
@@ -392,6 +408,16 @@ LogicalResult KernelCall::bindTensor(const Parameter &parameter,
 
 LogicalResult KernelCall::bind() {
   auto pairs = llvm::zip_equal(signature.parameters, arguments);
+  for (const Parameter &parameter : signature.parameters) {
+    if (parameter.name != kRank && parameter.name != kWorld)
+      continue;
+    if (!e.rank)
+      return e.error(site,
+                     "'{}' is a kernel for several ranks; give its caller a "
+                     "'Peers' parameter",
+                     signature.name);
+    bindings.set(parameter, parameter.name == kRank ? *e.rank : *e.world);
+  }
   for (auto [parameter, argument] : pairs)
     if (argument && failed(bindGiven(parameter, *argument)))
       return failure();

@@ -23,6 +23,7 @@ private:
   Parameter *find(StringRef name);
   /// Whether the file has given `name` a value, so that it is not a new name.
   bool isGlobal(StringRef name) const;
+  bool isWorld(const CallExpr &call) const;
   bool readsParameter(const Expr &expr);
 
   LogicalResult classify(Parameter &parameter,
@@ -32,6 +33,8 @@ private:
   LogicalResult readElementType(Parameter &parameter, const Expr &expr);
   FailureOr<ExtentExpr> readExtent(const Expr &expr);
   FailureOr<ExtentExpr> readExtentName(const NameExpr &name);
+  ExtentExpr readWorld();
+  void addRankParameters(const syntax::Function &kernel);
   FailureOr<ExtentExpr> combine(ExtentExpr::Kind kind,
                                 FailureOr<ExtentExpr> left, const Expr &right);
   LogicalResult readDefault(Parameter &parameter, const Expr &expr);
@@ -44,6 +47,7 @@ private:
   llvm::StringSet<> tuned;
   /// Of the extent that is being read.
   unsigned operatorCount = 0;
+  bool readsWorld = false;
 };
 
 } // namespace
@@ -115,8 +119,27 @@ FailureOr<Signature> SignatureReader::read(const syntax::Function &kernel) {
   }
   if (llvm::is_contained(isSound, false))
     return failure();
+  addRankParameters(kernel);
   return Signature{kernel.name.getText().str(),
                    {parameters.begin(), parameters.end()}};
+}
+
+ExtentExpr SignatureReader::readWorld() {
+  readsWorld = true;
+  return {ExtentExpr::Kind::Name, 0, std::string(kWorld), {}};
+}
+
+void SignatureReader::addRankParameters(const syntax::Function &kernel) {
+  // Its text ends by the next decorator. A false alarm only adds defaults.
+  StringRef text =
+      kernel.name.file->getText().substr(kernel.name.end).split("\n@").first;
+  if (!readsWorld && !text.contains(kRank) && !text.contains(kWorld))
+    return;
+  bool hasPeers = llvm::any_of(parameters, std::mem_fn(&Parameter::isPeers));
+  add(Kind::Const, kWorld, kernel.name).defaults = {int64_t{1}};
+  // If every rank took itself for the first, they would wait for ever.
+  if (Parameter &rank = add(Kind::Scalar, kRank, kernel.name); !hasPeers)
+    rank.defaults = {int64_t{0}};
 }
 
 LogicalResult
@@ -134,7 +157,7 @@ SignatureReader::classify(Parameter &parameter,
   std::optional<Kind> tensor = llvm::StringSwitch<std::optional<Kind>>(head)
                                    .Case("Tensor", Kind::Tensor)
                                    .Case("Out", Kind::Out)
-                                   .Case("InOut", Kind::InOut)
+                                   .Cases({"InOut", "Peers"}, Kind::InOut)
                                    .Default(std::nullopt);
   if (tensor && !subscript)
     return e.error(annotation->range,
@@ -146,8 +169,8 @@ SignatureReader::classify(Parameter &parameter,
       return e.error(subscript->base->range, "'{}' has no meaning here: {}",
                      head, advice);
     return e.error(subscript->base->range,
-                   "a tensor is declared 'Tensor', 'Out' or "
-                   "'InOut', not '{}'",
+                   "a tensor is declared 'Tensor', 'Out', 'InOut' or 'Peers', "
+                   "not '{}'",
                    subscript->base->range);
   }
   if (parameter.optional && !tensor)
@@ -157,6 +180,7 @@ SignatureReader::classify(Parameter &parameter,
                    written.name);
   parameter.kind =
       tensor.value_or(head == "const" ? Kind::Const : Kind::Scalar);
+  parameter.isPeers = head == "Peers";
   if (asTune(written.defaultValue))
     tuned.insert(parameter.name);
   // So that an extent that reads the scalar can tell what it holds.
@@ -169,6 +193,8 @@ LogicalResult SignatureReader::readTensor(Parameter &parameter,
                                           const SubscriptExpr &annotation) {
   bool isSound =
       succeeded(readElementType(parameter, *annotation.indices.front()));
+  if (parameter.isPeers)
+    parameter.shape.push_back(readWorld());
   for (const Expr *entry : llvm::drop_begin(annotation.indices)) {
     operatorCount = 0;
     if (isa<SliceExpr, EllipsisExpr>(entry))
@@ -219,6 +245,11 @@ LogicalResult SignatureReader::readElementType(Parameter &parameter,
   return type;
 }
 
+bool SignatureReader::isWorld(const CallExpr &call) const {
+  return getPlainName(call.callee) == "world" && call.arguments.empty() &&
+         !isGlobal("world");
+}
+
 bool SignatureReader::readsParameter(const Expr &expr) {
   if (const auto *name = dyn_cast<NameExpr>(&expr))
     return find(name->name) || !isGlobal(name->name);
@@ -230,7 +261,8 @@ bool SignatureReader::readsParameter(const Expr &expr) {
              return readsParameter(*link.operand);
            });
   if (const auto *call = dyn_cast<CallExpr>(&expr))
-    return llvm::any_of(call->arguments,
+    return isWorld(*call) ||
+           llvm::any_of(call->arguments,
                         [&](const CallExpr::Argument &argument) {
                           return readsParameter(*argument.value);
                         });
@@ -315,6 +347,8 @@ FailureOr<ExtentExpr> SignatureReader::readExtent(const Expr &expr) {
   static const std::map<StringRef, ExtentExpr::Kind> kFunctions{
       {"cdiv", CeilDiv}, {"minimum", Minimum}, {"maximum", Maximum}};
   const auto *call = dyn_cast<CallExpr>(&expr);
+  if (call && isWorld(*call))
+    return readWorld();
   StringRef callee = call ? getPlainName(call->callee) : "";
   if (!kFunctions.contains(callee) || isGlobal(callee) ||
       call->arguments.size() != 2 || call->arguments.back().keyword)

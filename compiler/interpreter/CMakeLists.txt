@@ -13,6 +13,7 @@ add_tile_library(TileInterpreter
   Interpreter.cpp
   KernelOps.cpp
   MemoryOps.cpp
+  Ranks.cpp
   ShapeOps.cpp
   Translator.cpp
   LINK TileDialect TileInterpreterNative)

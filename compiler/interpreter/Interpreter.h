@@ -33,11 +33,15 @@ struct Scalar {
 
 using Argument = std::variant<Tensor, Scalar>;
 
+class Turn;
+
 struct Options {
   /// What `processors()` gives.
   int64_t processors = 132;
   /// Where `print` writes; null means standard output.
   llvm::raw_ostream *output = nullptr;
+  /// Set by `interpretRanks`.
+  Turn *turn = nullptr;
 };
 
 /// Runs `kernel`, which is in the `tile` dialect, with one of `arguments` for
@@ -46,6 +50,13 @@ struct Options {
 mlir::LogicalResult interpret(mlir::func::FuncOp kernel,
                               llvm::ArrayRef<Argument> arguments,
                               const Options &options = {});
+
+/// Runs `kernel` once for each of `ranks`. One runs at a time, until it ends or
+/// has to wait, and then the next.
+mlir::LogicalResult
+interpretRanks(mlir::func::FuncOp kernel,
+               llvm::ArrayRef<llvm::SmallVector<Argument>> ranks,
+               const Options &options = {});
 
 } // namespace tilec::interpreter
 

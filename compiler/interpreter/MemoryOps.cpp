@@ -1,12 +1,15 @@
+#include "compiler/interpreter/Ranks.h"
 #include "compiler/interpreter/Translator.h"
 #include "compiler/interpreter/native/Elementwise.h"
 #include "compiler/interpreter/native/Places.h"
+#include "dialects/tile/Scope.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <cstdlib>
 #include <cstring>
 #include <memory>
+#include <thread>
 
 using namespace mlir;
 using namespace tilec::tile;
@@ -73,31 +76,72 @@ static void translate(Translator &t, AtomicOp op) {
   t.emit([type, access = getAccess(t, op), tile = t.getWords(op.getTile()),
           update = getUpdate(op.getKind(), type.isFloat()),
           expected = t.getWords(op.getExpected()),
-          old = t.getWords(op.getOld())] {
+          old = t.getWords(op.getOld()),
+          isShared = op->hasAttr(kSystemScopeAttr)] {
     const Places &places = Places::locate(access);
-    for (size_t i = 0; i < places.getCount(); ++i) {
+    auto attempt = [&](size_t i) {
       old[i] = places.isLive(i) ? places.read(i) : 0;
       if (!places.isLive(i) || (expected && expected[i] != old[i]))
-        continue;
+        return true;
       Word value = tile[i];
       if (update)
         update({type, type, {&old[i], &tile[i]}, &value, 1});
+      if (isShared)
+        return places.replace(i, old[i], value);
       places.write(i, value);
-    }
+      return true;
+    };
+    for (size_t i = 0; i < places.getCount();)
+      i += attempt(i);
   });
 }
 
+/// Waits for ranks that are other processes, as long as a GPU would.
+static bool pollUntil(function_ref<bool()> isDone) {
+  using namespace std::chrono_literals;
+  auto deadline = std::chrono::steady_clock::now() + 20s;
+  while (!isDone()) {
+    if (std::chrono::steady_clock::now() > deadline)
+      return false;
+    std::this_thread::sleep_for(200us);
+  }
+  std::atomic_thread_fence(std::memory_order_acquire);
+  return true;
+}
+
+static LogicalResult awaitFlag(WaitOp op, Turn *turn, const Places &places,
+                               size_t i, Word count) {
+  auto isReached = [&] {
+    return static_cast<int32_t>(places.read(i) - count) >= 0;
+  };
+  auto refuse = [&](const Twine &when, StringRef who) {
+    return emitError(op.getLoc())
+           << "this wait " << when << ": it needs a count of " << count
+           << ", and " << who << " leave the flag at " << places.read(i);
+  };
+  if (!turn && op->hasAttr(kSystemScopeAttr))
+    return pollUntil(isReached) ? success()
+                                : refuse("has timed out", "the ranks");
+  for (bool hasWorked = true; !isReached(); hasWorked = false) {
+    if (!turn)
+      return refuse("never ends", "the work items before this one");
+    Turn::Outcome outcome = turn->pass(hasWorked);
+    if (outcome == Turn::Outcome::Deadlock)
+      return refuse("never ends on rank " + Twine(turn->rank),
+                    "the ranks, which have all ended or wait,");
+    if (outcome == Turn::Outcome::Abandoned)
+      return failure();
+  }
+  return success();
+}
+
 static void translate(Translator &t, WaitOp op) {
-  t.emit([access = getAccess(t, op), counts = t.getWords(op.getTile()),
-          location = op.getLoc()]() -> LogicalResult {
+  t.emit([op, access = getAccess(t, op), counts = t.getWords(op.getTile()),
+          turn = t.options.turn] {
     const Places &places = Places::locate(access);
     for (size_t i = 0; i < places.getCount(); ++i)
-      if (places.isLive(i) &&
-          static_cast<int32_t>(places.read(i) - counts[i]) < 0)
-        return emitError(location)
-               << "this wait never ends: it needs a count of " << counts[i]
-               << ", and the work items before this one leave the flag at "
-               << places.read(i);
+      if (places.isLive(i) && failed(awaitFlag(op, turn, places, i, counts[i])))
+        return failure();
     return success();
   });
 }

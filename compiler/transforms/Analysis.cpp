@@ -1,5 +1,7 @@
 #include "compiler/transforms/Analysis.h"
 
+#include "dialects/tile/Scope.h"
+
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -76,6 +78,19 @@ bool mayAlias(Value first, Value second) {
               tile::kMayOverlapAttr));
 }
 
+static bool isWrittenByPeersIn(Operation *scope, Value memory) {
+  auto argument = cast<BlockArgument>(memory);
+  auto kernel = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
+  // A view that host code carries round a loop may be of any argument.
+  if (kernel && !kernel.getArgAttr(argument.getArgNumber(), tile::kPeersAttr))
+    return false;
+  return scope
+      ->walk([](Operation *op) {
+        return WalkResult(failure(op->hasAttr(tile::kSystemScopeAttr)));
+      })
+      .wasInterrupted();
+}
+
 bool isWrittenIn(Operation *scope, Value memory) {
   auto writes = [&](Operation *user) {
     return isa<tile::StoreOp, tile::AtomicOp, tile::WaitOp>(user) &&
@@ -87,7 +102,8 @@ bool isWrittenIn(Operation *scope, Value memory) {
                       [&](Value other) {
                         return isa<tile::MemoryType>(other.getType()) &&
                                mayAlias(memory, other) &&
-                               llvm::any_of(other.getUsers(), writes);
+                               (llvm::any_of(other.getUsers(), writes) ||
+                                isWrittenByPeersIn(scope, other));
                       });
 }
 

@@ -101,6 +101,11 @@ TrialPlan Tuner::planTrials(const Ranking &ranking) const {
 Choice Tuner::measure(const Call &call, Track &track, Stream stream) {
   if (candidates.empty())
     return {};
+  // A trial would wait for the other ranks, which must also choose alike.
+  if (int world = call.getSignature().find(kWorld);
+      world >= 0 &&
+      call.getConstants().at(std::string(kWorld)) != Constant(int64_t{1}))
+    return pick(call);
   Ranking ranking = rank(call);
   if (std::optional<Choice> winner = findWinner(call, ranking))
     return *winner;

@@ -10,6 +10,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from tilec import distributed as distributed
     from tilec import language as language
     from tilec import ops as ops
     from tilec._decorator import kernel
@@ -26,7 +27,7 @@ def __getattr__(name: str) -> "Any":
     """Imports what is slow to import on first use, and offers the language's names, as in `tilec.bf16`."""
     from tilec._names import BUILT_IN
 
-    if name in ("language", "ops"):
+    if name in ("distributed", "language", "ops"):
         return _importlib.import_module(f"tilec.{name}")
     if name != "kernel" and name not in BUILT_IN:
         raise AttributeError(f"module 'tilec' has no attribute '{name}'")

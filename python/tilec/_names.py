@@ -6,8 +6,8 @@ from tilec._types import BY_NAME
 
 BUILT_IN = frozenset(
     BY_NAME.keys()
-    | {"Tensor", "Out", "InOut", "const", "tune", "grid", "int", "i4", "u4", "inf", "nan"}
-    | {"range", "static_range", "tiles", "span", "reversed", "len", "processors", "print"}
+    | {"Tensor", "Out", "InOut", "Peers", "const", "tune", "grid", "int", "i4", "u4", "inf", "nan"}
+    | {"range", "static_range", "tiles", "span", "reversed", "len", "processors", "rank", "world", "print"}
     | {"zeros", "full", "arange", "pad", "trim", "broadcast", "permute", "reshape", "flip", "cat", "stack", "gather"}
     | {"where", "maximum", "minimum", "clamp", "abs", "fma", "div", "cdiv", "mulhi", "floor", "ceil", "round", "isnan"}
     | {"exp", "exp2", "log", "log2", "log1p", "sqrt", "rsqrt", "sin", "cos", "tanh", "erf", "sigmoid", "dot"}

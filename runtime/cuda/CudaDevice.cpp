@@ -197,6 +197,11 @@ Handle CudaDevice::getPool() {
     driver.check(
         driver.setPoolAttribute(pool, kPoolReleaseThreshold, &keptBytes),
         "set up a memory pool");
+    // Streams whose kernels wait for each other must not also wait in the pool.
+    int allowed = 0;
+    driver.check(
+        driver.setPoolAttribute(pool, kPoolMayAddDependencies, &allowed),
+        "set up a memory pool");
   });
   return pool;
 }

@@ -28,6 +28,7 @@ inline constexpr int kJitErrorLog = 5;
 inline constexpr int kJitErrorLogBytes = 6;
 inline constexpr int kLaunchClusterShape = 4;
 inline constexpr int kLaunchOverlapsPrevious = 6;
+inline constexpr int kPoolMayAddDependencies = 3;
 inline constexpr int kPoolReleaseThreshold = 4;
 inline constexpr int kCaptureRelaxed = 2;
 inline constexpr unsigned kStreamNonBlocking = 1;

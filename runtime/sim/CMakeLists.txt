@@ -6,6 +6,7 @@ add_library(TileSim STATIC
   GlobalMemory.cpp
   Launch.cpp
   MemoryPort.cpp
+  Node.cpp
   Shadow.cpp
   Simulator.cpp
   TensorMaps.cpp

@@ -76,6 +76,10 @@ void Times::raise(Agent agent, Time time) {
 
 void Times::join(const Times &other) {
   joinTimes(own, other.own);
+  joinForeign(other);
+}
+
+void Times::joinForeign(const Times &other) {
   if (other.foreign && other.foreign != foreign)
     foreign = Node::join(foreign, other.foreign);
 }

@@ -58,6 +58,8 @@ public:
   Time getForeign(uint32_t cluster, Agent agent) const;
   void raise(Agent agent, Time time);
   void join(const Times &other);
+  /// Takes only what `other` knows of clusters besides its owner's.
+  void joinForeign(const Times &other);
   void clear();
 
   /// Convert between the view from inside `cluster` and that from no cluster,

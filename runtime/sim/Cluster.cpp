@@ -62,7 +62,7 @@ Cta::Cta(Cluster &cluster, unsigned rank)
 }
 
 uint32_t Cta::getId() const {
-  return cluster.id * cluster.launch.shape.clusterSize + rank;
+  return cluster.getIndex() * cluster.launch.shape.clusterSize + rank;
 }
 
 void Cta::reset() {
@@ -149,6 +149,8 @@ const Warp &Cluster::getWarp(unsigned index) const {
   unsigned warps = launch.getWarpsPerCta();
   return ctas[index / warps].warps[index % warps];
 }
+
+uint32_t Cluster::getIndex() const { return id - launch.firstCluster; }
 
 void Cluster::updateBarrier() {
   if (!barrier.arrived || barrier.arrived != liveWarps)

@@ -93,9 +93,12 @@ struct Cluster {
   void reset(uint32_t newId);
   /// `index` counts through the cluster.
   const Warp &getWarp(unsigned index) const;
+  /// Its place in the launch.
+  uint32_t getIndex() const;
   void updateBarrier();
 
   Launch &launch;
+  /// Counts through the node.
   uint32_t id = 0;
   std::deque<Cta> ctas;
   unsigned liveWarps = 0;

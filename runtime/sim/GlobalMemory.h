@@ -27,7 +27,9 @@ struct Allocation {
   ZeroedBuffer data;
   /// At each end, and only for the host.
   size_t guardBytes = 0;
-  /// From the first access by a launch to that launch's end.
+  /// If it holds a copy for each rank, the bytes from one to the next.
+  size_t rankBytes = 0;
+  /// From the first access by a launch to the end of its `Node`.
   std::optional<Shadow> shadow;
 };
 

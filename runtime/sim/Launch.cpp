@@ -1,7 +1,7 @@
 #include "runtime/sim/Launch.h"
 
+#include "runtime/sim/Node.h"
 #include "runtime/sim/Text.h"
-#include "tilec/Error.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -18,22 +18,22 @@ static constexpr uint32_t kOverlappingClusters = 2;
 /// The most instructions in a warp's turn, and turns in an operation's delay.
 static constexpr unsigned kTurnLength = 2048;
 static constexpr unsigned kLongestDelay = 128;
-/// A loop that polls this often while nothing changes is taken to be endless.
-static constexpr unsigned kMaxIdleRounds = 100;
 
-Launch::Launch(const LaunchInputs &inputs)
-    : LaunchInputs(inputs), counters(program.code.size()), random(options.seed),
+uint64_t draw(uint64_t &state, uint64_t bound) {
+  state = state * 6364136223846793005U + 1442695040888963407U;
+  return (state >> 33) % bound;
+}
+
+Launch::Launch(LaunchInputs inputs, Node &node, Gpu &gpu, size_t position,
+               uint32_t firstCluster)
+    : LaunchInputs(std::move(inputs)), node(node), gpu(gpu), position(position),
+      firstCluster(firstCluster), counters(program.code.size()),
+      random(options.seed + gpu.rank),
       nextProgress(std::chrono::steady_clock::now() + 1s) {}
 
 Launch::~Launch() {
-  memory.forgetAccesses();
   if (hasShownProgress)
     std::fputs("\r\033[K", stderr);
-}
-
-uint64_t Launch::draw(uint64_t bound) {
-  random = random * 6364136223846793005U + 1442695040888963407U;
-  return (random >> 33) % bound;
 }
 
 void Launch::schedule(Warp &warp) {
@@ -51,19 +51,7 @@ void Launch::defer(Cluster &cluster, std::function<void()> complete) {
                      Operation{&cluster, std::move(complete)});
 }
 
-void Launch::watch(const std::byte *place, Warp &warp) {
-  std::vector<Warp *> &warps = watchers[place];
-  if (std::ranges::find(warps, &warp) == warps.end())
-    warps.push_back(&warp);
-}
-
-void Launch::notify(const std::byte *place) {
-  if (watchers.empty())
-    return;
-  if (auto entry = watchers.extract(place))
-    for (Warp *warp : entry.mapped())
-      warp->wake();
-}
+void Launch::noteProgress() { node.idleRounds = 0; }
 
 bool Launch::startCluster(uint32_t limit) {
   if (started == clusters || started - finished >= limit)
@@ -72,7 +60,7 @@ bool Launch::startCluster(uint32_t limit) {
     vacant.push_back(&storage.emplace_back(*this));
   Cluster &cluster = *vacant.back();
   vacant.pop_back();
-  cluster.reset(started++);
+  cluster.reset(firstCluster + started++);
   for (Cta &cta : cluster.ctas)
     cta.wake();
   return true;
@@ -81,6 +69,9 @@ bool Launch::startCluster(uint32_t limit) {
 void Launch::retireIfDone(Cluster &cluster) {
   if (cluster.liveWarps || cluster.pendingOperations)
     return;
+  if (node.isShared())
+    for (const Cta &cta : cluster.ctas)
+      acquired.joinForeign(cta.beforeExit.seen);
   vacant.push_back(&cluster);
   ++finished;
 }
@@ -112,17 +103,19 @@ void Launch::completeOperation() {
 }
 
 void Launch::wakeParkedWarps() {
-  if (!std::exchange(hasParked, false) || ++idleRounds > kMaxIdleRounds)
-    throw Error(describeDeadlock());
+  hasParked = false;
   for (Cluster &cluster : storage)
     for (Cta &cta : cluster.ctas)
       cta.wake();
 }
 
-void Launch::run() {
+Launch::State Launch::run(uint64_t turns) {
   uint32_t overlap = std::min(kOverlappingClusters, residentClusters);
-  bool showsProgress = options.showProgress && isatty(STDERR_FILENO);
-  for (; finished < clusters; ++turn) {
+  static const bool isTerminal = isatty(STDERR_FILENO);
+  bool showsProgress = options.showProgress && isTerminal;
+  for (uint64_t end = turn + turns; finished < clusters; ++turn) {
+    if (turn == end)
+      return State::Busy;
     startCluster(overlap);
     if (!operations.empty() &&
         (ready.empty() || operations.begin()->first <= turn))
@@ -130,10 +123,13 @@ void Launch::run() {
     else if (!ready.empty())
       runWarp();
     else if (!startCluster(residentClusters))
-      wakeParkedWarps();
+      return turn + turns != end ? State::Busy
+             : hasParked         ? State::Polling
+                                 : State::Stuck;
     if (showsProgress)
       showProgress();
   }
+  return State::Finished;
 }
 
 void Launch::showProgress() {
@@ -155,17 +151,24 @@ std::string Launch::describe(uint32_t pc, std::string_view severity,
   return program.module.describe(program.places[pc], severity, message);
 }
 
+std::string Launch::describeRank() const {
+  return node.isShared() ? formatText(" on rank {}", gpu.rank) : "";
+}
+
 std::string Launch::describe(const Access &access) const {
+  if (!hasMade(access))
+    return node.findLaunch(access).describe(access);
+  uint32_t cluster = access.cluster - firstCluster;
   const char *action = access.isMBarrier ? "mbarrier operation"
                        : access.isWrite  ? "write"
                                          : "read";
   unsigned warp = getWarpOf(access.agent), warps = getWarpsPerCta();
   if (warp >= warps * shape.clusterSize)
-    return formatText("{} by a bulk copy in cluster {}", action,
-                      access.cluster);
+    return formatText("{} by a bulk copy in cluster {}{}", action, cluster,
+                      describeRank());
   std::string actor =
-      formatText("warp {} of CTA {}", warp % warps,
-                 access.cluster * shape.clusterSize + warp / warps);
+      formatText("warp {} of CTA {}{}", warp % warps,
+                 cluster * shape.clusterSize + warp / warps, describeRank());
   switch (getRoleOf(access.agent)) {
   case Role::Wgmma:
     return formatText("{} by a WGMMA of {}", action, actor);
@@ -181,7 +184,7 @@ std::string Launch::describe(const Access &access) const {
   }
 }
 
-std::string Launch::describeDeadlock() const {
+std::string Launch::describeWaiters() const {
   struct Waiters {
     uint32_t pc;
     std::string first, reason;
@@ -201,12 +204,13 @@ std::string Launch::describeDeadlock() const {
             ++group->others;
         }
 
-  std::string report = "error: deadlock: no warp can go on";
-  if (started < clusters)
+  std::string report;
+  if (started < clusters && !node.isShared())
     report += formatText(", and {} CTAs have no room to start",
                          uint64_t{clusters - started} * shape.clusterSize);
   for (const Waiters &group : groups) {
-    std::string message = formatText("{} waits {}", group.first, group.reason);
+    std::string message =
+        formatText("{}{} waits {}", group.first, describeRank(), group.reason);
     if (group.others)
       message += formatText("; {} more wait here", group.others);
     report += "\n" + describe(group.pc, "note", message);

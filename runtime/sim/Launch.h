@@ -25,6 +25,12 @@ struct Counters {
   }
 };
 
+class Node;
+struct Gpu;
+
+/// A number below `bound`, from the generator whose state is `state`.
+uint64_t draw(uint64_t &state, uint64_t bound);
+
 /// What a launch is given.
 struct LaunchInputs {
   const Program &program;
@@ -33,7 +39,7 @@ struct LaunchInputs {
   LaunchShape shape;
   uint32_t clusters;
   uint32_t residentClusters;
-  std::span<std::byte> parameters;
+  std::vector<std::byte> parameters;
   /// The module's `.const` variables.
   std::span<std::byte> constants;
 };
@@ -44,10 +50,21 @@ struct LaunchInputs {
 /// More become resident when those cannot go on, up to what the device holds.
 class Launch : public LaunchInputs {
 public:
-  explicit Launch(const LaunchInputs &inputs);
+  /// `position` counts the launches of `gpu`, and `firstCluster` the clusters
+  /// of `node`.
+  Launch(LaunchInputs inputs, Node &node, Gpu &gpu, size_t position,
+         uint32_t firstCluster);
   ~Launch();
 
-  void run();
+  /// In the last two, no warp could run. Some poll memory, or none does.
+  enum class State : uint8_t { Finished, Busy, Polling, Stuck };
+  /// Runs a warp or completes an operation, at most `turns` times.
+  State run(uint64_t turns);
+  void wakeParkedWarps();
+
+  bool hasMade(const Access &access) const {
+    return access.cluster - firstCluster < clusters;
+  }
 
   unsigned getWarpsPerCta() const {
     return alignUp(shape.threads, kWarpSize) / kWarpSize;
@@ -61,11 +78,8 @@ public:
   void defer(Cluster &cluster, std::function<void()> complete);
 
   /// Something changed that a waiting warp might see.
-  void noteProgress() { idleRounds = 0; }
+  void noteProgress();
   void noteParked() { hasParked = true; }
-  /// Wakes `warp` at the next `notify` of `place`.
-  void watch(const std::byte *place, Warp &warp);
-  void notify(const std::byte *place);
 
   /// One entry of a report.
   std::string describe(uint32_t pc, std::string_view severity,
@@ -73,12 +87,19 @@ public:
   /// Such as "write by a WGMMA of warp 3 of CTA 0".
   std::string describe(const Access &access) const;
 
+  /// The notes of a report of deadlock.
+  std::string describeWaiters() const;
+
+  Node &node;
+  Gpu &gpu;
+  const size_t position;
+  const uint32_t firstCluster;
   /// By `pc`.
   std::vector<Counters> counters;
   /// Instructions executed, which is also the time in nanoseconds.
   uint64_t time = 0;
-  /// What atomics have released to the whole device, by their place.
-  std::unordered_map<const std::byte *, Clock> released;
+  /// What the finished clusters knew of other clusters.
+  Times acquired;
 
 private:
   struct Operation {
@@ -86,15 +107,13 @@ private:
     std::function<void()> complete;
   };
 
-  /// A number below `bound`.
-  uint64_t draw(uint64_t bound);
+  uint64_t draw(uint64_t bound) { return sim::draw(random, bound); }
   bool startCluster(uint32_t limit);
   void retireIfDone(Cluster &cluster);
   void runWarp();
   void completeOperation();
-  void wakeParkedWarps();
   void showProgress();
-  std::string describeDeadlock() const;
+  std::string describeRank() const;
 
   uint64_t random;
   std::deque<Cluster> storage;
@@ -105,10 +124,7 @@ private:
   /// By the turn on which each is due.
   std::multimap<uint64_t, Operation> operations;
   uint64_t turn = 0;
-  std::unordered_map<const std::byte *, std::vector<Warp *>> watchers;
   bool hasParked = false;
-  /// How often in a row all warps were woken and none got anywhere.
-  unsigned idleRounds = 0;
   std::chrono::steady_clock::time_point nextProgress;
   bool hasShownProgress = false;
 };

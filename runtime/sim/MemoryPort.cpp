@@ -1,5 +1,6 @@
 #include "runtime/sim/MemoryPort.h"
 
+#include "runtime/sim/Node.h"
 #include "runtime/sim/Text.h"
 #include "tilec/Error.h"
 
@@ -203,6 +204,11 @@ void MemoryPort::record(const Location &location, size_t size) {
                     "it races with the launch before",
                     launch.describe(access)));
   }
+  // How often a flag is polled is chance.
+  if (launch.node.isShared() && !location.cta &&
+      (!access.isStrong || access.isWrite))
+    launch.node.countLinkBytes(launch.gpu, location.address, size,
+                               access.isWrite);
   if (auto conflict = location.shadow->record(location.offset, size, accessor))
     report(*conflict, location);
 }
@@ -245,7 +251,9 @@ void MemoryPort::report(const Conflict &conflict,
     bool isBetweenItems =
         !location.cta && getCta(access) != getCta(conflict.earlier);
     message = formatText("{} on {} memory in this {}: {}",
-                         isBetweenItems ? "work items race" : "race",
+                         !launch.hasMade(conflict.earlier) ? "ranks race"
+                         : isBetweenItems                  ? "work items race"
+                                                           : "race",
                          getName(location.space), actor, place);
     note = "nothing orders it after this " + launch.describe(conflict.earlier);
     if (isBetweenItems)
@@ -253,7 +261,8 @@ void MemoryPort::report(const Conflict &conflict,
   }
   }
   throw Error(launch.describe(access.pc, "error", message) + "\n" +
-              launch.describe(conflict.earlier.pc, "note", note));
+              launch.node.findLaunch(conflict.earlier)
+                  .describe(conflict.earlier.pc, "note", note));
 }
 
 void MemoryPort::countTraffic(size_t size) {

@@ -1,6 +1,6 @@
 #include "runtime/sim/Shadow.h"
 
-#include "runtime/sim/Launch.h"
+#include "runtime/sim/Node.h"
 
 #include <algorithm>
 #include <cstring>
@@ -33,7 +33,8 @@ bool Accessor::isAfter(const Access &earlier, const Times &times) const {
   if (earlier.cluster != access.cluster)
     return times.getForeign(earlier.cluster, earlier.agent) >= earlier.time ||
            (earlier.isOrdinary &&
-            times.getForeign(earlier.cluster, leaders) >= earlier.time);
+            times.getForeign(earlier.cluster, leaders) >= earlier.time) ||
+           cluster->launch.node.hasEnded(earlier, times);
   if (times.get(earlier.agent) >= earlier.time)
     return true;
   if (!earlier.isOrdinary)
@@ -63,7 +64,12 @@ std::optional<Conflict::Kind> Shadow::check(const Access &earlier,
   if (earlier.isMBarrier && earlier.isWrite && !access.isMBarrier &&
       !accessor.endsMBarrier)
     return Conflict::Kind::MBarrier;
-  if (earlier.isStrong && access.isStrong)
+  const Launch &launch = accessor.cluster->launch;
+  bool isOwn = launch.hasMade(earlier);
+  if (!isOwn && accessor.isAfter(earlier, launch.gpu.inherited.seen))
+    return std::nullopt;
+  if (earlier.isStrong && access.isStrong &&
+      (isOwn || (earlier.spansSystem && access.spansSystem)))
     return std::nullopt;
   if (!accessor.isAfter(earlier, accessor.clock->seen) &&
       !isBenign(earlier, accessor, memory))
@@ -136,7 +142,8 @@ uint32_t Shadow::shorten(uint32_t list) {
 uint32_t Shadow::add(Access access, uint32_t list, const Accessor &accessor) {
   const Access &head = nodes[list].access;
   if (list && isSameAgent(head, access) && head.bytes == access.bytes &&
-      head.isStrong == access.isStrong) {
+      head.isStrong == access.isStrong &&
+      head.spansSystem == access.spansSystem) {
     if (head.time == access.time)
       access.lanes |= head.lanes;
     if (head.time == access.time ||

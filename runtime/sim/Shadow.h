@@ -22,6 +22,8 @@ struct Access {
   bool isWrite : 1 = false;
   /// Atomic, volatile or with a memory order. Two of these never race.
   bool isStrong : 1 = false;
+  /// Strong at system scope, and so also against other GPUs.
+  bool spansSystem : 1 = false;
   /// Made through the async proxy, by TMA or WGMMA.
   bool isAsyncProxy : 1 = false;
   /// Made by `Role::Lanes`.

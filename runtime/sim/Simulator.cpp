@@ -1,6 +1,6 @@
 #include "runtime/sim/Simulator.h"
 
-#include "runtime/sim/Launch.h"
+#include "runtime/sim/Node.h"
 #include "runtime/sim/TensorMaps.h"
 #include "runtime/sim/Text.h"
 #include "tilec/Error.h"
@@ -23,6 +23,12 @@ struct Machine {
   Options options;
   GlobalMemory memory;
   std::map<std::pair<std::string, uint32_t>, Counters> counters;
+
+  /// While `runRanks` gathers launches: where they go, and whose they are.
+  Node *node = nullptr;
+  unsigned rank = 0;
+  /// What must wait until they have run.
+  std::vector<std::function<void()>> afterwards;
 };
 
 class SimulatedFunction final : public DeviceFunction {
@@ -62,9 +68,18 @@ public:
       std::memcpy(parameters.data() + kernel.parameters[i].offset, arguments[i],
                   kernel.parameters[i].bytes);
 
-    Launch launch({program, machine.options, machine.memory, shape, clusters,
-                   getResidentClusters(), parameters, constants});
-    launch.run();
+    LaunchInputs inputs{
+        program,  machine.options,       machine.memory,        shape,
+        clusters, getResidentClusters(), std::move(parameters), constants};
+    if (machine.node) {
+      const Launch &launch = machine.node->enqueue(machine.rank, inputs);
+      machine.afterwards.emplace_back(
+          [this, &launch] { addCounters(launch.counters); });
+      return;
+    }
+    Node node(machine.memory, 1, machine.options.seed);
+    const Launch &launch = node.enqueue(0, inputs);
+    node.run();
     std::fflush(stdout);
     addCounters(launch.counters);
   }
@@ -208,7 +223,11 @@ public:
     return machine->memory.allocate(bytes);
   }
   void release(uint64_t address, Stream) override {
-    machine->memory.release(address);
+    if (machine->node)
+      machine->afterwards.emplace_back(
+          [this, address] { machine->memory.release(address); });
+    else
+      machine->memory.release(address);
   }
   void fillZero(uint64_t address, size_t bytes, Stream) override {
     if (bytes)
@@ -237,6 +256,33 @@ public:
   void setGuards(uint64_t address, size_t bytes) override {
     if (Allocation *allocation = machine->memory.find(address, 2 * bytes))
       allocation->guardBytes = bytes;
+  }
+
+  void setPeers(uint64_t address, size_t rankBytes) override {
+    if (Allocation *allocation = machine->memory.find(address, 0))
+      allocation->rankBytes = rankBytes;
+  }
+
+  std::vector<LinkBytes>
+  runRanks(unsigned ranks,
+           const std::function<void(unsigned)> &enqueue) override {
+    Node node(machine->memory, ranks, machine->options.seed);
+    std::unique_ptr<Machine, void (*)(Machine *)> gathering(
+        machine.get(), [](Machine *busy) {
+          busy->node = nullptr;
+          busy->afterwards.clear();
+        });
+    machine->node = &node;
+    for (machine->rank = 0; machine->rank < ranks; ++machine->rank)
+      enqueue(machine->rank);
+    node.run();
+    std::fflush(stdout);
+    for (const std::function<void()> &action : machine->afterwards)
+      action();
+    std::vector<LinkBytes> links;
+    for (const Gpu &gpu : node.getGpus())
+      links.push_back(gpu.link);
+    return links;
   }
 
   std::vector<LineCounters> getCounters() const override {

@@ -4,6 +4,7 @@
 #include "runtime/Device.h"
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <vector>
@@ -43,6 +44,11 @@ struct LineCounters {
   uint64_t globalSectors = 0;
 };
 
+/// What one GPU has exchanged with the others.
+struct LinkBytes {
+  uint64_t sent = 0, received = 0;
+};
+
 /// Runs PTX on the CPU. A launch returns when it has ended, and throws the
 /// first fault that it finds as an `Error` that names the source and PTX lines.
 class Simulator : public Device {
@@ -50,6 +56,15 @@ public:
   /// Puts the first and last `bytes` of the allocation at `address` out of
   /// bounds for kernels. The host may still copy them.
   virtual void setGuards(uint64_t address, size_t bytes) = 0;
+
+  /// Says that the allocation at `address` holds, after its guard, a copy for
+  /// each rank, `rankBytes` apart.
+  virtual void setPeers(uint64_t address, size_t rankBytes) = 0;
+
+  /// Calls `enqueue` for each rank, and then runs all their launches together,
+  /// as if each rank had a GPU of its own.
+  virtual std::vector<LinkBytes>
+  runRanks(unsigned ranks, const std::function<void(unsigned)> &enqueue) = 0;
 
   /// Sums over all launches so far, ordered by file and line.
   virtual std::vector<LineCounters> getCounters() const = 0;

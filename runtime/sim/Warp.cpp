@@ -1,6 +1,6 @@
 #include "runtime/sim/Warp.h"
 
-#include "runtime/sim/Launch.h"
+#include "runtime/sim/Node.h"
 #include "runtime/sim/Text.h"
 #include "tilec/Error.h"
 
@@ -40,7 +40,7 @@ uint64_t Warp::getPreset(const Preset &preset, unsigned lane) const {
   case Kind::Ctas:
     return uint64_t{launch.clusters} * shape.clusterSize;
   case Kind::Cluster:
-    return cta.cluster.id;
+    return cta.cluster.getIndex();
   case Kind::Clusters:
     return launch.clusters;
   case Kind::Rank:
@@ -77,6 +77,7 @@ void Warp::reset() {
   pc = 0;
   paths.clear();
   clock.reset(indexInCluster);
+  clock.acquire(kAllLanes, launch.gpu.inherited);
   state = {};
   state.matrixRegisters.resize(program.kernel.lastMatrixRegister + 1);
   for (const Preset &preset : program.kernel.presets)

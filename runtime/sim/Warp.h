@@ -42,6 +42,7 @@ struct WarpState {
   Clock atFence, observed;
   bool hasFenced = false;
   bool hasFencedGpu = false;
+  bool hasFencedSystem = false;
   /// The warp has arrived at a named barrier; the votes come when it may pass.
   bool isAtBarrier = false;
   std::optional<Votes> barrierVotes;

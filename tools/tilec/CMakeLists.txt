@@ -12,6 +12,7 @@ add_tile_library(TileCommands
   Explain.cpp
   Files.cpp
   Memory.cpp
+  Ranks.cpp
   Session.cpp
   Views.cpp
   Workload.cpp

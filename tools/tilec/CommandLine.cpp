@@ -35,6 +35,11 @@ static CLI::App *addCommand(CLI::App &app, Options &options, const char *name,
   command->add_option("-I", options.includePaths, "A folder to import from")
       ->allow_extra_args(false)
       ->type_name("FOLDER");
+  command
+      ->add_option("--world", options.world,
+                   "The count of ranks; files then have a leading rank axis")
+      ->check(CLI::Range(1, 64).description(""))
+      ->type_name("N");
   return command;
 }
 
@@ -49,6 +54,9 @@ static void addCompilerOptions(CLI::App &command, Options &options) {
       .add_option("--schedule", options.schedule,
                   "Overrides for every grid, as in stages=3,warps=4")
       ->type_name("KEY=N,...");
+  command.add_flag("--no-multicast")
+      ->description(
+          "Reach other ranks through peer pointers, as is now always done");
   command.add_flag("--debug", options.debug, "Check asserts in device code");
   command.add_flag("-v,--verbose", options.verbose,
                    "Print the constants, compile times and register counts");

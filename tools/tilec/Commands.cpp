@@ -5,6 +5,7 @@
 #include "tools/tilec/Compare.h"
 #include "tools/tilec/Files.h"
 #include "tools/tilec/Npy.h"
+#include "tools/tilec/Ranks.h"
 #include "tools/tilec/Session.h"
 
 #include "llvm/ADT/StringSet.h"
@@ -45,11 +46,13 @@ std::vector<uint64_t> upload(Device &device, const std::vector<Block> &blocks) {
 }
 
 std::vector<Block> runOnDevice(Device &device, const Executable &executable,
-                               const Workload &workload) {
+                               const Workload &workload,
+                               bool printsLinks = false) {
   std::vector<Block> blocks = workload.getBlocks();
   std::vector<uint64_t> addresses = upload(device, blocks);
-  executable.run(completeCall(workload.bind(addresses)), nullptr);
-  device.synchronize(nullptr);
+  std::string links = runRanks(device, executable, workload, addresses);
+  if (printsLinks)
+    std::fputs(links.c_str(), stdout);
   for (auto [block, address] : llvm::zip_equal(blocks, addresses)) {
     device.read(address, block.getBytes());
     device.release(address, nullptr);
@@ -75,8 +78,9 @@ std::vector<Block> runOnInterpreter(Compilation &compilation,
                                     uint32_t processors,
                                     llvm::raw_ostream *output = nullptr) {
   std::vector<Block> blocks = workload.getBlocks();
-  compilation.interpret(completeCall(workload.bind(blocks)), processors,
-                        output);
+  auto addresses = llvm::map_to_vector(blocks, std::mem_fn(&Block::getAddress));
+  compilation.interpretRanks(bindRanks(workload, addresses), processors,
+                             output);
   return blocks;
 }
 
@@ -155,7 +159,14 @@ void run(const Options &options) {
     device = simulator.get();
   } else if (kind == "cuda") {
     device = &openGpu("use --device sim to run on the simulator");
-    processors = options.processors ? processors : device->getProcessors();
+    // The ranks share it, and each must be resident while the others wait.
+    uint32_t share =
+        std::max(device->getProcessors() / std::max(options.world, 1U), 1U);
+    if (options.world > 1 && options.processors > share)
+      throw UsageError("error: --processors is over each rank's share of the "
+                       "GPU, which is " +
+                       std::to_string(share));
+    processors = options.processors ? processors : share;
   }
 
   session.withWorkload(kernel, [&](Workload &workload) {
@@ -173,7 +184,7 @@ void run(const Options &options) {
       Variant variant = session.getVariant(
           call, *device, simulator ? Cubin::Skip : Cubin::IfPossible);
       results = runOnDevice(*device, Executable(*device, variant, processors),
-                            workload);
+                            workload, options.counters);
       reference.specialization = variant.specialization;
     } else {
       Compilation compilation =
@@ -205,6 +216,8 @@ void run(const Options &options) {
 void bench(const Options &options) {
   // Several times any GPU's L2 cache, so that no call finds its data there.
   constexpr size_t kRotatedBytes = 200'000'000, kMostSets = 64;
+  if (options.world > 1)
+    throw UsageError("error: 'tilec bench' times one rank, on one GPU");
   Session session(options);
   const Signature &kernel = session.findKernel(options.kernel);
   cuda::CudaDevice &device =

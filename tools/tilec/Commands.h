@@ -34,7 +34,7 @@ struct Options {
   std::vector<std::string> saves;
   bool check = false, counters = false, tune = false;
   uint64_t seed = 0;
-  uint32_t processors = 0;
+  uint32_t processors = 0, world = 0;
   sim::Completion completion = sim::Completion::Seeded;
 };
 

@@ -77,7 +77,7 @@ void Session::withWorkload(const Signature &kernel,
            (llvm::any_of(among, hasName) || kernel.name != among.front().name);
   });
   try {
-    Workload workload(kernel, own);
+    Workload workload(kernel, own, options.world);
     command(workload);
   } catch (const ArgumentError &error) {
     if (source)

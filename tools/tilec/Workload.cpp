@@ -13,8 +13,31 @@ namespace tilec::cli {
 /// that copying one guard to another shows too.
 static constexpr std::byte kInputGuard{0xff}, kOutputGuard{0xa5};
 
-Workload::Workload(const Signature &kernel, std::span<const Binding> bindings)
-    : binder(kernel) {
+static TensorView addRankAxis(TensorView view, int64_t ranks) {
+  if (view.rank == TensorView::kMaxRank)
+    throw Error("error: a tensor has no room for a rank axis: the limit is " +
+                std::to_string(TensorView::kMaxRank) + " dimensions");
+  std::shift_right(view.shape.begin(), view.shape.end(), 1);
+  std::shift_right(view.strides.begin(), view.strides.end(), 1);
+  view.shape[0] = ranks;
+  view.strides[0] = 0;
+  ++view.rank;
+  return view;
+}
+
+static TensorView takeRank(TensorView view, int64_t rank) {
+  view.address += rank * view.strides[0] * view.getElementBytes();
+  std::shift_left(view.shape.begin(), view.shape.end(), 1);
+  std::shift_left(view.strides.begin(), view.strides.end(), 1);
+  --view.rank;
+  return view;
+}
+
+Workload::Workload(const Signature &kernel, std::span<const Binding> bindings,
+                   uint32_t world)
+    : binder(kernel), world(world) {
+  if (kernel.find(kWorld) >= 0)
+    values.push_back({kWorld, int64_t{countRanks()}});
   for (const Binding &binding : bindings) {
     if (!given.insert(binding.name).second)
       throw ArgumentError("'" + binding.name.str() + "' is given twice",
@@ -56,12 +79,24 @@ void Workload::place(int parameter, Tensor tensor, llvm::StringRef views) {
   } catch (const Error &error) {
     fail(parameter, error.what());
   }
+  if (world && (tensor.view.rank == 0 || tensor.view.shape[0] != world))
+    fail(parameter, "with --world " + std::to_string(world) +
+                        " its first dimension is the rank, but it is " +
+                        formatType(tensor.view));
   if (getKernel().parameters[parameter].isWritable())
     blocks[tensor.block].fillGuards(kOutputGuard);
   tensors[parameter] = tensor;
 }
 
-Tensor Workload::allocate(const TensorView &dense) {
+Tensor Workload::allocate(TensorView dense) {
+  if (world && dense.rank > 0) {
+    constexpr int64_t kAlignment = 256;
+    TensorView copy = takeRank(dense, 0);
+    int64_t bytes = std::max<int64_t>(copy.makeRowMajor().value_or(0), 1);
+    dense = addRankAxis(copy, dense.shape[0]);
+    dense.strides[0] = static_cast<int64_t>(llvm::alignTo(bytes, kAlignment)) /
+                       dense.getElementBytes();
+  }
   blocks.emplace_back(getFootprint(dense).value_or(Footprint{}).end);
   blocks.back().fillGuards(kInputGuard);
   Tensor tensor{blocks.size() - 1, dense};
@@ -82,14 +117,14 @@ Tensor Workload::load(const TensorSource &source) {
   dense.type = source.type.value_or(dense.type);
   Tensor tensor = allocate(dense);
 
-  int64_t size = array.view.getElementBytes();
-  uint64_t to = tensor.at(blocks.back().getAddress()).address;
-  for (size_t at = 0; at < array.data.size(); at += size) {
-    uint64_t bits = loadElement(std::bit_cast<uint64_t>(&array.data[at]), size);
-    storeElement(to, dense.getElementBytes(),
-                 convert(array.view.type, dense.type, bits));
-    to += dense.getElementBytes();
-  }
+  int64_t size = dense.getElementBytes();
+  array.view.address = std::bit_cast<uint64_t>(array.data.data());
+  std::string elements = gatherElements(array.view, dense.type);
+  auto from = std::bit_cast<uint64_t>(elements.data());
+  forEachElement(tensor.at(blocks.back().getAddress()), [&](uint64_t to) {
+    storeElement(to, size, loadElement(from, size));
+    from += size;
+  });
   return tensor;
 }
 
@@ -118,8 +153,13 @@ void Workload::fill(uint64_t seed) {
                             [](auto &alias) { return alias.parameter; }),
             i))
       continue;
-    Tensor tensor = allocate(call.describe(i));
-    if (parameter.kind != Parameter::Kind::Out)
+    TensorView copy = call.describe(i);
+    if (parameter.isPeers)
+      copy = takeRank(copy, 0);
+    Tensor tensor = allocate(world ? addRankAxis(copy, world) : copy);
+    // Flags must start at zero.
+    bool isFlags = parameter.isPeers && copy.type == ElementType::U32;
+    if (parameter.kind != Parameter::Kind::Out && !isFlags)
       fillRandom(tensor.at(blocks.back().getAddress()),
                  seed ^ llvm::xxh3_64bits(parameter.name));
     place(i, tensor, "");
@@ -130,19 +170,31 @@ void Workload::fill(uint64_t seed) {
                                         "' has no memory of its own");
 }
 
-Call Workload::bind(std::span<const uint64_t> addresses) const {
+TensorView Workload::getShare(int parameter, TensorView whole,
+                              uint32_t rank) const {
+  if (getKernel().parameters[parameter].isPeers)
+    return world ? whole : addRankAxis(whole, 1);
+  return world ? takeRank(whole, rank) : whole;
+}
+
+Call Workload::bind(std::span<const uint64_t> addresses, uint32_t rank) const {
   std::vector<NamedValue> arguments = values;
+  if (getKernel().find(kRank) >= 0)
+    arguments.push_back({kRank, int64_t{rank}});
   for (const auto &[parameter, tensor] : tensors)
-    arguments.push_back({getKernel().parameters[parameter].name,
-                         tensor.at(addresses[tensor.block])});
+    arguments.push_back(
+        {getKernel().parameters[parameter].name,
+         getShare(parameter, tensor.at(addresses[tensor.block]), rank)});
   Call call;
   call.bind(binder, arguments);
   return call;
 }
 
-Call Workload::bind(const std::vector<Block> &copies) const {
-  return bind(llvm::map_to_vector(
-      copies, [](const Block &block) { return block.getAddress(); }));
+Call Workload::bind(const std::vector<Block> &copies, uint32_t rank) const {
+  return bind(
+      llvm::map_to_vector(
+          copies, [](const Block &block) { return block.getAddress(); }),
+      rank);
 }
 
 Call Workload::bindForCompiling(std::span<const int> present) const {

@@ -13,7 +13,12 @@ namespace tilec::cli {
 class Workload {
 public:
   /// Reads the files that `bindings` name. Both arguments must outlive this.
-  Workload(const Signature &kernel, std::span<const Binding> bindings);
+  /// Unless `world` is 0, every tensor holds that many ranks' copies, along an
+  /// extra first dimension.
+  Workload(const Signature &kernel, std::span<const Binding> bindings,
+           uint32_t world = 0);
+
+  uint32_t countRanks() const { return std::max(world, 1U); }
 
   /// Makes the tensors that were left out: zeros for an `Out`, else random.
   void fill(uint64_t seed);
@@ -26,8 +31,8 @@ public:
 
   /// Binds the arguments, with the tensors in copies of the blocks that start
   /// at `addresses`. The call is not yet complete.
-  Call bind(std::span<const uint64_t> addresses) const;
-  Call bind(const std::vector<Block> &copies) const;
+  Call bind(std::span<const uint64_t> addresses, uint32_t rank = 0) const;
+  Call bind(const std::vector<Block> &copies, uint32_t rank = 0) const;
 
   /// A call that names the variant to compile, though tensors may be missing.
   /// The optional tensors that are left out are `None`, unless `present`.
@@ -46,12 +51,16 @@ private:
   void add(const Binding &binding);
   void place(int parameter, Tensor tensor, llvm::StringRef views);
   Tensor load(const TensorSource &source);
-  Tensor allocate(const TensorView &dense);
+  /// Makes room for `dense`, with each rank's copy aligned like a block.
+  Tensor allocate(TensorView dense);
+  /// What `rank` passes for the `whole` of a tensor.
+  TensorView getShare(int parameter, TensorView whole, uint32_t rank) const;
   /// Turns the aliases of tensors that exist into tensors.
   void resolveAliases();
   [[noreturn]] void fail(int parameter, const std::string &why) const;
 
   Binder binder;
+  uint32_t world;
   llvm::SmallDenseSet<llvm::StringRef> given;
   std::vector<NamedValue> values;
   std::map<int, Tensor> tensors;

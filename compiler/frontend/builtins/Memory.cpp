@@ -1,4 +1,5 @@
 #include "compiler/frontend/Builtins.h"
+#include "dialects/tile/Scope.h"
 #include "dialects/tile/TileOps.h"
 
 using namespace mlir;
@@ -44,6 +45,15 @@ static Object storeMasked(Call &call) {
              : Object();
 }
 
+/// With several ranks, any flag or counter may be another GPU's.
+template <typename Op>
+static Op setScope(Emitter &e, Op op) {
+  if (const auto *world = e.world ? e.world->as<Integer>() : nullptr;
+      world && !world->isOne())
+    op->setAttr(tile::kSystemScopeAttr, e.builder.getUnitAttr());
+  return op;
+}
+
 static Object createAtomic(Emitter &e, Place &place, AtomicKind kind,
                            MemoryOrder order, const Operand &value,
                            const Operand *mask, const Operand *expected) {
@@ -52,10 +62,11 @@ static Object createAtomic(Emitter &e, Place &place, AtomicKind kind,
   if (failed(checkWritable(e, place)) || failed(values))
     return failure();
   Lengths lengths(e, place.shape);
-  return Tile{e.create<tile::AtomicOp>(
-                  kind, order, (*values)[0], place.view.memory, place.offsets,
-                  place.extents, place.axes, place.steps, lengths.values,
-                  lengths.axes, (*values)[1], (*values)[2]),
+  return Tile{setScope(e, e.create<tile::AtomicOp>(
+                              kind, order, (*values)[0], place.view.memory,
+                              place.offsets, place.extents, place.axes,
+                              place.steps, lengths.values, lengths.axes,
+                              (*values)[1], (*values)[2])),
               place.view.type, place.shape};
 }
 
@@ -138,9 +149,10 @@ static Object waitForFlags(Call &call) {
   if (failed(values))
     return failure();
   Lengths lengths(e, place.shape);
-  e.create<tile::WaitOp>(values->front(), place.view.memory, place.offsets,
-                         place.extents, place.axes, place.steps, lengths.values,
-                         lengths.axes, Value());
+  setScope(e, e.create<tile::WaitOp>(values->front(), place.view.memory,
+                                     place.offsets, place.extents, place.axes,
+                                     place.steps, lengths.values, lengths.axes,
+                                     Value()));
   return None{};
 }
 

@@ -117,6 +117,16 @@ static Object countProcessors(Call &call) {
   return Tile{call.e.createAtEntry<tile::ProcessorsOp>(), ElementType::I64};
 }
 
+template <std::optional<Object> Emitter::*Member>
+static Object askAboutRanks(Call &call) {
+  if (const std::optional<Object> &answer = call.e.*Member)
+    return *answer;
+  return call.e.error(call.e.site,
+                      "'{}()' belongs to a kernel for several ranks; give the "
+                      "kernel a 'Peers' parameter",
+                      call.name);
+}
+
 namespace {
 
 /// The pieces of a `tile.print`.
@@ -179,6 +189,8 @@ ArrayRef<Builtin> getScalarBuiltins() {
       {"reversed", "sequence", reverseOrder},
       {"len", "sequence", countMembers},
       {"processors", "", countProcessors},
+      {"rank", "", askAboutRanks<&Emitter::rank>},
+      {"world", "", askAboutRanks<&Emitter::world>},
       {"print", "*values", printLine},
   });
   return kBuiltins;

@@ -1,6 +1,7 @@
 #include "compiler/interpreter/native/Places.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cstring>
 
 namespace tilec::interpreter {
@@ -109,6 +110,16 @@ Word Places::read(size_t i) const {
 
 void Places::write(size_t i, Word value) const {
   visitStorage(type, [&](auto bits) { writeAs(bits, addresses[i], value); });
+}
+
+bool Places::replace(size_t i, Word expected, Word bits) const {
+  auto attempt = [&]<typename T>(T old) {
+    return std::atomic_ref(*reinterpret_cast<T *>(addresses[i]))
+        .compare_exchange_strong(old, static_cast<T>(bits));
+  };
+  return type.getBytes() == 2   ? attempt(static_cast<uint16_t>(expected))
+         : type.getBytes() == 4 ? attempt(static_cast<uint32_t>(expected))
+                                : attempt(expected);
 }
 
 void Places::load(Word *tile, const Word *other, Word padding) const {

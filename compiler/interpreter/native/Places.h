@@ -40,6 +40,9 @@ public:
   bool isLive(size_t i) const { return flags[i] == 0; }
   Word read(size_t i) const;
   void write(size_t i, Word bits) const;
+  /// Writes `bits` if the element is `expected`, in one step for all processes.
+  /// It must be aligned, and have 2, 4 or 8 bytes.
+  bool replace(size_t i, Word expected, Word bits) const;
 
   /// Gives `other` (or zero, if that is null) for positions that are masked off
   /// or outside, and `padding` for those past a length.

@@ -1,6 +1,7 @@
 // These are inline PTX because LLVM's `atomicrmw` loses its order and scope.
 
 #include "compiler/targets/nvidia/GlobalTile.h"
+#include "dialects/tile/Scope.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -11,6 +12,10 @@ using tilec::tile::AtomicKind;
 namespace tilec::nvidia {
 
 constexpr int64_t kWaitTimeoutNanoseconds = 20'000'000'000;
+
+static StringRef getScope(Operation *op) {
+  return op->hasAttr(tile::kSystemScopeAttr) ? "sys" : "gpu";
+}
 
 /// The end of the instruction's name, such as `max.s32`, if there is one.
 static std::optional<std::string> getOperation(AtomicKind kind, Type type,
@@ -67,10 +72,11 @@ static Value updateByExchange(ThreadBuilder &b, tile::AtomicOp op,
     else
       updated = arith::MinimumFOp::create(b, old, operand);
     Value found =
-        b.ptx(llvm::formatv(
-                  "atom.{0}.gpu.global.cas.b{1} $0, [$1+{2}], $2, $3;",
-                  stringifyMemoryOrder(op.getOrder()), bits, address.offset),
-              {address.base, guess, b.bitcast(updated, word)}, word)
+        b.ptx(
+             llvm::formatv("atom.{0}.{3}.global.cas.b{1} $0, [$1+{2}], $2, $3;",
+                           stringifyMemoryOrder(op.getOrder()), bits,
+                           address.offset, getScope(op)),
+             {address.base, guess, b.bitcast(updated, word)}, word)
             .front();
     return std::pair(found, b.ne(found, guess));
   });
@@ -82,7 +88,8 @@ void Lowering::lower(tile::AtomicOp op) {
        word = getIntegerType(element.getIntOrFloatBitWidth());
   std::optional<std::string> operation =
       getOperation(op.getKind(), element, target);
-  StringRef order = stringifyMemoryOrder(op.getOrder());
+  std::string order =
+      (stringifyMemoryOrder(op.getOrder()) + "." + getScope(op)).str();
   bool canForget = op->use_empty() && op.getKind() < AtomicKind::Exchange &&
                    llvm::is_contained(
                        {tile::MemoryOrder::Relaxed, tile::MemoryOrder::Release},
@@ -108,15 +115,14 @@ void Lowering::lower(tile::AtomicOp op) {
               [&] { return Fragment{old}; })
               .front();
     else if (canForget)
-      ptx(llvm::formatv("red.{0}.gpu.global.{1} [$0+{2}], $1;", order,
-                        *operation, address.offset),
+      ptx(llvm::formatv("red.{0}.global.{1} [$0+{2}], $1;", order, *operation,
+                        address.offset),
           inputs, {}, active);
     else
-      old = updatePtx(
-                llvm::formatv("atom.{0}.gpu.global.{1} $0, [$1+{2}], $2{3};",
-                              order, *operation, address.offset,
-                              expected.empty() ? "" : ", $3"),
-                old, inputs, active)
+      old = updatePtx(llvm::formatv("atom.{0}.global.{1} $0, [$1+{2}], $2{3};",
+                                    order, *operation, address.offset,
+                                    expected.empty() ? "" : ", $3"),
+                      old, inputs, active)
                 .front();
     olds.push_back(bitcast(old, element));
   }
@@ -136,8 +142,8 @@ void Lowering::lower(tile::WaitOp op) {
       repeat(*this, add(readClock(), kWaitTimeoutNanoseconds),
              [&](Value deadline) {
                Value flag =
-                   ptx(llvm::formatv("ld.acquire.gpu.global.u32 $0, [$1+{0}];",
-                                     address.offset),
+                   ptx(llvm::formatv("ld.acquire.{0}.global.u32 $0, [$1+{1}];",
+                                     getScope(op), address.offset),
                        address.base, getI32Type())
                        .front();
                Value isEarly = slt(sub(flag, count), 0);

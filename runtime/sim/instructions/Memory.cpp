@@ -1,3 +1,4 @@
+#include "runtime/sim/Node.h"
 #include "runtime/sim/Text.h"
 #include "runtime/sim/instructions/MemoryOrder.h"
 #include "runtime/sim/instructions/Reduction.h"
@@ -74,7 +75,7 @@ public:
       polls.back() = hash;
       return;
     }
-    warp.launch.watch(last.data, warp);
+    warp.launch.node.watch(last.data, warp);
     warp.park([location = last] {
       return formatText("for {} to change", describe(location));
     });
@@ -100,6 +101,7 @@ Action decodeLoad(Decoder &decoder) {
   return [=](Warp &warp, LaneMask lanes) {
     MemoryPort port(warp, false);
     port.accessor.access.isStrong = form.order.isStrong;
+    port.accessor.access.spansSystem = form.order.spansSystem;
     port.accessor.isNonCoherent = isNonCoherent;
     Poll poll(warp);
     size_t size = form.type.getBytes();
@@ -144,6 +146,7 @@ Action decodeStore(Decoder &decoder) {
   return [=](Warp &warp, LaneMask lanes) {
     MemoryPort port(warp, true);
     port.accessor.access.isStrong = form.order.isStrong;
+    port.accessor.access.spansSystem = form.order.spansSystem;
     std::vector<Location> flags;
     size_t size = form.type.getBytes(), total = form.getBytes();
     Location location;
@@ -162,7 +165,7 @@ Action decodeStore(Decoder &decoder) {
       port.noteTraffic(location, lane);
       if (form.order.isStrong) {
         flags.push_back(location);
-        warp.launch.notify(location.data);
+        warp.launch.node.notify(location.data);
       }
     }
     port.countTraffic(total);
@@ -189,6 +192,7 @@ Action decodeAtomic(Decoder &decoder) {
   return [=](Warp &warp, LaneMask lanes) {
     MemoryPort port(warp, true);
     port.accessor.access.isStrong = port.accessor.alsoReads = true;
+    port.accessor.access.spansSystem = form.order.spansSystem;
     std::vector<Location> locations;
     Poll poll(warp);
     bool hasChanged = false;
@@ -217,7 +221,7 @@ Action decodeAtomic(Decoder &decoder) {
     form.order.releaseTo(warp, lanes, locations);
     if (hasChanged)
       for (const Location &location : locations)
-        warp.launch.notify(location.data);
+        warp.launch.node.notify(location.data);
     else if (hasResult)
       poll.finish();
   };

@@ -1,5 +1,7 @@
 #include "runtime/sim/instructions/MemoryOrder.h"
 
+#include "runtime/sim/Node.h"
+
 namespace tilec::sim {
 namespace {
 
@@ -39,7 +41,7 @@ MemoryOrder::MemoryOrder(Decoder &decoder) {
     releases = *order & 2;
   }
   spansGpu = !decoder.takeAny({"cta", "cluster"});
-  decoder.takeAny({"gpu", "sys"});
+  spansSystem = decoder.takeAny({"gpu", "sys"}) == 1U;
 }
 
 MemoryOrder MemoryOrder::takeForBarrier(Decoder &decoder) {
@@ -70,11 +72,15 @@ void MemoryOrder::acquireFrom(Warp &warp, LaneMask lanes,
   if (auto found = cluster.released.find(location.data);
       found != cluster.released.end())
     acquire(warp, lanes, found->second);
-  if (auto found = warp.launch.released.find(location.data);
-      found != warp.launch.released.end() && spansGpu) {
-    Clock source = found->second;
-    source.enter(cluster.id);
-    acquire(warp, lanes, source);
+  for (auto [isInScope, released] :
+       {std::pair(spansGpu, &warp.launch.gpu.released),
+        std::pair(spansSystem, &warp.launch.node.released)}) {
+    if (auto found = released->find(location.data);
+        found != released->end() && isInScope) {
+      Clock source = found->second;
+      source.enter(cluster.id);
+      acquire(warp, lanes, source);
+    }
   }
 }
 
@@ -90,9 +96,13 @@ void MemoryOrder::releaseTo(Warp &warp, LaneMask lanes,
   if (!spansGpu || !(releases || warp.state.hasFencedGpu))
     return;
   clock.leave(cluster.id);
-  for (const Location &location : locations)
-    if (location.space == Space::Global)
-      warp.launch.released[location.data].join(clock);
+  for (const Location &location : locations) {
+    if (location.space != Space::Global)
+      continue;
+    warp.launch.gpu.released[location.data].join(clock);
+    if (spansSystem && (releases || warp.state.hasFencedSystem))
+      warp.launch.node.released[location.data].join(clock);
+  }
 }
 
 Action decodeFence(Decoder &decoder) {
@@ -112,6 +122,7 @@ Action decodeFence(Decoder &decoder) {
       return fenceMBarriers(warp, lanes);
     state.hasFenced = true;
     state.hasFencedGpu |= order.spansGpu;
+    state.hasFencedSystem |= order.spansSystem;
   };
 }
 

@@ -31,6 +31,8 @@ struct MemoryOrder {
   bool releases = false;
   /// The scope reaches beyond the cluster.
   bool spansGpu = true;
+  /// The scope reaches other GPUs.
+  bool spansSystem = false;
 };
 
 /// `fence` and `membar`.
