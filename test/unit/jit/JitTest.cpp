@@ -9,6 +9,7 @@
 #include <bit>
 #include <ctime>
 #include <functional>
+#include <malloc.h>
 #include <sys/wait.h>
 #include <thread>
 #include <unistd.h>
@@ -18,26 +19,31 @@ extern "C" int cuStreamBeginCapture_v2(void *, int); // NOLINT(readability-*)
 extern "C" int cuStreamEndCapture(void *, void **);  // NOLINT(readability-*)
 extern "C" int cuGraphDestroy(void *);               // NOLINT(readability-*)
 
-static std::atomic<size_t> allocationCount, releaseCount;
+static std::atomic<size_t> allocationCount;
 
-// These stand in for the library's too.
-__attribute__((visibility("default"))) void *operator new(size_t bytes) {
+// The library has its own `operator new`, so allocations are counted below it.
+// NOLINTBEGIN(readability-*)
+#if __has_feature(address_sanitizer)
+extern "C" size_t __sanitizer_get_current_allocated_bytes();
+extern "C" __attribute__((visibility("default"))) void
+__sanitizer_malloc_hook(const volatile void *, size_t) {
   ++allocationCount;
-  return std::malloc(bytes);
 }
-__attribute__((visibility("default"))) void *
-operator new(size_t bytes, const std::nothrow_t &) noexcept {
-  return operator new(bytes);
+static size_t measureHeap() {
+  return __sanitizer_get_current_allocated_bytes();
 }
-__attribute__((visibility("default"))) void
-operator delete(void *memory) noexcept {
-  releaseCount += memory != nullptr;
-  std::free(memory);
+#else
+extern "C" void *__libc_malloc(size_t);
+extern "C" __attribute__((visibility("default"))) void *
+malloc(size_t bytes) noexcept {
+  ++allocationCount;
+  return __libc_malloc(bytes);
 }
-__attribute__((visibility("default"))) void operator delete(void *memory,
-                                                            size_t) noexcept {
-  operator delete(memory);
+static size_t measureHeap() {
+  return mallinfo2().uordblks + mallinfo2().hblkhd;
 }
+#endif
+// NOLINTEND(readability-*)
 
 namespace {
 
@@ -398,14 +404,15 @@ def stage(y: Out[f32, N]):
     size_t settled = 0;
     for (int64_t length = 0; length < 110000; ++length) {
       if (length == 10000)
-        settled = allocationCount - releaseCount;
+        settled = measureHeap();
       DLTensor output = y.view({kDLCUDA, 0});
       output.shape = &length;
       stage({output});
       record.memoryCalls.clear();
     }
     record.keepsLaunches = true;
-    EXPECT_LE(allocationCount - releaseCount, settled + 8);
+    // One small block a call would come to megabytes.
+    EXPECT_LE(measureHeap(), settled + 50000);
     EXPECT_TRUE(record.allocations.empty());
   }
   EXPECT_EQ(record.modules, modules);
