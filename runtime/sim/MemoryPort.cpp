@@ -223,7 +223,9 @@ void MemoryPort::report(const Conflict &conflict,
   std::string place =
       location.cta ? describe(exact) : launch.memory.describe(exact.address);
   std::string actor = launch.describe(access);
-  std::string message, note = "the " + launch.describe(conflict.earlier);
+  std::string message, note;
+  if (conflict.kind != Conflict::Kind::Unwritten)
+    note = "the " + launch.describe(conflict.earlier);
   switch (conflict.kind) {
   case Conflict::Kind::Unwritten:
     fail(formatText(
