@@ -40,7 +40,7 @@ def top_k_backward(grad: Tensor, weights: Tensor, experts: Tensor, count: int) -
     return top_k_backward_kernel(grad, weights, experts, E=count)
 
 
-@operator(backward=lambda grad, output, logits: top_k_backward(grad[0], *output, logits.shape[1]))
+@operator(backward=lambda grad, output, logits: top_k_backward(grad[0], output[0], output[1], logits.shape[1]))
 def top_k(logits: Tensor, k: int) -> tuple[Tensor, Tensor]:
     weights, experts = top_k_kernel(logits, J=k)
     return weights, experts
