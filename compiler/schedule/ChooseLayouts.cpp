@@ -223,7 +223,9 @@ static bool isWasteful(tile::AccessOpInterface access, const Layout &layout,
                            of.getVectorWidth(contiguity->axis));
     return run * tile::getElementBytes(tile.getType());
   };
-  return getRunBytes(layout) < 16 &&
+  // Rows that start anywhere cut through sectors, and so need longer runs.
+  bool isMisaligned = access.getMemory().getType().getAlignment() < 16;
+  return getRunBytes(layout) < (isMisaligned ? 32 : 16) &&
          getRunBytes(getCoalesced(access, warps)) >= 32;
 }
 

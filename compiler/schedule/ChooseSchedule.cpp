@@ -219,7 +219,8 @@ void Scheduler::chooseCluster() {
         axis, [&](const RingPlan &ring, const RingLoad &load) {
           return canMulticast(ring, load, axis, size);
         });
-    if (canPad && size <= kMaxCluster && shared > best &&
+    // On a tie the later axis wins: L2 already merges the loads of a band.
+    if (canPad && size <= kMaxCluster && shared > 0 && shared >= best &&
         !matchPattern(count, m_One()))
       std::tie(best, cluster, clusterAxis) = std::tuple(shared, size, axis);
   }

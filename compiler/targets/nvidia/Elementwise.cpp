@@ -199,6 +199,23 @@ Fragment Lowering::lowerScalar(Operation &op, ValueRange operands) {
   return OpBuilder::create(state)->getResults();
 }
 
+/// Adds, subtracts or multiplies 16-bit floats, two in each instruction.
+static Fragment emitInPairs(ThreadBuilder &b, Operation &op, ValueRange lhs,
+                            ValueRange rhs) {
+  Type element = lhs.front().getType(), pair = VectorType::get(2, element);
+  NamedAttribute mayFuse = b.getNamedAttr(
+      "fastmath",
+      b.getAttr<arith::FastMathFlagsAttr>(arith::FastMathFlags::contract));
+  Fragment words;
+  for (auto [x, y] : llvm::zip_equal(b.pack(lhs), b.pack(rhs))) {
+    Operation *both = b.OpBuilder::create(
+        b.getLoc(), op.getName().getIdentifier(),
+        {b.bitcast(x, pair), b.bitcast(y, pair)}, pair, mayFuse);
+    words.push_back(b.bitcast(both->getResult(0), b.getI32Type()));
+  }
+  return b.unpack(words, element, std::ssize(lhs));
+}
+
 void Lowering::lowerElementwise(Operation &op) {
   if (!isa<arith::ArithDialect, math::MathDialect>(op.getDialect()) &&
       !isa<tile::ConvertOp, tile::LengthOp>(op))
@@ -211,6 +228,11 @@ void Lowering::lowerElementwise(Operation &op) {
       return set(compare, *answers);
   if (Fragment result = emitOnIndices(*this, op, operands); !result.empty())
     return set(op.getResult(0), result);
+  if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) &&
+      tile::getElementBytes(op.getResult(0).getType()) == 2 &&
+      operands[0].size() % 2 == 0)
+    return set(op.getResult(0),
+               emitInPairs(*this, op, operands[0], operands[1]));
   SmallVector<Fragment> results(op.getNumResults());
   // Broadcast operands repeat, and then so do the results.
   DenseMap<Fragment, Fragment> known;
