@@ -28,7 +28,8 @@ std::string nameTensor(Value memory) {
 static bool feedsDot(Value tile) {
   return llvm::any_of(tile.getUsers(), [](Operation *user) {
     return isa<tile::DotOp>(user) ||
-           (isa<tile::PermuteOp>(user) && feedsDot(user->getResult(0)));
+           (isa<tile::PermuteOp, tile::ReshapeOp>(user) &&
+            feedsDot(user->getResult(0)));
   });
 }
 
@@ -63,8 +64,7 @@ static std::string findTmaObstacle(tile::AccessOpInterface access) {
     return "TMA cannot gather or scatter; index with spans and scalars";
   if (access.getMask())
     return "TMA takes no mask; bound the access with a span, or use 'where'";
-  if (tile::getShape(access.getTile()).size() > 2)
-    return "TMA moves tiles of up to two axes; index the others with scalars";
+
   if (llvm::any_of(access.getSteps(), [](int64_t step) { return step != 1; }))
     return "TMA takes no steps; pass a strided view of the tensor instead";
   if (!access.getMemory().getType().getMappable())
@@ -72,6 +72,12 @@ static std::string findTmaObstacle(tile::AccessOpInterface access) {
         "{0} has a stride that is not positive, over 5 dimensions or "
         "an extent from 2^30; pass a dense tensor",
         name);
+  if (!isa<tile::LoadOp>(access) &&
+      !access.getMemory().getType().getWholeRows())
+    return "TMA would write past the rows' ends; make their length a multiple "
+           "of 16 bytes";
+  if (!canUseTma(access, kTargets.front()))
+    return "TMA moves matrices; index the other axes with scalars";
   return "";
 }
 
@@ -93,22 +99,12 @@ static std::string findRingObstacle(tile::LoadOp load, tile::GridOp grid) {
          "tiles";
 }
 
-static std::string findStoreObstacle(tile::AccessOpInterface store,
-                                     tile::GridOp grid) {
-  auto loop = store->getParentOfType<LoopLikeOpInterface>();
-  if (!store.getMemory().getType().getWholeRows())
-    return "TMA would write past the rows' ends; make their length a multiple "
-           "of 16 bytes";
-  if (!canUseTma(store, kTargets.front()))
-    return "a span may start before the tensor or stop inside it; take the "
-           "spans from 'tiles' over whole extents";
-  if (loop && grid->isAncestor(loop))
-    return "it is in a loop; store once for each work item";
+static std::string findStoreObstacle(tile::AccessOpInterface store) {
   if (store->hasAttr(kStoreSlotsAttr))
     return "a warp's part of the tile makes no whole boxes; store a dot's "
            "result whose rows are a multiple of 32 bytes";
-  return "other accesses must see it, or shared memory is full; store last, to "
-         "a tensor of its own, from smaller tiles";
+  return "another access may reach the same place, or shared memory is full; "
+         "store each place once, to a tensor of its own, from smaller tiles";
 }
 
 std::string adviseOnAccess(tile::AccessOpInterface access, tile::GridOp grid,
@@ -131,7 +127,7 @@ std::string adviseOnAccess(tile::AccessOpInterface access, tile::GridOp grid,
   std::string cause = target.isHopper ? findTmaObstacle(access) : "";
   if (!load)
     return "this store does not use TMA: " +
-           (cause.empty() ? findStoreObstacle(access, grid) : cause);
+           (cause.empty() ? findStoreObstacle(access) : cause);
   if (staging)
     return cause.empty() ? "" : "this load does not use TMA: " + cause;
   return "the dot waits for this load, which cannot run ahead: " +

@@ -8,8 +8,8 @@ static std::string formatTable(llvm::ArrayRef<Fact> facts) {
     width = std::max(width, fact.topic.size());
   std::string text;
   for (const auto &[topic, value] : facts)
-    text += "  " + topic + std::string(width + 2 - topic.size(), ' ') + value +
-            "\n";
+    text += llvm::formatv("  {0}{1}{2}\n", topic,
+                          std::string(width + 2 - topic.size(), ' '), value);
   return text;
 }
 

@@ -14,8 +14,8 @@ using namespace tuning;
 
 // clang-format off
 TILEC_RECORD(Cover, extent, capacity)
-TILEC_RECORD(Transfer, tensor, reads, writes, mover, bytes, run, vector, sharers, stages, covers)
-TILEC_RECORD(Product, arithmetic, isWarpWide, flops, issuedFlops, covers)
+TILEC_RECORD(Transfer, tensor, reads, writes, mover, bytes, run, vector, sharers, stages, stageBytes, covers)
+TILEC_RECORD(Product, arithmetic, isWarpWide, isDeferred, flops, issuedFlops, covers)
 TILEC_RECORD(Stretch, turns, alu, sfu, sharedBytes, pauses, products, transfers)
 TILEC_RECORD(GridCosts, launches, counts, warps, producerWarps, cluster, axis, itemCtas,
              registers, spilled, sharedBytes, knowledge, stretches)

@@ -100,6 +100,14 @@ static SmallVector<tile::GridOp> listGrids(ModuleOp module) {
   return grids;
 }
 
+static int64_t getLargestCluster(ModuleOp scheduled) {
+  int64_t size = 1;
+  for (tile::GridOp grid : listGrids(scheduled))
+    if (auto chosen = grid->getAttrOfType<ScheduleAttr>(kScheduleAttr))
+      size = std::max(size, chosen.getCluster());
+  return size;
+}
+
 OwningOpRef<ModuleOp> Surveyor::schedule(ModuleOp simplified,
                                          const Choice &choice) {
   OwningOpRef<ModuleOp> module = simplified.clone();
@@ -156,16 +164,21 @@ FailureOr<std::vector<Candidate>> Surveyor::survey(const Choice &combination) {
       break;
     add(*scheduled, choice, candidates);
 
-    bool multicasts = false, isWritten = wishes.cluster.has_value();
-    for (tile::GridOp grid : grids) {
-      auto chosen = grid->getAttrOfType<ScheduleAttr>(kScheduleAttr);
-      multicasts |= chosen && chosen.getCluster() > 1;
-      isWritten |= grid.getCluster().has_value();
+    if (wishes.cluster || getLargestCluster(*scheduled) == 1 ||
+        llvm::any_of(grids, [](tile::GridOp grid) {
+          return grid.getCluster().has_value();
+        }))
+      continue;
+    for (int64_t size : {1, 4}) {
+      choice.schedule =
+          joinSchedules(repack, "cluster=" + std::to_string(size));
+      // Another grid, without dots, would spread its items over such a cluster.
+      if (size > 1 && grids.size() > 1)
+        break;
+      scheduled = schedule(*built.module, choice);
+      if (scheduled && getLargestCluster(*scheduled) == size)
+        add(*scheduled, choice, candidates);
     }
-    choice.schedule = joinSchedules(repack, "cluster=1");
-    if (multicasts && !isWritten &&
-        (scheduled = schedule(*built.module, choice)))
-      add(*scheduled, choice, candidates);
   }
   return candidates;
 }

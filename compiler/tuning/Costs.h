@@ -46,8 +46,8 @@ struct Transfer {
   int64_t runBytes = 0, vectorBytes = 0;
   /// The CTAs that one fetch serves.
   int64_t sharers = 1;
-  /// The stages of its ring, or 0 if it has none.
-  int64_t stages = 0;
+  /// Of its ring, if it has one.
+  int64_t stages = 0, stageBytes = 0;
   std::vector<Cover> covers{};
 };
 
@@ -58,6 +58,8 @@ struct Product {
   Arithmetic arithmetic = Arithmetic::Bits16;
   /// It runs on `mma.sync`.
   bool isWarpWide = false;
+  /// It runs a turn late, beside the next turn's other arithmetic.
+  bool isDeferred = false;
   /// Of the whole tile, and as issued: layouts may round up or repeat.
   double flops = 0, issuedFlops = 0;
   std::vector<Cover> covers{};

@@ -145,7 +145,8 @@ Sampled Counter::guessTurns(Operation *loop, Value index) {
   loop->walk([&](tile::AccessOpInterface access) {
     for (auto [offset, extent, axis] : llvm::zip_equal(
              access.getOffsets(), access.getExtents(), access.getAxes())) {
-      if (!dependsOn(offset, index) || !(turns = terms.get(extent)))
+      turns = dependsOn(offset, index) ? terms.get(extent) : std::nullopt;
+      if (!turns)
         continue;
       Sampled step = terms.getConstant(
           axis < 0 ? 1 : tile::getShape(access.getTile())[axis]);
@@ -217,14 +218,13 @@ void Counter::countDeviceOp(Operation *op, Stretch &stretch) {
     for (Operation &step : op->getRegion(0).front())
       add(&step, passes * countElements(op->getOperand(0)));
     ++stretch.pauses;
-  } else if (isa<tile::GatherOp, tile::ConcatOp, tile::SliceOp>(op)) {
+  } else if (isa<tile::GatherOp>(op)) {
     double elements = countElements(op->getResult(0));
     stretch.alu += 2 * elements;
     stretch.sharedBytes +=
         2 * elements * tile::getElementBytes(op->getResult(0).getType());
     ++stretch.pauses;
-  } else if (isa<tile::MaskOp>(op)) {
-    stretch.alu += countElements(op->getResult(0));
+
   } else if (op->getNumResults() > 0) {
     add(op, countElements(op->getResult(0)));
   }
@@ -240,6 +240,7 @@ void Counter::countDot(tile::DotOp dot, Stretch &stretch) {
 
   Product product{.arithmetic = getArithmetic(dot, plan.getEngine()),
                   .isWarpWide = plan.getEngine() == DotEngine::MmaSync,
+                  .isDeferred = plan.getDeferred(),
                   .flops = 2 * depth * countElements(dot),
                   .issuedFlops =
                       2 * depth * threads *
@@ -290,7 +291,8 @@ void Counter::countAccess(tile::AccessOpInterface access, Stretch &stretch) {
     if (std::optional<Cover> cover = getCover(access, axis))
       transfer.covers.push_back(*cover);
   if (auto staging = access->getAttrOfType<StagingAttr>(kStagingAttr)) {
-    transfer.stages = shared.stages[staging.getRing()];
+    transfer.stages = shared.rings[staging.getRing()].stages;
+    transfer.stageBytes = shared.rings[staging.getRing()].stageBytes;
     transfer.sharers = staging.getMulticast() ? schedule.getCluster() : 1;
   }
   stretch.transfers.push_back(std::move(transfer));

@@ -15,48 +15,55 @@ namespace tilec::tuning {
 // other machines. docs/tuning.md says how well they fit.
 
 /// Microseconds to start and end a grid, and more if it has clusters.
-constexpr double kLaunch = 1.75, kClusterLaunch = 0.7;
+constexpr double kLaunch = 1.8, kClusterLaunch = 0.7;
+/// And more if it fills scratch, whose allocation keeps launches from
+/// overlapping.
+constexpr double kScratchLaunch = 1.3;
 /// A lone SM runs at the boost clock, but all together meet the power limit.
 /// Both are shares of the data sheet's rate, before waits are blended in.
-constexpr double kBoost = 1.17, kSustained = 1.075;
+constexpr double kBoost = 1.19, kSustained = 1.06;
 /// The shares of their peaks that `mma.sync` on Hopper, FMA dots and DRAM
 /// reach.
-constexpr double kWarpWideShare = 0.55, kFmaShare = 0.25, kDramShare = 0.91;
+constexpr double kWarpWideShare = 0.55, kFmaShare = 0.25, kDramShare = 0.92;
 /// What an SM does in a cycle: threads' instructions, and bytes of shared
 /// memory.
-constexpr double kAluRate = 83, kSfuRate = 16, kSharedRate = 160;
+constexpr double kAluRate = 83, kSfuRate = 16, kSharedRate = 188;
 /// A request to L2 is for at most one line.
 constexpr double kLineBytes = 128, kSectorBytes = 32;
 /// Nanoseconds of an SM's share of L2 for a request, and for a second line that
 /// the request reaches into.
-constexpr double kRequest = 0.97, kSecondLine = 1.65;
-/// L2 merges many of neighbouring SMs' requests for whole lines by itself, so
-/// multicast leaves this share of their cost.
-constexpr double kMulticastShare = 0.85;
+constexpr double kRequest = 0.99, kSecondLine = 1.28;
+/// A row that starts inside a sector costs this many times more still.
+constexpr double kSplitSector = 1.36;
+/// Requests cost less when fewer SMs make them, by this power of their share.
+constexpr double kCrowding = 0.66;
+/// The share of that cost that is left when a pair of CTAs shares a load. L2
+/// merges many of neighbours' requests by itself, but only for whole lines.
+constexpr double kMulticastShare = 0.78, kMisalignedShare = 0.46;
+/// Clusters of more than two leave some SMs over in each of their groups.
+constexpr double kLargeClusterShare = 0.91;
 /// Nanoseconds for TMA to fill a row outside the tensor, and to store a line.
-constexpr double kZeroRow = 3.5, kStoredLine = 2;
+constexpr double kZeroRow = 3.1, kStoredLine = 2.1;
 /// Nanoseconds for one thread's access: by `cp.async`, by a producer's load and
-/// store, straight from an accumulator, and in a coalesced layout.
+/// store, straight from an accumulator, from one by way of shared memory, and
+/// in a coalesced layout.
 constexpr double kAsyncAccess = 0.115, kProducerAccess = 0.17,
-                 kScatteredAccess = 0.35, kCoalescedAccess = 0.025;
+                 kScatteredAccess = 0.2, kRelaidAccess = 0.16,
+                 kCoalescedAccess = 0.025;
 /// Microseconds until a load arrives: on an idle GPU, more on a busy one, more
 /// for multicast, and more for each megabyte.
-constexpr double kLatency = 0.29, kBusyLatency = 0.43, kClusterLatency = 0.11,
-                 kLatencyPerMegabyte = 7.5;
-/// The share of its other arithmetic that a warpgroup does behind another's
-/// dots.
-constexpr double kHidden = 0.4;
+constexpr double kLatency = 0.35, kBusyLatency = 0.4, kClusterLatency = 0.11,
+                 kLatencyPerMegabyte = 6.9;
+/// The share of the other arithmetic that a deferred dot hides, and how many
+/// times longer that takes a warp whose scheduler has nothing else to issue.
+constexpr double kHidden = 0.6, kLoneWarp = 2.9;
+/// The share of a turn for which one of several dots holds its stage.
+constexpr double kHeldAmongDots = 0.6, kHeldIfDeferred = 0.3;
 /// Microseconds for a reduction's shuffles and barriers.
 constexpr double kPause = 0.06;
 
-/// A candidate must win by this share of the time and this many microseconds,
-/// and by a larger share of the time that is not spent in dots.
-constexpr double kDoubt = 0.015, kLeastDoubt = 0.12, kVectorDoubt = 0.15,
-                 kGuessDoubt = 0.25;
-
-constexpr auto getIndex(Resource resource) {
-  return static_cast<size_t>(resource);
-}
+/// The doubt about time that is not spent in dots, and about guessed turns.
+constexpr double kVectorDoubt = 0.17, kGuessDoubt = 0.25;
 
 /// The greatest of `times` if it stands alone, and 19% more if two are equal.
 static double blend(std::initializer_list<double> times) {
@@ -150,7 +157,9 @@ struct Demand {
   double loading = 0, accessing = 0;
   /// The bytes of a stage of its rings, and how many stages can be in flight.
   double stageBytes = 0, depth = INFINITY;
-  bool waitsForMemory = false;
+  /// The share of a turn for which a dot holds its stage.
+  double held = 1;
+  bool waitsForMemory = false, defers = false;
 };
 
 class GridModel {
@@ -205,6 +214,7 @@ void GridModel::addProduct(const Product &product, Demand &demand) {
   }
   if (product.isWarpWide && machine.getTeraflops(Arithmetic::Bits16) > 500)
     time /= kWarpWideShare;
+  demand.defers |= product.isDeferred;
   demand.tensor += time / kBoost;
   demand.power += time * fill / kSustained;
 }
@@ -223,16 +233,16 @@ void GridModel::addTransfer(const Transfer &transfer, Demand &demand) {
   if (transfer.mover != Mover::Tma)
     width = std::min<int64_t>(transfer.runBytes, kLineBytes);
   auto requestBytes = static_cast<double>(width);
-  double aligned = static_cast<double>(std::gcd(
+  auto aligned = static_cast<double>(std::gcd(
       values.getInteger(costs.tensors[transfer.tensor].rowBytes), width));
   double requests = bytes / requestBytes,
          each =
              kRequest + (kSecondLine * (requestBytes - aligned) / kLineBytes);
   if (aligned < kSectorBytes)
-    each *= 1.15;
+    each *= kSplitSector;
   if (transfer.sharers > 1)
-    each *= aligned < requestBytes ? 1.0 / static_cast<double>(transfer.sharers)
-                                   : kMulticastShare;
+    each *= (aligned < requestBytes ? kMisalignedShare : kMulticastShare) *
+            std::sqrt(2 / static_cast<double>(transfer.sharers));
   if (transfer.mover != Mover::Tma || !transfer.writes)
     demand.l2 += requests * fill * each / 1e3;
 
@@ -240,7 +250,9 @@ void GridModel::addTransfer(const Transfer &transfer, Demand &demand) {
   switch (transfer.mover) {
   case Mover::Tma:
     if (transfer.writes)
-      demand.accessing += requests * kStoredLine / 1e3;
+      demand.accessing += kStoredLine / 1e3 * requests *
+                          (requestBytes + kSectorBytes - (aligned / 4)) /
+                          kLineBytes;
     else
       demand.loading += requests * (1 - fill) * kZeroRow / 1e3;
     break;
@@ -252,17 +264,21 @@ void GridModel::addTransfer(const Transfer &transfer, Demand &demand) {
     break;
   case Mover::Threads:
     // A thread holds only two neighbours of an accumulator.
-    demand.accessing += hasDots && transfer.writes
-                            ? std::max(accesses, bytes / 8e3) * kScatteredAccess
-                            : accesses * kCoalescedAccess;
+    demand.accessing +=
+        hasDots && transfer.writes
+            ? std::max(accesses * kRelaidAccess, bytes / 8e3 * kScatteredAccess)
+            : accesses * kCoalescedAccess;
     demand.waitsForMemory |= transfer.reads && !transfer.writes;
   }
   if (transfer.stages > 0) {
     demand.shared += bytes / kSharedRate / cycles;
-    demand.stageBytes += bytes;
+    demand.stageBytes =
+        std::max(demand.stageBytes, static_cast<double>(transfer.stageBytes));
     // The stage that a dot is reading is not in flight.
-    demand.depth = std::min(
-        demand.depth, std::max(static_cast<double>(transfer.stages) - 1, 0.5));
+    demand.depth =
+        std::min(demand.depth,
+                 std::max(static_cast<double>(transfer.stages) - demand.held,
+                          1 - kHeldAmongDots));
   }
 }
 
@@ -276,6 +292,8 @@ Demand GridModel::getDemand(const Stretch &stretch) {
                 .pauses = static_cast<double>(stretch.pauses) * kPause};
   for (const Product &product : stretch.products)
     addProduct(product, demand);
+  if (stretch.products.size() > 1)
+    demand.held = demand.defers ? kHeldIfDeferred : kHeldAmongDots;
   for (const Transfer &transfer : stretch.transfers)
     addTransfer(transfer, demand);
   for (double *time : {&demand.alu, &demand.sfu, &demand.shared, &demand.l2,
@@ -300,11 +318,15 @@ Turn GridModel::getTurn(const Demand &demand, double resident,
          ringWait =
              (latency + (kLatencyPerMegabyte * demand.stageBytes / 1e6)) /
              demand.depth,
-         l2 = resident * demand.l2 * std::pow(load, 0.72),
+         l2 = resident * demand.l2 * std::pow(load, kCrowding),
          vector = std::max(demand.alu, demand.sfu) + demand.accessing,
-         work =
-             demand.tensor + vector -
-             (grid.warps > 4 ? kHidden * std::min(demand.tensor, vector) : 0);
+         hidden = demand.defers ? kHidden * std::min(demand.tensor, vector) : 0,
+         work = demand.tensor + vector - hidden;
+  // A warpgroup's own dots and arithmetic follow one another.
+  double chain = 0;
+  if (demand.tensor > 0 && vector > 0)
+    chain = demand.pauses + ((demand.tensor + (kLoneWarp * vector)) /
+                             std::ceil(static_cast<double>(grid.warps) / 4));
   // Other CTAs of the SM work while this one waits.
   double alone = work + demand.pauses + (demand.waitsForMemory ? latency : 0);
   return {.load = std::max({l2, resident * demand.loading, ringWait,
@@ -314,7 +336,7 @@ Turn GridModel::getTurn(const Demand &demand, double resident,
           .time =
               blend({std::max(resident * work, alone),
                      resident * demand.power * load, resident * demand.shared,
-                     resident * demand.loading, l2, ringWait})};
+                     resident * demand.loading, l2, ringWait, chain})};
 }
 
 double GridModel::getItemTime(double Demand::*turns, double resident,
@@ -361,6 +383,8 @@ void GridModel::addTo(Estimate &whole,
     whole.grids.push_back(result);
     return;
   }
+  if (grid.cluster > 2)
+    processors *= kLargeClusterShare;
   processors = std::max(std::floor(processors / cluster), 1.0) * cluster;
   result.resident = static_cast<double>(
       std::max<int64_t>(getOccupancy(target, grid.warps + grid.producerWarps,
@@ -390,28 +414,28 @@ void GridModel::addTo(Estimate &whole,
     for (auto [busy, time] : llvm::zip(result.busy, times))
       busy += ctas / processors * demand.turns * time;
   }
+  bool fillsScratch = false;
   for (auto [index, tensor] : llvm::enumerate(costs.tensors)) {
     double bytes = values[tensor.bytes];
+    fillsScratch |= tensor.parameter < 0 && written[index] > 0;
     result.dramBytes +=
         std::min(read[index], bytes) + std::min(written[index], bytes);
     moved[index].first += result.launches * read[index];
     moved[index].second += result.launches * written[index];
   }
-  double &dram = result.busy[getIndex(Resource::Dram)];
+  double &dram = result.busy[static_cast<size_t>(Resource::Dram)];
   dram = result.dramBytes / machine.dramTerabytes / 1e6;
 
   double running = blend({getProcessorTime(ctas), dram / kDramShare});
-  result.time = kLaunch + (grid.cluster > 1 ? kClusterLaunch : 0) +
-                (0.6 * kLatencyPerMegabyte * firstBytes / 1e6) + running;
-  double doubt =
-      kDoubt +
-      (result.itemTime > 0
-           ? kVectorDoubt * std::pow(1 - (inDots / result.itemTime), 1.5)
-           : 0);
-  if (grid.knowledge != Knowledge::Exact)
-    doubt =
-        grid.knowledge == Knowledge::Guessed ? std::max(doubt, kGuessDoubt) : 1;
-  result.doubt = doubt == 1 ? result.time : kLeastDoubt + (doubt * running);
+  result.time = kLaunch + (fillsScratch ? kScratchLaunch : 0) +
+                (grid.cluster > 1 ? kClusterLaunch : 0) +
+                (1.5 * kLatencyPerMegabyte * firstBytes / 1e6) + running;
+  double outsideDots = result.itemTime > 0 ? 1 - (inDots / result.itemTime) : 0;
+  result.doubt = kVectorDoubt * std::pow(outsideDots, 1.5) * running;
+  if (grid.knowledge == Knowledge::Guessed)
+    result.doubt = kGuessDoubt * running;
+  else if (grid.knowledge == Knowledge::Unknown)
+    result.doubt = result.time;
 
   whole.time += result.launches * result.time;
   whole.doubt += result.launches * result.doubt;

@@ -5,8 +5,6 @@
 #include "compiler/schedule/Tma.h"
 #include "compiler/transforms/Analysis.h"
 
-#include "llvm/ADT/MapVector.h"
-
 using namespace mlir;
 using namespace tilec::tilegpu;
 
@@ -148,19 +146,17 @@ int64_t estimateRegisters(tile::GridOp grid, ScheduleAttr schedule) {
 }
 
 SharedMemory estimateSharedMemory(tile::GridOp grid, ScheduleAttr schedule) {
-  struct Ring {
-    int64_t stageBytes = 0;
-    StagingAttr staging;
-  };
-  llvm::MapVector<int64_t, Ring> rings;
+
   SharedMemory result;
   int64_t operandBytes = 0;
   grid.walk([&](Operation *op) {
     if (auto staging = op->getAttrOfType<StagingAttr>(kStagingAttr)) {
-      rings[staging.getRing()].staging = staging;
-      rings[staging.getRing()].stageBytes += getBytes(op->getResult(0));
+      SharedMemory::Ring &ring = result.rings[staging.getRing()];
+      ring = {ring.stageBytes + getBytes(op->getResult(0)),
+              staging.getMinStages(), staging.getStages()};
     } else if (auto slots = op->getAttrOfType<IntegerAttr>(kStoreSlotsAttr)) {
-      result.bytes += slots.getInt() * schedule.getWarps() * kStoreSlotBytes;
+      // All stores share the slots.
+      result.bytes = slots.getInt() * schedule.getWarps() * kStoreSlotBytes;
     } else if (auto dot = dyn_cast<tile::DotOp>(op)) {
       int64_t bytes = 0;
       for (Value operand : listWrittenOperands(dot))
@@ -170,16 +166,14 @@ SharedMemory estimateSharedMemory(tile::GridOp grid, ScheduleAttr schedule) {
   });
   result.bytes += operandBytes;
 
-  for (const auto &[number, ring] : rings) {
-    result.stages[number] = ring.staging.getMinStages();
-    result.bytes += ring.staging.getMinStages() * ring.stageBytes;
-  }
+  for (const auto &[number, ring] : result.rings)
+    result.bytes += ring.stages * ring.stageBytes;
   int64_t capacity = findTarget(schedule.getTarget())->sharedBytes;
   for (bool grew = true; std::exchange(grew, false);) {
-    for (const auto &[number, ring] : rings) {
-      if (result.stages[number] < ring.staging.getStages() &&
+    for (auto &[number, ring] : result.rings) {
+      if (ring.stages < ring.mostStages &&
           result.bytes + ring.stageBytes <= capacity) {
-        ++result.stages[number];
+        ++ring.stages;
         result.bytes += ring.stageBytes;
         grew = true;
       }

@@ -20,9 +20,12 @@ bool hasShortSum(tile::DotOp dot);
 int64_t estimateRegisters(tile::GridOp grid, tilegpu::ScheduleAttr schedule);
 
 struct SharedMemory {
+  struct Ring {
+    int64_t stageBytes = 0, stages = 0, mostStages = 0;
+  };
   int64_t bytes = 0;
-  /// By the number of the ring.
-  llvm::SmallDenseMap<int64_t, int64_t> stages;
+  /// By their numbers.
+  std::map<int64_t, Ring> rings;
 };
 
 SharedMemory estimateSharedMemory(tile::GridOp grid,

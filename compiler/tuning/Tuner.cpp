@@ -5,6 +5,9 @@
 
 namespace tilec::tuning {
 
+/// Within this of the best an earlier candidate wins, so that shapes share
+/// code.
+constexpr double kTie = 1.015, kTieMicroseconds = 0.12;
 /// Candidates are measured if they may be within this factor of the best.
 constexpr double kLikelyFactor = 1.3;
 constexpr size_t kMostCandidates = 14, kCandidatesWithNeighbours = 2;
@@ -27,11 +30,19 @@ Ranking Tuner::rank(const Call &call) const {
     if (each.isValid)
       least = std::min(least, each.time);
   }
-  auto found = llvm::find_if(ranking.estimates, [&](const Estimate &each) {
-    return each.isValid && each.time - each.doubt <= least;
-  });
-  if (found != ranking.estimates.end())
-    ranking.best = found - ranking.estimates.begin();
+  // The author's first constants have the benefit of the model's doubt.
+  const Choice *first = nullptr;
+  for (auto [index, each] : llvm::enumerate(ranking.estimates)) {
+    if (!each.isValid)
+      continue;
+    const Choice &choice = candidates[index].choice;
+    first = first ? first : &choice;
+    double doubt = choice.constants == first->constants ? each.doubt : 0;
+    if (each.time - doubt <= (kTie * least) + kTieMicroseconds) {
+      ranking.best = index;
+      break;
+    }
+  }
   return ranking;
 }
 

@@ -18,7 +18,7 @@ quantize_int4_kernel = standard("int4_matmul", "quantize_int4")
 
 def fits(scale: Tensor, shape: tuple[int, int]) -> bool:
     """Whether `scale` has one element or `shape`, which is a row or a column."""
-    return scale.numel() == 1 or scale.shape == shape or scale.shape == (shape[0] * shape[1],)
+    return bool(scale.numel() == 1 or scale.shape == shape or scale.shape == (shape[0] * shape[1],))
 
 
 @operator
@@ -57,13 +57,15 @@ def quantize(x: Tensor, dtype: torch.dtype = torch.float8_e4m3fn, block: str = "
         return q, scale[:, None]
     if block not in ("1x128", "128x128"):
         raise ValueError(f"error: 'block' must be 'row', '1x128' or '128x128', not {block!r}")
-    return blocks_kernel(x, Q=dtype, rows=1 if block == "1x128" else 128)
+    q, scale = blocks_kernel(x, Q=dtype, rows=1 if block == "1x128" else 128)
+    return q, scale
 
 
 @operator
 def quantize_int4(weight: Tensor) -> tuple[Tensor, Tensor]:
     """A `weight` of [N, K] packed for `int4_matmul`, and its scales of [K / 128, N], rounded up."""
-    return quantize_int4_kernel(weight)
+    packed, scale = quantize_int4_kernel(weight)
+    return packed, scale
 
 
 @operator

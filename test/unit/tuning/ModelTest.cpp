@@ -57,7 +57,7 @@ TEST_F(Model, HundredsOfExtentsNeedAHandfulOfVariants) {
 TEST_F(Model, CountsUsefulWorkWhateverTheTiles) {
   Rig rig("from std.matmul import matmul");
   Tuner tuner(rig.getSubject(bindMatmul(rig, 8, 8, 8)), "", 132);
-  std::mt19937 random(1);
+  std::mt19937 random(1); // NOLINT(bugprone-random-generator-seed)
   for (int trial = 0; trial < 20; ++trial) {
     auto draw = [&] { return static_cast<double>(8 * (1 + (random() % 600))); };
     double m = draw(), n = draw(), k = draw();
@@ -74,7 +74,7 @@ TEST_F(Model, CountsUsefulWorkWhateverTheTiles) {
   }
 }
 
-TEST_F(Model, ACausalMaskHalvesAttentionAndTheAuthorsTilesStand) {
+TEST_F(Model, ACausalMaskHalvesAttention) {
   Rig rig(readExample("attention.tile"));
   auto bind = [&](bool causal) {
     return rig.bind({{"T", ElementType::BF16},
@@ -89,8 +89,38 @@ TEST_F(Model, ACausalMaskHalvesAttentionAndTheAuthorsTilesStand) {
   double full = 4.0 * 4 * 16 * 8192 * 8192 * 128;
   EXPECT_DOUBLE_EQ(estimateFirst(rig, bind(false)).flops, full);
   EXPECT_NEAR(estimateFirst(rig, bind(true)).flops / full, 0.5, 0.01);
-  for (bool causal : {false, true})
-    EXPECT_EQ(pick(rig, bind(causal)), "BM=128 BN=128");
+}
+
+TEST_F(Model, PicksTheAttentionTilesThatMeasureFastest) {
+  for (const std::string &text :
+       {readExample("attention.tile"),
+        std::string("from std.attention import attention")}) {
+    Rig rig(text);
+    bool hasMore = rig.binder.getSignature().find("E") >= 0;
+    for (auto [depth, length, causal, tiles] :
+         {std::tuple(64L, 6144L, false, "BM=192 BN=128"),
+          {64L, 6144L, true, "BM=192 BN=128"},
+          {96L, 4099L, true, "BM=128 BN=128"},
+          {128L, 1024L, false, "BM=128 BN=128"},
+          {128L, 1024L, true, "BM=128 BN=128"},
+          {128L, 6144L, false, "BM=128 BN=128"},
+          {128L, 16384L, true, "BM=128 BN=128"},
+          {256L, 8192L, false, hasMore ? "BM=128 BN=64" : "BM=128 BN=80"}}) {
+      std::vector<NamedValue> arguments{{"T", ElementType::BF16},
+                                        {"causal", causal},
+                                        {"B", 24576 / length},
+                                        {"H", 16L},
+                                        {"G", 16L},
+                                        {"S", length},
+                                        {"L", length},
+                                        {"D", depth}};
+      if (hasMore)
+        arguments.push_back({"E", depth});
+      std::string choice = pick(rig, rig.bind(arguments));
+      EXPECT_TRUE(choice.starts_with(tiles))
+          << choice << " at " << depth << " x " << length;
+    }
+  }
 }
 
 TEST_F(Model, AMemoryBoundKernelChangesOnlyForAClearGain) {
