@@ -202,10 +202,21 @@ int64_t Scheduler::countInvariantBytes(
   return bytes;
 }
 
+static bool isAnyChained(ArrayRef<tile::DotOp> dots) {
+  return llvm::any_of(dots, [](tile::DotOp first) {
+    SetVector<Operation *> dependents = getDependents(first, first->getBlock());
+    return llvm::any_of(dependents, [&](Operation *op) {
+      auto dot = dyn_cast<tile::DotOp>(op);
+      return dot && (dependents.contains(dot.getA().getDefiningOp()) ||
+                     dependents.contains(dot.getB().getDefiningOp()));
+    });
+  });
+}
+
 void Scheduler::chooseCluster() {
-  // Three warpgroups that take turns hold a stage too long to share it.
-  int64_t size =
-      wishes.cluster.value_or(takeTurns && warps > 2 * kGroupWarps ? 1 : 2);
+  // Where one dot feeds another, stages are held for long, and waiting for a
+  // neighbour's releases costs more than sharing saves.
+  int64_t size = wishes.cluster.value_or(isAnyChained(dots) ? 1 : 2);
   if (size == 1 || size == itemCtas)
     return;
   // A cluster's spare CTAs run the body too, with its stores turned off. That

@@ -54,7 +54,7 @@ struct RingPlan {
   bool inLoop;
   int64_t minStages = 1;
 
-  /// The most shared memory that it takes with this many stages.
+  /// The shared memory that it takes with this many stages.
   int64_t getBytes(int64_t stages) const;
 };
 

@@ -14,8 +14,8 @@ int64_t RingPlan::getBytes(int64_t stages) const {
   auto buffers = llvm::map_to_vector(
       loads, [](const RingLoad &l) -> Type { return l.buffer; });
   auto type = RingType::get(buffers.front().getContext(), buffers);
-  return type.getAlignment() +
-         (stages * (type.getStageBytes() + (2 * kBarrierBytes)));
+  // Rings lie in order of alignment, so there are no gaps between them.
+  return stages * (type.getStageBytes() + (2 * kBarrierBytes));
 }
 
 /// The users of `tile`, or of its transpose.
