@@ -3,7 +3,6 @@
 import numpy as np
 from kit import Case, wrapped
 
-# The lowering treats distances below 2**22 and 2**24 apart.
 STARTS = {
     "small": [0, -9, 2**22, 2**24, -(2**24), 2**31, 2**32, 2**40 + 2**16],
     "wrapping": [0, 2**62, 2**63, 2**63 + 2**22, 2**63 - 2**22, 2**63 + 2**24, 2**63 - 2**24, 2**63 + 2**32],

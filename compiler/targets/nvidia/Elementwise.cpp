@@ -222,12 +222,12 @@ void Lowering::lowerElementwise(Operation &op) {
     llvm::report_fatal_error("no lowering for " + op.getName().getStringRef());
   auto operands = llvm::map_to_vector(op.getOperands(),
                                       [&](Value value) { return get(value); });
+  if (Fragment result = emitOnIndices(*this, op, operands); !result.empty())
+    return set(op.getResult(0), result);
   if (auto compare = dyn_cast<arith::CmpIOp>(op))
     if (std::optional<Fragment> answers =
             compareWithThreshold(*this, compare, operands[0], operands[1]))
       return set(compare, *answers);
-  if (Fragment result = emitOnIndices(*this, op, operands); !result.empty())
-    return set(op.getResult(0), result);
   if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) &&
       tile::getElementBytes(op.getResult(0).getType()) == 2 &&
       operands[0].size() % 2 == 0)

@@ -15,9 +15,7 @@ namespace tilec::nvidia {
 
 /// Offsets are smaller than this.
 constexpr int64_t kMaxOffset = 1 << 20;
-/// Distances that no offsets can bridge.
-constexpr int64_t kClose = 4 * kMaxOffset, kFar = 4 * kClose;
-/// Fewer registers than this do not repay the work of narrowing.
+/// Fewer registers than this do not repay a branch.
 constexpr size_t kLeastRegisters = 16;
 
 namespace {
@@ -94,27 +92,6 @@ static Fragment emitProduct(ThreadBuilder &b, Indices left,
   return left.startAt(b, b.mul(left.first, *factor));
 }
 
-static Value isWithin(ThreadBuilder &b, Value value, int64_t radius) {
-  return b.ult(b.add(value, radius), 2 * radius);
-}
-
-/// Two `i32`s that compare as `left` and `right` do, whatever offsets are
-/// added. Only two kinds of distance matter, and only when they are short: from
-/// each other, and from where the integers wrap.
-static std::pair<Value, Value> narrowPair(ThreadBuilder &b, Value left,
-                                          Value right) {
-  auto keepNearWrap = [&](Value wide, Value otherwise) {
-    return b.select(isWithin(b, b.bitXor(wide, llvm::minIntN(64)), kFar),
-                    b.bitXor(b.resize(wide, 32), llvm::minIntN(32)), otherwise);
-  };
-  Value gap = b.sub(left, right), anchor = keepNearWrap(right, b.i32(0));
-  Value apart =
-      keepNearWrap(left, b.select(b.slt(left, right), b.i32(-kFar), kFar));
-  return {b.select(isWithin(b, gap, kClose), b.add(anchor, b.resize(gap, 32)),
-                   apart),
-          anchor};
-}
-
 /// Whether `value` is a sum of so few 32-bit numbers that it is far from
 /// wrapping.
 static bool isModest(Value value, int depth = 8) {
@@ -128,32 +105,22 @@ static bool isModest(Value value, int depth = 8) {
                       [&](Value term) { return isModest(term, depth - 1); });
 }
 
+/// Compares one register, the gap between the two, with a constant for each
+/// element. That does not tell their order if one of them may wrap.
 static Fragment emitComparison(ThreadBuilder &b, arith::CmpIPredicate predicate,
                                const Indices &left, const Indices &right) {
   using enum arith::CmpIPredicate;
-  if (llvm::is_contained({ult, ule, ugt, uge}, predicate))
+  if (predicate != eq && predicate != ne &&
+      (!llvm::is_contained({slt, sle, sgt, sge}, predicate) ||
+       !isModest(left.first) || !isModest(right.first)))
     return {};
-  if (isModest(left.first) && isModest(right.first)) {
-    // One register serves all, each with a constant of its own.
-    Value gap =
-        b.resize(b.clamp(b.sub(left.first, right.first), -kFar, kFar), 32);
-    return combine(right, left, /*subtracts=*/true).map([&](int64_t offset) {
-      return b.compare(predicate, gap, offset);
-    });
-  }
-  if (left.offsets.size() < kLeastRegisters)
-    return {};
-  auto [leftFirst, rightFirst] = narrowPair(b, left.first, right.first);
-  Fragment lefts = left.startAt(b, leftFirst),
-           rights = right.startAt(b, rightFirst), results;
-  // Equal registers must stay one value, or a mask would cut a vector up.
-  DenseMap<std::pair<Value, Value>, Value> known;
-  for (auto [x, y] : llvm::zip_equal(lefts, rights)) {
-    Value &result = known[{x, y}];
-    result = result ? result : b.compare(predicate, x, y);
-    results.push_back(result);
-  }
-  return results;
+  // LLVM would see through a truncation, and compare in 64 bits again.
+  Value gap = b.purePtx(
+      "cvt.u32.u64 $0, $1;", b.getI32Type(),
+      b.clamp(b.sub(left.first, right.first), -2 * kMaxOffset, 2 * kMaxOffset));
+  return combine(right, left, /*subtracts=*/true).map([&](int64_t offset) {
+    return b.compare(predicate, gap, offset);
+  });
 }
 
 /// A GPU adds floats many times as fast as it converts 64-bit integers.
@@ -174,8 +141,8 @@ static Fragment emitFloats(ThreadBuilder &b, const Indices &indices) {
     return indices.map(
         [&](int64_t offset) { return convert(b.add(indices.first, offset)); });
   };
-  return b.ifThenElse(isWithin(b, indices.first, 1 << 24), addExactly,
-                      convertEach);
+  Value isExact = b.ult(b.add(indices.first, 1 << 24), 2 << 24);
+  return b.ifThenElse(isExact, addExactly, convertEach);
 }
 
 Fragment emitOnIndices(ThreadBuilder &b, Operation &op,
