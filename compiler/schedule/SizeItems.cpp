@@ -2,6 +2,8 @@
 
 #include "dialects/tilegpu/Layout.h"
 
+#include <numeric>
+
 using namespace mlir;
 using tilec::tilegpu::kWarpLanes;
 
@@ -10,6 +12,10 @@ namespace tilec {
 constexpr int64_t kMaxCtas = 8, kMaxWarps = 32;
 /// Past this many warps, barriers cost more than registers do.
 constexpr int64_t kUsualWarps = 8;
+/// This many elements of the largest tile for each thread keep memory busy.
+constexpr int64_t kWarpElements = 32 * kWarpLanes;
+/// The registers of such a CTA that tiles may take.
+constexpr int64_t kTileRegisters = 192 * kWarpLanes * kUsualWarps;
 
 /// Whether `op` sends a tile through shared memory, of which each CTA of a
 /// cluster would need a whole copy.
@@ -27,10 +33,45 @@ int64_t countLargestTile(tile::GridOp grid) {
   return elements;
 }
 
-/// How many parts of `size` it takes to cover the largest tile, as a power of
-/// two.
-static int64_t countParts(tile::GridOp grid, int64_t size) {
-  return llvm::PowerOf2Ceil(llvm::divideCeil(countLargestTile(grid), size));
+/// The most registers that tiles take at once, in all threads together.
+static int64_t countLiveRegisters(tile::GridOp grid) {
+  DenseMap<Operation *, int64_t> starts, ends;
+  int64_t now = 0;
+  grid.walk([&](Operation *op, const WalkStage &stage) {
+    if (stage.isBeforeAllRegions())
+      starts[op] = now++;
+    ends[op] = now;
+  });
+  SmallVector<int64_t> changes(now + 1);
+  auto add = [&](Value value, int64_t birth) {
+    if (!isa<RankedTensorType>(value.getType()) ||
+        isa_and_present<arith::ConstantOp, tile::BroadcastOp>(
+            value.getDefiningOp()))
+      return;
+    int64_t death = birth;
+    for (Operation *user : value.getUsers())
+      death = std::max(
+          death, ends[value.getParentBlock()->findAncestorOpInBlock(*user)]);
+    int64_t registers = llvm::product_of(tile::getShape(value)) *
+                        tile::getElementBytes(value.getType()) / 4;
+    changes[birth] += registers;
+    changes[death] -= registers;
+  };
+  grid.walk([&](Block *block) {
+    for (Value argument : block->getArguments())
+      add(argument, starts[block->getParentOp()] + 1);
+    for (Operation &op : *block)
+      for (Value result : op.getResults())
+        add(result, ends[&op]);
+  });
+  std::partial_sum(changes.begin(), changes.end(), changes.begin());
+  return *llvm::max_element(changes);
+}
+
+/// How many parts of `size` it takes to cover `total`, as a power of two.
+static int64_t countParts(int64_t total, int64_t size) {
+  return llvm::PowerOf2Ceil(
+      std::max<int64_t>(llvm::divideCeil(total, size), 1));
 }
 
 int64_t chooseItemCtas(tile::GridOp grid, const Target &target,
@@ -44,11 +85,16 @@ int64_t chooseItemCtas(tile::GridOp grid, const Target &target,
           })
           .wasInterrupted())
     return 1;
-  return std::min(countParts(grid, 64 * kUsualWarps * kWarpLanes), kMaxCtas);
+  int64_t forElements =
+              countParts(countLargestTile(grid), kUsualWarps * kWarpElements),
+          forRegisters = countParts(countLiveRegisters(grid), kTileRegisters);
+  // Threads take twice their share before a cluster is worth its cost.
+  return std::min(std::max(forElements > 2 ? forElements : 1, forRegisters),
+                  kMaxCtas);
 }
 
 int64_t chooseItemWarps(tile::GridOp grid, int64_t ctas) {
-  int64_t warps = countParts(grid, 32 * kWarpLanes * ctas);
+  int64_t warps = countParts(countLargestTile(grid), kWarpElements * ctas);
   return warps <= kUsualWarps ? warps : std::min(warps / 2, kMaxWarps);
 }
 
