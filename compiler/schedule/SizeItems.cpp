@@ -12,10 +12,10 @@ namespace tilec {
 constexpr int64_t kMaxCtas = 8, kMaxWarps = 32;
 /// Past this many warps, barriers cost more than registers do.
 constexpr int64_t kUsualWarps = 8;
-/// This many elements of the largest tile for each thread keep memory busy.
-constexpr int64_t kWarpElements = 32 * kWarpLanes;
-/// The registers of such a CTA that tiles may take.
-constexpr int64_t kTileRegisters = 192 * kWarpLanes * kUsualWarps;
+/// 20 to 40 elements of the largest tile for each thread keep memory busy.
+constexpr int64_t kWarpElements = 40 * kWarpLanes;
+/// Half an SM's, so that one CTA can load while another computes.
+constexpr int64_t kCtaRegisters = 32768;
 
 /// Whether `op` sends a tile through shared memory, of which each CTA of a
 /// cluster would need a whole copy.
@@ -85,12 +85,10 @@ int64_t chooseItemCtas(tile::GridOp grid, const Target &target,
           })
           .wasInterrupted())
     return 1;
-  int64_t forElements =
-              countParts(countLargestTile(grid), kUsualWarps * kWarpElements),
-          forRegisters = countParts(countLiveRegisters(grid), kTileRegisters);
-  // Threads take twice their share before a cluster is worth its cost.
-  return std::min(std::max(forElements > 2 ? forElements : 1, forRegisters),
-                  kMaxCtas);
+  return std::min(
+      std::max(countParts(countLargestTile(grid), kUsualWarps * kWarpElements),
+               countParts(countLiveRegisters(grid), kCtaRegisters)),
+      kMaxCtas);
 }
 
 int64_t chooseItemWarps(tile::GridOp grid, int64_t ctas) {
