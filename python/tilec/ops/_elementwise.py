@@ -49,7 +49,11 @@ def as_long_rows(*tensors: Tensor) -> list[Tensor]:
     return [as_rows(each) for each in tensors]
 
 
-@operator(backward=lambda grad, seed, p: drop(grad, seed, p))
+def drop_again(grad: Tensor, seed: Tensor, p: float) -> Tensor:
+    return drop(grad, seed, p)
+
+
+@operator(backward=drop_again)
 def drop(x: Tensor, seed: Tensor, p: float) -> Tensor:
     y = x.new_empty(x.shape)
     dropout_kernel(x.reshape(-1), seed, y.view(-1), p)
