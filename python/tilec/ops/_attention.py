@@ -110,7 +110,8 @@ def differentiate(
     options = causal, at_end, window, scale, cap, score, score_slope, needs[3]
     # Tensor cores are fed by the row, and the gradient of a sum has no rows.
     grad = grad if grad.stride(3) == 1 else grad.contiguous()
-    *results, dbias = attention_backward(grad, grads[1], *output, q, k, v, bias, slopes, q_starts, k_starts, *options)
+    tensors = grad, grads[1], *output, q, k, v, bias, slopes, q_starts, k_starts
+    *results, dbias = attention_backward(*tensors + options)
     return *results, dbias if needs[3] else None
 
 
@@ -201,7 +202,7 @@ def check_gradient(given: dict[str, Any], q: Tensor) -> None:
         raise ValueError("error: the gradient of 'score' needs 'score_slope', its derivative by s")
 
 
-def expect_positive(name: str, value: Any, kinds: type | tuple[type, ...]) -> Any:
+def expect_positive(name: str, value: Any, kinds: Any) -> Any:
     """The kernels take 0 for an option that is off."""
     if value is None:
         return 0

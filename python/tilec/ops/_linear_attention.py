@@ -33,7 +33,8 @@ def by_rows(grad: Tensor) -> Tensor:
 
 @operator
 def based_backward(grad: Tensor, q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    return based_backward_kernel(q, k, v, by_rows(grad))
+    dq, dk, dv = based_backward_kernel(q, k, v, by_rows(grad))
+    return dq, dk, dv
 
 
 @operator(backward=lambda grad, q, k, v: based_backward(grad, q, k, v))
@@ -48,11 +49,14 @@ def based_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
 def hedgehog_backward(
     grad: Tensor, o: Tensor, totals: Tensor, q: Tensor, k: Tensor, v: Tensor, q_map: Tensor, k_map: Tensor
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
-    return hedgehog_backward_kernel(q, k, v, q_map, k_map, o, totals, by_rows(grad))
+    dq, dk, dv, dq_map, dk_map = hedgehog_backward_kernel(q, k, v, q_map, k_map, o, totals, by_rows(grad))
+    return dq, dk, dv, dq_map, dk_map
 
 
 @operator(
-    backward=lambda grads, output, q, k, v, q_map, k_map: hedgehog_backward(grads[0], *output, q, k, v, q_map, k_map)
+    backward=lambda grads, output, q, k, v, q_map, k_map: hedgehog_backward(
+        grads[0], output[0], output[1], q, k, v, q_map, k_map
+    )
 )
 def hedgehog_forward(
     q: Tensor, k: Tensor, v: Tensor, q_map: Tensor, k_map: Tensor, eps: float
