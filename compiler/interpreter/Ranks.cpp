@@ -19,9 +19,11 @@ struct Rota {
     changed.wait(mutex, [&] { return current == rank; });
   }
   void advance() {
-    for (size_t tried = 0; tried < hasEnded.size(); ++tried)
-      if (!hasEnded[current = (current + 1) % hasEnded.size()])
+    for (size_t tried = 0; tried < hasEnded.size(); ++tried) {
+      current = (current + 1) % hasEnded.size();
+      if (!hasEnded[current])
         break;
+    }
     changed.notify_all();
   }
 

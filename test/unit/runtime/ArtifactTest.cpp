@@ -10,6 +10,7 @@
 #include <set>
 
 namespace tilec::records {
+namespace {
 
 struct Older {
   int first = 0;
@@ -18,11 +19,10 @@ struct Newer {
   int first = 0;
   uint32_t second = 7;
 };
-static void listFields(auto &io, Older &value) { io(value.first); }
-static void listFields(auto &io, Newer &value) {
-  io(value.first, value.second);
-}
+void listFields(auto &io, Older &value) { io(value.first); }
+void listFields(auto &io, Newer &value) { io(value.first, value.second); }
 
+} // namespace
 } // namespace tilec::records
 
 namespace {
