@@ -20,4 +20,5 @@ def cases():
         tests = (near, m < n, m >= n * 3, m == n, m - n <= 7, m + 5 > n, n - m != row_j, m + n < column_i)
         flags = sum(test.astype(np.uint8) << bit for bit, test in enumerate(reversed(tests)))
         expect = {"flags": flags, "gaps": (m - n).astype(np.float32), "low": (m * -2 + n).astype(np.int32)}
+        expect["distances"] = np.abs(m - n).astype(np.float32)
         yield Case("compare", label, {"rows": rows, "columns": columns}, expect)

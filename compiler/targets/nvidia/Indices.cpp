@@ -124,31 +124,56 @@ static Fragment emitComparison(ThreadBuilder &b, arith::CmpIPredicate predicate,
 }
 
 /// A GPU adds floats many times as fast as it converts 64-bit integers.
-static Fragment emitFloats(ThreadBuilder &b, const Indices &indices) {
+static Fragment emitFloats(ThreadBuilder &b, const Indices &indices,
+                           bool absolute) {
   auto convert = [&](Value integer) -> Value {
     return arith::SIToFPOp::create(b, b.getF32Type(), integer);
   };
   auto addExactly = [&] {
     Value first = convert(b.resize(indices.first, 32));
     return indices.map([&](int64_t offset) -> Value {
-      return arith::AddFOp::create(
+      Value sum = arith::AddFOp::create(
           b, first,
           arith::ConstantOp::create(
               b, b.getF32FloatAttr(static_cast<float>(offset))));
+      return absolute ? LLVM::FAbsOp::create(b, sum) : sum;
     });
   };
   auto convertEach = [&] {
-    return indices.map(
-        [&](int64_t offset) { return convert(b.add(indices.first, offset)); });
+    return indices.map([&](int64_t offset) {
+      Value index = b.add(indices.first, offset);
+      return convert(absolute ? LLVM::AbsOp::create(b, index.getType(), index,
+                                                    /*is_int_min_poison=*/false)
+                              : index);
+    });
   };
   Value isExact = b.ult(b.add(indices.first, 1 << 24), 2 << 24);
   return b.ifThenElse(isExact, addExactly, convertEach);
 }
 
+/// Converts indices, or their absolute values, to `f32`.
+static Fragment emitConversion(ThreadBuilder &b, tile::ConvertOp op,
+                               Fragment source) {
+  bool absolute = llvm::all_of(
+      source, [](Value index) { return index.getDefiningOp<LLVM::AbsOp>(); });
+  if (absolute)
+    for (Value &index : source)
+      index = index.getDefiningOp()->getOperand(0);
+  std::optional<Indices> indices = Indices::match(source);
+  if (!indices || indices->isUniform() ||
+      !indices->first.getType().isInteger(64) ||
+      !getElementTypeOrSelf(op.getType()).isF32() || op.getIsUnsigned() ||
+      source.size() < kLeastRegisters)
+    return {};
+  return emitFloats(b, *indices, absolute);
+}
+
 Fragment emitOnIndices(ThreadBuilder &b, Operation &op,
                        ArrayRef<Fragment> operands) {
+  if (auto conversion = dyn_cast<tile::ConvertOp>(op))
+    return emitConversion(b, conversion, operands.front());
   if (!isa<arith::AddIOp, arith::SubIOp, arith::MulIOp, arith::TruncIOp,
-           arith::CmpIOp, tile::ConvertOp>(op))
+           arith::CmpIOp>(op))
     return {};
   std::optional<Indices> left = Indices::match(operands.front()),
                          right = Indices::match(operands.back());
@@ -169,12 +194,8 @@ Fragment emitOnIndices(ThreadBuilder &b, Operation &op,
 
   if (!left->first.getType().isInteger(64))
     return {};
-  if (auto comparison = dyn_cast<arith::CmpIOp>(op))
-    return emitComparison(b, comparison.getPredicate(), *left, *right);
-  return result.isF32() && left->offsets.size() >= kLeastRegisters &&
-                 !cast<tile::ConvertOp>(op).getIsUnsigned()
-             ? emitFloats(b, *left)
-             : Fragment();
+  return emitComparison(b, cast<arith::CmpIOp>(op).getPredicate(), *left,
+                        *right);
 }
 
 } // namespace tilec::nvidia
