@@ -11,6 +11,9 @@ using namespace tilec::tilegpu;
 
 namespace tilec::tuning {
 
+/// The estimate of registers errs high: it holds a value in its widest form.
+constexpr int64_t kRegisterSlack = 16;
+
 static double countElements(Value tile) {
   return static_cast<double>(llvm::product_of(tile::getShape(tile)));
 }
@@ -178,8 +181,8 @@ void Counter::countGrid(tile::GridOp op, const Sampled &launches) {
                    .clusterAxis = schedule.getClusterAxis(),
                    .itemCtas = schedule.getItemCtas(),
                    .registers = std::min(registers, budget.entry),
-                   .spilledRegisters =
-                       std::max<int64_t>(registers - budget.consumer, 0),
+                   .spilledRegisters = std::max<int64_t>(
+                       registers - budget.consumer - kRegisterSlack, 0),
                    .sharedBytes = shared.bytes};
   Knowledge outside = knowledge;
   Block *item = nullptr;
