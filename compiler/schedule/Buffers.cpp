@@ -59,7 +59,7 @@ namespace {
 class Shuffle {
 public:
   /// Starts from the order in which `inner` is contiguous.
-  Shuffle(RankedTensorType tile, const Layout &target, unsigned inner);
+  Shuffle(RankedTensorType tile, Layout target, unsigned inner);
 
   /// Whether there are enough binary digits to fill a row.
   bool isPossible() const { return bits.size() >= columnBits; }
@@ -88,10 +88,10 @@ private:
 
 } // namespace
 
-Shuffle::Shuffle(RankedTensorType tile, const Layout &target, unsigned inner)
+Shuffle::Shuffle(RankedTensorType tile, Layout target, unsigned inner)
     : element(tile.getElementType()),
       columnBits(llvm::Log2_64(kPassBytes / tile::getElementBytes(tile))),
-      from(getLayout(tile)), to(target) {
+      from(getLayout(tile)), to(std::move(target)) {
   SmallVector<int64_t> innerBits;
   for (auto [axis, size] : llvm::enumerate(tile.getShape())) {
     int64_t rest = rests.emplace_back(shape.size());
