@@ -13,6 +13,19 @@ constexpr int64_t kMaxDivisor = 16;
 /// Bounds the time spent on one question.
 constexpr int kMaxDepth = 10;
 
+/// The first and the next value of `value`, if a `for` loop carries or gives
+/// it.
+static std::optional<std::pair<Value, Value>> getCarried(Value value) {
+  auto argument = dyn_cast<BlockArgument>(value);
+  auto loop = dyn_cast<scf::ForOp>(argument ? argument.getOwner()->getParentOp()
+                                            : value.getDefiningOp());
+  if (!loop)
+    return std::nullopt;
+  unsigned slot = argument ? argument.getArgNumber() - 1
+                           : cast<OpResult>(value).getResultNumber();
+  return std::pair(loop.getInitArgs()[slot], loop.getYieldedValues()[slot]);
+}
+
 static int64_t getDivisor(Value value, int depth) {
   APInt constant;
   if (matchPattern(value, m_ConstantInt(&constant)))
@@ -23,6 +36,9 @@ static int64_t getDivisor(Value value, int depth) {
   auto of = [&](Value operand) { return getDivisor(operand, depth - 1); };
   if (scf::ForOp loop = scf::getForInductionVarOwner(value))
     return std::min(of(loop.getLowerBound()), of(loop.getStep()));
+  // A rotated loop carries its last index, whose divisor plans have relied on.
+  if (auto carried = getCarried(value))
+    return std::min(of(carried->first), of(carried->second));
   Operation *op = value.getDefiningOp();
   if (!op)
     return 1;
