@@ -42,4 +42,4 @@ add_tile_library(TileFrontend
   builtins/Scalars.cpp
   builtins/Shapes.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/StandardLibrary.cpp
-  LINK TileDialect TileSyntax)
+  LINK TileDialect TileRuntime TileSyntax)

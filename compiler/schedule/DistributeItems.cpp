@@ -71,17 +71,24 @@ private:
 /// The position of the item that a cluster takes at `turn`, where items grow or
 /// shrink along `axis`. They are lined up as last, first, last but one, second,
 /// and so on, and a cluster takes two neighbours, so all do about the same
-/// work. The last round or two deal out single items as far as they go.
+/// work.
+///
+/// Its `seat` among two rounds' items moves on by one each turn, so that it
+/// does not meet the same pair of every row. The last two rounds deal out
+/// single items as far as they go.
 static SmallVector<Value> getPairedPosition(TileBuilder &b,
                                             const ItemOrder &order, Value count,
                                             int64_t axis, Value turn,
-                                            Value isSecond, ProgramOp program) {
+                                            Value seat, ProgramOp program) {
   Value cluster = program.getClusterIndex(),
         clusters = program.getClusterCount();
+  Value isSecond = b.bitAnd(seat, 1);
   Value first = b.sub(b.sub(turn, cluster), b.mul(isSecond, clusters));
   Value pairs = b.smax(b.sub(b.sub(order.getTotal(), first), clusters), 0);
-  Value item =
-      b.add(b.add(first, cluster), b.add(b.smin(cluster, pairs), isSecond));
+  Value item = b.add(
+      first,
+      b.select(b.slt(pairs, clusters),
+               b.add(cluster, b.add(b.smin(cluster, pairs), isSecond)), seat));
 
   SmallVector<Value> position = order.getPosition(b, item);
   Value place = position.pop_back_val(), last = b.sub(count, 1);
@@ -252,7 +259,7 @@ static void distribute(tile::GridOp grid, ScheduleAttr schedule) {
   } else {
     SmallVector<Value> carried;
     if (uneven >= 0)
-      carried.push_back(b.boolean(false));
+      carried.push_back(b.shl(b.resize(program.getClusterIndex(), 32), 1));
     scf::ForOp loop =
         createItemLoop(b, program.getClusterIndex(), order.getTotal(),
                        program.getClusterCount(), carried);
@@ -261,10 +268,13 @@ static void distribute(tile::GridOp grid, ScheduleAttr schedule) {
     if (uneven < 0) {
       position = order.getPosition(b, turn);
     } else {
-      Value isSecond = loop.getRegionIterArg(0);
-      b.setInsertionPoint(scf::YieldOp::create(b, b.bitXor(isSecond, 1)));
+      Value seat = loop.getRegionIterArg(0), next = b.add(seat, 1);
+      Value wraps =
+          b.eq(b.shr(next, 1), b.resize(program.getClusterCount(), 32));
+      b.setInsertionPoint(
+          scf::YieldOp::create(b, b.select(wraps, b.i32(0), next)));
       position = getPairedPosition(b, order, counts.back(), uneven, turn,
-                                   b.resize(isSecond, 64), program);
+                                   b.resize(seat, 64), program);
     }
     Value isReal;
     if (cluster > 1) {
