@@ -85,7 +85,7 @@ func.func @pick(%buffer: !buffer, %index: tensor<4xi32>) {
 
 !piece = !tilegpu.buffer<8x16xf32, inner 1, row_bytes 32>
 func.func @piece(%t: tensor<8x16xf32>, %map: !tilegpu.tensor_map, %n: i64) {
-  // expected-error @+1 {{a piece of one slab}}
+  // expected-error @+1 {{a piece that is a matrix of one slab}}
   tilegpu.bulk_store %t, %map[%n, %n] along [1, 0] through 1 of !piece : tensor<8x16xf32>
   return
 }
