@@ -8,6 +8,7 @@ add_tile_library(TileSchedule
   ChooseSchedule.cpp
   DeferDots.cpp
   DistributeItems.cpp
+  EmptyLoops.cpp
   ExpandShapeOps.cpp
   FormBulkStores.cpp
   HostScalars.cpp

@@ -1,8 +1,11 @@
+#include "compiler/schedule/EmptyLoops.h"
 #include "compiler/schedule/OverlapInBlock.h"
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Registers.h"
 #include "compiler/transforms/Analysis.h"
 #include "compiler/transforms/TileBuilder.h"
+
+#include "mlir/Dialect/UB/IR/UBOps.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -81,7 +84,11 @@ static void applyOverlap(scf::ForOp loop, const OverlapPlan &plan) {
   loop->replaceAllUsesWith(guard);
   loop->moveBefore(guard.thenBlock(), guard.thenBlock()->end());
   b.setInsertionPointToEnd(guard.elseBlock());
-  scf::YieldOp::create(b, loop.getInitArgs());
+  SmallVector<Value> unchanged(loop.getInitArgs());
+  if (loop->hasAttr(kNeverEmptyAttr))
+    for (Value &value : unchanged)
+      value = ub::PoisonOp::create(b, value.getType());
+  scf::YieldOp::create(b, unchanged);
 
   b.setInsertionPointToStart(loop.getBody());
   Value isLater = b.ne(loop.getInductionVar(), loop.getLowerBound());

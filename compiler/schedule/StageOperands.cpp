@@ -1,4 +1,5 @@
 #include "compiler/schedule/Buffers.h"
+#include "compiler/schedule/EmptyLoops.h"
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Plan.h"
 #include "compiler/schedule/Tma.h"
@@ -227,6 +228,7 @@ void DotPlacer::place(tile::DotOp dot) {
 }
 
 static void stageOperands(ProgramOp program) {
+  program.walk(runAtLeastOnce);
   llvm::MapVector<int64_t, SmallVector<tile::LoadOp>> rings;
   program.walk([&](tile::LoadOp load) {
     if (StagingAttr staging = getStaging(load))
