@@ -9,7 +9,7 @@ using namespace mlir;
 namespace tilec {
 
 /// Each takes one or more of a launch's parameters, which are few.
-constexpr size_t kMaxDivisors = 16, kMaxHostValues = 32;
+constexpr size_t kMaxDivisions = 32, kMaxHostValues = 32;
 constexpr int kMaxDepth = 16;
 
 Divisor Divisor::get(TileBuilder &b, Value value) {
@@ -73,7 +73,8 @@ static Value divideSigned(Operation *op, const Divisor &size) {
 void divideByReciprocals(tile::GridOp grid) {
   SmallVector<Operation *> divisions;
   grid.walk([&](Operation *op) {
-    if (isa<arith::FloorDivSIOp, arith::CeilDivSIOp, arith::RemSIOp>(op) &&
+    if (divisions.size() < kMaxDivisions &&
+        isa<arith::FloorDivSIOp, arith::CeilDivSIOp, arith::RemSIOp>(op) &&
         op->getResult(0).getType().isInteger(64) &&
         !matchPattern(op->getOperand(1), m_Constant()))
       divisions.push_back(op);
@@ -82,8 +83,7 @@ void divideByReciprocals(tile::GridOp grid) {
   for (Operation *op : divisions) {
     Value by = op->getOperand(1);
     if (!sizes.contains(by)) {
-      if (sizes.size() == kMaxDivisors || moveToHost(op->getResult(0), grid) ||
-          !moveToHost(by, grid))
+      if (moveToHost(op->getResult(0), grid) || !moveToHost(by, grid))
         continue;
       TileBuilder host(grid);
       sizes[by] = Divisor::get(host, negateIf(host, host.slt(by, 0), by));

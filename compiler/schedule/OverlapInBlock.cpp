@@ -293,9 +293,11 @@ void Flight::visit(Operation *op) {
       --count;
   if (auto found = room.find(op); found != room.end()) {
     size_t kept = groups.size();
-    for (int64_t left = found->second; kept > count; --kept)
-      if (groups[kept - 1].held > 0 && (left -= groups[kept - 1].held) < 0)
+    for (int64_t left = found->second; kept > count; --kept) {
+      left -= groups[kept - 1].held;
+      if (groups[kept - 1].held > 0 && left < 0)
         break;
+    }
     count = kept;
   }
   if (count > 0)

@@ -25,8 +25,9 @@ SetVector<Operation *> getDependents(Value value, Block *block) {
         dependents.insert(block->findAncestorOpInBlock(*user));
   };
   addUsers(value.getUsers());
-  for (size_t next = 0; next < dependents.size(); ++next)
-    addUsers(dependents[next]->getUsers());
+  size_t next = 0;
+  while (next < dependents.size())
+    addUsers(dependents[next++]->getUsers());
   return dependents;
 }
 

@@ -109,7 +109,7 @@ static void mergeSmallRings(RingGroups &groups) {
         first->isBeforeInBlock(start) || end->isBeforeInBlock(last) ||
         8 * small.second.getBytes(1) > large.second.getBytes(1))
       return false;
-    return llvm::all_of(small.second.loads, [&](RingLoad rider) {
+    return llvm::all_of(small.second.loads, [&](const RingLoad &rider) {
       return llvm::all_of(rider.load->getOperands(), [&](Value operand) {
         return isKnownBefore(operand, start);
       });
