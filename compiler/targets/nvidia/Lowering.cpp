@@ -3,6 +3,7 @@
 #include "compiler/schedule/Registers.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -183,6 +184,43 @@ void Lowering::setAll(ValueRange values, ValueRange registers) {
   }
 }
 
+/// LLVM and ptxas take more than linear time over a basic block. So a long run
+/// of accesses is cut into stretches, which are too long for that to slow them.
+constexpr size_t kLongRun = 64, kStretch = 16;
+
+/// Ends a basic block, with a loop that neither tool can tell runs once.
+static void endBasicBlock(ThreadBuilder &b) {
+  auto loop =
+      scf::WhileOp::create(b, TypeRange(), ValueRange(), nullptr, nullptr);
+  b.setInsertionPointToStart(loop.getBeforeBody());
+  b.syncWarp();
+  scf::ConditionOp::create(
+      b, b.eq(b.shuffle(b.lane, NVVM::ShflKind::idx, b.i32(0)), 1),
+      ValueRange());
+  b.setInsertionPointToStart(loop.getAfterBody());
+  scf::YieldOp::create(b);
+  b.setInsertionPointAfter(loop);
+}
+
+/// Lowers `op` from fresh copies of its tensor's strides and extents, so that
+/// its addresses are not worked out before the loop, with all the others.
+static void lowerInPlace(Lowering &b, tile::AccessOpInterface op) {
+  SmallVector<Value> values(op.getExtents());
+  values.push_back(op.getMemory());
+  SmallVector<std::pair<Value, Fragment>> originals;
+  for (Value value : values) {
+    originals.emplace_back(value, b.get(value));
+    b.set(value, llvm::map_to_vector(b.get(value), [&](Value part) {
+            return matchPattern(part, m_Constant())
+                       ? part
+                       : b.updatePtx("", part).front();
+          }));
+  }
+  b.lowerOp(*op);
+  for (auto &[value, fragment] : llvm::reverse(originals))
+    b.set(value, fragment);
+}
+
 Fragment Lowering::lowerBlock(Block &block, ValueRange arguments) {
   Location outer = getLoc();
   setAll(block.getArguments(), arguments);
@@ -192,8 +230,19 @@ Fragment Lowering::lowerBlock(Block &block, ValueRange arguments) {
   if (isa<scf::ForOp>(block.getParentOp()) &&
       contains<MmaAsyncOp>(block.getParentOp()))
     lane = updatePtx("", lane).front();
-  for (Operation &op : block.without_terminator())
-    lowerOp(op);
+  bool isLong =
+      llvm::range_size(block.getOps<tile::AccessOpInterface>()) > kLongRun;
+  size_t accesses = 0;
+  for (Operation &op : block.without_terminator()) {
+    auto access = dyn_cast<tile::AccessOpInterface>(op);
+    if (!isLong || !access) {
+      lowerOp(op);
+      continue;
+    }
+    if (++accesses % kStretch == 0)
+      endBasicBlock(*this);
+    lowerInPlace(*this, access);
+  }
   setLoc(outer);
   return getAll(block.getTerminator()->getOperands());
 }
