@@ -4,6 +4,7 @@
 #   LLVM, MLIR and C++ libraries   apt if it has them, else conda-forge in .deps/conda
 #   NumPy and the linters          .deps/venv
 #   PyTorch for the CPU, pytest    conda-forge in .deps/python, as PyPI's needs gigabytes of CUDA
+#   transformers, nanobind         PyPI in .deps/python
 #   ptxas, libdevice, nvdisasm     the CUDA Toolkit's, else NVIDIA's wheels in .deps/cuda
 #
 # TILEC_PACKAGES=conda leaves apt alone.
@@ -22,7 +23,7 @@ conda_packages=(
 )
 python_packages=(mypy==2.5.0 'numpy>=2,<3' ruff==0.17.8)
 package_test_packages=(pip pytest python=3.12 pytorch-cpu=2.13)
-package_build_packages=(nanobind==2.15.0)
+package_pypi_packages=(nanobind==2.15.0 'transformers==5.17.*')
 # Cubins from this ptxas load on any driver for CUDA 13.
 cuda_version='13.0.*'
 
@@ -100,10 +101,10 @@ install_python_packages() {
 }
 
 install_pytorch() {
-  is_current python "${package_test_packages[@]}" "${package_build_packages[@]}" && return
+  is_current python "${package_test_packages[@]}" "${package_pypi_packages[@]}" && return
   create_conda_folder python "${package_test_packages[@]}"
-  pip_install python "${package_build_packages[@]}"
-  mark_current python "${package_test_packages[@]}" "${package_build_packages[@]}"
+  pip_install python "${package_pypi_packages[@]}"
+  mark_current python "${package_test_packages[@]}" "${package_pypi_packages[@]}"
 }
 
 has_cuda_tool() {
