@@ -166,6 +166,20 @@ def test_int4_weights(device, dtype):
     assert_equal(generated(x[0], packed, scale, bias=bias), want[0])
 
 
+def test_of_a_scaled_product_only_the_bias_has_a_gradient():
+    x, bias = integers(4, 16).requires_grad_(), integers(4).requires_grad_()
+    q, scale = ops.quantize(x)
+    fixed = q.detach(), q.detach().T, scale.detach(), scale.detach().T
+    ops.scaled_matmul(*fixed, bias, torch.float32).sum().backward()
+    assert bias.grad.tolist() == [4] * 4
+    with pytest.raises(RuntimeError, match="'scaled_matmul' has no gradient for 'a'.*detach it"):
+        ops.scaled_matmul(q, *fixed[1:]).sum().backward()
+    with pytest.raises(RuntimeError, match="'quantize' has no gradient for 'x'"):
+        scale.sum().backward()
+    with pytest.raises(RuntimeError, match="'quantize_int4' has no gradient for 'weight'"):
+        ops.quantize_int4(x.half())[1].sum().backward()
+
+
 def test_operators_compile_whole(device):
     def layers(x, weight, bias):
         y = ops.matmul(x, weight, bias, "relu")[0]

@@ -123,6 +123,33 @@ def test_an_edited_gradient_gets_another_name_for_torch_compiles_cache():
     assert find_name(lambda grad: 2 * grad)[:25] != find_name(lambda grad: 3 * grad)[:25]
 
 
+PRODUCTS = [
+    (ops.matmul, lambda a, b, bias: torch.addmm(bias, a, b), [(5, 8), (8, 3), (3,)]),
+    (ops.conv2d, torch.conv2d, [(1, 8, 3, 3), (4, 8, 2, 2), (4,)]),
+    (lambda a, b: ops.grouped_matmul(a, b=b, ends=a.new_tensor([5]).int()), lambda a, b: a @ b[0], [(5, 8), (1, 8, 3)]),
+]
+
+
+@pytest.mark.parametrize(("ours", "theirs", "shapes"), PRODUCTS, ids=["matmul", "conv2d", "grouped_matmul"])
+def test_products_follow_autocast(device, ours, theirs, shapes):
+    inputs = [integers(*shape, device=device) for shape in shapes]
+    inputs[0] = inputs[0].half()
+    with torch.autocast(device, torch.bfloat16):
+        want = with_gradients(theirs, *inputs)
+        assert want[0].dtype == torch.bfloat16
+        assert_close(with_gradients(ours, *inputs), want)
+        assert_close(with_gradients(compiled(ours, device), *inputs), want)
+
+
+def test_autocast_leaves_other_types():
+    x = integers(4, 4)
+    with torch.autocast("cpu"):
+        assert ops.matmul(x.double(), x.double()).dtype == torch.float64
+        assert ops.matmul(x.char(), x.char()).dtype == torch.int32
+        with torch.autocast("cpu", enabled=False):
+            assert ops.matmul(x, x).dtype == torch.float32
+
+
 def test_misuse():
     x = torch.ones(4, requires_grad=True)
     with pytest.raises(RuntimeError, match="'halves' has no gradient"):
@@ -133,6 +160,8 @@ def test_misuse():
         ops.operator(k.axpy, backward=lambda grad, beta: grad)
     with pytest.raises(TypeError, match="cannot have a 'backward'"):
         ops.operator(k.accumulate, backward=lambda grad: grad)
+    with pytest.raises(TypeError, match="'autocast' names 'beta'"):
+        ops.operator(k.axpy, autocast=("beta",))
     with pytest.raises(TypeError, match="a kernel or a function"):
         ops.operator(k)
     with pytest.raises(ValueError, match="'b'"):

@@ -20,6 +20,12 @@ def activation_backward(grad: Tensor, x: Tensor, activation: str) -> Tensor:
     return activation_backward_kernel(grad.reshape(-1), x.reshape(-1), activation=activation).view(x.shape)
 
 
+def add_rows(x: Tensor) -> Tensor:
+    """The sum over all dimensions but the last."""
+    rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    return product(rows.new_ones(1, rows.shape[0]), rows, None, "none", "full")[0]
+
+
 def product_backward(
     grad: Tensor, a: Tensor, b: Tensor, bias: Tensor | None, activation: str, precision: str, needs: tuple[bool, ...]
 ) -> tuple[Tensor | None, ...]:
@@ -32,17 +38,14 @@ def product_backward(
         # One matrix served the whole batch, which so becomes part of the contraction.
         return product(left.transpose(0, 1).flatten(1), right.flatten(0, 1), None, "none", precision)[None]
 
-    def add_rows(rows: Tensor) -> Tensor:
-        return product(rows.new_ones(1, rows.shape[0]), rows, None, "none", "full")[0]
-
     return (
         pull_back(grad, b.mT, a) if needs[0] else None,
         pull_back(a.mT, grad, b) if needs[1] else None,
-        add_rows(grad.flatten(0, -2)) if needs[2] else None,
+        add_rows(grad) if needs[2] else None,
     )
 
 
-@operator(backward=product_backward)
+@operator(backward=product_backward, autocast=("a", "b", "bias"))
 def product(a: Tensor, b: Tensor, bias: Tensor | None, activation: str, precision: str) -> Tensor:
     """Of two matrices, or two batches of them, of which one may be of size 1."""
     if a.ndim == 2 and a.dtype not in BYTES:

@@ -29,7 +29,7 @@ def grouped_matmul_backward(grad: Tensor, a: Tensor, b: Tensor, ends: Tensor, ne
     return grouped_matmul(grad, b.mT, ends) if needs[0] else None, grouped_outer(a, grad, ends) if needs[1] else None
 
 
-@operator(backward=grouped_matmul_backward)
+@operator(backward=grouped_matmul_backward, autocast=("a", "b"))
 def grouped_matmul(a: Tensor, b: Tensor, ends: Tensor) -> Tensor:
     """Multiplies the rows of `a` from `ends[e - 1]` to `ends[e]` by `b[e]`. Rows past the last end give zeros."""
     return grouped_matmul_kernel(a, b, ends)

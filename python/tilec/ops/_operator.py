@@ -23,6 +23,7 @@ from tilec._records import Parameter
 from tilec._types import BY_NAME, ElementType
 
 Function = Callable[..., Any]
+Names = tuple[str, ...]
 F = TypeVar("F", bound=Function)
 
 Tensor = torch.Tensor
@@ -32,6 +33,8 @@ is_grad_enabled = torch.is_grad_enabled
 count_dispatch_modes = torch._C._len_torch_dispatch_stack
 is_transforming = torch._C._are_functorch_transforms_active
 is_jit_tracing = torch._C._is_tracing
+is_autocasting = torch._C._is_any_autocast_enabled
+AUTOCAST_TYPES = (torch.float32, torch.float16, torch.bfloat16)
 
 # Ends a kernel's names in its schema, since PyTorch's own code chokes on some, such as `mode`.
 SUFFIX = "_"
@@ -175,7 +178,14 @@ def make_binder(function: Function) -> Callable[[tuple[Any, ...], dict[str, Any]
     return bind
 
 
-def make_operator(target: Function, backward: Function | None, mutates: tuple[str, ...]) -> Function:
+def follow_autocast(value: Any) -> Any:
+    if not isinstance(value, Tensor) or value.dtype not in AUTOCAST_TYPES or value.device.type not in ("cuda", "cpu"):
+        return value
+    kind = value.device.type
+    return value.to(torch.get_autocast_dtype(kind)) if torch.is_autocast_enabled(kind) else value
+
+
+def make_operator(target: Function, backward: Function | None, mutates: Names, autocast: Names) -> Function:
     function, schema, suffix = target, None, ""
     if isinstance(target, Kernel):
         function, schema, suffix = *wrap_kernel(target), SUFFIX
@@ -183,7 +193,12 @@ def make_operator(target: Function, backward: Function | None, mutates: tuple[st
     if mutates and backward:
         raise TypeError(f"'{function.__name__}' writes to {mutates}, so it cannot have a 'backward'")
     names, bind = list(inspect.signature(function).parameters), make_binder(function)
-    written = [names.index(name) for name in mutates]
+    for name in autocast:
+        if name not in names or name in mutates:
+            raise TypeError(
+                f"'autocast' names '{name}', which is not an argument that '{function.__name__}' only reads"
+            )
+    written, cast = [names.index(name) for name in mutates], [names.index(name) for name in autocast]
 
     mutated = [name + suffix for name in mutates]
     registered = torch.library.custom_op(choose_name(function, backward), function, mutates_args=mutated, schema=schema)
@@ -199,6 +214,9 @@ def make_operator(target: Function, backward: Function | None, mutates: tuple[st
 
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
+        if cast and is_autocasting():
+            args = tuple(follow_autocast(value) if index in cast else value for index, value in enumerate(args))
+            kwargs = {name: follow_autocast(value) if name in autocast else value for name, value in kwargs.items()}
         if is_compiling() or count_dispatch_modes() or is_transforming() or is_jit_tracing():
             return dispatch(args, kwargs)
         needs_grad = False
@@ -221,23 +239,23 @@ def make_operator(target: Function, backward: Function | None, mutates: tuple[st
 
 
 @overload
-def operator(target: F, /, *, backward: Function | None = None, mutates: tuple[str, ...] = ()) -> F: ...
+def operator(target: F, /, *, backward: Function | None = None, mutates: Names = (), autocast: Names = ()) -> F: ...
 @overload
-def operator(*, backward: Function | None = None, mutates: tuple[str, ...] = ()) -> Callable[[F], F]: ...
+def operator(*, backward: Function | None = None, mutates: Names = (), autocast: Names = ()) -> Callable[[F], F]: ...
 def operator(
-    target: Function | None = None, /, *, backward: Function | None = None, mutates: tuple[str, ...] = ()
+    target: Function | None = None, /, *, backward: Function | None = None, mutates: Names = (), autocast: Names = ()
 ) -> Function:
     """Makes a PyTorch operator of a kernel, or of an annotated function that calls kernels.
 
     A kernel's operator takes its parameters but the outputs, which it returns. A function returns new tensors, and
-    `mutates` names the arguments that it writes.
+    `mutates` names the arguments that it writes. `autocast` names those that `torch.autocast` converts to its type.
 
     `backward(grad, ...)` returns the gradients of the leading arguments. Its other parameters name what it needs: any
     of the operator's, `output`, and `needs`, which says for each argument whether its gradient is wanted. With several
     outputs, `grad` and `output` are tuples, and `grad` has None for an output that was not used.
     """
     if target is None:
-        return functools.partial(operator, backward=backward, mutates=mutates)
+        return functools.partial(operator, backward=backward, mutates=mutates, autocast=autocast)
     if not isinstance(target, Kernel) and not inspect.isfunction(target):
         raise TypeError(f"an operator is made of a kernel or a function, not of {target!r}")
-    return make_operator(target, backward, mutates)
+    return make_operator(target, backward, mutates, autocast)

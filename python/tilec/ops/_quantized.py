@@ -1,11 +1,13 @@
 """Products in 8 and 4 bits, and the quantisers that feed them."""
 
 import math
+from typing import NoReturn
 
 import torch
 from torch import Tensor
 
 from tilec._standard import standard
+from tilec.ops._matmul import add_rows
 from tilec.ops._operator import operator
 
 scaled_kernel = standard("scaled_matmul", "scaled_matmul")
@@ -21,7 +23,21 @@ def fits(scale: Tensor, shape: tuple[int, int]) -> bool:
     return bool(scale.numel() == 1 or scale.shape == shape or scale.shape == (shape[0] * shape[1],))
 
 
-@operator
+def refuse_gradient(function: str, argument: str) -> NoReturn:
+    raise RuntimeError(
+        f"error: '{function}' has no gradient for '{argument}', since quantised values have none; detach it, or "
+        "train with 'matmul'"
+    )
+
+
+def scaled_backward(grad: Tensor, needs: tuple[bool, ...]) -> tuple[Tensor | None, ...]:
+    for name, is_needed in zip(("a", "b", "a_scale", "b_scale"), needs, strict=False):
+        if is_needed:
+            refuse_gradient("scaled_matmul", name)
+    return None, None, None, None, add_rows(grad)
+
+
+@operator(backward=scaled_backward)
 def scaled_matmul(
     a: Tensor,
     b: Tensor,
@@ -46,7 +62,7 @@ def scaled_matmul(
     return scaled_kernel(a, b, *scales, None, bias, "fast" if fast_accumulate else "full", U=out_dtype)
 
 
-@operator
+@operator(backward=lambda grad: refuse_gradient("quantize", "x"))
 def quantize(x: Tensor, dtype: torch.dtype = torch.float8_e4m3fn, block: str = "row") -> tuple[Tensor, Tensor]:
     """A matrix of 8-bit floats or int8, and float32 scales that take it back to about `x`.
 
@@ -61,7 +77,7 @@ def quantize(x: Tensor, dtype: torch.dtype = torch.float8_e4m3fn, block: str = "
     return q, scale
 
 
-@operator
+@operator(backward=lambda grad: refuse_gradient("quantize_int4", "weight"))
 def quantize_int4(weight: Tensor) -> tuple[Tensor, Tensor]:
     """A `weight` of [N, K] packed for `int4_matmul`, and its scales of [K / 128, N], rounded up."""
     packed, scale = quantize_int4_kernel(weight)
