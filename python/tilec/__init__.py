@@ -25,10 +25,11 @@ def __dir__() -> list[str]:
 
 def __getattr__(name: str) -> "Any":
     """Imports what is slow to import on first use, and offers the language's names, as in `tilec.bf16`."""
-    from tilec._names import BUILT_IN
+    from tilec._names import BUILT_IN, INSTEAD
 
     if name in ("distributed", "language", "ops"):
         return _importlib.import_module(f"tilec.{name}")
     if name != "kernel" and name not in BUILT_IN:
-        raise AttributeError(f"module 'tilec' has no attribute '{name}'")
+        advice = f"; write {INSTEAD[name]}" if name in INSTEAD else ""
+        raise AttributeError(f"module 'tilec' has no attribute '{name}'{advice}")
     return getattr(_importlib.import_module("tilec._decorator" if name == "kernel" else "tilec.language"), name)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from tilec import _native
 from tilec._definition import Definition
+from tilec._errors import VALUE_ERROR
 from tilec._gather import Listing
 from tilec._kernel import Kernel, check_options, create_handles
 from tilec._records import Options
@@ -17,19 +18,34 @@ from tilec._records import Options
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+FIXED_EXTENT = (
+    "\nnote: '{name}' is a Python variable, which was {value} when the kernel was defined; for an extent that follows "
+    "the arguments, rename one of the two"
+)
+
 
 class PythonKernel(Kernel):
     """A kernel whose source is a Python function's."""
 
     def __init__(self, function: FunctionType, scope: dict[str, Any], options: Options) -> None:
         super().__init__(function.__name__, self._read, bool(options.get("tune")))
-        self.__doc__ = function.__doc__
+        self.__doc__, self.__module__, self.__qualname__ = function.__doc__, function.__module__, function.__qualname__
         self._definition = Definition(function, scope, is_kernel=True)
         self._options = options
         self._listing = Listing(self._definition)
         # A function that is defined further down can only be found by the first call.
         if self._listing.is_complete:
             self._open()
+
+    @property
+    def source(self) -> str:
+        """The kernel with its helpers and constants, as a `.tile` file for the command line."""
+        self._open()
+        return self._listing.text
+
+    def __reduce__(self) -> str:
+        """It pickles by name, as a function does."""
+        return self.__qualname__
 
     def _read(self) -> _native.Handle:
         if not self._listing.is_complete:
@@ -42,13 +58,18 @@ class PythonKernel(Kernel):
         return next(handle for handle in handles if handle.name == listing.kernel_name)
 
     def _make_error(self, status: int, message: str) -> Exception:
-        return super()._make_error(status, self._listing.relocate(message))
+        message = self._listing.relocate(message)
+        if status == VALUE_ERROR and "but must have" in message:
+            for name in sorted(self._definition.implied):
+                if type(value := self._definition.values.get(name)) is int:
+                    message += FIXED_EXTENT.format(name=name, value=value)
+        return super()._make_error(status, message)
 
 
 @overload
-def kernel(function: Callable[..., Any], /, **options: Unpack[Options]) -> Kernel: ...
+def kernel(function: Callable[..., Any], /, **options: Unpack[Options]) -> PythonKernel: ...
 @overload
-def kernel(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], Kernel]: ...
+def kernel(**options: Unpack[Options]) -> Callable[[Callable[..., Any]], PythonKernel]: ...
 def kernel(function: Callable[..., Any] | None = None, /, **options: Unpack[Options]) -> Any:
     """Compiles a function's source as the tile language, with the helpers and constants that it names.
 

@@ -12,7 +12,7 @@ from tilec._types import as_constant
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, NoReturn
 
     from typing_extensions import Unpack
 
@@ -43,6 +43,11 @@ class Kernel(_native.Callable):
         """How many variants calls have compiled, or read from the cache."""
         return self._open().count_variants()
 
+    def __getitem__(self, grid: object) -> NoReturn:
+        raise TypeError(f"a kernel's 'grid' loops launch it, so write {self.__name__}(...) with no [grid]")
+
+    __iter__ = None  # Else `__getitem__` would make it a sequence.
+
     def __repr__(self) -> str:
         return f"<tilec.Kernel {self.__name__}>"
 
@@ -71,6 +76,8 @@ class Kernel(_native.Callable):
         return trace_call(self, args, kwargs)
 
     def _make_error(self, status: int, message: str) -> Exception:
+        if "has no parameter 'num_warps'" in message or "has no parameter 'num_stages'" in message:
+            message += "\nnote: the compiler picks the schedule; to override it, write 'grid(..., warps=8, stages=3)'"
         return make_error(status, message)
 
 
@@ -148,6 +155,8 @@ def create_handles(name: str, text: bytes, options: Options) -> list[_native.Han
 def load(path: str | os.PathLike[str], /, **options: Unpack[Options]) -> Program:
     """Reads a `.tile` or `.tilebin` file. Each variant of a kernel is compiled when a call first needs it."""
     name = os.fsdecode(path)
+    if "@kernel" in name and "\n" in name:
+        raise TypeError("tilec.load takes a path; tilec.compile takes source text")
     with open(name, "rb") as file:
         return Program(name, create_handles(name, file.read(), options), bool(options.get("tune")))
 
@@ -156,4 +165,6 @@ def compile(source: str, /, *, name: str = "<source>", **options: Unpack[Options
     """As `load`, for source text. Messages call it `name`, and its imports are sought beside that."""
     if not isinstance(source, str):
         raise TypeError(f"the source must be a string, but is of type {type(source).__name__}; tilec.load reads a file")
+    if "\n" not in source and source.endswith((".tile", ".tilebin")):
+        raise TypeError(f"'{source}' is a path, not source text; tilec.load reads a file")
     return Program(name, create_handles(name, source.encode(), options), bool(options.get("tune")))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tilec._types import BY_NAME
+from tilec._types import BY_NAME, TYPES
 
 BUILT_IN = frozenset(
     BY_NAME.keys()
@@ -15,6 +15,16 @@ BUILT_IN = frozenset(
     | {"load", "store", "scratch", "signal", "wait"}
     | {f"atomic_{kind}" for kind in ("add", "max", "min", "and", "or", "xor", "xchg", "cas")}
 )
+
+# What to write for a name that a Triton user will try on the package.
+INSTEAD = {
+    "jit": "'@tilec.kernel' on a kernel, and nothing on a helper",
+    "autotune": "candidates as defaults, as in 'BM: const = tune(128, 64)'",
+    "Config": "candidates as defaults, as in 'BM: const = tune(128, 64)'",
+    "heuristics": "plain arithmetic before the 'grid' loop",
+    "constexpr": "'const'",
+    "next_power_of_2": "the size itself, since a tile may have any",
+} | {each.foreign_name: f"'tilec.{each.name}'" for each in TYPES}
 
 
 class Name:
@@ -29,7 +39,14 @@ class Name:
     def _combine(self, /, *args: object, **kwargs: object) -> Name:
         return Name()
 
-    __call__ = __getitem__ = __or__ = __ror__ = __neg__ = _combine
+    def __call__(self, /, *args: object, **kwargs: object) -> Name | int:
+        """`cdiv` also serves ordinary Python."""
+        match self.text, args:
+            case "cdiv", (int(dividend), int(divisor)) if divisor:
+                return -(-dividend // divisor)
+        return Name()
+
+    __getitem__ = __or__ = __ror__ = __neg__ = _combine
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _combine
     __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _combine
     __iter__ = None  # Else `__getitem__` would make it an endless sequence.

@@ -5,7 +5,8 @@ annotations too. Any name that is imported from here survives that, and means in
 
     from tilec.language import Out, Tensor, T, M, N, f32, grid, tiles, tune
 
-`import *` brings the built-in names that Python lacks, and the capital letters.
+`import *` brings the built-in names that Python lacks, and the capital letters but `F`, which is usually
+`torch.nn.functional`.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from tilec._names import BUILT_IN as _BUILT_IN
 from tilec._names import Name as _Name
 from tilec._types import BY_NAME as _TYPES
 
-__all__ = sorted((_BUILT_IN - vars(_builtins).keys()) | set("ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
+__all__ = sorted((_BUILT_IN - vars(_builtins).keys()) | set("ABCDEGHIJKLMNOPQRSTUVWXYZ"))
 
 
 def __getattr__(name: str) -> _typing.Any:

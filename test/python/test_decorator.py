@@ -3,6 +3,7 @@
 import importlib.util
 import itertools
 import linecache
+import pickle
 import sys
 import textwrap
 
@@ -150,6 +151,22 @@ def test_errors_point_into_the_python_files(define, tmp_path):
         user.Layer.f(x, fault="array")
     with pytest.raises(TypeError, match=r"user.py:8:11: error: 'x' holds f64.*\ndef f\(x: tilec.Tensor"):
         user.Layer.f(x.astype("f8"))
+
+
+def test_a_script_keeps_its_own_meanings(define):
+    script = """
+        import torch.nn.functional as F
+        import tilec
+        from tilec.language import *
+        N, B = 5, cdiv(100, 3)
+        @tilec.kernel
+        def f(x: Tensor[T, N], y: Out[T, N]):"""
+    user = define(textwrap.dedent(script) + LOOP)
+    assert user.F.relu and user.B == 34
+    with pytest.raises(ValueError, match="'N' is a Python variable, which was 5"):
+        user.f(x[:4])
+    assert pickle.loads(pickle.dumps(user.f)) is user.f
+    assert tilec.compile(user.f.source)(x).tolist() == user.f(x).tolist() == (2 * x).tolist()
 
 
 def test_notebook_cells():
