@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
@@ -50,8 +51,8 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
         "--device sim --completion late": ASYNC_SWEEPS,
     }.items():
         yield f"sweeps {options}", script("conformance", *options.split(), "--suite", TESTS / "sweeps", "--only", cases)
-    for device in ("cpu", "sim"):
-        yield f"language --device {device}", script("conformance", "--device", device, "--suite", TESTS / "language")
+    for suite, device in product(("language", "tutorials"), ("cpu", "sim")):
+        yield f"{suite} --device {device}", script("conformance", "--device", device, "--suite", TESTS / suite)
     yield "attention --device sim", script("conformance", "--device", "sim", "--suite", TESTS / "attention")
     for device in ("cpu", "sim"):
         suite = TESTS / "distributed" / "cases"

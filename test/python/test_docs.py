@@ -1,0 +1,70 @@
+"""The manual's Python runs, and computes what it says."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+import torch
+
+import tilec
+
+ROOT = Path(__file__).resolve().parents[2]
+
+CONTEXT = """
+from std.random import philox
+
+@kernel
+def f(x: InOut[f32, N], m: Tensor[f32, N, N]):
+    for n in grid(tiles(N, 64)):
+        i, v = n.index, x[n]
+        a = b = acc = zeros([64, 64], f32)
+        {}
+"""
+
+
+@pytest.fixture
+def run_page(tmp_path, monkeypatch):
+    """Runs the blocks of a page that are marked with one of `kinds`, as one script, and returns its names."""
+    monkeypatch.chdir(ROOT)
+
+    def run(page, *kinds):
+        blocks = re.findall(r"^```([^\n]+)\n(.*?)^```$", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
+        script = tmp_path / "page.py"
+        script.write_text("\n".join(text for wanted in kinds for kind, text in blocks if kind == wanted))
+        return runpy.run_path(str(script))
+
+    return run
+
+
+def test_tutorials(run_page):
+    names = run_page("examples/README.md", "python")
+    x, weight, bias = (names[name] for name in ("x", "weight", "bias"))
+    want = torch.autograd.grad(torch.nn.functional.layer_norm(x, [100], weight, bias).sum(), [x, weight])
+    torch.testing.assert_close((x.grad, weight.grad), want)
+
+
+def check_side_by_side(names, device):
+    x, y = torch.randn(2, 3, 5000, device=device)
+    a, b = torch.randn(150, 72, device=device).half(), torch.randn(72, 300, device=device).half()
+    torch.testing.assert_close(names["blend"](x[0], y[0], 0.25), torch.lerp(x[0], y[0], 0.25))
+    torch.testing.assert_close(names["logsumexp"](x), x.logsumexp(1))
+    torch.testing.assert_close(names["matmul"](a, b), (a.float() @ b.float()).half(), rtol=2e-3, atol=1e-3)
+
+
+def test_the_tilec_side(run_page, device):
+    check_side_by_side(run_page("docs/triton.md", "python"), device)
+
+
+@pytest.mark.gpu
+def test_the_triton_side(run_page):
+    pytest.importorskip("triton")
+    check_side_by_side(run_page("docs/triton.md", "python", "python triton"), "cuda")
+
+
+def test_the_phrases_for_triton_users_compile():
+    table = re.search(r"## Inside a kernel.*?\n(\|.*?)\n\n", (ROOT / "docs/triton.md").read_text(), re.DOTALL)[1]
+    phrases = [each for row in table.splitlines() for each in re.findall("`(.*?)`", row.split("|")[2])]
+    assert len(phrases) > 20
+    source = CONTEXT.format("\n        ".join(each for each in phrases if each != "std.random"))
+    tilec.compile(source)(torch.ones(3), torch.ones(3, 3))
