@@ -5,6 +5,7 @@
 #include "compiler/frontend/Render.h"
 #include "dialects/tile/Scope.h"
 #include "dialects/tile/TileOps.h"
+#include "runtime/RankArguments.h"
 
 using namespace mlir;
 
@@ -131,6 +132,8 @@ static Attempt attempt(MLIRContext &context, const ModuleSet &modules,
     if (kernel->signature->parameters[kernel->signature->find(argument)]
             .isPeers)
       function.setArgAttr(i, tile::kPeersAttr, builder.getUnitAttr());
+  if (hasMulticast(specialization))
+    function->setAttr(tile::kMulticastAttr, builder.getUnitAttr());
   if (specialization.mayOverlap)
     function->setAttr(tile::kMayOverlapAttr, builder.getUnitAttr());
   removeDeadValues(body);

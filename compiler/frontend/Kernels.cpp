@@ -3,6 +3,7 @@
 #include "compiler/frontend/Arithmetic.h"
 #include "compiler/frontend/Evaluator.h"
 #include "dialects/tile/TileOps.h"
+#include "runtime/RankArguments.h"
 
 using namespace mlir;
 
@@ -184,6 +185,27 @@ static void enterRank(Emitter &e, const Operand &rank, const Operand &world) {
             .str());
 }
 
+/// Unless `peers` is empty, its multicast address must be aligned as it is.
+static void checkMulticast(Emitter &e, const Parameter &peers, const View &view,
+                           ArrayRef<View::Dim> dims, Value address) {
+  using arith::CmpIPredicate;
+  int alignment = cast<tile::MemoryType>(view.memory.getType()).getAlignment();
+  Value zero = e.createIndex(0);
+  Value low = e.create<arith::AndIOp>(address, e.createIndex(alignment - 1));
+  Value isSound =
+      e.create<arith::AndIOp>(e.compare(CmpIPredicate::ne, address, zero),
+                              e.compare(CmpIPredicate::eq, low, zero));
+  for (const View::Dim &dim : dims)
+    isSound = e.create<arith::OrIOp>(
+        isSound, e.compare(CmpIPredicate::eq, dim.extent, zero));
+  e.create<tile::AssertOp>(
+      isSound,
+      llvm::formatv("with multicast, '{}' must be an address that is aligned "
+                    "to {} bytes",
+                    getMulticastName(peers.name), alignment)
+          .str());
+}
+
 std::vector<StringRef>
 Evaluator::runKernel(const Closure &kernel,
                      const Specialization &specialization, bool isPartial) {
@@ -240,10 +262,15 @@ Evaluator::runKernel(const Closure &kernel,
   // Extents may read any of the scalars.
   for (auto &[parameter, view] : tensors) {
     e.site = view.name;
-    if (FailureOr<std::vector<View::Dim>> dims = bindings.getDims(*parameter);
-        succeeded(dims))
-      bindings.set(*parameter, makeView(view.memory, view.type, view.isWritable,
-                                        view.name, *dims));
+    FailureOr<std::vector<View::Dim>> dims = bindings.getDims(*parameter);
+    if (failed(dims))
+      continue;
+    bindings.set(*parameter, makeView(view.memory, view.type, view.isWritable,
+                                      view.name, *dims));
+    if (parameter->isPeers && hasMulticast(specialization))
+      checkMulticast(
+          e, *parameter, view, *dims,
+          bindings.get(getMulticastName(parameter->name)).as<Tile>()->value);
   }
   e.site = kernel.definition->name;
   inlineBody(kernel, bindings.makeFrame());

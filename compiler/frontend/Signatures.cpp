@@ -1,5 +1,6 @@
 #include "compiler/frontend/Evaluator.h"
 #include "compiler/frontend/Habits.h"
+#include "runtime/RankArguments.h"
 
 using namespace mlir;
 
@@ -135,11 +136,22 @@ void SignatureReader::addRankParameters(const syntax::Function &kernel) {
       kernel.name.file->getText().substr(kernel.name.end).split("\n@").first;
   if (!readsWorld && !text.contains(kRank) && !text.contains(kWorld))
     return;
-  bool hasPeers = llvm::any_of(parameters, std::mem_fn(&Parameter::isPeers));
+  SmallVector<std::string> addresses;
+  for (const Parameter &parameter : parameters)
+    if (parameter.isPeers)
+      addresses.push_back(getMulticastName(parameter.name));
   add(Kind::Const, kWorld, kernel.name).defaults = {int64_t{1}};
   // If every rank took itself for the first, they would wait for ever.
-  if (Parameter &rank = add(Kind::Scalar, kRank, kernel.name); !hasPeers)
+  if (Parameter &rank = add(Kind::Scalar, kRank, kernel.name);
+      addresses.empty()) {
     rank.defaults = {int64_t{0}};
+    return;
+  }
+  add(Kind::Const, kMulticast, kernel.name).defaults = {false};
+  add(Kind::Scalar, kTimeout, kernel.name).defaults = {kDefaultTimeout};
+  add(Kind::Scalar, kWatch, kernel.name).defaults = {int64_t{0}};
+  for (const std::string &address : addresses)
+    add(Kind::Scalar, address, kernel.name).defaults = {int64_t{0}};
 }
 
 LogicalResult

@@ -3,6 +3,7 @@
 #include "compiler/interpreter/native/Elementwise.h"
 #include "compiler/interpreter/native/Places.h"
 #include "dialects/tile/Scope.h"
+#include "runtime/RankArguments.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -96,12 +97,23 @@ static void translate(Translator &t, AtomicOp op) {
   });
 }
 
-/// Waits for ranks that are other processes, as long as a GPU would.
-static bool pollUntil(function_ref<bool()> isDone) {
+namespace {
+/// The kernel's `timeout()` and `watch()`.
+struct Patience {
+  int64_t timeout = kDefaultTimeout;
+  uint64_t *watch = nullptr;
+};
+} // namespace
+
+/// Waits for ranks that are other processes.
+static bool pollUntil(function_ref<bool()> isDone, Patience patience) {
   using namespace std::chrono_literals;
-  auto deadline = std::chrono::steady_clock::now() + 20s;
+  auto start = std::chrono::steady_clock::now();
   while (!isDone()) {
-    if (std::chrono::steady_clock::now() > deadline)
+    std::chrono::nanoseconds waited = std::chrono::steady_clock::now() - start;
+    if (patience.watch && waited.count() > kQuietWait)
+      std::atomic_ref(*patience.watch).store(waited.count());
+    if (waited.count() > patience.timeout)
       return false;
     std::this_thread::sleep_for(200us);
   }
@@ -110,7 +122,7 @@ static bool pollUntil(function_ref<bool()> isDone) {
 }
 
 static LogicalResult awaitFlag(WaitOp op, Turn *turn, const Places &places,
-                               size_t i, Word count) {
+                               size_t i, Word count, Patience patience) {
   auto isReached = [&] {
     return static_cast<int32_t>(places.read(i) - count) >= 0;
   };
@@ -120,8 +132,9 @@ static LogicalResult awaitFlag(WaitOp op, Turn *turn, const Places &places,
            << ", and " << who << " leave the flag at " << places.read(i);
   };
   if (!turn && op->hasAttr(kSystemScopeAttr))
-    return pollUntil(isReached) ? success()
-                                : refuse("has timed out", "the ranks");
+    return pollUntil(isReached, patience)
+               ? success()
+               : refuse("has timed out", "the ranks");
   for (bool hasWorked = true; !isReached(); hasWorked = false) {
     if (!turn)
       return refuse("never ends", "the work items before this one");
@@ -137,10 +150,17 @@ static LogicalResult awaitFlag(WaitOp op, Turn *turn, const Places &places,
 
 static void translate(Translator &t, WaitOp op) {
   t.emit([op, access = getAccess(t, op), counts = t.getWords(op.getTile()),
-          turn = t.options.turn] {
+          turn = t.options.turn,
+          timeout = t.getWords(findArgument(op, kTimeout)),
+          watch = t.getWords(findArgument(op, kWatch))] {
+    Patience patience;
+    if (timeout && watch)
+      patience = {static_cast<int64_t>(*timeout),
+                  std::bit_cast<uint64_t *>(*watch)};
     const Places &places = Places::locate(access);
     for (size_t i = 0; i < places.getCount(); ++i)
-      if (places.isLive(i) && failed(awaitFlag(op, turn, places, i, counts[i])))
+      if (places.isLive(i) &&
+          failed(awaitFlag(op, turn, places, i, counts[i], patience)))
         return failure();
     return success();
   });
