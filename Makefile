@@ -16,10 +16,13 @@ build: configure
 setup:
 	@tools/setup.sh
 
+# The Python package joins the build once its Python is installed.
 configure: setup
-	@test -f build/build.ninja || $(configure)
+	@test -f build/build.ninja -a -d build/python/tilec || $(configure)
 
-run: configure
+run:
+	@tools/setup.sh --compiler-only
+	@test -f build/build.ninja || $(configure)
 	cmake --build build --target tilec
 	build/bin/tilec compile examples/matmul.tile T=bf16 --emit cubin -o build/matmul.cubin
 	build/bin/tilec run examples/matmul.tile T=bf16 M=300 N=400 K=500 --check

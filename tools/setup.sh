@@ -7,7 +7,7 @@
 #   transformers, nanobind         PyPI in .deps/python
 #   ptxas, libdevice, nvdisasm     the CUDA Toolkit's, else NVIDIA's wheels in .deps/cuda
 #
-# TILEC_PACKAGES=conda leaves apt alone.
+# --compiler-only leaves out .deps/python. TILEC_PACKAGES=conda leaves apt alone.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 deps=$PWD/.deps
@@ -130,5 +130,5 @@ else
   install_with_conda
   install_python_packages "$deps/conda/bin/python3"
 fi
-install_pytorch
+[[ ${1:-} == --compiler-only ]] || install_pytorch
 install_cuda_tools
