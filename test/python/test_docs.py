@@ -37,6 +37,28 @@ def run_page(tmp_path, monkeypatch):
     return run
 
 
+def test_the_readme(run_page):
+    names = run_page("README.md", "py")
+    torch.testing.assert_close(names["c"], names["a"] @ names["b"], rtol=2e-2, atol=1e-2)
+    shown = re.search(r"```python\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    assert shown == re.sub(r" +#.*", "", (ROOT / "examples/matmul.tile").read_text())
+
+
+def test_links_lead_somewhere():
+    def list_anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+        return [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in titles]
+
+    broken = []
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.md")]:
+        prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(), flags=re.DOTALL)
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in list_anchors(target)):
+                broken.append(f"{page.relative_to(ROOT)}: {path}#{anchor}")
+    assert not broken
+
+
 def test_tutorials(run_page):
     names = run_page("examples/README.md", "python")
     x, weight, bias = (names[name] for name in ("x", "weight", "bias"))
