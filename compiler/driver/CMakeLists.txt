@@ -1,4 +1,5 @@
 add_tile_library(TileDriver
+  Combinations.cpp
   Compilation.cpp
   Isolation.cpp
   Source.cpp

@@ -1,5 +1,6 @@
 #include "compiler/driver/Compilation.h"
 
+#include "compiler/driver/Combinations.h"
 #include "compiler/interpreter/Interpreter.h"
 #include "compiler/targets/host/TranslateHost.h"
 #include "compiler/targets/ptx/Assemble.h"
@@ -15,9 +16,6 @@
 using namespace mlir;
 
 namespace tilec::driver {
-
-/// How many combinations of `tune` candidates may be tried.
-static constexpr int kMostCombinations = 4096;
 
 bool isVariableSet(const char *name) {
   const char *value = std::getenv(name);
@@ -101,35 +99,23 @@ void Compilation::runStage(StringRef stage,
 }
 
 void Compilation::build() {
-  SmallVector<const Parameter *> open;
-  for (const Parameter &parameter : kernel.parameters)
-    if (parameter.kind == Parameter::Kind::Const &&
-        !parameter.defaults.empty() &&
-        !specialization.constants.contains(parameter.name))
-      open.push_back(&parameter);
-  // Counts in mixed radix, with the last parameter's candidate moving fastest.
-  auto pick = [&](size_t combination) {
-    for (const Parameter *parameter : llvm::reverse(open)) {
-      size_t count = parameter->defaults.size();
-      specialization.constants[parameter->name] =
-          parameter->defaults[combination % count];
-      combination /= count;
-    }
-    return combination == 0;
-  };
-  auto attempt = [&](bool quietAsserts) {
+  std::vector<Combination> combinations =
+      listCombinations(kernel, specialization);
+  auto attempt = [&](const Combination &combination, bool quietAsserts) {
+    for (const auto &[name, value] : combination)
+      specialization.constants[name] = value;
     frontend::BuildResult built = source.getProgram().build(
         context, kernel.name, specialization, {quietAsserts});
     tile = std::move(built.module);
     return !built.failedAssert;
   };
   runStage("the front end", [&] {
-    bool isSettled = false;
-    for (int i = 0; !isSettled && i < kMostCombinations && pick(i); ++i)
-      isSettled = attempt(/*quietAsserts=*/!open.empty()) || open.empty();
-    // None is valid, so say what is wrong with the first.
-    if (!isSettled && pick(0))
-      attempt(/*quietAsserts=*/false);
+    // If none is valid, say what is wrong with the first.
+    if (combinations.size() == 1 ||
+        llvm::none_of(combinations, [&](const Combination &combination) {
+          return attempt(combination, /*quietAsserts=*/true);
+        }))
+      attempt(combinations.front(), /*quietAsserts=*/false);
     return tile ? verify(*tile) : failure();
   });
   if (!specialization.constants.empty())

@@ -1,5 +1,6 @@
 #include "compiler/tuning/Candidates.h"
 
+#include "compiler/driver/Combinations.h"
 #include "compiler/driver/Isolation.h"
 #include "compiler/driver/Variants.h"
 #include "compiler/tuning/Count.h"
@@ -12,7 +13,7 @@ using namespace tilec::tilegpu;
 namespace tilec::tuning {
 
 /// Later combinations are not looked at.
-constexpr size_t kMostCombinations = 4096, kMostValid = 256;
+constexpr size_t kMostValid = 256;
 /// A thread's context costs as much as counting about so many.
 constexpr size_t kCombinationsPerThread = 3;
 
@@ -40,29 +41,6 @@ Subject Subject::with(const Choice &choice) const {
 
 Variant Subject::compile(driver::Cubin cubin) const {
   return driver::getVariant(source, kernel, specialization, options, cubin);
-}
-
-SmallVector<const Parameter *> Subject::listOpenParameters() const {
-  SmallVector<const Parameter *> open;
-  for (const Parameter &parameter : kernel.parameters)
-    if (parameter.kind == Parameter::Kind::Const &&
-        !parameter.defaults.empty() &&
-        !specialization.constants.contains(parameter.name))
-      open.push_back(&parameter);
-  return open;
-}
-
-/// The last parameter's candidate moves fastest.
-static std::vector<Choice> listCombinations(const Subject &subject) {
-  std::vector<Choice> combinations(1);
-  for (const Parameter *parameter : subject.listOpenParameters()) {
-    for (const Choice &start : std::exchange(combinations, {})) {
-      for (const Constant &value : parameter->defaults)
-        if (combinations.size() < kMostCombinations)
-          combinations.emplace_back(start).constants[parameter->name] = value;
-    }
-  }
-  return combinations;
 }
 
 namespace {
@@ -184,7 +162,8 @@ FailureOr<std::vector<Candidate>> Surveyor::survey(const Choice &combination) {
 }
 
 std::vector<Candidate> countCandidates(const Subject &subject) {
-  std::vector<Choice> combinations = listCombinations(subject);
+  std::vector<driver::Combination> combinations =
+      driver::listCombinations(subject.kernel, subject.specialization);
   std::vector<FailureOr<std::vector<Candidate>>> surveys(combinations.size());
   std::atomic<size_t> next = 0, validCount = 0;
   runOnThreads(combinations.size() / kCombinationsPerThread, [&] {
@@ -192,7 +171,7 @@ std::vector<Candidate> countCandidates(const Subject &subject) {
       Surveyor surveyor(subject);
       for (size_t i = 0;
            validCount < kMostValid && (i = next++) < combinations.size();) {
-        surveys[i] = surveyor.survey(combinations[i]);
+        surveys[i] = surveyor.survey({combinations[i], ""});
         validCount += succeeded(surveys[i]) && !surveys[i]->empty();
       }
     });

@@ -28,8 +28,6 @@ struct Subject {
   Subject with(const Choice &choice) const;
   /// Through the cache.
   Variant compile(driver::Cubin cubin) const;
-  /// The `tune` parameters that have no value.
-  llvm::SmallVector<const Parameter *> listOpenParameters() const;
 };
 
 struct Candidate {
