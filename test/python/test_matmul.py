@@ -172,7 +172,7 @@ def test_of_a_scaled_product_only_the_bias_has_a_gradient():
     fixed = q.detach(), q.detach().T, scale.detach(), scale.detach().T
     ops.scaled_matmul(*fixed, bias, torch.float32).sum().backward()
     assert bias.grad.tolist() == [4] * 4
-    with pytest.raises(RuntimeError, match="'scaled_matmul' has no gradient for 'a'.*detach it"):
+    with pytest.raises(RuntimeError, match=r"'scaled_matmul' has no gradient for 'a'.*detach it"):
         ops.scaled_matmul(q, *fixed[1:]).sum().backward()
     with pytest.raises(RuntimeError, match="'quantize' has no gradient for 'x'"):
         scale.sum().backward()

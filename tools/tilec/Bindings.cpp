@@ -56,8 +56,34 @@ ArgumentValue parseValue(StringRef text) {
   return std::string_view(text);
 }
 
+static TensorView describeTensor(ElementType type, StringRef shape) {
+  TensorView view{.type = type};
+  for (StringRef extent : llvm::split(shape, ',')) {
+    if (shape.empty())
+      break;
+    if (view.rank == TensorView::kMaxRank)
+      throw Error("it has too many dimensions");
+    uint32_t value = 0;
+    if (extent.trim().getAsInteger(10, value))
+      throw Error("'" + extent.str() + "' is not an extent");
+    view.shape[view.rank++] = value;
+  }
+  constexpr int64_t kMostBytes = int64_t{1} << 44;
+  if (view.makeRowMajor().value_or(kMostBytes) >= kMostBytes)
+    throw Error("it is too large");
+  return view;
+}
+
 TensorSource parseTensorSource(StringRef text) {
   TensorSource source;
+  auto [head, rest] = text.split('[');
+  if (std::optional<ElementType> type = parseElementType(head);
+      type && rest.contains(']') && !rest.contains(".npy")) {
+    auto [shape, views] = rest.split(']');
+    source.described = describeTensor(*type, shape);
+    source.views = views;
+    return source;
+  }
   source.isAlias = text.consume_front("@");
   size_t end = text.size();
   if (source.isAlias) {

@@ -21,13 +21,15 @@ std::vector<Binding> splitBindings(std::span<const std::string> words);
 /// the quotes that it may have.
 ArgumentValue parseValue(llvm::StringRef text);
 
-/// `a.npy:bf16[1:]` or `@x.T`, in parts.
+/// `a.npy:bf16[1:]`, `@x.T` or `f16[8,64].T`, in parts.
 struct TensorSource {
   /// A path, or else the name of the argument whose memory is passed again.
   llvm::StringRef origin;
   bool isAlias = false;
   /// What a file is converted to.
   std::optional<ElementType> type;
+  /// A dense tensor that is given only by its type and shape.
+  std::optional<TensorView> described;
   /// For `applyViews`.
   std::string views;
 };

@@ -2,6 +2,10 @@
 
 #include "tilec/Error.h"
 
+#include "llvm/ADT/StringExtras.h"
+
+#include <ranges>
+
 using llvm::StringRef;
 
 namespace tilec::cli {
@@ -78,6 +82,21 @@ TensorView applyIndex(const TensorView &source, StringRef text) {
   return view;
 }
 
+TensorView applyOrder(const TensorView &source, StringRef text) {
+  llvm::SmallVector<int64_t> order;
+  for (StringRef entry : llvm::split(text, ','))
+    order.push_back(readInteger(entry));
+  if (!std::ranges::is_permutation(order, std::views::iota(0, source.rank)))
+    throw Error("'transpose' must list each dimension of " +
+                formatType(source) + " once");
+  TensorView view = source;
+  for (int dim = 0; dim < source.rank; ++dim) {
+    view.shape[dim] = source.shape[order[dim]];
+    view.strides[dim] = source.strides[order[dim]];
+  }
+  return view;
+}
+
 } // namespace
 
 TensorView applyViews(TensorView view, StringRef text) {
@@ -85,12 +104,16 @@ TensorView applyViews(TensorView view, StringRef text) {
     if (text.consume_front(".T")) {
       std::reverse(view.shape.begin(), view.shape.begin() + view.rank);
       std::reverse(view.strides.begin(), view.strides.begin() + view.rank);
+    } else if (text.contains(')') && text.consume_front(".transpose(")) {
+      auto [order, rest] = text.split(')');
+      view = applyOrder(view, order);
+      text = rest;
     } else if (text.starts_with("[") && text.contains(']')) {
       auto [index, rest] = text.drop_front().split(']');
       view = applyIndex(view, index);
       text = rest;
     } else {
-      throw Error("'" + text.str() + "' is neither [...] nor .T");
+      throw Error("'" + text.str() + "' is not [...], .T or .transpose(...)");
     }
   }
   return view;

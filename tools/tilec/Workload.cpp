@@ -69,6 +69,9 @@ void Workload::add(const Binding &binding) {
   }
   if (source.isAlias)
     aliases.push_back({parameter, source});
+  else if (source.described)
+    place(parameter, described[parameter] = reserve(*source.described),
+          source.views);
   else
     place(parameter, load(source), source.views);
 }
@@ -83,12 +86,10 @@ void Workload::place(int parameter, Tensor tensor, llvm::StringRef views) {
     fail(parameter, "with --world " + std::to_string(world) +
                         " its first dimension is the rank, but it is " +
                         formatType(tensor.view));
-  if (getKernel().parameters[parameter].isWritable())
-    blocks[tensor.block].fillGuards(kOutputGuard);
   tensors[parameter] = tensor;
 }
 
-Tensor Workload::allocate(TensorView dense) {
+Tensor Workload::reserve(TensorView dense) {
   if (world && dense.rank > 0) {
     constexpr int64_t kAlignment = 256;
     TensorView copy = takeRank(dense, 0);
@@ -97,11 +98,27 @@ Tensor Workload::allocate(TensorView dense) {
     dense.strides[0] = static_cast<int64_t>(llvm::alignTo(bytes, kAlignment)) /
                        dense.getElementBytes();
   }
-  blocks.emplace_back(getFootprint(dense).value_or(Footprint{}).end);
-  blocks.back().fillGuards(kInputGuard);
+  blocks.emplace_back(0);
   Tensor tensor{blocks.size() - 1, dense};
   tensor.view.address = Block::kGuardBytes;
   return tensor;
+}
+
+Tensor Workload::allocate(const Tensor &reserved) {
+  blocks[reserved.block] = Block(
+      getFootprint(reserved.at(-Block::kGuardBytes)).value_or(Footprint{}).end);
+  blocks[reserved.block].fillGuards(kInputGuard);
+  return reserved;
+}
+
+void Workload::fillRandomly(int parameter, const Tensor &tensor,
+                            uint64_t seed) const {
+  const Parameter &declared = getKernel().parameters[parameter];
+  // Flags must start at zero.
+  bool isFlags = declared.isPeers && tensor.view.type == ElementType::U32;
+  if (declared.kind != Parameter::Kind::Out && !isFlags)
+    fillRandom(tensor.at(blocks[tensor.block].getAddress()),
+               seed ^ llvm::xxh3_64bits(declared.name));
 }
 
 Tensor Workload::load(const TensorSource &source) {
@@ -115,7 +132,7 @@ Tensor Workload::load(const TensorSource &source) {
   }
   TensorView dense = array.view;
   dense.type = source.type.value_or(dense.type);
-  Tensor tensor = allocate(dense);
+  Tensor tensor = allocate(reserve(dense));
 
   int64_t size = dense.getElementBytes();
   array.view.address = std::bit_cast<uint64_t>(array.data.data());
@@ -144,6 +161,8 @@ void Workload::resolveAliases() {
 }
 
 void Workload::fill(uint64_t seed) {
+  for (const auto &[parameter, tensor] : described)
+    fillRandomly(parameter, allocate(tensor), seed);
   for (auto [index, parameter] : llvm::enumerate(getKernel().parameters)) {
     int i = static_cast<int>(index);
     Call call = bind(blocks);
@@ -156,18 +175,17 @@ void Workload::fill(uint64_t seed) {
     TensorView copy = call.describe(i);
     if (parameter.isPeers)
       copy = takeRank(copy, 0);
-    Tensor tensor = allocate(world ? addRankAxis(copy, world) : copy);
-    // Flags must start at zero.
-    bool isFlags = parameter.isPeers && copy.type == ElementType::U32;
-    if (parameter.kind != Parameter::Kind::Out && !isFlags)
-      fillRandom(tensor.at(blocks.back().getAddress()),
-                 seed ^ llvm::xxh3_64bits(parameter.name));
+    Tensor tensor = allocate(reserve(world ? addRankAxis(copy, world) : copy));
+    fillRandomly(i, tensor, seed);
     place(i, tensor, "");
     resolveAliases();
   }
   if (!aliases.empty())
     fail(aliases.front().parameter, "'" + aliases.front().source.origin.str() +
                                         "' has no memory of its own");
+  for (const auto &[parameter, tensor] : tensors)
+    if (getKernel().parameters[parameter].isWritable())
+      blocks[tensor.block].fillGuards(kOutputGuard);
 }
 
 TensorView Workload::getShare(int parameter, TensorView whole,
@@ -198,7 +216,11 @@ Call Workload::bind(const std::vector<Block> &copies, uint32_t rank) const {
 }
 
 Call Workload::bindForCompiling(std::span<const int> present) const {
-  Call call = bind(blocks);
+  // Some blocks have no memory, so all stand far apart in make-believe.
+  Call call =
+      bind(llvm::map_to_vector(llvm::seq(blocks.size()), [](size_t block) {
+        return uint64_t{block + 1} << 45;
+      }));
   call.completeForCompiling(/*overlaps=*/!aliases.empty(), present);
   return call;
 }

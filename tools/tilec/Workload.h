@@ -20,7 +20,7 @@ public:
 
   uint32_t countRanks() const { return std::max(world, 1U); }
 
-  /// Makes the tensors that were left out: zeros for an `Out`, else random.
+  /// Makes the tensors that have no values: zeros for an `Out`, else random.
   void fill(uint64_t seed);
 
   bool isGiven(llvm::StringRef name) const { return given.contains(name); }
@@ -51,8 +51,12 @@ private:
   void add(const Binding &binding);
   void place(int parameter, Tensor tensor, llvm::StringRef views);
   Tensor load(const TensorSource &source);
-  /// Makes room for `dense`, with each rank's copy aligned like a block.
-  Tensor allocate(TensorView dense);
+  /// Lays out `dense` in a block that is still empty, with each rank's copy
+  /// aligned like a block.
+  Tensor reserve(TensorView dense);
+  /// Makes room for what was reserved.
+  Tensor allocate(const Tensor &reserved);
+  void fillRandomly(int parameter, const Tensor &tensor, uint64_t seed) const;
   /// What `rank` passes for the `whole` of a tensor.
   TensorView getShare(int parameter, TensorView whole, uint32_t rank) const;
   /// Turns the aliases of tensors that exist into tensors.
@@ -66,6 +70,8 @@ private:
   std::map<int, Tensor> tensors;
   std::vector<Alias> aliases;
   std::vector<Block> blocks;
+  /// Those that have only a type and shape get memory in `fill`, if ever.
+  std::map<int, Tensor> described;
 };
 
 } // namespace tilec::cli
