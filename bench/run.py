@@ -108,6 +108,7 @@ def measure(case: Case, ours: dict[str, variants.Variant], peers: dict[str, Op],
         "us": {name: round(t, 2) for name, t in micros.items()},
         "error": errors,
         "failed": failed,
+        "calls": variants.list_calls(contestants["tilec"][0]) if "tilec" in contestants else [],
         "ratio": {name: best / t for name, t in micros.items() if best and name in ours},
     }
 

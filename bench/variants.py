@@ -6,11 +6,13 @@ kernel that this thread's variant asks for.
 
 import ast
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
+
+from bindings import spell_arguments
 
 import tilec
 from tilec import _standard
@@ -75,7 +77,20 @@ class StandIn(tilec.Kernel):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         kernel, constants = getattr(current, "variant", DEFAULT).find(self.module, self.__name__)
+        if hasattr(current, "calls"):
+            current.calls.append([self.module, self.__name__, *spell_arguments(kernel, args, kwargs | constants)])
         return kernel(*args, **kwargs | constants)
+
+
+def list_calls(function: Callable[[], object]) -> list[list[str]]:
+    """Runs `function`. Gives the module, the name and the bindings of each kernel that it calls."""
+    calls: list[list[str]] = []
+    current.calls = calls
+    try:
+        function()
+    finally:
+        del current.calls
+    return calls
 
 
 def install() -> None:
