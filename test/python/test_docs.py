@@ -59,6 +59,16 @@ def test_links_lead_somewhere():
     assert not broken
 
 
+def test_python(run_page):
+    assert run_page("docs/python.md", "python")["area"](torch.ones(1)).item() == pytest.approx(torch.pi)
+
+
+def test_operators(run_page):
+    names, x = run_page("docs/operators.md", "python"), torch.ones(3, requires_grad=True)
+    names["add"](names["double"](x), x).sum().backward()
+    assert x.grad.tolist() == [3, 3, 3]
+
+
 def test_tutorials(run_page):
     names = run_page("examples/README.md", "python")
     x, weight, bias = (names[name] for name in ("x", "weight", "bias"))
