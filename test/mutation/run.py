@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Deletes or weakens each wait, fence, barrier and arrival in the tuned matmul's PTX, one at a time.
 
 The simulator must report every mutant. One that it lets pass is a needless instruction, which the compiler should
@@ -81,7 +82,7 @@ def simulate(tilec: Path, lines: list[str]) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tilec", type=Path, required=True)
+    parser.add_argument("--tilec", type=Path, default="build/bin/tilec")
     parser.add_argument("--verbose", action="store_true", help="print each mutant's report")
     args = parser.parse_args()
 
