@@ -5,20 +5,24 @@ annotations too. Any name that is imported from here survives that, and means in
 
     from tilec.language import Out, Tensor, T, M, N, f32, grid, tiles, tune
 
-`import *` brings the built-in names that Python lacks, and the capital letters but `F`, which is usually
-`torch.nn.functional`.
+`import *` brings only what a signature uses, so that it does not replace the likes of `signal` and `math.exp`. That
+includes the capital letters but `F`, which is usually `torch.nn.functional`.
 """
 
 from __future__ import annotations
 
-import builtins as _builtins
 import typing as _typing
 
-from tilec._names import BUILT_IN as _BUILT_IN
 from tilec._names import Name as _Name
 from tilec._types import BY_NAME as _TYPES
 
-__all__ = sorted((_BUILT_IN - vars(_builtins).keys()) | set("ABCDEGHIJKLMNOPQRSTUVWXYZ"))
+inf, nan = float("inf"), float("nan")
+
+__all__ = sorted(
+    {"Tensor", "Out", "InOut", "Peers", "const", "tune", "cdiv", "minimum", "maximum", "world", "inf", "nan"}
+    | (_TYPES.keys() - {"bool"})
+    | set("ABCDEGHIJKLMNOPQRSTUVWXYZ")
+)
 
 
 def __getattr__(name: str) -> _typing.Any:

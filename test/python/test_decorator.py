@@ -155,14 +155,14 @@ def test_errors_point_into_the_python_files(define, tmp_path):
 
 def test_a_script_keeps_its_own_meanings(define):
     script = """
-        import torch.nn.functional as F
-        import tilec
+        import signal, tilec, torch.nn.functional as F
+        from math import exp, inf
         from tilec.language import *
         N, B = 5, cdiv(100, 3)
         @tilec.kernel
-        def f(x: Tensor[T, N], y: Out[T, N]):"""
+        def f(x: Tensor[T, N], y: Out[T, N], low: T = -inf, odd: T = nan):"""
     user = define(textwrap.dedent(script) + LOOP)
-    assert user.F.relu and user.B == 34
+    assert user.F.relu and user.signal.SIGINT and user.exp(-user.inf) == 0 and user.B == 34
     with pytest.raises(ValueError, match="'N' is a Python variable, which was 5"):
         user.f(x[:4])
     assert pickle.loads(pickle.dumps(user.f)) is user.f
