@@ -14,8 +14,9 @@ if TYPE_CHECKING:
     from tilec import language as language
     from tilec import ops as ops
     from tilec._decorator import kernel
+    from tilec._patch import patch, unpatch
 
-__all__ = ["CompileError", "Error", "Kernel", "Program", "compile", "kernel", "load"]
+__all__ = ["CompileError", "Error", "Kernel", "Program", "compile", "kernel", "load", "patch", "unpatch"]
 __version__: str = _native.version
 
 
@@ -29,7 +30,8 @@ def __getattr__(name: str) -> "Any":
 
     if name in ("distributed", "language", "ops"):
         return _importlib.import_module(f"tilec.{name}")
-    if name != "kernel" and name not in BUILT_IN:
+    module = {"kernel": "_decorator", "patch": "_patch", "unpatch": "_patch"}.get(name)
+    if module is None and name not in BUILT_IN:
         advice = f"; write {INSTEAD[name]}" if name in INSTEAD else ""
         raise AttributeError(f"module 'tilec' has no attribute '{name}'{advice}")
-    return getattr(_importlib.import_module("tilec._decorator" if name == "kernel" else "tilec.language"), name)
+    return getattr(_importlib.import_module(f"tilec.{module or 'language'}"), name)

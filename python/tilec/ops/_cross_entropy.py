@@ -23,9 +23,12 @@ def differentiate(
 
 
 @operator(backward=differentiate)
-def cross_entropy_rows(logits: Tensor, target: Tensor, ignore_index: int) -> tuple[Tensor, Tensor]:
+def cross_entropy_rows(logits: Tensor, target: Tensor, ignore_index: int, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """Each row's loss, as `dtype`, and its log-sum-exp."""
+    loss = logits.new_empty(target.shape, dtype=dtype)
     lse = logits.new_empty(target.shape, dtype=torch.float64 if logits.dtype == torch.float64 else torch.float32)
-    return forward_kernel(logits, target, lse=lse, ignore_index=ignore_index), lse
+    forward_kernel(logits, target, loss, lse, ignore_index)
+    return loss, lse
 
 
 def cross_entropy(logits: Tensor, target: Tensor, *, ignore_index: int = -100) -> Tensor:
@@ -33,4 +36,4 @@ def cross_entropy(logits: Tensor, target: Tensor, *, ignore_index: int = -100) -
     if logits.ndim == 0 or logits.shape[:-1] != target.shape:
         shapes = f"{list(logits.shape)} and {list(target.shape)}"
         raise ValueError(f"error: 'logits' must have the shape of 'target' and then the classes, not {shapes}")
-    return cross_entropy_rows(as_rows(logits), target.reshape(-1), ignore_index)[0].view(target.shape)
+    return cross_entropy_rows(as_rows(logits), target.reshape(-1), ignore_index, logits.dtype)[0].view(target.shape)

@@ -1,0 +1,47 @@
+"""What each call of a patched module checks, since hooks, adapters and types may change after the patch."""
+
+import warnings
+
+import torch
+from torch import Tensor, nn
+from torch.nn.modules import module as all_modules
+
+from tilec.ops._operator import PLAIN_TENSORS
+
+HALVES = (torch.bfloat16, torch.float16)
+FLOATS = (*HALVES, torch.float32)
+ODD_TENSORS = "it takes only plain tensors of 16 or 32 bits, on a CUDA device or the CPU"
+
+
+@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+def say_left_alone(what: str, why: str) -> bool:
+    """Python shows each warning once. The decorator has torch.compile warn while it traces, and not break the graph."""
+    warnings.warn(f"tilec.patch leaves alone {what}: {why}", stacklevel=1)
+    return True
+
+
+def are_plain(*tensors: Tensor) -> bool:
+    return all(type(x) in PLAIN_TENSORS and x.dtype in FLOATS and (x.is_cuda or x.is_cpu) for x in tensors)
+
+
+def can_bypass(module: nn.Module) -> bool:
+    """Whether calling `module` would run its class's `forward`, and nothing else."""
+    return not (
+        module._forward_hooks
+        or module._forward_pre_hooks
+        or module._backward_hooks
+        or module._backward_pre_hooks
+        or all_modules._global_forward_hooks
+        or all_modules._global_forward_pre_hooks
+        or all_modules._global_backward_hooks
+        or all_modules._global_backward_pre_hooks
+        or "forward" in module.__dict__
+    )
+
+
+def autocast(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """The operands of a product, as autocast would pass them."""
+    device = tensors[0].device.type
+    if not torch.is_autocast_enabled(device):
+        return tensors
+    return tuple(each.to(torch.get_autocast_dtype(device)) for each in tensors)

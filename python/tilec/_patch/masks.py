@@ -1,0 +1,89 @@
+"""The mask interface: describes which keys each query sees, in the terms that let the kernels skip the most."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from transformers.masking_utils import prepare_padding_mask, sdpa_mask
+from transformers.utils.import_utils import is_tracing
+
+
+class Mask(NamedTuple):
+    """A query sees the keys that all of these allow."""
+
+    keys: int | None = None  # If set, only so many exist, the queries stand at their end, and none sees a later one.
+    window: int | None = None
+    visible: Tensor | None = None  # Booleans that broadcast to [batch, 1, query, key].
+    starts: Tensor | None = None  # Where packed sequences start, counting through the whole batch, and the total.
+
+    @property
+    def ndim(self) -> int:
+        """`generate` makes the mask for a static cache ahead of the model, which asks this and passes it back."""
+        return 4
+
+    def spell_out(self, batch: int, queries: int, keys: int, device: torch.device) -> Tensor:
+        """As booleans of [batch, 1, query, key], for keys that have been cut to `self.keys`."""
+        seen = torch.ones(batch, 1, queries, keys, dtype=torch.bool, device=device)
+        if self.keys is not None:
+            seen = seen.tril(keys - queries)
+        if self.window is not None:
+            seen = seen.triu(keys - queries - self.window + 1)
+        if self.starts is not None:
+            positions = torch.arange(batch * queries, dtype=torch.int32, device=device).view(batch, 1, queries)
+            sequence = torch.searchsorted(self.starts, positions, right=True)
+            seen = seen & (sequence[..., :, None] == sequence[..., None, :])
+        return seen if self.visible is None else seen & self.visible
+
+
+def find_starts(sees: Callable[..., Tensor], batch: int, length: int, device: torch.device) -> Tensor:
+    """A sequence starts wherever a token does not see the one before it."""
+    rows, tokens = torch.arange(batch, device=device)[:, None], torch.arange(length, device=device)[None, :]
+    follows = sees(rows, 0, tokens, (tokens - 1).clamp(min=0)) & (tokens > 0)
+    is_start = torch.nn.functional.pad(~follows.expand(batch, length).flatten(), (0, 1), value=True)
+    if not is_tracing(is_start):
+        return is_start.nonzero()[:, 0].int()
+    # A graph needs a fixed size, so empty sequences fill the rest.
+    total = batch * length
+    return torch.where(is_start, torch.arange(total + 1, dtype=torch.int32, device=device), total).sort().values
+
+
+def find_padding(attention_mask: Tensor | None, keys: int, offset: int) -> Tensor | None:
+    if attention_mask is None:
+        return None
+    visible = prepare_padding_mask(attention_mask, keys, offset)[:, None, None, offset : offset + keys]
+    return visible if is_tracing(visible) or not visible.all() else None
+
+
+def describe_mask(
+    batch_size: int,
+    q_length: int,
+    kv_length: int,
+    q_offset: Tensor | int,
+    kv_offset: int,
+    mask_function: Callable[..., Tensor],
+    attention_mask: Tensor | Mask | None = None,
+    allow_is_causal_skip: bool = True,
+    **options: Any,
+) -> Mask:
+    if isinstance(attention_mask, Mask):
+        return attention_mask
+    window = options.get("local_size")
+    is_causal = not options.get("use_vmap") and "allow_is_bidirectional_skip" not in options
+    is_causal = is_causal and getattr(options.get("config"), "attention_chunk_size", None) is None
+
+    # A static cache counts on the device. Only its first call is worth the wait.
+    if allow_is_causal_skip and isinstance(q_offset, Tensor) and not is_tracing(q_offset) and q_offset == 0:
+        q_offset = 0
+    if is_causal and not isinstance(q_offset, Tensor):
+        keys = q_offset + q_length - kv_offset
+        # The library allows the skip only if nothing but a window is laid over the causal mask.
+        if allow_is_causal_skip and q_length <= keys <= kv_length:
+            return Mask(keys, window, find_padding(attention_mask, keys, kv_offset))
+        # What else it joins with "and" is the bounds of packed sequences.
+        is_packed = mask_function.__name__ == "and_mask" and attention_mask is None
+        if is_packed and q_offset == 0 and kv_offset == 0 and q_length == kv_length:
+            return Mask(keys, window, None, find_starts(mask_function, batch_size, q_length, options["device"]))
+
+    extents = batch_size, q_length, kv_length, q_offset, kv_offset
+    return Mask(visible=sdpa_mask(*extents, mask_function, attention_mask, allow_is_causal_skip=False, **options))

@@ -1,0 +1,429 @@
+"""`tilec.patch`, against the same model unpatched. The yardstick for an error is the unpatched model's own."""
+
+import copy
+import io
+import re
+import warnings
+from contextlib import contextmanager
+
+import pytest
+import torch
+import transformers
+from kit import with_gradients
+from torch import nn
+from transformers.models.llama.modeling_llama import apply_rotary_pos_emb
+
+import tilec
+from tilec.ops._rotate_half import rotate_half
+
+# A warning that no test expects means that tilec's kernels did not run.
+pytestmark = pytest.mark.filterwarnings("error:tilec.patch")
+
+TINY = {
+    "hidden_size": 64,
+    "intermediate_size": 96,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "head_dim": 16,
+    "vocab_size": 120,
+    "initializer_range": 0.15,  # Large enough for a wrong mask or angle to show.
+    "bos_token_id": None,
+    "eos_token_id": None,
+    "pad_token_id": None,
+}
+SMOLLM2 = "HuggingFaceTB/SmolLM2-135M"
+SMOLLM2_SIZES = {
+    "hidden_size": 576,
+    "intermediate_size": 1536,
+    "num_hidden_layers": 30,
+    "num_attention_heads": 9,
+    "num_key_value_heads": 3,
+    "head_dim": 64,
+    "vocab_size": 49152,
+    "initializer_range": 1 / 24,
+    "tie_word_embeddings": True,
+}
+FAMILIES = {
+    "llama": {},
+    "mistral": {"sliding_window": 9},
+    "qwen2": {"use_sliding_window": True, "sliding_window": 9, "max_window_layers": 1},
+    "qwen3": {},
+}
+
+
+def build(family="llama", device="cpu", attention="sdpa", **options):
+    config = transformers.AutoConfig.for_model(family, **TINY | FAMILIES.get(family, {}) | options)
+    with torch.device(device):
+        model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation=attention)
+    for each in model.parameters():
+        if each.ndim == 1:
+            each.data += 0.2 * torch.randn_like(each)
+    return model.train()
+
+
+def narrow(model):
+    """A copy with weights in bf16. Its angles stay in f32, as they do when a model is loaded."""
+    model = copy.deepcopy(model)
+    for each in model.parameters():
+        each.data = each.data.bfloat16()
+    return model
+
+
+def make_batch(model, kind="plain", length=40):
+    tokens = torch.randint(model.config.vocab_size, (2, length), device=model.device)
+    batch = {"input_ids": tokens, "labels": tokens.clone(), "use_cache": False}
+    at = torch.arange(length, device=model.device)
+    if kind == "packed":
+        batch["position_ids"] = torch.stack([at % 17, torch.where(at < 3, at, at - 3)])
+    elif kind != "plain":
+        row = {"left": at >= length // 3, "right": at < length // 2, "holes": at % 5 != 3}[kind]
+        batch["attention_mask"] = torch.stack([row, at >= 0]).long()
+        # What a token that sees nothing predicts depends on which of PyTorch's kernels runs.
+        batch["labels"][0, : length // 3 + 1] = -100
+    return batch
+
+
+def differentiate(model, batch):
+    model.zero_grad()
+    torch.manual_seed(1)
+    output = model(**batch)
+    output.loss.backward()
+    sees = batch["attention_mask"].cumsum(1) > 0 if "attention_mask" in batch else slice(None)
+    logits = output.logits[sees] if batch.get("attention_mask", torch.ones(1, 1)).ndim == 2 else output.logits
+    gradients = {name: each.grad for name, each in model.named_parameters() if each.requires_grad}
+    return output.loss.detach(), logits.detach(), gradients
+
+
+def distance(got, want):
+    return (got.double() - want.double()).norm().item()
+
+
+def assert_as_near(ours, theirs, exact, each_within=2):
+    assert ours[0].dtype == theirs[0].dtype and ours[1].dtype == theirs[1].dtype
+    assert ours[0].item() == pytest.approx(exact[0].item(), rel=2e-2)
+    assert distance(ours[1], exact[1]) <= 2 * distance(theirs[1], exact[1])
+    errors = torch.tensor([[distance(x[2][name], want) for x in (ours, theirs)] for name, want in exact[2].items()])
+    assert errors[:, 0].norm() <= 2 * errors[:, 1].norm()
+    assert (errors[:, 0] <= each_within * errors[:, 1]).all()
+
+
+def check(model, batch, change=lambda model: None):
+    """`change` comes after the patch."""
+    theirs, ours = narrow(model), tilec.patch(narrow(model))
+    for each in (model, theirs, ours):
+        change(each)
+    assert_as_near(differentiate(ours, batch), differentiate(theirs, batch), differentiate(model, batch), 3)
+
+
+@contextmanager
+def leaves_alone(*patterns):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        yield
+    for pattern in patterns:
+        assert re.search(pattern, "\n".join(str(each.message) for each in caught))
+
+
+@pytest.mark.parametrize("kind", ["plain", "left", "right", "holes", "packed"])
+@pytest.mark.parametrize("family", ["llama", "mistral"])
+def test_masks(device, family, kind):
+    model = build(family, device)
+    check(model, make_batch(model, kind))
+
+
+@pytest.mark.parametrize(
+    ("family", "options"),
+    [
+        ("qwen2", {}),
+        ("qwen3", {}),
+        ("llama", {"attention_bias": True, "tie_word_embeddings": True}),
+        ("llama", {"rope_parameters": {"rope_type": "yarn", "factor": 4.0, "rope_theta": 100.0}}),
+        ("llama", {"rope_parameters": {"rope_type": "dynamic", "factor": 4.0}, "max_position_embeddings": 16}),
+        ("llama", {"is_causal": False}),
+        ("smollm3", {"no_rope_layer_interval": 2}),
+    ],
+)
+def test_families(device, family, options):
+    model = build(family, device, **options)
+    check(model, make_batch(model, "right"))
+
+
+def test_every_part_is_tilecs():
+    model = tilec.patch(narrow(build("qwen3")))
+    batch, seen = make_batch(model), set()
+
+    class Record(torch.utils._python_dispatch.TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            seen.add(re.sub(r"(_[0-9a-f]{8})?\.default", "", str(function)))
+            return function(*args, **kwargs or {})
+
+    with Record():
+        model(**batch).loss.backward()
+    parts = "attention_forward", "norm", "add_and_norm", "rotate_half", "gated_mlp_rows", "cross_entropy_rows"
+    assert {f"tilec.{each}" for each in parts} <= seen
+    assert not re.search("aten[.](rsqrt|silu|neg|_log_softmax|_scaled_dot)", " ".join(seen))
+
+
+@pytest.mark.parametrize("is_reentrant", [False, True])
+def test_gradient_checkpointing(device, is_reentrant):
+    model = build("llama", device)
+    options = {"use_reentrant": is_reentrant}
+    check(model, make_batch(model, "packed"), lambda model: model.gradient_checkpointing_enable(options))
+
+
+def test_frozen_weights(device):
+    def freeze(model):
+        for name, each in model.named_parameters():
+            each.requires_grad = "1.mlp.up" in name or "0.mlp.down" in name
+
+    model = build("llama", device)
+    check(model, make_batch(model), freeze)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_autocast(device, dtype):
+    model = build("qwen3", device)
+    batch, ours = make_batch(model, "left"), tilec.patch(copy.deepcopy(model))
+    with torch.autocast(device, dtype):
+        results = differentiate(ours, batch), differentiate(model, batch)
+    assert_as_near(*results, differentiate(model, batch), 3)
+
+
+@pytest.mark.parametrize("kind", ["plain", "left", "packed"])
+def test_compiled(device, kind):
+    torch.compiler.reset()
+    model = tilec.patch(narrow(build("mistral", device, num_hidden_layers=1)))
+    batch, graphs = make_batch(model, kind), []
+
+    def backend(graph, inputs):
+        graphs.append(graph.code)
+        return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+
+    want = differentiate(model, batch)
+    model.compile(backend=backend, fullgraph=True)
+    torch.testing.assert_close(differentiate(model, batch), want, atol=1e-2, rtol=2e-2)
+    assert all(
+        f"tilec.{part}" in graphs[0] for part in ("attention_forward", "rotate_half", "gated_mlp_rows", "add_and_norm")
+    )
+
+
+def test_rotation_by_unlike_halves(device):
+    q, k = (torch.randn(2, heads, 5, 12, device=device) for heads in (3, 1))
+    cos, sin = torch.randn(2, 2, 5, 12, device=device)
+    got = with_gradients(lambda q, k: torch.cat(rotate_half(q, k, cos, sin, False), 1), q, k)
+    want = with_gradients(lambda q, k: torch.cat(apply_rotary_pos_emb(q, k, cos, sin), 1), q, k)
+    torch.testing.assert_close(got, want)
+
+
+def test_loss_options(device):
+    ours = tilec.patch(narrow(build("llama", device))).loss_function
+    logits, labels = torch.randn(2, 7, 120, device=device).bfloat16(), torch.randint(4, (2, 7), device=device)
+    counts = [{"num_items_in_batch": each} for each in (50, torch.tensor(9))]
+    for options in ({}, {"ignore_index": 2}, {"shift_labels": labels}, *counts):
+        want = transformers.loss.loss_utils.ForCausalLMLoss(logits, labels, 120, **options)
+        torch.testing.assert_close(ours(logits, labels, 120, **options), want)
+    assert ours(logits, torch.full_like(labels, -100), 120).isnan()
+
+
+@pytest.mark.parametrize("cache", ["dynamic", "static"])
+@pytest.mark.parametrize(
+    ("family", "kind", "options"),
+    [("llama", "plain", {}), ("mistral", "left", {}), ("qwen2", "left", {"prefill_chunk_size": 4})],
+)
+def test_generation(device, family, kind, options, cache):
+    model = build(family, device).eval()
+    batch = make_batch(model, kind, length=7)
+    text = torch.randint(120, (2, 13), device=device)
+    options = options | {
+        "attention_mask": batch.get("attention_mask"),
+        "max_new_tokens": 6,
+        "cache_implementation": cache,
+        "disable_compile": True,
+        "prefix_allowed_tokens_fn": lambda row, tokens: [int(text[row, len(tokens)])],
+        "output_logits": True,
+        "return_dict_in_generate": True,
+    }
+    ours, theirs, exact = (
+        torch.stack(each.generate(batch["input_ids"], **options).logits)
+        for each in (tilec.patch(narrow(model)), narrow(model), model)
+    )
+    assert distance(ours, exact) <= 2 * distance(theirs, exact)
+
+
+class Adapter(nn.Linear):
+    def forward(self, x):
+        return super().forward(x) * 2
+
+
+def hook(name, register="register_forward_hook", function=lambda module, args, output: output * 2):
+    return lambda model: getattr(model.model.layers[0].get_submodule(name), register)(function)
+
+
+@pytest.mark.parametrize(
+    ("options", "change", "said"),
+    [
+        ({"hidden_act": "relu"}, None, ["not a plain SiLU"]),
+        ({"mlp_bias": True}, None, ["has a bias"]),
+        ({}, hook("mlp.up_proj"), ["has a hook"]),
+        ({}, hook("mlp.down_proj", "register_full_backward_pre_hook", lambda _, dy: (dy[0] * 2,)), ["has a hook"]),
+        ({}, hook("mlp.act_fn"), ["not a plain SiLU"]),
+        ({}, hook("post_attention_layernorm"), []),
+        ({}, hook("self_attn.k_proj"), []),
+        ({}, lambda model: setattr(model.model.layers[1].mlp.gate_proj, "__class__", Adapter), ["not a plain Linear"]),
+    ],
+)
+def test_what_the_mlp_cannot_fuse(options, change, said):
+    model = build(**options)
+    with leaves_alone(*said):
+        check(model, make_batch(model), change or (lambda model: None))
+
+
+@pytest.mark.parametrize("attention", ["sdpa", "eager"])
+@pytest.mark.parametrize(("family", "kind"), [("llama", "plain"), ("llama", "packed"), ("mistral", "left")])
+def test_float32_with_dropout(family, kind, attention):
+    model = build(family, attention=attention, attention_dropout=0.3)
+    batch = make_batch(model, kind)
+    with leaves_alone("attention: it has dropout", "MLP: they are not of one 16-bit type"):
+        got = differentiate(tilec.patch(copy.deepcopy(model)), batch)
+    torch.testing.assert_close(got, differentiate(model, batch), atol=1e-4, rtol=1e-4)
+
+
+def test_callers_mask():
+    model = build()
+    batch = make_batch(model) | {"attention_mask": (torch.rand(2, 1, 40, 40) < 0.5) | torch.eye(40, dtype=torch.bool)}
+    with leaves_alone("the caller made the mask"):
+        got = tilec.patch(copy.deepcopy(model))(**batch).logits
+    torch.testing.assert_close(got, model(**batch).logits, atol=1e-4, rtol=1e-4)
+
+
+def test_attention_weights_and_hidden_states():
+    model = narrow(build(attention="eager"))
+    batch = make_batch(model, "right") | {"output_attentions": True, "output_hidden_states": True}
+    with leaves_alone("asks for its weights"):
+        got, want = tilec.patch(copy.deepcopy(model))(**batch), model(**batch)
+    for key in ("attentions", "hidden_states"):
+        ours, theirs = torch.stack(got[key]), torch.stack(want[key])
+        assert distance(ours, theirs) < 0.03 * theirs.norm()
+
+
+@pytest.mark.parametrize(
+    ("family", "said"),
+    [
+        ("gemma2", ["norm in Gemma2RMSNorm", "attention of gemma2"]),
+        ("helium", ["rotary embedding in HeliumAttention"]),
+        ("granite", ["residual sum in GraniteDecoderLayer"]),
+        ("phi3", ["MLP in Phi3MLP"]),
+        ("gpt2", ["norm in LayerNorm", "attention of gpt2"]),
+    ],
+)
+def test_other_families(family, said):
+    model = build(family)
+    batch = make_batch(model, "right")
+    with leaves_alone(*said):
+        got = differentiate(tilec.patch(copy.deepcopy(model)), batch)
+    torch.testing.assert_close(got, differentiate(model, batch), atol=1e-4, rtol=1e-4)
+
+
+def test_other_peoples_changes_stay(monkeypatch):
+    model = build(attention="flex_attention")
+    model.loss_function = loss = lambda **_: 0
+    model.model.norm.forward = torch.tanh
+    monkeypatch.setattr(type(model.model.layers[0].mlp), "forward", lambda self, x: x)
+    with leaves_alone("'flex_attention'", "loss of", "replaced its forward", r"MLP in LlamaMLP.*\(2 times\)"):
+        tilec.patch(model)
+    tilec.unpatch(model)
+    assert (model.loss_function, model.config._attn_implementation) == (loss, "flex_attention")
+
+
+def describe(model):
+    modules = [(type(each), sorted(vars(each))) for each in model.modules()]
+    return modules, model.config._attn_implementation, model.loss_function
+
+
+@pytest.mark.parametrize("attention", ["sdpa", "eager"])
+def test_undoing(attention):
+    model = narrow(build(attention=attention))
+    sibling, batch = type(model)(model.config), make_batch(model)
+    before, logits = describe(model), model(**batch).logits
+    assert tilec.patch(tilec.patch(model)) is model
+    assert describe(sibling) == before != describe(model)
+    twin = copy.deepcopy(model)
+    assert describe(tilec.unpatch(tilec.unpatch(model))) == before != describe(twin)
+    assert torch.equal(model(**batch).logits, logits)
+
+
+def test_saving(tmp_path):
+    model = narrow(build())
+    model.save_pretrained(tmp_path / "before")
+    tilec.patch(model).save_pretrained(tmp_path / "after")
+    before, after = ({f.name: f.read_bytes() for f in (tmp_path / each).iterdir()} for each in ("before", "after"))
+    assert before == after
+
+    torch.save(model, file := io.BytesIO())
+    loaded, batch = torch.load(io.BytesIO(file.getvalue()), weights_only=False), make_batch(model)
+    assert torch.equal(loaded(**batch).loss, model(**batch).loss)
+
+
+def test_refusals():
+    for wrong in ("gpt2", nn.Linear(2, 2)):
+        with pytest.raises(TypeError, match="must be or hold a model of transformers"):
+            tilec.patch(wrong)
+    model = tilec.patch(build())
+    model.model.norm.forward = model.model.norm.forward
+    with pytest.raises(ValueError, match=r"'model\.norm' has been wrapped"):
+        tilec.unpatch(model)
+    assert model.config._attn_implementation == "tilec"
+
+
+def report(ours, theirs, exact):
+    logits = distance(ours[1], exact[1]) / distance(theirs[1], exact[1])
+    errors = torch.tensor([[distance(x[2][name], want) for x in (ours, theirs)] for name, want in exact[2].items()])
+    whole, worst = errors[:, 0].norm() / errors[:, 1].norm(), (errors[:, 0] / errors[:, 1]).max()
+    print(f"error over the unpatched model's: logits {logits:.2f}, gradients {whole:.2f}, worst weight {worst:.2f}")
+    assert_as_near(ours, theirs, exact)
+
+
+def test_real_weights():
+    try:
+        model = transformers.AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(SMOLLM2)
+    except OSError:
+        pytest.skip(f"cannot download {SMOLLM2}")
+    text = (
+        "A compiler reads a program, works out what it means, and writes another that means the same but runs faster. "
+        "The best ones also explain, in plain words, what they could not do and why."
+    )
+    tokens = tokenizer(text, return_tensors="pt").input_ids[:, :32]
+    assert tokens.shape == (1, 32)
+    batch = {"input_ids": tokens, "labels": tokens}
+    report(*(differentiate(each, batch) for each in (tilec.patch(narrow(model)), narrow(model), model)))
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("kind", ["plain", "left", "right", "packed"])
+def test_whole_architecture(kind):
+    model = build("llama", "cuda", **SMOLLM2_SIZES)
+    batch = make_batch(model, kind, length=333)
+    report(*(differentiate(each, batch) for each in (tilec.patch(narrow(model)), narrow(model), model)))
+
+
+@pytest.mark.gpu
+def test_loss_curve():
+    def train(model):
+        optimizer, losses = torch.optim.AdamW(model.parameters(), lr=2e-4, fused=True), []
+        for batch in batches:
+            losses.append(differentiate(model, batch)[0])
+            optimizer.step()
+        return torch.stack(losses)
+
+    model = build("llama", "cuda", **SMOLLM2_SIZES)
+    batches = [make_batch(model, ("plain", "right", "left")[step % 3], length=256) for step in range(50)]
+    for batch in batches:  # Few tokens occur, so there is something to learn.
+        batch["input_ids"] %= 64
+        batch["labels"] = torch.where(batch["labels"] < 0, -100, batch["input_ids"])
+    ours, theirs = train(tilec.patch(narrow(model))), train(narrow(model))
+    gap = (ours / theirs - 1).abs().max()
+    print(f"loss from {theirs[0]:.3f} to {theirs[-1]:.3f}, and to {ours[-1]:.3f} patched; largest gap {gap:.2%}")
+    assert theirs[-1] < 0.6 * theirs[0]
+    assert gap < 0.01
