@@ -45,7 +45,7 @@ def test_softmax(device, shape, dtype):
     check(ops.softmax, lambda x: x.softmax(-1), [shape], device, dtype)
 
 
-@pytest.mark.parametrize(("shape", "dtype"), ROWS)
+@pytest.mark.parametrize(("shape", "dtype"), [*ROWS, ((19, 70001), torch.bfloat16), ((2, 2**20 + 3), torch.float32)])
 def test_norms(device, shape, dtype):
     row = shape[-1:]
     eps = 2**-10
@@ -60,19 +60,21 @@ def test_norms(device, shape, dtype):
 
 
 @pytest.mark.parametrize("used", [slice(0, 2), slice(0, 1)])
-def test_norm_with_residual(device, used):
+@pytest.mark.parametrize("shape", [(2, 9, 96), (2, 270000)])
+def test_norm_with_residual(device, used, shape):
     check(
         lambda x, r, w: ops.layer_norm(x, w, residual=r, eps=0)[used],
-        lambda x, r, w: (F.layer_norm(x + r, (96,), w, eps=0), x + r)[used],
-        [(2, 9, 96), (2, 9, 96), (96,)],
+        lambda x, r, w: (F.layer_norm(x + r, shape[-1:], w, eps=0), x + r)[used],
+        [shape, shape, shape[-1:]],
         device,
     )
 
 
-def test_layer_norm_far_from_zero(device):
-    ones = torch.ones(512, device=device)
-    x = torch.randn(4, 512, device=device) + 1000
-    torch.testing.assert_close(ops.layer_norm(x, ones), F.layer_norm(x.double(), (512,)).float(), atol=1e-3, rtol=0)
+@pytest.mark.parametrize("length", [512, 270000])
+def test_layer_norm_far_from_zero(device, length):
+    x = torch.randn(4, length, device=device) + 1000
+    want = F.layer_norm(x.double(), (length,)).float()
+    torch.testing.assert_close(ops.layer_norm(x, torch.ones(length, device=device)), want, atol=1e-3, rtol=0)
 
 
 @pytest.mark.parametrize(("shape", "dtype"), ROWS)
