@@ -10,9 +10,10 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.models.llama.modeling_llama import eager_attention_forward
 
 from tilec import ops
-from tilec._patch.calls import HALVES, ODD_TENSORS, are_plain, autocast, say_left_alone
+from tilec._patch.calls import HALVES, ODD_TENSORS, are_plain, say_left_alone
 from tilec._patch.masks import Mask, describe_mask
 from tilec.ops._attention import MAX_HEAD_DIMENSION
+from tilec.ops._operator import follow_autocast
 
 # Each of our names remembers what it replaces, to fall back on it. Flash and flex attention read masks differently.
 REPLACEMENTS = {"sdpa": "tilec", "eager": "tilec_eager"}
@@ -83,7 +84,7 @@ def make_interface(is_eager: bool) -> Callable[..., Any]:
         mask = attention_mask
         if isinstance(mask, Mask) and mask.keys is not None and mask.keys != key.shape[2]:
             key, value = key[:, :, : mask.keys], value[:, :, : mask.keys]
-        q, k, v = autocast(query, key, value) if are_plain(query, key, value) else (query, key, value)
+        q, k, v = follow_autocast(query), follow_autocast(key), follow_autocast(value)
         obstacle = find_obstacle_in_call(q, k, v, mask, dropout, kwargs.get("output_attentions", False))
         if obstacle is None:
             return attend(q, k, v, mask, scaling), None

@@ -37,11 +37,3 @@ def can_bypass(module: nn.Module) -> bool:
         or all_modules._global_backward_pre_hooks
         or "forward" in module.__dict__
     )
-
-
-def autocast(*tensors: Tensor) -> tuple[Tensor, ...]:
-    """The operands of a product, as autocast would pass them."""
-    device = tensors[0].device.type
-    if not torch.is_autocast_enabled(device):
-        return tensors
-    return tuple(each.to(torch.get_autocast_dtype(device)) for each in tensors)

@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from transformers.activations import SiLUActivation
 
 from tilec import ops
-from tilec._patch.calls import HALVES, ODD_TENSORS, are_plain, autocast, can_bypass, say_left_alone
+from tilec._patch.calls import HALVES, ODD_TENSORS, are_plain, can_bypass, say_left_alone
 from tilec.ops._gated_mlp import gated_mlp
+from tilec.ops._operator import follow_autocast
 from tilec.ops._rotate_half import rotate_half
 
 Forward = Callable[..., Any]
@@ -49,7 +50,7 @@ def make_mlp(original: Forward) -> Forward:
         linears = self.gate_proj, self.up_proj, self.down_proj
         obstacle = find_obstacle_to_fusion(linears)
         if obstacle is None:
-            operands = autocast(x, *[each.weight for each in linears])
+            operands = [follow_autocast(each) for each in (x, *[linear.weight for linear in linears])]
             if operands[0].dtype in HALVES and all(each.dtype == operands[0].dtype for each in operands):
                 return gated_mlp(*operands)
             obstacle = "they are not of one 16-bit type"

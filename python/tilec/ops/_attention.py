@@ -10,7 +10,7 @@ from torch import Tensor
 import tilec
 from tilec._records import Parameter
 from tilec._standard import standard
-from tilec.ops._operator import operator
+from tilec.ops._operator import follow_autocast, is_autocasting, operator
 
 KERNELS = {
     name: standard(name, name) for name in ("attention", "attention_backward", "attention_decode", "attention_fp8")
@@ -266,6 +266,8 @@ def attention(
             if value is not None and not isinstance(value, kind):
                 raise TypeError(f"error: '{name}' must be {wanted}, but is of type {type(value).__name__}")
     is_packed = q_starts is not None or k_starts is not None
+    if is_autocasting():
+        q, k, v = follow_autocast(q), follow_autocast(k), follow_autocast(v)
     check_operands(q, k, v, is_packed)
     check_combination(given, q, k)
     trains = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in (q, k, v, bias, slopes))
