@@ -143,6 +143,13 @@ def test_refusals():
         (lambda: ops.rotary(x[None], torch.ones(2, 2, requires_grad=True), torch.ones(2, 2)), "detach"),
         (lambda: ops.rotary(x[None], torch.ones(1, 2), torch.ones(1, 2)), "fewer rows"),
         (lambda: ops.dropout(x, 1.5), "probability"),
+        (lambda: ops.dropout(x, 0.5, False), "positional"),
+        (lambda: ops.softmax(x.int()), "must hold floats"),
+        (lambda: ops.swiglu(x.int(), x.int()), "must hold floats"),
+        (lambda: ops.rms_norm(x.int(), row), "must hold floats"),
+        (lambda: ops.dropout(x.int()), "must hold floats"),
+        (lambda: ops.rotary(x.int()[None], torch.ones(2, 2), torch.ones(2, 2)), "must hold floats"),
+        (lambda: ops.cross_entropy(x.int(), torch.zeros(2, 3, dtype=torch.int64)), "must hold floats"),
     ]:
         with pytest.raises(Exception, match=message):
             call()

@@ -11,6 +11,7 @@ import tilec
 from tilec._records import Parameter
 from tilec._standard import standard
 from tilec.ops._operator import follow_autocast, is_autocasting, operator
+from tilec.ops._shapes import by_rows
 
 KERNELS = {
     name: standard(name, name) for name in ("attention", "attention_backward", "attention_decode", "attention_fp8")
@@ -108,9 +109,7 @@ def differentiate(
 ) -> tuple[Tensor | None, ...]:
     grad = torch.zeros_like(output[0]) if grads[0] is None else grads[0]
     options = causal, at_end, window, scale, cap, score, score_slope, needs[3]
-    # Tensor cores are fed by the row, and the gradient of a sum has no rows.
-    grad = grad if grad.stride(3) == 1 else grad.contiguous()
-    tensors = grad, grads[1], *output, q, k, v, bias, slopes, q_starts, k_starts
+    tensors = by_rows(grad), grads[1], *output, q, k, v, bias, slopes, q_starts, k_starts
     *results, dbias = attention_backward(*tensors + options)
     return *results, dbias if needs[3] else None
 

@@ -60,7 +60,7 @@ def drop(x: Tensor, seed: Tensor, p: float) -> Tensor:
     return y
 
 
-def dropout(x: Tensor, p: float = 0.5, seed: Tensor | int | None = None) -> Tensor:
+def dropout(x: Tensor, p: float = 0.5, *, seed: Tensor | int | None = None) -> Tensor:
     """Zeroes each element with probability `p`, and divides the rest by `1 - p`. No mask is stored.
 
     `seed`, an integer or an int64 scalar on the device, fixes which. By default PyTorch's generator draws one.

@@ -5,6 +5,7 @@ from torch import Tensor
 
 from tilec._standard import standard
 from tilec.ops._operator import operator
+from tilec.ops._shapes import by_rows
 
 based_kernel = standard("based", "based_attention")
 based_backward_kernel = standard("based", "based_attention_backward")
@@ -24,11 +25,6 @@ def check(name: str, x: Tensor, rank: int, widest: int) -> None:
         raise ValueError(f"error: '{name}' must have rank {rank}, but has rank {x.ndim}")
     if not 0 < x.shape[-1] <= widest:
         raise ValueError(f"error: the last dimension of '{name}' must be 1 to {widest}, but is {x.shape[-1]}")
-
-
-def by_rows(grad: Tensor) -> Tensor:
-    """Tensor cores are fed by the row, and the gradient of a sum has no rows."""
-    return grad if grad.stride(-1) == 1 else grad.contiguous()
 
 
 @operator

@@ -10,6 +10,11 @@ def as_rows(x: Tensor) -> Tensor:
     return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1] if x.ndim else 1)
 
 
+def by_rows(grad: Tensor) -> Tensor:
+    """Tensor cores are fed by the row, and the gradient of a sum has no rows."""
+    return grad if grad.stride(-1) == 1 else grad.contiguous()
+
+
 def check_same_shape(**tensors: Tensor) -> None:
     """For tensors whose shapes a kernel will not see."""
     (first, wanted), *others = ((name, tensor.shape) for name, tensor in tensors.items())
