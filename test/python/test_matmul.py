@@ -113,6 +113,19 @@ def test_wrong_arguments_are_named():
         ops.quantize(x[0], block="column")
 
 
+def test_integers_that_float_sums_would_round_are_refused():
+    x = torch.ones(1, 4, 4, 4, dtype=torch.int32)
+    for call in (
+        lambda: ops.matmul(x[0, 0], x[0, 0]),
+        lambda: ops.matmul(x.long(), x.long()),
+        lambda: ops.conv2d(x, x),
+        lambda: ops.grouped_matmul(x[0, 0], x[:, 0], x[0, 0, 0, :1]),
+        lambda: ops.route(x[0, 0], 2),
+    ):
+        with pytest.raises(tilec.CompileError, match="floats"):
+            call()
+
+
 def expand_scale(scale, shape, block):
     for dim, size in enumerate(block):
         scale = scale.repeat_interleave(size, dim).narrow(dim, 0, shape[dim])

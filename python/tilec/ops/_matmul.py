@@ -7,6 +7,7 @@ from torch import Tensor
 
 from tilec._standard import standard
 from tilec.ops._operator import operator
+from tilec.ops._shapes import as_rows
 
 matmul_kernel = standard("matmul", "matmul")
 batched_kernel = standard("batched_matmul", "batched_matmul")
@@ -22,7 +23,7 @@ def activation_backward(grad: Tensor, x: Tensor, activation: str) -> Tensor:
 
 def add_rows(x: Tensor) -> Tensor:
     """The sum over all dimensions but the last."""
-    rows = x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
+    rows = as_rows(x)
     return product(rows.new_ones(1, rows.shape[0]), rows, None, "none", "full")[0]
 
 
@@ -82,7 +83,7 @@ def matmul(
     if b.ndim == 1:
         return matmul(a, b[:, None], *options)[..., 0]
     if b.ndim == 2:
-        return product(a.reshape(math.prod(a.shape[:-1]), a.shape[-1]), b, *options).view(*a.shape[:-1], b.shape[1])
+        return product(as_rows(a), b, *options).view(*a.shape[:-1], b.shape[1])
     if a.ndim == 1:
         return matmul(a[None], b, *options)[..., 0, :]
     if any(x != y and x != 1 and y != 1 for x, y in zip(a.shape[-3::-1], b.shape[-3::-1], strict=False)):

@@ -1,6 +1,5 @@
 """Products in 8 and 4 bits, and the quantisers that feed them."""
 
-import math
 from typing import NoReturn
 
 import torch
@@ -9,6 +8,7 @@ from torch import Tensor
 from tilec._standard import standard
 from tilec.ops._matmul import add_rows
 from tilec.ops._operator import operator
+from tilec.ops._shapes import as_rows
 
 scaled_kernel = standard("scaled_matmul", "scaled_matmul")
 block_scaled_kernel = standard("scaled_matmul", "block_scaled_matmul")
@@ -89,5 +89,5 @@ def int4_matmul(x: Tensor, packed: Tensor, scale: Tensor, bias: Tensor | None = 
     """`x @ weight.T + bias`, for a 16-bit `x` of [..., K] and what `quantize_int4` made of `weight`."""
     if x.ndim in (0, 2):
         return int4_kernel(x, packed, scale, None, bias)
-    y = int4_kernel(x.reshape(math.prod(x.shape[:-1]), x.shape[-1]), packed, scale, None, bias)
+    y = int4_kernel(as_rows(x), packed, scale, None, bias)
     return y.view(*x.shape[:-1], y.shape[1])
