@@ -82,14 +82,44 @@ static Layout getWarpLayout(int64_t rows, int64_t columns, int64_t warps) {
   return best;
 }
 
-/// Each thread takes a block of the result, so that it reuses what it reads.
-static Layout getFmaLayout(ArrayRef<int64_t> shape, int64_t warps) {
-  int64_t rows = shape[shape.size() - 2], columns = shape.back();
-  if (shape.size() > 2 || columns % 32 != 0 || rows % (4 * warps) != 0)
-    return Layout::getBlocked(shape, shape.size() - 1, 4, warps);
-  return Layout({{Digit::warp(warps, 1), Digit::reg(rows / (4 * warps)),
-                  Digit::lane(4, 8)},
-                 {Digit::reg(columns / 32), Digit::lane(8, 1), Digit::reg(4)}});
+/// Whether neighbours along `axis` of a matrix will be so in shared memory.
+static bool runsAlong(Value operand, int64_t axis) {
+  if (auto permute = operand.getDefiningOp<tile::PermuteOp>())
+    return runsAlong(permute.getSource(), permute.getOrder()[axis]);
+  auto load = operand.getDefiningOp<tile::AccessOpInterface>();
+  std::optional<Contiguity> contiguity =
+      load ? getContiguity(load) : std::nullopt;
+  return axis == (contiguity ? contiguity->axis : 1);
+}
+
+/// Each thread takes a block of the result, as square as may be, so that it
+/// reuses what it reads.
+static Layout getFmaLayout(tile::DotOp dot, int64_t warps) {
+  ArrayRef<int64_t> shape = dot.getType().getShape();
+  std::optional<Layout> best;
+  auto countReads = [](const Layout &layout) {
+    return llvm::sum_of(layout.getFragmentShape());
+  };
+  for (int64_t rowWarps = warps; rowWarps > 0 && shape.size() == 2;
+       --rowWarps) {
+    int64_t columnWarps = warps / rowWarps;
+    if (warps % rowWarps != 0 || shape[0] % (4 * rowWarps) != 0 ||
+        shape[1] % (8 * columnWarps) != 0)
+      continue;
+    // A thread reads vectors along the result where it can. Where it cannot,
+    // lanes take neighbouring rows of the buffer, which are in different banks.
+    int64_t rows = shape[0] / (4 * rowWarps),
+            columns = shape[1] / (8 * columnWarps),
+            down = runsAlong(dot.getA(), 0) ? std::gcd(rows, 4) : 1,
+            across = runsAlong(dot.getB(), 1) ? std::gcd(columns, 4) : 1;
+    Layout layout({{Digit::warp(rowWarps, columnWarps), Digit::reg(rows / down),
+                    Digit::lane(4, 8), Digit::reg(down)},
+                   {Digit::warp(columnWarps, 1), Digit::reg(columns / across),
+                    Digit::lane(8, 1), Digit::reg(across)}});
+    if (!best || countReads(layout) < countReads(*best))
+      best = layout;
+  }
+  return best.value_or(Layout::getBlocked(shape, shape.size() - 1, 4, warps));
 }
 
 /// Whether `a` is worked out right beside the dot, so that it can be worked
@@ -126,7 +156,7 @@ DotPlanAttr planDot(tile::DotOp dot, const Target &target, int64_t warps,
                             inRegisters, /*deferred=*/false);
   };
   if (!suitsTensorCores(dot))
-    return plan(DotEngine::Fma, getFmaLayout(shape, warps), false);
+    return plan(DotEngine::Fma, getFmaLayout(dot, warps), false);
 
   auto fitsWithOperand = [&](const Layout &layout) {
     return isComputedInPlace(dot) && getDepthBytes(dot) % 32 == 0 &&

@@ -268,6 +268,10 @@ void Counter::countDot(tile::DotOp dot, Stretch &stretch) {
     columns *= countPerWarp(0) / 16 / kGroupWarps;
   stretch.sharedBytes += threads / kWarpLanes * (rows + columns) * depthBytes;
 
+  if (plan.getEngine() == DotEngine::Fma)
+    stretch.alu += threads * depth *
+                   static_cast<double>(llvm::sum_of(layout.getFragmentShape()));
+
   for (Value operand : listWrittenOperands(dot)) {
     stretch.alu += 2 * countElements(operand);
     stretch.sharedBytes += 4 * countElements(operand) * depthBytes / depth;

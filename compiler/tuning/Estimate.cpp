@@ -22,9 +22,8 @@ constexpr double kScratchLaunch = 1.3;
 /// A lone SM runs at the boost clock, but all together meet the power limit.
 /// Both are shares of the data sheet's rate, before waits are blended in.
 constexpr double kBoost = 1.19, kSustained = 1.06;
-/// The shares of their peaks that `mma.sync` on Hopper, FMA dots and DRAM
-/// reach.
-constexpr double kWarpWideShare = 0.55, kFmaShare = 0.25, kDramShare = 0.92;
+/// The shares of their peaks that `mma.sync` on Hopper and DRAM reach.
+constexpr double kWarpWideShare = 0.55, kDramShare = 0.92;
 /// What an SM does in a cycle: threads' instructions, and bytes of shared
 /// memory.
 constexpr double kAluRate = 83, kSfuRate = 16, kSharedRate = 188;
@@ -151,6 +150,8 @@ struct Demand {
   /// How often it runs in the usual item, the first and the last.
   double turns, firstTurns, lastTurns;
   double tensor = 0, alu = 0, sfu = 0, shared = 0, pauses = 0;
+  /// The part of `alu` that is dots.
+  double exactDots = 0;
   /// Of an SM's share of the power, and of L2.
   double power = 0, l2 = 0;
   /// For which copies occupy the producer, and those who compute.
@@ -209,7 +210,8 @@ void GridModel::addProduct(const Product &product, Demand &demand) {
   result.flops += flops;
   computeFloor += flops / peak;
   if (product.arithmetic >= Arithmetic::Fma32) {
-    demand.alu += time / kFmaShare;
+    demand.alu += time;
+    demand.exactDots += time;
     return;
   }
   if (product.isWarpWide && machine.getTeraflops(Arithmetic::Bits16) > 500)
@@ -268,7 +270,9 @@ void GridModel::addTransfer(const Transfer &transfer, Demand &demand) {
         hasDots && transfer.writes
             ? std::max(accesses * kRelaidAccess, bytes / 8e3 * kScatteredAccess)
             : accesses * kCoalescedAccess;
-    demand.waitsForMemory |= transfer.reads && !transfer.writes;
+    // A scalar's sector is nearly always in L1 from the turn before.
+    demand.waitsForMemory |=
+        transfer.reads && !transfer.writes && bytes >= kSectorBytes;
   }
   if (transfer.stages > 0) {
     demand.shared += bytes / kSharedRate / cycles;
@@ -306,8 +310,8 @@ Demand GridModel::getDemand(const Stretch &stretch) {
       (grid.spilledRegisters * grid.warps * 4 * 32) +
       std::max<int64_t>(grid.sharedBytes - target.sharedBytes, 0));
   if (spilledBytes > 0 && demand.tensor + demand.alu > 0)
-    demand.accessing +=
-        (2 * spilledBytes / kLineBytes * kRequest / 1e3) + (demand.tensor / 2);
+    demand.accessing += (2 * spilledBytes / kLineBytes * kRequest / 1e3) +
+                        (demand.tensor / 2) + demand.exactDots;
   return demand;
 }
 
@@ -406,8 +410,10 @@ void GridModel::addTo(Estimate &whole,
       std::tie(result.turns, result.turn) = std::pair(demand.turns, turn);
     result.itemTime += demand.turns * turn.time;
     // How well dots hide other arithmetic is beyond the model.
-    if (demand.tensor > 0)
-      inDots += demand.turns * std::max(turn.time - (2.5 * turn.vector), 0.0);
+    if (!stretch.products.empty())
+      inDots +=
+          demand.turns *
+          std::max(turn.time - (2.5 * (turn.vector - demand.exactDots)), 0.0);
     firstBytes = std::max(firstBytes, demand.stageBytes);
     std::array times{demand.tensor * kBoost, demand.alu, demand.sfu,
                      demand.shared, demand.l2};

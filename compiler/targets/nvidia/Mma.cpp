@@ -117,9 +117,14 @@ Fragment Lowering::lowerToFma(MmaOp op) {
   Type sumType = op.getType().getElementType();
   int64_t first = op.getFirstAttr().getInt(),
           depth = op.getDepthAttr().getInt();
-  // Each iteration takes a few steps, so that it can read vectors along them.
-  int64_t steps = std::gcd<int64_t>(std::gcd(first, depth),
-                                    layout.count(Unit::Register) > 64 ? 2 : 4);
+  // Each iteration takes many steps, so that it can read vectors along them,
+  // and ptxas can start one step's reads during the step before.
+  constexpr int64_t kSumsInBody = 1024;
+  int64_t words = layout.count(Unit::Register) *
+                  llvm::divideCeilSigned(sumType.getIntOrFloatBitWidth(), 32),
+          steps = std::gcd<int64_t>(
+              std::gcd(first, depth),
+              llvm::PowerOf2Ceil(std::clamp(kSumsInBody / words, 2L, 16L)));
   auto loop = scf::ForOp::create(*this, i32(first), i32(first + depth),
                                  i32(steps), get(op.getAcc()));
   setInsertionPointToStart(loop.getBody());
