@@ -12,8 +12,22 @@ static bool isFast(Operation *op) {
                                      arith::FastMathFlags::afn);
 }
 
+/// Whether `op` only names registers anew, as a 64-bit integer is a pair.
+static bool isRenaming(Operation *op) {
+  auto isPair = [](Value value) {
+    return getElementTypeOrSelf(value).isInteger(64);
+  };
+  llvm::APInt shift;
+  if (isa<arith::ShRUIOp>(op))
+    return matchPattern(op->getOperand(1), m_ConstantInt(&shift)) &&
+           shift == 32;
+  return isa<arith::BitcastOp>(op) ||
+         (isa<arith::TruncIOp>(op) && isPair(op->getOperand(0))) ||
+         (isa<arith::ExtUIOp>(op) && isPair(op->getResult(0)));
+}
+
 Instructions countInstructions(Operation *op) {
-  if (!op->hasTrait<OpTrait::Elementwise>() || isa<arith::BitcastOp>(op))
+  if (!op->hasTrait<OpTrait::Elementwise>() || isRenaming(op))
     return {};
   Type element = getElementTypeOrSelf(op->getResult(0));
   double words = element.getIntOrFloatBitWidth() == 64 ? 2 : 1;
@@ -43,6 +57,13 @@ Instructions countInstructions(Operation *op) {
       .Case([&](arith::MulFOp) {
         bool fuses = op->hasOneUse() &&
                      isa<arith::AddFOp, arith::SubFOp>(*op->user_begin());
+        return Instructions{fuses ? 0 : words};
+      })
+      .Case<arith::AndIOp, arith::OrIOp, arith::XOrIOp>([&](auto) {
+        // One instruction does any logic on three operands.
+        bool fuses =
+            op->hasOneUse() &&
+            isa<arith::AndIOp, arith::OrIOp, arith::XOrIOp>(*op->user_begin());
         return Instructions{fuses ? 0 : words};
       })
       .Default(Instructions{words});
