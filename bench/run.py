@@ -79,7 +79,9 @@ def relative_error(call: Call, expected: Tensors) -> float:
 def measure(case: Case, ours: dict[str, variants.Variant], peers: dict[str, Op], rounds: int) -> dict[str, Any]:
     first = case.inputs()
     compile_all(case, ours.values(), first)
-    expected = as_tuple(bind(case, case.reference, first)())
+    # cuDNN would take minutes to try each of its algorithms on a large gradient in float32.
+    with torch.backends.cudnn.flags(enabled=True, benchmark=False, allow_tf32=False):
+        expected = as_tuple(bind(case, case.reference, first)())
     written = sum(t.numel() for t in expected) * first[0].element_size()
     moved = case.moved_bytes or nbytes(first) + written + (first[0].nbytes if case.backward else 0)
     more = min(int(ROTATE_BYTES // min(nbytes(first), moved)), MOST_SETS) if rounds else 0
