@@ -1,0 +1,185 @@
+"""A Llama on tilec's kernels. PyTorch holds its memory and its CUDA graph, and computes nothing."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from checkpoint import Config, Reader
+
+import tilec
+from tilec import ops
+
+FORMATS = ("bf16", "fp8", "int4")
+PAGE = 64  # tokens in a page of the cache
+CHUNK = 2048  # tokens of a prompt that go through the layers together
+
+kernels = tilec.load(Path(__file__).with_name("kernels.tile"))
+attention = tilec.compile("from std.attention_decode import attention_decode").attention_decode
+
+
+@dataclass
+class Plan:
+    """How the projections of `tokens` tokens are tiled. The fewer they are, the more the contraction is folded."""
+
+    tokens: int
+    columns: int
+    folds: int
+
+
+def choose_plan(config: Config, tokens: int) -> Plan:
+    columns, folds = (16, 4) if tokens <= 8 else (32, 2) if tokens <= 64 else (64, 1) if tokens <= 256 else (128, 1)
+    return Plan(min(2 ** (tokens - 1).bit_length(), 128), math.gcd(columns, config.width, config.head_width), folds)
+
+
+class Matrix:
+    """The weights of a projection, in one of the `FORMATS`."""
+
+    def __init__(self, weight: torch.Tensor, form: str) -> None:
+        self.form, self.values, self.scale = form, weight, None
+        if form != "bf16":
+            self.values, self.scale = ops.quantize(weight) if form == "fp8" else ops.quantize_int4(weight)
+
+    def times(self, a: torch.Tensor, plan: Plan) -> dict[str, Any]:
+        """The arguments for projecting `a`, with the operands folded as product.tile explains. Nothing is copied."""
+        blocks, rest = divmod(a.shape[1], 512 if self.form == "int4" else 16)
+        folds = 1 if rest else math.gcd(blocks, plan.folds)
+        a, w = (each.unflatten(1, (folds, -1)).transpose(0, 1) for each in (a, self.values))
+        scale = self.scale
+        if scale is not None:
+            scale = scale.unflatten(0, (folds, -1)) if self.form == "int4" else scale.T.expand(folds, 1, -1)
+        return {"a": a, "w": w, "scale": scale, "BM": max(plan.tokens, 8 // folds), "BN": plan.columns}
+
+
+@dataclass
+class Layer:
+    qkv: Matrix
+    out: Matrix
+    mlp_gain: torch.Tensor
+    gate_up: Matrix
+    down: Matrix
+    next_gain: torch.Tensor  # of the norm that follows this layer
+
+
+def pair(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
+    """A matrix whose rows come from each in turn, in runs of 8."""
+    depth = first.shape[-1]
+    return torch.stack([first.reshape(-1, 8, depth), second.reshape(-1, 8, depth)], 1).view(-1, depth)
+
+
+class Llama:
+    """The weights, arranged for the kernels."""
+
+    def __init__(self, config: Config, read: Reader, form: str, device: str) -> None:
+        if form not in FORMATS:
+            raise ValueError(f"the weights' format must be one of {', '.join(FORMATS)}, not {form!r}")
+        c = self.config = config
+
+        def get(name: str, *shape: int) -> torch.Tensor:
+            return read(f"{name}.weight", shape).to(device, torch.bfloat16)
+
+        def get_layer(i: int) -> Layer:
+            at = f"model.layers.{i}"
+            heads = {"q": c.heads, "k": c.key_heads, "v": c.key_heads}
+            qkv = torch.cat([get(f"{at}.self_attn.{k}_proj", n * c.head_width, c.width) for k, n in heads.items()])
+            return Layer(
+                Matrix(pair(*qkv.view(-1, 2, c.head_width // 2, c.width).unbind(1)), form),
+                Matrix(get(f"{at}.self_attn.o_proj", c.width, c.heads * c.head_width), form),
+                get(f"{at}.post_attention_layernorm", c.width),
+                Matrix(pair(*(get(f"{at}.mlp.{name}_proj", c.mlp_width, c.width) for name in ("gate", "up"))), form),
+                Matrix(get(f"{at}.mlp.down_proj", c.width, c.mlp_width), form),
+                get(f"model.layers.{i + 1}.input_layernorm" if i + 1 < c.layers else "model.norm", c.width),
+            )
+
+        self.table = get("model.embed_tokens", c.vocabulary, c.width)
+        self.first_gain = get("model.layers.0.input_layernorm", c.width)
+        self.frequencies = torch.tensor(c.frequencies, device=device)
+        self.layers = [get_layer(i) for i in range(c.layers)]
+        self.head = Matrix(self.table if c.tied else get("lm_head", c.vocabulary, c.width), form)
+
+
+class Batch:
+    """Sequences that grow together, with their cache. Their state is on the device, so one graph serves every step."""
+
+    def __init__(
+        self, model: Llama, prompts: Sequence[Sequence[int]], steps: int, temperature: float = 0.0, seed: int = 0
+    ) -> None:
+        c, device = model.config, model.table.device
+        if not prompts or not all(prompts):
+            raise ValueError("there must be a prompt, and each must have a token")
+        if not all(0 <= token < c.vocabulary for prompt in prompts for token in prompt):
+            raise ValueError(f"tokens must be from 0 to {c.vocabulary - 1}")
+        if steps < 0 or not 0 <= temperature < math.inf:
+            raise ValueError("the count of tokens and the temperature must be finite and not negative")
+        self.model, self.steps, self.temperature, self.seed = model, steps, temperature, seed
+
+        def upload(values: Sequence[object]) -> torch.Tensor:
+            return torch.tensor(values, dtype=torch.int32, device=device)
+
+        def padded(rows: Sequence[Sequence[int]], more: int = 0) -> torch.Tensor:
+            width = max(map(len, rows)) + more
+            return upload([[*row] + [0] * (width - len(row)) for row in rows])
+
+        # Each sequence takes from the pool only the pages that it can fill.
+        pool: list[range] = []
+        for prompt in prompts:
+            first = pool[-1].stop if pool else 0
+            pool.append(range(first, first + math.ceil((len(prompt) + steps) / PAGE)))
+        self.cache = model.table.new_empty(c.layers, 2, pool[-1].stop, c.key_heads, PAGE, c.head_width)
+        self.tokens, self.pages = padded(prompts, steps), padded(pool)
+        self.lengths = upload([len(prompt) for prompt in prompts])
+        self.newest = torch.empty_like(self.lengths)
+        self.logits = torch.empty(len(prompts), c.vocabulary, device=device)
+
+        # A prompt's last token is left to the first step.
+        for b, prompt in enumerate(prompts):
+            for start in range(0, len(prompt) - 1, CHUNK):
+                stop = min(start + CHUNK, len(prompt) - 1)
+                self.forward(slice(b, b + 1), upload([stop]), stop - start)
+
+    def forward(self, which: slice, lengths: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:
+        """Takes the last `count` tokens of `which` sequences through the layers. Returns what the last norm needs."""
+        model, c = self.model, self.model.config
+        tokens, pages = self.tokens[which], self.pages[which]
+        plan = choose_plan(c, len(tokens) * count)
+        keys = {"k_lengths": lengths, "pages": pages, "page": PAGE, "causal": True, "at_end": True, "window": c.window}
+
+        def by_head(rows: torch.Tensor) -> torch.Tensor:
+            return rows.unflatten(0, (-1, count)).transpose(1, 2)
+
+        h, x, squares, turns, places = kernels.embed(
+            tokens, lengths, pages, model.table, model.first_gain, model.frequencies, S=count, BN=plan.columns, page=PAGE
+        )
+        for layer, cache in zip(model.layers, self.cache, strict=True):
+            q = kernels.project_qkv(
+                **layer.qkv.times(x, plan), squares=squares, eps=c.eps, turns=turns, places=places, cache=cache
+            )
+            y = torch.empty_like(q)
+            attention(by_head(q), *cache, by_head(y), **keys, BM=16 if count <= 16 else 128)
+            x, squares = kernels.project_add(**layer.out.times(y.flatten(1), plan), gain=layer.mlp_gain, h=h)
+            y = kernels.project_swiglu(**layer.gate_up.times(x, plan), squares=squares, eps=c.eps)
+            x, squares = kernels.project_add(**layer.down.times(y, plan), gain=layer.next_gain, h=h)
+        return x, squares
+
+    def step(self) -> None:
+        """Appends a token to each sequence."""
+        c = self.model.config
+        x, squares = self.forward(slice(None), self.lengths, 1)
+        operands = self.model.head.times(x, choose_plan(c, len(x)))
+        kernels.project_logits(**operands, squares=squares, eps=c.eps, logits=self.logits)
+        kernels.sample(self.logits, self.tokens, self.lengths, self.newest, self.temperature, self.seed)
+
+    def __iter__(self) -> Iterator[list[int]]:
+        """Takes the steps that are left, and yields each one's tokens."""
+        step = self.step
+        if self.tokens.is_cuda:
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph):
+                self.step()
+            step = graph.replay
+        while self.steps > 0:
+            self.steps -= 1
+            step()
+            yield self.newest.tolist()
