@@ -88,7 +88,6 @@ def measure_copy() -> float:
     return float(2 * source.nbytes * BURST / min(time_steps(partial(burst, copy), 5) for copy in copies))
 
 
-@torch.no_grad()
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--layers", type=int, default=32)
@@ -141,4 +140,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    with torch.no_grad():
+        main()

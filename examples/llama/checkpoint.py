@@ -122,7 +122,7 @@ def read_stop_tokens(folder: Path) -> set[int]:
 def open_weights(folder: Path) -> Reader:
     index = folder / "model.safetensors.index.json"
     shards = set(read_json(index).get("weight_map", {}).values()) if index.exists() else {"model.safetensors"}
-    files = {}
+    files: dict[str, Any] = {}
     for shard in shards:
         try:
             file = safe_open(folder / shard, "pt")
@@ -135,7 +135,9 @@ def open_weights(folder: Path) -> Reader:
             raise CheckpointError(f"{folder} has no weight '{name}'")
         weight = files[name].get_tensor(name)
         if weight.shape != shape:
-            raise CheckpointError(f"'{name}' in {folder} is {list(weight.shape)}, but config.json implies {list(shape)}")
+            raise CheckpointError(
+                f"'{name}' in {folder} is {list(weight.shape)}, but config.json implies {list(shape)}"
+            )
         if weight.dtype not in (torch.bfloat16, torch.float16, torch.float32):
             raise CheckpointError(f"'{name}' in {folder} is {weight.dtype}, and not a float of 16 or 32 bits")
         return weight

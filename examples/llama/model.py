@@ -150,7 +150,15 @@ class Batch:
             return rows.unflatten(0, (-1, count)).transpose(1, 2)
 
         h, x, squares, turns, places = kernels.embed(
-            tokens, lengths, pages, model.table, model.first_gain, model.frequencies, S=count, BN=plan.columns, page=PAGE
+            tokens,
+            lengths,
+            pages,
+            model.table,
+            model.first_gain,
+            model.frequencies,
+            S=count,
+            BN=plan.columns,
+            page=PAGE,
         )
         for layer, cache in zip(model.layers, self.cache, strict=True):
             q = kernels.project_qkv(

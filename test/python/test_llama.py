@@ -199,7 +199,11 @@ def test_a_missing_or_damaged_file(tiny, tmp_path, name, is_cut):
 
 @pytest.mark.parametrize(
     ("words", "message"),
-    [([""], "each must have a token"), (["w1", "--tokens=-1"], "not negative"), (["w1", "--temperature=nan"], "finite")],
+    [
+        ([""], "each must have a token"),
+        (["w1", "--tokens=-1"], "not negative"),
+        (["w1", "--temperature=nan"], "finite"),
+    ],
 )
 def test_bad_arguments(tiny, words, message):
     with pytest.raises(SystemExit, match=message):
