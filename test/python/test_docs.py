@@ -69,6 +69,18 @@ def test_operators(run_page):
     assert x.grad.tolist() == [3, 3, 3]
 
 
+def test_the_library_has_the_kernels_and_parameters_that_it_promises():
+    page, module = (ROOT / "docs/library.md").read_text().partition("## Products")[2], None
+    rows = re.findall(r"^\| (?:`(std\.\w+)` )?\| (`.*?) \|", page, re.MULTILINE)
+    assert len(rows) > 10
+    for named, calls in rows:
+        module = named or module
+        for name, listed in re.findall(r"`(\w+)\((.*?)\)`", calls):
+            (kernel,) = tilec.compile(f"from {module} import {name}")
+            promised = [each.partition("=")[0] for each in listed.split(", ")]
+            assert [each.name for each in kernel.parameters if each.name in promised] == promised
+
+
 def test_tutorials(run_page):
     names = run_page("examples/README.md", "python")
     x, weight, bias = (names[name] for name in ("x", "weight", "bias"))
