@@ -7,6 +7,7 @@
 // The late part is the deferred dots with the loads that only they use, so the
 // producer will fetch in the new order too.
 
+#include "compiler/schedule/EmptyLoops.h"
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Plan.h"
 #include "compiler/schedule/ScalarSlice.h"
@@ -125,6 +126,7 @@ static std::optional<int64_t> getLengthBeforeLast(Operation *op,
 
 /// Makes no choices and cannot fail.
 static void applyRotation(scf::ForOp loop, const Rotation &plan) {
+  guardAgainstEmpty(loop);
   TileBuilder b(loop);
   auto clone = [&](ArrayRef<Operation *> ops, IRMapping &mapping) {
     for (Operation *op : ops)
@@ -148,14 +150,6 @@ static void applyRotation(scf::ForOp loop, const Rotation &plan) {
     return late;
   };
 
-  auto guard =
-      scf::IfOp::create(b, loop.getResultTypes(),
-                        b.slt(loop.getLowerBound(), loop.getUpperBound()),
-                        /*addThenBlock=*/true, /*addElseBlock=*/true);
-  b.setInsertionPointToEnd(guard.elseBlock());
-  scf::YieldOp::create(b, loop.getInitArgs());
-
-  b.setInsertionPointToEnd(guard.thenBlock());
   IRMapping early;
   early.map(loop.getInductionVar(), loop.getLowerBound());
   early.map(loop.getRegionIterArgs(), loop.getInitArgs());
@@ -199,7 +193,6 @@ static void applyRotation(scf::ForOp loop, const Rotation &plan) {
                        rotated.getResults().drop_front(plan.crossing.size())))
     results[slot] = value;
   scf::YieldOp::create(b, results);
-  loop->replaceAllUsesWith(guard);
   loop.erase();
 }
 

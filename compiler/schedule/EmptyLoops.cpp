@@ -5,10 +5,15 @@
 #include "compiler/transforms/TileBuilder.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 
+#include "mlir/Dialect/UB/IR/UBOps.h"
+
 using namespace mlir;
 using namespace tilec::tilegpu;
 
 namespace tilec {
+
+/// On a loop that always runs at least once.
+constexpr StringLiteral kNeverEmptyAttr = "tilegpu.never_empty";
 
 /// Whether `tile` lies outside its tensor along `axis` once `loop` has ended.
 static bool endsWithLoop(Value tile, int64_t axis, scf::ForOp loop) {
@@ -39,6 +44,22 @@ void runAtLeastOnce(scf::ForOp loop) {
   TileBuilder b(loop);
   loop.setUpperBound(b.smax(loop.getUpperBound(), 1));
   loop->setAttr(kNeverEmptyAttr, b.getUnitAttr());
+}
+
+void guardAgainstEmpty(scf::ForOp loop) {
+  TileBuilder b(loop);
+  auto guard =
+      scf::IfOp::create(b, loop.getResultTypes(),
+                        b.slt(loop.getLowerBound(), loop.getUpperBound()),
+                        /*addThenBlock=*/true, /*addElseBlock=*/true);
+  loop->replaceAllUsesWith(guard);
+  loop->moveBefore(guard.thenBlock(), guard.thenBlock()->end());
+  b.setInsertionPointToEnd(guard.elseBlock());
+  SmallVector<Value> unchanged(loop.getInitArgs());
+  if (loop->hasAttr(kNeverEmptyAttr))
+    for (Value &value : unchanged)
+      value = ub::PoisonOp::create(b, value.getType());
+  scf::YieldOp::create(b, unchanged);
 }
 
 } // namespace tilec

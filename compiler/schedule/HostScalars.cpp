@@ -28,18 +28,19 @@ std::pair<Value, Value> Divisor::divide(TileBuilder &b, Value number) const {
           b.select(isRight, rest, b.sub(rest, value))};
 }
 
-/// Moves the integer arithmetic behind `value` to the host, as far as it goes.
+/// Moves the integer arithmetic behind `value` to the host, if all of it can
+/// go.
 static bool moveToHost(Value value, Operation *grid, int depth = kMaxDepth) {
-  if (!grid->isAncestor(value.getParentBlock()->getParentOp()))
-    return true;
-  Operation *op = value.getDefiningOp();
-  if (!op || depth == 0 || !isScalarArithmetic(op) ||
-      !value.getType().isInteger() ||
-      !llvm::all_of(op->getOperands(), [&](Value operand) {
-        return moveToHost(operand, grid, depth - 1);
+  auto isOnHost = [&](Value operand) {
+    return !grid->isAncestor(operand.getParentBlock()->getParentOp());
+  };
+  auto ops = findArithmetic(value, isOnHost, depth);
+  if (!ops || !llvm::all_of(*ops, [](Operation *op) {
+        return op->getResult(0).getType().isInteger();
       }))
     return false;
-  op->moveBefore(grid);
+  for (Operation *op : *ops)
+    op->moveBefore(grid);
   return true;
 }
 

@@ -5,8 +5,6 @@
 #include "compiler/transforms/Analysis.h"
 #include "compiler/transforms/TileBuilder.h"
 
-#include "mlir/Dialect/UB/IR/UBOps.h"
-
 using namespace mlir;
 using namespace tilec::tilegpu;
 
@@ -76,20 +74,8 @@ static std::optional<OverlapPlan> planOverlap(scf::ForOp loop) {
 static void applyOverlap(scf::ForOp loop, const OverlapPlan &plan) {
   // An empty loop has nothing to wait for or release. ptxas also needs that no
   // path leads from an accumulator's first value to the wait without an MMA.
+  guardAgainstEmpty(loop);
   TileBuilder b(loop);
-  auto guard =
-      scf::IfOp::create(b, loop.getResultTypes(),
-                        b.slt(loop.getLowerBound(), loop.getUpperBound()),
-                        /*addThenBlock=*/true, /*addElseBlock=*/true);
-  loop->replaceAllUsesWith(guard);
-  loop->moveBefore(guard.thenBlock(), guard.thenBlock()->end());
-  b.setInsertionPointToEnd(guard.elseBlock());
-  SmallVector<Value> unchanged(loop.getInitArgs());
-  if (loop->hasAttr(kNeverEmptyAttr))
-    for (Value &value : unchanged)
-      value = ub::PoisonOp::create(b, value.getType());
-  scf::YieldOp::create(b, unchanged);
-
   b.setInsertionPointToStart(loop.getBody());
   Value isLater = b.ne(loop.getInductionVar(), loop.getLowerBound());
   SmallVector<Value> pending;
@@ -120,7 +106,7 @@ static void applyOverlap(scf::ForOp loop, const OverlapPlan &plan) {
   auto drain = MmaWaitOp::create(b, pending, /*keep=*/0);
 
   for (ReleaseOp release : plan.releases)
-    release->moveBefore(guard.thenBlock(), guard.thenBlock()->end());
+    release->moveBefore(loop->getBlock(), loop->getBlock()->end());
   SmallVector<Value> results(loop.getResults());
   for (auto [chain, tile] : llvm::zip_equal(plan.chains, drain.getTiles()))
     results[chain.first] = tile;

@@ -86,17 +86,6 @@ static std::optional<RingLoad> describeLoad(tile::LoadOp load,
 using RingKey = std::tuple<Operation *, Operation *, int>;
 using RingGroups = llvm::MapVector<RingKey, RingPlan>;
 
-/// Whether the scalars behind `value` are known, or can be, before `place`.
-static bool isKnownBefore(Value value, Operation *place, int depth = 8) {
-  Operation *op = value.getDefiningOp();
-  if (!op || op->getBlock() != place->getBlock() || op->isBeforeInBlock(place))
-    return true;
-  return depth > 0 && isScalarArithmetic(op) &&
-         llvm::all_of(op->getOperands(), [&](Value operand) {
-           return isKnownBefore(operand, place, depth - 1);
-         });
-}
-
 /// A ring costs barriers and registers whatever its size. So a small load, such
 /// as a bias, rides in a large one that is held for all its life anyway.
 static void mergeSmallRings(RingGroups &groups) {
@@ -110,9 +99,7 @@ static void mergeSmallRings(RingGroups &groups) {
         8 * small.second.getBytes(1) > large.second.getBytes(1))
       return false;
     return llvm::all_of(small.second.loads, [&](const RingLoad &rider) {
-      return llvm::all_of(rider.load->getOperands(), [&](Value operand) {
-        return isKnownBefore(operand, start);
-      });
+      return findArithmeticToHoist(rider.load, start).has_value();
     });
   };
   for (auto &small : groups) {

@@ -15,6 +15,37 @@ bool isScalarArithmetic(Operation *op) {
          llvm::all_of(op->getResultTypes(), isScalar);
 }
 
+static bool collectArithmetic(ValueRange values,
+                              function_ref<bool(Value)> isGiven, int depth,
+                              SetVector<Operation *> &ops) {
+  return llvm::all_of(values, [&](Value value) {
+    Operation *op = value.getDefiningOp();
+    if (isGiven(value) || ops.contains(op))
+      return true;
+    return op && depth > 0 && isScalarArithmetic(op) &&
+           collectArithmetic(op->getOperands(), isGiven, depth - 1, ops) &&
+           ops.insert(op);
+  });
+}
+
+std::optional<SetVector<Operation *>>
+findArithmetic(ValueRange values, function_ref<bool(Value)> isGiven,
+               int depth) {
+  SetVector<Operation *> ops;
+  if (!collectArithmetic(values, isGiven, depth, ops))
+    return std::nullopt;
+  return ops;
+}
+
+std::optional<SetVector<Operation *>> findArithmeticToHoist(Operation *op,
+                                                            Operation *place) {
+  return findArithmetic(op->getOperands(), [&](Value value) {
+    Operation *source = value.getDefiningOp();
+    return !source || source->getBlock() != place->getBlock() ||
+           source->isBeforeInBlock(place);
+  });
+}
+
 void ScalarSlice::add(Operation *root) {
   visit(root);
   while (!worklist.empty())

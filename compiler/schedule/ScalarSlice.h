@@ -3,11 +3,24 @@
 
 #include "mlir/IR/Operation.h"
 #include "llvm/ADT/DenseSet.h"
+#include "llvm/ADT/SetVector.h"
 
 namespace tilec {
 
 /// Whether `op` only works scalars out from scalars.
 bool isScalarArithmetic(mlir::Operation *op);
+
+/// The scalar arithmetic that works `values` out from those that `isGiven`,
+/// with each op after those that it needs. None if it takes more than that, or
+/// a chain of more than `depth` ops.
+std::optional<llvm::SetVector<mlir::Operation *>>
+findArithmetic(mlir::ValueRange values,
+               llvm::function_ref<bool(mlir::Value)> isGiven, int depth = 16);
+
+/// The scalar arithmetic that must move along if `op` moves up to `place`, in
+/// the same block. None if its operands cannot be known there.
+std::optional<llvm::SetVector<mlir::Operation *>>
+findArithmeticToHoist(mlir::Operation *op, mlir::Operation *place);
 
 /// All that some ops need within a grid or program: the values that they use,
 /// and the loops and branches that decide whether they run.

@@ -2,6 +2,7 @@
 #include "compiler/schedule/EmptyLoops.h"
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Plan.h"
+#include "compiler/schedule/ScalarSlice.h"
 #include "compiler/schedule/Tma.h"
 #include "compiler/transforms/Analysis.h"
 #include "compiler/transforms/TileBuilder.h"
@@ -73,15 +74,6 @@ static void clearPastLengths(TileBuilder &b, tile::LoadOp load, Value buffer) {
   BarrierOp::create(b);
 }
 
-/// Moves `op` before `place`, with the scalar arithmetic that it needs.
-static void moveUp(Operation *op, Operation *place) {
-  if (!op || op->getBlock() != place->getBlock() || op->isBeforeInBlock(place))
-    return;
-  for (Value operand : op->getOperands())
-    moveUp(operand.getDefiningOp(), place);
-  op->moveBefore(place);
-}
-
 /// Makes all of a ring's `loads` come before the first op that works on one.
 static void gather(ArrayRef<tile::LoadOp> loads) {
   Operation *firstUser = nullptr;
@@ -91,8 +83,14 @@ static void gather(ArrayRef<tile::LoadOp> loads) {
       if (!firstUser || user->isBeforeInBlock(firstUser))
         firstUser = user;
     }
-  for (tile::LoadOp load : loads)
-    moveUp(load, firstUser);
+  for (tile::LoadOp load : loads) {
+    if (load->isBeforeInBlock(firstUser))
+      continue;
+    for (Operation *op : findArithmeticToHoist(load, firstUser)
+                             .value_or(SetVector<Operation *>()))
+      op->moveBefore(firstUser);
+    load->moveBefore(firstUser);
+  }
 }
 
 /// Replaces `loads` by a round trip through a new ring, all but its release.

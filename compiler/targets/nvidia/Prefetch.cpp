@@ -2,10 +2,10 @@
 // at the same time, and memory then idles while they compute. So each load also
 // asks L2 for what it will want in the next turn, which takes no registers.
 
+#include "compiler/schedule/ScalarSlice.h"
 #include "compiler/targets/nvidia/GlobalTile.h"
 #include "compiler/transforms/Analysis.h"
 
-#include "mlir/Analysis/TopologicalSortUtils.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -17,23 +17,16 @@ namespace tilec::nvidia {
 /// scalar arithmetic on the counter.
 static std::optional<SetVector<Operation *>> findAddressing(tile::LoadOp load,
                                                             scf::ForOp loop) {
-  SetVector<Operation *> ops;
-  SmallVector<Value> worklist(load->getOperands());
   bool moves = false;
-  while (!worklist.empty()) {
-    Value value = worklist.pop_back_val();
-    Operation *op = value.getDefiningOp();
-    if (value == loop.getInductionVar())
-      moves = true;
-    else if (loop.isDefinedOutsideOfLoop(value))
-      continue;
-    else if (!op || !isPure(op) || op->getNumRegions() > 0 ||
-             isa<ShapedType>(value.getType()))
-      return std::nullopt;
-    else if (ops.insert(op))
-      llvm::append_range(worklist, op->getOperands());
-  }
-  return moves ? std::optional(topologicalSort(ops)) : std::nullopt;
+  auto ops = findArithmetic(
+      load->getOperands(),
+      [&](Value value) {
+        moves |= value == loop.getInductionVar();
+        return value == loop.getInductionVar() ||
+               loop.isDefinedOutsideOfLoop(value);
+      },
+      /*depth=*/64);
+  return moves ? ops : std::nullopt;
 }
 
 void Lowering::prefetchNextTurn(tile::LoadOp load) {
