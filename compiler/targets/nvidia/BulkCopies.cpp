@@ -14,12 +14,34 @@ constexpr int64_t kFarOutside = int64_t{1} << 30;
 /// No tile is longer.
 constexpr int64_t kLongestTile = int64_t{1} << 20;
 
-void Lowering::lower(BulkLoadOp op) {
-  Fragment buffer = get(op.getBuffer());
+/// Calls `fetch` with the byte offset in the buffer, and the coordinates, of
+/// each box that this CTA asks for. `parts` CTAs share them out by `rank`.
+static void forEachBox(Lowering &b, BulkLoadOp op, int64_t parts, Value rank,
+                       function_ref<void(Value, const Fragment &)> fetch) {
   BufferType type = op.getBuffer().getType();
   auto map = op.getMap().getDefiningOp<TensorMapOp>();
   int64_t rows = llvm::product_of(map.getBox().drop_front()),
           perSlab = type.getRowCount() / rows;
+  Fragment corner = llvm::map_to_vector(op.getOffsets(), [&](Value offset) {
+    return b.resize(
+        b.clamp(b.getScalar(offset), -2 * kLongestTile, kFarOutside), 32);
+  });
+  int64_t share = type.getSlabCount() * perSlab / parts;
+  for (int64_t i : llvm::seq(share)) {
+    Value box = b.add(parts > 1 ? b.mul(rank, share) : b.i32(0), i);
+    Value slab = b.udiv(box, perSlab), row = b.mul(b.urem(box, perSlab), rows);
+    Fragment coordinates = corner;
+    coordinates[0] = b.add(corner[0], b.mul(slab, type.getSlabWidth()));
+    if (type.getRank() == 2)
+      coordinates[1] = b.add(corner[1], row);
+    fetch(
+        b.add(b.mul(slab, type.getSlabBytes()), b.mul(row, type.getRowBytes())),
+        coordinates);
+  }
+}
+
+void Lowering::lower(BulkLoadOp op) {
+  Fragment buffer = get(op.getBuffer());
   int64_t parts = op.getMulticast() ? schedule.getCluster() : 1;
   size_t dims = op.getOffsets().size();
   std::string text = formatv(
@@ -27,30 +49,31 @@ void Lowering::lower(BulkLoadOp op) {
       "bytes{1} [$0], [$1, {2}], [$2]{3};",
       dims, parts > 1 ? ".multicast::cluster" : "", listOperands(3, dims),
       parts > 1 ? ", $" + std::to_string(3 + dims) : "");
-
   ifThen(isLeader, [&] {
-    auto corner = llvm::map_to_vector(op.getOffsets(), [&](Value offset) {
-      return resize(clamp(getScalar(offset), -2 * kLongestTile, kFarOutside),
-                    32);
-    });
     Value isSender = elect();
-    int64_t share = type.getSlabCount() * perSlab / parts;
-    for (int64_t i : llvm::seq(share)) {
-      Value box = add(parts > 1 ? mul(rank, share) : i32(0), i);
-      Value slab = udiv(box, perSlab), row = mul(urem(box, perSlab), rows);
-      Value offset =
-          add(mul(slab, type.getSlabBytes()), mul(row, type.getRowBytes()));
+    forEachBox(*this, op, parts, rank, [&](Value offset, const Fragment &at) {
       Fragment operands{add(buffer[0], offset), getScalar(op.getMap()),
                         buffer[1]};
-      operands.append(corner);
-      operands[3] = add(operands[3], mul(slab, type.getSlabWidth()));
-      if (type.getRank() == 2)
-        operands[4] = add(operands[4], row);
+      operands.append(at);
       if (parts > 1)
         operands.push_back(constant(getI16Type(), (1 << parts) - 1));
       ptx(text, operands, {}, isSender);
-    }
+    });
   });
+}
+
+void Lowering::prefetch(BulkLoadOp op) {
+  size_t dims = op.getOffsets().size();
+  Value isSender = elect();
+  forEachBox(*this, op, op.getMulticast() ? schedule.getCluster() : 1, rank,
+             [&](Value, const Fragment &at) {
+               Fragment operands{getScalar(op.getMap())};
+               operands.append(at);
+               ptx(formatv("cp.async.bulk.prefetch.tensor.{0}d.L2.global [$0, "
+                           "{1}];",
+                           dims, listOperands(1, dims)),
+                   operands, {}, isSender);
+             });
 }
 
 /// The bytes of each warp's slots, which all its stores share.

@@ -9,6 +9,7 @@ add_tile_library(TileNvidia
   Exchanges.cpp
   GlobalAccess.cpp
   GlobalTile.cpp
+  HeadStart.cpp
   Indices.cpp
   LowerToThreads.cpp
   Lowering.cpp

@@ -86,15 +86,12 @@ void Lowering::enter() {
 
 LogicalResult Lowering::lowerProgram() {
   enter();
+  if (target.isHopper)
+    prefetchFirstTiles();
   initializeRings();
   initializeMailboxes();
-  // All the above may overlap the launch before this one.
   if (target.isHopper)
-    ptx("griddepcontrol.wait;");
-  // This costs each CTA over a nanosecond of the GPU's one launch queue, which
-  // would bound a grid of many small ones.
-  if (target.isHopper && schedule.getPersistent())
-    ptx("griddepcontrol.launch_dependents;");
+    awaitPreviousLaunch();
   for (Operation &op : *program.getBody())
     lowerOp(op);
   setLoc(program.getLoc());

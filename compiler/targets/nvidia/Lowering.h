@@ -82,6 +82,11 @@ private:
   void lower(tile::AtomicOp op);
   void lower(tile::WaitOp op);
 
+  // HeadStart.cpp
+  void prefetchFirstTiles();
+  void rehearse(mlir::Block &block);
+  void awaitPreviousLaunch();
+
   // Prefetch.cpp
   void prefetchNextTurn(tile::LoadOp load);
 
@@ -104,6 +109,7 @@ private:
 
   // BulkCopies.cpp
   void lower(tilegpu::BulkLoadOp op);
+  void prefetch(tilegpu::BulkLoadOp op);
   void lower(tilegpu::BulkStoreOp op);
 
   // Mma.cpp and Wgmma.cpp
