@@ -53,8 +53,12 @@ int64_t chooseWarpsForDots(ArrayRef<tile::DotOp> dots, const Target &target) {
   int64_t blocks = largest.getType().getDimSize(0) / kGroupRows;
   if (blocks % 2 != 0 && blocks % 3 == 0)
     return 3 * kGroupWarps;
-  return blocks % 2 == 0 || elements / kGroupThreads > 192 ? 2 * kGroupWarps
-                                                           : kGroupWarps;
+  // A second group that could take no dot's columns would repeat the first.
+  bool sharesColumns =
+      elements / kGroupThreads > 192 && llvm::any_of(dots, [](tile::DotOp dot) {
+        return dot.getType().getShape().back() % 128 == 0;
+      });
+  return blocks % 2 == 0 || sharesColumns ? 2 * kGroupWarps : kGroupWarps;
 }
 
 static Layout getGroupLayout(int64_t rows, int64_t columns, int64_t groups) {
