@@ -140,7 +140,7 @@ FailureOr<Place> locate(Emitter &e, const Operand &tensor,
     return e.error(
         range,
         "host code cannot touch the elements of '{}'; move this into a "
-        "'grid' loop, such as 'for _ in grid(1)'",
+        "'grid' loop, such as 'for n in grid(tiles(N, 1024))'",
         view.name);
   FailureOr<std::vector<Index>> expanded =
       expandIndices(e, tensor, view.free.size(), indices);

@@ -77,7 +77,9 @@ ParameterList::match(Emitter &e, StringRef function,
       Report &report = e.error(
           argument.range, "'{}' takes {} by position, and this is one too many",
           function, syntax::countOf(positionalCount, "argument", "arguments"));
-      if (position < entries.size())
+      // A fraction is no axis.
+      if (position < entries.size() &&
+          !(names[position] == "axis" && argument.is<double>()))
         report.note({}, "if this is its '{0}', write '{0}={1}'",
                     names[position], argument.range);
       if (function == "arange")

@@ -77,6 +77,8 @@ std::string findAdvice(StringRef name) {
       "relu leaky_relu gelu gelu_tanh silu softplus:import it, as in 'from "
       "std.activations import relu'",
       "pow power:write 'x ** y'",
+      "tan:write 'sin(x) / cos(x)'",
+      "next_power_of_2:a tile may have any capacity, so pass the size itself",
       "clip:write 'clamp(x, low, high)'",
       "umulhi:write 'mulhi(a, b)'",
       "div_rn fdiv:write 'div(a, b, precise=True)'",
