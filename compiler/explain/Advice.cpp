@@ -73,7 +73,8 @@ static std::string findTmaObstacle(tile::AccessOpInterface access) {
         "an extent from 2^30; pass a dense tensor",
         name);
   if (!isa<tile::LoadOp>(access) &&
-      !access.getMemory().getType().getWholeRows())
+      !hasWholeRuns(access,
+                    16 / tile::getElementBytes(access.getTile().getType())))
     return "TMA would write past the rows' ends; make their length a multiple "
            "of 16 bytes";
   if (!canUseTma(access, kTargets.front()))

@@ -50,7 +50,7 @@ bool canUseTma(tile::AccessOpInterface access, const Target &target) {
       llvm::any_of(access.getSteps(), [](int64_t step) { return step != 1; }))
     return false;
   // Stores are clipped in units of 16 bytes.
-  return load || memory.getWholeRows();
+  return load || hasWholeRuns(access, contiguity->width);
 }
 
 bool mayBeCut(tile::AccessOpInterface store) {

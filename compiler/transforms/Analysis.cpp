@@ -26,6 +26,14 @@ static std::optional<std::pair<Value, Value>> getCarried(Value value) {
   return std::pair(loop.getInitArgs()[slot], loop.getYieldedValues()[slot]);
 }
 
+static int64_t getNotedDivisor(BlockArgument argument) {
+  auto kernel = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
+  auto noted = kernel ? kernel.getArgAttrOfType<IntegerAttr>(
+                            argument.getArgNumber(), kDivisorAttr)
+                      : nullptr;
+  return noted ? noted.getInt() : 1;
+}
+
 static int64_t getDivisor(Value value, int depth) {
   APInt constant;
   if (matchPattern(value, m_ConstantInt(&constant)))
@@ -41,7 +49,7 @@ static int64_t getDivisor(Value value, int depth) {
     return std::min(of(carried->first), of(carried->second));
   Operation *op = value.getDefiningOp();
   if (!op)
-    return 1;
+    return getNotedDivisor(cast<BlockArgument>(value));
   auto ofLastTwo = [&](Operation *) {
     ValueRange operands = op->getOperands().take_back(2);
     return std::min(of(operands[0]), of(operands[1]));
@@ -133,6 +141,12 @@ std::optional<Contiguity> getContiguity(tile::AccessOpInterface access) {
   return Contiguity{static_cast<unsigned>(access.getAxes()[dim]),
                     std::clamp<int64_t>(
                         aligned, 1, getKnownDivisor(access.getOffsets()[dim]))};
+}
+
+bool hasWholeRuns(tile::AccessOpInterface access, int64_t width) {
+  tile::MemoryType memory = access.getMemory().getType();
+  return memory.getWholeRows() ||
+         getKnownDivisor(access.getExtents()[memory.getUnitDim()]) >= width;
 }
 
 } // namespace tilec

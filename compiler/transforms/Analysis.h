@@ -6,6 +6,9 @@
 /// Facts about indices and accesses. Each errs toward knowing less.
 namespace tilec {
 
+/// On an integer argument of a kernel: a power of two that divides it.
+inline constexpr llvm::StringLiteral kDivisorAttr = "tile.divisor";
+
 /// A power of two, at most 16, that divides an integer scalar.
 int64_t getKnownDivisor(mlir::Value value);
 
@@ -29,6 +32,10 @@ struct Contiguity {
   int64_t width;
 };
 std::optional<Contiguity> getContiguity(tile::AccessOpInterface access);
+
+/// Whether the tensor's rows end with a whole run of `width` positions, which
+/// is at most the access's contiguous width.
+bool hasWholeRuns(tile::AccessOpInterface access, int64_t width);
 
 } // namespace tilec
 

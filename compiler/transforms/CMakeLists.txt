@@ -4,7 +4,9 @@ add_tile_library(TileTransforms
   Analysis.cpp
   DropDeviceAsserts.cpp
   ExpandSorts.cpp
+  FormSpans.cpp
   FuseAccumulators.cpp
+  NoteDivisors.cpp
   RepackOperands.cpp
   SimplifyMasks.cpp
   SkipIdleSelects.cpp

@@ -1,5 +1,6 @@
 #include "compiler/transforms/Analysis.h"
 #include "compiler/transforms/Passes.h"
+#include "compiler/transforms/TileBuilder.h"
 
 using namespace mlir;
 
@@ -21,9 +22,51 @@ static void fuseIntoDot(Operation *add) {
   }
 }
 
+/// If all that a loop does with a value is to subtract dots, it carries the
+/// value's negative and adds them.
+static void addInsteadOfSubtracting(scf::ForOp loop, BlockArgument carried) {
+  SmallVector<Operation *> steps;
+  Value sum = carried;
+  while (sum.hasOneUse()) {
+    Operation *user = *sum.user_begin();
+    if (!isa<arith::SubFOp, arith::SubIOp>(user) ||
+        user->getOperand(0) != sum ||
+        !user->getOperand(1).getDefiningOp<tile::DotOp>())
+      break;
+    steps.push_back(user);
+    sum = user->getResult(0);
+  }
+  if (steps.empty() || !sum.hasOneUse() ||
+      loop.getTiedLoopYieldedValue(carried)->get() != sum)
+    return;
+
+  TileBuilder b(loop);
+  bool isFloat = isa<arith::SubFOp>(steps.front());
+  auto negate = [&](Value value) {
+    Value zero = b.zero(value.getType());
+    return isFloat ? b.apply<arith::SubFOp>(zero, value) : b.sub(zero, value);
+  };
+  OpOperand *initial = loop.getTiedLoopInit(carried);
+  initial->set(negate(initial->get()));
+  b.setInsertionPointAfter(loop);
+  Value result = loop.getTiedLoopResult(carried), negated = negate(result);
+  result.replaceAllUsesExcept(negated, negated.getDefiningOp());
+  for (Operation *step : steps) {
+    b.setInsertionPoint(step);
+    Value left = step->getOperand(0), dot = step->getOperand(1);
+    step->getResult(0).replaceAllUsesWith(
+        isFloat ? b.apply<arith::AddFOp>(left, dot) : b.add(left, dot));
+    step->erase();
+  }
+}
+
 namespace {
 struct FuseAccumulators : impl::FuseAccumulatorsBase<FuseAccumulators> {
   void runOnOperation() override {
+    getOperation()->walk([](scf::ForOp loop) {
+      for (BlockArgument carried : loop.getRegionIterArgs())
+        addInsteadOfSubtracting(loop, carried);
+    });
     getOperation()->walk([](Operation *op) {
       if (isa<arith::AddFOp, arith::AddIOp>(op))
         fuseIntoDot(op);

@@ -8,8 +8,16 @@ def ExpandSorts : Pass<"tile-expand-sorts"> {
   let summary = "Turns each sort into a bitonic network of gathers";
 }
 
+def FormSpans : Pass<"tile-form-spans"> {
+  let summary = "Turns evenly spaced indices into spans, and masks on them into lengths";
+}
+
 def FuseAccumulators : Pass<"tile-fuse-accumulators"> {
-  let summary = "Folds `x + dot(a, b)` into the dot";
+  let summary = "Folds `x + dot(a, b)`, and in loops `x - dot(a, b)`, into the dot";
+}
+
+def NoteDivisors : Pass<"tile-note-divisors"> {
+  let summary = "Notes what divides the extents that are the length of aligned rows";
 }
 
 def RepackOperands : Pass<"tile-repack-operands"> {

@@ -101,13 +101,10 @@ void GlobalTile::chooseVectors() {
       !llvm::all_of(llvm::make_second_range(gathers), isUniform))
     vectorWidth = 1;
 
-  tile::MemoryType memory = access.getMemory().getType();
   Value length = access.getLength(vectorAxis);
   bool isSure =
       tile::getShape(access.getTile())[vectorAxis] % vectorWidth == 0 &&
-      (memory.getWholeRows() ||
-       getKnownDivisor(access.getExtents()[memory.getUnitDim()]) >=
-           vectorWidth) &&
+      hasWholeRuns(access, vectorWidth) &&
       (!length || getKnownDivisor(length) >= vectorWidth);
   if (!isSure)
     wholeVectors = b.eq(b.urem(ends[vectorAxis], vectorWidth), 0);

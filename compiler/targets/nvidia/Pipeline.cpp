@@ -23,6 +23,8 @@ void tilec::addSimplifyPasses(OpPassManager &pm,
     pm.addPass(createDropDeviceAsserts());
   pm.addPass(createExpandSorts());
   addCleanUp(pm);
+  pm.addPass(createFormSpans());
+  pm.addPass(createNoteDivisors());
   pm.addPass(createFuseAccumulators());
   pm.addPass(createSimplifyMasks());
   pm.addPass(createSkipIdleSelects());

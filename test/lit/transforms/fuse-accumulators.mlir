@@ -31,3 +31,34 @@ func.func @already_accumulates(%a: !a, %c: !c) -> !c {
   %sum = arith.addf %c, %dot : !c
   return %sum : !c
 }
+
+// CHECK-LABEL: @subtracts_in_a_loop
+// CHECK: %[[START:.*]] = arith.subf %{{.*}}, %arg1
+// CHECK: %[[END:.*]] = scf.for {{.*}}(%[[SUM:.*]] = %[[START]])
+// CHECK-NEXT: %[[DOT:.*]] = tile.dot %arg0, %arg0, %[[SUM]]
+// CHECK-NEXT: scf.yield %[[DOT]]
+// CHECK: %[[RESULT:.*]] = arith.subf %{{.*}}, %[[END]]
+// CHECK-NEXT: return %[[RESULT]]
+func.func @subtracts_in_a_loop(%a: !a, %c: !c, %n: index) -> !c {
+  %zero = arith.constant dense<0.0> : !c
+  %end = scf.for %i = %n to %n step %n iter_args(%sum = %c) -> !c {
+    %dot = tile.dot %a, %a, %zero : !a, !a -> !c
+    %next = arith.subf %sum, %dot : !c
+    scf.yield %next : !c
+  }
+  return %end : !c
+}
+
+// CHECK-LABEL: @difference_is_read_in_the_loop
+// CHECK-NOT: arith.subf
+// CHECK: tile.dot
+// CHECK-NEXT: arith.subf
+func.func @difference_is_read_in_the_loop(%a: !a, %c: !c, %n: index) -> !c {
+  %zero = arith.constant dense<0.0> : !c
+  %end:2 = scf.for %i = %n to %n step %n iter_args(%sum = %c, %copy = %c) -> (!c, !c) {
+    %dot = tile.dot %a, %a, %zero : !a, !a -> !c
+    %next = arith.subf %sum, %dot : !c
+    scf.yield %next, %next : !c, !c
+  }
+  return %end#1 : !c
+}
