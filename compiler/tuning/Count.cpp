@@ -49,6 +49,22 @@ static Mover getMover(Operation *access) {
   return staging.getEngine() == CopyEngine::Tma ? Mover::Tma : Mover::CpAsync;
 }
 
+/// The elements of `access` that lie side by side, or that share a line of L2
+/// in spite of a step.
+static int64_t countNeighbours(tile::AccessOpInterface access) {
+  constexpr int64_t kLineBytes = 128;
+  ArrayRef<int64_t> shape = tile::getShape(access.getTile());
+  if (std::optional<Contiguity> contiguity = getContiguity(access))
+    return shape[contiguity->axis];
+  int dim = access.getMemory().getType().getUnitDim();
+  if (dim < 0 || access.getAxes()[dim] < 0)
+    return 1;
+  int64_t gap = std::abs(access.getSteps()[dim]) *
+                tile::getElementBytes(access.getTile().getType());
+  return std::clamp(kLineBytes / std::max(gap, 1L), 1L,
+                    shape[access.getAxes()[dim]]);
+}
+
 namespace {
 
 class Counter {
@@ -285,14 +301,14 @@ void Counter::countAccess(tile::AccessOpInterface access, Stretch &stretch) {
   ArrayRef<int64_t> shape = tile::getShape(access.getTile());
   int64_t elementBytes = tile::getElementBytes(access.getTile().getType());
   std::optional<Contiguity> contiguity = getContiguity(access);
-  Transfer transfer{
-      .tensor = getTensor(access),
-      .reads = !isa<tile::StoreOp>(access),
-      .writes = isa<tile::StoreOp, tile::AtomicOp>(access),
-      .mover = getMover(access),
-      .bytes = llvm::product_of(shape) * elementBytes,
-      .runBytes = elementBytes * (contiguity ? shape[contiguity->axis] : 1),
-      .vectorBytes = elementBytes * (contiguity ? contiguity->width : 1)};
+  Transfer transfer{.tensor = getTensor(access),
+                    .reads = !isa<tile::StoreOp>(access),
+                    .writes = isa<tile::StoreOp, tile::AtomicOp>(access),
+                    .mover = getMover(access),
+                    .bytes = llvm::product_of(shape) * elementBytes,
+                    .runBytes = elementBytes * countNeighbours(access),
+                    .vectorBytes =
+                        elementBytes * (contiguity ? contiguity->width : 1)};
   costs.tensors[transfer.tensor].isRead |= transfer.reads;
   for (int64_t axis : llvm::seq(std::ssize(shape)))
     if (std::optional<Cover> cover = getCover(access, axis))

@@ -139,6 +139,16 @@ def scale(x: Tensor[f32, N], y: Out[f32, N], B: const = tune(8, 2048)):
   EXPECT_EQ(pick(poor, poor.bind({{"N", 1L << 26}})), "B=2048");
 }
 
+TEST_F(Model, AccessesWithAShortStepShareTheirLines) {
+  Rig rig(R"(
+@kernel
+def evens(x: Tensor[bf16, R, 256], y: Out[bf16, R, 128]):
+    for r in grid(tiles(R, 16)):
+        y[r, :] = x[r, 0::2])");
+  Estimate evens = estimateFirst(rig, rig.bind({{"R", 1L << 20}}));
+  EXPECT_LT(evens.time, 2.5 * evens.memoryFloor);
+}
+
 TEST_F(Model, AvoidsTilesThatSpill) {
   Rig rig(R"(
 @kernel
