@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 import torch
 import torch.nn.functional as F
-from kit import integers
+from kit import integers, with_gradients
 
 import tilec
 from tilec import ops
@@ -177,6 +177,23 @@ def test_int4_weights(device, dtype):
     assert_equal(ops.int4_matmul(x, packed, scale, bias), want)
     generated = tilec.compile("from std.int4_matmul import int4_matmul", simulate=True).int4_matmul
     assert_equal(generated(x[0], packed, scale, bias=bias), want[0])
+
+
+def test_gradients_pass_through_frozen_int4_weights(device):
+    weight = integers(24, 650, device=device, dtype=torch.bfloat16)
+    weight[:, ::128] = 7
+    x, bias = (integers(*shape, device=device, dtype=torch.bfloat16) for shape in ((2, 3, 650), (24,)))
+    packed, scale = ops.quantize_int4(weight)
+
+    def layer(x, bias):
+        return ops.int4_matmul(x, packed, scale, bias)
+
+    want = with_gradients(lambda x, bias: F.linear(x, weight.double(), bias), x.double(), bias.double())
+    for function in (layer, torch.compile(layer, fullgraph=True, backend="aot_eager")):
+        for got, wanted in zip(with_gradients(function, x, bias), want, strict=True):
+            assert_equal(got, wanted)
+    with pytest.raises(RuntimeError, match="'int4_matmul' has no gradient for 'scale'"):
+        ops.int4_matmul(x, packed, scale.requires_grad_()).sum().backward()
 
 
 def test_of_a_scaled_product_only_the_bias_has_a_gradient():

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from tilec._standard import standard
-from tilec.ops._matmul import add_rows
+from tilec.ops._matmul import add_rows, matmul
 from tilec.ops._operator import operator
 from tilec.ops._shapes import as_rows
 
@@ -15,6 +15,7 @@ block_scaled_kernel = standard("scaled_matmul", "block_scaled_matmul")
 rows_kernel = standard("scaled_matmul", "quantize_rows")
 blocks_kernel = standard("scaled_matmul", "quantize_blocks")
 int4_kernel = standard("int4_matmul", "int4_matmul")
+expand_int4_kernel = standard("_int4_weights", "expand_int4")
 quantize_int4_kernel = standard("int4_matmul", "quantize_int4")
 
 
@@ -85,6 +86,20 @@ def quantize_int4(weight: Tensor) -> tuple[Tensor, Tensor]:
 
 
 @operator
+def expand_int4(packed: Tensor, scale: Tensor, columns: int) -> Tensor:
+    return expand_int4_kernel(packed, scale, K=columns)
+
+
+def int4_backward(
+    grad: Tensor, x: Tensor, packed: Tensor, scale: Tensor, needs: tuple[bool, ...]
+) -> tuple[Tensor | None, ...]:
+    if needs[2]:
+        refuse_gradient("int4_matmul", "scale")
+    of_x = matmul(grad, expand_int4(packed, scale, x.shape[-1])) if needs[0] else None
+    return of_x, None, None, add_rows(grad) if needs[3] else None
+
+
+@operator(backward=int4_backward)
 def int4_matmul(x: Tensor, packed: Tensor, scale: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight.T + bias`, for a 16-bit `x` of [..., K] and what `quantize_int4` made of `weight`."""
     if x.ndim in (0, 2):
