@@ -70,6 +70,19 @@ def test_options_together(device):
     )
 
 
+@pytest.mark.parametrize("dtype", [torch.bool, torch.float32])
+def test_bias_for_each_key(device, dtype):
+    q, k, v = (randn(2, heads, n, 64, device=device) for heads, n in ((2, 70), (1, 150), (1, 150)))
+    added = torch.randn(2, 1, 1, 150, device=device) * (dtype != torch.bool)
+    added[0, ..., 130:] = added[1, ..., :75] = -torch.inf
+    bias = added == 0 if dtype == torch.bool else added
+    assert_alike(
+        lambda q, k, v: ops.attention(q, k, v, True, at_end=True, bias=bias),
+        lambda q, k, v: attend(q, k, v, lambda s, i, j: (s + added).masked_fill(j > i + 80, -torch.inf)),
+        *(q, k, v),
+    )
+
+
 def test_log_sum_exp_has_a_gradient(device):
     q, k, v = (randn(1, 2, 50, 64, device=device) for _ in "qkv")
 

@@ -57,6 +57,13 @@ def new_like(x: Tensor, width: int, dtype: torch.dtype | None = None) -> Tensor:
     return x.new_empty_strided((batch, heads, length, width), (heads * length * width, *steps, 1), dtype=dtype)
 
 
+def name_bias(bias: Tensor | None) -> dict[str, Tensor | None]:
+    """A bias that is the same for all heads and queries, as a padding mask is, has a faster path."""
+    if bias is None or not bias.numel() or any(bias.stride(i) and bias.shape[i] > 1 for i in (1, 2)):
+        return {"bias": bias}
+    return {"key_bias": bias[:, 0, 0]}
+
+
 @operator
 def attention_backward(
     grad: Tensor,
@@ -83,7 +90,8 @@ def attention_backward(
     # The kernel skips the tiles that no query sees.
     dbias = bias.new_zeros(bias.shape) if bias is not None and wants_dbias else None
     options = {"causal": causal, "at_end": at_end, "window": window, "scale": scale, "cap": cap}
-    tensors = {"dlse": dlse, "dbias": dbias, "bias": bias, "slopes": slopes, "q_starts": q_starts, "k_starts": k_starts}
+    tensors = {"dlse": dlse, "dbias": dbias, "slopes": slopes, "q_starts": q_starts, "k_starts": k_starts}
+    tensors |= name_bias(bias)
     launch("attention_backward", score, score_slope, q, k, v, o, lse, grad, dq, dk, dv, **tensors, **options)
     return dq, dk, dv, q.new_empty(0) if dbias is None else dbias
 
@@ -152,7 +160,7 @@ def attention_forward(
         options["BM"] = next((size for size in (16, 32, 64) if rows <= size), 128)
     else:
         name = "attention"
-        options |= {"q_starts": q_starts, "k_starts": k_starts}
+        options |= {"q_starts": q_starts, "k_starts": k_starts, "bias": None} | name_bias(bias)
     launch(name, score, None, q, k, v, o, **options)
     return o, lse
 
