@@ -14,7 +14,7 @@ class Mask(NamedTuple):
 
     keys: int | None = None  # If set, only so many exist, the queries stand at their end, and none sees a later one.
     window: int | None = None
-    visible: Tensor | None = None  # Booleans that broadcast to [batch, 1, query, key].
+    bias: Tensor | None = None  # Broadcasts to [batch, 1, query, key]: booleans, or else 0 and -inf.
     starts: Tensor | None = None  # Where packed sequences start, counting through the whole batch, and the total.
 
     @property
@@ -33,7 +33,9 @@ class Mask(NamedTuple):
             positions = torch.arange(batch * queries, dtype=torch.int32, device=device).view(batch, 1, queries)
             sequence = torch.searchsorted(self.starts, positions, right=True)
             seen = seen & (sequence[..., :, None] == sequence[..., None, :])
-        return seen if self.visible is None else seen & self.visible
+        if self.bias is not None:
+            seen = seen & (self.bias if self.bias.dtype == torch.bool else self.bias == 0)
+        return seen
 
 
 def find_starts(sees: Callable[..., Tensor], batch: int, length: int, device: torch.device) -> Tensor:
@@ -51,8 +53,12 @@ def find_starts(sees: Callable[..., Tensor], batch: int, length: int, device: to
 def find_padding(attention_mask: Tensor | None, keys: int, offset: int) -> Tensor | None:
     if attention_mask is None:
         return None
-    visible = prepare_padding_mask(attention_mask, keys, offset)[:, None, None, offset : offset + keys]
-    return visible if is_tracing(visible) or not visible.all() else None
+    visible = prepare_padding_mask(attention_mask, keys, offset)[:, offset : offset + keys]
+    if not is_tracing(visible) and visible.all():
+        return None
+    # Floats in rows of whole 16-byte units reach the kernel ahead of time, with the keys.
+    aligned = torch.nn.functional.pad(visible, (0, -keys % 4))
+    return torch.where(aligned, 0, -torch.inf).float()[:, None, None, :keys]
 
 
 def describe_mask(
@@ -86,4 +92,4 @@ def describe_mask(
             return Mask(keys, window, None, find_starts(mask_function, batch_size, q_length, options["device"]))
 
     extents = batch_size, q_length, kv_length, q_offset, kv_offset
-    return Mask(visible=sdpa_mask(*extents, mask_function, attention_mask, allow_is_causal_skip=False, **options))
+    return Mask(bias=sdpa_mask(*extents, mask_function, attention_mask, allow_is_causal_skip=False, **options))
