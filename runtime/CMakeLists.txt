@@ -1,11 +1,13 @@
 add_library(TileRuntime STATIC
   Arithmetic.cpp
   Artifact.cpp
+  Binder.cpp
   Cache.cpp
   Call.cpp
   Dispatcher.cpp
   Envelope.cpp
   Executable.cpp
+  Extents.cpp
   Files.cpp
   Numbers.cpp
   Signature.cpp

@@ -2,9 +2,10 @@
 
 namespace tilec {
 
-Runner loadRunner(Device &device, const Variant &variant) {
-  return std::bind_front(&Executable::run,
-                         std::make_shared<const Executable>(device, variant));
+Runner loadRunner(Device &device, const Variant &variant, uint32_t sharers) {
+  uint32_t processors = std::max(device.getProcessors() / sharers, 1U);
+  return std::bind_front(&Executable::run, std::make_shared<const Executable>(
+                                               device, variant, processors));
 }
 
 Dispatcher::Dispatcher(Signature signature)
@@ -34,26 +35,29 @@ Dispatcher::findOutputs(std::span<const NamedValue> arguments,
   return outputs;
 }
 
-void Dispatcher::run(std::span<const NamedValue> arguments,
-                     const Request &request, CallMemory &memory) {
-  uint64_t place = static_cast<uint64_t>(request.device) << 1 | request.tune;
+Route &Dispatcher::prepare(std::span<const NamedValue> arguments,
+                           const Request &request, CallMemory &memory) {
+  uint64_t place = static_cast<uint64_t>(request.device) << 32 |
+                   request.sharers << 1 | request.tune;
   auto &[key, isKnown, route] = memory.routes.find(
       binder.outline({serial, place}, arguments, memory.room));
   if (!isKnown || !route.call.rebind(arguments)) {
     isKnown = false;
     route.call.bind(binder, arguments);
     route.call.complete();
+    route.intent.clear();
     Selection selection = select(route.call, request);
     route.runner = &selection.runner;
     isKnown = !selection.isProvisional;
   }
-  (*route.runner)(route.call, request.stream);
+  return route;
 }
 
-const Runner &Dispatcher::getRunner(int device, const std::string &key,
+const Runner &Dispatcher::getRunner(const Request &request,
+                                    const std::string &key,
                                     const std::function<Runner()> &make) {
   std::unique_lock lock(entriesMutex);
-  Entry &entry = entries[device][key];
+  Entry &entry = entries[{request.device, request.sharers}][key];
   lock.unlock();
   std::scoped_lock making(entry.making);
   if (!entry.runner) {

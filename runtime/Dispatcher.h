@@ -20,12 +20,24 @@ struct Request {
   Stream stream = nullptr;
   /// Candidates may be measured.
   bool tune = false;
+  /// How many ranks have equal shares of the GPU's SMs.
+  uint32_t sharers = 1;
 };
 
 /// One variant, ready on one device.
 using Runner = std::function<void(const Call &, Stream)>;
 
-Runner loadRunner(Device &device, const Variant &variant);
+Runner loadRunner(Device &device, const Variant &variant, uint32_t sharers);
+
+/// A complete call, and the variant that is ready to run it.
+struct Route {
+  Call call;
+  const Runner *runner = nullptr;
+  /// What several ranks must agree on, once a call among them has said it.
+  std::string intent;
+
+  void run(Stream stream) const { (*runner)(call, stream); }
+};
 
 /// What a thread remembers of its calls, of any kernels.
 class CallMemory {
@@ -39,10 +51,6 @@ public:
 private:
   friend class Dispatcher;
 
-  struct Route {
-    Call call;
-    const Runner *runner = nullptr;
-  };
   Recent<Route> routes;
   Recent<std::vector<Output>> outputs;
   std::vector<uint64_t> room;
@@ -70,8 +78,9 @@ public:
   std::span<const CallMemory::Output>
   findOutputs(std::span<const NamedValue> arguments, CallMemory &memory) const;
 
-  void run(std::span<const NamedValue> arguments, const Request &request,
-           CallMemory &memory);
+  /// Does all but run the call. The result is good until `memory` is next used.
+  Route &prepare(std::span<const NamedValue> arguments, const Request &request,
+                 CallMemory &memory);
 
   /// The whole message for `error`.
   virtual std::string locate(const ArgumentError &error) const = 0;
@@ -85,9 +94,9 @@ protected:
   /// `call` is complete.
   virtual Selection select(const Call &call, const Request &request) = 0;
 
-  /// The runner that `key` names on `device`, which lasts as long as this. The
+  /// The runner that `key` names for `request`. It lasts as long as this. The
   /// first caller makes it, and only callers with the same key wait.
-  const Runner &getRunner(int device, const std::string &key,
+  const Runner &getRunner(const Request &request, const std::string &key,
                           const std::function<Runner()> &make);
 
   /// Makes all calls ask `select` again.
@@ -106,7 +115,9 @@ private:
   std::atomic<uint64_t> serial;
   std::atomic<size_t> variantCount = 0;
   std::mutex entriesMutex;
-  std::map<int, std::unordered_map<std::string, Entry>> entries;
+  /// By device and count of sharers.
+  std::map<std::pair<int, uint32_t>, std::unordered_map<std::string, Entry>>
+      entries;
 };
 
 } // namespace tilec

@@ -26,9 +26,11 @@ Dispatcher::Selection JitKernel::select(const Call &call,
     if (choice != picked)
       forgetSelections();
   }
-  return {getRunner(
-              request.device, call.getKey() + formatChoice(choice),
-              [&] { return compile(getSubject(call, gpu).with(choice), gpu); }),
+  return {getRunner(request, call.getKey() + formatChoice(choice),
+                    [&] {
+                      return compile(getSubject(call, gpu).with(choice), gpu,
+                                     request.sharers);
+                    }),
           /*isProvisional=*/wantsToMeasure && !measures};
 }
 
@@ -52,10 +54,11 @@ tuning::Tuner &JitKernel::getTuner(const Call &call,
   return *entry.tuner;
 }
 
-Runner JitKernel::compile(const tuning::Subject &subject, Device *gpu) const {
+Runner JitKernel::compile(const tuning::Subject &subject, Device *gpu,
+                          uint32_t sharers) const {
   if (gpu || options.simulates) {
     Variant variant = subject.compile(gpu ? Cubin::IfPossible : Cubin::Skip);
-    return gpu ? loadRunner(*gpu, variant) : api::simulate(variant);
+    return gpu ? loadRunner(*gpu, variant, sharers) : api::simulate(variant);
   }
   std::shared_ptr<Compilation> compilation;
   runIsolated([&] {

@@ -32,7 +32,8 @@ private:
   /// In all of these, `gpu` is null for tensors in host memory.
   tuning::Subject getSubject(const Call &call, const Device *gpu) const;
   tuning::Tuner &getTuner(const Call &call, const cuda::CudaDevice *gpu);
-  Runner compile(const tuning::Subject &subject, Device *gpu) const;
+  Runner compile(const tuning::Subject &subject, Device *gpu,
+                 uint32_t sharers) const;
 
   std::shared_ptr<const driver::Source> source;
   JitOptions options;

@@ -86,7 +86,8 @@ public:
   /// As `call`, with the `tune` candidates measured unless they have been.
   void tune(std::initializer_list<Argument> arguments,
             void *stream = nullptr) const {
-    TilecCallOptions options{sizeof options, stream, nullptr, nullptr, 1};
+    TilecCallOptions options{sizeof options, stream, nullptr,
+                             nullptr,        1,      nullptr};
     check(tilecCallKernelWith(get(), arguments.begin(), arguments.size(),
                               &options));
   }

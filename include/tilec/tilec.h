@@ -152,6 +152,9 @@ TILEC_API TilecStatus tilecCallKernel(TilecKernel *kernel,
                                       const TilecArgument *arguments,
                                       size_t count, void *stream);
 
+/* One rank's place among those of a node. tilec/ranks.h makes one. */
+typedef struct TilecRanks TilecRanks;
+
 /* Zero all of it and set `size`, as for TilecOptions. */
 typedef struct TilecCallOptions {
   size_t size;
@@ -166,6 +169,8 @@ typedef struct TilecCallOptions {
   void *context;
   /* Measure the `tune` candidates, unless a winner is known for such shapes. */
   int32_t tune;
+  /* Makes this one rank's part of a call that all of these ranks make. */
+  TilecRanks *ranks;
 } TilecCallOptions;
 
 TILEC_API TilecStatus tilecCallKernelWith(TilecKernel *kernel,

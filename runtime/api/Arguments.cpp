@@ -218,8 +218,10 @@ void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
     for (const auto &[parameter, tensor] :
          kernel.findOutputs({values.data(), count}, memory))
       reader.allocate(options, parameter, tensor, values[count++]);
-  kernel.run({values.data(), count},
-             {reader.getDevice(), options.stream, options.tune != 0}, memory);
+  kernel
+      .prepare({values.data(), count},
+               {reader.getDevice(), options.stream, options.tune != 0}, memory)
+      .run(options.stream);
 }
 
 Description::Description(const Signature &signature)

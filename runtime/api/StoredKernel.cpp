@@ -11,9 +11,11 @@ Dispatcher::Selection StoredKernel::select(const Call &call,
       request.device == kCpu ? nullptr : &cuda::CudaDevice::get(request.device);
   const Variant &variant =
       kernel.findVariant(call, gpu ? gpu->getTarget() : "");
-  return {getRunner(
-      request.device, std::to_string(&variant - kernel.variants.data()),
-      [&] { return gpu ? loadRunner(*gpu, variant) : simulate(variant); })};
+  return {getRunner(request, std::to_string(&variant - kernel.variants.data()),
+                    [&] {
+                      return gpu ? loadRunner(*gpu, variant, request.sharers)
+                                 : simulate(variant);
+                    })};
 }
 
 } // namespace tilec::api

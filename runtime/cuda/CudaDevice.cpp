@@ -171,6 +171,16 @@ int CudaDevice::getAttribute(int attribute) const {
   return value;
 }
 
+std::array<char, 16> CudaDevice::getUuid() const {
+  std::array<char, 16> uuid{};
+  driver.check(driver.getDeviceUuid(uuid.data(), device), "identify the GPU");
+  return uuid;
+}
+
+bool CudaDevice::offersMulticast() const {
+  return driver.createMulticast && getAttribute(kDeviceHasMulticast);
+}
+
 std::string CudaDevice::getTarget() const {
   if (capability == 90)
     return "sm_90a";

@@ -19,6 +19,12 @@ public:
   /// Such as `NVIDIA H100 80GB HBM3`.
   const std::string &getName() const { return name; }
   Handle getContext() const { return context; }
+  /// Its `CUdevice`.
+  int getHandle() const { return device; }
+  /// The same in every process, however each numbers its GPUs.
+  std::array<char, 16> getUuid() const;
+  /// Whether it says that its switch can multicast. Trying may still fail.
+  bool offersMulticast() const;
 
   /// Whether the work that is put in `stream` now goes into a graph.
   bool isCapturing(Stream stream);

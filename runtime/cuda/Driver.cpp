@@ -23,6 +23,11 @@ static Driver openDriver() {
 #define TILEC_FIND(name, symbol, ...) find(driver.name, #symbol);
   TILEC_CUDA_FUNCTIONS(TILEC_FIND)
 #undef TILEC_FIND
+#define TILEC_SEEK(name, symbol, ...)                                          \
+  driver.name =                                                                \
+      reinterpret_cast<decltype(driver.name)>(dlsym(library, #symbol));
+  TILEC_CUDA_MULTICAST_FUNCTIONS(TILEC_SEEK)
+#undef TILEC_SEEK
   if (!driver.problem.empty())
     return driver;
 

@@ -22,6 +22,7 @@ inline constexpr int kDeviceCapabilityMajor = 75;
 inline constexpr int kDeviceCapabilityMinor = 76;
 inline constexpr int kDeviceMostSharedBytes = 97;
 inline constexpr int kDeviceHasMemoryPools = 115;
+inline constexpr int kDeviceHasMulticast = 132;
 inline constexpr int kFunctionMostDynamicSharedBytes = 8;
 inline constexpr int kFunctionAllowsLargeClusters = 14;
 inline constexpr int kJitErrorLog = 5;
@@ -31,6 +32,8 @@ inline constexpr int kLaunchOverlapsPrevious = 6;
 inline constexpr int kPoolMayAddDependencies = 3;
 inline constexpr int kPoolReleaseThreshold = 4;
 inline constexpr int kCaptureRelaxed = 2;
+inline constexpr int kShareAsFile = 1;
+inline constexpr unsigned kHostMemoryMapped = 2;
 inline constexpr unsigned kStreamNonBlocking = 1;
 
 /// A `CUlaunchAttribute`.
@@ -52,6 +55,28 @@ struct LaunchConfig {
 struct PoolProperties {
   int allocationType = 1, handleTypes = 0, locationType = 1, device = 0;
   std::array<uint64_t, 9> reserved{};
+};
+
+/// A `CUmemGenericAllocationHandle`: physical memory, or a multicast object.
+using Allocation = uint64_t;
+
+/// A `CUmemAllocationProp` for memory on one device that processes can share.
+struct AllocationProperties {
+  int allocationType = 1, handleTypes = kShareAsFile, locationType = 1,
+      device = 0;
+  std::array<uint64_t, 2> reserved{};
+};
+
+/// A `CUmemAccessDesc` that lets one device read and write.
+struct Access {
+  int locationType = 1, device = 0, flags = 3;
+};
+
+/// A `CUmulticastObjectProp`.
+struct MulticastProperties {
+  unsigned devices = 0;
+  size_t bytes = 0;
+  uint64_t handleTypes = kShareAsFile, flags = 0;
 };
 
 // clang-format off
@@ -108,12 +133,43 @@ struct PoolProperties {
   X(createEvent, cuEventCreate, Handle *, unsigned)                            \
   X(recordEvent, cuEventRecord, Handle, Handle)                                \
   X(getElapsedTime, cuEventElapsedTime, float *, Handle, Handle)               \
-  X(destroyEvent, cuEventDestroy_v2, Handle)
+  X(destroyEvent, cuEventDestroy_v2, Handle)                                 \
+  X(getDeviceUuid, cuDeviceGetUuid_v2, void *, int)                            \
+  X(synchronizeContext, cuCtxSynchronize, void)                                \
+  X(allocateOnHost, cuMemHostAlloc, void **, size_t, unsigned)                 \
+  X(releaseOnHost, cuMemFreeHost, void *)                                      \
+  X(getGranularity, cuMemGetAllocationGranularity, size_t *,                   \
+    const AllocationProperties *, int)                                         \
+  X(createAllocation, cuMemCreate, Allocation *, size_t,                       \
+    const AllocationProperties *, uint64_t)                                    \
+  X(releaseAllocation, cuMemRelease, Allocation)                               \
+  X(exportAllocation, cuMemExportToShareableHandle, void *, Allocation, int,   \
+    uint64_t)                                                                  \
+  X(importAllocation, cuMemImportFromShareableHandle, Allocation *, void *,    \
+    int)                                                                       \
+  X(reserveAddresses, cuMemAddressReserve, uint64_t *, size_t, size_t,         \
+    uint64_t, uint64_t)                                                        \
+  X(releaseAddresses, cuMemAddressFree, uint64_t, size_t)                      \
+  X(map, cuMemMap, uint64_t, size_t, size_t, Allocation, uint64_t)             \
+  X(unmap, cuMemUnmap, uint64_t, size_t)                                       \
+  X(setAccess, cuMemSetAccess, uint64_t, size_t, const Access *, size_t)
+
+/// These are null before CUDA 12.1.
+#define TILEC_CUDA_MULTICAST_FUNCTIONS(X)                                      \
+  X(getMulticastGranularity, cuMulticastGetGranularity, size_t *,              \
+    const MulticastProperties *, int)                                          \
+  X(createMulticast, cuMulticastCreate, Allocation *,                          \
+    const MulticastProperties *)                                               \
+  X(addToMulticast, cuMulticastAddDevice, Allocation, int)                     \
+  X(bindToMulticast, cuMulticastBindMem, Allocation, size_t, Allocation,       \
+    size_t, size_t, uint64_t)                                                  \
+  X(unbindFromMulticast, cuMulticastUnbind, Allocation, int, size_t, size_t)
 // clang-format on
 
 struct Driver {
 #define TILEC_DECLARE(name, symbol, ...) Result (*name)(__VA_ARGS__) = nullptr;
   TILEC_CUDA_FUNCTIONS(TILEC_DECLARE)
+  TILEC_CUDA_MULTICAST_FUNCTIONS(TILEC_DECLARE)
 #undef TILEC_DECLARE
 
   /// Why there is no GPU to use, or empty. The entry points are then unusable.

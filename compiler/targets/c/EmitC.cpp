@@ -1,6 +1,7 @@
 #include "compiler/targets/c/EmitC.h"
 
 #include "compiler/targets/c/EmitVariant.h"
+#include "runtime/Extents.h"
 #include "runtime/Numbers.h"
 
 #include <fmt/format.h>

@@ -1,6 +1,6 @@
 # A program that links this finds it when it opens the driver. Others find it
 # through LD_LIBRARY_PATH.
-add_library(CudaStandIn SHARED StandIn.cpp)
+add_library(CudaStandIn SHARED StandIn.cpp StandInSharing.cpp)
 set_target_properties(CudaStandIn PROPERTIES
   OUTPUT_NAME cuda SOVERSION 1 CXX_VISIBILITY_PRESET default
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/stand-in)

@@ -19,6 +19,7 @@ TEST(Declarations, FunctionsTakeWhatNvidiasDo) {
   EXPECT_EQ(getSizes(Driver().name), getSizes(decltype(&(symbol)){}))          \
       << #symbol;
   TILEC_CUDA_FUNCTIONS(COMPARE)
+  TILEC_CUDA_MULTICAST_FUNCTIONS(COMPARE)
 }
 
 TEST(Declarations, ConstantsAreNvidias) {
@@ -31,6 +32,14 @@ TEST(Declarations, ConstantsAreNvidias) {
            {kDeviceMostSharedBytes,
             CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN},
            {kDeviceHasMemoryPools, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED},
+           {kDeviceHasMulticast, CU_DEVICE_ATTRIBUTE_MULTICAST_SUPPORTED},
+           {kShareAsFile, CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR},
+           {kHostMemoryMapped, CU_MEMHOSTALLOC_DEVICEMAP},
+           {AllocationProperties().allocationType,
+            CU_MEM_ALLOCATION_TYPE_PINNED},
+           {AllocationProperties().locationType, CU_MEM_LOCATION_TYPE_DEVICE},
+           {Access().locationType, CU_MEM_LOCATION_TYPE_DEVICE},
+           {Access().flags, CU_MEM_ACCESS_FLAGS_PROT_READWRITE},
            {kFunctionMostDynamicSharedBytes,
             CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES},
            {kFunctionAllowsLargeClusters,
@@ -67,6 +76,14 @@ TEST(Declarations, StructuresAreLaidOutAsNvidias) {
             offsetof(CUmemPoolProps, location.type));
   EXPECT_EQ(offsetof(PoolProperties, device),
             offsetof(CUmemPoolProps, location.id));
+  EXPECT_EQ(sizeof(AllocationProperties), sizeof(CUmemAllocationProp));
+  EXPECT_EQ(offsetof(AllocationProperties, device),
+            offsetof(CUmemAllocationProp, location.id));
+  EXPECT_EQ(sizeof(Access), sizeof(CUmemAccessDesc));
+  EXPECT_EQ(offsetof(Access, flags), offsetof(CUmemAccessDesc, flags));
+  EXPECT_EQ(sizeof(MulticastProperties), sizeof(CUmulticastObjectProp));
+  EXPECT_EQ(offsetof(MulticastProperties, handleTypes),
+            offsetof(CUmulticastObjectProp, handleTypes));
 }
 
 } // namespace

@@ -158,7 +158,9 @@ Result cuDeviceGetAttribute(int *value, int attribute, int device) {
                               {kDeviceCapabilityMajor, gpu.capability / 10},
                               {kDeviceCapabilityMinor, gpu.capability % 10},
                               {kDeviceMostSharedBytes, gpu.sharedBytes},
-                              {kDeviceHasMemoryPools, device == 0}}
+                              {kDeviceHasMemoryPools, device == 0},
+                              {kDeviceHasMulticast,
+                               standin::getSharing().offersMulticast}}
                .at(attribute);
   return 0;
 }

@@ -54,6 +54,30 @@ struct Record {
 /// Read it while no other thread is calling the driver.
 Record &getRecord();
 
+/// What the sizes of shared memory must be multiples of.
+inline constexpr size_t kGrain = 1 << 16, kMulticastGrain = 1 << 17;
+
+/// The step at which multicast fails, for every GPU or for the second.
+enum class Refusal : uint8_t { None, Create, AddSecond, BindSecond };
+
+/// As `Record`, for the memory that processes can share.
+struct Sharing {
+  struct Mapping {
+    size_t bytes = 0;
+    bool isMulticast = false;
+  };
+
+  bool offersMulticast = true;
+  Refusal refusal = Refusal::None;
+  /// A GPU that has no memory left.
+  int fullDevice = -1;
+  std::map<uint64_t, size_t> reserved;
+  std::map<uint64_t, Mapping> mapped;
+  int handles = 0, bindings = 0, contextWaits = 0;
+};
+
+Sharing &getSharing();
+
 } // namespace standin
 
 #endif // TILEC_TEST_UNIT_CUDA_STANDIN_H

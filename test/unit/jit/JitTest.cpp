@@ -231,12 +231,15 @@ def halve(z: InOut[i8, cdiv(K, 2) + 1]):
 TEST_F(Jit, HasOutputsAllocatedOnceTheInputsPass) {
   std::function<const DLTensor *(const DLTensor &)> allocate;
   TilecCallOptions options{
-      sizeof options, nullptr,
+      sizeof options,
+      nullptr,
       [](void *context, size_t parameter, const DLTensor *wanted) {
         EXPECT_EQ(parameter, 1U);
         return (*static_cast<decltype(allocate) *>(context))(*wanted);
       },
-      &allocate, 0};
+      &allocate,
+      0,
+      nullptr};
   auto call = [&](std::initializer_list<Argument> arguments) {
     return tilecCallKernelWith(scale.get(), arguments.begin(), arguments.size(),
                                &options);

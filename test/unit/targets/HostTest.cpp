@@ -6,6 +6,7 @@
 #include "runtime/Executable.h"
 #include "runtime/Numbers.h"
 #include "test/unit/runtime/Helpers.h"
+#include "test/unit/runtime/IdleDevice.h"
 
 #include "mlir/Parser/Parser.h"
 
@@ -17,23 +18,6 @@ using namespace mlir;
 using namespace tilec;
 using namespace tilec::test;
 using llvm::formatv;
-
-/// For plans that launch nothing.
-class IdleDevice : public Device {
-  std::string getTarget() const override { return ""; }
-  uint32_t getProcessors() const override { return 132; }
-  uint64_t allocate(size_t, Stream) override { return 256; }
-  void release(uint64_t, Stream) override {}
-  void fillZero(uint64_t, size_t, Stream) override {}
-  void write(uint64_t, std::span<const std::byte>) override {}
-  void read(uint64_t, std::span<std::byte>) override {}
-  void synchronize(Stream) override {}
-  EncodedTensorMap encode(const TensorMap &) override { return {}; }
-  std::unique_ptr<DeviceModule> load(std::string_view,
-                                     std::string_view) override {
-    return nullptr;
-  }
-};
 
 class HostTest : public testing::Test {
 protected:
