@@ -2,6 +2,7 @@
 
 #include "runtime/Envelope.h"
 #include "runtime/PlanRecords.h"
+#include "runtime/RankArguments.h"
 #include "runtime/Verify.h"
 
 #include <fmt/core.h>
@@ -115,7 +116,8 @@ static std::optional<ArgumentError> findMisfit(const Call &call,
   };
   for (const auto &[name, value] : needed.constants)
     if (auto given = known.constants.find(name);
-        given != known.constants.end() && !isSame(given->second, value))
+        given != known.constants.end() && !isSame(given->second, value) &&
+        (name != kMulticast || hasMulticast(needed)))
       return misfit(name, call.explainBinding(signature.find(name)),
                     fmt::format("for {}={}", name, formatConstant(value)),
                     std::holds_alternative<ElementType>(value) ? Fault::Type

@@ -21,4 +21,5 @@ target_compile_options(TileRuntime PRIVATE -O3)
 
 add_subdirectory(api)
 add_subdirectory(cuda)
+add_subdirectory(ranks)
 add_subdirectory(sim)

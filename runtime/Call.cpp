@@ -3,6 +3,7 @@
 #include "runtime/Arithmetic.h"
 #include "runtime/Extents.h"
 #include "runtime/Numbers.h"
+#include "runtime/RankArguments.h"
 
 #include <fmt/core.h>
 
@@ -118,7 +119,8 @@ int Call::findParameter(const NamedValue &argument, size_t position) const {
   if (found < 0) {
     std::string names;
     for (const Parameter &parameter : signature.parameters)
-      names += (names.empty() ? "; it has " : ", ") + parameter.name;
+      if (!isPrivate(parameter.name))
+        names += (names.empty() ? "; it has " : ", ") + parameter.name;
     failType(-1, "'{}' has no parameter '{}'{}", signature.name, argument.name,
              names);
   }

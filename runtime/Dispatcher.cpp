@@ -37,8 +37,7 @@ Dispatcher::findOutputs(std::span<const NamedValue> arguments,
 
 Route &Dispatcher::prepare(std::span<const NamedValue> arguments,
                            const Request &request, CallMemory &memory) {
-  uint64_t place = static_cast<uint64_t>(request.device) << 32 |
-                   request.sharers << 1 | request.tune;
+  uint64_t place = request.getPlace() << 1 | request.tune;
   auto &[key, isKnown, route] = memory.routes.find(
       binder.outline({serial, place}, arguments, memory.room));
   if (!isKnown || !route.call.rebind(arguments)) {
@@ -57,7 +56,7 @@ const Runner &Dispatcher::getRunner(const Request &request,
                                     const std::string &key,
                                     const std::function<Runner()> &make) {
   std::unique_lock lock(entriesMutex);
-  Entry &entry = entries[{request.device, request.sharers}][key];
+  Entry &entry = entries[request.getPlace()][key];
   lock.unlock();
   std::scoped_lock making(entry.making);
   if (!entry.runner) {

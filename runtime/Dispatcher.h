@@ -21,7 +21,14 @@ struct Request {
   /// Candidates may be measured.
   bool tune = false;
   /// How many ranks have equal shares of the GPU's SMs.
-  uint32_t sharers = 1;
+  uint16_t sharers = 1;
+  /// On the CPU a runner takes one call at a time, so each rank has its own.
+  uint8_t cpuRank = 0;
+
+  /// Requests that differ in this have different runners.
+  uint64_t getPlace() const {
+    return static_cast<uint64_t>(device) << 24 | sharers << 8 | cpuRank;
+  }
 };
 
 /// One variant, ready on one device.
@@ -115,9 +122,8 @@ private:
   std::atomic<uint64_t> serial;
   std::atomic<size_t> variantCount = 0;
   std::mutex entriesMutex;
-  /// By device and count of sharers.
-  std::map<std::pair<int, uint32_t>, std::unordered_map<std::string, Entry>>
-      entries;
+  /// By place.
+  std::map<uint64_t, std::unordered_map<std::string, Entry>> entries;
 };
 
 } // namespace tilec

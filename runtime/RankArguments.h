@@ -31,6 +31,11 @@ inline constexpr int64_t kDefaultTimeout = 20'000'000'000;
 inline constexpr std::string_view kWatch = "watch()";
 inline constexpr int64_t kQuietWait = 10'000'000;
 
+/// Whether `parameter` is one of these, which the runtime fills in.
+inline bool isPrivate(std::string_view parameter) {
+  return parameter.ends_with(')') && parameter != kRank && parameter != kWorld;
+}
+
 } // namespace tilec
 
 #endif // TILEC_RUNTIME_RANKARGUMENTS_H

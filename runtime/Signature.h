@@ -69,9 +69,7 @@ struct Parameter {
   bool isTensor() const { return kind <= Kind::InOut; }
   bool isWritable() const { return kind == Kind::Out || kind == Kind::InOut; }
   /// Not in the parameter list, and so passed only by name.
-  bool isImplied() const {
-    return kind >= Kind::Type || name == kRank || name == kWorld;
-  }
+  bool isImplied() const { return kind >= Kind::Type || name.ends_with(')'); }
 };
 
 /// How a kernel is called, before anything is bound. The written parameters

@@ -20,6 +20,24 @@
 #include <string_view>
 
 namespace tilec {
+namespace detail {
+
+inline void check(TilecStatus status) {
+  switch (status) {
+  case TILEC_OK:
+    return;
+  case TILEC_TYPE_ERROR:
+    throw TypeError(tilecGetError());
+  case TILEC_VALUE_ERROR:
+    throw ValueError(tilecGetError());
+  case TILEC_COMPILE_ERROR:
+    throw CompileError(tilecGetError());
+  default:
+    throw Error(tilecGetError());
+  }
+}
+
+} // namespace detail
 
 /// A tensor, a scalar or a constant, with or without a name. It refers to the
 /// tensors and strings that it is made from.
@@ -60,23 +78,23 @@ public:
   static Kernel compile(std::string_view source, const Options &options = {}) {
     TilecOptions plain = convert(options);
     TilecKernel *kernel = nullptr;
-    check(tilecCreateKernel("<source>", source.data(), source.size(), &plain,
-                            &kernel));
+    detail::check(tilecCreateKernel("<source>", source.data(), source.size(),
+                                    &plain, &kernel));
     return Kernel(kernel);
   }
 
   static Kernel load(const std::string &path, const Options &options = {}) {
     TilecOptions plain = convert(options);
     TilecKernel *kernel = nullptr;
-    check(tilecLoadKernel(path.c_str(), &plain, &kernel));
+    detail::check(tilecLoadKernel(path.c_str(), &plain, &kernel));
     return Kernel(kernel);
   }
 
   /// As `tilecCallKernel`.
   void call(std::span<const Argument> arguments, void *stream = nullptr) const {
     static_assert(sizeof(Argument) == sizeof(TilecArgument));
-    check(tilecCallKernel(handle.get(), arguments.data(), arguments.size(),
-                          stream));
+    detail::check(tilecCallKernel(handle.get(), arguments.data(),
+                                  arguments.size(), stream));
   }
   void operator()(std::initializer_list<Argument> arguments,
                   void *stream = nullptr) const {
@@ -88,8 +106,8 @@ public:
             void *stream = nullptr) const {
     TilecCallOptions options{sizeof options, stream, nullptr,
                              nullptr,        1,      nullptr};
-    check(tilecCallKernelWith(get(), arguments.begin(), arguments.size(),
-                              &options));
+    detail::check(tilecCallKernelWith(get(), arguments.begin(),
+                                      arguments.size(), &options));
   }
 
   /// For the functions of tilec.h.
@@ -108,21 +126,6 @@ private:
             options.debug,
             options.verbose,
             options.simulate};
-  }
-
-  static void check(TilecStatus status) {
-    switch (status) {
-    case TILEC_OK:
-      return;
-    case TILEC_TYPE_ERROR:
-      throw TypeError(tilecGetError());
-    case TILEC_VALUE_ERROR:
-      throw ValueError(tilecGetError());
-    case TILEC_COMPILE_ERROR:
-      throw CompileError(tilecGetError());
-    default:
-      throw Error(tilecGetError());
-    }
   }
 
   std::unique_ptr<TilecKernel, void (*)(TilecKernel *)> handle;

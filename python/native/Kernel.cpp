@@ -12,7 +12,8 @@ Handle::Handle(TilecKernel *kernel) : kernel(kernel) {
   while (const TilecParameter *parameter =
              tilecGetParameter(kernel, parameters.size())) {
     parameters.push_back(parameter);
-    positionalCount += parameter->kind < TILEC_PARAMETER_TYPE;
+    positionalCount += parameter->kind < TILEC_PARAMETER_TYPE &&
+                       !std::string_view(parameter->name).ends_with(')');
   }
 }
 
@@ -60,7 +61,7 @@ public:
 
   void read(PyObject *positional, PyObject *named);
   /// Returns the outputs that it had to allocate.
-  nb::object run();
+  nb::object run(TilecRanks *ranks);
 
 private:
   void add(const TilecParameter *parameter, const char *name, nb::handle value);
@@ -236,7 +237,7 @@ const DLTensor *Call::allocate(const DLTensor &wanted) {
   }
 }
 
-nb::object Call::run() {
+nb::object Call::run(TilecRanks *ranks) {
   struct Context {
     Call &call;
     PyThreadState *thread;
@@ -247,6 +248,7 @@ nb::object Call::run() {
   options.size = sizeof options;
   options.stream = stream;
   options.tune = tune;
+  options.ranks = ranks;
   options.context = &context;
   options.allocate = [](void *opaque, size_t, const DLTensor *wanted) {
     auto &[call, thread] = *static_cast<Context *>(opaque);
@@ -279,6 +281,11 @@ nb::object Call::run() {
 } // namespace
 
 PyObject *callKernel(PyObject *self, PyObject *positional, PyObject *named) {
+  return callAmong(nullptr, self, positional, named);
+}
+
+PyObject *callAmong(TilecRanks *ranks, PyObject *self, PyObject *positional,
+                    PyObject *named) {
   nb::handle kernel = self;
   try {
     if (!nb::inst_ready(kernel))
@@ -289,7 +296,7 @@ PyObject *callKernel(PyObject *self, PyObject *positional, PyObject *named) {
     try {
       Call call(kernel, nb::cast<Handle &>(handle), callable.tune);
       call.read(positional, named);
-      return call.run().release().ptr();
+      return call.run(ranks).release().ptr();
     } catch (const AbstractArray &) {
       return kernel
           .attr("_trace")(nb::handle(positional),

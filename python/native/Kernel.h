@@ -40,6 +40,10 @@ struct Callable {
 /// The `__call__` of `Callable`, as a type slot.
 PyObject *callKernel(PyObject *self, PyObject *positional, PyObject *named);
 
+/// The same, as one rank's part of a call, unless `ranks` is null.
+PyObject *callAmong(TilecRanks *ranks, PyObject *self, PyObject *positional,
+                    PyObject *named);
+
 /// This thread's latest error, which may quote bytes that are not UTF-8.
 nb::str getErrorMessage();
 

@@ -2,6 +2,7 @@
 
 #include "python/native/Framework.h"
 #include "python/native/Kernel.h"
+#include "python/native/Ranks.h"
 
 #include <array>
 #include <span>
@@ -92,4 +93,6 @@ NB_MODULE(_native, module) { // NOLINT: the macro's own code.
       .def(nb::init<>())
       .def_rw("_handle", &Callable::handle)
       .def_rw("_tune", &Callable::tune);
+
+  defineRanks(module);
 }

@@ -1,5 +1,8 @@
 #include "runtime/api/Arguments.h"
 
+#include "runtime/RankArguments.h"
+#include "runtime/api/RanksApi.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,6 +11,7 @@
 namespace tilec::api {
 namespace {
 
+using ranks::formatDevice;
 using Fault = ArgumentError::Fault;
 
 // DLPack's codes for these are newer than some of its headers.
@@ -142,25 +146,14 @@ private:
     if (!tensor.strides && !view.makeRowMajor())
       fail("has over 2^63 bytes");
 
-    int found = readDevice(tensor.device);
+    std::optional<int> found = findDevice(tensor.device);
+    if (!found)
+      fail("is neither on the CPU nor on a CUDA GPU");
     if (firstTensor && found != device)
-      fail("is on " + formatDevice(found) + ", but " + getName(*firstTensor) +
+      fail("is on " + formatDevice(*found) + ", but " + getName(*firstTensor) +
            " is on " + formatDevice(device));
     firstTensor = firstTensor.value_or(subject);
-    device = found;
-  }
-
-  int readDevice(DLDevice place) const {
-    if (place.device_type == kDLCPU || place.device_type == kDLCUDAHost)
-      return kCpu;
-    if ((place.device_type != kDLCUDA && place.device_type != kDLCUDAManaged) ||
-        place.device_id < 0)
-      fail("is neither on the CPU nor on a CUDA GPU");
-    return place.device_id;
-  }
-
-  static std::string formatDevice(int device) {
-    return device == kCpu ? "the CPU" : "GPU " + std::to_string(device);
+    device = *found;
   }
 
   int findParameter(Subject argument) const {
@@ -202,10 +195,8 @@ TilecArgument toArgument(const Constant &constant) {
       nullptr, TILEC_TYPE, {.type = toDLPack(std::get<ElementType>(constant))}};
 }
 
-} // namespace
-
-void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
-          const TilecCallOptions &options, Workspace &workspace) {
+Route &prepare(Dispatcher &kernel, std::span<const TilecArgument> arguments,
+               const TilecCallOptions &options, Workspace &workspace) {
   auto &[values, memory] = workspace;
   const Signature &signature = kernel.getSignature();
   size_t count = arguments.size();
@@ -214,23 +205,53 @@ void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
   ArgumentReader reader(signature);
   for (size_t i = 0; i < count; ++i)
     reader.read(arguments[i], i, values[i]);
+  if (options.ranks)
+    count = options.ranks->addArguments(signature, values, count);
   if (options.allocate && kernel.mayLackOutputs({values.data(), count}))
     for (const auto &[parameter, tensor] :
          kernel.findOutputs({values.data(), count}, memory))
       reader.allocate(options, parameter, tensor, values[count++]);
-  kernel
-      .prepare({values.data(), count},
-               {reader.getDevice(), options.stream, options.tune != 0}, memory)
-      .run(options.stream);
+  Request request{reader.getDevice(), options.stream, options.tune != 0};
+  if (options.ranks)
+    options.ranks->place(request);
+  return kernel.prepare({values.data(), count}, request, memory);
 }
 
-Description::Description(const Signature &signature)
-    : entries(signature.parameters.size()) {
+} // namespace
+
+std::optional<int> findDevice(DLDevice place) {
+  if (place.device_type == kDLCPU || place.device_type == kDLCUDAHost)
+    return kCpu;
+  if ((place.device_type != kDLCUDA && place.device_type != kDLCUDAManaged) ||
+      place.device_id < 0)
+    return std::nullopt;
+  return place.device_id;
+}
+
+void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
+          const TilecCallOptions &options, Workspace &workspace) {
+  Route *route = nullptr;
+  try {
+    route = &prepare(kernel, arguments, options, workspace);
+  } catch (const Error &error) {
+    if (options.ranks)
+      options.ranks->excuse(kernel.getSignature(), error.what());
+    throw;
+  }
+  if (options.ranks)
+    options.ranks->run(*route, options.stream);
+  else
+    route->run(options.stream);
+}
+
+Description::Description(const Signature &signature) {
+  entries.reserve(signature.parameters.size());
   static_assert(static_cast<int>(Parameter::Kind::Extent) ==
                 TILEC_PARAMETER_EXTENT);
-  for (size_t i = 0; i < entries.size(); ++i) {
-    const Parameter &parameter = signature.parameters[i];
-    Entry &entry = entries[i];
+  for (const Parameter &parameter : signature.parameters) {
+    if (isPrivate(parameter.name))
+      continue;
+    Entry &entry = entries.emplace_back();
     for (const ExtentExpr &extent : parameter.shape)
       entry.extents.push_back(formatExtent(extent));
     for (const std::string &extent : entry.extents)

@@ -14,6 +14,9 @@ struct Workspace {
   CallMemory memory;
 };
 
+/// Nothing if it is neither the CPU nor a CUDA GPU.
+std::optional<int> findDevice(DLDevice place);
+
 /// Runs `kernel`, with the `Out`s that `options` can allocate.
 void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
           const TilecCallOptions &options, Workspace &workspace);

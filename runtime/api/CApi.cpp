@@ -3,9 +3,8 @@
 #include "runtime/Files.h"
 #include "runtime/api/Arguments.h"
 #include "runtime/api/Compiler.h"
+#include "runtime/api/Guard.h"
 #include "runtime/api/StoredKernel.h"
-
-#include <cstring>
 
 using namespace tilec;
 using namespace tilec::api;
@@ -19,54 +18,6 @@ struct TilecKernel {
 };
 
 namespace {
-
-thread_local std::string lastError;
-
-TilecStatus report(TilecStatus status, std::string message) {
-  lastError = std::move(message);
-  return status;
-}
-
-/// No exception may cross the C interface.
-template <typename Action>
-TilecStatus guard(const Action &action) {
-  try {
-    action();
-    return TILEC_OK;
-  } catch (const TypeError &error) {
-    return report(TILEC_TYPE_ERROR, error.what());
-  } catch (const ValueError &error) {
-    return report(TILEC_VALUE_ERROR, error.what());
-  } catch (const CompileError &error) {
-    return report(TILEC_COMPILE_ERROR, error.what());
-  } catch (const Error &error) {
-    return report(TILEC_ERROR, error.what());
-  } catch (const std::bad_alloc &) {
-    return report(TILEC_ERROR, "error: out of memory");
-  } catch (const std::exception &error) {
-    return report(TILEC_INTERNAL_ERROR,
-                  std::string("internal error in tilec: ") + error.what());
-  }
-}
-
-void require(bool isGiven, const char *name) {
-  if (!isGiven)
-    throw ValueError(std::string("error: '") + name + "' is null");
-}
-
-/// Members that the caller's version lacks are zero.
-template <typename Options>
-Options readOptions(const Options *given, const char *type) {
-  Options options{};
-  if (given && given->size < sizeof given->size)
-    throw ValueError(std::string("error: the options' 'size' must be sizeof(") +
-                     type + ")");
-  if (given)
-    std::memcpy(&options, given, std::min(given->size, sizeof options));
-  return options;
-}
-
-bool isSet(const char *text) { return text && *text; }
 
 Dispatchers open(const std::string &name, std::string_view text,
                  const TilecOptions &options) {
@@ -182,11 +133,10 @@ TilecStatus tilecCallKernelWith(TilecKernel *kernel,
     require(kernel, "kernel");
     require(arguments || count == 0, "arguments");
     // The caller's own are read in place, since `allocate` may set the stream.
-    if (options && options->size >= sizeof *options)
-      callOnThisThread(*kernel->dispatcher, {arguments, count}, *options);
-    else
-      callOnThisThread(*kernel->dispatcher, {arguments, count},
-                       readOptions(options, "TilecCallOptions"));
+    TilecCallOptions copy = readOptions(options, "TilecCallOptions");
+    bool isWhole = options && options->size >= sizeof copy;
+    callOnThisThread(*kernel->dispatcher, {arguments, count},
+                     isWhole ? *options : copy);
   });
 }
 

@@ -2,6 +2,7 @@
 add_library(TileApi OBJECT
   Arguments.cpp
   CApi.cpp
+  RanksApi.cpp
   StoredKernel.cpp)
-target_link_libraries(TileApi PUBLIC TileCuda PRIVATE fmt::fmt-header-only)
+target_link_libraries(TileApi PUBLIC TileRanks PRIVATE fmt::fmt-header-only)
 target_compile_options(TileApi PRIVATE -O3)

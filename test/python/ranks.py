@@ -1,118 +1,276 @@
-"""One rank of test_distributed.py: torchrun --nproc-per-node N ranks.py DEVICE CALLS. Gloo gives the right answers."""
+"""The ranks of test_distributed.py. Plain PyTorch gives the right answers, on CPU copies that gloo moves.
 
-import sys
+torchrun --nproc-per-node 4 ranks.py cuda      one process for each rank
+python ranks.py cuda --threads 4               all in one process
+"""
+
+import argparse
+import os
+import threading
+import time
+import traceback
+from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
 import torch.distributed as dist
+from torch.nn.functional import scaled_dot_product_attention
 
 import tilec
 from tilec.distributed import Ranks
 
-device, calls = sys.argv[1], int(sys.argv[2])
-dist.init_process_group("gloo")
-rank, world = dist.get_rank(), dist.get_world_size()
-if device == "cuda":
-    torch.cuda.set_device(rank % torch.cuda.device_count())
-torch.manual_seed(rank)
-ranks = Ranks(device, timeout=120)
-
-
-def numbers(*shape):
-    return torch.randint(-2, 3, shape).to(device, torch.float16)
-
-
-def gather(x):
-    copies = [torch.empty(x.shape) for _ in range(world)]
-    dist.all_gather(copies, x.float().cpu().contiguous())
-    return torch.stack(copies)
-
-
-def expect(got, want, tolerance=0.0):
-    torch.testing.assert_close(got.float().cpu(), want, atol=tolerance, rtol=tolerance)
-
-
-def check_collectives(length):
-    x = numbers(world, length)
-    every = gather(x)
-    expect(ranks.all_reduce(x), every.sum(0))
-    expect(ranks.all_gather(x.T), every.mT)
-    expect(ranks.reduce_scatter(x), every.sum(0)[rank])
-    expect(ranks.all_to_all(x), every[:, rank])
-
-
-def check_fused():
-    a, b = numbers(world, 40, 64), numbers(64, 72)
-    total = (gather(a) @ gather(b)[:, None]).sum(0)
-    expect(ranks.all_gather_matmul(a[0], b), gather(a[0]) @ b.float().cpu())
-    expect(ranks.matmul_reduce_scatter(a, b), total[rank])
-    expect(ranks.matmul_all_reduce(a, b), total)
-
-    tokens, experts = numbers(2 * world, 64), numbers(2, 64, 72)
-    slots = (torch.arange(2 * world, dtype=torch.int32) * world + rank).to(device)
-    inbox = gather(tokens).view(world, world, 2, 64)[:, rank].transpose(0, 1)
-    expect(ranks.dispatch_matmul(tokens, slots, experts, world), inbox @ experts.float().cpu())
-
-    q, k, v = numbers(3, world, 24, 64) / 2
-    whole = [torch.cat(list(gather(x)), dim=1) for x in (q, k, v)]
-    want = torch.nn.functional.scaled_dot_product_attention(*whole, is_causal=True).chunk(world, dim=1)[rank]
-    expect(ranks.ring_attention(q, k, v, causal=True), want, 5e-3)
-    expect(ranks.ulysses_attention(q, k, v, causal=True), want, 5e-3)
-
-
-def check_own_kernel():
-    rotate = tilec.compile("""
+OWN_KERNELS = """
 from std.distributed import barrier
 
 @kernel
-def rotate(x: Peers[i32, 1], flags: Peers[u32, 2, 1]):
+def rotate(x: Peers[i32, N], flags: Peers[u32, 2, 1], by: const = 1):
     for _ in grid(1):
-        x[(rank() + 1) % world(), 0] = rank().to(i32)
+        x[(rank() + by) % world(), 0] = rank().to(i32)
     barrier(flags)
-""").rotate
-    x, flags = ranks.peers([1], torch.int32), ranks.peers([2, 1], torch.uint32)
-    ranks.call(rotate, x, flags)
-    assert x[rank].item() == (rank - 1) % world
+
+@kernel
+def desert(flags: Peers[u32, 2, 1]):
+    if rank() != 1:
+        barrier(flags)
+"""
 
 
-def check_replay():
-    x, graph = numbers(5000), torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        y = ranks.all_reduce(x)
-    for _ in range(3):
-        x.copy_(numbers(5000))
-        graph.replay()
-        expect(y, gather(x).sum(0))
+class Checks:
+    def __init__(self, device):
+        self.rank, self.world = dist.get_rank(), dist.get_world_size()
+        self.device, self.ranks = device, Ranks(device, timeout=120)
+        self.generator = torch.Generator().manual_seed(self.rank)
+        self.own = tilec.compile(OWN_KERNELS)
+
+    def numbers(self, *shape):
+        """Small whole ones, so that sums are exact in any order."""
+        return torch.randint(-2, 3, shape, generator=self.generator).half()
+
+    def gather(self, x):
+        copies = [torch.empty(x.shape) for _ in range(self.world)]
+        dist.all_gather(copies, x.float().contiguous())
+        return torch.stack(copies)
+
+    def total(self, x):
+        copy = x.float().contiguous()
+        dist.all_reduce(copy)
+        return copy
+
+    # A case is a method, its arguments on the CPU, and what it must give.
+
+    def draw_collectives(self, length):
+        x = self.numbers(self.world, length)
+        total, every = self.total(x), self.gather(x)
+        yield self.ranks.all_reduce, [x], total
+        yield self.ranks.all_gather, [x.T], every.mT
+        yield self.ranks.reduce_scatter, [x], total[self.rank]
+        yield self.ranks.all_to_all, [x], every[:, self.rank]
+
+    def draw_fused(self, rows):
+        ranks, world = self.ranks, self.world
+        a, b = self.numbers(world, rows, 128), self.numbers(128, 2 * rows)
+        total = self.total(a.float() @ b.float())
+        yield ranks.all_gather_matmul, [a[0], b], self.gather(a[0]) @ b.float()
+        yield ranks.matmul_reduce_scatter, [a, b], total[self.rank]
+        yield ranks.matmul_all_reduce, [a, b], total
+
+        share = rows // 8
+        tokens, experts = self.numbers(world * 2 * share, 64), self.numbers(2, 64, 72)
+        slots = torch.arange(len(tokens), dtype=torch.int32) * world + self.rank
+        inbox = self.gather(tokens).view(world, world, 2 * share, 64)[:, self.rank].transpose(0, 1).reshape(2, -1, 64)
+        yield partial(ranks.dispatch_matmul, capacity=world * share), [tokens, slots, experts], inbox @ experts.float()
+
+        qkv = self.numbers(3, world, rows, 64) / 2
+        whole = torch.cat(list(self.gather(qkv)), dim=2)
+        want = scaled_dot_product_attention(*whole, is_causal=True).chunk(world, dim=1)[self.rank]
+        for attention in (ranks.ring_attention, ranks.ulysses_attention):
+            yield partial(attention, causal=True), list(qkv), want
+
+    def expect(self, method, got, want):
+        name = getattr(method, "func", method).__name__
+        tolerance = 5e-3 if "attention" in name else 0
+        torch.testing.assert_close(got.float().cpu(), want, atol=tolerance, rtol=tolerance, msg=f"{name}: {{}}".format)
+
+    def check_in_a_row(self, draws, calls):
+        """Each method is called again and again with no wait in between, on inputs that take turns."""
+        for cases in zip(*draws, strict=True):
+            method = cases[0][0]
+            inputs = [[x.to(self.device) for x in arguments] for _, arguments, _ in cases]
+            results = [method(*inputs[i % len(cases)]) for i in range(max(calls, len(cases)))]
+            for i, (_, _, want) in enumerate(cases):
+                repeats = torch.stack(results[i :: len(cases)])
+                self.expect(method, repeats[0], want)
+                assert (repeats == repeats[0]).all(), method
+
+    def check_replay(self, draw, replays):
+        """One graph has every method, and its inputs change between replays."""
+        cases, graph = list(draw()), torch.cuda.CUDAGraph()
+        inputs = [[x.to(self.device) for x in arguments] for _, arguments, _ in cases]
+        self.settle()
+        graph.capture_begin(capture_error_mode="thread_local")
+        results = [method(*arguments) for (method, _, _), arguments in zip(cases, inputs, strict=True)]
+        graph.capture_end()
+        for count in (1, replays):
+            cases = list(draw())
+            for (_, arguments, _), places in zip(cases, inputs, strict=True):
+                for x, place in zip(arguments, places, strict=True):
+                    place.copy_(x)
+            self.settle()
+            for _ in range(count):
+                graph.replay()
+            self.settle()
+            for (method, _, want), got in zip(cases, results, strict=True):
+                self.expect(method, got, want)
+
+    def settle(self):
+        self.ranks.synchronize()
+        dist.barrier()
+
+    def check_own_kernel(self):
+        ranks = self.ranks
+        x, flags = ranks.peers([2], torch.int32), ranks.peers([2, 1], torch.uint32)
+        ranks.call(self.own.rotate, x, flags)
+        assert x[self.rank].tolist() == [(self.rank - 1) % self.world, 0]
+        with pytest.raises(ValueError, match=r"rank \d calls rotate\(.*by=\d\), but rank \d calls rotate"):
+            ranks.call(self.own.rotate, x, flags, by=1 + (self.rank == 1))
+        with pytest.raises(ValueError, match="passes other buffers as its Peers, or other parts"):
+            ranks.call(self.own.rotate, x[:, 1:] if self.rank == 1 else x[:, :1], flags)
+        with pytest.raises(ValueError, match="'x' must lie in a buffer that these ranks allocated"):
+            ranks.call(self.own.rotate, x.clone() if self.rank == 1 else x, flags)
+
+    def check_freeing(self):
+        def count_buffers():
+            self.settle()
+            return Path("/proc/self/maps").read_text().count("memfd:tilec")
+
+        if self.device == "cuda":
+            # Together these would not fit on any GPU.
+            for _ in range(40):
+                self.ranks.peers([(8 << 30) // self.world], torch.uint8)
+            return
+        before = count_buffers()
+        dist.barrier()
+        view = self.ranks.peers([1 << 20], torch.uint8)[:, 5:]
+        assert count_buffers() > before
+        dist.barrier()
+        del view
+        assert count_buffers() == before
+        dist.barrier()
+
+    def check_two_levels(self):
+        nodes, x = Ranks(self.device, node=f"node {self.rank % 2}"), self.numbers(7, 11)
+        assert nodes.world == self.world // 2
+        self.expect(nodes.all_reduce, nodes.all_reduce(x.to(self.device)), self.total(x))
+        with pytest.raises(ValueError, match="'all_gather' works within one node"):
+            nodes.all_gather(x)
+
+    def check_disagreement(self):
+        is_odd = self.rank == 1
+        x = torch.ones((3, 2) if is_odd else (2, 3), device=self.device)
+        with pytest.raises(ValueError, match=r"rank \d calls all_reduce\(float32\[\d, \d\]\), but rank \d calls"):
+            self.ranks.all_reduce(x)
+        with pytest.raises(ValueError, match="'all_reduce' has no gradient"):
+            self.ranks.all_reduce(x.requires_grad_(is_odd))
+        self.check_in_a_row([self.draw_collectives(3)], 1)
+
+    def check_absence(self, how):
+        """Rank 1 fails the others. A GPU is of no use to them after a kernel has waited in vain."""
+        ranks = Ranks(self.device, timeout=2)
+        flags, x = ranks.peers([2, 1], torch.uint32), torch.ones(8, device=self.device)
+        if how == "call":
+            dist.barrier()
+            action, why = partial(ranks.all_gather, x), "rank 1.* did not come to all_gather"
+        elif how == "kernel":
+            action, why = partial(ranks.call, self.own.desert, flags), "error: rank 1 did not come, and a kernel of"
+        else:
+            graph = torch.cuda.CUDAGraph()
+            ranks.all_reduce(x)
+            with torch.cuda.graph(graph):
+                ranks.all_reduce(x)
+            dist.barrier()
+            action, why = graph.replay, "error: rank 1 ended, and a kernel of"
+            if self.rank == 1:
+                os._exit(0)
+        if self.rank != 1:
+            start = time.monotonic()
+            with pytest.raises(tilec.Error, match=why):
+                action()
+                ranks.synchronize()
+            assert time.monotonic() - start < 30
+            with pytest.raises(tilec.Error, match=why):
+                ranks.peers([1], torch.uint8)
+        elif how == "kernel":
+            action()
+        if how != "replay":
+            dist.barrier()
 
 
-def check_two_levels():
-    nodes, x = Ranks(device, node=f"node {rank % 2}"), numbers(7, 11)
-    assert nodes.world == world // 2
-    expect(nodes.all_reduce(x), gather(x).sum(0))
-    with pytest.raises(ValueError, match="'all_gather' works within one node"):
-        nodes.all_gather(x)
+def run_rank(options):
+    checks, calls = Checks(options.device), options.calls
+    is_gpu = options.device == "cuda"
+    # The longest takes two shots.
+    lengths, rows = ([0, 1, 1001, 40000], [24, 296] if is_gpu else [24])
+    checks.check_in_a_row([checks.draw_collectives(length) for length in lengths], 1)
+    for length in lengths[2:] if is_gpu else lengths[2:3]:
+        checks.check_in_a_row([checks.draw_collectives(length) for _ in range(3)], calls)
+    checks.check_in_a_row([checks.draw_fused(size) for size in rows for _ in range(1 + is_gpu)], calls if is_gpu else 2)
+    if is_gpu:
+        checks.check_replay(lambda: [*checks.draw_collectives(40000), *checks.draw_fused(rows[-1])], calls // 10)
+    checks.check_own_kernel()
+    checks.check_freeing()
+    if checks.world == 4 and not options.threads:
+        checks.check_two_levels()
+    checks.check_disagreement()
+    for how in options.absence:
+        checks.check_absence(how)
+    print(f"rank {checks.rank} is right", flush=True)
 
 
-def check_errors():
-    with pytest.raises(ValueError, match=r"rank \d calls all_reduce\(float16\[\d\]\), but rank \d calls"):
-        ranks.all_reduce(numbers(3 + (rank == 1)))
-    check_collectives(3)
-    dist.barrier()
-    ranks._roll.timeout = 1.5
-    if rank != 1:
-        with pytest.raises(tilec.Error, match=r"rank 1.* did not come to all_gather"):
-            ranks.all_gather(numbers(1))
+def run_threads(options):
+    """Each thread gets its own state of torch.distributed, its own gloo and its own stream."""
+    from torch.testing._internal.distributed.multi_threaded_pg import ThreadLocalWorld
+
+    dist.distributed_c10d._world = ThreadLocalWorld()
+    torch._C._distributed_c10d._set_thread_isolation_mode(True)
+    store = dist.HashStore()
+
+    def run(rank):
+        try:
+            dist.init_process_group("gloo", store=store, rank=rank, world_size=options.threads)
+            if options.device == "cuda":
+                torch.cuda.set_stream(torch.cuda.Stream())
+            run_rank(options)
+        except BaseException:
+            traceback.print_exc()
+            os._exit(1)
+
+    threads = [threading.Thread(target=run, args=[rank]) for rank in range(options.threads)]
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join()
 
 
-for length in [0, 40000, *range(1, calls)]:
-    check_collectives(length)
-for _ in range(max(calls // 20, 1)):
-    check_fused()
-check_own_kernel()
-if device == "cuda":
-    check_replay()
-check_two_levels()
-check_errors()
-dist.barrier()
-print(f"rank {rank} is right")
-dist.destroy_process_group()
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("device", choices=["cpu", "cuda"])
+    parser.add_argument("--calls", type=int, default=200, help="of each method, in a row")
+    parser.add_argument("--threads", type=int, help="the ranks to run in this process")
+    parser.add_argument("--absence", nargs="*", default=[], choices=["call", "kernel", "replay"])
+    options = parser.parse_args()
+    if options.threads:
+        run_threads(options)
+        return
+    dist.init_process_group("gloo")
+    if options.device == "cuda":
+        torch.cuda.set_device(dist.get_rank() % torch.cuda.device_count())
+        torch.cuda.set_stream(torch.cuda.Stream())
+    run_rank(options)
+    if options.device == "cuda" and {"kernel", "replay"} & set(options.absence):
+        os._exit(0)  # PyTorch aborts as it frees what it had on a GPU that has failed.
+    dist.destroy_process_group()
+
+
+if __name__ == "__main__":
+    main()

@@ -73,6 +73,8 @@ struct Sharing {
   int fullDevice = -1;
   std::map<uint64_t, size_t> reserved;
   std::map<uint64_t, Mapping> mapped;
+  /// Each piece of pinned host memory that there has been.
+  std::vector<uint64_t *> pinned;
   int handles = 0, bindings = 0, contextWaits = 0;
 };
 

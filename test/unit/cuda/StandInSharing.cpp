@@ -96,6 +96,8 @@ Result cuMemHostAlloc(void **memory, size_t bytes, unsigned) {
   if (cuCtxGetDevice(&device))
     return kInvalidContext;
   *memory = std::memset(std::malloc(bytes), 0x55, bytes);
+  std::scoped_lock lock(mutex);
+  sharing.pinned.push_back(static_cast<uint64_t *>(*memory));
   return 0;
 }
 
