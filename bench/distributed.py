@@ -13,6 +13,7 @@ import re
 import statistics
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -200,6 +201,8 @@ def main() -> int:
     if "LOCAL_RANK" not in os.environ:
         parser.error("start it with torchrun")
 
+    # The names that later versions of PyTorch prefer are not in earlier ones.
+    warnings.filterwarnings("ignore", "`torch.distributed.*_tensor` is deprecated")
     has_gpu = torch.cuda.is_available()
     if has_gpu:
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))

@@ -156,7 +156,7 @@ static SmallVector<interpreter::Argument> getArguments(func::FuncOp function,
           {tensor->strides.begin(), tensor->strides.begin() + tensor->rank}});
     else
       arguments.emplace_back(interpreter::Scalar{
-          argument.use_empty() ? 0 : call.getBits(parameter)});
+          call.isBound(parameter) ? call.getBits(parameter) : 0});
   }
   return arguments;
 }

@@ -146,8 +146,8 @@ class Checks:
 
         if self.device == "cuda":
             # Together these would not fit on any GPU.
-            for _ in range(40):
-                self.ranks.peers([(8 << 30) // self.world], torch.uint8)
+            for _ in range(80):
+                self.ranks.peers([(2 << 30) // self.world], torch.uint8)
             return
         before = count_buffers()
         dist.barrier()

@@ -341,6 +341,13 @@ TEST_F(Jit, RefusesWrongOptionsAndNulls) {
   EXPECT_EQ(tilecLoadKernel("f.tile", &unsized, &kernel), TILEC_VALUE_ERROR);
   EXPECT_STREQ(tilecGetError(),
                "error: the options' 'size' must be sizeof(TilecOptions)");
+  std::array<TilecOptions, 2> later{};
+  later[0].size = sizeof later;
+  later[1].debug = 1;
+  EXPECT_EQ(tilecCreateKernel("a", "", 0, later.data(), &kernel),
+            TILEC_VALUE_ERROR);
+  EXPECT_STREQ(tilecGetError(), "error: this TilecOptions sets a member that "
+                                "needs a later version of tilec");
 }
 
 TEST_F(Jit, ThreadsShareOneCompilation) {

@@ -6,6 +6,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cmath>
@@ -29,8 +30,8 @@ constexpr DLDevice kCpu{kDLCPU, 0}, kFirstGpu{kDLCUDA, 0},
 constexpr std::string_view kSpread = R"(
 @kernel
 def spread(x: Peers[u32, N], flags: Peers[u32, 1], by: const = 1):
-    for n in grid(tiles(N // 2, 256)):
-        x[:, n + rank() * (N // 2)] = full([n], by + rank(), u32)
+    for n in grid(tiles(N // 2, 32)):
+        x[:, n + rank() * (N // 2)] = full([n], (by + rank()).to(u32), u32)
         signal(flags[:, 0])
         wait(flags[rank(), 0], 1)
 )";
