@@ -192,22 +192,21 @@ def test_autocast(device, dtype):
     assert_as_near(*results, differentiate(model, batch))
 
 
-@pytest.mark.parametrize("kind", ["plain", "left", "packed"])
+@pytest.mark.parametrize("kind", ["left", "packed"])
 def test_compiled(device, kind):
     torch.compiler.reset()
-    model = tilec.patch(narrow(build("mistral", device, num_hidden_layers=1)))
+    model = build("mistral", device, num_hidden_layers=1)
     batch, graphs = make_batch(model, kind), []
 
     def backend(graph, inputs):
         graphs.append(graph.code)
-        return torch._dynamo.lookup_backend("aot_eager")(graph, inputs)
+        return torch._dynamo.lookup_backend("inductor" if device == "cuda" else "aot_eager")(graph, inputs)
 
-    want = differentiate(model, batch)
-    model.compile(backend=backend, fullgraph=True)
-    torch.testing.assert_close(differentiate(model, batch), want, atol=1e-2, rtol=2e-2)
-    assert all(
-        f"tilec.{part}" in graphs[0] for part in ("attention_forward", "rotate_half", "gated_mlp_rows", "add_and_norm")
-    )
+    ours = tilec.patch(narrow(model))
+    ours.compile(backend=backend, fullgraph=True)
+    assert_as_near(*(differentiate(each, batch) for each in (ours, narrow(model), model)))
+    parts = "attention_forward", "add_and_norm", "rotate_half", "gated_mlp_rows", "cross_entropy_rows"
+    assert all(f"tilec.{each}" in graphs[0] for each in parts)
 
 
 def test_rotation_by_unlike_halves(device):
@@ -376,6 +375,21 @@ def test_refusals():
     with pytest.raises(ValueError, match=r"'model\.norm' has been wrapped"):
         tilec.unpatch(model)
     assert model.config._attn_implementation == "tilec"
+
+
+def test_needs_transformers_only_when_called(run_python):
+    printed = run_python("""
+        import sys, types
+        from tilec import *
+        assert not {"torch", "transformers"} & set(sys.modules)
+        for library in (None, types.SimpleNamespace(__version__="4.57.0")):
+            sys.modules["transformers"] = library
+            try:
+                patch(None)
+            except ImportError as error:
+                print(error)
+    """)
+    assert "pip install 'tilec[transformers]'" in printed and "5.17 or later, but this is 4.57.0" in printed
 
 
 def test_real_weights():

@@ -1,101 +1,37 @@
 """Runs a Llama-family model of Hugging Face `transformers` on tilec's kernels. docs/transformers.md is the manual.
 
-The patch keeps no record of what it did: a module's class, a configuration's attention and a model's loss function
-each say so themselves. So a copy of a patched model is patched, and can be undone on its own.
+Only a call imports PyTorch and `transformers`, so that `from tilec import *` and `help(tilec)` need neither.
 """
 
-import copy
-import warnings
-from collections import Counter
-from typing import TypeVar
+import importlib
+from typing import Any, TypeVar
 
-from torch import nn
-from transformers import PreTrainedModel
-from transformers.loss.loss_utils import ForCausalLMLoss
+Model = TypeVar("Model")
 
-from tilec._patch import attention, classes, recognition
-from tilec._patch.loss import causal_lm_loss
+OLDEST_TRANSFORMERS = 5, 17
 
-Model = TypeVar("Model", bound=nn.Module)
+
+def import_models() -> Any:
+    wanted = "error: tilec.patch needs transformers {}.{} or later".format(*OLDEST_TRANSFORMERS)
+    try:
+        version = importlib.import_module("transformers").__version__
+    except ModuleNotFoundError as error:
+        raise ImportError(f"{wanted}; run `pip install 'tilec[transformers]'`") from error
+    if tuple(map(int, version.split(".")[:2])) < OLDEST_TRANSFORMERS:
+        raise ImportError(f"{wanted}, but this is {version}")
+    return importlib.import_module("tilec._patch.models")
 
 
 def patch(model: Model) -> Model:
-    """Puts tilec's attention, norms, rotary embedding, gated MLP and loss into `model`, and returns it.
+    """Puts tilec's attention, norms, rotary embedding, gated MLP and loss into a model of `transformers`.
 
-    Only this model changes, and `unpatch` changes it back. A warning names whatever is left alone, now or in a call.
+    Only this model changes, and it is returned. A warning names whatever is left alone, now or in a later call.
     """
-    check_model(model)
-    left = Counter([*patch_modules(model), *patch_attention(model), *patch_loss(model)])
-    if left:
-        lines = "".join(f"\n  {what}{f' ({count} times)' * (count > 1)}" for what, count in left.items())
-        warnings.warn(f"tilec.patch leaves alone:{lines}", stacklevel=2)
+    import_models().patch(model)
     return model
 
 
 def unpatch(model: Model) -> Model:
     """Undoes `patch`, and returns `model`."""
-    check_model(model)
-    for name, module in model.named_modules():
-        if classes.is_buried(module):
-            raise ValueError(f"error: '{name}' has been wrapped since it was patched; undo that first")
-    for module in model.modules():
-        classes.restore(module)
-        if isinstance(module, PreTrainedModel):
-            attention.switch_off(module.config)
-        if vars(module).get("_loss_function") is causal_lm_loss:
-            del module._loss_function
+    import_models().unpatch(model)
     return model
-
-
-def check_model(model: object) -> None:
-    if not isinstance(model, nn.Module) or not any(isinstance(each, PreTrainedModel) for each in model.modules()):
-        raise TypeError(f"error: 'model' must be or hold a model of transformers, but is a {type(model).__name__}")
-
-
-def patch_modules(model: nn.Module) -> list[str]:
-    """Like the two that follow, returns what it leaves alone and why."""
-    left = []
-    for module in model.modules():
-        part = recognition.find_part(module)
-        if part is None or classes.is_patched(module):
-            continue
-        if obstacle := recognition.find_obstacle(module, part):
-            left.append(f"the {part} in {type(module).__name__}: {obstacle}")
-        else:
-            classes.replace(module, part)
-    return left
-
-
-def patch_attention(model: nn.Module) -> list[str]:
-    users = [each for each in model.modules() if recognition.uses_attention_interface(each)]
-    if not users:
-        return ["attention: no module uses the attention interface"]
-    separate_configurations(model)
-    left = []
-    for config in {id(each.config): each.config for each in users}.values():
-        odd = [each for each in users if each.config is config and not recognition.has_plain_attention(each)]
-        obstacle = recognition.UNLIKE_LLAMA if odd else attention.find_obstacle(config)
-        if obstacle:
-            left.append(f"the attention of {config.model_type}: {obstacle}")
-        else:
-            attention.switch_on(config)
-    return left
-
-
-def separate_configurations(model: nn.Module) -> None:
-    """The choice of attention lies in the configuration, which other models may share."""
-    owners = [each for each in model.modules() if "config" in vars(each)]
-    for owner, config in zip(owners, copy.deepcopy([each.config for each in owners]), strict=True):
-        owner.config = config
-
-
-def patch_loss(model: nn.Module) -> list[str]:
-    left = []
-    for module in model.modules():
-        if not isinstance(module, PreTrainedModel) or not module.can_generate():
-            continue
-        if "_loss_function" not in vars(module) and module.loss_function is ForCausalLMLoss:
-            module.loss_function = causal_lm_loss
-        elif module.loss_function is not causal_lm_loss:
-            left.append(f"the loss of {type(module).__name__}: it is not the usual one")
-    return left

@@ -24,15 +24,19 @@ def find_obstacle(config: Any) -> str | None:
     if config.output_attentions:
         return "the configuration asks for its weights"
     name = config._attn_implementation
-    return None if name in REPLACEMENTS or name in ORIGINALS else f"it is '{name}', and not 'sdpa' or 'eager'"
+    return None if name in REPLACEMENTS or is_on(config) else f"it is '{name}', and not 'sdpa' or 'eager'"
+
+
+def is_on(config: Any) -> bool:
+    return config._attn_implementation in ORIGINALS
 
 
 def switch_on(config: Any) -> None:
-    config._attn_implementation = REPLACEMENTS.get(config._attn_implementation, config._attn_implementation)
+    config._attn_implementation = REPLACEMENTS[config._attn_implementation]
 
 
 def switch_off(config: Any) -> None:
-    if config._attn_implementation in ORIGINALS:
+    if is_on(config):
         config._attn_implementation = ORIGINALS[config._attn_implementation]
 
 

@@ -45,7 +45,7 @@ def mentions(function: Any, name: str) -> bool:
 
 
 def uses_attention_interface(module: nn.Module) -> bool:
-    return "config" in vars(module) and mentions(inspect.unwrap(get_forward(module)), "ALL_ATTENTION_FUNCTIONS")
+    return mentions(inspect.unwrap(get_forward(module)), "ALL_ATTENTION_FUNCTIONS")
 
 
 def has_plain_attention(module: nn.Module) -> bool:

@@ -1,0 +1,93 @@
+"""Patches a whole model, part by part, and undoes that.
+
+The patch keeps no record of what it did: a module's class, a configuration's attention and a model's loss function
+each say so themselves. So a copy of a patched model is patched, and can be undone on its own.
+"""
+
+import copy
+import warnings
+from collections import Counter
+from typing import Any
+
+from torch import nn
+from transformers import PreTrainedConfig, PreTrainedModel
+from transformers.loss.loss_utils import ForCausalLMLoss
+
+from tilec._patch import attention, classes, recognition
+from tilec._patch.loss import causal_lm_loss
+
+
+def patch(model: nn.Module) -> None:
+    check_model(model)
+    left = Counter([*patch_modules(model), *patch_attention(model), *patch_loss(model)])
+    if left:
+        lines = "".join(f"\n  {what}{f' ({count} times)' * (count > 1)}" for what, count in left.items())
+        warnings.warn(f"tilec.patch leaves alone:{lines}", stacklevel=3)
+
+
+def unpatch(model: nn.Module) -> None:
+    check_model(model)
+    for name, module in model.named_modules():
+        if classes.is_buried(module):
+            raise ValueError(f"error: '{name}' has been wrapped since it was patched; undo that first")
+    for module in model.modules():
+        classes.restore(module)
+        if has_configuration(module):
+            attention.switch_off(module.config)
+        if vars(module).get("_loss_function") is causal_lm_loss:
+            del module._loss_function
+
+
+def check_model(model: object) -> None:
+    if not isinstance(model, nn.Module) or not any(isinstance(each, PreTrainedModel) for each in model.modules()):
+        raise TypeError(f"error: 'model' must be or hold a model of transformers, but is a {type(model).__name__}")
+
+
+def patch_modules(model: nn.Module) -> list[str]:
+    """Like the two that follow, returns what it leaves alone and why."""
+    left = []
+    for module in model.modules():
+        part = recognition.find_part(module)
+        if part is None or classes.is_patched(module):
+            continue
+        if obstacle := recognition.find_obstacle(module, part):
+            left.append(f"the {part} in {type(module).__name__}: {obstacle}")
+        else:
+            classes.replace(module, part)
+    return left
+
+
+def patch_attention(model: nn.Module) -> list[str]:
+    users = [each for each in model.modules() if has_configuration(each) and recognition.uses_attention_interface(each)]
+    left = [] if users else ["attention: no module uses the attention interface"]
+    chosen = []
+    for config in {id(each.config): each.config for each in users}.values():
+        odd = [each for each in users if each.config is config and not recognition.has_plain_attention(each)]
+        if obstacle := recognition.UNLIKE_LLAMA if odd else attention.find_obstacle(config):
+            left.append(f"the attention of {config.model_type}: {obstacle}")
+        elif not attention.is_on(config):
+            chosen.append(config)
+    if chosen:
+        # The choice of attention lies in the configuration, which other models may share.
+        copies: dict[int, Any] = {}
+        for module in filter(has_configuration, model.modules()):
+            module.config = copy.deepcopy(module.config, copies)
+        for config in chosen:
+            attention.switch_on(copies[id(config)])
+    return left
+
+
+def has_configuration(module: nn.Module) -> bool:
+    return isinstance(vars(module).get("config"), PreTrainedConfig)
+
+
+def patch_loss(model: nn.Module) -> list[str]:
+    left = []
+    for module in model.modules():
+        if not isinstance(module, PreTrainedModel) or not module.can_generate():
+            continue
+        if "_loss_function" not in vars(module) and module.loss_function is ForCausalLMLoss:
+            module.loss_function = causal_lm_loss
+        elif module.loss_function is not causal_lm_loss:
+            left.append(f"the loss of {type(module).__name__}: it is not the usual one")
+    return left
