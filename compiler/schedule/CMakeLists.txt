@@ -14,6 +14,7 @@ add_tile_library(TileSchedule
   HostScalars.cpp
   InsertBarriers.cpp
   InsertTurns.cpp
+  LoadAhead.cpp
   OverlapInBlock.cpp
   Overrides.cpp
   PipelineMma.cpp

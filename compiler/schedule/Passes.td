@@ -34,6 +34,10 @@ def VersionLoops : TileGPUPass<"version-loops"> {
   let summary = "Gives a loop with dots a second body, for iterations that need no mask";
 }
 
+def LoadAhead : TileGPUPass<"load-ahead"> {
+  let summary = "Runs several turns of a short loop as one, with their loads first";
+}
+
 def ExpandShapeOps : TileGPUPass<"expand-shape-ops"> {
   let summary = "Sends the ops that move elements between threads through shared memory";
 }

@@ -50,6 +50,7 @@ void tilec::addSchedulePasses(OpPassManager &pm,
   pm.addPass(createDeferDots());
   pm.addPass(createSplitRoles());
   pm.addPass(createVersionLoops());
+  pm.addPass(createLoadAhead());
   pm.addPass(createExpandShapeOps());
   addCleanUp(pm);
   pm.addPass(createAssignLayouts());
