@@ -13,6 +13,7 @@ HAS_GPU = torch.cuda.is_available()
 
 def pytest_addoption(parser):
     parser.addoption("--simulate", action="store_true", help="run the operators' CPU tensors on the simulator")
+    parser.addoption("--slow", action="store_true", help="also run the tests that take a minute")
 
 
 def pytest_configure(config):
@@ -20,11 +21,14 @@ def pytest_configure(config):
         create = _standard.create_handles
         _standard.create_handles = lambda name, text, options: create(name, text, options | {"simulate": True})
     config.addinivalue_line("markers", "gpu: needs a GPU")
+    config.addinivalue_line("markers", "slow: needs --slow")
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not HAS_GPU:
         pytest.skip("needs a GPU")
+    if item.get_closest_marker("slow") and not item.config.getoption("slow"):
+        pytest.skip("needs --slow")
 
 
 @pytest.fixture(params=["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

@@ -392,6 +392,7 @@ def test_needs_transformers_only_when_called(run_python):
     assert "pip install 'tilec[transformers]'" in printed and "5.17 or later, but this is 4.57.0" in printed
 
 
+@pytest.mark.slow
 def test_real_weights():
     try:
         model = transformers.AutoModelForCausalLM.from_pretrained(SMOLLM2, dtype=torch.float32)
