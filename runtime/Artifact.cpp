@@ -114,6 +114,7 @@ static std::optional<ArgumentError> findMisfit(const Call &call,
         fmt::format("{}, but '{}' was compiled {}", is, signature.name, was),
         signature.find(name), fault);
   };
+  // A variant that does without multicast also serves a call that has it.
   for (const auto &[name, value] : needed.constants)
     if (auto given = known.constants.find(name);
         given != known.constants.end() && !isSame(given->second, value) &&
@@ -141,21 +142,23 @@ static std::optional<ArgumentError> findMisfit(const Call &call,
 const Variant &CompiledKernel::findVariant(const Call &call,
                                            std::string_view target) const {
   Specialization known = call.getSpecialization();
-  const Variant *foreign = nullptr;
+  auto getMerit = [&](const Variant &variant) {
+    return std::pair(variant.target == target,
+                     hasMulticast(variant.specialization));
+  };
+  const Variant *best = nullptr;
   std::optional<ArgumentError> first;
   for (const Variant &variant : variants) {
     std::optional<ArgumentError> misfit =
         findMisfit(call, known, variant.specialization);
-    if (!misfit && variant.target == target)
-      return variant;
-    if (!misfit && !foreign)
-      foreign = &variant;
+    if (!misfit && (!best || getMerit(variant) > getMerit(*best)))
+      best = &variant;
     if (!first)
       first = misfit;
   }
-  if (!foreign)
+  if (!best)
     throw ArgumentError(*first);
-  return *foreign;
+  return *best;
 }
 
 } // namespace tilec

@@ -3,6 +3,7 @@
 #include "compiler/targets/c/EmitVariant.h"
 #include "runtime/Extents.h"
 #include "runtime/Numbers.h"
+#include "runtime/RankArguments.h"
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
@@ -49,8 +50,9 @@ public:
   KernelWriter(const CompiledKernel &kernel, std::string name)
       : kernel(kernel), signature(kernel.signature), name(std::move(name)) {
     for (const Parameter &parameter : signature.parameters)
-      if (parameter.isTensor() ? countUses(parameter) > 0
-                               : parameter.kind == Kind::Scalar)
+      if (parameter.isTensor()
+              ? countUses(parameter) > 0
+              : parameter.kind == Kind::Scalar && !isPrivate(parameter.name))
         passed.push_back(&parameter);
     for (const Parameter &parameter : signature.parameters)
       if (parameter.kind == Kind::Extent && mustBeGiven(parameter.name))
@@ -78,7 +80,8 @@ public:
   std::string declare() const {
     std::string text = "/* Compiled for " + kernel.variants.front().target;
     for (const Parameter &parameter : signature.parameters)
-      if (parameter.kind != Kind::Scalar && parameter.defaults.size() == 1)
+      if (parameter.kind != Kind::Scalar && parameter.defaults.size() == 1 &&
+          !isPrivate(parameter.name))
         text += toComment(fmt::format(", {}={}", parameter.name,
                                       formatConstant(parameter.defaults[0])));
     text += fmt::format(". */\nconst char *{}(\n", name);
@@ -206,6 +209,9 @@ private:
             fmt::format(", .isWritable = {:d}, .rank = {}, .elementBytes = {}",
                         parameter.isWritable(), parameter.shape.size(),
                         getInfo(getElementType(parameter)).bytes);
+      if (parameter.kind == Kind::Scalar && isPrivate(parameter.name))
+        text += ", .isBound = 1, .bits = " +
+                formatConstant(parameter.defaults.at(0));
       text += "},\n";
     }
     return text;
