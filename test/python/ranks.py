@@ -20,6 +20,9 @@ from torch.nn.functional import scaled_dot_product_attention
 import tilec
 from tilec.distributed import Ranks
 
+# With 4 ranks the first makes an all-reduce take two shots. The second is several tiles and a part of one.
+LONG, TALL = 40000, 296
+
 OWN_KERNELS = """
 from std.distributed import barrier
 
@@ -92,27 +95,39 @@ class Checks:
         tolerance = 5e-3 if "attention" in name else 0
         torch.testing.assert_close(got.float().cpu(), want, atol=tolerance, rtol=tolerance, msg=f"{name}: {{}}".format)
 
-    def check_in_a_row(self, draws, calls):
-        """Each method is called again and again with no wait in between, on inputs that take turns."""
-        for cases in zip(*draws, strict=True):
-            method = cases[0][0]
-            inputs = [[x.to(self.device) for x in arguments] for _, arguments, _ in cases]
-            results = [method(*inputs[i % len(cases)]) for i in range(max(calls, len(cases)))]
-            for i, (_, _, want) in enumerate(cases):
-                repeats = torch.stack(results[i :: len(cases)])
-                self.expect(method, repeats[0], want)
-                assert (repeats == repeats[0]).all(), method
+    def check_in_a_row(self, cases, calls):
+        """The cases take turns, with no wait in between."""
+        runs = [partial(method, *(x.to(self.device) for x in arguments)) for method, arguments, _ in cases]
+        results = [runs[i % len(runs)]() for i in range(max(calls, len(runs)))]
+        for i, (method, _, want) in enumerate(cases):
+            repeats = torch.stack(results[i :: len(cases)])
+            self.expect(method, repeats[0], want)
+            assert (repeats == repeats[0]).all(), method
 
-    def check_replay(self, draw, replays):
+    def check_library(self, calls):
+        collectives = [list(self.draw_collectives(length)) for length in (0, 1, 1001, 1001, LONG)]
+        fused = [list(self.draw_fused(rows)) for rows in ([24] if self.device == "cpu" else [24, TALL, TALL])]
+        # One method after another, so that each finds the workspace as another has left it.
+        self.check_in_a_row([case for draw in collectives + fused for case in draw], 1)
+        if calls > 1:
+            long = [next(self.draw_collectives(LONG)) for _ in range(2)]
+            for cases in [*zip(*collectives[2:], strict=True), long, *zip(*fused, strict=True)]:
+                self.check_in_a_row(cases, calls)
+
+    def check_replay(self, replays):
         """One graph has every method, and its inputs change between replays."""
-        cases, graph = list(draw()), torch.cuda.CUDAGraph()
+
+        def draw():
+            return [*self.draw_collectives(1001), next(self.draw_collectives(LONG)), *self.draw_fused(TALL)]
+
+        cases, graph = draw(), torch.cuda.CUDAGraph()
         inputs = [[x.to(self.device) for x in arguments] for _, arguments, _ in cases]
         self.settle()
         graph.capture_begin(capture_error_mode="thread_local")
         results = [method(*arguments) for (method, _, _), arguments in zip(cases, inputs, strict=True)]
         graph.capture_end()
         for count in (1, replays):
-            cases = list(draw())
+            cases = draw()
             for (_, arguments, _), places in zip(cases, inputs, strict=True):
                 for x, place in zip(arguments, places, strict=True):
                     place.copy_(x)
@@ -172,7 +187,7 @@ class Checks:
             self.ranks.all_reduce(x)
         with pytest.raises(ValueError, match="'all_reduce' has no gradient"):
             self.ranks.all_reduce(x.requires_grad_(is_odd))
-        self.check_in_a_row([self.draw_collectives(3)], 1)
+        self.check_in_a_row(list(self.draw_collectives(3)), 1)
 
     def check_absence(self, how):
         """Rank 1 fails the others. A GPU is of no use to them after a kernel has waited in vain."""
@@ -207,16 +222,10 @@ class Checks:
 
 
 def run_rank(options):
-    checks, calls = Checks(options.device), options.calls
-    is_gpu = options.device == "cuda"
-    # The longest takes two shots.
-    lengths, rows = ([0, 1, 1001, 40000], [24, 296] if is_gpu else [24])
-    checks.check_in_a_row([checks.draw_collectives(length) for length in lengths], 1)
-    for length in lengths[2:] if is_gpu else lengths[2:3]:
-        checks.check_in_a_row([checks.draw_collectives(length) for _ in range(3)], calls)
-    checks.check_in_a_row([checks.draw_fused(size) for size in rows for _ in range(1 + is_gpu)], calls if is_gpu else 2)
-    if is_gpu:
-        checks.check_replay(lambda: [*checks.draw_collectives(40000), *checks.draw_fused(rows[-1])], calls // 10)
+    checks = Checks(options.device)
+    checks.check_library(options.calls)
+    if options.device == "cuda":
+        checks.check_replay(max(options.calls // 10, 1))
     checks.check_own_kernel()
     checks.check_freeing()
     if checks.world == 4 and not options.threads:

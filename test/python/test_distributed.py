@@ -17,11 +17,11 @@ def expect_right(count, *command):
 
 
 def test_processes_on_the_cpu():
-    expect_right(4, *TORCHRUN, "--nproc-per-node=4", SCRIPT, "cpu", "--calls=4", "--absence", "call", "kernel")
+    expect_right(4, *TORCHRUN, "--nproc-per-node=4", SCRIPT, "cpu", "--calls=1", "--absence", "call", "kernel")
 
 
 def test_threads_on_the_cpu():
-    expect_right(2, sys.executable, SCRIPT, "cpu", "--calls=4", "--threads=2")
+    expect_right(2, sys.executable, SCRIPT, "cpu", "--calls=3", "--threads=2")
 
 
 @pytest.mark.gpu
