@@ -23,7 +23,7 @@ LLAMA_3_8B = {
 }
 TINY = {"hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 4, "num_key_value_heads": 2}
 STEPS_IN_A_TURN = 2
-TOLERANCE = 0.05  # on |gradient - eager's| / |eager's|, both in bf16
+TOLERANCE = 0.2  # on |gradient - eager's| / |eager's|, for each weight. Rounding to bf16 gives up to 0.09
 
 
 def compile_layers(model: Any) -> Any:
@@ -104,13 +104,18 @@ class Race:
             print(f"| {name} | {step:.1f} | {gradients:.1f} | {peak:.2f} | {step / medians['tilec'][0]:.3f} |")
 
     def profile(self, name: str) -> None:
+        self.time_step(name)  # The GPU is then as hot as it is in training.
         with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profiler:
-            self.differentiate(name)
-            torch.cuda.synchronize()
-        kernels = sorted(profiler.key_averages(), key=lambda each: -each.device_time_total)
-        print(f"\n{name}: {sum(each.device_time_total for each in kernels) / 1e3:.1f} ms in kernels")
-        for each in kernels[:24]:
-            print(f"{each.device_time_total / 1e3:8.2f} ms {each.count:4} calls  {each.key[:100]}")
+            self.time_step(name)
+        times, now = defaultdict(list), 0.0
+        kernels = [each for each in profiler.events() if each.device_type == torch.autograd.DeviceType.CUDA]
+        for each in sorted(kernels, key=lambda each: each.time_range.end):
+            # A kernel may start early, and wait for the one before it.
+            times[each.name].append((each.time_range.end - max(each.time_range.start, now)) / 1e3)
+            now = each.time_range.end
+        print(f"\n{name}: {sum(map(sum, times.values())):.1f} ms in kernels")
+        for kernel, calls in sorted(times.items(), key=lambda item: -sum(item[1]))[:24]:
+            print(f"{sum(calls):8.2f} ms {len(calls):4} calls  {kernel[:100]}")
 
 
 def main() -> None:

@@ -83,6 +83,20 @@ def test_bias_for_each_key(device, dtype):
     )
 
 
+@pytest.mark.parametrize("lengths", [[[150, 1, 149], [10, 290]], [[3, 4], [7]]])
+def test_bounds(device, lengths):
+    q, k, v = (randn(2, heads, sum(lengths[0]), 64, device=device) for heads in (2, 1, 1))
+    rows = [[(sum(row[:i]), sum(row[: i + 1])) for i, n in enumerate(row) for _ in range(n)] for row in lengths]
+    bounds = torch.tensor(rows, dtype=torch.int32, device=device)
+
+    def modify(s, i, j):
+        return s.masked_fill((j > i) | (j < bounds[:, None, :, :1]), -torch.inf)
+
+    assert_alike(lambda *x: ops.attention(*x, True, bounds=bounds), lambda *x: attend(*x, modify), q, k, v)
+    with pytest.raises(CompileError, match="'bounds' needs 'causal'"):
+        ops.attention(q, k, v, bounds=bounds)
+
+
 def test_log_sum_exp_has_a_gradient(device):
     q, k, v = (randn(1, 2, 50, 64, device=device) for _ in "qkv")
 
@@ -203,6 +217,8 @@ TRAINED, PACKED = X.clone().requires_grad_(), dict.fromkeys("qkv", X[0]) | {"q_s
         (dict.fromkeys("qkv", X.to(FP8)) | {"k_lengths": INDICES}, ValueError, "'k_lengths' is not supported"),
         (PACKED | {"k_starts": None}, ValueError, "go together"),
         (PACKED | {"bias": X}, ValueError, "'bias' is not supported"),
+        (PACKED | {"bounds": INDICES}, ValueError, "'bounds' is not supported with 'q_starts'"),
+        ({"bounds": INDICES, "k_lengths": INDICES}, ValueError, "'k_lengths' is not supported with 'bounds'"),
         ({"pages": INDICES[None]}, ValueError, "multiple of 16"),
         ({"score": abs}, TypeError, "'score' must be an expression"),
         ({"score": "s + t"}, CompileError, "unknown name 't'"),

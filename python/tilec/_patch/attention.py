@@ -56,18 +56,17 @@ def find_obstacle_in_call(q: Tensor, k: Tensor, v: Tensor, mask: Any, dropout: f
 
 def attend(q: Tensor, k: Tensor, v: Tensor, mask: Mask, scale: float | None) -> Tensor:
     """From [batch, head, token, :] to [batch, token, head, :]. Neither way is a copy."""
-    options: dict[str, Any] = {"causal": mask.keys is not None, "window": mask.window, "scale": scale}
-    if mask.starts is None:
-        return ops.attention(q, k, v, at_end=q.shape[2] != k.shape[2], bias=mask.bias, **options).transpose(1, 2)
-    packed = [each.transpose(1, 2).flatten(0, 1) for each in (q, k, v)]
-    o = ops.attention(*packed, q_starts=mask.starts, k_starts=mask.starts, **options)
-    return o.unflatten(0, (q.shape[0], q.shape[2]))
+    causal, at_end = mask.keys is not None, q.shape[2] != k.shape[2]
+    o = ops.attention(
+        q, k, v, causal, at_end=at_end, window=mask.window, scale=scale, bias=mask.bias, bounds=mask.bounds
+    )
+    return o.transpose(1, 2)
 
 
 def translate_mask(mask: Mask, q: Tensor, k: Tensor, is_eager: bool) -> Tensor | None:
     """What the library's own mask interface would have made."""
     batch, queries, keys = q.shape[0], q.shape[2], k.shape[2]
-    is_triangle = mask.keys is not None and mask.window is None and mask.bias is None and mask.starts is None
+    is_triangle = mask.keys is not None and mask.window is None and mask.bias is None and mask.bounds is None
     if not is_eager and is_triangle and (queries == 1 or queries == keys):
         return None
     seen = mask.spell_out(batch, queries, keys, q.device)

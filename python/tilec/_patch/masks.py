@@ -15,7 +15,7 @@ class Mask(NamedTuple):
     keys: int | None = None  # If set, only so many exist, the queries stand at their end, and none sees a later one.
     window: int | None = None
     bias: Tensor | None = None  # Broadcasts to [batch, 1, query, key]: booleans, or else 0 and -inf.
-    starts: Tensor | None = None  # Where packed sequences start, counting through the whole batch, and the total.
+    bounds: Tensor | None = None  # [batch, token, 2]: where each token's packed sequence starts and stops.
 
     @property
     def ndim(self) -> int:
@@ -29,25 +29,18 @@ class Mask(NamedTuple):
             seen = seen.tril(keys - queries)
         if self.window is not None:
             seen = seen.triu(keys - queries - self.window + 1)
-        if self.starts is not None:
-            positions = torch.arange(batch * queries, dtype=torch.int32, device=device).view(batch, 1, queries)
-            sequence = torch.searchsorted(self.starts, positions, right=True)
-            seen = seen & (sequence[..., :, None] == sequence[..., None, :])
+        if self.bounds is not None:
+            seen = seen & (torch.arange(keys, device=device) >= self.bounds[:, None, :, :1])
         if self.bias is not None:
             seen = seen & (self.bias if self.bias.dtype == torch.bool else self.bias == 0)
         return seen
 
 
-def find_starts(sees: Callable[..., Tensor], batch: int, length: int, device: torch.device) -> Tensor:
+def find_bounds(sees: Callable[..., Tensor], batch: int, length: int, device: torch.device) -> Tensor:
     """A sequence starts wherever a token does not see the one before it."""
     rows, tokens = torch.arange(batch, device=device)[:, None], torch.arange(length, device=device)[None, :]
-    follows = sees(rows, 0, tokens, (tokens - 1).clamp(min=0)) & (tokens > 0)
-    is_start = torch.nn.functional.pad(~follows.expand(batch, length).flatten(), (0, 1), value=True)
-    if not is_tracing(is_start):
-        return is_start.nonzero()[:, 0].int()
-    # A graph needs a fixed size, so empty sequences fill the rest.
-    total = batch * length
-    return torch.where(is_start, torch.arange(total + 1, dtype=torch.int32, device=device), total).sort().values
+    sequence = (~sees(rows, 0, tokens, (tokens - 1).clamp(min=0))).expand(batch, length).cumsum(1)
+    return torch.stack([torch.searchsorted(sequence, sequence, right=right) for right in (False, True)], 2).int()
 
 
 def find_padding(attention_mask: Tensor | None, keys: int, offset: int) -> Tensor | None:
@@ -89,7 +82,7 @@ def describe_mask(
         # What else it joins with "and" is the bounds of packed sequences.
         is_packed = mask_function.__name__ == "and_mask" and attention_mask is None
         if is_packed and q_offset == 0 and kv_offset == 0 and q_length == kv_length:
-            return Mask(keys, window, None, find_starts(mask_function, batch_size, q_length, options["device"]))
+            return Mask(keys, window, None, find_bounds(mask_function, batch_size, q_length, options["device"]))
 
     extents = batch_size, q_length, kv_length, q_offset, kv_offset
     return Mask(bias=sdpa_mask(*extents, mask_function, attention_mask, allow_is_causal_skip=False, **options))

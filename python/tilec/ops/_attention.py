@@ -77,6 +77,7 @@ def attention_backward(
     slopes: Tensor | None,
     q_starts: Tensor | None,
     k_starts: Tensor | None,
+    bounds: Tensor | None,
     causal: bool,
     at_end: bool,
     window: int,
@@ -91,7 +92,7 @@ def attention_backward(
     dbias = bias.new_zeros(bias.shape) if bias is not None and wants_dbias else None
     options = {"causal": causal, "at_end": at_end, "window": window, "scale": scale, "cap": cap}
     tensors = {"dlse": dlse, "dbias": dbias, "slopes": slopes, "q_starts": q_starts, "k_starts": k_starts}
-    tensors |= name_bias(bias)
+    tensors |= {"bounds": bounds} | name_bias(bias)
     launch("attention_backward", score, score_slope, q, k, v, o, lse, grad, dq, dk, dv, **tensors, **options)
     return dq, dk, dv, q.new_empty(0) if dbias is None else dbias
 
@@ -107,6 +108,7 @@ def differentiate(
     slopes: Tensor | None,
     q_starts: Tensor | None,
     k_starts: Tensor | None,
+    bounds: Tensor | None,
     causal: bool,
     at_end: bool,
     window: int,
@@ -117,7 +119,7 @@ def differentiate(
 ) -> tuple[Tensor | None, ...]:
     grad = torch.zeros_like(output[0]) if grads[0] is None else grads[0]
     options = causal, at_end, window, scale, cap, score, score_slope, needs[3]
-    tensors = by_rows(grad), grads[1], *output, q, k, v, bias, slopes, q_starts, k_starts
+    tensors = by_rows(grad), grads[1], *output, q, k, v, bias, slopes, q_starts, k_starts, bounds
     *results, dbias = attention_backward(*tensors + options)
     return *results, dbias if needs[3] else None
 
@@ -131,6 +133,7 @@ def attention_forward(
     slopes: Tensor | None,
     q_starts: Tensor | None,
     k_starts: Tensor | None,
+    bounds: Tensor | None,
     k_lengths: Tensor | None,
     pages: Tensor | None,
     q_scale: Tensor | None,
@@ -147,6 +150,7 @@ def attention_forward(
     wants_lse: bool,
 ) -> tuple[Tensor, Tensor]:
     is_fp8, queries = q.dtype == torch.float8_e4m3fn, q.shape[2]
+    has_sequences = q_starts is not None or bounds is not None
     o = new_like(q, v.shape[3], torch.bfloat16 if is_fp8 else None)
     lse = q.new_empty(q.shape[:3] if wants_lse else 0, dtype=torch.float32)
     options: dict[str, Any] = {"causal": causal, "at_end": at_end, "window": window, "scale": scale, "cap": cap}
@@ -154,13 +158,13 @@ def attention_forward(
     if is_fp8:
         name = "attention_fp8"
         options |= {"q_scale": q_scale, "k_scale": k_scale, "v_scale": v_scale, "fast": fast}
-    elif q_starts is None and (pages is not None or k_lengths is not None or queries <= MAX_DECODED_QUERIES):
+    elif pages is not None or k_lengths is not None or (queries <= MAX_DECODED_QUERIES and not has_sequences):
         name, rows = "attention_decode", q.shape[1] // max(k.shape[1], 1) * queries
         options |= {"k_lengths": k_lengths, "pages": pages, "page": 0 if pages is None else int(k.shape[2])}
         options["BM"] = next((size for size in (16, 32, 64) if rows <= size), 128)
     else:
         name = "attention"
-        options |= {"q_starts": q_starts, "k_starts": k_starts, "bias": None} | name_bias(bias)
+        options |= {"q_starts": q_starts, "k_starts": k_starts, "bounds": bounds, "bias": None} | name_bias(bias)
     launch(name, score, None, q, k, v, o, **options)
     return o, lse
 
@@ -190,11 +194,13 @@ def check_combination(given: dict[str, Any], q: Tensor, k: Tensor) -> None:
     if (given["q_starts"] is None) != (given["k_starts"] is None):
         raise ValueError("error: 'q_starts' and 'k_starts' go together")
     if q.dtype == torch.float8_e4m3fn:
-        refuse(given, ("q_starts", "k_lengths", "pages"), "with 8-bit floats")
+        refuse(given, ("q_starts", "bounds", "k_lengths", "pages"), "with 8-bit floats")
     else:
         refuse(given, ("q_scale", "k_scale", "v_scale"), f"with {q.dtype}, only with 8-bit floats")
     if given["q_starts"] is not None:
-        refuse(given, ("bias", "k_lengths", "pages"), "with 'q_starts'")
+        refuse(given, ("bias", "bounds", "k_lengths", "pages"), "with 'q_starts'")
+    if given["bounds"] is not None:
+        refuse(given, ("k_lengths", "pages"), "with 'bounds'")
     if given["pages"] is not None and (k.shape[2] % 16 or not k.shape[2]):
         raise ValueError(f"error: with 'pages', a page of 'k' must hold a multiple of 16 keys, not {k.shape[2]}")
 
@@ -244,6 +250,7 @@ def attention(
     score_slope: str | None = None,
     q_starts: Tensor | None = None,
     k_starts: Tensor | None = None,
+    bounds: Tensor | None = None,
     k_lengths: Tensor | None = None,
     pages: Tensor | None = None,
     q_scale: Tensor | None = None,
@@ -261,11 +268,18 @@ def attention(
     score, score_slope: an expression in s, b, h, i and j that replaces each score s; its derivative by s.
     cap, slopes, bias: then a score becomes `cap * tanh(s / cap) - slopes[h] * abs(i - j) + bias[b, h, i, j]`.
     q_starts, k_starts: the tensors are [positions, heads, dimension], and these say where each sequence starts.
+    bounds: for each position of a batch that holds several sequences in a row, where its own starts and stops.
     k_lengths, pages: how many keys of each sequence exist; which pages of `k` and `v` hold them.
     q_scale, k_scale, v_scale, fast_accumulate: for 8-bit floats.
     return_lse: also returns the logarithm of each softmax's denominator.
     """
-    given: dict[str, Any] = {"bias": bias, "slopes": slopes, "q_starts": q_starts, "k_starts": k_starts}
+    given: dict[str, Any] = {
+        "bias": bias,
+        "slopes": slopes,
+        "q_starts": q_starts,
+        "k_starts": k_starts,
+        "bounds": bounds,
+    }
     given |= {"k_lengths": k_lengths, "pages": pages, "q_scale": q_scale, "k_scale": k_scale, "v_scale": v_scale}
     texts = {"score": score, "score_slope": score_slope}
     for names, kind, wanted in ((given, Tensor, "a tensor"), (texts, str, "an expression, as a string")):
@@ -292,6 +306,7 @@ def attention(
         slopes,
         q_starts,
         k_starts,
+        bounds,
         k_lengths,
         pages,
         spread("q_scale", q_scale, batch, heads),
