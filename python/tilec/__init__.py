@@ -21,7 +21,7 @@ __version__: str = _native.version
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__", "language", "ops"]
+    return [*__all__, "__version__", "distributed", "language", "ops"]
 
 
 def __getattr__(name: str) -> "Any":

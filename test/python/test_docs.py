@@ -81,6 +81,15 @@ def test_the_library_has_the_kernels_and_parameters_that_it_promises():
             assert [each.name for each in kernel.parameters if each.name in promised] == promised
 
 
+def test_every_public_name_is_in_the_manual():
+    """What is public must keep working, so nothing should become so by accident."""
+    manual = "".join(page.read_text() for page in ROOT.glob("docs/*.md"))
+    kernel = tilec.load(ROOT / "examples/add.tile").add
+    names = [*dir(tilec), *tilec.ops.__all__, *tilec.distributed.__all__, *dir(kernel), *dir(tilec.distributed.Ranks)]
+    public = {name for name in [*names, *vars(tilec.ops)] if not name.startswith("_")}
+    assert not {name for name in public if not re.search(rf"[`.]{name}[`(.]", manual)}
+
+
 def test_tutorials(run_page):
     names = run_page("examples/README.md", "python")
     x, weight, bias = (names[name] for name in ("x", "weight", "bias"))
