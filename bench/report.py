@@ -14,6 +14,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from charts import draw_charts
+
 Row = dict[str, Any]
 
 TABLE = re.compile(r"^(<!-- (cases|summary): (.*) -->\n)(?:\n?(?:\|.*\n)+)?", re.MULTILINE)
@@ -44,7 +46,7 @@ def get_ratio(row: Row) -> float:
     return float(row["us"][find_best_peer(row)] / row["us"]["tilec"])
 
 
-def list_cases(rows: Iterable[Row]) -> Iterator[list[str]]:
+def tabulate_cases(rows: Iterable[Row]) -> Iterator[list[str]]:
     yield ["Case", "Unit", "tilec", "Best peer", "Ratio", "Triton", "Error over the best peer's"]
     for row in rows:
         rates, errors = {name: f"{rate:.0f}" for name, rate in row["rate"].items()}, row["error"]
@@ -55,7 +57,7 @@ def list_cases(rows: Iterable[Row]) -> Iterator[list[str]]:
         yield [row["case"], row["unit"], rates.get("tilec", "failed"), best, ratio, rates.get("triton", ""), error]
 
 
-def list_families(rows: Iterable[Row]) -> Iterator[list[str]]:
+def tabulate_families(rows: Iterable[Row]) -> Iterator[list[str]]:
     yield ["Family", "Cases with a peer", "Ratio: geometric mean", "Lowest", "Highest"]
     ratios = defaultdict(list)
     for row in filter(find_best_peer, rows):
@@ -70,22 +72,23 @@ def fill_tables(page: str, rows: list[Row]) -> str:
         chosen = [row for family in families for row in rows if get_family(row) == family]
         if missing := set(families) - set(map(get_family, chosen)):
             raise ValueError(f"the figures have no case of {', '.join(sorted(missing))}; run the whole benchmark")
-        header, *body = (list_cases if match[2] == "cases" else list_families)(chosen)
+        header, *body = (tabulate_cases if match[2] == "cases" else tabulate_families)(chosen)
         lines = [f"| {' | '.join(cells)} |\n" for cells in (header, *body)]
         return "".join([match[1], "\n", lines[0], "|---" * len(header), "|\n", *lines[1:]])
 
     return TABLE.sub(fill, page)
 
 
-def main() -> None:
+def main(words: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("figures", type=Path, nargs="+", help="the JSON of one run, which may be in several parts")
     parser.add_argument("--docs", type=Path, default=Path(__file__).resolve().parent.parent / "docs")
-    args = parser.parse_args()
+    args = parser.parse_args(words)
 
-    from charts import draw_charts  # It needs Matplotlib.
-
-    runs = [json.loads(path.read_text()) for path in args.figures]
+    try:
+        runs = [json.loads(path.read_text()) for path in args.figures]
+    except (OSError, ValueError) as error:
+        sys.exit(f"error: cannot read the figures: {error}")
     if len({run["device"] for run in runs}) > 1:
         sys.exit("error: the figures are from different GPUs")
     rows, page = {row["case"]: row for run in runs for row in run["rows"]}, args.docs / "performance.md"

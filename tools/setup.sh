@@ -4,7 +4,8 @@
 #   LLVM, MLIR and C++ libraries   apt if it has them, else conda-forge in .deps/conda
 #   NumPy and the linters          .deps/venv
 #   PyTorch for the CPU, pytest    conda-forge in .deps/python, as PyPI's needs gigabytes of CUDA
-#   transformers, nanobind         PyPI in .deps/python
+#   transformers, nanobind,        PyPI in .deps/python
+#   Matplotlib
 #   ptxas, libdevice, nvdisasm     the CUDA Toolkit's, else NVIDIA's wheels in .deps/cuda
 #
 # --compiler-only leaves out .deps/python. TILEC_PACKAGES=conda leaves apt alone.
@@ -23,7 +24,7 @@ conda_packages=(
 )
 python_packages=(mypy==2.5.0 'numpy>=2,<3' ruff==0.17.8)
 package_test_packages=(pip pytest python=3.12 pytorch-cpu=2.13)
-package_pypi_packages=(nanobind==2.15.0 'transformers==5.17.*')
+package_pypi_packages=('matplotlib==3.11.*' nanobind==2.15.0 'transformers==5.17.*')
 # Cubins from this ptxas load on any driver for CUDA 13.
 cuda_version='13.0.*'
 
