@@ -91,7 +91,7 @@ class Race:
         return start.elapsed_time(end), start.elapsed_time(middle), torch.cuda.max_memory_allocated() / 2**30
 
     def measure(self, rounds: int) -> None:
-        samples = defaultdict(list)
+        samples: dict[str, list[tuple[float, float, float]]] = defaultdict(list)
         for name in self.models:
             self.time_step(name)
         for _ in range(rounds):

@@ -298,6 +298,34 @@ def test_callers_mask():
     torch.testing.assert_close(got, model(**batch).logits, atol=1e-4, rtol=1e-4)
 
 
+def test_deterministic_algorithms():
+    model = build()
+    torch.use_deterministic_algorithms(True)
+    try:
+        with leaves_alone("must be deterministic"):
+            check(model, make_batch(model))
+    finally:
+        torch.use_deterministic_algorithms(False)
+
+
+def test_cache_pruned_in_one_layer():
+    def continue_text(model):
+        cache = model(tokens[:, :-1]).past_key_values
+        layer = cache.layers[0]
+        layer.keys, layer.values = layer.keys[:, :, 30:], layer.values[:, :, 30:]
+        return model(tokens[:, -1:], past_key_values=cache).logits
+
+    model = build()
+    tokens = make_batch(model)["input_ids"]
+    ours, theirs, exact = map(continue_text, (tilec.patch(narrow(model)), narrow(model), model))
+    assert distance(ours, exact) <= 2 * distance(theirs, exact)
+
+
+def test_bidirectional_for_one_call():
+    model = build("mistral")
+    check(model, make_batch(model) | {"is_causal": False})
+
+
 def test_attention_weights_and_hidden_states():
     model = narrow(build(attention="eager"))
     batch = make_batch(model, "right") | {"output_attentions": True, "output_hidden_states": True}

@@ -47,6 +47,8 @@ def find_obstacle_in_call(q: Tensor, k: Tensor, v: Tensor, mask: Any, dropout: f
         return "it has dropout"
     if weights:
         return "the caller asks for its weights"
+    if q.requires_grad and torch.are_deterministic_algorithms_enabled():
+        return "its gradient must be deterministic"
     if not are_plain(q, k, v):
         return ODD_TENSORS
     if q.dtype not in HALVES or k.dtype != q.dtype or v.dtype != q.dtype:
@@ -56,17 +58,14 @@ def find_obstacle_in_call(q: Tensor, k: Tensor, v: Tensor, mask: Any, dropout: f
 
 def attend(q: Tensor, k: Tensor, v: Tensor, mask: Mask, scale: float | None) -> Tensor:
     """From [batch, head, token, :] to [batch, token, head, :]. Neither way is a copy."""
-    causal, at_end = mask.keys is not None, q.shape[2] != k.shape[2]
-    o = ops.attention(
-        q, k, v, causal, at_end=at_end, window=mask.window, scale=scale, bias=mask.bias, bounds=mask.bounds
-    )
-    return o.transpose(1, 2)
+    options: dict[str, Any] = {"window": mask.window, "scale": scale, "bias": mask.bias, "bounds": mask.bounds}
+    return ops.attention(q, k, v, mask.causal, at_end=q.shape[2] != k.shape[2], **options).transpose(1, 2)
 
 
 def translate_mask(mask: Mask, q: Tensor, k: Tensor, is_eager: bool) -> Tensor | None:
     """What the library's own mask interface would have made."""
     batch, queries, keys = q.shape[0], q.shape[2], k.shape[2]
-    is_triangle = mask.keys is not None and mask.window is None and mask.bias is None and mask.bounds is None
+    is_triangle = mask.causal and mask.window is None and mask.bias is None and mask.bounds is None
     if not is_eager and is_triangle and (queries == 1 or queries == keys):
         return None
     seen = mask.spell_out(batch, queries, keys, q.device)
@@ -85,7 +84,7 @@ def make_interface(is_eager: bool) -> Callable[..., Any]:
         **kwargs: Any,
     ) -> Any:
         mask = attention_mask
-        if isinstance(mask, Mask) and mask.keys is not None and mask.keys != key.shape[2]:
+        if isinstance(mask, Mask) and mask.keys is not None:
             key, value = key[:, :, : mask.keys], value[:, :, : mask.keys]
         q, k, v = follow_autocast(query), follow_autocast(key), follow_autocast(value)
         obstacle = find_obstacle_in_call(q, k, v, mask, dropout, kwargs.get("output_attentions", False))

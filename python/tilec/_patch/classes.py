@@ -18,8 +18,8 @@ def derive(original: Any, part: str) -> Any:
     def reduce(module: nn.Module, protocol: int) -> tuple[Any, ...]:
         return create, (original, part), module.__getstate__()
 
-    members = {"forward": layers.MAKERS[part](original.forward), "__reduce_ex__": reduce}
-    members |= {ORIGINAL: original, "_tilec_part": part}
+    forward = layers.MAKERS[part](original.forward)
+    members = {"forward": forward, "__reduce_ex__": reduce, ORIGINAL: original, layers.PART: part}
     # Sharding and placement find modules by the names of their classes.
     return type(original.__name__, (original,), members)
 
@@ -43,7 +43,7 @@ def is_buried(module: nn.Module) -> bool:
 
 
 def replace(module: nn.Module, part: str) -> None:
-    module.__class__ = derive(type(module), part)
+    module.__class__ = derive(module.__class__, part)
 
 
 def restore(module: nn.Module) -> None:

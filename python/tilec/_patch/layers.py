@@ -16,6 +16,8 @@ from tilec.ops._rotate_half import rotate_half
 
 Forward = Callable[..., Any]
 
+PART = "_tilec_part"  # The attribute of a patched class that has its key in MAKERS.
+
 
 def make_norm(original: Forward) -> Forward:
     def forward(self: nn.Module, hidden_states: Tensor) -> Tensor:
@@ -64,7 +66,7 @@ def make_mlp(original: Forward) -> Forward:
 
 def add_and_normalize(norm: nn.Module, x: Tensor, residual: Tensor) -> tuple[Tensor, Tensor]:
     """`norm(x + residual)`, and that sum."""
-    is_ours = getattr(type(norm), "_tilec_part", None) == "norm" and can_bypass(norm)
+    is_ours = getattr(type(norm), PART, None) == "norm" and can_bypass(norm)
     if is_ours and are_plain(x, residual, norm.weight) and x.dtype == residual.dtype == norm.weight.dtype:
         return ops.rms_norm(x, norm.weight, eps=norm.variance_epsilon, residual=residual)
     total = residual + x
@@ -87,7 +89,7 @@ def can_rotate(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> bool:
         return False
     # A wider table would widen the results, but under autocast attention narrows them again.
     keeps_type = q.dtype == cos.dtype or torch.is_autocast_enabled(q.device.type)
-    return keeps_type and q.ndim == 4 and cos.ndim == 3 and q.shape[2:] == k.shape[2:] == cos.shape[1:]
+    return bool(keeps_type and q.ndim == 4 and cos.ndim == 3 and q.shape[2:] == k.shape[2:] == cos.shape[1:])
 
 
 def make_attention(original: Any) -> Forward:

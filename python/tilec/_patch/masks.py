@@ -12,7 +12,8 @@ from transformers.utils.import_utils import is_tracing
 class Mask(NamedTuple):
     """A query sees the keys that all of these allow."""
 
-    keys: int | None = None  # If set, only so many exist, the queries stand at their end, and none sees a later one.
+    causal: bool = False  # The queries stand at the end of the keys.
+    keys: int | None = None  # How much of a static cache is filled.
     window: int | None = None
     bias: Tensor | None = None  # Broadcasts to [batch, 1, query, key]: booleans, or else 0 and -inf.
     bounds: Tensor | None = None  # [batch, token, 2]: where each token's packed sequence starts and stops.
@@ -25,7 +26,7 @@ class Mask(NamedTuple):
     def spell_out(self, batch: int, queries: int, keys: int, device: torch.device) -> Tensor:
         """As booleans of [batch, 1, query, key], for keys that have been cut to `self.keys`."""
         seen = torch.ones(batch, 1, queries, keys, dtype=torch.bool, device=device)
-        if self.keys is not None:
+        if self.causal:
             seen = seen.tril(keys - queries)
         if self.window is not None:
             seen = seen.triu(keys - queries - self.window + 1)
@@ -78,11 +79,11 @@ def describe_mask(
         keys = q_offset + q_length - kv_offset
         # The library allows the skip only if nothing but a window is laid over the causal mask.
         if allow_is_causal_skip and q_length <= keys <= kv_length:
-            return Mask(keys, window, find_padding(attention_mask, keys, kv_offset))
+            return Mask(True, keys if keys < kv_length else None, window, find_padding(attention_mask, keys, kv_offset))
         # What else it joins with "and" is the bounds of packed sequences.
         is_packed = mask_function.__name__ == "and_mask" and attention_mask is None
         if is_packed and q_offset == 0 and kv_offset == 0 and q_length == kv_length:
-            return Mask(keys, window, None, find_bounds(mask_function, batch_size, q_length, options["device"]))
+            return Mask(True, window=window, bounds=find_bounds(mask_function, batch_size, q_length, options["device"]))
 
     extents = batch_size, q_length, kv_length, q_offset, kv_offset
     return Mask(bias=sdpa_mask(*extents, mask_function, attention_mask, allow_is_causal_skip=False, **options))
