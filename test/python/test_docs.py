@@ -94,7 +94,9 @@ def test_tutorials(run_page):
     names = run_page("examples/README.md", "python")
     x, weight, bias = (names[name] for name in ("x", "weight", "bias"))
     want = torch.autograd.grad(torch.nn.functional.layer_norm(x, [100], weight, bias).sum(), [x, weight])
-    torch.testing.assert_close((x.grad, weight.grad), want)
+    compiled = torch.compile(names["layer_norm"], backend="aot_eager", fullgraph=True)
+    for got in ((x.grad, weight.grad), torch.autograd.grad(compiled(x, weight, bias).sum(), [x, weight])):
+        torch.testing.assert_close(got, want)
 
 
 def check_side_by_side(names, device):
