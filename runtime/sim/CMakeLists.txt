@@ -29,6 +29,7 @@ add_library(TileSim STATIC
   instructions/MemoryOrder.cpp
   instructions/Mma.cpp
   instructions/Move.cpp
+  instructions/Multimem.cpp
   instructions/Product.cpp
   instructions/Reduction.cpp
   instructions/Wgmma.cpp

@@ -75,14 +75,16 @@ private:
   std::shared_ptr<const Node> foreign;
 };
 
-/// The memories that `fence.proxy.async` can name.
-enum class Memory : uint8_t { Shared, Global };
+/// The memories that `fence.proxy.async` can name, and then what
+/// `fence.proxy.alias` covers: memory that has a multicast address too.
+enum class Memory : uint8_t { Shared, Global, Aliased };
+inline constexpr size_t kMemories = 3;
 
 struct Clock {
   Times seen;
   /// What a proxy fence has followed too, by `Memory`. TMA and WGMMA are
   /// ordered only after these ordinary accesses.
-  std::array<Times, 2> fenced;
+  std::array<Times, kMemories> fenced;
 
   void join(const Clock &other);
   void clear();
@@ -125,7 +127,7 @@ private:
   LaneMask aheadLanes = 0;
   LaneMask leaders = 0;
   /// When all lanes last fenced. Each knows that only of itself.
-  std::array<Time, 2> fencedAt{};
+  std::array<Time, kMemories> fencedAt{};
 };
 
 } // namespace tilec::sim

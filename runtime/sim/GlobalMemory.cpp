@@ -1,5 +1,6 @@
 #include "runtime/sim/GlobalMemory.h"
 
+#include "runtime/sim/Simulator.h"
 #include "runtime/sim/Text.h"
 #include "tilec/Error.h"
 
@@ -47,6 +48,9 @@ std::byte *GlobalMemory::getBytes(uint64_t address, size_t bytes) {
 }
 
 std::string GlobalMemory::describe(uint64_t address) const {
+  if (address / kMulticastOffset == 1)
+    return formatText("{:#x} is a multicast address, which only multimem takes",
+                      address);
   auto after = allocations.upper_bound(address + kGap / 2);
   if (after != allocations.begin()) {
     const Allocation &near = std::prev(after)->second;

@@ -29,6 +29,7 @@ struct Allocation {
   size_t guardBytes = 0;
   /// If it holds a copy for each rank, the bytes from one to the next.
   size_t rankBytes = 0;
+  unsigned ranks = 0;
   /// From the first access by a launch to the end of its `Node`.
   std::optional<Shadow> shadow;
 };

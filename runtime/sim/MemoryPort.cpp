@@ -205,12 +205,30 @@ void MemoryPort::record(const Location &location, size_t size) {
                     launch.describe(access)));
   }
   // How often a flag is polled is chance.
-  if (launch.node.isShared() && !location.cta &&
+  if (launch.node.isShared() && !location.cta && !access.isMulticast &&
       (!access.isStrong || access.isWrite))
     launch.node.countLinkBytes(launch.gpu, location.address, size,
                                access.isWrite);
   if (auto conflict = location.shadow->record(location.offset, size, accessor))
     report(*conflict, location);
+}
+
+std::vector<Location> MemoryPort::accessCopies(uint64_t multicastAddress,
+                                               size_t size) {
+  uint64_t address = multicastAddress - kMulticastOffset;
+  const Allocation *allocation = warp.launch.memory.find(address, size);
+  if (!allocation || !allocation->ranks)
+    failAccess("illegal", size, Space::Global,
+               formatText("{:#x} is no multicast address", multicastAddress));
+  std::vector<Location> copies;
+  for (size_t rank = 0; rank < allocation->ranks; ++rank) {
+    copies.push_back(locate(
+        Space::Global, address + rank * allocation->rankBytes, size, size));
+    record(copies.back(), size);
+  }
+  warp.launch.node.countMulticastBytes(warp.launch.gpu, size,
+                                       accessor.access.isWrite);
+  return copies;
 }
 
 void MemoryPort::report(const Conflict &conflict,
@@ -241,8 +259,11 @@ void MemoryPort::report(const Conflict &conflict,
                          actor, place);
     break;
   case Conflict::Kind::Unfenced:
-    message = formatText("missing fence.proxy.async before this {}: {}", actor,
-                         place);
+  case Conflict::Kind::Aliased:
+    message =
+        formatText("missing fence.proxy.{} before this {}: {}",
+                   conflict.kind == Conflict::Kind::Aliased ? "alias" : "async",
+                   actor, place);
     note += " comes earlier, with no proxy fence between";
     break;
   case Conflict::Kind::Race: {

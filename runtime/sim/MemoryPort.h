@@ -47,6 +47,9 @@ public:
     return location.data;
   }
 
+  /// Locates and records an access to every rank's copy.
+  std::vector<Location> accessCopies(uint64_t multicastAddress, size_t size);
+
   /// Notes what `lane` touches, for `countTraffic`.
   void noteTraffic(const Location &location, unsigned lane) {
     addresses[lane] = location.address;

@@ -105,11 +105,21 @@ void Node::countLinkBytes(Gpu &gpu, uint64_t address, size_t size,
   (isWrite ? owner : gpu).link.received += size;
 }
 
+void Node::countMulticastBytes(Gpu &gpu, size_t size, bool isWrite) {
+  (isWrite ? gpu.link.sent : gpu.link.received) += size;
+  for (Gpu &owner : gpus)
+    (isWrite ? owner.link.received : owner.link.sent) += size;
+}
+
 std::string Node::describeDeadlock() const {
   std::string report = "error: deadlock: no warp can go on";
   for (const Gpu &gpu : gpus)
     if (gpu.finished < gpu.launches.size())
       report += gpu.launches[gpu.finished].describeWaiters();
+  for (const Gpu &gpu : gpus)
+    if (gpu.finished == gpu.launches.size())
+      report += formatText("\nnote: rank {} has ended, and will signal no more",
+                           gpu.rank);
   return report;
 }
 

@@ -43,6 +43,9 @@ public:
 
   /// Counts an access by `gpu`, if it is to another rank's copy.
   void countLinkBytes(Gpu &gpu, uint64_t address, size_t size, bool isWrite);
+  /// Counts a multicast access. It crosses the link of `gpu` once, and then
+  /// every link the other way, that of `gpu` too.
+  void countMulticastBytes(Gpu &gpu, size_t size, bool isWrite);
 
   /// Wakes `warp` at the next `notify` of `place`.
   void watch(const std::byte *place, Warp &warp);

@@ -83,6 +83,11 @@ std::optional<Conflict::Kind> Shadow::check(const Access &earlier,
       !accessor.isAfter(earlier,
                         accessor.clock->fenced[static_cast<size_t>(memory)]))
     return Conflict::Kind::Unfenced;
+  if (access.isMulticast != earlier.isMulticast &&
+      !accessor.isAfter(
+          earlier,
+          accessor.clock->fenced[static_cast<size_t>(Memory::Aliased)]))
+    return Conflict::Kind::Aliased;
   return std::nullopt;
 }
 
@@ -143,7 +148,8 @@ uint32_t Shadow::add(Access access, uint32_t list, const Accessor &accessor) {
   const Access &head = nodes[list].access;
   if (list && isSameAgent(head, access) && head.bytes == access.bytes &&
       head.isStrong == access.isStrong &&
-      head.spansSystem == access.spansSystem) {
+      head.spansSystem == access.spansSystem &&
+      head.isMulticast == access.isMulticast) {
     if (head.time == access.time)
       access.lanes |= head.lanes;
     if (head.time == access.time ||

@@ -26,6 +26,8 @@ struct Access {
   bool spansSystem : 1 = false;
   /// Made through the async proxy, by TMA or WGMMA.
   bool isAsyncProxy : 1 = false;
+  /// Made through a multicast address.
+  bool isMulticast : 1 = false;
   /// Made by `Role::Lanes`.
   bool isOrdinary : 1 = false;
   /// Part of an mbarrier's life.
@@ -38,6 +40,8 @@ struct Conflict {
     Race,
     /// Ordered, but with no proxy fence between.
     Unfenced,
+    /// Ordered, but through another address, with no alias fence between.
+    Aliased,
     Unwritten,
     /// The bytes hold an mbarrier.
     MBarrier,

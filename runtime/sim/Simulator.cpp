@@ -258,9 +258,11 @@ public:
       allocation->guardBytes = bytes;
   }
 
-  void setPeers(uint64_t address, size_t rankBytes) override {
-    if (Allocation *allocation = machine->memory.find(address, 0))
+  void setPeers(uint64_t address, unsigned ranks, size_t rankBytes) override {
+    if (Allocation *allocation = machine->memory.find(address, 0)) {
+      allocation->ranks = ranks;
       allocation->rankBytes = rankBytes;
+    }
   }
 
   std::vector<LinkBytes>

@@ -44,6 +44,10 @@ struct LineCounters {
   uint64_t globalSectors = 0;
 };
 
+/// An address in the first rank's copy of a `Peers`, plus this, is its
+/// multicast address.
+inline constexpr uint64_t kMulticastOffset = uint64_t{1} << 56;
+
 /// What one GPU has exchanged with the others.
 struct LinkBytes {
   uint64_t sent = 0, received = 0;
@@ -59,7 +63,7 @@ public:
 
   /// Says that the allocation at `address` holds, after its guard, a copy for
   /// each rank, `rankBytes` apart.
-  virtual void setPeers(uint64_t address, size_t rankBytes) = 0;
+  virtual void setPeers(uint64_t address, unsigned ranks, size_t rankBytes) = 0;
 
   /// Calls `enqueue` for each rank, and then runs all their launches together,
   /// as if each rank had a GPU of its own.

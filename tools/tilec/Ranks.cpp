@@ -24,7 +24,7 @@ static std::string runOnSimulator(sim::Simulator &simulator,
                                   std::span<const uint64_t> addresses) {
   for (const auto &[parameter, tensor] : workload.getTensors())
     if (workload.getKernel().parameters[parameter].isPeers)
-      simulator.setPeers(addresses[tensor.block],
+      simulator.setPeers(addresses[tensor.block], workload.countRanks(),
                          tensor.view.strides[0] *
                              tensor.view.getElementBytes());
   std::vector<Call> calls = bindRanks(workload, addresses);

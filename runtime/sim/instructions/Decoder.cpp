@@ -47,8 +47,9 @@ struct InstructionSet {
          {addIntegerInstructions, addMoveInstructions,
           addConversionInstructions, addControlInstructions,
           addCollectiveInstructions, addMemoryInstructions,
-          addBarrierInstructions, addMBarrierInstructions, addCopyInstructions,
-          addBulkCopyInstructions, addMmaInstructions, addWgmmaInstructions})
+          addMultimemInstructions, addBarrierInstructions,
+          addMBarrierInstructions, addCopyInstructions, addBulkCopyInstructions,
+          addMmaInstructions, addWgmmaInstructions})
       add(others);
   }
 

@@ -117,6 +117,7 @@ void addConversionInstructions(InstructionTable &table);
 void addControlInstructions(InstructionTable &table);
 void addCollectiveInstructions(InstructionTable &table);
 void addMemoryInstructions(InstructionTable &table);
+void addMultimemInstructions(InstructionTable &table);
 void addBarrierInstructions(InstructionTable &table);
 void addMBarrierInstructions(InstructionTable &table);
 void addCopyInstructions(InstructionTable &table);

@@ -18,6 +18,10 @@ void fenceMBarriers(Warp &warp, LaneMask lanes) {
 }
 
 Action decodeProxyFence(Decoder &decoder) {
+  if (decoder.take("alias"))
+    return [](Warp &warp, LaneMask lanes) {
+      warp.clock.fenceProxy(warp.widen(lanes), Memory::Aliased);
+    };
   decoder.require(decoder.take("async"));
   Space space = decoder.takeSpace();
   return [=](Warp &warp, LaneMask lanes) {
