@@ -22,6 +22,7 @@ add_tile_library(TileSchedule
   PlanOverlap.cpp
   PlanExchanges.cpp
   PlanRings.cpp
+  ProducerView.cpp
   Revisits.cpp
   ScalarSlice.cpp
   SinkPastDots.cpp

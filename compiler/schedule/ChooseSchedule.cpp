@@ -1,11 +1,13 @@
 #include "compiler/schedule/Overrides.h"
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Plan.h"
+#include "compiler/schedule/ProducerView.h"
 #include "compiler/schedule/Registers.h"
 #include "compiler/schedule/Revisits.h"
 #include "compiler/schedule/SizeItems.h"
 #include "compiler/schedule/Tma.h"
 #include "compiler/transforms/Analysis.h"
+#include "compiler/transforms/ItemOrder.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -42,6 +44,7 @@ public:
     chooseWarps();
     chooseRings();
     recordRings();
+    chooseWaits();
     chooseDots();
     chooseCluster();
     chooseStores();
@@ -52,6 +55,7 @@ private:
   void chooseWarps();
   void chooseRings();
   void recordRings();
+  void chooseWaits();
   void chooseDots();
   void chooseCluster();
   void chooseStores();
@@ -59,12 +63,22 @@ private:
 
   /// The shared memory that the rings leave at their shallowest.
   int64_t getSpareBytes() const;
+  /// All of a warp's stores go through the same slots, which are aligned.
+  int64_t getStoreBytes() const {
+    return (kStoreSlots * warps * kStoreSlotBytes) + 1024;
+  }
   template <typename... Ops>
   bool contains() {
-    return grid
-        .walk(
-            [](Operation *op) { return WalkResult(failure(isa<Ops...>(op))); })
-        .wasInterrupted();
+    return anyWithin(grid, llvm::IsaPred<Ops...>);
+  }
+  /// Whether an item may wait for what another of this grid does, on any rank.
+  bool mayAwaitOwnItems() {
+    return contains<tile::WaitOp>() && anyWithin(grid, [](Operation *op) {
+             auto store = dyn_cast<tile::StoreOp>(op);
+             return isa<tile::AtomicOp>(op) ||
+                    (store &&
+                     getElementTypeOrSelf(store.getTile()).isInteger(32));
+           });
   }
   void dropOverride(StringRef name, int64_t value, StringRef why) {
     mlir::emitRemark(grid.getLoc())
@@ -137,7 +151,7 @@ int64_t Scheduler::getSpareBytes() const {
 
 void Scheduler::chooseRings() {
   if (!dots.empty() && warps + kGroupWarps <= kMaxWarps)
-    rings = planRings(grid, target, target.sharedBytes);
+    rings = planRings(grid, target, getStoreBytes());
   if (!wishes.stages)
     return;
   int64_t stages = *std::exchange(wishes.stages, std::nullopt), extraBytes = 0;
@@ -155,6 +169,14 @@ void Scheduler::chooseRings() {
   for (RingPlan &ring : turning)
     ring.minStages = stages;
   wishes.stages = stages;
+}
+
+void Scheduler::chooseWaits() {
+  if (rings.empty())
+    return;
+  ProducerView view(grid);
+  for (Operation *wait : view.getWaits())
+    wait->setAttr(kProducerWaitsAttr, Builder(wait).getUnitAttr());
 }
 
 void Scheduler::chooseDots() {
@@ -186,7 +208,10 @@ void Scheduler::chooseDots() {
 
 bool Scheduler::canMulticast(const RingPlan &ring, const RingLoad &load,
                              int64_t axis, int64_t size) {
-  return size > 1 && ring.inLoop && ring.engine == CopyEngine::Tma &&
+  // Another item's waits and signals would not cover its share of a load that
+  // others write.
+  return size > 1 && !isWrittenIn(grid, tile::LoadOp(load.load).getMemory()) &&
+         ring.inLoop && ring.engine == CopyEngine::Tma &&
          llvm::is_contained(load.invariantAxes, axis) &&
          chooseBoxRows(load.buffer, size);
 }
@@ -221,9 +246,9 @@ void Scheduler::chooseCluster() {
     return;
   // A cluster's spare CTAs run the body too, with its stores turned off. That
   // is harmless only if it has no other effect, and ends whatever it reads.
-  bool canPad = !grid.getInnerGrid() &&
-                !contains<tile::AssertOp, tile::PrintOp, tile::ScratchOp,
-                          tile::WaitOp, scf::WhileOp>();
+  bool canPad =
+      !grid.getInnerGrid() && !mayAwaitOwnItems() &&
+      !contains<tile::AssertOp, tile::PrintOp, tile::ScratchOp, scf::WhileOp>();
   int64_t best = 0;
   for (auto [axis, count] : llvm::enumerate(grid.getCounts())) {
     int64_t shared = countInvariantBytes(
@@ -242,22 +267,19 @@ void Scheduler::chooseCluster() {
   recordRings();
 }
 
-/// Whether `write`, a store or an add, may finish after the ops that follow it.
+/// Whether `write`, a store or an add, may finish after the ops that follow it,
+/// up to the next release.
 static bool canFinishLate(tile::AccessOpInterface write, tile::GridOp grid) {
   bool adds = isUnorderedAdd(write);
   if (!adds && (!isa<tile::StoreOp>(write) || mayRevisit(write, grid)))
     return false;
-  return !grid.walk([&](tile::AccessOpInterface other) {
-                auto atomic = dyn_cast<tile::AtomicOp>(*other);
-                bool orders =
-                    isa<tile::WaitOp>(other) ||
-                    (atomic && atomic.getOrder() != tile::MemoryOrder::Relaxed);
-                bool meets = other != write &&
-                             !(adds && isUnorderedAdd(other)) &&
-                             mayAlias(other.getMemory(), write.getMemory());
-                return WalkResult(failure(orders || meets));
-              })
-              .wasInterrupted();
+  return !anyWithin(grid, [&](Operation *op) {
+    auto other = dyn_cast<tile::AccessOpInterface>(op);
+    return other && other != write &&
+           (mayPrecede(other, write) || mayPrecede(write, other)) &&
+           !areApart(other, write) && !(adds && isUnorderedAdd(other)) &&
+           mayAlias(other.getMemory(), write.getMemory());
+  });
 }
 
 /// The shared memory that a dot's operand needs beside the rings.
@@ -274,9 +296,7 @@ static int64_t countBufferBytes(Value operand) {
 void Scheduler::chooseStores() {
   if (rings.empty())
     return;
-  // All of a warp's stores go through the same slots.
-  int64_t left =
-      getSpareBytes() - (kStoreSlots * warps * kStoreSlotBytes) - 1024;
+  int64_t left = getSpareBytes() - getStoreBytes();
   for (tile::DotOp dot : dots) {
     if (!dot->getAttrOfType<DotPlanAttr>(kDotPlanAttr).getAInRegisters())
       left -= countBufferBytes(dot.getA());
@@ -331,8 +351,8 @@ static int64_t findUnevenAxis(tile::GridOp grid, ArrayRef<tile::DotOp> dots) {
 void Scheduler::chooseOrder() {
   MLIRContext *context = grid.getContext();
   // Items that wait for others must be taken in order, by resident CTAs.
-  bool waits = contains<tile::WaitOp>(),
-       mustPersist = waits || grid.getInnerGrid();
+  bool keepsOrder = mayAwaitOwnItems() || grid.getInnerGrid(),
+       mustPersist = keepsOrder || contains<tile::WaitOp>();
   if (mustPersist && wishes.persistent == 0)
     dropOverride("persistent", 0,
                  "ragged grids and grids that wait are always persistent");
@@ -344,8 +364,8 @@ void Scheduler::chooseOrder() {
     return ring.inLoop;
   };
   int64_t unevenAxis =
-      persistent && !mustPersist ? findUnevenAxis(grid, dots) : -1;
-  if (!mustPersist && unevenAxis < 0 && rows >= 0 &&
+      persistent && !keepsOrder ? findUnevenAxis(grid, dots) : -1;
+  if (!keepsOrder && unevenAxis < 0 && rows >= 0 &&
       countInvariantBytes(rows, inLoop) > 0 &&
       countInvariantBytes(rows + 1, inLoop) > 0)
     band = clusterAxis == rows ? kBandRows / cluster : kBandRows;

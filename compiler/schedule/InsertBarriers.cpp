@@ -4,6 +4,7 @@
 
 #include "compiler/schedule/Passes.h"
 #include "compiler/transforms/Analysis.h"
+#include "compiler/transforms/ItemOrder.h"
 #include "dialects/tilegpu/Mailbox.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -146,22 +147,14 @@ void BarrierInserter::visitOp(Operation *op, History &history) {
     return;
   }
 
-  // An order covers the whole item, and not only the threads that do the op.
-  auto atomic = dyn_cast<tile::AtomicOp>(op);
-  tile::MemoryOrder order =
-      atomic ? atomic.getOrder() : tile::MemoryOrder::Relaxed;
-  bool both = order == tile::MemoryOrder::AcquireRelease;
-  bool releases = both || order == tile::MemoryOrder::Release;
-  bool acquires =
-      both || order == tile::MemoryOrder::Acquire || isa<tile::WaitOp>(op);
-
   SmallVector<Effect> effects = getEffects(op);
   auto isInTheWay = [&](const Effect &earlier) {
     return llvm::any_of(effects, [&](const Effect &later) {
       return conflicts(earlier, later);
     });
   };
-  if (releases || llvm::any_of(history, isInTheWay) ||
+  // An order covers the whole item, and not only the threads that do the op.
+  if (releases(op) || llvm::any_of(history, isInTheWay) ||
       history.size() > kMaxHistory)
     insertBarrier(op, history);
   // An exchange between warps writes, has a barrier of its own, and reads.
@@ -170,7 +163,7 @@ void BarrierInserter::visitOp(Operation *op, History &history) {
     effects.front().writes = false;
   }
   addEffects(isa<MmaAsyncOp>(op) ? inFlight : history, effects);
-  if (acquires)
+  if (acquires(op))
     insertBarrier(op->getNextNode(), history);
 }
 

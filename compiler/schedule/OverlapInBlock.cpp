@@ -2,6 +2,7 @@
 
 #include "compiler/schedule/Registers.h"
 #include "compiler/transforms/Analysis.h"
+#include "compiler/transforms/ItemOrder.h"
 
 #include <deque>
 
@@ -26,13 +27,6 @@ Value issue(TileBuilder &b, MmaOp mma, Value pending, Value accumulate) {
                             mma.getTransposeA(), mma.getTransposeB(),
                             mma.getFirst(), mma.getDepth(), mma.getIsUnsigned(),
                             pending, accumulate);
-}
-
-/// Whether `test` holds for `root` or an op in it.
-static bool anyWithin(Operation *root, function_ref<bool(Operation *)> test) {
-  return root
-      ->walk([&](Operation *op) { return WalkResult(failure(test(op))); })
-      .wasInterrupted();
 }
 
 /// Whether no WGMMA may be moved across `op`, or stay in flight across it.
@@ -184,7 +178,9 @@ Pressure::Pressure(Block &block) {
 
 /// Whether `op` is so little work that it may move up with the MMA it feeds.
 static bool isLight(Operation *op) {
-  return isa<arith::ConstantOp, tile::ConvertOp, AwaitOp>(op);
+  // An await with no buffers stands for a wait, which may need what is above.
+  return isa<arith::ConstantOp, tile::ConvertOp, AwaitOp>(op) &&
+         op->getNumResults() > 0;
 }
 
 /// Moves `mma` up, but not past another WGMMA.
@@ -205,6 +201,7 @@ static void hoist(MmaOp mma, Pressure &pressure, int64_t registers) {
     auto isInTheWay = [&](Operation *inner) {
       auto release = dyn_cast<ReleaseOp>(inner);
       return overwrites(inner, mma) || isa<MmaOp, tile::WaitOp>(inner) ||
+             (isa<AwaitOp>(inner) && inner->getNumResults() == 0) ||
              (release && llvm::is_contained(awaited, release.getRing()));
     };
     if (comesAlong ? !isLight(op)

@@ -61,9 +61,10 @@ struct RingPlan {
 /// The ops that use what `load` delivers, or its transpose.
 llvm::SmallVector<mlir::Operation *> getUsersOfDelivery(tile::LoadOp load);
 
-/// The loads of `grid` that a producer should deliver, within `sharedBytes`.
+/// The loads of `grid` that a producer should deliver. Bulk stores would like
+/// `storeBytes` of shared memory.
 llvm::SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
-                                      int64_t sharedBytes);
+                                      int64_t storeBytes);
 
 } // namespace tilec
 

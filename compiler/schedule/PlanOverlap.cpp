@@ -7,6 +7,7 @@
 #include "compiler/schedule/Registers.h"
 
 #include "compiler/transforms/Analysis.h"
+#include "compiler/transforms/ItemOrder.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -48,6 +49,9 @@ static bool canDefer(tile::DotOp dot, scf::ForOp loop) {
   if (!getPlan(dot).getAInRegisters() || !dot->hasOneUse() ||
       *dot->user_begin() != loop.getBody()->getTerminator() ||
       !canArriveLate(dot.getB(), loop))
+    return false;
+  // Its load would come after a signal that lets others overwrite the tile.
+  if (anyWithin(loop, releases))
     return false;
   Value sum = loop.getRegionIterArg(dot->use_begin()->getOperandNumber());
   return llvm::all_of(getDependents(sum, loop.getBody()), [&](Operation *op) {

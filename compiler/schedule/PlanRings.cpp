@@ -1,4 +1,5 @@
 #include "compiler/schedule/Plan.h"
+#include "compiler/schedule/ProducerView.h"
 #include "compiler/schedule/ScalarSlice.h"
 #include "compiler/schedule/Tma.h"
 #include "compiler/transforms/Analysis.h"
@@ -54,14 +55,14 @@ static std::optional<CopyEngine> chooseEngine(tile::AccessOpInterface load,
 }
 
 /// `load` as a producer could deliver it, if it could.
-static std::optional<RingLoad> describeLoad(tile::LoadOp load,
-                                            tile::GridOp grid) {
+static std::optional<RingLoad>
+describeLoad(tile::LoadOp load, tile::GridOp grid, const ProducerView &view) {
   auto access = cast<tile::AccessOpInterface>(*load);
   size_t rank = tile::getShape(load.getTile()).size();
   if (rank == 0 || load.getMask() || load.getOther() || access.isGather() ||
       getUsers(load).empty() ||
       getElementTypeOrSelf(load.getType()).isInteger(1) ||
-      isWrittenIn(grid, load.getMemory()))
+      (isWrittenIn(grid, load.getMemory()) && !view.seesWrites(access)))
     return std::nullopt;
   ScalarSlice slice(grid);
   slice.add(load);
@@ -82,8 +83,9 @@ static std::optional<RingLoad> describeLoad(tile::LoadOp load,
   return result;
 }
 
-/// The first and last of the ops that use a ring's loads, and its engine.
-using RingKey = std::tuple<Operation *, Operation *, int>;
+/// The first and last of the ops that use a ring's loads, its engine, and
+/// the boundary that the loads follow.
+using RingKey = std::tuple<Operation *, Operation *, int, Operation *>;
 using RingGroups = llvm::MapVector<RingKey, RingPlan>;
 
 /// A ring costs barriers and registers whatever its size. So a small load, such
@@ -91,10 +93,10 @@ using RingGroups = llvm::MapVector<RingKey, RingPlan>;
 static void mergeSmallRings(RingGroups &groups) {
   auto canRide = [](const RingGroups::value_type &small,
                     const RingGroups::value_type &large) {
-    auto [first, last, engine] = small.first;
-    auto [start, end, largeEngine] = large.first;
+    auto [first, last, engine, boundary] = small.first;
+    auto [start, end, largeEngine, largeBoundary] = large.first;
     if (large.second.loads.empty() || engine != largeEngine ||
-        first->getBlock() != start->getBlock() ||
+        boundary != largeBoundary || first->getBlock() != start->getBlock() ||
         first->isBeforeInBlock(start) || end->isBeforeInBlock(last) ||
         8 * small.second.getBytes(1) > large.second.getBytes(1))
       return false;
@@ -111,11 +113,18 @@ static void mergeSmallRings(RingGroups &groups) {
   groups.remove_if([](auto &group) { return group.second.loads.empty(); });
 }
 
+static bool feedsDot(const RingLoad &load) {
+  return llvm::any_of(getUsersOfDelivery(load.load),
+                      llvm::IsaPred<tile::DotOp>);
+}
+
 SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
-                                int64_t sharedBytes) {
+                                int64_t storeBytes) {
+  int64_t sharedBytes = target.sharedBytes;
   RingGroups groups;
+  ProducerView view(grid);
   grid.walk([&](tile::LoadOp load) {
-    std::optional<RingLoad> described = describeLoad(load, grid);
+    std::optional<RingLoad> described = describeLoad(load, grid, view);
     if (!described)
       return;
     std::optional<CopyEngine> engine =
@@ -130,7 +139,8 @@ SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
         std::ranges::minmax(users, [](Operation *a, Operation *b) {
           return a->isBeforeInBlock(b);
         });
-    RingPlan &ring = groups[{first, last, static_cast<int>(*engine)}];
+    RingPlan &ring = groups[{first, last, static_cast<int>(*engine),
+                             view.findBoundary(load)}];
     ring.loads.push_back(*described);
     ring.engine = *engine;
     auto loop = load->getParentOfType<LoopLikeOpInterface>();
@@ -139,8 +149,12 @@ SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
 
   mergeSmallRings(groups);
 
-  // Rings in loops matter most, and need two stages to overlap anything.
-  auto candidates = llvm::to_vector(llvm::make_second_range(groups));
+  // Rings in loops matter most, and need two stages to overlap anything. Those
+  // outside loops that feed no dot get only what stores leave after that.
+  SmallVector<RingPlan> candidates, extras;
+  for (const RingPlan &ring : llvm::make_second_range(groups))
+    (ring.inLoop || llvm::any_of(ring.loads, feedsDot) ? candidates : extras)
+        .push_back(ring);
   std::ranges::stable_partition(candidates, &RingPlan::inLoop);
   SmallVector<RingPlan> rings;
   auto take = [&](int64_t bytes) {
@@ -153,6 +167,9 @@ SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
   for (RingPlan &ring : rings)
     if (ring.inLoop && take(ring.getBytes(2) - ring.getBytes(1)))
       ring.minStages = 2;
+  sharedBytes -= storeBytes;
+  llvm::copy_if(extras, std::back_inserter(rings),
+                [&](const RingPlan &ring) { return take(ring.getBytes(1)); });
   return rings;
 }
 

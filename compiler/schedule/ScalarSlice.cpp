@@ -2,6 +2,7 @@
 
 #include "compiler/transforms/Analysis.h"
 
+#include "mlir/Dialect/UB/IR/UBOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -103,6 +104,24 @@ bool ScalarSlice::canRunAhead() const {
     auto access = value.getDefiningOp<tile::AccessOpInterface>();
     return !access || !isWrittenIn(scope, access.getMemory());
   });
+}
+
+void ScalarSlice::dropRest(Region &region) const {
+  SmallVector<Operation *> idle;
+  region.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (contains(op) || op->hasTrait<OpTrait::IsTerminator>())
+      return WalkResult::advance();
+    idle.push_back(op);
+    return WalkResult::skip();
+  });
+  for (Operation *op : llvm::reverse(idle)) {
+    OpBuilder b(op);
+    for (Value result : op->getResults())
+      if (!result.use_empty())
+        result.replaceAllUsesWith(
+            ub::PoisonOp::create(b, op->getLoc(), result.getType()));
+    op->erase();
+  }
 }
 
 } // namespace tilec

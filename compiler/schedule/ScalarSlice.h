@@ -37,6 +37,10 @@ public:
   /// time: they need no tile, and no memory that the scope writes.
   bool canRunAhead() const;
 
+  /// Erases all else in `region`. Loops go on carrying poison in its place, for
+  /// the canonicalizer to remove.
+  void dropRest(mlir::Region &region) const;
+
 private:
   void visit(mlir::Operation *op);
   void visit(mlir::Value value);

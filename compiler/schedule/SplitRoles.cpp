@@ -1,4 +1,5 @@
 #include "compiler/schedule/Passes.h"
+#include "compiler/schedule/ProducerView.h"
 #include "compiler/schedule/ScalarSlice.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -12,32 +13,18 @@ namespace tilec {
 #include "compiler/schedule/Passes.h.inc"
 
 static bool isProducerWork(Operation *op) {
-  return isa<AcquireOp, BulkLoadOp, CopyOp, PublishOp>(op);
+  return isa<AcquireOp, BulkLoadOp, CopyOp, PublishOp>(op) ||
+         op->hasAttr(kProducerWaitsAttr);
 }
 
-/// Cuts the producer down to its copies and what they need. Loops go on
-/// carrying poison in place of the rest, for the canonicalizer to remove.
+/// Cuts the producer down to its copies and what they need.
 static void keepProducerWork(RolesOp roles) {
   ScalarSlice slice(roles);
   roles.getProducer().walk([&](Operation *op) {
     if (isProducerWork(op))
       slice.add(op);
   });
-  SmallVector<Operation *> idle;
-  roles.getProducer().walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (slice.contains(op) || op->hasTrait<OpTrait::IsTerminator>())
-      return WalkResult::advance();
-    idle.push_back(op);
-    return WalkResult::skip();
-  });
-  for (Operation *op : llvm::reverse(idle)) {
-    OpBuilder b(op);
-    for (Value result : op->getResults())
-      if (!result.use_empty())
-        result.replaceAllUsesWith(
-            ub::PoisonOp::create(b, op->getLoc(), result.getType()));
-    op->erase();
-  }
+  slice.dropRest(roles.getProducer());
 }
 
 static void splitRoles(ProgramOp program) {

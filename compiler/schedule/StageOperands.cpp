@@ -2,6 +2,7 @@
 #include "compiler/schedule/EmptyLoops.h"
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Plan.h"
+#include "compiler/schedule/ProducerView.h"
 #include "compiler/schedule/ScalarSlice.h"
 #include "compiler/schedule/Tma.h"
 #include "compiler/transforms/Analysis.h"
@@ -20,6 +21,8 @@ namespace tilec {
 /// Tensor cores keep a short sum of 8-bit floats, so it moves into `f32` this
 /// often.
 constexpr int64_t kShortSumDepth = 128;
+/// Enough that waits in a loop hold the producer back no more than its loads.
+constexpr int64_t kRelayStages = 8;
 
 /// The axis of `tile` that is cheapest to make contiguous.
 static unsigned getNaturalInnerAxis(Value tile) {
@@ -151,6 +154,33 @@ static void releaseAfterLastUse(AwaitOp await) {
   ReleaseOp::create(b, await.getLoc(), await.getRing(), /*condition=*/Value());
 }
 
+/// Follows each of the producer's waits with a trip through a ring that has no
+/// buffers. The consumer awaits that in place of the flag, and so acquires what
+/// the producer has.
+static void relayWaits(ProgramOp program) {
+  Value ring;
+  program.walk([&](tile::WaitOp wait) {
+    if (!wait->hasAttr(kProducerWaitsAttr))
+      return;
+    TileBuilder b(wait);
+    if (!ring) {
+      // Only TMA's rings need no more than one producer warp.
+      bool hasTma = llvm::any_of(program.getOps<RingOp>(), [](RingOp other) {
+        return other.getEngine() == CopyEngine::Tma;
+      });
+      b.setInsertionPointToStart(program.getBody());
+      ring = RingOp::create(b, b.getType<RingType>(ArrayRef<Type>()),
+                            hasTma ? CopyEngine::Tma : CopyEngine::Plain, 1,
+                            kRelayStages, /*multicast=*/false);
+    }
+    b.setInsertionPointAfter(wait);
+    AcquireOp::create(b, TypeRange(), ring);
+    PublishOp::create(b, ring);
+    AwaitOp::create(b, TypeRange(), ring);
+    ReleaseOp::create(b, ring, /*condition=*/Value());
+  });
+}
+
 namespace {
 
 /// Turns dots into MMAs, with one buffer for a tile however many use it.
@@ -236,6 +266,7 @@ static void stageOperands(ProgramOp program) {
       llvm::map_to_vector(llvm::make_second_range(rings), [&](auto &loads) {
         return sendThroughRing(loads, program);
       });
+  relayWaits(program);
 
   DotPlacer placer;
   program.walk([&](tile::DotOp dot) { placer.place(dot); });

@@ -1,6 +1,7 @@
 #include "compiler/schedule/Tma.h"
 
 #include "compiler/transforms/Analysis.h"
+#include "dialects/tile/Scope.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -44,7 +45,8 @@ bool canUseTma(tile::AccessOpInterface access, const Target &target) {
   if (!target.isHopper || !memory.getMappable() || !contiguity ||
       contiguity->width * tile::getElementBytes(memory.getElementType()) !=
           16 ||
-      !isMatrix || access.getMask() || access.isGather() ||
+      !isMatrix || access->hasAttr(tile::kAllRanksAttr) || access.getMask() ||
+      access.isGather() ||
       llvm::count_if(access.getAxes(),
                      [](int64_t axis) { return axis >= 0; }) != rank ||
       llvm::any_of(access.getSteps(), [](int64_t step) { return step != 1; }))

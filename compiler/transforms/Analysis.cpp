@@ -117,7 +117,9 @@ static bool isWrittenByPeersIn(Operation *scope, Value memory) {
 
 bool isWrittenIn(Operation *scope, Value memory) {
   auto writes = [&](Operation *user) {
-    return isa<tile::StoreOp, tile::AtomicOp, tile::WaitOp>(user) &&
+    // No other way to read a tensor would do for a load from all ranks.
+    return (isa<tile::StoreOp, tile::AtomicOp, tile::WaitOp>(user) ||
+            user->hasAttr(tile::kAllRanksAttr)) &&
            scope->isAncestor(user);
   };
   if (!isa<BlockArgument>(memory))

@@ -6,8 +6,10 @@ add_tile_library(TileTransforms
   ExpandSorts.cpp
   FormSpans.cpp
   FuseAccumulators.cpp
+  ItemOrder.cpp
   NoteDivisors.cpp
   RepackOperands.cpp
   SimplifyMasks.cpp
   SkipIdleSelects.cpp
+  UseMulticast.cpp
   LINK TileDialect)

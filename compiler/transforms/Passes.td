@@ -31,3 +31,7 @@ def SimplifyMasks : Pass<"tile-simplify-masks"> {
 def SkipIdleSelects : Pass<"tile-skip-idle-selects"> {
   let summary = "Branches round a select on positions in the tiles where it changes nothing";
 }
+
+def UseMulticast : Pass<"tile-use-multicast"> {
+  let summary = "Sends through the switch the accesses that treat all ranks alike";
+}

@@ -114,8 +114,8 @@ def TileGPU_Buffer : TypeDef<TileGPU_Dialect, "Buffer", [ShapedTypeInterface]> {
 def TileGPU_Ring : TypeDef<TileGPU_Dialect, "Ring"> {
   let mnemonic = "ring";
   let summary = "queue of stages, each with these buffers";
-  let parameters = (ins ArrayRefParameter<"::mlir::Type">:$buffers);
-  let assemblyFormat = "`<` $buffers `>`";
+  let parameters = (ins OptionalArrayRefParameter<"::mlir::Type">:$buffers);
+  let assemblyFormat = "`<` (`>`) : ($buffers^ `>`)?";
   let extraClassDeclaration = [{
     /// Where a buffer starts in its stage. One past the last gives the size.
     int64_t getBufferOffset(size_t index) const;

@@ -54,9 +54,8 @@ static void addCompilerOptions(CLI::App &command, Options &options) {
       .add_option("--schedule", options.schedule,
                   "Overrides for every grid, as in stages=3,warps=4")
       ->type_name("KEY=N,...");
-  command.add_flag("--no-multicast")
-      ->description(
-          "Reach other ranks through peer pointers, as is now always done");
+  command.add_flag("--no-multicast", options.noMulticast,
+                   "Reach other ranks only through peer pointers");
   command.add_flag("--debug", options.debug, "Check asserts in device code");
   command.add_flag("-v,--verbose", options.verbose,
                    "Print the constants, compile times and register counts");

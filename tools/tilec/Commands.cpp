@@ -170,6 +170,9 @@ void run(const Options &options) {
   }
 
   session.withWorkload(kernel, [&](Workload &workload) {
+    // Ranks that share one GPU have no multicast.
+    if (!options.noMulticast && kind != "cuda" && !session.isCompiled())
+      workload.useMulticast();
     workload.fill(options.seed);
     for (const Binding &save : saves)
       findSaved(workload, save.name);

@@ -23,7 +23,7 @@ struct Options {
   std::vector<std::string> includePaths;
 
   std::string target, schedule;
-  bool debug = false, verbose = false;
+  bool debug = false, verbose = false, noMulticast = false;
 
   std::string emit = "tilebin", output;
 

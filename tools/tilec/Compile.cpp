@@ -2,6 +2,7 @@
 
 #include "compiler/targets/c/EmitC.h"
 #include "compiler/targets/ptx/Assemble.h"
+#include "runtime/RankArguments.h"
 #include "tools/tilec/Files.h"
 #include "tools/tilec/Session.h"
 
@@ -50,7 +51,8 @@ void addVariants(const Session &session, const Call &call,
     kernel.variants.push_back(std::move(general));
 }
 
-/// What all the variants were compiled for, a caller need not say again.
+/// What all the variants were compiled for, a caller need not say again. But it
+/// must ask for multicast.
 void makeConstantsDefault(CompiledKernel &kernel) {
   for (Parameter &parameter : kernel.signature.parameters) {
     std::vector<Constant> values;
@@ -60,13 +62,14 @@ void makeConstantsDefault(CompiledKernel &kernel) {
           (values.empty() ||
            formatConstant(values.back()) != formatConstant(found->second)))
         values.push_back(found->second);
-    if (!values.empty())
+    if (!values.empty() && parameter.name != kMulticast)
       parameter.defaults = values;
   }
 }
 
-CompiledKernel compileAhead(const Session &session, const Workload &workload) {
-  CompiledKernel kernel{workload.getKernel(), {}};
+/// Adds variants for each choice of the optional tensors.
+void addVariants(const Session &session, const Workload &workload,
+                 CompiledKernel &kernel) {
   std::vector<int> open = findOpenOptionals(workload);
   // A kernel may refuse some of its optional tensors without others.
   std::exception_ptr refusal;
@@ -85,6 +88,13 @@ CompiledKernel compileAhead(const Session &session, const Workload &workload) {
   }
   if (kernel.variants.empty())
     std::rethrow_exception(refusal);
+}
+
+CompiledKernel compileAhead(const Session &session, Workload &workload) {
+  CompiledKernel kernel{workload.getKernel(), {}};
+  addVariants(session, workload, kernel);
+  if (!session.getOptions().noMulticast && workload.useMulticast())
+    addVariants(session, workload, kernel);
   makeConstantsDefault(kernel);
   return kernel;
 }
@@ -118,6 +128,8 @@ std::string emitStage(const Session &session, llvm::StringRef stage) {
   const Signature &kernel = session.findKernel(session.getOptions().kernel);
   std::string output;
   session.withWorkload(kernel, [&](Workload &workload) {
+    if (!session.getOptions().noMulticast)
+      workload.useMulticast();
     Choice choice = session.choose(workload.bindForCompiling(), nullptr);
     if (stage == "tile")
       output = session.startCompiling(kernel, choice).emitTile();

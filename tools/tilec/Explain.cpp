@@ -27,6 +27,8 @@ void explainKernel(const Options &options) {
   const tuning::Machine &machine = findMachine(options);
   session.refuseToOverwriteSource(options.html);
   session.withWorkload(kernel, [&](Workload &workload) {
+    if (!options.noMulticast)
+      workload.useMulticast();
     Call call = workload.bindForCompiling();
     auto [specialization, chosen] = session.getDefaults(call, nullptr);
     if (options.target.empty())

@@ -1,6 +1,8 @@
 #include "tools/tilec/Workload.h"
 
 #include "runtime/Numbers.h"
+#include "runtime/RankArguments.h"
+#include "runtime/sim/Simulator.h"
 #include "tools/tilec/Files.h"
 #include "tools/tilec/Npy.h"
 #include "tools/tilec/Views.h"
@@ -45,6 +47,12 @@ Workload::Workload(const Signature &kernel, std::span<const Binding> bindings,
     add(binding);
   }
   resolveAliases();
+}
+
+bool Workload::useMulticast() {
+  isMulticast =
+      world > 1 && getKernel().find(kMulticast) >= 0 && !isGiven(kMulticast);
+  return isMulticast;
 }
 
 void Workload::fail(int parameter, const std::string &why) const {
@@ -203,6 +211,24 @@ Call Workload::bind(std::span<const uint64_t> addresses, uint32_t rank) const {
     arguments.push_back(
         {getKernel().parameters[parameter].name,
          getShare(parameter, tensor.at(addresses[tensor.block]), rank)});
+  if (isMulticast) {
+    arguments.push_back({kMulticast, true});
+    const std::vector<Parameter> &parameters = getKernel().parameters;
+    for (auto [index, parameter] : llvm::enumerate(parameters)) {
+      if (!parameter.isPeers)
+        continue;
+      // One that has no memory, since it is only compiled, needs an address
+      // too.
+      auto tensor = tensors.find(static_cast<int>(index));
+      uint64_t address =
+          tensor == tensors.end()
+              ? 0
+              : tensor->second.at(addresses[tensor->second.block]).address;
+      arguments.push_back(
+          {parameters[getKernel().find(getMulticastName(parameter.name))].name,
+           address + sim::kMulticastOffset});
+    }
+  }
   Call call;
   call.bind(binder, arguments);
   return call;

@@ -20,6 +20,10 @@ public:
 
   uint32_t countRanks() const { return std::max(world, 1U); }
 
+  /// Gives the `Peers` of several ranks the simulator's multicast addresses,
+  /// from now on. Returns whether the kernel has any.
+  bool useMulticast();
+
   /// Makes the tensors that have no values: zeros for an `Out`, else random.
   void fill(uint64_t seed);
 
@@ -65,6 +69,7 @@ private:
 
   Binder binder;
   uint32_t world;
+  bool isMulticast = false;
   llvm::SmallDenseSet<llvm::StringRef> given;
   std::vector<NamedValue> values;
   std::map<int, Tensor> tensors;

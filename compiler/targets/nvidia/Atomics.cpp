@@ -1,6 +1,8 @@
 // These are inline PTX because LLVM's `atomicrmw` loses its order and scope.
 
+#include "compiler/targets/nvidia/AllRanks.h"
 #include "compiler/targets/nvidia/GlobalTile.h"
+#include "compiler/transforms/ItemOrder.h"
 #include "dialects/tile/Scope.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -11,15 +13,12 @@ using tilec::tile::AtomicKind;
 
 namespace tilec::nvidia {
 
-constexpr int64_t kWaitTimeoutNanoseconds = 20'000'000'000;
-
 static StringRef getScope(Operation *op) {
   return op->hasAttr(tile::kSystemScopeAttr) ? "sys" : "gpu";
 }
 
-/// The end of the instruction's name, such as `max.s32`, if there is one.
-static std::optional<std::string> getOperation(AtomicKind kind, Type type,
-                                               const Target &target) {
+std::optional<std::string> getOperationName(AtomicKind kind, Type type,
+                                            const Target &target) {
   std::string bits = std::to_string(type.getIntOrFloatBitWidth());
   switch (kind) {
   case AtomicKind::Add:
@@ -83,11 +82,18 @@ static Value updateByExchange(ThreadBuilder &b, tile::AtomicOp op,
 }
 
 void Lowering::lower(tile::AtomicOp op) {
+  // A release covers the stores that TMA is still making.
+  if (releases(op) && anyWithin(program, llvm::IsaPred<BulkStoreOp>)) {
+    ptx("cp.async.bulk.wait_group 0;");
+    ptx("fence.proxy.async.global;");
+    syncRole();
+  }
+  bool isMulticast = op->hasAttr(tile::kAllRanksAttr);
   Layout layout = getLayout(op.getType());
   Type element = getRegisterType(op.getType()),
        word = getIntegerType(element.getIntOrFloatBitWidth());
   std::optional<std::string> operation =
-      getOperation(op.getKind(), element, target);
+      getOperationName(op.getKind(), element, target);
   std::string order =
       (stringifyMemoryOrder(op.getOrder()) + "." + getScope(op)).str();
   bool canForget = op->use_empty() && op.getKind() < AtomicKind::Exchange &&
@@ -101,6 +107,8 @@ void Lowering::lower(tile::AtomicOp op) {
 
   for (auto [index, operand] : llvm::enumerate(get(op.getTile()))) {
     Address address = tile.getAddress(index);
+    if (isMulticast)
+      address = getMulticastAddress(*this, op, address);
     Value active = bitAnd(tile.isActive(index), isFirst), old = zero(word);
     Fragment inputs{address.base, bitcast(operand, word)};
     if (!expected.empty())
@@ -115,8 +123,9 @@ void Lowering::lower(tile::AtomicOp op) {
               [&] { return Fragment{old}; })
               .front();
     else if (canForget)
-      ptx(llvm::formatv("red.{0}.global.{1} [$0+{2}], $1;", order, *operation,
-                        address.offset),
+      ptx(llvm::formatv("{3}red.{0}.global.{1} [$0+{2}], $1;", order,
+                        *operation, address.offset,
+                        isMulticast ? "multimem." : ""),
           inputs, {}, active);
     else
       old = updatePtx(llvm::formatv("atom.{0}.global.{1} $0, [$1+{2}], $2{3};",
@@ -127,33 +136,8 @@ void Lowering::lower(tile::AtomicOp op) {
     olds.push_back(bitcast(old, element));
   }
   set(op, olds);
-}
-
-void Lowering::lower(tile::WaitOp op) {
-  Layout layout = getLayout(op.getTile());
-  GlobalTile tile(*this, op, layout);
-  Value isFirst = isFirstHolder(layout);
-  auto readClock = [&] {
-    return ptx("mov.u64 $0, %globaltimer;", {}, getI64Type()).front();
-  };
-  for (auto [index, count] : llvm::enumerate(get(op.getTile()))) {
-    ifThen(bitAnd(tile.isActive(index), isFirst), [&] {
-      Address address = tile.getAddress(index);
-      repeat(*this, add(readClock(), kWaitTimeoutNanoseconds),
-             [&](Value deadline) {
-               Value flag =
-                   ptx(llvm::formatv("ld.acquire.{0}.global.u32 $0, [$1+{1}];",
-                                     getScope(op), address.offset),
-                       address.base, getI32Type())
-                       .front();
-               Value isEarly = slt(sub(flag, count), 0);
-               // A call to report it would make ptxas serialise every WGMMA.
-               ptx("trap;", {}, {},
-                   bitAnd(isEarly, sgt(readClock(), deadline)));
-               return std::pair(deadline, isEarly);
-             });
-    });
-  }
+  if (acquires(op))
+    fenceAcquired(op);
 }
 
 } // namespace tilec::nvidia

@@ -1,6 +1,7 @@
 add_tile_tablegen(Passes.td "Passes.h.inc=-gen-pass-decls -name Nvidia")
 
 add_tile_library(TileNvidia
+  AllRanks.cpp
   Atomics.cpp
   BulkCopies.cpp
   Conversions.cpp
@@ -22,6 +23,7 @@ add_tile_library(TileNvidia
   ThreadBuilder.cpp
   Thresholds.cpp
   Turns.cpp
+  Waits.cpp
   Wgmma.cpp
   LINK TileSchedule)
 # libstdc++ 12 warns about its own stable_sort.

@@ -1,8 +1,10 @@
 // Loads and stores by ordinary instructions. They move whole vectors, except in
 // a tile whose edge cuts through one.
 
+#include "compiler/targets/nvidia/AllRanks.h"
 #include "compiler/targets/nvidia/GlobalTile.h"
 #include "compiler/transforms/Analysis.h"
+#include "dialects/tile/Scope.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -33,15 +35,22 @@ moveRuns(ThreadBuilder &b, GlobalTile &tile,
       [&] { return moveAll(tile.rebound(), 1); });
 }
 
-static Fragment loadRuns(ThreadBuilder &b, GlobalTile &tile,
-                         ArrayRef<SmallVector<int64_t>> runs, Type element) {
+static Fragment loadRuns(Lowering &b, GlobalTile &tile,
+                         tile::AccessOpInterface access,
+                         ArrayRef<SmallVector<int64_t>> runs) {
+  Type element = getRegisterType(access.getTile().getType());
   // Where the two paths meet, narrow elements stay packed.
   Fragment words =
       moveRuns(b, tile, runs, [&](GlobalTile &place, Run run, size_t width) {
         Fragment loaded;
-        for (size_t i = 0; i < run.size(); i += width)
-          loaded.append(b.load(place.getAddress(run[i]), element, width,
-                               place.isActive(run[i])));
+        for (size_t i = 0; i < run.size(); i += width) {
+          Address address = place.getAddress(run[i]);
+          Value isActive = place.isActive(run[i]);
+          loaded.append(
+              access->hasAttr(tile::kAllRanksAttr)
+                  ? loadFromAllRanks(b, access, address, width, isActive)
+                  : b.load(address, element, width, isActive));
+        }
         return b.pack(loaded);
       });
   return b.unpack(words, element, runs.size() * runs.front().size());
@@ -50,7 +59,7 @@ static Fragment loadRuns(ThreadBuilder &b, GlobalTile &tile,
 void Lowering::lower(tile::LoadOp op) {
   GlobalTile tile(*this, op, getLayout(op.getType()));
   SmallVector<SmallVector<int64_t>> runs = tile.listVectors();
-  Fragment loaded = loadRuns(*this, tile, runs, getRegisterType(op.getType()));
+  Fragment loaded = loadRuns(*this, tile, op, runs);
   Fragment fragment = op.getOther() ? get(op.getOther()) : loaded;
   Value *next = loaded.begin();
   for (Run run : runs)
@@ -115,12 +124,18 @@ void Lowering::lower(tile::StoreOp op) {
   Value isFirst = isFirstHolder(layout);
   moveRuns(*this, tile, tile.listVectors(),
            [&](GlobalTile &place, Run run, size_t width) {
-             for (size_t i = 0; i < run.size(); i += width)
-               store(place.getAddress(run[i]),
-                     llvm::map_to_vector(
-                         run.slice(i, width),
-                         [&](int64_t index) { return fragment[index]; }),
-                     bitAnd(place.isActive(run[i]), isFirst));
+             for (size_t i = 0; i < run.size(); i += width) {
+               Address address = place.getAddress(run[i]);
+               Fragment elements =
+                   llvm::map_to_vector(run.slice(i, width), [&](int64_t index) {
+                     return fragment[index];
+                   });
+               Value isActive = bitAnd(place.isActive(run[i]), isFirst);
+               if (op->hasAttr(tile::kAllRanksAttr))
+                 storeToAllRanks(*this, op, address, elements, isActive);
+               else
+                 store(address, elements, isActive);
+             }
              return Fragment();
            });
   if (wider)
@@ -172,8 +187,7 @@ void Lowering::lower(CopyOp op) {
   for (ArrayRef<SmallVector<int64_t>> left = runs; !left.empty();) {
     ArrayRef<SmallVector<int64_t>> batch = left.take_front(batchSize);
     left = left.drop_front(batch.size());
-    Fragment loaded =
-        loadRuns(*this, tile, batch, getRegisterType(buffer.type));
+    Fragment loaded = loadRuns(*this, tile, op, batch);
     for (auto [index, run] : llvm::enumerate(batch))
       store(cursor.getAddress(positions[run.front()]),
             ArrayRef(loaded).slice(index * width, width), isMine(run));

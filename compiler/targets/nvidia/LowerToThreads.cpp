@@ -1,6 +1,9 @@
+#include "compiler/targets/nvidia/AllRanks.h"
 #include "compiler/targets/nvidia/Lowering.h"
 #include "compiler/targets/nvidia/Passes.h"
 #include "compiler/targets/nvidia/Pipeline.h"
+#include "dialects/tile/Scope.h"
+#include "runtime/RankArguments.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 
@@ -50,6 +53,18 @@ static nvidia::Fragment receive(nvidia::Lowering &b, Type type,
              : fragment;
 }
 
+/// Adds the kernel's arguments that `program` needs but has as no operand.
+static void captureImplied(ProgramOp program, SetVector<Value> &captured) {
+  program.walk([&](tile::AccessOpInterface access) {
+    if (access->hasAttr(tile::kAllRanksAttr))
+      captured.insert(nvidia::findMulticastArgument(access));
+    if (isa<tile::WaitOp>(access))
+      for (StringRef name : {kTimeout, kWatch})
+        if (Value argument = tile::findArgument(access, name))
+          captured.insert(argument);
+  });
+}
+
 static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
                                   StringRef name) {
   ScheduleAttr schedule = program.getSchedule();
@@ -58,6 +73,7 @@ static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
   getUsedValuesDefinedAbove(program.getRegion(), captured);
   if (program.getSpill())
     captured.insert(program.getSpill());
+  captureImplied(program, captured);
   SmallVector<Value> arguments, constants;
   SmallVector<Type> types;
   for (Value value : captured) {

@@ -1,6 +1,7 @@
 #include "compiler/targets/nvidia/Lowering.h"
 
 #include "compiler/schedule/Registers.h"
+#include "dialects/tile/Scope.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/Matchers.h"
@@ -141,6 +142,8 @@ void Lowering::lower(RolesOp op) {
 
 void Lowering::lowerOp(Operation &op) {
   setLoc(op.getLoc());
+  if (op.hasAttr(tile::kAliasedBeforeAttr))
+    ptx("fence.proxy.alias;");
   TypeSwitch<Operation *>(&op)
       .Case<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::WhileOp,
             tile::AssertOp, tile::AtomicOp, tile::BroadcastOp, tile::ConcatOp,
@@ -161,6 +164,8 @@ void Lowering::lowerOp(Operation &op) {
                      LLVM::PoisonOp::create(*this, getRegisterType(type))));
       })
       .Default([&](Operation *) { lowerElementwise(op); });
+  if (op.hasAttr(tile::kAliasedAfterAttr))
+    ptx("fence.proxy.alias;");
 }
 
 Fragment Lowering::getAll(ValueRange values) {

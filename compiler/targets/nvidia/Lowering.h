@@ -80,7 +80,11 @@ private:
   void lower(tile::StoreOp op);
   void lower(tilegpu::CopyOp op);
   void lower(tile::AtomicOp op);
+
+  // Waits.cpp
   void lower(tile::WaitOp op);
+  /// Extends what `op` has acquired to TMA and to multicast addresses.
+  void fenceAcquired(mlir::Operation *op);
 
   // HeadStart.cpp
   void prefetchFirstTiles();

@@ -25,6 +25,8 @@ void tilec::addSimplifyPasses(OpPassManager &pm,
   addCleanUp(pm);
   pm.addPass(createFormSpans());
   pm.addPass(createNoteDivisors());
+  if (options.target->capability >= 90)
+    pm.addPass(createUseMulticast());
   pm.addPass(createFuseAccumulators());
   pm.addPass(createSimplifyMasks());
   pm.addPass(createSkipIdleSelects());

@@ -1,0 +1,81 @@
+#include "compiler/transforms/ItemOrder.h"
+
+#include "dialects/tile/Scope.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+
+namespace tilec {
+
+static bool hasOrder(Operation *op, tile::MemoryOrder order) {
+  auto atomic = dyn_cast<tile::AtomicOp>(op);
+  return atomic && (atomic.getOrder() == order ||
+                    atomic.getOrder() == tile::MemoryOrder::AcquireRelease);
+}
+
+bool acquires(Operation *op) {
+  return isa<tile::WaitOp>(op) || hasOrder(op, tile::MemoryOrder::Acquire);
+}
+
+bool releases(Operation *op) {
+  return hasOrder(op, tile::MemoryOrder::Release);
+}
+
+bool anyWithin(Operation *root, function_ref<bool(Operation *)> test) {
+  return root
+      ->walk([&](Operation *op) { return WalkResult(failure(test(op))); })
+      .wasInterrupted();
+}
+
+/// Whether a work item may run what is in `region` more than once.
+static bool mayRepeat(Region *region) {
+  for (Operation *op = region->getParentOp();
+       op->getParentOfType<tile::GridOp>(); op = op->getParentOp())
+    if (isa<scf::ForOp, scf::WhileOp>(op))
+      return true;
+  return false;
+}
+
+bool mayPrecede(Operation *first, Operation *second) {
+  while (!first->getParentOp()->isProperAncestor(second))
+    first = first->getParentOp();
+  if (mayRepeat(first->getParentRegion()))
+    return true;
+  // Null if they stand on the two sides of a branch.
+  second = first->getBlock()->findAncestorOpInBlock(*second);
+  return second && first->isBeforeInBlock(second);
+}
+
+/// `index` as a value, which may be null, plus a constant.
+static std::pair<Value, uint64_t> splitConstant(Value index) {
+  if (std::optional<int64_t> constant = getConstantIntValue(index))
+    return {nullptr, *constant};
+  Operation *op = index.getDefiningOp();
+  if (isa_and_present<arith::AddIOp, arith::SubIOp>(op))
+    if (std::optional<uint64_t> constant =
+            getConstantIntValue(op->getOperand(1)))
+      return {op->getOperand(0),
+              isa<arith::AddIOp>(op) ? *constant : -*constant};
+  return {index, 0};
+}
+
+bool areApart(tile::AccessOpInterface first, tile::AccessOpInterface second) {
+  if (first.getMemory() != second.getMemory() || first.isGather() ||
+      second.isGather() ||
+      first->getParentOfType<func::FuncOp>()->hasAttr(tile::kMayOverlapAttr))
+    return false;
+  return llvm::any_of(llvm::seq(first.getAxes().size()), [&](size_t dim) {
+    // An access to all ranks names only one of them.
+    if (first.getAxes()[dim] >= 0 || second.getAxes()[dim] >= 0 ||
+        (dim == 0 && (first->hasAttr(tile::kAllRanksAttr) ||
+                      second->hasAttr(tile::kAllRanksAttr))))
+      return false;
+    auto [base, shift] = splitConstant(first.getOffsets()[dim]);
+    auto [otherBase, otherShift] = splitConstant(second.getOffsets()[dim]);
+    return base == otherBase && shift != otherShift &&
+           !(base && mayRepeat(base.getParentRegion()));
+  });
+}
+
+} // namespace tilec
