@@ -1,6 +1,7 @@
 #include "compiler/explain/Report.h"
 
 #include "compiler/explain/Grids.h"
+#include "compiler/explain/Links.h"
 #include "compiler/tuning/Count.h"
 
 using namespace mlir;
@@ -201,6 +202,9 @@ Report makeReport(Tuner &tuner, const Call &call) {
     ++next;
     ++number;
   });
+  llvm::append_range(report.roofline,
+                     describeLinks(*chosen->getOps<func::FuncOp>().begin(),
+                                   call, report, tuner.getProcessors()));
   if (!variant.remarks.empty())
     report.advice.push_back(StringRef(variant.remarks).rtrim().str());
   return report;
