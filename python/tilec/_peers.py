@@ -58,17 +58,19 @@ class Workspace:
         self._buffers: list[Tensor] = []
         self._layouts: dict[object, list[Loan]] = {}
 
-    def borrow(self, dtype: torch.dtype, *shapes: tuple[int, ...]) -> list[Loan]:
-        loans = self._layouts.get((dtype, shapes))
+    def borrow(self, dtype: torch.dtype, *shapes: tuple[int, ...], last: torch.dtype | None = None) -> list[Loan]:
+        """A loan for each shape. All hold `dtype`, unless the `last` has a type of its own."""
+        loans = self._layouts.get((dtype, last, shapes))
         if loans is None:
             if len(self._layouts) == _MOST_LAYOUTS:
                 self._layouts.clear()
-            loans = self._layouts[dtype, shapes] = self._lay_out(dtype, shapes)
+            dtypes = [dtype] * (len(shapes) - 1) + [last or dtype]
+            loans = self._layouts[dtype, last, shapes] = self._lay_out(dtypes, shapes)
         return loans
 
-    def _lay_out(self, dtype: torch.dtype, shapes: Sequence[Sequence[int]]) -> list[Loan]:
+    def _lay_out(self, dtypes: Sequence[torch.dtype], shapes: Sequence[Sequence[int]]) -> list[Loan]:
         starts = [0]
-        for shape in shapes:
+        for shape, dtype in zip(shapes, dtypes, strict=True):
             starts.append(starts[-1] - (-math.prod(shape) * dtype.itemsize // _ALIGNMENT) * _ALIGNMENT)
         room = self._buffers[-1].shape[1] if self._buffers else -1
         # The views outlive any mode of autograd that the caller is in.
@@ -76,6 +78,7 @@ class Workspace:
             if starts[-1] > room:
                 self._buffers.append(allocate(self._ranks, max(starts[-1], 2 * room)))
             views = [
-                view_as_peers(self._buffers[-1], at, shape, dtype) for at, shape in zip(starts, shapes, strict=False)
+                view_as_peers(self._buffers[-1], at, shape, dtype)
+                for at, shape, dtype in zip(starts, shapes, dtypes, strict=False)
             ]
             return [Loan(view, view[self._rank]) for view in views]

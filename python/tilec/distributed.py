@@ -103,16 +103,18 @@ class Ranks:
         self._agree("all_reduce", x)
         count = x.numel()
         if self._across is not None:
-            [(rows, own)] = self._borrow(x.dtype, (self.world, -(-count // self.world)))
-            own = own.view(-1)[:count].view(x.shape).copy_(x)
-            part = self._run("reduce_scatter", rows)
+            shape = (self.world, -(-count // self.world))
+            (rows, own), parts = self._borrow(x.dtype, shape, shape)
+            total = own.view(-1)[:count].view(x.shape).copy_(x)
+            part = self._run("reduce_scatter", own, parts=parts.peers)
             dist.all_reduce(part, group=self._across)
             self._run("all_gather", part, rows)
-            return own.clone()
+            return total.clone()
+        if self.world <= 2 or self.world * count * x.itemsize <= _ONE_SHOT_BYTES:
+            [parts] = self._borrow(x.dtype, (self.world, count))
+            return self._run("all_reduce_one_shot", x.reshape(-1), parts=parts.peers).view_as(x)
         [(copies, own)] = self._borrow(x.dtype, (count,))
         own = own.view_as(x).copy_(x)
-        if self.world <= 2 or self.world * count * x.itemsize <= _ONE_SHOT_BYTES:
-            return self._run("all_reduce_one_shot", copies).view_as(x)
         self._run("all_reduce_two_shot", copies)
         return own.clone()
 
@@ -120,29 +122,30 @@ class Ranks:
         """Every rank's `x`, stacked."""
         self._start("all_gather", x)
         [(rows, own)] = self._borrow(x.dtype, (self.world, x.numel()))
-        self._run("all_gather", x.reshape(-1), rows)
-        return own.view(self.world, *x.shape).clone()
+        result = torch.empty_like(own)
+        self._run("all_gather", x.reshape(-1), rows, copy=result)
+        return result.view(self.world, *x.shape)
 
     def reduce_scatter(self, x: Tensor) -> Tensor:
         """The sum of every rank's `x[rank]`."""
         self._start("reduce_scatter", x)
-        [(rows, own)] = self._borrow(x.dtype, self._measure_rows(x))
-        own.view_as(x).copy_(x)
-        return self._run("reduce_scatter", rows).view(x.shape[1:])
+        [(parts, own)] = self._borrow(x.dtype, self._measure_rows(x))
+        return self._run("reduce_scatter", x.reshape(own.shape), parts=parts).view(x.shape[1:])
 
     def all_to_all(self, x: Tensor) -> Tensor:
         """Every rank's `x[rank]`, stacked."""
         self._start("all_to_all", x)
         [(rows, own)] = self._borrow(x.dtype, self._measure_rows(x))
-        self._run("all_to_all", x.reshape(own.shape), rows)
-        return own.view_as(x).clone()
+        result = torch.empty_like(own)
+        self._run("all_to_all", x.reshape(own.shape), rows, copy=result)
+        return result.view_as(x)
 
     def all_gather_matmul(self, a: Tensor, b: Tensor) -> Tensor:
         """`all_gather(a) @ b`."""
         self._start("all_gather_matmul", a, b)
-        [(copies, own)] = self._borrow(a.dtype, a.shape)
-        own.copy_(a)
-        return self._run("all_gather_matmul", copies, b)
+        [(rows, own)] = self._borrow(a.dtype, (self.world, *a.shape))
+        own[self.rank].copy_(a)
+        return self._run("all_gather_matmul", rows, b)
 
     def matmul_reduce_scatter(self, a: Tensor, b: Tensor) -> Tensor:
         """`reduce_scatter(a @ b)`, for `a` of the shape `[world, M, K]`."""
@@ -161,8 +164,9 @@ class Ranks:
     def dispatch_matmul(self, x: Tensor, slots: Tensor, w: Tensor, capacity: int) -> Tensor:
         """Sends token `x[s]` to `slots[s]` of `[world, experts, capacity]`, and multiplies it by its expert."""
         self._start(f"dispatch_matmul[capacity={capacity}]", x, slots, w)
-        [inbox] = self._borrow(x.dtype, (*w.shape[:1], capacity, *x.shape[-1:]))
-        return self._run("dispatch_matmul", x, slots, w, inbox=inbox.peers)
+        tokens, senders = self._borrow(x.dtype, x.shape, (*w.shape[:1], capacity), last=torch.int32)
+        tokens.own.copy_(x)
+        return self._run("dispatch_matmul", tokens.peers, slots, w, senders=senders.peers)
 
     def ring_attention(self, q: Tensor, k: Tensor, v: Tensor, *, causal: bool = False) -> Tensor:
         """Attention on `[heads, positions, features]`, where the ranks hold the positions in order."""
@@ -178,8 +182,10 @@ class Ranks:
         if q.dim() != 3:
             raise ValueError(f"error: 'q' must have rank 3, but is {_describe(q.dtype, q.shape)}")
         heads, length, width = q.shape
-        o, traded = self._borrow(q.dtype, q.shape, (3, heads // self.world, self.world * length, width))
-        self._run("ulysses_attention", q, k, v, o.peers, traded.peers, causal=causal)
+        share = heads // self.world
+        shapes = q.shape, (3, share, self.world * length, width), (share,)
+        o, traded, arrived = self._borrow(q.dtype, *shapes, last=torch.uint32)
+        self._run("ulysses_attention", q, k, v, o.peers, traded.peers, arrived.peers, causal=causal)
         return o.own.clone()
 
     def _agree(self, name: str, *tensors: Tensor) -> None:

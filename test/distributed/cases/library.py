@@ -24,16 +24,20 @@ def attention(q, k, v, causal):
 
 def list_calls(w):
     """The name, floats, other arguments and results of each."""
-    x, xs = numbers(w, 1000), numbers(w, w, 300)
+    x, xs = numbers(w, 1001), numbers(w, w, 300)
     small = {"B": 128}
-    yield "all_gather", {"x": x, "y": room(w, w, 1000)}, small, {"y": np.stack([x] * w)}
-    yield "reduce_scatter", {"x": xs}, small, {"y": xs.sum(0)}
+    gathered = np.stack([x] * w)
+    given = {"x": x, "y": room(w, w, 1001), "copy": room(w, w, 1001)}
+    yield "all_gather", given, small, {"y": gathered, "copy": gathered}
+    yield "reduce_scatter", {"x": xs, "parts": room(*xs.shape)}, small, {"y": xs.sum(0)}
     yield "all_to_all", {"x": xs, "y": room(*xs.shape)}, small, {"y": xs.swapaxes(0, 1)}
-    yield "all_reduce_one_shot", {"x": x}, small, {"y": np.stack([x.sum(0)] * w)}
+    yield "all_reduce_one_shot", {"x": x, "parts": room(w, w, 1001)}, small, {"y": np.stack([x.sum(0)] * w)}
     yield "all_reduce_two_shot", {"x": x}, small, {"x": np.stack([x.sum(0)] * w)}
 
     a, b = numbers(w, 70, 40), numbers(w, 40, 72)
-    yield "all_gather_matmul", {"a": a, "b": b}, TILES, {"c": a[None] @ b[:, None]}
+    rows = room(w, *a.shape)
+    rows[range(w), range(w)] = a
+    yield "all_gather_matmul", {"a": rows, "b": b}, TILES, {"a": np.stack([a] * w), "c": a[None] @ b[:, None]}
     a = numbers(w, w, 20, 40)
     total = (a @ b[:, None]).sum(0)
     given = {"a": a, "b": b, "parts": room(w, w, 20, 72)}
@@ -44,8 +48,8 @@ def list_calls(w):
     slots = np.random.default_rng(w).permutation(np.arange(-2, w * 2 * 6))[: w * 9].reshape(w, 9).astype(np.int32)
     inbox = np.zeros((w * 2 * 6, 40), np.float32)
     inbox[slots[slots >= 0]] = tokens[slots >= 0]
-    given = {"x": tokens, "w": experts, "inbox": room(w, 2, 6, 40)}
-    yield "dispatch_matmul", given, TILES | {"slots": slots}, {"y": inbox.reshape(w, 2, 6, 40) @ experts}
+    indices = {"slots": slots, "senders": np.zeros((w, 2, 6), np.int32)}
+    yield "dispatch_matmul", {"x": tokens, "w": experts}, TILES | indices, {"y": inbox.reshape(w, 2, 6, 40) @ experts}
 
 
 def cases():
@@ -58,10 +62,11 @@ def cases():
 
         causal = w % 4 != 0
         options = {"flags": flags, "causal": causal, "BM": 64, "BN": 32}
-        for name, heads, length in (("ring_attention", 1, 70), ("ulysses_attention", w, 20)):
+        for name, heads, length in (("ring_attention", 1, 70), ("ulysses_attention", 2 * w, 20)):
             q, k, v = (numbers(w, heads, length, 16) / 2 for _ in range(3))
             want = np.stack(np.split(attention(q, k, v, causal), w, axis=1))
             floats = {"q": q, "k": k, "v": v}
             if name == "ulysses_attention":
-                floats |= {"o": room(*q.shape), "heads": room(w, 3, 1, w * length, 16)}
+                floats |= {"o": room(*q.shape), "heads": room(w, 3, 2, w * length, 16)}
+                options["arrived"] = np.full((w, 2), 99, np.uint32)
             yield Case(name, str(w), typed("f16", **floats) | options, {"o": want}, tolerance=5e-3, world=w)
