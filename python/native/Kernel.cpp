@@ -1,10 +1,12 @@
 #include "python/native/Kernel.h"
 
 #include "python/native/Framework.h"
+#include "tilec/ranks.h"
 
 #include <array>
 #include <cstring>
 #include <memory_resource>
+#include <string>
 
 namespace tilec::python {
 
@@ -278,6 +280,12 @@ nb::object Call::run(TilecRanks *ranks) {
   return nb::tuple(all);
 }
 
+/// Takes this rank's turn, so that the others hear `why` and all stay in step.
+void excuse(TilecRanks *ranks, const std::string &why) {
+  nb::gil_scoped_release release;
+  tilecMeetRanks(ranks, ("nothing, and fails with: " + why).c_str());
+}
+
 } // namespace
 
 PyObject *callKernel(PyObject *self, PyObject *positional, PyObject *named) {
@@ -287,6 +295,7 @@ PyObject *callKernel(PyObject *self, PyObject *positional, PyObject *named) {
 PyObject *callAmong(TilecRanks *ranks, PyObject *self, PyObject *positional,
                     PyObject *named) {
   nb::handle kernel = self;
+  bool hasTakenTurn = false;
   try {
     if (!nb::inst_ready(kernel))
       throw nb::type_error("the kernel's __init__ has not run");
@@ -296,6 +305,7 @@ PyObject *callAmong(TilecRanks *ranks, PyObject *self, PyObject *positional,
     try {
       Call call(kernel, nb::cast<Handle &>(handle), callable.tune);
       call.read(positional, named);
+      hasTakenTurn = true;
       return call.run(ranks).release().ptr();
     } catch (const AbstractArray &) {
       return kernel
@@ -305,6 +315,8 @@ PyObject *callAmong(TilecRanks *ranks, PyObject *self, PyObject *positional,
           .ptr();
     }
   } catch (nb::python_error &error) {
+    if (ranks && !hasTakenTurn)
+      excuse(ranks, nb::str(error.value()).c_str());
     error.restore();
   } catch (const std::bad_alloc &) {
     PyErr_NoMemory();

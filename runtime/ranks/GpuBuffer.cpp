@@ -127,14 +127,11 @@ private:
     undoing.emplace_back([=] { function(arguments...); });
   }
 
-  /// Errors are dropped: a kernel may have failed, or the driver shut down.
   void undoTo(size_t count) {
-    if (driver.pushContext(gpu.getContext()) != 0)
-      return;
-    for (; undoing.size() > count; undoing.pop_back())
-      undoing.back()();
-    cuda::Handle popped = nullptr;
-    driver.popContext(&popped);
+    tidyUp(gpu, [&] {
+      for (; undoing.size() > count; undoing.pop_back())
+        undoing.back()();
+    });
   }
 
   const cuda::Driver &driver = cuda::getDriver();
@@ -156,6 +153,15 @@ std::unique_ptr<PeerBuffer> allocateOnGpu(Mesh &mesh, size_t bytes,
   if (triesMulticast)
     buffer->tryMulticast();
   return buffer;
+}
+
+void tidyUp(const cuda::CudaDevice &gpu, const std::function<void()> &action) {
+  const cuda::Driver &driver = cuda::getDriver();
+  if (driver.pushContext(gpu.getContext()) != 0)
+    return;
+  action();
+  cuda::Handle popped = nullptr;
+  driver.popContext(&popped);
 }
 
 } // namespace tilec::ranks

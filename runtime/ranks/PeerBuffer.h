@@ -25,6 +25,10 @@ std::unique_ptr<PeerBuffer> allocateOnGpu(Mesh &mesh, size_t bytes,
                                           cuda::CudaDevice &gpu,
                                           bool triesMulticast);
 
+/// Calls `action` in the context of `gpu`, unless the driver has shut down.
+/// This is for cleaning up, where a kernel that failed is not ours to report.
+void tidyUp(const cuda::CudaDevice &gpu, const std::function<void()> &action);
+
 /// The least multiple of `grain` that holds `bytes`, and one grain at least.
 inline size_t roundUp(size_t bytes, size_t grain) {
   return bytes ? (bytes + grain - 1) / grain * grain : grain;

@@ -136,16 +136,10 @@ void Rank::release(uint64_t address) {
   awaitGpu();
 }
 
-/// Unmapping does not wait for kernels. One that failed is not ours to report.
+/// Unmapping does not wait for kernels.
 void Rank::awaitGpu() const {
-  if (!gpu)
-    return;
-  const cuda::Driver &driver = cuda::getDriver();
-  if (driver.pushContext(gpu->getContext()) != 0)
-    return;
-  driver.synchronizeContext();
-  cuda::Handle popped = nullptr;
-  driver.popContext(&popped);
+  if (gpu)
+    tidyUp(*gpu, cuda::getDriver().synchronizeContext);
 }
 
 uint64_t Rank::locate(const Signature &signature, int parameter,

@@ -153,6 +153,8 @@ class Checks:
             ranks.call(self.own.rotate, x[:, 1:] if self.rank == 1 else x[:, :1], flags)
         with pytest.raises(ValueError, match="'x' must lie in a buffer that these ranks allocated"):
             ranks.call(self.own.rotate, x.clone() if self.rank == 1 else x, flags)
+        with pytest.raises((TypeError, ValueError), match="'x' must be an array"):
+            ranks.call(self.own.rotate, [] if self.rank == 1 else x, flags)
 
     def check_freeing(self):
         def count_buffers():

@@ -1,5 +1,6 @@
 /* The C interface, from C. */
 
+#include "tilec/ranks.h"
 #include "tilec/tilec.h"
 
 #include <string.h>
@@ -21,4 +22,18 @@ int32_t storeFromC(int64_t value) {
     tilecCallKernel(kernel, arguments, 2, NULL);
   tilecDestroyKernel(kernel);
   return result;
+}
+
+/* Returns the pitch of a lone rank's buffer of one byte, or 0. */
+size_t allocateFromC(void) {
+  TilecRanksOptions options = {.size = sizeof options, .device = {kDLCPU, 0}, .world = 1};
+  TilecRanks *ranks = NULL;
+  TilecRankHandle handle;
+  void *data = NULL;
+  size_t pitch = 0;
+  if (tilecCreateRanks(&options, &ranks, &handle) == TILEC_OK &&
+      tilecConnectRanks(ranks, &handle, 1) == TILEC_OK)
+    tilecAllocatePeers(ranks, 1, &data, &pitch);
+  tilecDestroyRanks(ranks);
+  return pitch;
 }

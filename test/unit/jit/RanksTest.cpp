@@ -18,6 +18,8 @@
 #include <thread>
 #include <unistd.h>
 
+extern "C" size_t allocateFromC();
+
 namespace {
 
 using namespace tilec;
@@ -188,6 +190,8 @@ TEST_F(Ranked, RunAKernelOnTheCpu) {
     for (int i = 0; i < 4; ++i)
       EXPECT_EQ(view(0, 4, 64).at(rank, i), 10U + i / 2);
 }
+
+TEST_F(Ranked, WorkFromC) { EXPECT_EQ(allocateFromC(), size_t(getpagesize())); }
 
 TEST_F(Ranked, SeeEachOthersCopiesWhichStartAsZeros) {
   join({kFirstGpu, kSecondGpu});
