@@ -123,6 +123,7 @@ def list_cases(ranks: Ranks, is_tiny: bool) -> Iterator[Case]:
         yield Case(
             f"matmul_reduce_scatter/{size}", shapes, ranks.matmul_reduce_scatter, lambda a, b: reduce_scatter(a @ b)
         )
+        shapes = [(size, part), (part, size)]
         yield Case(f"matmul_all_reduce/{size}", shapes, ranks.matmul_all_reduce, lambda a, b: all_reduce(a @ b))
     yield make_dispatch(ranks, 2, 4, 64) if is_tiny else make_dispatch(ranks, 8, 1024 // world, 4096)
     for length in [16 * world] if is_tiny else [8192, 32768]:

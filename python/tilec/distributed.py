@@ -2,7 +2,7 @@
 
 import math
 import socket
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from typing import Any, NoReturn
@@ -13,6 +13,7 @@ from torch import Tensor
 
 from tilec import _native, _peers
 from tilec._kernel import Kernel
+from tilec._nodes import Column
 from tilec._standard import standard
 
 __all__ = ["Ranks"]
@@ -35,6 +36,13 @@ def _describe(dtype: torch.dtype, shape: Sequence[int]) -> str:
 @lru_cache(maxsize=4096)
 def _describe_call(name: str, *tensors: tuple[torch.dtype, torch.Size]) -> str:
     return f"{name}({', '.join(_describe(*tensor) for tensor in tensors)})"
+
+
+def _refuse(meet: Callable[[str], None], error: Exception) -> NoReturn:
+    """Takes this rank's turn, so that the others hear of `error` and all stay in step."""
+    with suppress(ValueError):
+        meet(f"nothing, and fails with: {error}")
+    raise error
 
 
 class Ranks:
@@ -67,13 +75,13 @@ class Ranks:
         if len({len(names) for names in nodes.values()}) > 1:
             raise ValueError(f"error: every node needs the same count of ranks, but they have {nodes}")
         self.rank, self.world = nodes[own].index(name), len(nodes[own])
-        column = [names[self.rank] for names in nodes.values()]
-        self._across = dist.new_group(column, use_local_synchronization=True) if len(nodes) > 1 else None
 
         gpu = self.device.index if self.device.type == "cuda" else -1
         self._native = _native.Ranks(gpu, self.rank, self.world, timeout, f"rank {name}", multicast)
         handles = dict(gather((name, self._native.handle)))
         self._native.connect(b"".join(handles[other] for other in nodes[own]))
+        column = [names[self.rank] for names in nodes.values()]
+        self._column = Column(column, timeout) if len(nodes) > 1 else None
         self._borrow = _peers.Workspace(self._native, self.rank).borrow
         self._flags = self.peers((2, _CHANNELS), torch.uint32)
 
@@ -100,16 +108,10 @@ class Ranks:
 
     def all_reduce(self, x: Tensor) -> Tensor:
         """The sum of every rank's `x`, in all nodes."""
+        if self._column is not None:
+            return self._reduce_in_two_levels(x, self._column)
         self._agree("all_reduce", x)
         count = x.numel()
-        if self._across is not None:
-            shape = (self.world, -(-count // self.world))
-            (rows, own), parts = self._borrow(x.dtype, shape, shape)
-            total = own.view(-1)[:count].view(x.shape).copy_(x)
-            part = self._run("reduce_scatter", own, parts=parts.peers)
-            dist.all_reduce(part, group=self._across)
-            self._run("all_gather", part, rows)
-            return total.clone()
         if self.world <= 2 or self.world * count * x.itemsize <= _ONE_SHOT_BYTES:
             [parts] = self._borrow(x.dtype, (self.world, count))
             return self._run("all_reduce_one_shot", x.reshape(-1), parts=parts.peers).view_as(x)
@@ -154,16 +156,26 @@ class Ranks:
         return self._run("matmul_reduce_scatter", a, b, parts=parts.peers)
 
     def matmul_all_reduce(self, a: Tensor, b: Tensor) -> Tensor:
-        """`all_reduce(a @ b)`, for `a` of the shape `[world, M, K]`."""
+        """`all_reduce(a @ b)`, for `a` of the shape `[..., K]`."""
         self._start("matmul_all_reduce", a, b)
-        shape = (*a.shape[:-1], *b.shape[-1:])
+        if a.dim() < 1 or b.dim() != 2:
+            found = f"{_describe(a.dtype, a.shape)} and {_describe(b.dtype, b.shape)}"
+            raise ValueError(f"error: 'matmul_all_reduce' takes the shapes [..., K] and [K, N], but got {found}")
+        *batch, depth = a.shape
+        count, width = math.prod(batch), b.shape[1]
+        rows = a.reshape(count, depth)
+        if count % self.world:
+            rows = torch.nn.functional.pad(rows, (0, 0, 0, -count % self.world))
+        shape = (self.world, len(rows) // self.world, width)
         c, parts = self._borrow(a.dtype, shape, shape)
-        self._run("matmul_all_reduce", a, b, c.peers, parts.peers)
-        return c.own.clone()
+        self._run("matmul_all_reduce", rows.unflatten(0, shape[:2]), b, c.peers, parts.peers)
+        return c.own.flatten(0, 1)[:count].view(*batch, width).clone()
 
     def dispatch_matmul(self, x: Tensor, slots: Tensor, w: Tensor, capacity: int) -> Tensor:
         """Sends token `x[s]` to `slots[s]` of `[world, experts, capacity]`, and multiplies it by its expert."""
         self._start(f"dispatch_matmul[capacity={capacity}]", x, slots, w)
+        if capacity < 0:
+            raise ValueError(f"error: 'capacity' must not be negative, but is {capacity}")
         tokens, senders = self._borrow(x.dtype, x.shape, (*w.shape[:1], capacity), last=torch.int32)
         tokens.own.copy_(x)
         return self._run("dispatch_matmul", tokens.peers, slots, w, senders=senders.peers)
@@ -171,7 +183,7 @@ class Ranks:
     def ring_attention(self, q: Tensor, k: Tensor, v: Tensor, *, causal: bool = False) -> Tensor:
         """Attention on `[heads, positions, features]`, where the ranks hold the positions in order."""
         self._start(f"ring_attention[causal={causal}]", q, k, v)
-        keys, values = self._borrow(q.dtype, k.shape, v.shape)
+        keys, values = self._borrow(k.dtype, k.shape, v.shape, last=v.dtype)
         keys.own.copy_(k)
         values.own.copy_(v)
         return self._run("ring_attention", q, keys.peers, values.peers, causal=causal)
@@ -188,27 +200,39 @@ class Ranks:
         self._run("ulysses_attention", q, k, v, o.peers, traded.peers, arrived.peers, causal=causal)
         return o.own.clone()
 
-    def _agree(self, name: str, *tensors: Tensor) -> None:
-        """Comes before any copy, and sees the shapes that a kernel gets flattened."""
+    def _reduce_in_two_levels(self, x: Tensor, column: Column) -> Tensor:
+        try:
+            intent = self._agree("all_reduce", x)
+        except (TypeError, ValueError) as error:
+            _refuse(column.meet, error)
+        column.meet(intent)
+        shape = (self.world, -(-x.numel() // self.world))
+        (rows, own), parts = self._borrow(x.dtype, shape, shape)
+        total = own.view(-1)[: x.numel()].view_as(x).copy_(x)
+        part = self._run("reduce_scatter", own, parts=parts.peers)
+        dist.all_reduce(part, group=column.group)
+        self._run("all_gather", part, rows)
+        return total.clone()
+
+    def _agree(self, name: str, *tensors: Tensor) -> str:
+        """Comes before any copy, and sees the shapes that a kernel gets flattened. Gives what all agreed on."""
+        meet = self._native.meet
         for tensor in tensors:
             if not isinstance(tensor, Tensor):
-                self._refuse(TypeError(f"error: '{name}' takes tensors, but got one of type {type(tensor).__name__}"))
+                _refuse(meet, TypeError(f"error: '{name}' takes tensors, but got one of type {type(tensor).__name__}"))
             if tensor.device != self.device:
-                self._refuse(
-                    ValueError(f"error: '{name}' got a tensor on {tensor.device}, but this rank has {self.device}")
+                _refuse(
+                    meet,
+                    ValueError(f"error: '{name}' got a tensor on {tensor.device}, but this rank has {self.device}"),
                 )
             if tensor.requires_grad and torch.is_grad_enabled():
-                self._refuse(ValueError(f"error: '{name}' has no gradient; detach its tensors"))
-        self._native.meet(_describe_call(name, *[(tensor.dtype, tensor.shape) for tensor in tensors]))
-
-    def _refuse(self, error: Exception) -> NoReturn:
-        """Takes this rank's turn, so that the others hear of `error` and all stay in step."""
-        with suppress(ValueError):
-            self._native.meet(f"nothing, and fails with: {error}")
-        raise error
+                _refuse(meet, ValueError(f"error: '{name}' has no gradient; detach its tensors"))
+        intent = _describe_call(name, *[(tensor.dtype, tensor.shape) for tensor in tensors])
+        meet(intent)
+        return intent
 
     def _start(self, name: str, *tensors: Tensor) -> None:
-        if self._across is not None:
+        if self._column is not None:
             raise ValueError(f"error: '{name}' works within one node; make a group for each")
         self._agree(name, *tensors)
 

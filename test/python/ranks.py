@@ -76,7 +76,7 @@ class Checks:
         total = self.total(a.float() @ b.float())
         yield ranks.all_gather_matmul, [a[0], b], self.gather(a[0]) @ b.float()
         yield ranks.matmul_reduce_scatter, [a, b], total[self.rank]
-        yield ranks.matmul_all_reduce, [a, b], total
+        yield ranks.matmul_all_reduce, [a[1:, 1:], b], total[1:, 1:]
 
         share = rows // 8
         tokens, experts = self.numbers(world * 2 * share, 64), self.numbers(2, 64, 72)
@@ -181,6 +181,18 @@ class Checks:
         self.expect(nodes.all_reduce, nodes.all_reduce(x.to(self.device)), self.total(x))
         with pytest.raises(ValueError, match="'all_gather' works within one node"):
             nodes.all_gather(x)
+        x = x.to(self.device)
+        with pytest.raises(ValueError, match=r"rank \d calls all_reduce\(float16\[\d, 11\]\), but rank \d calls all_"):
+            nodes.all_reduce(x[self.rank % 2 :])
+        with pytest.raises(ValueError, match="'all_reduce' has no gradient"):
+            nodes.all_reduce(x.clone().requires_grad_(self.rank == 1))
+        self.expect(nodes.all_reduce, nodes.all_reduce(x), self.total(x.cpu()))
+
+        impatient = Ranks(self.device, node=f"node {self.rank % 2}", timeout=2)
+        if self.rank % 2 == 0:
+            with pytest.raises(tilec.Error, match=f"rank {self.rank + 1} or another in its node .* did not come"):
+                impatient.all_reduce(x)
+        dist.barrier()
 
     def check_disagreement(self):
         is_odd = self.rank == 1
@@ -189,6 +201,9 @@ class Checks:
             self.ranks.all_reduce(x)
         with pytest.raises(ValueError, match="'all_reduce' has no gradient"):
             self.ranks.all_reduce(x.requires_grad_(is_odd))
+        q = torch.ones(1, 16, 64, device=self.device).half()
+        with pytest.raises(TypeError, match="'v' holds f32, but T is f16"):
+            self.ranks.ring_attention(q, q, q.float())
         self.check_in_a_row(list(self.draw_collectives(3)), 1)
 
     def check_absence(self, how):

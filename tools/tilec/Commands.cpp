@@ -171,7 +171,7 @@ void run(const Options &options) {
 
   session.withWorkload(kernel, [&](Workload &workload) {
     // Ranks that share one GPU have no multicast.
-    if (!options.noMulticast && kind != "cuda" && !session.isCompiled())
+    if (!options.noMulticast && kind != "cuda")
       workload.useMulticast();
     workload.fill(options.seed);
     for (const Binding &save : saves)

@@ -93,7 +93,9 @@ void addVariants(const Session &session, const Workload &workload,
 CompiledKernel compileAhead(const Session &session, Workload &workload) {
   CompiledKernel kernel{workload.getKernel(), {}};
   addVariants(session, workload, kernel);
-  if (!session.getOptions().noMulticast && workload.useMulticast())
+  // Emitted C has no way to take multicast addresses.
+  const Options &options = session.getOptions();
+  if (!options.noMulticast && options.emit != "c" && workload.useMulticast())
     addVariants(session, workload, kernel);
   makeConstantsDefault(kernel);
   return kernel;

@@ -1,5 +1,6 @@
 #include "tools/tilec/Workload.h"
 
+#include "compiler/frontend/Habits.h"
 #include "runtime/Numbers.h"
 #include "runtime/RankArguments.h"
 #include "runtime/sim/Simulator.h"
@@ -64,6 +65,13 @@ void Workload::fail(int parameter, const std::string &why) const {
 void Workload::add(const Binding &binding) {
   int parameter = getKernel().find(binding.name);
   ArgumentValue value = parseValue(binding.value);
+  if (parameter >= 0 &&
+      getKernel().parameters[parameter].kind == Parameter::Kind::Type)
+    if (std::optional<ElementType> meant =
+            frontend::findForeignType(binding.value);
+        meant && std::holds_alternative<std::string_view>(value))
+      fail(parameter,
+           "the type is spelled " + std::string(getInfo(*meant).name));
   if (parameter < 0 || !getKernel().parameters[parameter].isTensor() ||
       !std::holds_alternative<std::string_view>(value)) {
     values.push_back({binding.name, value});

@@ -216,12 +216,29 @@ TEST_F(Ranked, FreeABufferOnceTheGpuIsIdleEvenAfterTheyAreDropped) {
   EXPECT_EQ(view(1, 1).at(0, 0), 7U);
 }
 
-TEST_F(Ranked, MapAMulticastAddressEach) {
+TEST_F(Ranked, PassTheMulticastAddressOfEachPeers) {
   join({kFirstGpu, kSecondGpu});
   allocate();
   EXPECT_EQ(sharing.bindings, 2);
-  ASSERT_EQ(listMulticastAddresses().size(), 2U);
   expectAll("no error", [&](int rank) { spread(rank); });
+  // Only the first GPU has the instructions.
+  EXPECT_EQ(std::ranges::count_if(
+                listMulticastAddresses(),
+                [&](uint64_t flags) {
+                  return hasPassed(0, flags) &&
+                         hasPassed(0, flags + 64 * sizeof(uint32_t));
+                }),
+            1);
+}
+
+TEST_F(Ranked, GiveAStoredKernelItsWatchAndTimeout) {
+  kernel = Kernel::load(RANKS_FIXTURE);
+  join({kFirstGpu, kFirstGpu}, {.timeout = 70});
+  allocate();
+  expectAll("no error", [&](int rank) { spread(rank); });
+  EXPECT_TRUE(hasPassed(0, 71'000'000'000));
+  for (int rank : {0, 1})
+    EXPECT_TRUE(hasPassed(0, std::bit_cast<uint64_t>(sharing.pinned.at(rank))));
 }
 
 TEST_F(Ranked, DoWithoutMulticastIfAnyStepFailsOnAnyRank) {
