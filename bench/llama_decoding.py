@@ -100,6 +100,7 @@ def main() -> None:
     if not torch.cuda.is_available():
         parser.error("this needs a GPU")
 
+    torch.set_grad_enabled(False)
     fields = DIMENSIONS | {"num_hidden_layers": args.layers}
     config = parse_config(fields | {"model_type": "llama"})
     prompt = torch.randint(config.vocabulary, [args.prompt], generator=torch.Generator().manual_seed(0)).tolist()
@@ -140,5 +141,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with torch.no_grad():
-        main()
+    main()

@@ -20,37 +20,29 @@ kernels = tilec.load(Path(__file__).with_name("kernels.tile"))
 attention = tilec.compile("from std.attention_decode import attention_decode").attention_decode
 
 
-@dataclass
-class Plan:
-    """How the projections of `tokens` tokens are tiled. The fewer they are, the more the contraction is folded."""
-
-    tokens: int
-    columns: int
-    folds: int
-
-
-def choose_plan(config: Config, tokens: int) -> Plan:
-    columns, folds = (16, 4) if tokens <= 8 else (32, 2) if tokens <= 64 else (64, 1) if tokens <= 256 else (128, 1)
-    return Plan(min(2 ** (tokens - 1).bit_length(), 128), math.gcd(columns, config.width, config.head_width), folds)
-
-
 class Matrix:
     """The weights of a projection, in one of the `FORMATS`."""
 
-    def __init__(self, weight: torch.Tensor, form: str) -> None:
+    def __init__(self, weight: torch.Tensor, form: str, config: Config) -> None:
         self.form, self.values, self.scale = form, weight, None
         if form != "bf16":
             self.values, self.scale = ops.quantize(weight) if form == "fp8" else ops.quantize_int4(weight)
+        self.widest = math.gcd(config.width, config.head_width)  # Tiles must divide the residual and a head.
 
-    def times(self, a: torch.Tensor, plan: Plan) -> dict[str, Any]:
+    def times(self, a: torch.Tensor) -> dict[str, Any]:
         """The arguments for projecting `a`, with the operands folded as product.tile explains. Nothing is copied."""
-        blocks, rest = divmod(a.shape[1], 512 if self.form == "int4" else 16)
-        folds = 1 if rest else math.gcd(blocks, plan.folds)
+        tokens, depth = a.shape
+        columns, folds = (32, 4) if tokens <= 4 else (32, 2) if tokens <= 32 else (64, 1) if tokens <= 128 else (128, 1)
+        if folds == 4 and self.form == "bf16":
+            columns = 16  # With nothing to unpack, half the warps keep up, and smaller tiles share out more evenly.
+        blocks, rest = divmod(depth, 512 if self.form == "int4" else 16)
+        folds = 1 if rest else math.gcd(blocks, folds)
         a, w = (each.unflatten(1, (folds, -1)).transpose(0, 1) for each in (a, self.values))
         scale = self.scale
         if scale is not None:
             scale = scale.unflatten(0, (folds, -1)) if self.form == "int4" else scale.T.expand(folds, 1, -1)
-        return {"a": a, "w": w, "scale": scale, "BM": max(plan.tokens, 8 // folds), "BN": plan.columns}
+        rows = min(max(2 ** (tokens - 1).bit_length(), 8 // folds), 128)
+        return {"a": a, "w": w, "scale": scale, "BM": rows, "BN": math.gcd(columns, self.widest)}
 
 
 @dataclass
@@ -85,11 +77,11 @@ class Llama:
             heads = {"q": c.heads, "k": c.key_heads, "v": c.key_heads}
             qkv = torch.cat([get(f"{at}.self_attn.{k}_proj", n * c.head_width, c.width) for k, n in heads.items()])
             return Layer(
-                Matrix(pair(*qkv.view(-1, 2, c.head_width // 2, c.width).unbind(1)), form),
-                Matrix(get(f"{at}.self_attn.o_proj", c.width, c.heads * c.head_width), form),
+                Matrix(pair(*qkv.view(-1, 2, c.head_width // 2, c.width).unbind(1)), form, c),
+                Matrix(get(f"{at}.self_attn.o_proj", c.width, c.heads * c.head_width), form, c),
                 get(f"{at}.post_attention_layernorm", c.width),
-                Matrix(pair(*(get(f"{at}.mlp.{name}_proj", c.mlp_width, c.width) for name in ("gate", "up"))), form),
-                Matrix(get(f"{at}.mlp.down_proj", c.width, c.mlp_width), form),
+                Matrix(pair(*(get(f"{at}.mlp.{name}_proj", c.mlp_width, c.width) for name in ("gate", "up"))), form, c),
+                Matrix(get(f"{at}.mlp.down_proj", c.width, c.mlp_width), form, c),
                 get(f"model.layers.{i + 1}.input_layernorm" if i + 1 < c.layers else "model.norm", c.width),
             )
 
@@ -97,7 +89,7 @@ class Llama:
         self.first_gain = get("model.layers.0.input_layernorm", c.width)
         self.frequencies = torch.tensor(c.frequencies, device=device)
         self.layers = [get_layer(i) for i in range(c.layers)]
-        self.head = Matrix(self.table if c.tied else get("lm_head", c.vocabulary, c.width), form)
+        self.head = Matrix(self.table if c.tied else get("lm_head", c.vocabulary, c.width), form, c)
 
 
 class Batch:
@@ -143,40 +135,30 @@ class Batch:
         """Takes the last `count` tokens of `which` sequences through the layers. Returns what the last norm needs."""
         model, c = self.model, self.model.config
         tokens, pages = self.tokens[which], self.pages[which]
-        plan = choose_plan(c, len(tokens) * count)
         keys = {"k_lengths": lengths, "pages": pages, "page": PAGE, "causal": True, "at_end": True, "window": c.window}
 
         def by_head(rows: torch.Tensor) -> torch.Tensor:
             return rows.unflatten(0, (-1, count)).transpose(1, 2)
 
         h, x, squares, turns, places = kernels.embed(
-            tokens,
-            lengths,
-            pages,
-            model.table,
-            model.first_gain,
-            model.frequencies,
-            S=count,
-            BN=plan.columns,
-            page=PAGE,
+            tokens, lengths, pages, model.table, model.first_gain, model.frequencies, S=count, page=PAGE
         )
         for layer, cache in zip(model.layers, self.cache, strict=True):
             q = kernels.project_qkv(
-                **layer.qkv.times(x, plan), squares=squares, eps=c.eps, turns=turns, places=places, cache=cache
+                **layer.qkv.times(x), squares=squares, eps=c.eps, turns=turns, places=places, cache=cache
             )
             y = torch.empty_like(q)
             attention(by_head(q), *cache, by_head(y), **keys, BM=16 if count <= 16 else 128)
-            x, squares = kernels.project_add(**layer.out.times(y.flatten(1), plan), gain=layer.mlp_gain, h=h)
-            y = kernels.project_swiglu(**layer.gate_up.times(x, plan), squares=squares, eps=c.eps)
-            x, squares = kernels.project_add(**layer.down.times(y, plan), gain=layer.next_gain, h=h)
+            x, squares = kernels.project_add(**layer.out.times(y.flatten(1)), gain=layer.mlp_gain, h=h)
+            y = kernels.project_swiglu(**layer.gate_up.times(x), squares=squares, eps=c.eps)
+            x, squares = kernels.project_add(**layer.down.times(y), gain=layer.next_gain, h=h)
         return x, squares
 
     def step(self) -> None:
         """Appends a token to each sequence."""
-        c = self.model.config
+        model = self.model
         x, squares = self.forward(slice(None), self.lengths, 1)
-        operands = self.model.head.times(x, choose_plan(c, len(x)))
-        kernels.project_logits(**operands, squares=squares, eps=c.eps, logits=self.logits)
+        kernels.project_logits(**model.head.times(x), squares=squares, eps=model.config.eps, logits=self.logits)
         kernels.sample(self.logits, self.tokens, self.lengths, self.newest, self.temperature, self.seed)
 
     def __iter__(self) -> Iterator[list[int]]:

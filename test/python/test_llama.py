@@ -111,9 +111,12 @@ def test_sequences_cross_pages_and_chunks(tiny, device, monkeypatch):
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("form", llama.FORMATS)
-@pytest.mark.parametrize("lengths", [[700, 200, 60, 30], [2] * 9, [1] * 70])
-def test_every_plan(tmp_path, form, lengths):
-    reference = save(tmp_path, hidden_size=2048, intermediate_size=2048, num_attention_heads=16, num_hidden_layers=1)
+@pytest.mark.parametrize(
+    ("width", "heads", "lengths"), [(2048, 16, [300, 100, 30]), (2048, 16, [1] * 40), (576, 9, [200])]
+)
+def test_every_tiling(tmp_path, form, width, heads, lengths):
+    fields = {"hidden_size": width, "num_attention_heads": heads, "num_key_value_heads": 1}
+    reference = save(tmp_path, intermediate_size=2048, num_hidden_layers=1, **fields)
     check_steps(load(tmp_path, form, "cuda"), reference, lengths)
 
 
