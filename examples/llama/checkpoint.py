@@ -56,6 +56,8 @@ def rotary_frequencies(rope: dict[str, Any], head_width: int) -> tuple[float, ..
     kind = rope.get("rope_type", rope.get("type", "default"))
     if kind not in ("default", "linear", "llama3"):
         raise ValueError(f"its rope type is {kind!r}, and not 'default', 'linear' or 'llama3'")
+    if rope.get("partial_rotary_factor", 1) != 1:
+        raise ValueError("it sets 'partial_rotary_factor'")
 
     def scale(frequency: float) -> float:
         kept = float(kind == "default")
@@ -99,7 +101,7 @@ def parse_config(fields: dict[str, Any]) -> Config:
         eps=float(fields.get("rms_norm_eps", 1e-6)),
         frequencies=rotary_frequencies({"rope_theta": fields.get("rope_theta", 1e4), **rope}, head_width),
         tied=bool(fields.get("tie_word_embeddings")),
-        window=int(fields.get("sliding_window") or 0) if fields["model_type"] == "mistral" else 0,
+        window=int(fields.get("sliding_window", 4096) or 0) if fields["model_type"] == "mistral" else 0,
     )
 
 
@@ -109,21 +111,23 @@ def read_config(folder: Path) -> Config:
         return parse_config(read_json(path))
     except KeyError as error:
         raise CheckpointError(f"{path} has no {error}") from error
-    except (ArithmeticError, TypeError, ValueError) as error:
+    except (ArithmeticError, AttributeError, TypeError, ValueError) as error:
         raise CheckpointError(f"cannot run the model of {path}: {error}") from error
 
 
 def read_stop_tokens(folder: Path) -> set[int]:
     paths = [path for path in (folder / "config.json", folder / "generation_config.json") if path.exists()]
-    found = [read_json(path).get("eos_token_id") or [] for path in paths]
-    return {token for each in found for token in (each if isinstance(each, list) else [each])}
+    found = [read_json(path).get("eos_token_id") for path in paths]
+    return {token for each in found for token in (each if isinstance(each, list) else [each]) if token is not None}
 
 
 def open_weights(folder: Path) -> Reader:
     index = folder / "model.safetensors.index.json"
-    shards = set(read_json(index).get("weight_map", {}).values()) if index.exists() else {"model.safetensors"}
+    places = read_json(index).get("weight_map") if index.exists() else {"": "model.safetensors"}
+    if not isinstance(places, dict):
+        raise CheckpointError(f"{index} has no 'weight_map'")
     files: dict[str, Any] = {}
-    for shard in shards:
+    for shard in set(map(str, places.values())):
         try:
             file = safe_open(folder / shard, "pt")
         except (OSError, SafetensorError) as error:

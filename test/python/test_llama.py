@@ -176,6 +176,7 @@ def test_the_program_writes_what_transformers_does_and_stops(tiny, capsys):
         ({"quantization_config": {"bits": 4}}, "it sets 'quantization_config'"),
         ({"rope_scaling": {"type": "yarn"}}, "its rope type is 'yarn'"),
         ({"rope_scaling": {"type": "linear"}}, "config.json has no 'factor'"),
+        ({"rope_scaling": {"partial_rotary_factor": 0.5}}, "it sets 'partial_rotary_factor'"),
         ({"hidden_size": 72}, "its 'hidden_size' is 72, and not a positive multiple of 16"),
         ({"vocab_size": None}, "its 'vocab_size' is None"),
         ({"num_key_value_heads": 3}, "must be a multiple of its key heads"),
@@ -211,6 +212,18 @@ def test_a_missing_or_damaged_file(tiny, tmp_path, name, is_cut):
 def test_bad_arguments(tiny, words, message):
     with pytest.raises(SystemExit, match=message):
         generate.main([str(tiny[0]), *words])
+
+
+def test_both_files_give_stop_tokens_and_zero_is_one(tmp_path):
+    (tmp_path / "config.json").write_text('{"eos_token_id": 0}')
+    (tmp_path / "generation_config.json").write_text('{"eos_token_id": [5, 6]}')
+    assert checkpoint.read_stop_tokens(tmp_path) == {0, 5, 6}
+
+
+def test_an_index_with_no_shards(tmp_path):
+    (tmp_path / "model.safetensors.index.json").write_text("{}")
+    with pytest.raises(checkpoint.CheckpointError, match="has no 'weight_map'"):
+        checkpoint.open_weights(tmp_path)
 
 
 def test_a_token_outside_the_vocabulary(tiny):
