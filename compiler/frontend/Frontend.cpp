@@ -84,6 +84,21 @@ struct Attempt {
 
 } // namespace
 
+/// An `Out` that is only read or updated gives what its memory happened to
+/// hold.
+static void remarkIfNeverStored(Value tensor, StringRef name) {
+  auto needsContents = [](Operation *user) {
+    auto atomic = dyn_cast<tile::AtomicOp>(user);
+    return atomic ? atomic.getKind() != tile::AtomicKind::Exchange
+                  : isa<tile::LoadOp, tile::WaitOp>(user);
+  };
+  if (!tensor.use_empty() && llvm::all_of(tensor.getUsers(), needsContents))
+    mlir::emitRemark(tensor.user_begin()->getLoc())
+        << "this needs the contents of '" << name
+        << "', which are unspecified, since nothing stores to that 'Out'; "
+           "declare it 'InOut', or store zeros in an earlier grid";
+}
+
 static Attempt attempt(MLIRContext &context, const ModuleSet &modules,
                        StringRef name, const Specialization &specialization,
                        bool isPartial) {
@@ -137,6 +152,10 @@ static Attempt attempt(MLIRContext &context, const ModuleSet &modules,
   if (specialization.mayOverlap)
     function->setAttr(tile::kMayOverlapAttr, builder.getUnitAttr());
   removeDeadValues(body);
+  for (auto [i, argument] : llvm::enumerate(names))
+    if (kernel->signature->parameters[kernel->signature->find(argument)].kind ==
+        Parameter::Kind::Out)
+      remarkIfNeverStored(body.getArgument(i), argument);
   return result;
 }
 
