@@ -23,6 +23,7 @@ namespace tilec {
 
 /// Keeps the choice linear in the size of the program.
 constexpr size_t kMaxSlicesTried = 8;
+constexpr int64_t kMaxStack = 8;
 
 static bool isTile(Value value) {
   return isa<RankedTensorType>(value.getType());
@@ -370,8 +371,32 @@ static std::optional<Layout> getBlockedWithin(const Slice &slice,
       Layout::getBlocked(shape, vectors.axis, vectors.width, warps));
 }
 
+/// Whether `op` folds a tile's first axis, or stores one slice all along it.
+static bool treatsAsStack(Operation *op) {
+  if (auto reduce = dyn_cast<tile::ReduceOp>(op))
+    return reduce.getAxis() == 0;
+  auto store = dyn_cast<tile::StoreOp>(op);
+  auto broadcast = store ? store.getTile().getDefiningOp<tile::BroadcastOp>() : nullptr;
+  return broadcast && !llvm::is_contained(broadcast.getAxes(), 0);
+}
+
+/// For a stack of a few slices that each fill the threads, such as the copies of
+/// all ranks: the layout in which a thread has its elements of every slice.
+static std::optional<Layout> getStacked(const Group &group, Contiguity vectors, int64_t warps) {
+  Position slice(group.shape);
+  int64_t height = std::exchange(slice.front(), 1);
+  if (vectors.axis == 0 || height > kMaxStack ||
+      llvm::product_of(slice) < warps * kWarpLanes * vectors.width ||
+      llvm::none_of(group.ops, treatsAsStack))
+    return std::nullopt;
+  return Layout::getBlocked(slice, vectors.axis, vectors.width, warps)
+      .withAxis(0, {Digit::reg(height)});
+}
+
 Layout Chooser::getPreferred(const Group &group) const {
   Contiguity vectors = group.getPreferredVectors();
+  if (std::optional<Layout> stacked = getStacked(group, vectors, warps))
+    return *stacked;
   Layout best =
       Layout::getBlocked(group.shape, vectors.axis, vectors.width, warps);
   int64_t registers = std::max<int64_t>(best.count(Unit::Register), 8);
