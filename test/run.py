@@ -38,6 +38,9 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
     yield "mutation", script("mutation")
     for options in ("--device cpu", "--device sim", "--device sim --target sm_80"):
         yield f"conformance {options}", script("conformance", *options.split())
+    for device in ("cpu", "sim"):
+        options = f"--device {device} --only ^ranks/ --no-multicast"
+        yield f"conformance {options}", script("conformance", *options.split())
     yield (
         "conformance with clusters",
         script("conformance", "--device=sim", "--schedule=cluster=2", "--only", CLUSTERED),

@@ -167,8 +167,8 @@ class Ranks:
         if count % self.world:
             rows = torch.nn.functional.pad(rows, (0, 0, 0, -count % self.world))
         shape = (self.world, len(rows) // self.world, width)
-        c, parts = self._borrow(a.dtype, shape, shape)
-        self._run("matmul_all_reduce", rows.unflatten(0, shape[:2]), b, c.peers, parts.peers)
+        c, arrived = self._borrow(a.dtype, shape, shape[1:2], last=torch.uint32)
+        self._run("matmul_all_reduce", rows.unflatten(0, shape[:2]), b, c.peers, arrived.peers)
         return c.own.flatten(0, 1)[:count].view(*batch, width).clone()
 
     def dispatch_matmul(self, x: Tensor, slots: Tensor, w: Tensor, capacity: int) -> Tensor:

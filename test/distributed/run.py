@@ -59,8 +59,8 @@ KERNELS = {
         "N=8192", "collective", lambda w: 2 * (w - 1) * 8192 // w, lambda w: (w + 1) * 8192 // w
     ),
     "all_gather_matmul": Kernel(MATMUL, "multiply_as_fetched", lambda w: (w - 1) * TILE),
-    "matmul_reduce_scatter": Kernel(MATMUL, "scatter_products", lambda w: (w - 1) * TILE),
-    "matmul_all_reduce": Kernel(MATMUL, "", lambda w: 2 * (w - 1) * TILE, lambda w: (2 * w - 1) * TILE),
+    "matmul_reduce_scatter": Kernel(MATMUL, "", lambda w: (w - 1) * TILE),
+    "matmul_all_reduce": Kernel(MATMUL, "", lambda w: 2 * (w - 1) * TILE, lambda w: (w + 1) * TILE),
     "dispatch_matmul": Kernel(
         "slots={slots} E=1 N=64 K=1024 C={w} BM=64 BN=64 BK=64", "multiply_as_fetched", lambda w: (w - 1) * 1024
     ),

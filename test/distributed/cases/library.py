@@ -42,7 +42,8 @@ def list_calls(w):
     total = (a @ b[:, None]).sum(0)
     given = {"a": a, "b": b, "parts": room(w, w, 20, 72)}
     yield "matmul_reduce_scatter", given, TILES, {"c": total}
-    yield "matmul_all_reduce", given | {"c": room(w, w, 20, 72)}, TILES, {"c": np.stack([total] * w)}
+    given, arrived = {"a": a, "b": b, "c": room(w, w, 20, 72)}, np.full((w, 20), 99, np.uint32)
+    yield "matmul_all_reduce", given, TILES | {"arrived": arrived}, {"c": np.stack([total] * w)}
 
     tokens, experts = numbers(w, 9, 40), numbers(w, 2, 40, 24)
     slots = np.random.default_rng(w).permutation(np.arange(-2, w * 2 * 6))[: w * 9].reshape(w, 9).astype(np.int32)
