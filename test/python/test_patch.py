@@ -365,6 +365,15 @@ def test_other_peoples_changes_stay(monkeypatch):
     assert (model.loss_function, model.config._attn_implementation) == (loss, "flex_attention")
 
 
+def test_function_that_the_hub_wraps(monkeypatch):
+    func = apply_rotary_pos_emb
+    wrapper = type("Func", (nn.Module,), {"forward": lambda self, *args: func(*args)})()
+    model = build()
+    monkeypatch.setattr(transformers.models.llama.modeling_llama, "apply_rotary_pos_emb", wrapper)
+    before = type(model.model.layers[0].self_attn)
+    assert type(tilec.patch(model).model.layers[0].self_attn) is not before
+
+
 def describe(model):
     modules = [(type(each), sorted(vars(each))) for each in model.modules()]
     return modules, model.config._attn_implementation, model.loss_function

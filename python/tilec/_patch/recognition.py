@@ -34,10 +34,17 @@ def get_forward(module: nn.Module) -> Any:
     return classes.get_original(type(module)).forward
 
 
+def unwrap_hub_function(function: Any) -> Any:
+    """Where the package `kernels` is installed, a function that it could replace is a module that calls it."""
+    if isinstance(function, nn.Module) and "forward" not in vars(function):
+        return inspect.getclosurevars(type(function).forward).nonlocals.get("func")
+    return function
+
+
 def uses_like_llama(module: nn.Module, *names: str) -> bool:
     """Whether these global names mean to `module` what they mean to Llama."""
     scope = getattr(get_forward(module), "__globals__", {})
-    return all(is_same_code(scope.get(name), getattr(llama, name)) for name in names)
+    return all(is_same_code(*map(unwrap_hub_function, (scope.get(name), getattr(llama, name)))) for name in names)
 
 
 def mentions(function: Any, name: str) -> bool:
