@@ -1,12 +1,16 @@
 #include "compiler/transforms/ItemOrder.h"
 
 #include "dialects/tile/Scope.h"
+#include "runtime/Signature.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 
 namespace tilec {
+
+/// Bounds the time spent on one question.
+constexpr int kMaxDepth = 8;
 
 static bool hasOrder(Operation *op, tile::MemoryOrder order) {
   auto atomic = dyn_cast<tile::AtomicOp>(op);
@@ -60,6 +64,48 @@ static std::pair<Value, uint64_t> splitConstant(Value index) {
   return {index, 0};
 }
 
+/// `value` on the rank `own`, or null if it depends on more than `rank()`.
+static Attribute evaluateOnRank(Value value, Value rank, IntegerAttr own,
+                                int depth = kMaxDepth) {
+  Operation *op = value.getDefiningOp();
+  if (!op || depth == 0 || !isa<arith::ArithDialect>(op->getDialect()) ||
+      op->getNumResults() != 1)
+    return value == rank ? own : nullptr;
+  SmallVector<Attribute> operands;
+  for (Value operand : op->getOperands())
+    if (!operands.emplace_back(evaluateOnRank(operand, rank, own, depth - 1)))
+      return nullptr;
+  // Folding may change an op, and may answer with an operand.
+  OwningOpRef<Operation *> copy = op->clone();
+  SmallVector<OpFoldResult, 1> results;
+  if (failed(copy.get()->fold(operands, results)) || results.empty())
+    return nullptr;
+  auto same = dyn_cast<Value>(results.front());
+  return same ? evaluateOnRank(same, rank, own, depth - 1)
+              : cast<Attribute>(results.front());
+}
+
+/// Whether two accesses to a `Peers` go to different copies, on every rank.
+static bool reachDifferentRanks(tile::AccessOpInterface first,
+                                tile::AccessOpInterface second) {
+  auto memory = dyn_cast<BlockArgument>(first.getMemory());
+  auto kernel = first->getParentOfType<func::FuncOp>();
+  if (!memory || memory.getOwner() != &kernel.front() ||
+      !kernel.getArgAttr(memory.getArgNumber(), tile::kPeersAttr))
+    return false;
+  Value rank = tile::findArgument(first, kRank);
+  std::optional<int64_t> world =
+      getConstantIntValue(first.getExtents().front());
+  return world && llvm::all_of(llvm::seq(*world), [&](int64_t number) {
+           IntegerAttr own = Builder(first).getI64IntegerAttr(number);
+           Attribute one =
+                         evaluateOnRank(first.getOffsets().front(), rank, own),
+                     other =
+                         evaluateOnRank(second.getOffsets().front(), rank, own);
+           return one && other && one != other;
+         });
+}
+
 bool areApart(tile::AccessOpInterface first, tile::AccessOpInterface second) {
   if (first.getMemory() != second.getMemory() || first.isGather() ||
       second.isGather() ||
@@ -71,6 +117,8 @@ bool areApart(tile::AccessOpInterface first, tile::AccessOpInterface second) {
         (dim == 0 && (first->hasAttr(tile::kAllRanksAttr) ||
                       second->hasAttr(tile::kAllRanksAttr))))
       return false;
+    if (dim == 0 && reachDifferentRanks(first, second))
+      return true;
     auto [base, shift] = splitConstant(first.getOffsets()[dim]);
     auto [otherBase, otherShift] = splitConstant(second.getOffsets()[dim]);
     return base == otherBase && shift != otherShift &&
