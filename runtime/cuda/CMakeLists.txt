@@ -1,6 +1,7 @@
 add_library(TileCuda STATIC
   CudaDevice.cpp
   Driver.cpp
+  GraphMemory.cpp
   Timing.cpp)
 target_link_libraries(TileCuda PUBLIC TileRuntime PRIVATE ${CMAKE_DL_LIBS})
 target_compile_options(TileCuda PRIVATE -O2)

@@ -212,6 +212,7 @@ Handle CudaDevice::getPool() {
     driver.check(
         driver.setPoolAttribute(pool, kPoolMayAddDependencies, &allowed),
         "set up a memory pool");
+    graphMemory.emplace(driver, pool);
   });
   return pool;
 }
@@ -222,14 +223,19 @@ uint64_t CudaDevice::allocate(size_t bytes, Stream stream) {
   uint64_t address = 0;
   // Another thread's capture would forbid even a stream-ordered allocation.
   SetUpScope setUp(driver);
+  if (getPool() && graphMemory)
+    if (std::optional<uint64_t> lent = graphMemory->take(bytes, stream))
+      return *lent;
   if (Result result =
-          getPool() ? driver.allocateFromPool(&address, bytes, pool, stream)
-                    : driver.allocate(&address, bytes))
+          pool ? driver.allocateFromPool(&address, bytes, pool, stream)
+               : driver.allocate(&address, bytes))
     driver.fail(result, "allocate " + std::to_string(bytes) + " bytes");
   return address;
 }
 
 void CudaDevice::release(uint64_t address, Stream stream) {
+  if (graphMemory && graphMemory->giveBack(address))
+    return;
   ContextScope scope(driver, context);
   SetUpScope setUp(driver);
   if (!getPool())
@@ -253,7 +259,9 @@ bool CudaDevice::isCapturing(Stream stream) {
   ContextScope scope(driver, context);
   int status = 0;
   // The default stream refuses to say while one that it waits for is captured.
-  return driver.getCaptureStatus(stream, &status) != 0 || status != 0;
+  return driver.getCaptureInfo(stream, &status, nullptr, nullptr, nullptr,
+                               nullptr, nullptr) != 0 ||
+         status != 0;
 }
 
 void CudaDevice::write(uint64_t address, std::span<const std::byte> data) {

@@ -2,7 +2,7 @@
 #define TILEC_RUNTIME_CUDA_CUDADEVICE_H
 
 #include "runtime/Device.h"
-#include "runtime/cuda/Driver.h"
+#include "runtime/cuda/GraphMemory.h"
 
 #include <mutex>
 
@@ -60,6 +60,8 @@ private:
   uint32_t processors = 0;
   std::once_flag poolMade;
   Handle pool = nullptr;
+  /// Comes with the pool.
+  std::optional<GraphMemory> graphMemory;
 };
 
 /// A `CUtensorMapDataType`. Types that it lacks move as unsigned bits.

@@ -31,9 +31,12 @@ inline constexpr int kLaunchClusterShape = 4;
 inline constexpr int kLaunchOverlapsPrevious = 6;
 inline constexpr int kPoolMayAddDependencies = 3;
 inline constexpr int kPoolReleaseThreshold = 4;
+inline constexpr int kCaptureActive = 1;
 inline constexpr int kCaptureRelaxed = 2;
 inline constexpr int kShareAsFile = 1;
 inline constexpr unsigned kHostMemoryMapped = 2;
+inline constexpr unsigned kUserObjectNoDestructorSync = 1;
+inline constexpr unsigned kUserObjectMove = 1;
 inline constexpr unsigned kStreamNonBlocking = 1;
 
 /// A `CUlaunchAttribute`.
@@ -119,7 +122,11 @@ struct MulticastProperties {
   X(copyToDevice, cuMemcpyHtoD_v2, uint64_t, const void *, size_t)             \
   X(copyToHost, cuMemcpyDtoH_v2, void *, uint64_t, size_t)                     \
   X(copyOnDevice, cuMemcpyDtoDAsync_v2, uint64_t, uint64_t, size_t, Handle)    \
-  X(getCaptureStatus, cuStreamIsCapturing, Handle, int *)                      \
+  X(getCaptureInfo, cuStreamGetCaptureInfo_v3, Handle, int *, uint64_t *,      \
+    Handle *, void *, void *, size_t *)                                        \
+  X(createUserObject, cuUserObjectCreate, Handle *, void *, void (*)(void *),  \
+    unsigned, unsigned)                                                        \
+  X(giveToGraph, cuGraphRetainUserObject, Handle, Handle, unsigned, unsigned)  \
   X(createStream, cuStreamCreate, Handle *, unsigned)                          \
   X(destroyStream, cuStreamDestroy_v2, Handle)                                 \
   X(synchronize, cuStreamSynchronize, Handle)                                  \

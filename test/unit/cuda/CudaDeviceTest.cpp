@@ -249,15 +249,25 @@ TEST_F(CudaTest, LeavesTheCurrentContextAsItWas) {
   EXPECT_EQ(getContext(), CudaDevice::get(1).getContext());
 }
 
-TEST_F(CudaTest, LoadsAndRunsDuringACapture) {
+TEST_F(CudaTest, LendsScratchToAGraphWhileItLives) {
   addScratch();
   const cuda::Driver &driver = cuda::getDriver();
   driver.beginCapture(streams, /*global*/ 0);
   run(3, 0, streams);
-  cuda::Handle graph = nullptr;
+  run(2, 0, streams);
+  cuda::Handle graph = nullptr, instance = nullptr;
   driver.endCapture(streams, &graph);
+  driver.instantiateGraph(&instance, graph, 0);
   driver.destroyGraph(graph);
-  EXPECT_EQ(record.launches.size(), 1U);
+  EXPECT_EQ(record.launches.size(), 2U);
+  for (const auto &[call, stream] : record.memoryCalls)
+    EXPECT_TRUE(stream != streams || call.starts_with("fill")) << call;
+
+  run(3);
+  EXPECT_EQ(record.allocations.size(), 1U);
+  driver.destroyGraphInstance(instance);
+  run(3);
+  EXPECT_TRUE(record.allocations.empty());
 }
 
 TEST_F(CudaTest, ServesManyThreads) {

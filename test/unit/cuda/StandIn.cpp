@@ -6,8 +6,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <list>
+#include <memory>
 #include <mutex>
 #include <string_view>
+#include <utility>
 
 using namespace tilec::cuda;
 
@@ -45,6 +47,9 @@ Handle capturing = nullptr;
 bool isCaptureGlobal = false;
 /// A graph is its count of launches, and an event the count when it came.
 size_t captured = 0, launched = 0;
+uint64_t captures = 0;
+/// What each graph and instance keeps alive.
+std::map<Handle, std::vector<std::shared_ptr<void>>> userObjects;
 
 Gpu *getGpu() {
   return contexts.empty() ? nullptr : static_cast<Gpu *>(contexts.back());
@@ -389,22 +394,47 @@ Result cuStreamBeginCapture_v2(Handle stream, int mode) {
   capturing = stream;
   isCaptureGlobal = mode == 0;
   captured = 0;
+  ++captures;
   return 0;
 }
 
-Result cuStreamIsCapturing(Handle stream, int *status) {
+Result cuStreamGetCaptureInfo_v3(Handle stream, int *status, uint64_t *id,
+                                 Handle *graph, void *, void *, size_t *) {
   *status = capturing && stream == capturing;
+  if (id)
+    *id = captures;
+  if (graph)
+    *graph = static_cast<Handle>(&capturing);
+  return 0;
+}
+
+Result cuUserObjectCreate(Handle *object, void *data, void (*destroy)(void *),
+                          unsigned, unsigned) {
+  *object = new std::shared_ptr<void>(data, destroy);
+  return 0;
+}
+
+Result cuGraphRetainUserObject(Handle graph, Handle object, unsigned,
+                               unsigned) {
+  std::unique_ptr<std::shared_ptr<void>> moved(
+      static_cast<std::shared_ptr<void> *>(object));
+  userObjects[graph].push_back(*moved);
   return 0;
 }
 
 Result cuStreamEndCapture(Handle, Handle *graph) {
   capturing = nullptr;
-  return create(graph, captured);
+  create(graph, captured);
+  userObjects[*graph] =
+      std::exchange(userObjects[static_cast<Handle>(&capturing)], {});
+  return 0;
 }
 
 Result cuGraphInstantiateWithFlags(Handle *instance, Handle graph,
                                    unsigned long long) {
-  return create(instance, getValue(graph));
+  create(instance, getValue(graph));
+  userObjects[*instance] = userObjects[graph];
+  return 0;
 }
 
 Result cuGraphLaunch(Handle instance, Handle) {
@@ -426,6 +456,11 @@ Result cuStreamCreate(Handle *stream, unsigned) { return create(stream); }
 Result cuEventCreate(Handle *event, unsigned) { return create(event); }
 Result cuStreamDestroy_v2(Handle stream) { return destroy(stream); }
 Result cuEventDestroy_v2(Handle event) { return destroy(event); }
-Result cuGraphDestroy(Handle graph) { return destroy(graph); }
-Result cuGraphExecDestroy(Handle instance) { return destroy(instance); }
+
+Result cuGraphDestroy(Handle graph) {
+  userObjects.erase(graph);
+  return destroy(graph);
+}
+
+Result cuGraphExecDestroy(Handle instance) { return cuGraphDestroy(instance); }
 }
