@@ -272,6 +272,7 @@ private:
   llvm::EquivalenceClasses<void *> ties;
   llvm::MapVector<void *, Group> groups;
   SmallVector<MmaOp> mmas;
+  SmallVector<CopyOp> copies;
   std::deque<std::pair<Value, Layout>> proposals;
   DenseSet<Value> passed;
 };
@@ -288,6 +289,8 @@ Chooser::Chooser(ProgramOp program, const DenseSet<Operation *> &cheap)
   program.getBody()->walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (cheap.contains(op))
       return;
+    if (auto copy = dyn_cast<CopyOp>(op))
+      return copies.push_back(copy);
     llvm::copy_if(op->getResults(), std::back_inserter(tiles), isTile);
     for (Region &region : op->getRegions())
       if (!region.empty())
@@ -458,6 +461,8 @@ void Chooser::drain() {
 }
 
 void Chooser::chooseAll(DenseMap<void *, Layout> &layouts) {
+  for (CopyOp copy : copies)
+    layouts[copy] = getCopyLayout(copy);
   for (MmaOp mma : mmas)
     settle(getGroup(mma), mma.getPlan().getLayout().getValue());
   drain();
@@ -489,6 +494,21 @@ void Chooser::chooseAll(DenseMap<void *, Layout> &layouts) {
   }
 }
 
+/// A producer's tiles are indices, and its warps cannot exchange them.
+static bool isInProducer(Operation *op) {
+  auto roles = op->getParentOfType<RolesOp>();
+  return roles && op->getNumRegions() == 0 &&
+         roles.getProducer().isAncestor(op->getParentRegion());
+}
+
+Layout getCopyLayout(CopyOp copy) {
+  BufferType buffer = copy.getTile().getType();
+  std::optional<Contiguity> contiguity = getContiguity(copy);
+  return Layout::getBlocked(
+      buffer.getShape(), buffer.getInner(), contiguity ? contiguity->width : 1,
+      copy->getParentOfType<ProgramOp>().getSchedule().getProducerWarps());
+}
+
 LayoutChoice::LayoutChoice(ProgramOp program) {
   program.walk([&](Operation *op) {
     if (op->getNumResults() != 1 || !isTile(op->getResult(0)))
@@ -498,6 +518,7 @@ LayoutChoice::LayoutChoice(ProgramOp program) {
     });
     if (isa<arith::ConstantOp, ub::PoisonOp, tile::BroadcastOp, tile::IotaOp,
             ReadOp>(op) ||
+        isInProducer(op) ||
         (fromCheap && (op->hasTrait<OpTrait::Elementwise>() ||
                        isa<tile::MaskOp, tile::PermuteOp, PickOp>(op))))
       cheap.insert(op);

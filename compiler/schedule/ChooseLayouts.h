@@ -5,6 +5,9 @@
 
 namespace tilec {
 
+/// How the producer's threads share out a copy, and so its index tiles.
+tilegpu::Layout getCopyLayout(tilegpu::CopyOp copy);
+
 /// The layouts that ops work in, and that loops and branches carry tiles in.
 ///
 /// An op works in the layout of its result, or of its source if it reduces or

@@ -61,7 +61,8 @@ static SetVector<Operation *> findLateOps(scf::ForOp loop) {
         late.insert(input.getDefiningOp());
       if (isBuffer || isa<RingType>(input.getType()))
         for (Operation *user : input.getUsers())
-          late.insert(body->findAncestorOpInBlock(*user));
+          if (Operation *own = body->findAncestorOpInBlock(*user))
+            late.insert(own);
     }
   }
   return late;

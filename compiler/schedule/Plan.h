@@ -47,6 +47,7 @@ struct RingLoad {
 };
 
 /// Loads that arrive together, because the same ops use them first and last.
+/// Loops that never run at once may send like loads through one ring.
 struct RingPlan {
   llvm::SmallVector<RingLoad, 2> loads;
   tilegpu::CopyEngine engine;

@@ -40,9 +40,10 @@ static bool canArriveLate(Value tile, scf::ForOp loop) {
   Operation *source = tile.getDefiningOp();
   if (!source || !tile.hasOneUse())
     return false;
-  return isa<tile::PermuteOp>(source)
-             ? canArriveLate(source->getOperand(0), loop)
-             : source->hasAttr(kStagingAttr);
+  if (isa<tile::PermuteOp>(source))
+    return canArriveLate(source->getOperand(0), loop);
+  return source->hasAttr(kStagingAttr) &&
+         !cast<tile::AccessOpInterface>(source).isGather();
 }
 
 static bool canDefer(tile::DotOp dot, scf::ForOp loop) {

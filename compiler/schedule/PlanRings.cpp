@@ -12,8 +12,10 @@ using namespace tilec::tilegpu;
 namespace tilec {
 
 int64_t RingPlan::getBytes(int64_t stages) const {
-  auto buffers = llvm::map_to_vector(
-      loads, [](const RingLoad &l) -> Type { return l.buffer; });
+  SmallVector<Type> buffers;
+  for (const RingLoad &load : loads)
+    if (load.load->getBlock() == loads.front().load->getBlock())
+      buffers.push_back(load.buffer);
   auto type = RingType::get(buffers.front().getContext(), buffers);
   // Rings lie in order of alignment, so there are no gaps between them.
   return stages * (type.getStageBytes() + (2 * kBarrierBytes));
@@ -54,19 +56,41 @@ static std::optional<CopyEngine> chooseEngine(tile::AccessOpInterface load,
                                                       : CopyEngine::Plain;
 }
 
+/// Whether a loop gathers whole vectors with `load`, straight for a dot.
+static bool gathersRowsForDot(tile::LoadOp load, tile::GridOp grid) {
+  std::optional<Contiguity> contiguity = getContiguity(load);
+  auto loop = load->getParentOfType<LoopLikeOpInterface>();
+  if (!contiguity || !loop || !grid->isAncestor(loop) ||
+      !llvm::all_of(getUsers(load), llvm::IsaPred<tile::DotOp>))
+    return false;
+  return llvm::all_of(load.getOffsets(), [&](Value offset) {
+    auto broadcast = offset.getDefiningOp<tile::BroadcastOp>();
+    if (!broadcast)
+      return offset.getType().isInteger();
+    return llvm::all_of(llvm::zip_equal(broadcast.getAxes(),
+                                        tile::getShape(broadcast.getSource())),
+                        [&](const auto &axis) {
+                          return std::get<0>(axis) != contiguity->axis ||
+                                 std::get<1>(axis) == 1;
+                        });
+  });
+}
+
 /// `load` as a producer could deliver it, if it could.
 static std::optional<RingLoad>
 describeLoad(tile::LoadOp load, tile::GridOp grid, const ProducerView &view) {
   auto access = cast<tile::AccessOpInterface>(*load);
   size_t rank = tile::getShape(load.getTile()).size();
-  if (rank == 0 || load.getMask() || load.getOther() || access.isGather() ||
+  if (rank == 0 || load.getMask() || load.getOther() ||
+      (access.isGather() && !gathersRowsForDot(load, grid)) ||
       getUsers(load).empty() ||
       getElementTypeOrSelf(load.getType()).isInteger(1) ||
       (isWrittenIn(grid, load.getMemory()) && !view.seesWrites(access)))
     return std::nullopt;
   ScalarSlice slice(grid);
   slice.add(load);
-  if (!slice.canRunAhead())
+  if (!(access.isGather() ? slice.canRunAheadWithIndices()
+                          : slice.canRunAhead()))
     return std::nullopt;
 
   std::optional<Contiguity> contiguity = getContiguity(access);
@@ -113,6 +137,37 @@ static void mergeSmallRings(RingGroups &groups) {
   groups.remove_if([](auto &group) { return group.second.loads.empty(); });
 }
 
+/// Lets loops that follow each other share a ring, which can then be deeper.
+static void shareRings(RingGroups &groups) {
+  auto canShare = [](const RingPlan &ring, const RingPlan &later) {
+    if (!ring.inLoop || !later.inLoop || ring.engine != later.engine ||
+        ring.loads.empty() || ring.loads.size() % later.loads.size() != 0 ||
+        ring.getBytes(1) != later.getBytes(1))
+      return false;
+    return llvm::all_of(llvm::enumerate(ring.loads), [&](const auto &entry) {
+      const RingLoad &own = entry.value(),
+                     &other = later.loads[entry.index() % later.loads.size()];
+      return own.buffer == other.buffer &&
+             own.invariantAxes == other.invariantAxes &&
+             !own.load->getBlock()->findAncestorOpInBlock(*other.load) &&
+             !other.load->getBlock()->findAncestorOpInBlock(*own.load);
+    });
+  };
+  auto rings = llvm::make_second_range(groups);
+  for (auto later = rings.begin(); later != rings.end(); ++later) {
+    // A stage's buffers will be in the order of its loads.
+    llvm::sort((*later).loads, [](const RingLoad &a, const RingLoad &b) {
+      return a.load->isBeforeInBlock(b.load);
+    });
+    auto ring = std::find_if(rings.begin(), later, [&](const RingPlan &ring) {
+      return canShare(ring, *later);
+    });
+    if (ring != later)
+      (*ring).loads.append(std::exchange((*later).loads, {}));
+  }
+  groups.remove_if([](auto &group) { return group.second.loads.empty(); });
+}
+
 static bool feedsDot(const RingLoad &load) {
   return llvm::any_of(getUsersOfDelivery(load.load),
                       llvm::IsaPred<tile::DotOp>);
@@ -123,9 +178,16 @@ SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
   int64_t sharedBytes = target.sharedBytes;
   RingGroups groups;
   ProducerView view(grid);
+  // The producer cannot wait for a ring, so it loads a gather's indices itself.
+  ScalarSlice indices(grid);
+  grid.walk([&](tile::LoadOp load) {
+    if (cast<tile::AccessOpInterface>(*load).isGather() &&
+        describeLoad(load, grid, view))
+      indices.add(load);
+  });
   grid.walk([&](tile::LoadOp load) {
     std::optional<RingLoad> described = describeLoad(load, grid, view);
-    if (!described)
+    if (!described || indices.contains(load.getTile()))
       return;
     std::optional<CopyEngine> engine =
         chooseEngine(load, described->buffer, target);
@@ -148,9 +210,10 @@ SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
   });
 
   mergeSmallRings(groups);
+  shareRings(groups);
 
   // Rings in loops matter most, and need two stages to overlap anything. Those
-  // outside loops that feed no dot get only what stores leave after that.
+  // outside loops that feed no dot come last.
   SmallVector<RingPlan> candidates, extras;
   for (const RingPlan &ring : llvm::make_second_range(groups))
     (ring.inLoop || llvm::any_of(ring.loads, feedsDot) ? candidates : extras)
@@ -167,9 +230,21 @@ SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
   for (RingPlan &ring : rings)
     if (ring.inLoop && take(ring.getBytes(2) - ring.getBytes(1)))
       ring.minStages = 2;
-  sharedBytes -= storeBytes;
-  llvm::copy_if(extras, std::back_inserter(rings),
-                [&](const RingPlan &ring) { return take(ring.getBytes(1)); });
+
+  // A third stage, if the loops would have had one, is worth more than stores.
+  auto doubled = llvm::make_filter_range(
+      rings, [](const RingPlan &ring) { return ring.minStages == 2; });
+  int64_t thirdBytes = 0;
+  for (const RingPlan &ring : doubled)
+    thirdBytes += ring.getBytes(3) - ring.getBytes(2);
+  bool keepsThird = thirdBytes > 0 && thirdBytes + storeBytes <= sharedBytes;
+  sharedBytes -= keepsThird ? thirdBytes : storeBytes;
+  llvm::erase_if(extras,
+                 [&](const RingPlan &ring) { return !take(ring.getBytes(1)); });
+  if (keepsThird && sharedBytes < storeBytes)
+    for (RingPlan &ring : doubled)
+      ring.minStages = 3;
+  rings.append(extras);
   return rings;
 }
 

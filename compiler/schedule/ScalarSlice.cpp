@@ -98,8 +98,25 @@ void ScalarSlice::visit(Value value) {
 }
 
 bool ScalarSlice::canRunAhead() const {
+  return llvm::all_of(
+             values,
+             [](Value value) { return value.getType().isIntOrFloat(); }) &&
+         canRunAheadWithIndices();
+}
+
+bool ScalarSlice::canRunAheadWithIndices() const {
   return llvm::all_of(values, [&](Value value) {
-    if (!value.getType().isIntOrFloat())
+    Operation *op = value.getDefiningOp();
+    bool isPerElement =
+        op && isa<RankedTensorType>(value.getType()) &&
+        (op->hasTrait<OpTrait::Elementwise>() ||
+         isa<arith::ConstantOp, tile::BroadcastOp, tile::IotaOp, tile::LoadOp>(
+             op));
+    // A scalar that comes of a tile needs all the warps that hold it.
+    if (!isPerElement && (!value.getType().isIntOrFloat() ||
+                          (op && !isa<LoopLikeOpInterface>(op) &&
+                           llvm::any_of(op->getOperandTypes(),
+                                        llvm::IsaPred<RankedTensorType>))))
       return false;
     auto access = value.getDefiningOp<tile::AccessOpInterface>();
     return !access || !isWrittenIn(scope, access.getMemory());

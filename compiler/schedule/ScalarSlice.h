@@ -36,6 +36,9 @@ public:
   /// Whether other warps could work the roots' operands out again, ahead of
   /// time: they need no tile, and no memory that the scope writes.
   bool canRunAhead() const;
+  /// The same, but they may need tiles of which each thread can work out
+  /// whichever elements it wants.
+  bool canRunAheadWithIndices() const;
 
   /// Erases all else in `region`. Loops go on carrying poison in its place, for
   /// the canonicalizer to remove.

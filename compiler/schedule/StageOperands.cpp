@@ -96,10 +96,7 @@ static void gather(ArrayRef<tile::LoadOp> loads) {
   }
 }
 
-/// Replaces `loads` by a round trip through a new ring, all but its release.
-static AwaitOp sendThroughRing(ArrayRef<tile::LoadOp> loads,
-                               ProgramOp program) {
-  gather(loads);
+static RingOp createRing(ArrayRef<tile::LoadOp> loads, ProgramOp program) {
   StagingAttr staging = getStaging(loads.front());
   auto types = llvm::map_to_vector(loads, [](tile::LoadOp load) -> Type {
     Value tile = getDeliveredTile(load);
@@ -107,14 +104,19 @@ static AwaitOp sendThroughRing(ArrayRef<tile::LoadOp> loads,
   });
   TileBuilder b(loads.back());
   b.setInsertionPointToStart(program.getBody());
-  Value ring =
-      RingOp::create(b, b.getType<RingType>(types), staging.getEngine(),
-                     staging.getMinStages(), staging.getStages(),
-                     llvm::any_of(loads, [](Operation *load) {
-                       return getStaging(load).getMulticast();
-                     }));
+  return RingOp::create(b, b.getType<RingType>(types), staging.getEngine(),
+                        staging.getMinStages(), staging.getStages(),
+                        llvm::any_of(loads, [](Operation *load) {
+                          return getStaging(load).getMulticast();
+                        }));
+}
 
-  b.setInsertionPoint(loads.back());
+/// Replaces `loads` by a round trip through `ring`, all but its release.
+static AwaitOp sendThroughRing(ArrayRef<tile::LoadOp> loads, RingOp ring,
+                               ProgramOp program) {
+  gather(loads);
+  ArrayRef<Type> types = ring.getType().getBuffers();
+  TileBuilder b(loads.back());
   auto acquire = AcquireOp::create(b, types, ring);
   for (auto [load, buffer] : llvm::zip_equal(loads, acquire.getBuffers())) {
     b.setLoc(load->getLoc());
@@ -125,7 +127,7 @@ static AwaitOp sendThroughRing(ArrayRef<tile::LoadOp> loads,
   for (auto [index, buffer] : llvm::enumerate(await.getBuffers())) {
     tile::LoadOp load = loads[index];
     b.setLoc(load.getLoc());
-    if (staging.getEngine() == CopyEngine::Tma && load.getZeroPadded() &&
+    if (ring.getEngine() == CopyEngine::Tma && load.getZeroPadded() &&
         !load.getLengths().empty())
       clearPastLengths(b, load, buffer);
     Value tile = getDeliveredTile(load);
@@ -257,15 +259,18 @@ void DotPlacer::place(tile::DotOp dot) {
 
 static void stageOperands(ProgramOp program) {
   program.walk(runAtLeastOnce);
-  llvm::MapVector<int64_t, SmallVector<tile::LoadOp>> rings;
+  llvm::MapVector<std::pair<int64_t, Block *>, SmallVector<tile::LoadOp>> trips;
   program.walk([&](tile::LoadOp load) {
     if (StagingAttr staging = getStaging(load))
-      rings[staging.getRing()].push_back(load);
+      trips[{staging.getRing(), load->getBlock()}].push_back(load);
   });
-  auto awaits =
-      llvm::map_to_vector(llvm::make_second_range(rings), [&](auto &loads) {
-        return sendThroughRing(loads, program);
-      });
+  DenseMap<int64_t, RingOp> rings;
+  SmallVector<AwaitOp> awaits;
+  for (const auto &[key, loads] : trips) {
+    RingOp &ring = rings[key.first];
+    ring = ring ? ring : createRing(loads, program);
+    awaits.push_back(sendThroughRing(loads, ring, program));
+  }
   relayWaits(program);
 
   DotPlacer placer;

@@ -82,9 +82,10 @@ static bool isNonNegative(Value value, int depth) {
   Operation *op = value.getDefiningOp();
   if (!op)
     return isa<tile::GridOp>(value.getParentBlock()->getParentOp());
-  if (isa<arith::AddIOp, arith::MulIOp, arith::MinSIOp>(op))
+  if (isa<arith::AddIOp, arith::MulIOp, arith::MinSIOp, arith::CeilDivSIOp,
+          arith::FloorDivSIOp, arith::RemSIOp, arith::ShRSIOp>(op))
     return llvm::all_of(op->getOperands(), holds);
-  if (isa<arith::MaxSIOp>(op))
+  if (isa<arith::MaxSIOp, arith::AndIOp>(op))
     return llvm::any_of(op->getOperands(), holds);
   return isa<arith::ExtUIOp, tile::LengthOp>(op);
 }

@@ -149,8 +149,13 @@ SharedMemory estimateSharedMemory(tile::GridOp grid, ScheduleAttr schedule) {
 
   SharedMemory result;
   int64_t operandBytes = 0;
+  DenseMap<int64_t, Block *> firstUsers;
   grid.walk([&](Operation *op) {
     if (auto staging = op->getAttrOfType<StagingAttr>(kStagingAttr)) {
+      // Loops that share a ring fill its stages alike.
+      if (firstUsers.try_emplace(staging.getRing(), op->getBlock())
+              .first->second != op->getBlock())
+        return;
       SharedMemory::Ring &ring = result.rings[staging.getRing()];
       ring = {ring.stageBytes + getBytes(op->getResult(0)),
               staging.getMinStages(), staging.getStages()};

@@ -32,8 +32,13 @@ LogicalResult ProgramOp::verifyRegions() {
       if (isa<PendingType>(value.getType()) && !value.hasOneUse())
         return op->emitOpError(
             "shares an accumulator in flight with another op");
+    auto roles = op->getParentOfType<RolesOp>();
+    int64_t warps =
+        roles && roles.getProducer().isAncestor(op->getParentRegion())
+            ? getSchedule().getProducerWarps()
+            : getSchedule().getWarps();
     for (Type type : op->getResultTypes())
-      if (failed(verifyLayout(op, type, getSchedule().getWarps())))
+      if (failed(verifyLayout(op, type, warps)))
         return failure();
     return success();
   });

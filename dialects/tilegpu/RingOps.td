@@ -73,11 +73,11 @@ def TileGPU_CopyOp : TileGPU_Op<"copy", [
   let summary = "Starts to fill a buffer of an acquired stage by the producer's threads";
   let description = [{ Reads as a `tile.load` that is `zero_padded`. }];
   let arguments = (ins
-    Tile_Memory:$memory, Variadic<I64>:$offsets, Variadic<I64>:$extents,
+    Tile_Memory:$memory, Variadic<Tile_Index>:$offsets, Variadic<I64>:$extents,
     DenseI64ArrayAttr:$axes, DenseI64ArrayAttr:$steps, Variadic<I64>:$lengths,
     DenseI64ArrayAttr:$length_axes, TileGPU_Buffer:$tile);
   let assemblyFormat = [{
-    $memory `[` $offsets `]` `in` `[` $extents `]` `along` $axes `step` $steps
+    $memory `` custom<Indices>($offsets, type($offsets), $extents, $axes, $steps)
     `` custom<Lengths>($lengths, $length_axes) `,` $tile attr-dict `:`
     qualified(type($memory)) `->` qualified(type($tile))
   }];

@@ -8,7 +8,9 @@
 using namespace mlir;
 using namespace tilec::tilegpu;
 // NOLINTBEGIN(misc-unused-using-decls): the generated code uses them.
+using tilec::tile::parseIndices;
 using tilec::tile::parseLengths;
+using tilec::tile::printIndices;
 using tilec::tile::printLengths;
 // NOLINTEND(misc-unused-using-decls)
 

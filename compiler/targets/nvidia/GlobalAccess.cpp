@@ -1,6 +1,7 @@
 // Loads and stores by ordinary instructions. They move whole vectors, except in
 // a tile whose edge cuts through one.
 
+#include "compiler/schedule/ChooseLayouts.h"
 #include "compiler/targets/nvidia/AllRanks.h"
 #include "compiler/targets/nvidia/GlobalTile.h"
 #include "compiler/transforms/Analysis.h"
@@ -145,9 +146,7 @@ void Lowering::lower(tile::StoreOp op) {
 void Lowering::lower(CopyOp op) {
   SharedTile buffer = getBuffer(op.getTile());
   ArrayRef<int64_t> shape = buffer.type.getShape();
-  std::optional<Contiguity> contiguity = getContiguity(op);
-  Layout layout = Layout::getBlocked(shape, buffer.type.getInner(),
-                                     contiguity ? contiguity->width : 1, warps);
+  Layout layout = getCopyLayout(op);
   GlobalTile tile(*this, op, layout);
   SharedCursor cursor(*this, buffer, layout);
   SmallVector<Position> positions = layout.getRegisterPositions();
