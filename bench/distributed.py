@@ -127,7 +127,8 @@ def list_cases(ranks: Ranks, is_tiny: bool) -> Iterator[Case]:
         yield Case(f"matmul_all_reduce/{size}", shapes, ranks.matmul_all_reduce, lambda a, b: all_reduce(a @ b))
     yield make_dispatch(ranks, 2, 4, 64) if is_tiny else make_dispatch(ranks, 8, 1024 // world, 4096)
     for length in [16 * world] if is_tiny else [8192, 32768]:
-        shapes = 3 * [(world, 16, 64) if is_tiny else (16 // world * world, length // world, 128)]
+        heads = (world, 16, 64) if is_tiny else (16 // world * world, length // world, 128)
+        shapes = [heads, heads, heads]
         yield Case(f"ring_attention/{length}", shapes, ranks.ring_attention, gathered_attention)
         yield Case(f"ulysses_attention/{length}", shapes, ranks.ulysses_attention, ulysses_attention)
 

@@ -3,6 +3,7 @@
 import math
 import weakref
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 import torch
@@ -24,9 +25,11 @@ class _Owner:
 
 
 def _free(ranks: _native.Ranks, address: int) -> None:
-    # Freeing waits for the GPU, which would spoil a capture. The buffer then goes when the ranks do.
-    if not _is_capturing():
-        ranks.free(address)
+    # Freeing waits for the GPU, which would spoil a capture. PyTorch's query raises once the GPU has failed.
+    # In both cases the buffer goes when the ranks do.
+    with suppress(RuntimeError):
+        if not _is_capturing():
+            ranks.free(address)
 
 
 def allocate(ranks: _native.Ranks, size: int) -> Tensor:

@@ -2,6 +2,7 @@
 
 import math
 import socket
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
@@ -22,6 +23,8 @@ __all__ = ["Ranks"]
 _CHANNELS = 64
 # Past this many bytes read by one rank, a second trip over the links costs less than reading every copy.
 _ONE_SHOT_BYTES = 1 << 20
+# How long `synchronize` polls before it starts to sleep.
+_BUSY_SECONDS = 0.1
 
 
 @cache
@@ -102,7 +105,12 @@ class Ranks:
         """Waits for the current stream. If its work failed for want of a rank, the error names that rank."""
         try:
             if self.device.type == "cuda":
-                torch.cuda.current_stream(self.device).synchronize()
+                # CUDA's own wait ignores signals, and may outlast a kernel that has failed.
+                stream, start = torch.cuda.current_stream(self.device), time.monotonic()
+                while not stream.query():
+                    if time.monotonic() - start > _BUSY_SECONDS:
+                        self._native.check()
+                        time.sleep(_BUSY_SECONDS / 100)
         finally:
             self._native.check()
 

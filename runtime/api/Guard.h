@@ -51,7 +51,7 @@ inline void require(bool isGiven, const char *name) {
 /// its padding.
 template <typename Options>
 Options readOptions(const Options *given, const char *type) {
-  Options options{};
+  Options options{}; // NOLINT(bugprone-invalid-enum-*): checked later.
   if (given && given->size < sizeof given->size)
     throw ValueError(std::string("error: the options' 'size' must be sizeof(") +
                      type + ")");

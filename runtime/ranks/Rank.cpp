@@ -15,7 +15,7 @@ std::string formatDevice(int device) {
   return device == kCpu ? "the CPU" : "GPU " + std::to_string(device);
 }
 
-static const RankOptions &validate(const RankOptions &options) {
+static RankOptions validate(const RankOptions &options) {
   constexpr Seconds kShortest{0.1}, kLongest{1e9};
   constexpr int kMostRanks = 64;
   if (options.world > kMostRanks)
@@ -49,12 +49,25 @@ Rank::Rank(const RankOptions &options)
   }
 }
 
+/// Keeps `thing` until the process ends.
+static void abandon(std::shared_ptr<void> thing) {
+  static std::mutex mutex;
+  static auto &things = *new std::vector<std::shared_ptr<void>>;
+  std::scoped_lock lock(mutex);
+  things.push_back(std::move(thing));
+}
+
 Rank::~Rank() {
-  // The thread did not come along into a child of this process.
-  if (getpid() != own.process)
-    std::ignore = watchdog.release();
-  else
+  if (getpid() != own.process) {
+    // The thread did not come along into this child.
+    abandon(std::move(watchdog));
+  } else if (isGpuLost()) {
+    abandon(watchdog->getMemory());
+    for (auto &[address, buffer] : buffers)
+      abandon(std::move(buffer.memory));
+  } else {
     awaitGpu();
+  }
 }
 
 void Rank::connect(std::span<const Introduction> everyone) {
@@ -128,6 +141,8 @@ const PeerBuffer &Rank::allocate(size_t bytes) {
 }
 
 void Rank::release(uint64_t address) {
+  if (isGpuLost())
+    return;
   std::unique_lock lock(buffersMutex);
   auto buffer = buffers.extract(address);
   lock.unlock();
@@ -285,8 +300,8 @@ void Rank::run(Route &route, Stream stream) {
 void Rank::excuse(const Signature &signature, std::string_view why) {
   try {
     meet(fmt::format("{} and fails with: {}", signature.name, why));
-  } catch (
-      const ValueError &) { // NOLINT(bugprone-empty-catch): it has its own.
+    // NOLINTNEXTLINE(bugprone-empty-catch): the caller has a better error.
+  } catch (const ValueError &) {
   }
 }
 

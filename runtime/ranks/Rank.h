@@ -72,6 +72,8 @@ private:
   uint64_t locate(const Signature &signature, int parameter,
                   const TensorView &tensor);
   void awaitGpu() const;
+  /// Nothing is then freed: CUDA may never return from waiting for the kernel.
+  bool isGpuLost() const { return gpu && watchdog->hasGivenUp(); }
 
   int device;
   cuda::CudaDevice *gpu;

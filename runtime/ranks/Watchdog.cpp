@@ -47,6 +47,7 @@ void Watchdog::watch(Board &board, const std::future<void> &stopped) {
       board.markWaiting();
     if (waited < timeout)
       continue;
+    gaveUp = true;
     board.blameForWait();
     try {
       board.check();

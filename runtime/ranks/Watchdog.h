@@ -4,6 +4,7 @@
 #include "runtime/cuda/CudaDevice.h"
 #include "runtime/ranks/Board.h"
 
+#include <atomic>
 #include <future>
 #include <thread>
 
@@ -26,8 +27,12 @@ public:
 
   /// What kernels take as `watch()`.
   int64_t getWatch() const { return reinterpret_cast<int64_t>(word.get()); }
+  std::shared_ptr<void> getMemory() const { return word; }
   /// What they take as `timeout()`. It leaves time to say why they fail.
   int64_t getKernelTimeout() const;
+
+  /// Whether a kernel has waited too long, and so is about to fail.
+  bool hasGivenUp() const { return gaveUp; }
 
 private:
   void watch(Board &board, const std::future<void> &stopped);
@@ -35,6 +40,7 @@ private:
   Seconds timeout;
   bool isOnGpu;
   std::shared_ptr<uint64_t> word;
+  std::atomic<bool> gaveUp = false;
   std::promise<void> stop;
   std::thread thread;
 };

@@ -14,6 +14,7 @@ TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--lo
 def expect_right(count, *command):
     done = subprocess.run(command, capture_output=True, text=True, timeout=600, check=False)
     assert done.returncode == 0 and done.stdout.count("is right") == count, done.stdout + done.stderr
+    assert "Exception ignored" not in done.stderr
 
 
 def test_processes_on_the_cpu():

@@ -350,6 +350,13 @@ TEST_F(Ranked, NameTheOneThatAKernelWaitsFor) {
       testing::internal::GetCapturedStderr().starts_with("tilec: " + error));
 }
 
+TEST_F(Ranked, DoNotWaitForAKernelThatHasGivenUp) {
+  join({kFirstGpu, kSecondGpu}, {.timeout = 0.2});
+  EXPECT_NE(stall({0}), "no error");
+  ranks.erase(ranks.begin());
+  EXPECT_EQ(sharing.contextWaits, 0);
+}
+
 TEST_F(Ranked, BlameNoneIfAllWait) {
   join({kFirstGpu, kSecondGpu}, {.timeout = 1});
   EXPECT_TRUE(stall({0, 1}).starts_with("error: the ranks are all waiting"));
