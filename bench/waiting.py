@@ -2,7 +2,7 @@
 """Times what waiting costs: the distributed kernels with one rank, beside the plain operators, on one GPU."""
 
 import argparse
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -29,7 +29,7 @@ def waiting_matmul(a: Peers[T, M, K], b: Tensor[T, K, N], c: Out[T, M, N], ready
 RANK = {"rank()": 0}
 
 # A label, its floating-point operations, and its contestants, of which the first is the plain one.
-Case = tuple[str, float, dict[str, Callable[[], Tensor]]]
+Case = tuple[str, float, Mapping[str, Callable[[], Tensor]]]
 
 
 def list_cases(device: str, shrink: int) -> Iterator[Case]:
@@ -60,7 +60,8 @@ def list_cases(device: str, shrink: int) -> Iterator[Case]:
             "ring_attention": partial(sequence.ring_attention, q[0], k, v, flags=flags, causal=causal, **RANK),
             "ulysses_attention": partial(fill, o, trade),
         }
-        yield f"{heads} x {length} x 128{', causal' * causal}", (2 if causal else 4) * heads * length**2 * 128, attentions
+        operations = (2 if causal else 4) * heads * length**2 * 128
+        yield f"{heads} x {length} x 128{', causal' * causal}", operations, attentions
 
 
 def fill(result: Tensor, call: Callable[[], object]) -> Tensor:
@@ -83,8 +84,9 @@ def main() -> None:
     for label, operations, calls in cases:
         with torch.cuda.stream(torch.cuda.Stream()):
             times = race({name: [call] for name, call in calls.items()}, rounds=5)
+        plain_time = next(iter(times.values()))
         for name, time in times.items():
-            print(f"{label:24} {name:18} {operations / time / 1e6:5.0f} TFLOP/s {next(iter(times.values())) / time:6.1%}")
+            print(f"{label:24} {name:18} {operations / time / 1e6:5.0f} TFLOP/s {plain_time / time:6.1%}")
 
 
 if __name__ == "__main__":

@@ -379,13 +379,15 @@ static bool treatsAsStack(Operation *op) {
   if (auto reduce = dyn_cast<tile::ReduceOp>(op))
     return reduce.getAxis() == 0;
   auto store = dyn_cast<tile::StoreOp>(op);
-  auto broadcast = store ? store.getTile().getDefiningOp<tile::BroadcastOp>() : nullptr;
+  auto broadcast =
+      store ? store.getTile().getDefiningOp<tile::BroadcastOp>() : nullptr;
   return broadcast && !llvm::is_contained(broadcast.getAxes(), 0);
 }
 
-/// For a stack of a few slices that each fill the threads, such as the copies of
-/// all ranks: the layout in which a thread has its elements of every slice.
-static std::optional<Layout> getStacked(const Group &group, Contiguity vectors, int64_t warps) {
+/// For a stack of a few slices that each fill the threads, such as the copies
+/// of all ranks: the layout in which a thread has its elements of every slice.
+static std::optional<Layout> getStacked(const Group &group, Contiguity vectors,
+                                        int64_t warps) {
   Position slice(group.shape);
   int64_t height = std::exchange(slice.front(), 1);
   if (vectors.axis == 0 || height > kMaxStack ||
