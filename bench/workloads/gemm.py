@@ -8,13 +8,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from tilec._types import as_element_type
 from workloads.case import Case, device, in_f32, matrix, op, randn, triton
 
 
 def gemm(m: int, n: int, k: int, order: str = "nn", dtype: torch.dtype = torch.bfloat16) -> Case:
-    tma_ready = order[0] == "n" and n % 8 == 0 and k % 8 == 0
+    tma_ready = dtype.itemsize == 2 and order[0] == "n" and n % 8 == 0 and k % 8 == 0
     return Case(
-        f"gemm/{'bf16' if dtype == torch.bfloat16 else 'f16'}-{m}x{n}x{k}-{order}",
+        f"gemm/{as_element_type(dtype)}-{m}x{n}x{k}-{order}",
         lambda: (matrix(m, k, order[0], dtype), matrix(k, n, order[1], dtype)),
         in_f32(torch.matmul),
         op("matmul"),

@@ -14,15 +14,20 @@ namespace tilec::explain {
 /// Smaller tiles, such as a bias, take too little time to matter.
 constexpr int64_t kWorthwhileElements = 1024;
 
+static StringRef getName(BlockArgument argument) {
+  return cast<func::FuncOp>(argument.getOwner()->getParentOp())
+      .getArgAttrOfType<StringAttr>(argument.getArgNumber(), tile::kNameAttr);
+}
+
 std::string nameTensor(Value memory) {
   auto argument = dyn_cast<BlockArgument>(memory);
-  if (!argument)
-    return "scratch";
-  auto kernel = cast<func::FuncOp>(argument.getOwner()->getParentOp());
-  return formatv("'{0}'", kernel
-                              .getArgAttrOfType<StringAttr>(
-                                  argument.getArgNumber(), tile::kNameAttr)
-                              .getValue());
+  return argument ? formatv("'{0}'", getName(argument)).str() : "scratch";
+}
+
+const TensorView *findTensor(Value memory, const Call &call) {
+  auto argument = dyn_cast<BlockArgument>(memory);
+  return argument ? call.getTensor(call.getSignature().find(getName(argument)))
+                  : nullptr;
 }
 
 static bool feedsDot(Value tile) {
@@ -133,6 +138,28 @@ std::string adviseOnAccess(tile::AccessOpInterface access, tile::GridOp grid,
     return cause.empty() ? "" : "this load does not use TMA: " + cause;
   return "the dot waits for this load, which cannot run ahead: " +
          (cause.empty() ? findRingObstacle(load, grid) : cause);
+}
+
+std::string adviseOnRows(tile::AccessOpInterface load, const Call &call) {
+  constexpr int64_t kLineBytes = 128;
+  const TensorView *tensor = findTensor(load.getMemory(), call);
+  std::optional<Contiguity> contiguity = getContiguity(load);
+  ArrayRef<int64_t> shape = tile::getShape(load.getTile());
+  if (!tensor || !contiguity ||
+      shape[contiguity->axis] * tensor->getElementBytes() < kLineBytes)
+    return "";
+  for (auto [dim, axis] : llvm::enumerate(load.getAxes())) {
+    int64_t gap = tensor->strides[dim] * tensor->getElementBytes();
+    if (axis >= 0 && axis != contiguity->axis && gap > kLineBytes &&
+        gap % kLineBytes != 0)
+      return formatv(
+          "TMA needs up to twice the requests for this load: the rows "
+          "of {0} are {1} bytes apart; pad them to a multiple of {2} "
+          "elements",
+          nameTensor(load.getMemory()), gap,
+          kLineBytes / tensor->getElementBytes());
+  }
+  return "";
 }
 
 static std::string findWgmmaObstacle(tile::DotOp dot, int64_t warps) {

@@ -4,7 +4,9 @@
 #include "compiler/schedule/Registers.h"
 #include "compiler/targets/host/PlanBuilder.h"
 #include "compiler/transforms/Analysis.h"
+#include "runtime/Numbers.h"
 
+#include "mlir/IR/Matchers.h"
 #include "llvm/Support/Path.h"
 
 using namespace mlir;
@@ -25,9 +27,13 @@ static std::string formatPlace(Location location) {
                : std::string();
 }
 
-static std::string formatTile(Value tile) {
+static std::string formatCount(int64_t count, StringRef noun) {
+  return formatv("{0} {1}{2}", count, noun, count == 1 ? "" : "s");
+}
+
+static std::string formatTile(Value tile, bool isUnsigned) {
   std::optional<ElementType> type =
-      host::getElementType(getElementTypeOrSelf(tile), /*isSigned=*/true);
+      host::getElementType(getElementTypeOrSelf(tile), !isUnsigned);
   return formatv("{0}[{1}]", type ? getInfo(*type).name : "",
                  llvm::make_range(tile::getShape(tile).begin(),
                                   tile::getShape(tile).end()));
@@ -37,9 +43,10 @@ namespace {
 
 class GridReporter {
 public:
-  GridReporter(GridViews views, const driver::Source &source, Report &report)
+  GridReporter(GridViews views, const driver::Source &source, const Call &call,
+               Report &report)
       : views(views), schedule(views.program.getSchedule()),
-        target(*findTarget(schedule.getTarget())), source(source),
+        target(*findTarget(schedule.getTarget())), source(source), call(call),
         report(report), result(report.grids.emplace_back()) {}
 
   void describeItems(uint32_t processors);
@@ -70,6 +77,7 @@ private:
   ScheduleAttr schedule;
   const Target &target;
   const driver::Source &source;
+  const Call &call;
   Report &report;
   GridReport &result;
 };
@@ -135,23 +143,25 @@ void GridReporter::describeItems(uint32_t processors) {
   double perProcessor = estimate.items * schedule.getItemCtas() / processors,
          idle = 1 - (perProcessor / std::ceil(perProcessor));
   double dram = estimate.busy[static_cast<size_t>(tuning::Resource::Dram)];
+  bool isMeantForOne = llvm::all_of(views.grid.getCounts(), [](Value count) {
+    return matchPattern(count, m_One());
+  });
   if (idle >= kWorthwhileIdleness && dram < estimate.time / 2 &&
-      estimate.launches > 0)
-    advise(
-        views.grid,
-        formatv("{0:f0} items leave {1:f0}% of the {2} SMs' time idle; offer "
-                "smaller tiles to 'tune', or split a loop among more items",
-                estimate.items, 100 * idle, processors));
+      estimate.launches > 0 && !isMeantForOne)
+    advise(views.grid,
+           formatv("{0} would leave {1:f0}% of the {2} SMs' time idle; offer "
+                   "smaller tiles to 'tune', or split a loop among more items",
+                   formatCount(std::llround(estimate.items), "item"),
+                   100 * idle, processors));
 }
 
 void GridReporter::describeResources() {
   int64_t warps = views.costs.warps, producers = schedule.getProducerWarps();
-  add("roles",
-      producers > 0
-          ? formatv("{0} warps compute, and {1} load ahead of them", warps,
-                    producers)
-                .str()
-          : formatv("{0} warps, which all load and compute", warps).str());
+  add("roles", producers > 0
+                   ? formatv("{0} to compute, and {1} to load ahead",
+                             formatCount(warps, "warp"), producers)
+                         .str()
+                   : formatCount(warps, "warp") + " to load and compute");
 
   views.program.walk([&](RingOp ring) {
     result.stages = std::max<int64_t>(result.stages, ring.getStages());
@@ -174,9 +184,10 @@ void GridReporter::describeResources() {
   tuning::Occupancy occupancy = tuning::getOccupancy(
       target, warps + producers, std::min(registers, budget.entry), shared);
   add("occupancy",
-      formatv("{0} CTA{1} and {2} warps on each SM, limited by {3}",
-              occupancy.ctas, occupancy.ctas == 1 ? "" : "s",
-              occupancy.ctas * (warps + producers), occupancy.limit));
+      formatv("{0} and {1} on each SM, limited by {2}",
+              formatCount(occupancy.ctas, "CTA"),
+              formatCount(occupancy.ctas * (warps + producers), "warp"),
+              occupancy.limit));
 }
 
 void GridReporter::addLayout(Operation *op, const std::string &what, Value tile,
@@ -194,8 +205,10 @@ void GridReporter::addLayout(Operation *op, const std::string &what, Value tile,
 
 std::string GridReporter::describeAccess(tile::AccessOpInterface access) {
   StringRef verb = access->getName().stripDialect();
+  const TensorView *tensor = findTensor(access.getMemory(), call);
   std::string what =
-      formatv("{0} {1} {2} {3}", verb, formatTile(access.getTile()),
+      formatv("{0} {1} {2} {3}", verb,
+              formatTile(access.getTile(), tensor && !isSigned(tensor->type)),
               verb == "load" ? "from" : "to", nameTensor(access.getMemory()));
   bool isBulk =
       isa<tile::StoreOp>(access) && findSuccessor<BulkStoreOp>(access);
@@ -212,12 +225,15 @@ std::string GridReporter::describeAccess(tile::AccessOpInterface access) {
       return isa<BufferType>(operand.getType());
     });
     auto ring = buffer.getDefiningOp()->getOperand(0).getDefiningOp<RingOp>();
+    if (isa<BulkLoadOp>(copy) &&
+        views.estimate.turn.load > views.estimate.turn.tensor)
+      advise(access, adviseOnRows(access, call));
     constexpr std::array<StringRef, 3> kEngines{"TMA", "cp.async",
                                                 "plain loads"};
-    return formatv("{0}: {1}{2}, through ring {3} of {4} stages", what,
+    return formatv("{0}: {1}{2}, through ring {3} of {4}", what,
                    kEngines[static_cast<size_t>(staging.getEngine())],
                    staging.getMulticast() ? " multicast" : "",
-                   staging.getRing(), ring.getStages());
+                   staging.getRing(), formatCount(ring.getStages(), "stage"));
   }
   if (auto lowered = dyn_cast_if_present<tile::AccessOpInterface>(
           findSuccessor<tile::LoadOp, tile::StoreOp, tile::AtomicOp>(access))) {
@@ -235,7 +251,8 @@ std::string GridReporter::describeDot(tile::DotOp dot) {
   auto plan = dot->getAttrOfType<DotPlanAttr>(kDotPlanAttr);
   Layout layout = plan.getLayout().getValue();
   std::string what =
-      formatv("dot {0} @ {1}", formatTile(dot.getA()), formatTile(dot.getB()));
+      formatv("dot {0} @ {1}", formatTile(dot.getA(), dot.getIsUnsigned()),
+              formatTile(dot.getB(), dot.getIsUnsigned()));
   addLayout(dot, what, dot, layout);
   if (plan.getEngine() == DotEngine::Fma)
     return what + ": FMA";
@@ -265,8 +282,8 @@ void GridReporter::describeSteps() {
 }
 
 void reportOnGrid(GridViews views, const driver::Source &source,
-                  uint32_t processors, Report &report) {
-  GridReporter reporter(views, source, report);
+                  const Call &call, uint32_t processors, Report &report) {
+  GridReporter reporter(views, source, call, report);
   reporter.describeItems(processors);
   reporter.describeResources();
   reporter.describeSteps();

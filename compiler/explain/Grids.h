@@ -20,7 +20,7 @@ struct GridViews {
 
 /// Adds a grid and its advice to `report`.
 void reportOnGrid(GridViews views, const driver::Source &source,
-                  uint32_t processors, Report &report);
+                  const Call &call, uint32_t processors, Report &report);
 
 } // namespace tilec::explain
 

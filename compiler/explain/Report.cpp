@@ -120,7 +120,11 @@ static void describeCall(const Tuner &tuner, const Choice &choice,
   if (!given.empty())
     report.call.push_back({"given", llvm::join(given, " ")});
   if (!assumed.empty())
-    report.call.push_back({"assumed", llvm::join(assumed, " ")});
+    report.call.push_back(
+        {"assumed", llvm::join(assumed, " ") +
+                        (report.estimate.isValid
+                             ? ""
+                             : ", which may not suit the kernel; give them")});
 
   ArrayRef<Candidate> candidates = tuner.getCandidates();
   if (candidates.size() < 2)
@@ -198,7 +202,7 @@ Report makeReport(Tuner &tuner, const Call &call) {
     reportOnGrid({grids[next], program, costs.grids[next],
                   report.estimate.grids[next],
                   function == assembled.end() ? nullptr : &*function},
-                 subject.source, tuner.getProcessors(), report);
+                 subject.source, call, tuner.getProcessors(), report);
     ++next;
     ++number;
   });

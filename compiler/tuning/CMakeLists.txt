@@ -2,6 +2,7 @@ add_tile_library(TileTuning
   CandidateCache.cpp
   Candidates.cpp
   Count.cpp
+  Demand.cpp
   Estimate.cpp
   Instructions.cpp
   Machine.cpp
@@ -9,5 +10,6 @@ add_tile_library(TileTuning
   TermBuilder.cpp
   Trials.cpp
   Tuner.cpp
+  Values.cpp
   Winners.cpp
   LINK TileCuda TileDriver)

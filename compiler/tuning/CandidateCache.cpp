@@ -13,7 +13,7 @@ namespace records {
 using namespace tuning;
 
 // clang-format off
-TILEC_RECORD(Cover, extent, capacity)
+TILEC_RECORD(Cover, extent, capacity, isWalked, isInner)
 TILEC_RECORD(Transfer, tensor, reads, writes, mover, bytes, run, vector, sharers, stages, stageBytes, covers)
 TILEC_RECORD(Product, arithmetic, isWarpWide, isDeferred, flops, issuedFlops, covers)
 TILEC_RECORD(Stretch, turns, alu, sfu, sharedBytes, pauses, products, transfers)

@@ -30,6 +30,10 @@ using Sampled = std::array<Term, kSamples>;
 struct Cover {
   Term extent = 0;
   int64_t capacity = 1;
+  /// A loop moves along it, so every item meets the edge, but only once.
+  bool isWalked = false;
+  /// Memory is contiguous along it.
+  bool isInner = false;
 };
 
 /// What moves a tile between an SM and global memory.

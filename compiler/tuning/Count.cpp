@@ -330,13 +330,16 @@ std::optional<Cover> Counter::getCover(tile::AccessOpInterface access,
     return std::nullopt;
   int64_t capacity = tile::getShape(access.getTile())[axis];
   Value offset = access.getOffsets()[*dim];
-  std::optional<Sampled> start = terms.get(offset);
-  for (auto loop = access->getParentOfType<scf::ForOp>(); loop && start;
+  Cover cover{.extent = (*extent)[0],
+              .capacity = capacity,
+              .isInner = std::cmp_equal(
+                  *dim, access.getMemory().getType().getUnitDim())};
+  for (auto loop = access->getParentOfType<scf::ForOp>(); loop;
        loop = loop->getParentOfType<scf::ForOp>())
-    if (dependsOn(offset, loop.getInductionVar()))
-      start.reset();
-  if (!start || access.getSteps()[*dim] != 1)
-    return Cover{(*extent)[0], capacity};
+    cover.isWalked |= dependsOn(offset, loop.getInductionVar());
+  std::optional<Sampled> start = terms.get(offset);
+  if (!start || cover.isWalked || access.getSteps()[*dim] != 1)
+    return cover;
 
   // A grid may cover only a part of the dimension.
   Sampled first = repeat(start->front()), last = repeat(start->back());
@@ -345,7 +348,8 @@ std::optional<Cover> Counter::getCover(tile::AccessOpInterface access,
   high =
       terms.compute(Opcode::Minimum, terms.compute(Opcode::Add, high, capacity),
                     repeat((*extent)[0]));
-  return Cover{terms.compute(Opcode::Subtract, high, low)[0], capacity};
+  cover.extent = terms.compute(Opcode::Subtract, high, low)[0];
+  return cover;
 }
 
 /// Follows an axis of `tile` back to a load, by way of first operands.

@@ -3,6 +3,7 @@
 
 #include "compiler/schedule/Target.h"
 #include "compiler/tuning/Machine.h"
+#include "compiler/tuning/Values.h"
 
 namespace tilec::tuning {
 
@@ -53,8 +54,6 @@ struct Occupancy {
 /// How many CTAs an SM holds at once.
 Occupancy getOccupancy(const Target &target, int64_t warps, int64_t registers,
                        int64_t sharedBytes);
-
-inline constexpr int64_t kLargeExtent = 4096;
 
 /// Predicts a `call` on `processors` of `machine`'s SMs, with nothing in L2. An
 /// extent that the call leaves unbound counts as `kLargeExtent`.

@@ -7,7 +7,7 @@ namespace tilec::tuning {
 
 /// Within this of the best an earlier candidate wins, so that shapes share
 /// code.
-constexpr double kTie = 1.015, kTieMicroseconds = 0.12;
+constexpr double kTie = 1.01, kTieMicroseconds = 0.02;
 /// Candidates are measured if they may be within this factor of the best.
 constexpr double kLikelyFactor = 1.3;
 constexpr size_t kMostCandidates = 14, kCandidatesWithNeighbours = 2;

@@ -42,6 +42,34 @@ TEST_F(Model, FitsTheMatmulToItsExtents) {
             std::string::npos);
 }
 
+TEST_F(Model, KnowsWhatKeepsTmaBusy) {
+  Rig rig(R"(
+@kernel
+def product(a: Tensor[T, M, K], b: Tensor[T, K, N], c: Out[T, M, N]):
+    for m, n in grid(tiles(M, 128), tiles(N, 64), cluster=1):
+        acc = zeros([m, n], f32)
+        for k in tiles(K, 64):
+            acc += a[m, k] @ b[k, n]
+        c[m, n] = acc.to(T))");
+  auto getTime = [&](int64_t m, int64_t n, int64_t k) {
+    return estimateFirst(rig, bindMatmul(rig, m, n, k)).time;
+  };
+  EXPECT_GT(getTime(1032, 512, 4096), 1.05 * getTime(1152, 512, 4096))
+      << "one row of items is nearly all zeros, and all wait for it";
+  EXPECT_GT(getTime(1024, 1024, 4072), 1.3 * getTime(1024, 1024, 4096))
+      << "rows that straddle lines take two requests";
+  EXPECT_GT(getTime(1152, 512, 4072), 1.25 * getTime(1024, 512, 4072))
+      << "72 CTAs must share ports, and 64 need not";
+}
+
+TEST_F(Model, SharesMisalignedRowsAmongFourCtas) {
+  Rig rig("from std.matmul import matmul");
+  EXPECT_TRUE(
+      pick(rig, bindMatmul(rig, 4000, 4104, 4072)).ends_with("cluster=4"));
+  EXPECT_EQ(pick(rig, bindMatmul(rig, 4096, 4096, 4096)),
+            "BM=128 BN=256 split=False tail=0");
+}
+
 TEST_F(Model, HundredsOfExtentsNeedAHandfulOfVariants) {
   Rig rig(readExample("matmul.tile"));
   Tuner tuner(rig.getSubject(bindMatmul(rig, 8, 8, 8)), "", 132);
