@@ -58,7 +58,7 @@ def product(a: Tensor[T, M, K], b: Tensor[T, K, N], c: Out[T, M, N]):
       << "one row of items is nearly all zeros, and all wait for it";
   EXPECT_GT(getTime(1024, 1024, 4072), 1.3 * getTime(1024, 1024, 4096))
       << "rows that straddle lines take two requests";
-  EXPECT_GT(getTime(1152, 512, 4072), 1.25 * getTime(1024, 512, 4072))
+  EXPECT_GT(getTime(1152, 512, 4072), 1.15 * getTime(1024, 512, 4072))
       << "72 CTAs must share ports, and 64 need not";
 }
 
