@@ -251,6 +251,8 @@ def run_rank(options):
     for how in options.absence:
         checks.check_absence(how)
     print(f"rank {checks.rank} is right", flush=True)
+    if options.device == "cuda" and {"kernel", "replay"} & set(options.absence):
+        os._exit(0)  # Cleaning up on a GPU that has failed may abort or block.
 
 
 def run_threads(options):
@@ -293,8 +295,6 @@ def main():
         torch.cuda.set_device(dist.get_rank() % torch.cuda.device_count())
         torch.cuda.set_stream(torch.cuda.Stream())
     run_rank(options)
-    if options.device == "cuda" and {"kernel", "replay"} & set(options.absence):
-        os._exit(0)  # PyTorch aborts as it frees what it had on a GPU that has failed.
     dist.destroy_process_group()
 
 
