@@ -157,13 +157,9 @@ double GridModel::getLaunchTime() const {
   double stageBytes = 0;
   for (const Demand &demand : demands)
     stageBytes = std::max(stageBytes, demand.stageBytes);
-  bool fillsScratch = false;
-  for (auto [tensor, bytes] : llvm::zip_equal(costs.tensors, traffic))
-    fillsScratch |= tensor.parameter < 0 && bytes.written > 0;
   bool startsEarly =
       hasDots(grid) && result.resident > std::ceil(ctas / processors);
-  return kLaunch + (fillsScratch ? kScratchLaunch : 0) +
-         (grid.cluster > 1 ? kClusterLaunch : 0) +
+  return kLaunch + (grid.cluster > 1 ? kClusterLaunch : 0) +
          (kFirstStage * stageBytes / 1e6) - (startsEarly ? kEarlyStart : 0);
 }
 

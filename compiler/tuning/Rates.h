@@ -14,9 +14,6 @@ constexpr double kLineBytes = 128, kSectorBytes = 32;
 
 /// Microseconds to start and end a grid, and more if it has clusters.
 constexpr double kLaunch = 1.57, kClusterLaunch = 0.61;
-/// And more if it fills scratch, whose allocation keeps launches from
-/// overlapping.
-constexpr double kScratchLaunch = 0.6;
 /// Microseconds for each megabyte of the first stage, which nothing hides.
 constexpr double kFirstStage = 4.93;
 /// A grid of dots whose CTAs leave room beside them starts this much sooner,
@@ -53,8 +50,8 @@ constexpr double kRequest = 1.01, kSecondLine = 1.28;
 constexpr double kSplitSector = 1.28, kBulkStore = 1.33;
 /// Requests cost less when fewer SMs make them, by this power of their share.
 constexpr double kCrowding = 0.67;
-/// The share of that cost that is left when a pair of CTAs shares a load. L2
-/// merges many of neighbours' requests by itself, but only for whole lines.
+/// The share of that cost that is left when a pair of CTAs shares a load, of
+/// whole lines and of others. Its limit is then mostly TMA's port.
 constexpr double kMulticastShare = 0.44, kMisalignedShare = 0.19;
 /// Microseconds until a load arrives: on an idle GPU, more on a busy one, more
 /// for multicast, and more for each megabyte.
