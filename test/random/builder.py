@@ -191,10 +191,20 @@ class Builder:
     def load(self, dtype, shape, bound=math.inf, plain=None):
         plain = self.chance(0.6) if plain is None else plain
         places = [self.write_index(axis, plain) for axis in shape]
+        mask = None
+        if shape and places[-1][0] != ":" and self.chance(0.15):  # As Triton spells a span.
+            index, extent = places[-1]
+            places[-1] = f"({index}).index", extent
+            if self.chance(0.5):
+                mask = f"({index}).index < {self.choose([extent, self.add_scalar(self.between(-2, 90))])}"
+        elif len(shape) == 2 and shape[0].span and self.chance(0.15):
+            order = np.array([self.between(-1, 40) for _ in range(self.measure(shape[0].extent))], np.int32)
+            places[0] = f"{self.add_tensor('Tensor', 'i32', [shape[0].extent], data=order)}[{shape[0]}]", 40
         if not shape or self.chance(0.3):
             places.insert(0 if plain else self.between(0, len(shape)), (f"{self.item} % 3", 3))
         indices, extents = zip(*places, strict=True)
-        return self.define(self.add_tensor("Tensor", dtype, extents, bound) + write_list(indices), dtype, shape, bound)
+        place = self.add_tensor("Tensor", dtype, extents, bound) + write_list(indices)
+        return self.define(f"load({place}, {mask})" if mask else place, dtype, shape, bound)
 
     def find_own_place(self, shape):
         """Extents and indices for a tile of this shape in a tensor that no other item touches there."""

@@ -184,13 +184,8 @@ def write_scores(b, query, depth):
     return b.read(b.define(f"clamp({b.read(scores)}, -2, 2).to({query.dtype})", query.dtype, scores.shape, 2))
 
 
-def write_products(b, dtype, rows, columns, depth):
-    total = get_total_type(dtype)
-    bound = 4 * b.measure(depth.extent)
-    sums = [b.define(f"zeros([{rows}, {columns}], {total})", total, [rows, columns], bound)]
-    if rows.capacity * columns.capacity <= 2**13 and b.chance(0.15):
-        sums += [b.define(sums[0], total, [rows, columns], bound)]
-    query = b.chance(0.25) and write_operand(b, dtype, (rows, Axis(b.choose([32, 64, 128]))), False)
+def write_product_loop(b, dtype, sums, query, depth):
+    total, (rows, columns) = sums[0].dtype, sums[0].shape
     stop = b.choose([depth.extent] * 4 + [f"minimum({rows}.stop, {depth.extent})"])
     spans = f"tiles({b.choose(['', '', '', '16, '])}{stop}, {depth.capacity})"
     with b.block(f"for {depth} in {b.choose([spans] * 7 + [f'reversed({spans})'])}:", 5):
@@ -202,8 +197,21 @@ def write_products(b, dtype, rows, columns, depth):
         for acc in sums:
             right = write_operand(b, dtype, (depth, columns), b.chance(0.5 if dtype in FLOATS else 0.8))
             signs = f" * where(max({left}.to({total}), axis=1) > 1, -1, 1).to({total})[:, None]"
-            b.emit(f"{acc} = {acc}{signs * b.chance(0.5 if query else 0.05)} + {write_product(b, left, right)}")
+            signs *= b.chance(0.5 if query else 0.05)
+            b.emit(f"{acc} = {acc}{signs} {b.choose('+++++-')} {write_product(b, left, right)}")
         write_statements(b, 0, b.chance(0.3))
+
+
+def write_products(b, dtype, rows, columns, depth):
+    total = get_total_type(dtype)
+    loops = b.choose([1, 1, 1, 2])
+    bound = 4 * loops * b.measure(depth.extent)
+    sums = [b.define(f"zeros([{rows}, {columns}], {total})", total, [rows, columns], bound)]
+    if rows.capacity * columns.capacity <= 2**13 and b.chance(0.15):
+        sums += [b.define(sums[0], total, [rows, columns], bound)]
+    query = b.chance(0.25) and write_operand(b, dtype, (rows, Axis(b.choose([32, 64, 128]))), False)
+    for _ in range(loops):
+        write_product_loop(b, dtype, sums, query, depth)
     write_statements(b, 0, 3)
     if total in WHOLE and b.chance(0.5):
         b.store(b.convert(sums[0], b.choose(["f16", "bf16"])))
