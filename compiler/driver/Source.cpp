@@ -17,14 +17,6 @@ collectDiagnostics(const frontend::Program &program,
   return log.take();
 }
 
-Source Source::fromFile(StringRef path, std::vector<std::string> includePaths) {
-  Source source(std::move(includePaths));
-  collectDiagnostics(source.program, [&](MLIRContext &context) {
-    return source.program.loadFile(context, path);
-  });
-  return source;
-}
-
 Source Source::fromText(StringRef name, StringRef text,
                         std::vector<std::string> includePaths) {
   Source source(std::move(includePaths));

@@ -10,8 +10,6 @@ namespace tilec::driver {
 /// thrown as `Error`, in the form that a user should see.
 class Source {
 public:
-  static Source fromFile(llvm::StringRef path,
-                         std::vector<std::string> includePaths = {});
   /// Messages call the text `name`, and its imports are sought beside that.
   static Source fromText(llvm::StringRef name, llvm::StringRef text,
                          std::vector<std::string> includePaths = {});

@@ -11,6 +11,7 @@ configure_file(StandardLibrary.cpp.in StandardLibrary.cpp @ONLY)
 add_tile_library(TileFrontend
   Access.cpp
   Arithmetic.cpp
+  Bindings.cpp
   Builtins.cpp
   Calls.cpp
   Constants.cpp
@@ -25,6 +26,7 @@ add_tile_library(TileFrontend
   Grids.cpp
   Habits.cpp
   Join.cpp
+  KernelCalls.cpp
   Kernels.cpp
   LoopBuilder.cpp
   Loops.cpp

@@ -19,11 +19,11 @@ Program::Program(Program &&) noexcept = default;
 Program &Program::operator=(Program &&) noexcept = default;
 Program::~Program() = default;
 
-static LogicalResult load(MLIRContext &context, ModuleSet &modules,
-                          StringRef name, std::optional<StringRef> text) {
+LogicalResult Program::loadText(MLIRContext &context, StringRef name,
+                                StringRef text) {
   context.loadDialect<tile::TileDialect>();
   Reporter reporter;
-  modules.load(context, reporter, name, text);
+  modules->load(context, reporter, name, text);
   // The lexer and the parser each went through the file from its start.
   std::vector<Report> reports = reporter.takeAfter(0);
   llvm::sort(reports, [&](const Report &a, const Report &b) {
@@ -34,15 +34,6 @@ static LogicalResult load(MLIRContext &context, ModuleSet &modules,
     return getKey(a.range) < getKey(b.range);
   });
   return emitReports(context, reports);
-}
-
-LogicalResult Program::loadFile(MLIRContext &context, StringRef path) {
-  return load(context, *modules, path, std::nullopt);
-}
-
-LogicalResult Program::loadText(MLIRContext &context, StringRef name,
-                                StringRef text) {
-  return load(context, *modules, name, text);
 }
 
 ArrayRef<Signature> Program::getKernels() const {

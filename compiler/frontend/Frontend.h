@@ -2,7 +2,7 @@
 ///
 ///   Program program(includePaths);
 ///   DiagnosticLog log(context, program);
-///   if (failed(program.loadFile(context, path)))
+///   if (failed(program.loadText(context, name, text)))
 ///     throw Error(log.take());
 ///   BuildResult built = program.build(context, "matmul", specialization);
 ///
@@ -51,11 +51,8 @@ public:
   Program &operator=(Program &&) noexcept;
   ~Program();
 
-  /// Reads and parses the main file and its imports, and works out every
-  /// kernel's signature. Call one of these, once.
-  llvm::LogicalResult loadFile(mlir::MLIRContext &context,
-                               llvm::StringRef path);
-  /// As `loadFile`, for text that messages will call `name`.
+  /// Parses the main file, which messages will call `name`, and its imports,
+  /// and works out every kernel's signature. Call it once.
   llvm::LogicalResult loadText(mlir::MLIRContext &context, llvm::StringRef name,
                                llvm::StringRef text);
 

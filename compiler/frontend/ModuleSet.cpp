@@ -151,10 +151,8 @@ ModuleSet::File *ModuleSet::findImport(Reporter &reporter, const File &importer,
 }
 
 void ModuleSet::load(MLIRContext &context, Reporter &reporter, StringRef name,
-                     std::optional<StringRef> text) {
-  if (!(text ? addFile(reporter, name, getKey(name), *text, {})
-             : readFile(reporter, name, {})) ||
-      reporter.size() > 0)
+                     StringRef text) {
+  if (!addFile(reporter, name, getKey(name), text, {}) || reporter.size() > 0)
     return;
   // It stays empty, unless a file has run-time code at its top level.
   Block block;

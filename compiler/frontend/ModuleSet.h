@@ -18,9 +18,9 @@ public:
   explicit ModuleSet(std::vector<std::string> includePaths)
       : includePaths(std::move(includePaths)) {}
 
-  /// Loads the main file. Without `text`, reads it from the path `name`.
+  /// Loads the main file.
   void load(mlir::MLIRContext &context, syntax::Reporter &reporter,
-            llvm::StringRef name, std::optional<llvm::StringRef> text);
+            llvm::StringRef name, llvm::StringRef text);
 
   struct File {
     syntax::SourceFile source;

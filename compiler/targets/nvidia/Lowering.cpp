@@ -13,7 +13,7 @@ using namespace tilec::tilegpu;
 
 namespace tilec::nvidia {
 
-static int64_t countRegisters(Type type) {
+static int64_t countElements(Type type) {
   return getLayout(type).count(Unit::Register);
 }
 
@@ -21,7 +21,7 @@ static int64_t countRegisters(Type type) {
 /// branch. Apart, each would take a register.
 static int64_t countPerWord(Type type) {
   int64_t bits = getRegisterType(type).getIntOrFloatBitWidth();
-  return (bits == 8 || bits == 16) && countRegisters(type) * bits % 32 == 0
+  return (bits == 8 || bits == 16) && countElements(type) * bits % 32 == 0
              ? 32 / bits
              : 1;
 }
@@ -29,7 +29,7 @@ static int64_t countPerWord(Type type) {
 static SmallVector<Type> getRegisterTypes(TypeRange types) {
   SmallVector<Type> registers;
   for (Type type : types)
-    registers.append(countRegisters(type) / countPerWord(type),
+    registers.append(countElements(type) / countPerWord(type),
                      countPerWord(type) > 1
                          ? IntegerType::get(type.getContext(), 32)
                          : getRegisterType(type));
@@ -160,7 +160,7 @@ void Lowering::lowerOp(Operation &op) {
       .Case([&](ub::PoisonOp poison) {
         Type type = poison.getType();
         set(poison,
-            Fragment(countRegisters(type),
+            Fragment(countElements(type),
                      LLVM::PoisonOp::create(*this, getRegisterType(type))));
       })
       .Default([&](Operation *) { lowerElementwise(op); });
@@ -179,7 +179,7 @@ Fragment Lowering::getAll(ValueRange values) {
 void Lowering::setAll(ValueRange values, ValueRange registers) {
   for (Value value : values) {
     Type type = value.getType();
-    int64_t count = countRegisters(type), words = count / countPerWord(type);
+    int64_t count = countElements(type), words = count / countPerWord(type);
     Fragment own = registers.take_front(words);
     set(value, words < count ? unpack(own, getRegisterType(type), count) : own);
     registers = registers.drop_front(words);
@@ -313,7 +313,7 @@ void Lowering::lower(PickOp op) {
   auto indices = llvm::map_to_vector(op.getIndices(),
                                      [&](Value index) { return get(index); });
   Fragment picked;
-  for (int64_t i : llvm::seq(countRegisters(op.getType()))) {
+  for (int64_t i : llvm::seq(countElements(op.getType()))) {
     Fragment coordinates;
     Value inside = boolean(true);
     for (auto [index, size] :

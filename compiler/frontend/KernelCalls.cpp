@@ -1,0 +1,315 @@
+/// Calls of a kernel from host code.
+
+#include "compiler/frontend/Arithmetic.h"
+#include "compiler/frontend/Bindings.h"
+#include "dialects/tile/TileOps.h"
+#include "runtime/RankArguments.h"
+
+using namespace mlir;
+
+namespace tilec::frontend {
+
+using Kind = Parameter::Kind;
+
+bool findCombination(ArrayRef<size_t> counts,
+                     function_ref<bool(ArrayRef<size_t>)> accept) {
+  SmallVector<size_t> choice(counts.size());
+  while (!accept(choice)) {
+    size_t digit = counts.size();
+    for (; digit > 0 && ++choice[digit - 1] == counts[digit - 1]; --digit)
+      choice[digit - 1] = 0;
+    if (digit == 0)
+      return false;
+  }
+  return true;
+}
+
+namespace {
+
+/// Matches the arguments of a kernel's call as the launcher would.
+class KernelCall {
+public:
+  KernelCall(Emitter &e, const Closure &kernel,
+             ArrayRef<const Argument *> arguments)
+      : bindings(e, kernel), e(e), site(e.site), signature(*kernel.signature),
+        arguments(arguments) {}
+
+  LogicalResult bind();
+
+  Bindings bindings;
+  /// The parameters that are left to be tuned.
+  SmallVector<const Parameter *> tuned;
+  /// The `Out`s that were left out.
+  std::vector<Object> results;
+
+private:
+  LogicalResult bindGiven(const Parameter &parameter, const Operand &argument);
+  LogicalResult inferFromTensor(const Parameter &parameter,
+                                const Operand &argument);
+  LogicalResult bindRest(const Parameter &parameter, const Argument *argument);
+  LogicalResult bindTensor(const Parameter &parameter,
+                           const Argument *argument);
+  LogicalResult checkExtent(const Parameter &parameter, size_t position,
+                            const Operand &argument, View::Dim wanted);
+
+  Emitter &e;
+  SourceRange site;
+  const Signature &signature;
+  ArrayRef<const Argument *> arguments;
+};
+
+} // namespace
+
+LogicalResult KernelCall::bindGiven(const Parameter &parameter,
+                                    const Operand &argument) {
+  Object value = argument;
+  if (parameter.kind == Kind::Extent) {
+    FailureOr<Value> index = expectIndex(e, argument, "an extent");
+    value = succeeded(index) ? Tile{*index, ElementType::I64} : Object();
+  } else if (parameter.kind == Kind::Type) {
+    value = succeeded(expectType(e, argument)) ? value : Object();
+  } else if (parameter.kind != Kind::Const) {
+    return success();
+  } else if (!getConstant(argument) &&
+             !argument.is<Function, const Builtin *>()) {
+    return e.error(argument.range,
+                   "'{}' is 'const', so it needs a constant, but '{}' is {}",
+                   parameter.name, argument.range, describe(argument));
+  }
+  bindings.set(parameter, value, argument.range);
+  return failure(value.isUnknown());
+}
+
+LogicalResult KernelCall::inferFromTensor(const Parameter &parameter,
+                                          const Operand &argument) {
+  const auto *view = argument.as<View>();
+  if (!view || view->free.size() != parameter.shape.size())
+    return e.error(
+        argument.range, "'{}' needs a tensor with {} for '{}', but '{}' is {}",
+        signature.name,
+        syntax::countOf(parameter.shape.size(), "dimension", "dimensions"),
+        parameter.name, argument.range, describe(argument));
+  if (parameter.isWritable() && !view->isWritable)
+    return e
+        .error(argument.range, "'{}' writes its '{}', but '{}' is read-only",
+               signature.name, parameter.name, view->name)
+        .note(view->name,
+              "declare it 'Out' if it is a result, or 'InOut' to update it");
+  auto findUnbound = [&](StringRef name) -> const Parameter * {
+    auto found =
+        llvm::find_if(signature.parameters, [&](const Parameter &other) {
+          return other.name == name;
+        });
+    return found == signature.parameters.end() || bindings.has(name) ? nullptr
+                                                                     : &*found;
+  };
+  if (const auto *name = std::get_if<std::string>(&parameter.elementType))
+    if (const Parameter *type = findUnbound(*name))
+      bindings.set(*type, view->type, argument.range);
+  for (auto [extent, position] : llvm::zip_equal(parameter.shape, view->free)) {
+    const View::Dim &dim = view->dims[position];
+    const Parameter *named = findUnbound(extent.name);
+    if (named && named->kind == Kind::Const && dim.isConstant)
+      bindings.set(*named, getExtent(dim), argument.range);
+    else if (named && named->kind != Kind::Const &&
+             !arguments[named - signature.parameters.data()])
+      bindings.set(*named, Tile{dim.extent, ElementType::I64}, argument.range);
+  }
+  return success();
+}
+
+/// Binds a scalar, or whatever else has not been given or inferred.
+LogicalResult KernelCall::bindRest(const Parameter &parameter,
+                                   const Argument *argument) {
+  if (parameter.defaults.size() > 1 && !argument) {
+    tuned.push_back(&parameter);
+    return success();
+  }
+  if (parameter.kind == Kind::Scalar && argument) {
+    bindings.set(parameter, *argument, argument->range);
+  } else if (!bindings.has(parameter.name)) {
+    if (parameter.kind == Kind::Type || parameter.kind == Kind::Extent) {
+      bindings.setAbsent(parameter, site);
+      return success();
+    }
+    if (parameter.defaults.empty())
+      return e.error(
+          site, "this call of '{0}' gives no {2}value for '{1}'; add '{1}=...'",
+          signature.name, parameter.name,
+          parameter.kind == Kind::Const ? "constant " : "");
+    bindings.set(parameter, makeObject(parameter.defaults.front()));
+  }
+  if (parameter.kind != Kind::Scalar)
+    return success();
+  Operand given = bindings.get(parameter.name);
+  FailureOr<ElementType> type = bindings.getElementType(parameter);
+  Object value = succeeded(type) ? coerce(e, given, *type) : Object();
+  bindings.set(parameter, value, given.range);
+  return failure(value.isUnknown());
+}
+
+LogicalResult KernelCall::checkExtent(const Parameter &parameter,
+                                      size_t position, const Operand &argument,
+                                      View::Dim wanted) {
+  const View &view = *argument.as<View>();
+  Value actual = view.dims[view.free[position]].extent;
+  if (actual == wanted.extent)
+    return success();
+  const ExtentExpr &extent = parameter.shape[position];
+  std::string message = llvm::formatv(
+      "dimension {} of '{}' does not have the extent that '{}' needs for '{}'",
+      position, argument.range, signature.name, parameter.name);
+  if (!extent.name.empty())
+    message += llvm::formatv(": '{}', as '{}' gives it", extent.name,
+                             bindings.get(extent.name).range)
+                   .str();
+  std::optional<int64_t> has = matchInteger(actual),
+                         needs = matchInteger(wanted.extent);
+  if (has && needs)
+    return e.error(argument.range, "{}; it is {}, not {}", message, *has,
+                   *needs);
+  e.site = argument.range;
+  e.create<tile::AssertOp>(
+      e.compare(arith::CmpIPredicate::eq, actual, wanted.extent), message);
+  return success();
+}
+
+LogicalResult KernelCall::bindTensor(const Parameter &parameter,
+                                     const Argument *argument) {
+  bool isAbsent = !argument || argument->is<None>();
+  if (isAbsent && parameter.optional) {
+    bindings.set(parameter, None{});
+    return success();
+  }
+  e.site = site;
+  FailureOr<ElementType> type = bindings.getElementType(parameter);
+  FailureOr<std::vector<View::Dim>> dims = bindings.getDims(parameter);
+  if (failed(type) || failed(dims))
+    return failure();
+  if (isAbsent) {
+    results.emplace_back(createScratch(e, *type, *dims, /*isZeroed=*/false,
+                                       bindings.getPlace(parameter)));
+    bindings.set(parameter, results.back());
+    return success();
+  }
+
+  View view = *argument->as<View>();
+  if (view.type != *type) {
+    Report &report =
+        e.error(argument->range, "'{}' needs {} for '{}', but '{}' holds {}",
+                signature.name, getName(*type), parameter.name, argument->range,
+                getName(view.type));
+    if (const auto *name = std::get_if<std::string>(&parameter.elementType))
+      report.note(bindings.get(*name).range, "this makes '{}' {}", *name,
+                  getName(*type));
+    return report;
+  }
+  // Once they are known to agree, the kernel sees only its own extents.
+  for (auto [position, dim] : llvm::enumerate(*dims)) {
+    if (failed(checkExtent(parameter, position, *argument, dim)))
+      return failure();
+    view.dims[view.free[position]] = dim;
+  }
+  view.isWritable = parameter.isWritable();
+  view.name = bindings.getPlace(parameter);
+  bindings.set(parameter, view);
+  return success();
+}
+
+LogicalResult KernelCall::bind() {
+  auto pairs = llvm::zip_equal(signature.parameters, arguments);
+  for (const Parameter &parameter : signature.parameters) {
+    if (parameter.name != kRank && parameter.name != kWorld)
+      continue;
+    if (!e.rank)
+      return e.error(site,
+                     "'{}' is a kernel for several ranks; give its caller a "
+                     "'Peers' parameter",
+                     signature.name);
+    bindings.set(parameter, parameter.name == kRank ? *e.rank : *e.world);
+  }
+  for (auto [parameter, argument] : pairs)
+    if (argument && failed(bindGiven(parameter, *argument)))
+      return failure();
+  for (auto [parameter, argument] : pairs) {
+    bool mayBeNone = parameter.optional || parameter.kind == Kind::Out;
+    if (argument && parameter.isTensor() &&
+        !(mayBeNone && argument->is<None>()) &&
+        failed(inferFromTensor(parameter, *argument)))
+      return failure();
+  }
+  // Scalars wait for the constants, which may be their types.
+  for (bool takesScalars : {false, true})
+    for (auto [parameter, argument] : pairs)
+      if (!parameter.isTensor() &&
+          (parameter.kind == Kind::Scalar) == takesScalars &&
+          failed(bindRest(parameter, argument)))
+        return failure();
+  for (auto [parameter, argument] : pairs)
+    if (parameter.isTensor() && failed(bindTensor(parameter, argument)))
+      return failure();
+  return success();
+}
+
+Object Evaluator::callKernel(const Closure &kernel,
+                             ArrayRef<Argument> arguments) {
+  const Signature &signature = *kernel.signature;
+  SourceRange site = e.site;
+  if (e.isOnDevice)
+    return e.error(site,
+                   "'{}' is a kernel, and only host code can call one; call it "
+                   "outside the "
+                   "'grid' loop, or make it a plain 'def'",
+                   signature.name);
+  ParameterList parameters{.positionalCount =
+                               kernel.definition->parameters.size()};
+  for (const Parameter &parameter : signature.parameters)
+    parameters.entries.push_back(
+        {parameter.name, parameter.isTensor() && !parameter.optional &&
+                             parameter.kind != Kind::Out});
+  e.charge(std::ssize(parameters.entries) * std::ssize(parameters.entries) /
+           16);
+  FailureOr<std::vector<const Argument *>> matched =
+      parameters.match(e, signature.name, arguments);
+  if (failed(matched) || llvm::any_of(arguments, [](const Argument &argument) {
+        return argument.isUnknown();
+      }))
+    return failure();
+  KernelCall call(e, kernel, *matched);
+  if (failed(call.bind()))
+    return failure();
+
+  // Takes the first combination of candidates that passes the constant asserts.
+  Block *block = e.builder.getInsertionBlock();
+  size_t reportCount = e.reporter.size();
+  std::vector<Report> firstReports;
+  auto tryCandidates = [&](ArrayRef<size_t> choice) {
+    for (auto [parameter, chosen] : llvm::zip_equal(call.tuned, choice))
+      call.bindings.set(*parameter, makeObject(parameter->defaults[chosen]));
+    e.site = site;
+    auto trial = e.create<scf::ExecuteRegionOp>(TypeRange());
+    Block &body = trial.getRegion().emplaceBlock();
+    flow.resume(&body);
+    inlineBody(kernel, call.bindings.makeFrame());
+    flow.resume(block);
+    bool isSkipped = !e.isHalted() && e.reporter.size() > reportCount &&
+                     e.reporter.getReports()[reportCount].isFailedAssert;
+    if (!isSkipped)
+      block->getOperations().splice(block->end(), body.getOperations());
+    else if (std::vector<Report> reports = e.reporter.takeAfter(reportCount);
+             firstReports.empty())
+      firstReports = std::move(reports);
+    trial.erase();
+    return !isSkipped;
+  };
+  auto counts = llvm::map_to_vector(call.tuned, [](const Parameter *tuned) {
+    return tuned->defaults.size();
+  });
+  if (!findCombination(counts, tryCandidates))
+    e.reporter.add(firstReports.front());
+  if (call.results.size() > 1)
+    return Tuple(std::move(call.results));
+  return call.results.empty() ? None{} : call.results.front();
+}
+
+} // namespace tilec::frontend
