@@ -123,20 +123,38 @@ bool ScalarSlice::canRunAheadWithIndices() const {
   });
 }
 
+static void poison(Value value) {
+  if (value.use_empty())
+    return;
+  OpBuilder b(value.getContext());
+  b.setInsertionPointAfterValue(value);
+  value.replaceAllUsesWith(
+      ub::PoisonOp::create(b, value.getLoc(), value.getType()));
+}
+
 void ScalarSlice::dropRest(Region &region) const {
   SmallVector<Operation *> idle;
+  SmallVector<Value> tiles;
+  auto isIdleTile = [&](Value value) {
+    return isa<RankedTensorType>(value.getType()) && !contains(value);
+  };
   region.walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (contains(op) || op->hasTrait<OpTrait::IsTerminator>())
-      return WalkResult::advance();
-    idle.push_back(op);
-    return WalkResult::skip();
+    if (!contains(op) && !op->hasTrait<OpTrait::IsTerminator>()) {
+      idle.push_back(op);
+      return WalkResult::skip();
+    }
+    // Nested loops and branches would keep each other's tiles alive.
+    for (Region &inner : op->getRegions())
+      if (!inner.empty())
+        llvm::copy_if(inner.getArguments(), std::back_inserter(tiles),
+                      isIdleTile);
+    if (op->getNumRegions() > 0)
+      llvm::copy_if(op->getResults(), std::back_inserter(tiles), isIdleTile);
+    return WalkResult::advance();
   });
+  llvm::for_each(tiles, poison);
   for (Operation *op : llvm::reverse(idle)) {
-    OpBuilder b(op);
-    for (Value result : op->getResults())
-      if (!result.use_empty())
-        result.replaceAllUsesWith(
-            ub::PoisonOp::create(b, op->getLoc(), result.getType()));
+    llvm::for_each(op->getResults(), poison);
     op->erase();
   }
 }
