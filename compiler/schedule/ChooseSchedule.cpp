@@ -150,7 +150,7 @@ int64_t Scheduler::getSpareBytes() const {
 }
 
 void Scheduler::chooseRings() {
-  if (!dots.empty() && warps + kGroupWarps <= kMaxWarps)
+  if (itemCtas == 1 && warps + kGroupWarps <= kMaxWarps)
     rings = planRings(grid, target, getStoreBytes());
   if (!wishes.stages)
     return;
@@ -241,7 +241,8 @@ static bool isAnyChained(ArrayRef<tile::DotOp> dots) {
 void Scheduler::chooseCluster() {
   // Where one dot feeds another, stages are held for long, and waiting for a
   // neighbour's releases costs more than sharing saves.
-  int64_t size = wishes.cluster.value_or(isAnyChained(dots) ? 1 : 2);
+  int64_t size =
+      wishes.cluster.value_or(dots.empty() || isAnyChained(dots) ? 1 : 2);
   if (size == 1 || size == itemCtas)
     return;
   // A cluster's spare CTAs run the body too, with its stores turned off. That
@@ -267,6 +268,19 @@ void Scheduler::chooseCluster() {
   recordRings();
 }
 
+/// Whether a work item is done with one op, and releases, before it starts the
+/// other.
+static bool alwaysReleasesBetween(Operation *one, Operation *other,
+                                  tile::GridOp grid) {
+  one = grid.getBody()->findAncestorOpInBlock(*one);
+  other = grid.getBody()->findAncestorOpInBlock(*other);
+  if (one != other && other->isBeforeInBlock(one))
+    std::swap(one, other);
+  return std::any_of(
+      one->getIterator(), other->getIterator(),
+      [&](Operation &op) { return &op != one && releases(&op); });
+}
+
 /// Whether `write`, a store or an add, may finish after the ops that follow it,
 /// up to the next release.
 static bool canFinishLate(tile::AccessOpInterface write, tile::GridOp grid) {
@@ -278,7 +292,8 @@ static bool canFinishLate(tile::AccessOpInterface write, tile::GridOp grid) {
     return other && other != write &&
            (mayPrecede(other, write) || mayPrecede(write, other)) &&
            !areApart(other, write) && !(adds && isUnorderedAdd(other)) &&
-           mayAlias(other.getMemory(), write.getMemory());
+           mayAlias(other.getMemory(), write.getMemory()) &&
+           !alwaysReleasesBetween(write, other, grid);
   });
 }
 
@@ -294,7 +309,7 @@ static int64_t countBufferBytes(Value operand) {
 }
 
 void Scheduler::chooseStores() {
-  if (rings.empty())
+  if (itemCtas > 1)
     return;
   int64_t left = getSpareBytes() - getStoreBytes();
   for (tile::DotOp dot : dots) {
@@ -306,6 +321,9 @@ void Scheduler::chooseStores() {
     return;
 
   grid.walk([&](tile::AccessOpInterface write) {
+    // Threads that have no dots to get on with keep local memory busy enough.
+    if ((rings.empty() || dots.empty()) && !mayReachPeer(write))
+      return;
     if (!canFinishLate(write, grid) || !canUseTma(write, target) ||
         grid->isAncestor(write.getMemory().getParentBlock()->getParentOp()))
       return;

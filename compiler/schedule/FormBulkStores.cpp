@@ -1,6 +1,7 @@
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Tma.h"
 #include "compiler/transforms/Analysis.h"
+#include "compiler/transforms/ItemOrder.h"
 #include "compiler/transforms/TileBuilder.h"
 
 using namespace mlir;
@@ -12,10 +13,13 @@ namespace tilec {
 
 /// The largest box, of at most `kStoreSlotBytes`, such that every box of the
 /// tile lies in one warp and takes the same registers from all its lanes.
-static BufferType choosePiece(RankedTensorType tile, unsigned inner) {
+/// With `takesOneRow`, a piece of a single row will do.
+static BufferType choosePiece(RankedTensorType tile, unsigned inner,
+                              bool takesOneRow) {
   ArrayRef<int64_t> sides = tile.getShape();
   Layout whole = getLayout(tile);
-  if (sides.size() < 2 || whole.count(Unit::Lane) != kWarpLanes ||
+  if ((sides.size() < 2 && !takesOneRow) ||
+      whole.count(Unit::Lane) != kWarpLanes ||
       llvm::any_of(llvm::seq(sides.size()), [&](unsigned axis) {
         return whole.getExtent(axis) != sides[axis];
       }))
@@ -28,7 +32,7 @@ static BufferType choosePiece(RankedTensorType tile, unsigned inner) {
   if (!matrix)
     return nullptr;
   Layout layout = *matrix;
-  inner = std::min(inner, 1U);
+  inner = inner + 1 == sides.size() ? 1 : 0;
   auto isBox = [&](int64_t rows) {
     for (int64_t side : llvm::reverse(sides.drop_back())) {
       if (rows % side != 0)
@@ -52,6 +56,12 @@ static BufferType choosePiece(RankedTensorType tile, unsigned inner) {
                                inner, rowBytes);
     }
   }
+  // Longer rows than 128 bytes have no swizzle.
+  int64_t width = kLongestSide, bytes = width * tile::getElementBytes(tile);
+  for (; takesOneRow && inner == 1 && bytes > 128; width /= 2, bytes /= 2)
+    if (canCut(0, 1) && canCut(1, width))
+      return BufferType::get(tile.getContext(), {1, width},
+                             tile.getElementType(), inner, bytes);
   return nullptr;
 }
 
@@ -77,7 +87,7 @@ static void formBulkStore(tile::AccessOpInterface store) {
   if (!slots || !contiguity)
     return;
   auto tile = cast<RankedTensorType>(store.getTile().getType());
-  BufferType piece = choosePiece(tile, contiguity->axis);
+  BufferType piece = choosePiece(tile, contiguity->axis, mayReachPeer(store));
   if (!piece)
     return;
   int64_t pieces = tile.getNumElements() / getLayout(tile).count(Unit::Warp) /

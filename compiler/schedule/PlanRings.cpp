@@ -3,6 +3,7 @@
 #include "compiler/schedule/ScalarSlice.h"
 #include "compiler/schedule/Tma.h"
 #include "compiler/transforms/Analysis.h"
+#include "compiler/transforms/ItemOrder.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -178,15 +179,20 @@ SmallVector<RingPlan> planRings(tile::GridOp grid, const Target &target,
   int64_t sharedBytes = target.sharedBytes;
   RingGroups groups;
   ProducerView view(grid);
+  // Without dots, only a link's latency is worth a producer.
+  bool hasDots = anyWithin(grid, llvm::IsaPred<tile::DotOp>);
+  auto describe = [&](tile::LoadOp load) {
+    return hasDots || mayReachPeer(load) ? describeLoad(load, grid, view)
+                                         : std::nullopt;
+  };
   // The producer cannot wait for a ring, so it loads a gather's indices itself.
   ScalarSlice indices(grid);
   grid.walk([&](tile::LoadOp load) {
-    if (cast<tile::AccessOpInterface>(*load).isGather() &&
-        describeLoad(load, grid, view))
+    if (cast<tile::AccessOpInterface>(*load).isGather() && describe(load))
       indices.add(load);
   });
   grid.walk([&](tile::LoadOp load) {
-    std::optional<RingLoad> described = describeLoad(load, grid, view);
+    std::optional<RingLoad> described = describe(load);
     if (!described || indices.contains(load.getTile()))
       return;
     std::optional<CopyEngine> engine =

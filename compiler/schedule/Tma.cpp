@@ -8,9 +8,6 @@ using namespace tilec::tilegpu;
 
 namespace tilec {
 
-/// No side of a box is longer.
-constexpr int64_t kLongestSide = 256;
-
 /// Whether a tile of over two axes can move as the matrix of its last axis by
 /// all the others, which is how TMA lays out a box.
 static bool canMergeRows(tile::AccessOpInterface access) {

@@ -10,6 +10,8 @@ namespace tilec {
 /// happens to the tile is a reshape to a matrix, as from 2x8x8x64 to 128x64.
 mlir::Value getDeliveredTile(tile::LoadOp load);
 
+/// The most positions along one side of a box.
+inline constexpr int64_t kLongestSide = 256;
 /// The most bytes in one piece of a bulk store.
 inline constexpr int64_t kStoreSlotBytes = 2048;
 

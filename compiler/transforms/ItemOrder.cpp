@@ -85,13 +85,23 @@ static Attribute evaluateOnRank(Value value, Value rank, IntegerAttr own,
               : cast<Attribute>(results.front());
 }
 
+static bool isOfPeers(tile::AccessOpInterface access) {
+  auto memory = dyn_cast<BlockArgument>(access.getMemory());
+  auto kernel = access->getParentOfType<func::FuncOp>();
+  return memory && memory.getOwner() == &kernel.front() &&
+         kernel.getArgAttr(memory.getArgNumber(), tile::kPeersAttr);
+}
+
+bool mayReachPeer(tile::AccessOpInterface access) {
+  return isOfPeers(access) &&
+         getConstantIntValue(access.getExtents().front()) != 1 &&
+         access.getOffsets().front() != tile::findArgument(access, kRank);
+}
+
 /// Whether two accesses to a `Peers` go to different copies, on every rank.
 static bool reachDifferentRanks(tile::AccessOpInterface first,
                                 tile::AccessOpInterface second) {
-  auto memory = dyn_cast<BlockArgument>(first.getMemory());
-  auto kernel = first->getParentOfType<func::FuncOp>();
-  if (!memory || memory.getOwner() != &kernel.front() ||
-      !kernel.getArgAttr(memory.getArgNumber(), tile::kPeersAttr))
+  if (!isOfPeers(first))
     return false;
   Value rank = tile::findArgument(first, kRank);
   std::optional<int64_t> world =

@@ -19,6 +19,9 @@ bool anyWithin(mlir::Operation *root,
 /// Whether one work item may run `first` and then `second`, two ops of a grid.
 bool mayPrecede(mlir::Operation *first, mlir::Operation *second);
 
+/// Whether `access` may cross a link, to another rank's copy of a `Peers`.
+bool mayReachPeer(tile::AccessOpInterface access);
+
 /// Whether two accesses of one work item are known to share no element: their
 /// indices are a constant apart in some dimension, or name different ranks.
 bool areApart(tile::AccessOpInterface first, tile::AccessOpInterface second);

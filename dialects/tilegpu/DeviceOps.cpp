@@ -79,11 +79,10 @@ LogicalResult PickOp::verify() {
 
 LogicalResult BulkStoreOp::verify() {
   if (getAxes().size() != getOffsets().size() ||
-      getPiece().getSlabCount() != 1 || getPiece().getRank() != 2 ||
-      getTile().getType().getRank() < 2)
+      getPiece().getSlabCount() != 1 || getPiece().getRank() != 2)
     return emitOpError(
-        "needs an axis for each offset, a tile of two axes or more, "
-        "and a piece that is a matrix of one slab");
+        "needs an axis for each offset, and a piece that is a matrix of one "
+        "slab");
   return success();
 }
 
