@@ -166,7 +166,8 @@ class Batch:
         step = self.step
         if self.tokens.is_cuda:
             graph = torch.cuda.CUDAGraph()
-            with torch.cuda.graph(graph):
+            # By default, what other libraries' threads do meanwhile would spoil the capture.
+            with torch.cuda.graph(graph, capture_error_mode="thread_local"):
                 self.step()
             step = graph.replay
         while self.steps > 0:

@@ -84,7 +84,7 @@ def test_gathering_with_weights(device):
 def test_a_layer_in_a_cuda_graph():
     inputs, graph = make_layer("cuda"), torch.cuda.CUDAGraph()
     layer(*inputs)
-    with torch.cuda.graph(graph):
+    with torch.cuda.graph(graph, capture_error_mode="thread_local"):  # Other tests may have started JAX.
         y = layer(*inputs)
     inputs[0].normal_()
     graph.replay()

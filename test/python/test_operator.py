@@ -171,7 +171,7 @@ def test_misuse():
 @pytest.mark.gpu
 def test_a_training_step_in_a_cuda_graph():
     inputs, stream, graph = make_inputs(64, "cuda"), torch.cuda.Stream(), torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=stream):
+    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
         got = with_gradients(model, *inputs)
     inputs[0].normal_()
     graph.replay()
