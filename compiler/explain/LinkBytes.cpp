@@ -128,11 +128,8 @@ void Tally::add(tile::AccessOpInterface access) {
       (void)tryAdding(access, b.i64(anyRank), rough);
 }
 
-static bool mayCrossLinks(func::FuncOp kernel, tile::AccessOpInterface access) {
-  auto memory = dyn_cast<BlockArgument>(access.getMemory());
-  return memory && memory.getOwner() == &kernel.front() &&
-         kernel.getArgAttr(memory.getArgNumber(), tile::kPeersAttr) &&
-         !isa<tile::WaitOp>(access) &&
+static bool mayCrossLinks(tile::AccessOpInterface access) {
+  return isOfPeers(access) && !isa<tile::WaitOp>(access) &&
          (access->hasAttr(tile::kAllRanksAttr) ||
           access.getAxes().front() >= 0 ||
           access.getOffsets().front() != tile::findArgument(access, kRank));
@@ -165,7 +162,7 @@ LinkBytes countLinkBytes(func::FuncOp kernel, const Call &call, int64_t world,
                          uint32_t processors) {
   SmallVector<tile::AccessOpInterface> accesses;
   kernel.walk([&](tile::AccessOpInterface access) {
-    if (mayCrossLinks(kernel, access))
+    if (mayCrossLinks(access))
       accesses.push_back(access);
   });
   Tally tally(kernel, world);

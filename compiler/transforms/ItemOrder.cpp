@@ -85,7 +85,7 @@ static Attribute evaluateOnRank(Value value, Value rank, IntegerAttr own,
               : cast<Attribute>(results.front());
 }
 
-static bool isOfPeers(tile::AccessOpInterface access) {
+bool isOfPeers(tile::AccessOpInterface access) {
   auto memory = dyn_cast<BlockArgument>(access.getMemory());
   auto kernel = access->getParentOfType<func::FuncOp>();
   return memory && memory.getOwner() == &kernel.front() &&

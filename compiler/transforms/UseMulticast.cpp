@@ -84,11 +84,7 @@ static Value takeSlice(TileBuilder &b, Value value, int64_t axis) {
 /// The axis along which `access` covers all the ranks, if it has one and its
 /// operands do not vary along it.
 static std::optional<int64_t> findRankAxis(tile::AccessOpInterface access) {
-  auto memory = dyn_cast<BlockArgument>(access.getMemory());
-  auto kernel = memory
-                    ? dyn_cast<func::FuncOp>(memory.getOwner()->getParentOp())
-                    : nullptr;
-  if (!kernel || !kernel.getArgAttr(memory.getArgNumber(), tile::kPeersAttr))
+  if (!isOfPeers(access))
     return std::nullopt;
   int64_t axis = access.getAxes().front();
   std::optional<Contiguity> contiguity = getContiguity(access);

@@ -5,6 +5,7 @@
 
 #include "compiler/schedule/ScalarSlice.h"
 #include "compiler/targets/nvidia/Lowering.h"
+#include "compiler/transforms/ItemOrder.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -47,11 +48,11 @@ void Lowering::rehearse(Block &block) {
 }
 
 void Lowering::prefetchFirstTiles() {
-  WalkResult large = program.walk([](MmaStartOp start) {
-    return WalkResult(failure(start.getType().getTile().getNumElements() >=
-                              kLargeDotElements));
-  });
-  if (large.wasInterrupted())
+  if (anyWithin(program, [](Operation *op) {
+        auto start = dyn_cast<MmaStartOp>(op);
+        return start &&
+               start.getType().getTile().getNumElements() >= kLargeDotElements;
+      }))
     return;
   for (RolesOp roles : program.getOps<RolesOp>())
     ifThen(eq(warp, warps + 1), [&] { rehearse(roles.getProducer().front()); });

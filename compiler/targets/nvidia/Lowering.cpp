@@ -1,6 +1,7 @@
 #include "compiler/targets/nvidia/Lowering.h"
 
 #include "compiler/schedule/Registers.h"
+#include "compiler/transforms/ItemOrder.h"
 #include "dialects/tile/Scope.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
@@ -34,12 +35,6 @@ static SmallVector<Type> getRegisterTypes(TypeRange types) {
                          ? IntegerType::get(type.getContext(), 32)
                          : getRegisterType(type));
   return registers;
-}
-
-template <typename Op>
-static bool contains(Operation *scope) {
-  return scope->walk([](Op) { return WalkResult::interrupt(); })
-      .wasInterrupted();
 }
 
 static LLVM::GlobalOp getSharedMemory(ModuleOp device) {
@@ -96,10 +91,11 @@ LogicalResult Lowering::lowerProgram() {
   for (Operation &op : *program.getBody())
     lowerOp(op);
   setLoc(program.getLoc());
-  if (contains<BulkStoreOp>(program))
+  if (anyWithin(program, llvm::IsaPred<BulkStoreOp>))
     ptx("cp.async.bulk.wait_group.read 0;");
   // A CTA must outlive its peers' arrivals on its barriers, and their writes.
-  if (schedule.getCluster() > 1 || (ctas > 1 && contains<WriteOp>(program))) {
+  if (schedule.getCluster() > 1 ||
+      (ctas > 1 && anyWithin(program, llvm::IsaPred<WriteOp>))) {
     ptx("barrier.cluster.arrive;");
     ptx("barrier.cluster.wait;");
   }
@@ -230,7 +226,7 @@ Fragment Lowering::lowerBlock(Block &block, ValueRange arguments) {
   // accumulators leave. ptxas does so only where there is room.
   llvm::SaveAndRestore outerLane(lane);
   if (isa<scf::ForOp>(block.getParentOp()) &&
-      contains<MmaAsyncOp>(block.getParentOp()))
+      anyWithin(block.getParentOp(), llvm::IsaPred<MmaAsyncOp>))
     lane = updatePtx("", lane).front();
   bool isLong =
       llvm::range_size(block.getOps<tile::AccessOpInterface>()) > kLongRun;
