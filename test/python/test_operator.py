@@ -100,6 +100,13 @@ def test_a_function_with_several_outputs():
     assert x.grad.tolist() == [1, 0, 1, 0, 1]
 
 
+def test_only_the_result_that_is_named_is_saved():
+    split = ops.operator(k.halves, backward=lambda grads, output_1: output_1.repeat(2))
+    x = torch.arange(4.0, requires_grad=True)
+    split(x, U=x.dtype)[0].mul_(2).sum().backward()
+    assert x.grad.tolist() == [1, 3, 1, 3]
+
+
 def test_tracers_see_the_operator_and_pytorch_finds_it_sound():
     x = torch.ones(4)
     graph = make_fx(lambda x: axpy(x, x))(x)
@@ -139,6 +146,16 @@ def test_products_follow_autocast(device, ours, theirs, shapes):
         assert want[0].dtype == torch.bfloat16
         assert_close(with_gradients(ours, *inputs), want)
         assert_close(with_gradients(compiled(ours, device), *inputs), want)
+
+
+def test_autocast_widens_on_the_devices_that_are_named(device):
+    x = integers(4, device=device, dtype=torch.bfloat16)
+    always, on_gpus = (ops.operator(k.axpy, autocast_float32=names) for names in (("x", "y"), {"cuda": ("x", "y")}))
+    assert always(x, x).dtype == torch.bfloat16
+    with torch.autocast(device, torch.bfloat16):
+        assert_close(always(x, y=x), 2 * x.float())
+        assert_close(compiled(lambda x: always(x, y=x), device)(x), 2 * x.float())
+        assert on_gpus(x, x).dtype == (torch.float32 if device == "cuda" else torch.bfloat16)
 
 
 def test_autocast_leaves_other_types():

@@ -24,6 +24,7 @@ from tilec._types import BY_NAME, ElementType
 
 Function = Callable[..., Any]
 Names = tuple[str, ...]
+NamesByDevice = Names | dict[str, Names]
 F = TypeVar("F", bound=Function)
 
 Tensor = torch.Tensor
@@ -35,6 +36,7 @@ is_transforming = torch._C._are_functorch_transforms_active
 is_jit_tracing = torch._C._is_tracing
 is_autocasting = torch._C._is_any_autocast_enabled
 AUTOCAST_TYPES = (torch.float32, torch.float16, torch.bfloat16)
+AUTOCAST_DEVICES = ("cuda", "cpu")
 
 # Ends a kernel's names in its schema, since PyTorch's own code chokes on some, such as `mode`.
 SUFFIX = "_"
@@ -111,8 +113,9 @@ class Gradient:
     def __init__(self, name: str, inputs: list[str], backward: Function | None) -> None:
         self.name, self.inputs, self.function = name, inputs, backward
         self.wanted = list(inspect.signature(backward).parameters)[1:] if backward else []
+        self.picked = {each: int(each[7:]) for each in self.wanted if re.fullmatch(r"output_\d+", each)}
         for each in self.wanted:
-            if each not in (*inputs, "output", "needs"):
+            if each not in (*inputs, *self.picked, "output", "needs"):
                 raise TypeError(f"'backward' takes '{each}', which is not 'output', 'needs' or one of {inputs}")
         self.kept = [(each, inputs.index(each)) for each in self.wanted if each in inputs]
         self.keeps_output = "output" in self.wanted and "output" not in inputs
@@ -124,6 +127,7 @@ class Gradient:
                 tensors.append(inputs[index])
             else:
                 others[name] = inputs[index]
+        tensors += [output[index] for index in self.picked.values()]
         has_several = isinstance(output, tuple)
         if has_several:
             ctx.set_materialize_grads(False)
@@ -136,7 +140,7 @@ class Gradient:
         if self.function is None:
             raise RuntimeError(f"the operator '{self.name}' has no gradient; give tilec.ops.operator a 'backward'")
         saved, count, (others, has_several) = ctx.saved_tensors, len(ctx.needs_input_grad), ctx.rest
-        names = [name for name, _ in self.kept if name not in others]
+        names = [name for name, _ in self.kept if name not in others] + list(self.picked)
         values = others | dict(zip(names, saved, strict=False))
         if self.keeps_output:
             values["output"] = saved[len(names) :] if has_several else saved[-1]
@@ -178,14 +182,20 @@ def make_binder(function: Function) -> Callable[[tuple[Any, ...], dict[str, Any]
     return bind
 
 
+def is_autocast(value: Any) -> bool:
+    """Whether `value` is a tensor whose type autocast now decides."""
+    if not isinstance(value, Tensor) or value.dtype not in AUTOCAST_TYPES or value.device.type not in AUTOCAST_DEVICES:
+        return False
+    return torch.is_autocast_enabled(value.device.type)
+
+
 def follow_autocast(value: Any) -> Any:
-    if not isinstance(value, Tensor) or value.dtype not in AUTOCAST_TYPES or value.device.type not in ("cuda", "cpu"):
-        return value
-    kind = value.device.type
-    return value.to(torch.get_autocast_dtype(kind)) if torch.is_autocast_enabled(kind) else value
+    return value.to(torch.get_autocast_dtype(value.device.type)) if is_autocast(value) else value
 
 
-def make_operator(target: Function, backward: Function | None, mutates: Names, autocast: Names) -> Function:
+def make_operator(
+    target: Function, backward: Function | None, mutates: Names, autocast: Names, autocast_float32: NamesByDevice
+) -> Function:
     function, schema, suffix = target, None, ""
     if isinstance(target, Kernel):
         function, schema, suffix = *wrap_kernel(target), SUFFIX
@@ -193,12 +203,21 @@ def make_operator(target: Function, backward: Function | None, mutates: Names, a
     if mutates and backward:
         raise TypeError(f"'{function.__name__}' writes to {mutates}, so it cannot have a 'backward'")
     names, bind = list(inspect.signature(function).parameters), make_binder(function)
-    for name in autocast:
+    widened = (
+        autocast_float32 if isinstance(autocast_float32, dict) else dict.fromkeys(AUTOCAST_DEVICES, autocast_float32)
+    )
+    cast = (*autocast, *itertools.chain(*widened.values()))
+    for name in cast:
         if name not in names or name in mutates:
             raise TypeError(
                 f"'autocast' names '{name}', which is not an argument that '{function.__name__}' only reads"
             )
-    written, cast = [names.index(name) for name in mutates], [names.index(name) for name in autocast]
+    written = [names.index(name) for name in mutates]
+
+    def convert(name: str, value: Any) -> Any:
+        if is_autocast(value) and name in widened.get(value.device.type, ()):
+            return value.float()
+        return follow_autocast(value) if name in autocast else value
 
     mutated = [name + suffix for name in mutates]
     registered = torch.library.custom_op(choose_name(function, backward), function, mutates_args=mutated, schema=schema)
@@ -215,8 +234,8 @@ def make_operator(target: Function, backward: Function | None, mutates: Names, a
     @functools.wraps(function)
     def call(*args: Any, **kwargs: Any) -> Any:
         if cast and is_autocasting():
-            args = tuple(follow_autocast(value) if index in cast else value for index, value in enumerate(args))
-            kwargs = {name: follow_autocast(value) if name in autocast else value for name, value in kwargs.items()}
+            args = (*map(convert, names, args), *args[len(names) :])
+            kwargs = {name: convert(name, value) for name, value in kwargs.items()}
         if is_compiling() or count_dispatch_modes() or is_transforming() or is_jit_tracing():
             return dispatch(args, kwargs)
         needs_grad = False
@@ -239,23 +258,42 @@ def make_operator(target: Function, backward: Function | None, mutates: Names, a
 
 
 @overload
-def operator(target: F, /, *, backward: Function | None = None, mutates: Names = (), autocast: Names = ()) -> F: ...
-@overload
-def operator(*, backward: Function | None = None, mutates: Names = (), autocast: Names = ()) -> Callable[[F], F]: ...
 def operator(
-    target: Function | None = None, /, *, backward: Function | None = None, mutates: Names = (), autocast: Names = ()
+    target: F,
+    /,
+    *,
+    backward: Function | None = None,
+    mutates: Names = (),
+    autocast: Names = (),
+    autocast_float32: NamesByDevice = (),
+) -> F: ...
+@overload
+def operator(
+    *, backward: Function | None = None, mutates: Names = (), autocast: Names = (), autocast_float32: NamesByDevice = ()
+) -> Callable[[F], F]: ...
+def operator(
+    target: Function | None = None,
+    /,
+    *,
+    backward: Function | None = None,
+    mutates: Names = (),
+    autocast: Names = (),
+    autocast_float32: NamesByDevice = (),
 ) -> Function:
     """Makes a PyTorch operator of a kernel, or of an annotated function that calls kernels.
 
     A kernel's operator takes its parameters but the outputs, which it returns. A function returns new tensors, and
-    `mutates` names the arguments that it writes. `autocast` names those that `torch.autocast` converts to its type.
+    `mutates` names the arguments that it writes. `autocast` names those that `torch.autocast` converts to its type, and
+    `autocast_float32` those that it widens, on every device or as in `{"cuda": ("x",)}`.
 
     `backward(grad, ...)` returns the gradients of the leading arguments. Its other parameters name what it needs: any
     of the operator's, `output`, and `needs`, which says for each argument whether its gradient is wanted. With several
     outputs, `grad` and `output` are tuples, and `grad` has None for an output that was not used.
     """
     if target is None:
-        return functools.partial(operator, backward=backward, mutates=mutates, autocast=autocast)
+        return functools.partial(
+            operator, backward=backward, mutates=mutates, autocast=autocast, autocast_float32=autocast_float32
+        )
     if not isinstance(target, Kernel) and not inspect.isfunction(target):
         raise TypeError(f"an operator is made of a kernel or a function, not of {target!r}")
-    return make_operator(target, backward, mutates, autocast)
+    return make_operator(target, backward, mutates, autocast, autocast_float32)
