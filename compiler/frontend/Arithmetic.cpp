@@ -57,15 +57,15 @@ Tile computeAsFloat(Emitter &e, ArrayRef<Tile> tiles,
                  isFloat(type) ? type : wide);
 }
 
-Object divide(Emitter &e, const Operand &a, const Operand &b, bool isPrecise) {
+Object divide(Emitter &e, const Operand &a, const Operand &b,
+              tile::Accuracy accuracy) {
   if (a.isNumber() && b.isNumber())
     return foldBinary(e, Operator::Divide, a, b);
   FailureOr<std::vector<Tile>> tiles = meetForArithmetic(e, {a, b});
   if (failed(tiles))
     return failure();
   return computeAsFloat(e, *tiles, [&](ArrayRef<Value> values) -> Value {
-    return e.create<arith::DivFOp>(values[0], values[1],
-                                   getFastMath(isPrecise));
+    return e.create<arith::DivFOp>(values[0], values[1], getFastMath(accuracy));
   });
 }
 
@@ -352,7 +352,7 @@ Object applyBinary(Emitter &e, Operator op, const Operand &a,
   if (a.is<Span>() || b.is<Span>())
     return moveSpan(e, op, a, b);
   if (op == Operator::Divide)
-    return divide(e, a, b, /*isPrecise=*/false);
+    return divide(e, a, b, tile::Accuracy::Default);
   if (op == Operator::Power)
     return power(e, a, b);
 

@@ -5,6 +5,7 @@
 #define TILEC_COMPILER_FRONTEND_ARITHMETIC_H
 
 #include "compiler/frontend/Tiles.h"
+#include "dialects/tile/Accuracy.h"
 
 namespace tilec::frontend {
 
@@ -22,7 +23,8 @@ meetForArithmetic(Emitter &e, llvm::ArrayRef<Operand> operands);
 mlir::LogicalResult checkInteger(Emitter &e, ElementType type,
                                  llvm::StringRef operation);
 
-Object divide(Emitter &e, const Operand &a, const Operand &b, bool isPrecise);
+Object divide(Emitter &e, const Operand &a, const Operand &b,
+              tile::Accuracy accuracy);
 Object divideCeil(Emitter &e, const Operand &a, const Operand &b);
 /// `maximum` or `minimum`.
 Object takeExtreme(Emitter &e, bool isMaximum, const Operand &a,
@@ -37,10 +39,6 @@ mlir::Value createComparison(Emitter &e, Operator op, ElementType type,
 Tile computeAsFloat(
     Emitter &e, llvm::ArrayRef<Tile> tiles,
     llvm::function_ref<mlir::Value(llvm::ArrayRef<mlir::Value>)> compute);
-inline mlir::arith::FastMathFlags getFastMath(bool isPrecise) {
-  return isPrecise ? mlir::arith::FastMathFlags::none
-                   : mlir::arith::FastMathFlags::afn;
-}
 
 /// `a @ b`. `precision` is a string, or null.
 Object multiplyMatrices(Emitter &e, const Operand &a, const Operand &b,

@@ -8,6 +8,7 @@ add_tile_library(TileTransforms
   FuseAccumulators.cpp
   ItemOrder.cpp
   NoteDivisors.cpp
+  RelaxFunctions.cpp
   RepackOperands.cpp
   SimplifyMasks.cpp
   SkipIdleSelects.cpp

@@ -20,6 +20,10 @@ def NoteDivisors : Pass<"tile-note-divisors"> {
   let summary = "Notes what divides the extents that are the length of aligned rows";
 }
 
+def RelaxFunctions : Pass<"tile-relax-functions"> {
+  let summary = "Gives divisions and functions their fast forms where nothing can tell";
+}
+
 def RepackOperands : Pass<"tile-repack-operands"> {
   let summary = "Copies into scratch the operands of dots that no fast path can read";
 }

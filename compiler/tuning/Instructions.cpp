@@ -1,16 +1,11 @@
 #include "compiler/tuning/Instructions.h"
 
+#include "dialects/tile/Accuracy.h"
 #include "dialects/tile/TileOps.h"
 
 using namespace mlir;
 
 namespace tilec::tuning {
-
-static bool isFast(Operation *op) {
-  auto flags = dyn_cast<arith::ArithFastMathInterface>(op);
-  return flags && bitEnumContainsAll(flags.getFastMathFlagsAttr().getValue(),
-                                     arith::FastMathFlags::afn);
-}
 
 /// Whether `op` only names registers anew, as a 64-bit integer is a pair.
 static bool isRenaming(Operation *op) {
@@ -31,22 +26,28 @@ Instructions countInstructions(Operation *op) {
     return {};
   Type element = getElementTypeOrSelf(op->getResult(0));
   double words = element.getIntOrFloatBitWidth() == 64 ? 2 : 1;
-  auto function = [&](double alu, double sfu) {
-    return isFast(op) ? Instructions{alu, sfu}
-                      : Instructions{20 * words * words, sfu};
+  // From the arithmetic of a function's fast and default forms.
+  auto function = [&](double fast, double usual, double sfu) {
+    tile::Accuracy accuracy = tile::getAccuracy(op);
+    if (accuracy == tile::Accuracy::Precise || words == 2)
+      return Instructions{20 * words * words, sfu};
+    return Instructions{accuracy == tile::Accuracy::Fast ? fast : usual, sfu};
   };
   return TypeSwitch<Operation *, Instructions>(op)
-      .Case<math::Exp2Op, math::Log2Op, math::SqrtOp, math::RsqrtOp,
-            math::TanhOp>([&](auto) { return function(1, 1); })
-      .Case<math::ExpOp, math::LogOp, math::SinOp, math::CosOp>(
-          [&](auto) { return function(2, 1); })
+      .Case<math::Exp2Op, math::SqrtOp, math::RsqrtOp>(
+          [&](auto) { return function(1, 4, 1); })
+      .Case([&](math::ExpOp) { return function(2, 3, 1); })
+      .Case([&](math::TanhOp) { return function(1, 15, 1); })
+      .Case([&](math::Log2Op) { return function(1, 22, 1); })
+      .Case<math::LogOp, math::SinOp, math::CosOp>(
+          [&](auto) { return function(2, 22, 1); })
       .Case<math::ErfOp, math::Log1pOp, math::PowFOp>(
-          [&](auto) { return function(16, 1); })
+          [&](auto) { return function(16, 16, 1); })
       .Case([&](arith::DivFOp divide) {
         // One reciprocal serves all the elements that share a divisor.
         return divide.getRhs().getDefiningOp<tile::BroadcastOp>()
-                   ? function(1, 0)
-                   : function(2, 1);
+                   ? function(1, 2, 0)
+                   : function(2, 8, 1);
       })
       .Case<arith::DivSIOp, arith::DivUIOp, arith::RemSIOp, arith::RemUIOp,
             arith::FloorDivSIOp, arith::CeilDivSIOp>([&](auto) {

@@ -19,8 +19,8 @@ def Tile_Dialect : Dialect {
 
     A tile is a ranked `tensor` of constant shape, and a tile of rank 0 is a
     plain scalar. Arithmetic is `arith` and `math` on equal shapes, and only
-    where they define the result. The fast-math flag `afn` asks for the fast
-    form of a division or function. Constant tiles are splats. Control flow is
+    where they define the result. The fast-math flags of a division or function
+    hold its `Accuracy`. Constant tiles are splats. Control flow is
     `scf`, counted in `i64`. Integers are signless, and `bool` is `i1`.
 
     Types do not record spans. Positions past a length hold unspecified values,

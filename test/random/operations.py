@@ -101,7 +101,7 @@ def exact_float_function(b):
 @operation(3)
 def approximate_function(b):
     x = b.tame(b.pick(FLOATS), 8)
-    precise = b.choose(["", ", precise=True"])
+    precise = b.choose(["", ", precise=True", ", fast=True"])
     signed, positive = f"{x} * 0.25", f"(abs({x}) + 0.5)"
     forms = [f"{name}({signed}{precise})" for name in ("exp", "exp2", "sin", "cos", "tanh", "erf", "sigmoid")]
     forms += [f"{name}({positive}{precise})" for name in ("log", "log2", "log1p", "sqrt", "rsqrt")]

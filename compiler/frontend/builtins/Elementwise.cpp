@@ -2,24 +2,43 @@
 #include "compiler/frontend/Builtins.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
 
 #include <cmath>
+#include <numbers>
 
 using namespace mlir;
 
 namespace tilec::frontend {
+
+using tile::Accuracy;
 
 static bool areNumbers(ArrayRef<Operand> operands) {
   return llvm::all_of(
       operands, [](const Operand &operand) { return operand.isNumber(); });
 }
 
-/// A function of one float, which is fast unless it is asked to be precise.
+/// From the flags `precise` and `fast`, which are the last two arguments.
+static FailureOr<Accuracy> getAccuracy(const Call &call) {
+  size_t last = call.arguments.size() - 1;
+  FailureOr<bool> isPrecise = call.getFlag(last - 1, "precise"),
+                  isFast = call.getFlag(last, "fast");
+  if (failed(isPrecise) || failed(isFast))
+    return failure();
+  if (*isPrecise && *isFast)
+    return call.e.error(call[last].range,
+                        "'{}' cannot be both precise and fast; remove one",
+                        call.name);
+  if (*isFast)
+    return Accuracy::Fast;
+  return *isPrecise ? Accuracy::Precise : Accuracy::Default;
+}
+
+/// A function of one float.
 static Object applyFunction(Call &call, double (*fold)(double),
-                            Value (*create)(Emitter &, Value,
-                                            arith::FastMathFlags)) {
-  FailureOr<bool> isPrecise = call.getFlag(1, "precise");
-  if (failed(isPrecise))
+                            Value (*create)(Emitter &, Value, Accuracy)) {
+  FailureOr<Accuracy> accuracy = getAccuracy(call);
+  if (failed(accuracy))
     return failure();
   if (call[0].isNumber())
     return fold(getDouble(call[0]));
@@ -27,29 +46,56 @@ static Object applyFunction(Call &call, double (*fold)(double),
   if (failed(tiles))
     return failure();
   return computeAsFloat(call.e, *tiles, [&](ArrayRef<Value> values) {
-    return create(call.e, values.front(), getFastMath(*isPrecise));
+    Value x = values.front();
+    return create(call.e, x,
+                  getElementTypeOrSelf(x).isF64() ? Accuracy::Precise
+                                                  : *accuracy);
   });
 }
 
 template <typename Op, double (*Fold)(double)>
 static Object applyMath(Call &call) {
-  return applyFunction(
-      call, Fold, [](Emitter &e, Value x, arith::FastMathFlags flags) -> Value {
-        return e.create<Op>(x, flags);
-      });
+  return applyFunction(call, Fold,
+                       [](Emitter &e, Value x, Accuracy accuracy) -> Value {
+                         return e.create<Op>(x, getFastMath(accuracy));
+                       });
 }
 
 static double foldRsqrt(double x) { return 1 / std::sqrt(x); }
 
+/// `1 / (1 + exp(-x))`, whose divisor overflows before the result underflows.
+/// Only the fast form lets it.
+static Value createSigmoid(Emitter &e, Value x, Accuracy accuracy) {
+  auto number = [&](double value) { return e.createFloat(value, x.getType()); };
+  arith::FastMathFlags fast = getFastMath(Accuracy::Fast);
+  Value one = number(1);
+  if (accuracy == Accuracy::Fast) {
+    Value power = e.create<math::ExpOp>(e.create<arith::NegFOp>(x), fast);
+    return e.create<arith::DivFOp>(one, e.create<arith::AddFOp>(one, power),
+                                   fast);
+  }
+  if (accuracy == Accuracy::Precise) {
+    Value power = e.create<math::ExpOp>(
+        e.create<arith::NegFOp>(e.create<math::AbsFOp>(x)));
+    return e.create<arith::DivFOp>(
+        e.select(e.compare(arith::CmpFPredicate::OLT, x, number(0)), power,
+                 one),
+        e.create<arith::AddFOp>(one, power));
+  }
+  // Scaled down, the divisor stays within reach of the fast instructions.
+  Value scale = number(0x1p-32);
+  Value root = e.create<math::Exp2Op>(
+      e.create<arith::MulFOp>(x, number(-std::numbers::log2e / 2)), fast);
+  Value divisor =
+      e.create<math::FmaOp>(e.create<arith::MulFOp>(root, scale), root, scale);
+  return e.create<arith::DivFOp>(scale, divisor, fast);
+}
+
 static Object applySigmoid(Call &call) {
-  return applyFunction(
-      call, [](double x) { return 1 / (1 + std::exp(-x)); },
-      [](Emitter &e, Value x, arith::FastMathFlags flags) -> Value {
-        Value one = e.createFloat(1, x.getType());
-        Value power = e.create<math::ExpOp>(e.create<arith::NegFOp>(x), flags);
-        return e.create<arith::DivFOp>(one, e.create<arith::AddFOp>(one, power),
-                                       flags);
-      });
+  auto fold = [](double x) {
+    return std::exp(std::min(x, 0.0)) / (1 + std::exp(-std::abs(x)));
+  };
+  return applyFunction(call, fold, createSigmoid);
 }
 
 /// `floor`, `ceil` or `round`. A constant becomes an integer, as in Python.
@@ -171,9 +217,9 @@ static Object applyFma(Call &call) {
 }
 
 static Object applyDiv(Call &call) {
-  FailureOr<bool> isPrecise = call.getFlag(2, "precise");
-  return succeeded(isPrecise) ? divide(call.e, call[0], call[1], *isPrecise)
-                              : Object();
+  FailureOr<Accuracy> accuracy = getAccuracy(call);
+  return succeeded(accuracy) ? divide(call.e, call[0], call[1], *accuracy)
+                             : Object();
 }
 
 static Object applyMulHi(Call &call) {
@@ -190,7 +236,7 @@ static Object applyMulHi(Call &call) {
 }
 
 ArrayRef<Builtin> getElementwiseBuiltins() {
-  constexpr StringRef kFunction = "x, *, precise=False";
+  constexpr StringRef kFunction = "x, *, precise=False, fast=False";
   static constexpr auto kBuiltins = std::to_array<Builtin>({
       {"where", "condition, x, y", applyWhere},
       {"maximum", "x, y",
@@ -200,7 +246,7 @@ ArrayRef<Builtin> getElementwiseBuiltins() {
       {"clamp", "x, low, high", applyClamp},
       {"abs", "x", applyAbs},
       {"fma", "x, y, z", applyFma},
-      {"div", "x, y, *, precise=False", applyDiv},
+      {"div", "x, y, *, precise=False, fast=False", applyDiv},
       {"cdiv", "x, y",
        [](Call &call) { return divideCeil(call.e, call[0], call[1]); }},
       {"mulhi", "x, y", applyMulHi},

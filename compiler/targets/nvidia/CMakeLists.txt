@@ -8,6 +8,7 @@ add_tile_library(TileNvidia
   Debugging.cpp
   Elementwise.cpp
   Exchanges.cpp
+  Functions.cpp
   GlobalAccess.cpp
   GlobalTile.cpp
   HeadStart.cpp

@@ -1,14 +1,12 @@
 // The ops in which no thread needs anything from another.
 
+#include "compiler/targets/nvidia/Functions.h"
 #include "compiler/targets/nvidia/Indices.h"
 #include "compiler/targets/nvidia/Lowering.h"
 #include "compiler/targets/nvidia/Thresholds.h"
 #include "dialects/tilegpu/Slice.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
-#include "llvm/ADT/TypeSwitch.h"
-
-#include <numbers>
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -112,60 +110,6 @@ void Lowering::lower(tile::MaskOp op) {
   set(op, ifThenElse(isShort, mask, [&] { return source; }));
 }
 
-/// The fast form of a function of `f32`, if it has one.
-static Value emitApproximation(ThreadBuilder &b, Operation &op,
-                               ValueRange operands) {
-  Value x = operands.front();
-  auto call = [&](StringRef name, Value argument) {
-    return b.callIntrinsic(("llvm.nvvm." + name).str(), x.getType(), argument);
-  };
-  auto times = [&](Value left, Value right) -> Value {
-    return arith::MulFOp::create(b, left, right,
-                                 arith::FastMathFlags::contract);
-  };
-  auto number = [&](float value) -> Value {
-    return arith::ConstantOp::create(b, b.getF32FloatAttr(value));
-  };
-  return TypeSwitch<Operation *, Value>(&op)
-      .Case([&](arith::DivFOp) {
-        return times(x, call("rcp.approx.ftz.f", operands[1]));
-      })
-      .Case([&](math::Exp2Op) { return call("ex2.approx.ftz", x); })
-      .Case([&](math::ExpOp) {
-        return call("ex2.approx.ftz", times(x, number(std::numbers::log2e)));
-      })
-      .Case([&](math::Log2Op) { return call("lg2.approx.ftz.f", x); })
-      .Case([&](math::LogOp) {
-        return times(call("lg2.approx.ftz.f", x), number(std::numbers::ln2));
-      })
-      .Case([&](math::SqrtOp) { return call("sqrt.approx.ftz.f", x); })
-      .Case([&](math::RsqrtOp) { return call("rsqrt.approx.ftz.f", x); })
-      .Case([&](math::SinOp) { return call("sin.approx.ftz.f", x); })
-      .Case([&](math::CosOp) { return call("cos.approx.ftz.f", x); })
-      .Case([&](math::TanhOp) {
-        return b.purePtx("tanh.approx.f32 $0, $1;", x.getType(), x);
-      })
-      .Default(Value());
-}
-
-static Value emitMaths(ThreadBuilder &b, Operation &op, ValueRange operands) {
-  Type type = operands.front().getType();
-  StringRef name = op.getName().stripDialect();
-  if (isa<math::AbsIOp>(op))
-    return LLVM::AbsOp::create(b, type, operands.front(),
-                               /*is_int_min_poison=*/false);
-  if (isa<math::AbsFOp>(op))
-    return LLVM::FAbsOp::create(b, operands.front());
-  if (isa<math::CeilOp, math::FloorOp, math::FmaOp, math::RoundEvenOp,
-          math::SqrtOp>(op))
-    return b.callIntrinsic(("llvm." + name).str(), type, operands);
-  name = isa<math::PowFOp>(op) ? "pow" : name;
-  // NVPTX's own remainder divides, and so is not exact.
-  name = isa<arith::RemFOp>(op) ? "fmod" : name;
-  return b.callExternal(("__nv_" + name + (type.isF32() ? "f" : "")).str(),
-                        type, operands);
-}
-
 Fragment Lowering::lowerScalar(Operation &op, ValueRange operands) {
   if (auto conversion = dyn_cast<tile::ConvertOp>(op))
     return {convert(operands.front(),
@@ -177,19 +121,14 @@ Fragment Lowering::lowerScalar(Operation &op, ValueRange operands) {
                                            length.getCapacityAttr().getInt());
     return {select(slt(operands[0], operands[1]), distance, 0)};
   }
-  auto flags = dyn_cast<arith::ArithFastMathInterface>(op);
-  if (flags && operands.front().getType().isF32() &&
-      bitEnumContainsAll(flags.getFastMathFlagsAttr().getValue(),
-                         arith::FastMathFlags::afn))
-    if (Value fast = emitApproximation(*this, op, operands))
-      return {fast};
-  if (isa<math::MathDialect>(op.getDialect()) || isa<arith::RemFOp>(op))
-    return {emitMaths(*this, op, operands)};
+  if (isa<math::MathDialect>(op.getDialect()) ||
+      isa<arith::DivFOp, arith::RemFOp>(op))
+    return {emitFunction(*this, op, operands)};
 
   OperationState state(
       getLoc(), op.getName(), operands,
       llvm::map_to_vector(op.getResultTypes(), getRegisterType), op.getAttrs());
-  if (flags)
+  if (auto flags = dyn_cast<arith::ArithFastMathInterface>(op))
     state.attributes.set(
         flags.getFastMathAttrName(),
         getAttr<arith::FastMathFlagsAttr>(

@@ -23,6 +23,7 @@ void tilec::addSimplifyPasses(OpPassManager &pm,
     pm.addPass(createDropDeviceAsserts());
   pm.addPass(createExpandSorts());
   addCleanUp(pm);
+  pm.addPass(createRelaxFunctions());
   pm.addPass(createFormSpans());
   pm.addPass(createNoteDivisors());
   if (options.target->capability >= 90)
