@@ -13,6 +13,7 @@ add_library(TileSim STATIC
   Text.cpp
   Warp.cpp
   ZeroedBuffer.cpp
+  instructions/Approximation.cpp
   instructions/Barrier.cpp
   instructions/BulkCopy.cpp
   instructions/Collective.cpp
@@ -32,6 +33,7 @@ add_library(TileSim STATIC
   instructions/Multimem.cpp
   instructions/Product.cpp
   instructions/Reduction.cpp
+  instructions/SpecialFunctions.cpp
   instructions/Wgmma.cpp
   ptx/Flow.cpp
   ptx/Linker.cpp

@@ -81,6 +81,7 @@ Program::Program(const Module &module, const Function &entry,
                  const SymbolTable &symbols)
     : module(module), entry(entry), kernel(link(module, entry, symbols)) {
   static const InstructionSet kInstructions;
+  inlineConstantsIntoApproximations(kernel);
   packRegisters(kernel);
   ranks = rankStatements(kernel);
   // A path that exits steps past the last instruction.

@@ -1,3 +1,4 @@
+#include "runtime/sim/instructions/Approximation.h"
 #include "runtime/sim/instructions/Lanewise.h"
 
 #include <algorithm>
@@ -18,8 +19,6 @@ struct Modifiers {
         flushes(decoder.take("ftz")), saturates(decoder.take("sat")),
         isRelu(decoder.take("relu")) {
     decoder.require(rounding != Rounding::NearestAway && type.bits >= 16);
-    // The approximations are within their error bounds when they are exact.
-    decoder.takeAny({"approx", "full"});
   }
 
   bool isPlain(FloatFormat format) const {
@@ -84,12 +83,6 @@ double applyExactly(double a, double b, double c) {
   return invoke(F{}, a, b, c);
 }
 
-template <typename F>
-Action decodeFunction(Decoder &decoder, F) {
-  return decodeExact(decoder, Modifiers(decoder), getArity<double, F>(),
-                     applyExactly<F>);
-}
-
 /// For what the host computes in `f32` just as the GPU does.
 template <typename F>
 Action decodeArithmetic(Decoder &decoder, F f) {
@@ -128,15 +121,6 @@ Action decodeFma(Decoder &decoder) {
     return decodeExact(decoder, modifiers, 3, roundToOdd);
   return decodeExact(decoder, modifiers, 3, [](double a, double b, double c) {
     return std::fma(a, b, c);
-  });
-}
-
-Action decodeDivision(Decoder &decoder) {
-  if (!decoder.take("approx"))
-    return decodeArithmetic(decoder, [](auto a, auto b) { return a / b; });
-  // It multiplies by a reciprocal, which flushes for the largest divisors.
-  return decodeFunction(decoder, [](double a, double b) {
-    return std::fabs(b) > 0x1p126 ? a * std::copysign(0.0, b) : a / b;
   });
 }
 
@@ -198,8 +182,11 @@ Decode asArithmetic(F) {
 }
 
 template <typename F>
-Decode asFunction(F) {
-  return [](Decoder &decoder) { return decodeFunction(decoder, F{}); };
+Decode asArithmeticOrApproximation(F) {
+  return [](Decoder &decoder) {
+    return isApproximation(decoder.statement) ? decodeApproximation(decoder)
+                                              : decodeArithmetic(decoder, F{});
+  };
 }
 
 } // namespace
@@ -211,19 +198,17 @@ void addFloatInstructions(InstructionTable &table) {
   table["neg"] = asArithmetic([](auto a) { return -a; });
   table["abs"] = asArithmetic([](auto a) { return std::fabs(a); });
   table["fma"] = table["mad"] = decodeFma;
-  table["div"] = decodeDivision;
   table["min"] = decodeExtremum<false>;
   table["max"] = decodeExtremum<true>;
   table["copysign"] = decodeCopySign;
   table["testp"] = decodeTest;
-  table["rcp"] = asFunction([](double a) { return 1 / a; });
-  table["sqrt"] = asFunction([](double a) { return std::sqrt(a); });
-  table["rsqrt"] = asFunction([](double a) { return 1 / std::sqrt(a); });
-  table["ex2"] = asFunction([](double a) { return std::exp2(a); });
-  table["lg2"] = asFunction([](double a) { return std::log2(a); });
-  table["sin"] = asFunction([](double a) { return std::sin(a); });
-  table["cos"] = asFunction([](double a) { return std::cos(a); });
-  table["tanh"] = asFunction([](double a) { return std::tanh(a); });
+  table["div"] =
+      asArithmeticOrApproximation([](auto a, auto b) { return a / b; });
+  table["rcp"] = asArithmeticOrApproximation([](auto a) { return 1 / a; });
+  table["sqrt"] =
+      asArithmeticOrApproximation([](auto a) { return std::sqrt(a); });
+  for (const char *name : {"rsqrt", "ex2", "lg2", "sin", "cos", "tanh"})
+    table[name] = decodeApproximation;
 }
 
 } // namespace tilec::sim

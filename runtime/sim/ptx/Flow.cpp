@@ -131,6 +131,35 @@ bool isRegisterCopy(const Statement &statement) {
          statement.operands[1].kind == Operand::Kind::Register;
 }
 
+bool isApproximation(const Statement &statement) {
+  return statement.opcode.find(".approx") != std::string_view::npos ||
+         statement.opcode.starts_with("div.full");
+}
+
+void inlineConstantsIntoApproximations(Kernel &kernel) {
+  std::vector<uint32_t> writes(kernel.registers);
+  std::vector<const Operand *> literals(kernel.registers);
+  for (Statement &statement : kernel.statements) {
+    std::vector<Operand> &operands = statement.operands;
+    if (operands.empty())
+      continue;
+    visitRegisters(operands[0], [&](uint64_t r) { ++writes[r]; });
+    if (statement.opcode.starts_with("mov.") && operands.size() == 2 &&
+        operands[0].kind == Operand::Kind::Register &&
+        (operands[1].kind == Operand::Kind::Bits ||
+         operands[1].kind == Operand::Kind::Double))
+      literals[operands[0].value] = &operands[1];
+  }
+  for (Statement &statement : kernel.statements) {
+    if (!isApproximation(statement) || statement.operands.empty())
+      continue;
+    Operand &last = statement.operands.back();
+    if (last.kind == Operand::Kind::Register && writes[last.value] == 1 &&
+        literals[last.value])
+      last = *literals[last.value];
+  }
+}
+
 void packRegisters(Kernel &kernel) {
   std::vector<uint32_t> numbers(kernel.registers);
   uint32_t count = 1;

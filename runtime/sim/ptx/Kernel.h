@@ -68,6 +68,10 @@ using SymbolTable = std::map<std::string_view, uint64_t>;
 Kernel link(const Module &module, const Function &entry,
             const SymbolTable &symbols);
 
+/// Gives an approximation its last operand as a literal, if a `mov` of that is
+/// all that writes the register. ptxas does, and then computes it differently.
+void inlineConstantsIntoApproximations(Kernel &kernel);
+
 /// Renumbers the registers so that those never live together share a number.
 /// Compilers name thousands, and each takes 256 bytes in every resident warp.
 void packRegisters(Kernel &kernel);
@@ -78,6 +82,9 @@ std::vector<uint32_t> rankStatements(const Kernel &kernel);
 
 /// Whether the last operand of `statement` is a label or a list of them.
 bool isBranch(const Statement &statement);
+
+/// Whether `statement` is `.approx` or `div.full`.
+bool isApproximation(const Statement &statement);
 
 /// Whether `statement` only copies one register to another.
 bool isRegisterCopy(const Statement &statement);

@@ -125,25 +125,6 @@ st.param.b64 [b], %rd1;
       "assertion failed in lane 0 of warp 0 of CTA 0: x %n"));
 }
 
-TEST(Approximations, AreAsGoodAsTheHosts) {
-  constexpr double kX = 0.75;
-  for (auto [name, exact] : {std::pair("ex2", std::exp2(kX)),
-                             {"lg2", std::log2(kX)},
-                             {"rcp", 1 / kX},
-                             {"rsqrt", 1 / std::sqrt(kX)},
-                             {"sqrt", std::sqrt(kX)},
-                             {"sin", std::sin(kX)},
-                             {"cos", std::cos(kX)},
-                             {"tanh", std::tanh(kX)}}) {
-    Snippet snippet{formatText("{}.approx.f32 %r1, 0.75;{}", name, kStoreR1)};
-    EXPECT_FLOAT_EQ(std::bit_cast<float>(getWords(snippet, 1)[0]), exact)
-        << name;
-  }
-  for (const char *flushed : {"ex2.approx.ftz.f32 %r1, -130.0;",
-                              "div.approx.f32 %r1, 0f7E000000, 0f7F000000;"})
-    EXPECT_EQ(getWords({flushed + std::string(kStoreR1)}, 1)[0], 0) << flushed;
-}
-
 TEST(Arithmetic, MixesPrecisionsAsGpusAfterHopperDo) {
   for (auto [text, exact] :
        {std::pair("fma.rn.f32.f16 %r1, %h0, %h0, 0.25;", 9.25F),

@@ -64,6 +64,9 @@ TEST(Reports, UnknownInstructions) {
       {{"tcgen05.fence::after_thread_sync;",
         "does not know the instruction 'tcgen05.fence::after_thread_sync'"},
        {"add.wrongly.u32 %r1, %r1, 1;", "instruction 'add.wrongly.u32'"},
+       {"ex2.f32 %r1, %r1;", "instruction 'ex2.f32'"},
+       {"sin.approx.f64 %rd1, %rd1;", "instruction 'sin.approx.f64'"},
+       {"lg2.approx.f16 %h1, %h1;", "instruction 'lg2.approx.f16'"},
        {"add.u32 %r1, %r1;", "'add.u32' with these operands"},
        {"call malloc, ();", "does not know the function 'malloc'"}});
 }

@@ -220,6 +220,36 @@ void addFloatProbes(Probes &probes) {
        {"iHH", "set.gt.<u32|f16x2>.f16x2"}});
 }
 
+void addApproximationProbes(Probes &probes) {
+  // Integers, read as floats, are rich in subnormals, huge numbers and NaNs.
+  add(probes, "approximate_single",
+      {{"ff", "<rcp|rsqrt|sqrt|ex2|lg2|sin|cos>.approx<|.ftz>.f32"},
+       {"ff", "tanh.approx.f32"},
+       {"fi", "<rcp|rsqrt|sqrt|lg2|sin|tanh>.approx.f32 {0}, {1};"},
+       {"ff", "sub.rn.f32 {1}, {1}, 126.0; ex2.approx<|.ftz>.f32 {0}, {1};"},
+       {"fff", "div.<approx|full><|.ftz>.f32"},
+       {"ffi", "div.<approx|full><|.ftz>.f32 {0}, {1}, {2};"}});
+  add(probes, "approximate_others",
+      {{"dd", "<rcp.approx.ftz|rsqrt.approx.ftz|rsqrt.approx>.f64"},
+       {"dl", "<rcp.approx.ftz|rsqrt.approx.ftz|rsqrt.approx>.f64 {0}, {1};"},
+       {"hh", "<ex2|tanh>.approx.f16"},
+       {"HH", "<ex2|tanh>.approx.f16x2"},
+       {"bb", "<ex2.approx.ftz|tanh.approx>.bf16"},
+       {"BB", "<ex2.approx.ftz|tanh.approx>.bf16x2"}});
+  // 100,000 numbers from 2^-9 to 16, so that every coefficient has its say.
+  add(probes, "approximate_tables",
+      {{"i", "mov.b32 {0}, 0; mad.lo.u32 %r1, %r7, 1021, 0x3b000000; "
+             "next: <rcp|rsqrt|sqrt|ex2|lg2|sin|cos|tanh>.approx.f32 %r2, %r1; "
+             "mad.lo.u32 {0}, {0}, 31, %r2; add.u32 %r1, %r1, 2091008; "
+             "setp.lt.u32 %p1, %r1, 0x41800000; @%p1 bra next;"}});
+  add(probes, "approximate_constants",
+      {{"f", "<rcp|rsqrt|sqrt|ex2|lg2|sin|cos|tanh>.approx.f32 {0}, 18.5;"},
+       {"ff",
+        "mov.f32 %r2, <18.5|2.0e38>; div.<approx|full>.f32 {0}, {1}, %r2;"},
+       {"fi", "mov.f32 %r2, 18.5; setp.lt.s32 %p1, {1}, 0; "
+              "@%p1 ld.global.f32 %r2, [%rd7]; rcp.approx.f32 {0}, %r2;"}});
+}
+
 void addConversionProbes(Probes &probes) {
   add(probes, "convert_floats",
       {{"hf", "cvt.<rn|rz|rm|rp|rn.satfinite|rn.relu|rn.sat>.f16.f32"},
@@ -289,6 +319,7 @@ void addCollectiveProbes(Probes &probes) {
 void addArithmeticProbes(Probes &probes) {
   addIntegerProbes(probes);
   addFloatProbes(probes);
+  addApproximationProbes(probes);
   addConversionProbes(probes);
   addCollectiveProbes(probes);
 }
