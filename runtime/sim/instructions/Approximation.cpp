@@ -62,6 +62,13 @@ float sqrt(Flushing f, float x) {
   return isTiny(x) ? f(x * 0x1p24F) * 0x1p-12F : f(x);
 }
 
+/// Rounds to 24 bits, as if there were no subnormals, and then flushes.
+float multiplyAndFlush(float a, float b) {
+  double product = double{flush(a)} * b;
+  bool underflows = std::fabs(static_cast<float>(2 * product)) < 0x1p-125F;
+  return static_cast<float>(underflows ? 0 * product : product);
+}
+
 /// Only the full form keeps the reciprocal of a huge `b` from flushing.
 float divide(Flushing rcp, float a, float b, bool isFull, bool flushes) {
   float scale = 1;
@@ -70,7 +77,7 @@ float divide(Flushing rcp, float a, float b, bool isFull, bool flushes) {
   if (!flushes && isTiny(b))
     scale = 0x1p24F;
   float reciprocal = rcp(b * scale);
-  return flushes ? flush(flush(a * scale) * reciprocal)
+  return flushes ? multiplyAndFlush(a * scale, reciprocal)
                  : a * scale * reciprocal;
 }
 

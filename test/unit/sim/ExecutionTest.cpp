@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include <bit>
-#include <cmath>
 #include <set>
 
 /// What the probes leave out: control flow, calls, data, timing and counters.
@@ -123,6 +122,16 @@ st.param.b64 [b], %rd1;
   EXPECT_TRUE(reports(
       edit(snippet, "(c), vprintf, (a, b)", "__assertfail, (a, b, b, b, b)"),
       "assertion failed in lane 0 of warp 0 of CTA 0: x %n"));
+}
+
+TEST(Arithmetic, FlushesAQuotientAfterRoundingItTo24Bits) {
+  // The products fall short of the smallest normal by 2^-24 and 2^-46 of it.
+  for (auto [operands, bits] : {std::pair("0f00C00000, 0f3FC00001", 0),
+                                {"0f00800001, 0f3F800001", 0x00800000}}) {
+    Snippet snippet{
+        formatText("div.approx.ftz.f32 %r1, {};{}", operands, kStoreR1)};
+    EXPECT_EQ(getWords(snippet, 1)[0], bits) << operands;
+  }
 }
 
 TEST(Arithmetic, MixesPrecisionsAsGpusAfterHopperDo) {
