@@ -21,7 +21,8 @@ std::string getTypeCode(ElementType type) {
 /// `{'descr': '<f4', 'fortran_order': False, 'shape': (3, 4), }`.
 class HeaderParser {
 public:
-  explicit HeaderParser(std::string_view text) : rest(text) {
+  HeaderParser(std::string_view text, std::optional<ElementType> wanted)
+      : rest(text), wanted(wanted) {
     expect("{");
     bool hasType = false, hasOrder = false, hasShape = false;
     readList("}", [&] {
@@ -88,10 +89,15 @@ private:
       throw Error("it holds a structured array; save each field on its own");
     std::string_view code = readString();
     isBigEndian = code.starts_with('>');
+    bool hasByteOrder = isBigEndian || code.starts_with('<');
     if (code.find_first_of("<>|=") == 0)
       code.remove_prefix(1);
     if (code.starts_with('O'))
       throw Error("it holds pickled Python objects; save an array of numbers");
+    if (code == "f1" || code == "V1" || code == "V2") {
+      view.type = findExtendedType(code, hasByteOrder);
+      return;
+    }
     for (size_t i = 0; i < kElementInfo.size(); ++i) {
       view.type = static_cast<ElementType>(i);
       if (getSavedType(view.type) == view.type &&
@@ -105,6 +111,28 @@ private:
         "it holds NumPy's type '" + std::string(code) +
         "', which tilec lacks; save bools, integers, or floats of 16 to "
         "64 bits");
+  }
+
+  /// NumPy saves ml_dtypes' `float8_e5m2` as `<f1`, `bfloat16` as `<V2`, and
+  /// all its other types as `<V1`. Once loaded again, they lose their byte
+  /// order.
+  ElementType findExtendedType(std::string_view code, bool hasByteOrder) const {
+    using enum ElementType;
+    if (code == "f1")
+      return F8E5M2;
+    if (code == "V2") {
+      if (hasByteOrder || wanted == BF16)
+        return BF16;
+      throw Error("it holds pairs of bytes of no type; if they are bfloat16, "
+                  "put ':bf16' after the file's name");
+    }
+    if (wanted == F8E4M3 || (wanted == F8E5M2 && !hasByteOrder))
+      return wanted == F8E4M3 ? F8E4M3 : F8E5M2;
+    throw Error(
+        std::string("it holds bytes of no type; if they are "
+                    "float8_e4m3fn, put ':f8e4m3' after the file's name") +
+        (hasByteOrder ? "" : ", or if float8_e5m2, ':f8e5m2'") +
+        "; else save the array as float32");
   }
 
   void readOrder() {
@@ -130,6 +158,7 @@ private:
   }
 
   std::string_view rest;
+  std::optional<ElementType> wanted;
 };
 
 /// Removes the first `count` bytes, which are part of the header.
@@ -141,7 +170,8 @@ std::string_view takeHeader(std::string_view &bytes, size_t count) {
   return taken;
 }
 
-HeaderParser parseHeader(std::string_view &bytes) {
+HeaderParser parseHeader(std::string_view &bytes,
+                         std::optional<ElementType> wanted) {
   if (bytes.starts_with("PK"))
     throw Error("it is a zip archive, such as .npz or .pt; save one array with "
                 "numpy.save");
@@ -157,13 +187,13 @@ HeaderParser parseHeader(std::string_view &bytes) {
   size_t length = 0, shift = 0;
   for (char byte : takeHeader(bytes, version == 1 ? 2 : 4))
     length |= size_t{static_cast<uint8_t>(byte)} << 8 * shift++;
-  return HeaderParser(takeHeader(bytes, length));
+  return HeaderParser(takeHeader(bytes, length), wanted);
 }
 
 } // namespace
 
-NpyArray parseNpy(std::string_view bytes) {
-  HeaderParser header = parseHeader(bytes);
+NpyArray parseNpy(std::string_view bytes, std::optional<ElementType> wanted) {
+  HeaderParser header = parseHeader(bytes, wanted);
   TensorView &view = header.view;
   auto transposeIfColumnMajor = [&] {
     if (header.isColumnMajor) {

@@ -15,8 +15,10 @@ struct NpyArray {
 };
 
 /// Throws an `Error` that says what is wrong, and leaves naming the file to the
-/// caller. Allocates no more than the size of `bytes`.
-NpyArray parseNpy(std::string_view bytes);
+/// caller. Allocates no more than the size of `bytes`. A file of raw
+/// bytes does not say what they are, so they must be of the type `wanted`.
+NpyArray parseNpy(std::string_view bytes,
+                  std::optional<ElementType> wanted = std::nullopt);
 
 /// The type in which elements of `type` are saved: NumPy lacks `bf16` and 8-bit
 /// floats.

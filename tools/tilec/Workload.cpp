@@ -142,7 +142,7 @@ Tensor Workload::load(const TensorSource &source) {
   std::unique_ptr<llvm::MemoryBuffer> file = readFile(path);
   NpyArray array;
   try {
-    array = parseNpy(file->getBuffer());
+    array = parseNpy(file->getBuffer(), source.type);
   } catch (const Error &error) {
     throw Error("error: cannot read '" + path + "': " + error.what());
   }

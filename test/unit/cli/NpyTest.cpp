@@ -58,6 +58,37 @@ TEST(Npy, HeadersMayBeWrittenAnyWay) {
   EXPECT_EQ(explainFields("'|b1'", "()"), "no error");
 }
 
+TEST(Npy, TheTypesOfMlDtypesAreKnownOrNamed) {
+  using enum ElementType;
+  auto read = [](const std::string &code, std::optional<ElementType> wanted) {
+    std::string header = "{'descr': '" + code +
+                         "', 'fortran_order': False, 'shape': ()}",
+                name;
+    std::string error = catchError([&] {
+      name = getInfo(parseNpy(std::string("\x93NUMPY\1\0", 8) +
+                                  static_cast<char>(header.size()) + '\0' +
+                                  header + "ab",
+                              wanted)
+                         .view.type)
+                 .name;
+    });
+    return name.empty() ? error : name;
+  };
+  EXPECT_EQ(read("<V2", {}), "bf16");
+  EXPECT_EQ(read("<V2", F16), "bf16");
+  EXPECT_EQ(read("<f1", F8E4M3), "f8e5m2");
+  EXPECT_EQ(read("<V1", F8E4M3), "f8e4m3");
+  EXPECT_EQ(read("|V2", BF16), "bf16");
+  EXPECT_EQ(read("|V1", F8E5M2), "f8e5m2");
+  EXPECT_EQ(read("|V2", F16), "it holds pairs of bytes of no type; if they are "
+                              "bfloat16, put ':bf16' after the file's name");
+  EXPECT_EQ(read("<V1", F8E5M2),
+            "it holds bytes of no type; if they are float8_e4m3fn, put "
+            "':f8e4m3' after the file's name; else save the array as float32");
+  EXPECT_NE(read("|V1", {}).find("or if float8_e5m2, ':f8e5m2'"),
+            std::string::npos);
+}
+
 TEST(Npy, FaultsAreNamed) {
   EXPECT_EQ(explain("1,2,3\n"),
             "it is not a .npy file; write one with numpy.save");
