@@ -1,6 +1,7 @@
 #include "compiler/schedule/Tma.h"
 
 #include "compiler/transforms/Analysis.h"
+#include "compiler/transforms/ItemOrder.h"
 #include "dialects/tile/Scope.h"
 
 using namespace mlir;
@@ -32,6 +33,19 @@ Value getDeliveredTile(tile::LoadOp load) {
              : load;
 }
 
+/// Whether `access` is an atomic that those of other GPUs may meet, which TMA's
+/// do not allow for.
+static bool mustBeAtomicAcrossGpus(tile::AccessOpInterface access) {
+  if (!isa<tile::AtomicOp>(access) || !access->hasAttr(tile::kSystemScopeAttr))
+    return false;
+  auto kernel = access->getParentOfType<func::FuncOp>();
+  Value memory = access.getMemory();
+  // A view that host code chooses may be of any argument.
+  if (!llvm::is_contained(kernel.getArguments(), memory))
+    return !memory.getDefiningOp<tile::ScratchOp>();
+  return isOfPeers(access) || kernel->hasAttr(tile::kMayOverlapAttr);
+}
+
 bool canUseTma(tile::AccessOpInterface access, const Target &target) {
   tile::MemoryType memory = access.getMemory().getType();
   int64_t rank = std::ssize(tile::getShape(access.getTile()));
@@ -43,7 +57,7 @@ bool canUseTma(tile::AccessOpInterface access, const Target &target) {
       contiguity->width * tile::getElementBytes(memory.getElementType()) !=
           16 ||
       !isMatrix || access->hasAttr(tile::kAllRanksAttr) || access.getMask() ||
-      access.isGather() ||
+      access.isGather() || mustBeAtomicAcrossGpus(access) ||
       llvm::count_if(access.getAxes(),
                      [](int64_t axis) { return axis >= 0; }) != rank ||
       llvm::any_of(access.getSteps(), [](int64_t step) { return step != 1; }))

@@ -111,9 +111,8 @@ void completeStore(const Transfer &transfer, Time time,
                     time, transfer.clock);
   MemoryPort writer(warp, true, transfer.pc, warp.getAgent(Role::BulkWrites),
                     time, transfer.clock);
-  // The memory's own GPU does the reduction, whichever asks for it.
-  writer.accessor.access.isStrong = writer.accessor.access.spansSystem =
-      reduction.has_value();
+  // PTX makes each element's reduction atomic only within the GPU that asks.
+  writer.accessor.access.isStrong = reduction.has_value();
   int64_t rowBytes = transfer.getRowBytes(), rows = transfer.getRows();
   for (int64_t index = 0; index < rows; ++index) {
     // Stores clip in whole chunks, so they may write past the end of a row.
