@@ -15,7 +15,7 @@ namespace tilec {
 /// Released files must open for ever. So fields, steps and enumerators are only
 /// ever added at the end, with a default that means what older files meant, and
 /// a release that adds any raises the version.
-static constexpr FileFormat kTilebin{"\x89TILEBIN", ".tilebin", 1};
+static constexpr FileFormat kTilebin{"\x89TILEBIN", ".tilebin", 2};
 
 static_assert(static_cast<int>(ElementType::F64) == 14 &&
               static_cast<int>(Opcode::Erf) == 32 &&
@@ -35,7 +35,7 @@ TILEC_RECORD(Signature, name, parameters)
 TILEC_RECORD(TensorFacts, unitDim, alignment, wholeRows, mappable)
 TILEC_RECORD(Specialization, constants, tensors, mayOverlap)
 TILEC_RECORD(Variant, specialization, target, plan, ptx, cubin, remarks,
-             figures)
+             figures, warnings)
 TILEC_RECORD(CompiledKernel, signature, variants)
 
 } // namespace records
@@ -48,6 +48,16 @@ std::string writeArtifact(const std::vector<CompiledKernel> &kernels) {
   records::Writer writer;
   writer(kernels);
   return seal(kTilebin, writer.getBytes());
+}
+
+/// Version 1 did not say which launches wait. All that do are persistent, and
+/// nothing but a wait reads the clock.
+static void markWaitingLaunches(Variant &variant) {
+  if (variant.ptx.find("%globaltimer") == std::string::npos)
+    return;
+  for (plan::Step &step : variant.plan.steps)
+    if (auto *launch = std::get_if<plan::Launch>(&step))
+      launch->shape.isCooperative = launch->persistent;
 }
 
 std::vector<CompiledKernel> readArtifact(std::string_view name,
@@ -64,6 +74,9 @@ std::vector<CompiledKernel> readArtifact(std::string_view name,
   for (const CompiledKernel &kernel : kernels)
     if (const char *flaw = findFlaw(kernel))
       refuseDamaged(name, flaw);
+  if (getVersion(bytes) < 2)
+    for (CompiledKernel &kernel : kernels)
+      std::ranges::for_each(kernel.variants, markWaitingLaunches);
   return kernels;
 }
 

@@ -9,6 +9,9 @@ add_library(TileRuntime STATIC
   Executable.cpp
   Extents.cpp
   Files.cpp
+  Fork.cpp
+  Interrupt.cpp
+  Lifetimes.cpp
   Numbers.cpp
   Signature.cpp
   TensorMap.cpp

@@ -355,7 +355,7 @@ uint64_t Call::getBits(int parameter) const {
   if (const auto *flag = std::get_if<bool>(&value))
     return convert(ElementType::Bool, type, *flag);
   if (const auto *real = std::get_if<double>(&value)) {
-    if (isFloat(type))
+    if (isFloat(type) && canHold(type, *real))
       return fromDouble(type, *real);
   } else {
     const auto *small = std::get_if<int64_t>(&value);
@@ -364,15 +364,17 @@ uint64_t Call::getBits(int parameter) const {
     uint64_t converted = convert(given, type, bits);
     bool keepsSign = (small && *small < 0) ==
                      (isSigned(type) && extendSign(type, converted) < 0);
-    if (isFloat(type) || (keepsSign && convert(type, given, converted) == bits))
+    if (isFloat(type) ? canHold(type, toDouble(given, bits))
+                      : keepsSign && convert(type, given, converted) == bits)
       return converted;
   }
-  throw ArgumentError(
-      fmt::format("'{}' has the type {}, which cannot hold {}", declared.name,
-                  getInfo(type).name, formatValue(value)),
-      parameter,
-      std::holds_alternative<double>(value) ? ArgumentError::Fault::Type
-                                            : ArgumentError::Fault::Value);
+  throw ArgumentError(fmt::format("'{}' has the type {}, which cannot hold {}",
+                                  declared.name, getInfo(type).name,
+                                  formatValue(value)),
+                      parameter,
+                      std::holds_alternative<double>(value) && !isFloat(type)
+                          ? ArgumentError::Fault::Type
+                          : ArgumentError::Fault::Value);
 }
 
 static TensorView makeTensor(const Parameter &declared, int parameter,

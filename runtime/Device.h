@@ -23,6 +23,8 @@ struct LaunchShape {
   /// The function executes `griddepcontrol.wait` before it touches global
   /// memory, so it may start while the launch before it drains.
   bool overlapsPrevious = false;
+  /// Its CTAs may wait for each other, so none may start until all can.
+  bool isCooperative = false;
 };
 
 class DeviceFunction {
@@ -46,19 +48,26 @@ public:
   getFunction(const std::string &name, const LaunchShape &shape) = 0;
 };
 
+/// Gives memory that is ordered with the work in `stream`, or throws an
+/// `Error`.
+class Allocator {
+public:
+  static constexpr uint64_t kAlignment = 256;
+
+  virtual ~Allocator() = default;
+
+  virtual uint64_t allocate(size_t bytes, Stream stream) = 0;
+  virtual void release(uint64_t address, Stream stream) = 0;
+};
+
 /// Something that runs generated code: a GPU or the simulator. Every failure
 /// is thrown as an `Error`.
-class Device {
+class Device : public Allocator {
 public:
-  virtual ~Device() = default;
-
   /// The best compilation target for this device, such as `sm_90a`.
   virtual std::string getTarget() const = 0;
   virtual uint32_t getProcessors() const = 0;
 
-  /// Memory is aligned to 256 bytes, and ordered with the work in `stream`.
-  virtual uint64_t allocate(size_t bytes, Stream stream) = 0;
-  virtual void release(uint64_t address, Stream stream) = 0;
   virtual void fillZero(uint64_t address, size_t bytes, Stream stream) = 0;
 
   /// Both return when the copy is done.

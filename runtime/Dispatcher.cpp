@@ -1,15 +1,19 @@
 #include "runtime/Dispatcher.h"
 
+#include "runtime/Interrupt.h"
+
 namespace tilec {
 
 Runner loadRunner(Device &device, const Variant &variant, uint32_t sharers) {
   uint32_t processors = std::max(device.getProcessors() / sharers, 1U);
-  return std::bind_front(&Executable::run, std::make_shared<const Executable>(
-                                               device, variant, processors));
+  // The driver may wait for the GPU, or for its own part in a fork.
+  ForkScope forks(ForkScope::Allow);
+  return {std::bind_front(&Executable::run, std::make_shared<const Executable>(
+                                                device, variant, processors)),
+          variant.warnings};
 }
 
-Dispatcher::Dispatcher(Signature signature)
-    : binder(std::move(signature)), serial(takeSerial()) {
+Dispatcher::Dispatcher(Signature signature) : binder(std::move(signature)) {
   const std::vector<Parameter> &parameters = getSignature().parameters;
   for (size_t i = 0; i < parameters.size(); ++i)
     if (parameters[i].kind == Parameter::Kind::Out && !parameters[i].optional)
@@ -19,8 +23,8 @@ Dispatcher::Dispatcher(Signature signature)
 std::span<const CallMemory::Output>
 Dispatcher::findOutputs(std::span<const NamedValue> arguments,
                         CallMemory &memory) const {
-  auto &[key, isKnown, outputs] =
-      memory.outputs.find(binder.outline({serial, 0}, arguments, memory.room));
+  auto &[key, isKnown, outputs] = memory.outputs.find(
+      binder.outline({runners->serial, 0}, arguments, memory.room));
   if (isKnown)
     return outputs;
   Call call;
@@ -39,12 +43,13 @@ Route &Dispatcher::prepare(std::span<const NamedValue> arguments,
                            const Request &request, CallMemory &memory) {
   uint64_t place = request.getPlace() << 1 | request.tune;
   auto &[key, isKnown, route] = memory.routes.find(
-      binder.outline({serial, place}, arguments, memory.room));
+      binder.outline({runners->serial, place}, arguments, memory.room));
   if (!isKnown || !route.call.rebind(arguments)) {
     isKnown = false;
     route.call.bind(binder, arguments);
     route.call.complete();
     route.intent.clear();
+    ForkScope forks(ForkScope::Delay);
     Selection selection = select(route.call, request);
     route.runner = &selection.runner;
     isKnown = !selection.isProvisional;
@@ -55,17 +60,17 @@ Route &Dispatcher::prepare(std::span<const NamedValue> arguments,
 const Runner &Dispatcher::getRunner(const Request &request,
                                     const std::string &key,
                                     const std::function<Runner()> &make) {
-  std::unique_lock lock(entriesMutex);
-  Entry &entry = entries[request.getPlace()][key];
+  std::unique_lock lock(runners->mutex);
+  Entry &entry = runners->entries[request.getPlace()][key];
   lock.unlock();
-  std::scoped_lock making(entry.making);
-  if (!entry.runner) {
+  std::unique_lock making = awaitLock(entry.making);
+  if (!entry.runner.run) {
     entry.runner = make();
     ++variantCount;
   }
   return entry.runner;
 }
 
-void Dispatcher::forgetSelections() { serial = takeSerial(); }
+void Dispatcher::forgetSelections() { runners->serial = takeSerial(); }
 
 } // namespace tilec

@@ -2,6 +2,7 @@
 #define TILEC_RUNTIME_DISPATCHER_H
 
 #include "runtime/Executable.h"
+#include "runtime/Fork.h"
 #include "runtime/Recent.h"
 
 #include <atomic>
@@ -11,28 +12,45 @@
 
 namespace tilec {
 
+namespace cuda {
+class CudaDevice;
+} // namespace cuda
+
 /// The number of a GPU, or this for tensors in host memory.
 inline constexpr int kCpu = -1;
 
 /// Where and how a call is to run.
 struct Request {
   int device = kCpu;
+  /// That GPU, in the context of `stream`.
+  cuda::CudaDevice *gpu = nullptr;
   Stream stream = nullptr;
+  /// Gives the GPU memory that the call needs, in place of `gpu`.
+  Allocator *allocator = nullptr;
+  /// The caller wants a variant's warnings.
+  bool hearsWarnings = false;
   /// Candidates may be measured.
   bool tune = false;
   /// How many ranks have equal shares of the GPU's SMs.
-  uint16_t sharers = 1;
+  uint8_t sharers = 1;
   /// On the CPU a runner takes one call at a time, so each rank has its own.
   uint8_t cpuRank = 0;
 
-  /// Requests that differ in this have different runners.
+  /// Requests that differ in this have different runners. An address has 57
+  /// bits at most, and is aligned.
   uint64_t getPlace() const {
-    return static_cast<uint64_t>(device) << 24 | sharers << 8 | cpuRank;
+    return gpu ? reinterpret_cast<uintptr_t>(gpu) << 4 | sharers : cpuRank;
   }
 };
 
 /// One variant, ready on one device.
-using Runner = std::function<void(const Call &, Stream)>;
+struct Runner {
+  std::function<void(const Call &, Stream, Allocator *)> run;
+  /// Those of the variant.
+  std::string warnings = {};
+  /// Whether a caller has been told them. Threads may race for it.
+  mutable bool hasWarned = false;
+};
 
 Runner loadRunner(Device &device, const Variant &variant, uint32_t sharers);
 
@@ -42,8 +60,6 @@ struct Route {
   const Runner *runner = nullptr;
   /// What several ranks must agree on, once a call among them has said it.
   std::string intent;
-
-  void run(Stream stream) const { (*runner)(call, stream); }
 };
 
 /// What a thread remembers of its calls, of any kernels.
@@ -102,7 +118,8 @@ protected:
   virtual Selection select(const Call &call, const Request &request) = 0;
 
   /// The runner that `key` names for `request`. It lasts as long as this. The
-  /// first caller makes it, and only callers with the same key wait.
+  /// first caller makes it, and only callers with the same key wait. A forked
+  /// child makes its own.
   const Runner &getRunner(const Request &request, const std::string &key,
                           const std::function<Runner()> &make);
 
@@ -111,19 +128,22 @@ protected:
 
 private:
   struct Entry {
-    std::mutex making;
+    std::timed_mutex making;
     Runner runner;
+  };
+  struct Runners {
+    /// No others have had it, so what threads remember cannot go stale.
+    std::atomic<uint64_t> serial = takeSerial();
+    std::mutex mutex;
+    /// By place.
+    std::map<uint64_t, std::unordered_map<std::string, Entry>> entries;
   };
 
   Binder binder;
   /// Past the last `Out` that a call needs.
   size_t outputsEnd = 0;
-  /// No other dispatcher has had it, so what threads remember cannot go stale.
-  std::atomic<uint64_t> serial;
   std::atomic<size_t> variantCount = 0;
-  std::mutex entriesMutex;
-  /// By place.
-  std::map<uint64_t, std::unordered_map<std::string, Entry>> entries;
+  ProcessLocal<Runners> runners;
 };
 
 } // namespace tilec

@@ -65,6 +65,12 @@ std::string_view unseal(const FileFormat &format, std::string_view name,
   return payload;
 }
 
+uint32_t getVersion(std::string_view bytes) {
+  Header header{};
+  std::memcpy(&header, bytes.data(), sizeof header);
+  return header.version;
+}
+
 void refuseDamaged(std::string_view name, std::string_view why) {
   throw Error(fmt::format("error: '{}' is damaged: {}; make or copy it again",
                           name, why));

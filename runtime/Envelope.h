@@ -30,6 +30,9 @@ std::string seal(const FileFormat &format, std::string_view payload);
 std::string_view unseal(const FileFormat &format, std::string_view name,
                         std::string_view bytes);
 
+/// The version of the format in `bytes`, which `unseal` has taken.
+uint32_t getVersion(std::string_view bytes);
+
 /// Throws the `Error` that says that the file `name` is damaged.
 [[noreturn]] void refuseDamaged(std::string_view name, std::string_view why);
 

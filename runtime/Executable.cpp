@@ -1,6 +1,8 @@
 #include "runtime/Executable.h"
 
 #include "runtime/IntegerArithmetic.h"
+#include "runtime/Interrupt.h"
+#include "runtime/Lifetimes.h"
 #include "runtime/Numbers.h"
 #include "runtime/Recent.h"
 
@@ -17,8 +19,9 @@ static constexpr int64_t kMostCtas = (int64_t{1} << 31) - 1;
 /// One pass through the plan.
 class Executable::Run {
 public:
-  Run(const Executable &executable, Stream stream)
-      : executable(executable), device(executable.device), stream(stream) {}
+  Run(const Executable &executable, Stream stream, Allocator &allocator)
+      : executable(executable), device(executable.device), stream(stream),
+        allocator(allocator) {}
   Run(const Run &) = delete;
   Run &operator=(const Run &) = delete;
 
@@ -29,6 +32,7 @@ public:
       releaseMemory();
     } catch (const Error &) { // NOLINT(bugprone-empty-catch)
     }
+    spare = std::move(borrowed);
   }
 
   void execute(const Call &call) {
@@ -61,19 +65,38 @@ private:
     return static_cast<int64_t>(registers[from]);
   }
 
-  uint64_t allocate(size_t bytes, bool zeroed) {
-    allocations.push_back(device.allocate(bytes, stream));
+  /// The number of the step that is being taken.
+  size_t getPosition() const { return next - 1 - executable.plan.steps.data(); }
+
+  uint64_t allocate(size_t bytes, bool zeroed,
+                    const MakeTensorMap *map = nullptr) {
+    uint64_t address = allocator.allocate(bytes, stream);
+    allocations.push_back({address, map});
     if (zeroed)
-      device.fillZero(allocations.back(), bytes, stream);
-    return allocations.back();
+      device.fillZero(address, bytes, stream);
+    return address;
+  }
+
+  void release(size_t index) {
+    uint64_t address = allocations[index].address;
+    allocations.erase(allocations.begin() + static_cast<ptrdiff_t>(index));
+    allocator.release(address, stream);
+  }
+
+  void releaseDeadScratch() {
+    for (size_t i = allocations.size(); i-- > 0;) {
+      auto holds = [&](Register holder) {
+        return registers[holder] == allocations[i].address;
+      };
+      if (!allocations[i].map &&
+          std::ranges::none_of(executable.keptScratch[getPosition()], holds))
+        release(i);
+    }
   }
 
   void releaseMemory() {
-    while (!allocations.empty()) {
-      uint64_t address = allocations.back();
-      allocations.pop_back();
-      device.release(address, stream);
-    }
+    while (!allocations.empty())
+      release(allocations.size() - 1);
   }
 
   void take(const Compute &step) {
@@ -102,8 +125,12 @@ private:
   }
 
   void take(const JumpUnless &step) {
-    if (!registers[step.condition])
-      next = executable.plan.steps.data() + step.target;
+    if (registers[step.condition])
+      return;
+    const Step *target = executable.plan.steps.data() + step.target;
+    if (target < next)
+      checkInterrupt();
+    next = target;
   }
 
   void take(const GetProcessors &step) {
@@ -140,6 +167,7 @@ private:
     std::optional<int64_t> bytes = tensor.makeRowMajor(step.alignment);
     if (!bytes || (step.mappable && !deriveFacts(tensor).mappable))
       throw refuse("it is too large; keep each extent below 2^30");
+    releaseDeadScratch();
     try {
       tensor.address = *bytes ? allocate(*bytes, step.zeroed) : 0;
     } catch (const Error &error) {
@@ -162,9 +190,9 @@ private:
     }
     auto &[key, isKnown, encoded] = buffers.maps.find({words.data(), end});
     if (!isKnown) {
-      size_t allocated = allocations.size();
-      encoded = device.encode(makeMap(step)).bytes;
-      isKnown = allocations.size() == allocated;
+      TensorMap map = makeMap(step);
+      encoded = device.encode(map).bytes;
+      isKnown = map.address == registers[step.address];
     }
     std::memcpy(&registers[step.result], encoded.data(), sizeof encoded);
   }
@@ -182,7 +210,10 @@ private:
       // No map can be empty, so this one gets a row of zeros to itself: loads
       // see nothing else, and what is stored there is never read.
       constexpr uint64_t kRowBytes = 16;
-      map.address = allocate(kRowBytes, /*zeroed=*/true);
+      auto row = std::ranges::find(allocations, &step, &Allocation::map);
+      map.address = row != allocations.end()
+                        ? row->address
+                        : allocate(kRowBytes, /*zeroed=*/true, &step);
       map.extents.fill(1);
       map.extents[0] = kRowBytes / map.elementBytes;
       map.strides.fill(kRowBytes);
@@ -192,8 +223,7 @@ private:
   }
 
   void take(const Launch &step) {
-    const Function &function =
-        executable.functions[next - 1 - executable.plan.steps.data()];
+    const Function &function = executable.functions[getPosition()];
     int64_t clusters =
         std::min(getInteger(step.clusters), function.mostClusters);
     if (clusters < 1)
@@ -213,17 +243,29 @@ private:
     std::vector<void *> parameters;
     Recent<decltype(EncodedTensorMap::bytes)> maps;
   };
-  static Buffers &getBuffers() {
-    thread_local Buffers buffers;
+  static std::unique_ptr<Buffers> &getSpareBuffers() {
+    thread_local std::unique_ptr<Buffers> buffers;
     return buffers;
   }
+
+  struct Allocation {
+    uint64_t address;
+    /// Null for a scratch tensor, or else the empty map that this stands
+    /// behind.
+    const MakeTensorMap *map;
+  };
 
   const Executable &executable;
   Device &device;
   Stream stream;
-  Buffers &buffers = getBuffers();
+  Allocator &allocator;
+  /// A run from within a caller's function finds none, and makes its own.
+  std::unique_ptr<Buffers> &spare = getSpareBuffers();
+  std::unique_ptr<Buffers> borrowed =
+      spare ? std::move(spare) : std::make_unique<Buffers>();
+  Buffers &buffers = *borrowed;
   uint64_t *registers = nullptr;
-  std::vector<uint64_t> allocations;
+  std::vector<Allocation> allocations;
   const Step *next = executable.plan.steps.data();
 };
 
@@ -231,7 +273,8 @@ Executable::Executable(Device &device, const Variant &variant,
                        uint32_t processors)
     : device(device), plan(variant.plan),
       processors(processors ? processors : device.getProcessors()),
-      functions(plan.steps.size()), serial(takeSerial()) {
+      functions(plan.steps.size()), keptScratch(findKeptScratch(plan)),
+      serial(takeSerial()) {
   for (size_t i = 0; i < plan.steps.size(); ++i) {
     const auto *launch = std::get_if<Launch>(&plan.steps[i]);
     if (!launch)
@@ -254,8 +297,9 @@ Executable::Executable(Device &device, const Variant &variant,
   }
 }
 
-void Executable::run(const Call &call, Stream stream) const {
-  Run(*this, stream).execute(call);
+void Executable::run(const Call &call, Stream stream,
+                     Allocator *allocator) const {
+  Run(*this, stream, allocator ? *allocator : device).execute(call);
 }
 
 } // namespace tilec

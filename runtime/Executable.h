@@ -16,6 +16,8 @@ struct Variant {
   std::string cubin;
   /// What its compilation said, and what it adds under `--verbose`.
   std::string remarks = {}, figures = {};
+  /// Those of the remarks that tell of a steep loss of speed.
+  std::string warnings = {};
 };
 
 /// A variant, loaded on a device. Threads may share one.
@@ -26,8 +28,10 @@ public:
   Executable(Device &device, const Variant &variant, uint32_t processors = 0);
 
   /// Runs the host code, which puts the launches in `stream`. `call` must be
-  /// complete, and have the variant's specialization.
-  void run(const Call &call, Stream stream) const;
+  /// complete, and have the variant's specialization. Scratch comes from
+  /// `allocator` if there is one, and else from the device.
+  void run(const Call &call, Stream stream,
+           Allocator *allocator = nullptr) const;
 
 private:
   class Run;
@@ -44,6 +48,7 @@ private:
   std::unique_ptr<DeviceModule> module;
   /// One for each step.
   std::vector<Function> functions;
+  std::vector<std::vector<plan::Register>> keptScratch;
   /// Tells its tensor maps from those of others.
   uint64_t serial;
 };

@@ -75,8 +75,8 @@ struct Print {
   std::vector<std::pair<Register, ElementType>> values;
 };
 
-/// Makes a row-major tensor that lives until the call ends, with its rows
-/// padded to `alignment` bytes.
+/// Makes a row-major tensor, with its rows padded to `alignment` bytes.
+/// Lifetimes.h says when its memory goes back.
 struct Scratch {
   Register result;
   ElementType type;

@@ -127,6 +127,29 @@ uint64_t fromDouble(ElementType type, double value) {
                                    : saturateToInteger(type, value);
 }
 
+double getOverflowThreshold(ElementType type) {
+  switch (type) {
+  case ElementType::F8E4M3:
+    // Only its largest number is even, and so takes the tie.
+    return 0x1.d000000000001p8;
+  case ElementType::F8E5M2:
+    return 0x1.ep15;
+  case ElementType::F16:
+    return 0x1.ffep15;
+  case ElementType::BF16:
+    return 0x1.ffp127;
+  case ElementType::F32:
+    return 0x1.ffffffp127;
+  default:
+    return std::numeric_limits<double>::infinity();
+  }
+}
+
+bool canHold(ElementType type, double value) {
+  return std::isinf(value) ? type != ElementType::F8E4M3
+                           : !(std::fabs(value) >= getOverflowThreshold(type));
+}
+
 uint64_t convert(ElementType from, ElementType to, uint64_t bits) {
   if (from == to)
     return bits;

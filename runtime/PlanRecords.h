@@ -19,7 +19,8 @@ using namespace plan;
 
 TILEC_RECORD(TensorMap, address, elementBytes, kind, rank, extents, strides,
              box, swizzleBytes)
-TILEC_RECORD(LaunchShape, threads, clusterSize, sharedBytes, overlapsPrevious)
+TILEC_RECORD(LaunchShape, threads, clusterSize, sharedBytes, overlapsPrevious,
+             isCooperative)
 TILEC_RECORD(Compute, opcode, type, result, operands)
 TILEC_RECORD(Compare, relations, type, result, a, b)
 TILEC_RECORD(Convert, from, to, result, source)

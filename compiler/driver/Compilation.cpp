@@ -7,6 +7,7 @@
 #include "compiler/targets/ptx/EmitPtx.h"
 #include "compiler/targets/ptx/Toolkit.h"
 #include "dialects/tilegpu/TileGPUOps.h"
+#include "runtime/Interrupt.h"
 
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/Regex.h"
@@ -16,6 +17,9 @@
 using namespace mlir;
 
 namespace tilec::driver {
+
+/// A thread that spills less than this loses a few percent at most.
+constexpr int kSteepSpillBytes = 256;
 
 bool isVariableSet(const char *name) {
   const char *value = std::getenv(name);
@@ -58,8 +62,10 @@ Compilation::Compilation(const Source &source, const Signature &kernel,
   build();
 }
 
-void Compilation::remark(const Twine &text) {
+void Compilation::remark(const Twine &text, bool isWarning) {
   remarks += (text + "\n").str();
+  if (isWarning)
+    warnings += (text + "\n").str();
   if (options.remarks)
     *options.remarks << text << '\n';
 }
@@ -73,23 +79,27 @@ void Compilation::noteFigure(const Twine &text) {
 void Compilation::handleDiagnostics(StringRef stage,
                                     function_ref<LogicalResult()> action) {
   std::string text;
+  SmallVector<std::pair<std::string, bool>> said;
   bool sawError = false, sawInternal = false;
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
     sawError |= diagnostic.getSeverity() == DiagnosticSeverity::Error;
     sawInternal |= isInternal(diagnostic);
-    text += source.getProgram().render(diagnostic);
+    said.emplace_back(source.getProgram().render(diagnostic),
+                      diagnostic.getSeverity() == DiagnosticSeverity::Warning);
+    text += said.back().first;
   });
   bool hasFailed = failed(action()) || sawError;
   if (hasFailed && (sawInternal || !sawError))
     throw InternalError(trimLines((stage + " failed\n" + text).str()));
   if (hasFailed)
     throw CompileError(trimLines(text));
-  if (!text.empty())
-    remark(trimLines(text));
+  for (const auto &[message, isWarning] : said)
+    remark(trimLines(message), isWarning);
 }
 
 void Compilation::runStage(StringRef stage,
                            function_ref<LogicalResult()> action) {
+  checkInterrupt();
   auto start = std::chrono::steady_clock::now();
   handleDiagnostics(stage, action);
   std::chrono::duration<double, std::milli> time =
@@ -167,7 +177,7 @@ void Compilation::interpretRanks(ArrayRef<Call> calls, uint32_t processors,
   auto ranks = llvm::map_to_vector<1>(
       calls, [&](const Call &call) { return getArguments(function, call); });
   // A context's diagnostics go to one handler, so its runs take turns.
-  std::scoped_lock lock(interpreting);
+  std::unique_lock lock = awaitLock(interpreting);
   try {
     handleDiagnostics("the interpreter", [&] {
       return interpreter::interpretRanks(function, ranks, {processors, output});
@@ -248,6 +258,7 @@ Variant Compilation::finish(Cubin cubin) {
   }
   variant.remarks = remarks;
   variant.figures = figures;
+  variant.warnings = trimLines(warnings);
   return variant;
 }
 
@@ -261,10 +272,13 @@ void Compilation::assemble(Variant &variant, Cubin cubin) {
   });
   variant.cubin = std::move(assembly.cubin);
 
-  auto remarkOn = [&](StringRef function, const std::string &message) {
+  auto remarkOn = [&](StringRef function, const std::string &message,
+                      bool isWarning) {
     LocationAttr grid = gridPlaces.lookup(function);
     remark(source.render(grid ? Location(grid) : getKernel().getLoc(), message,
-                         DiagnosticSeverity::Remark));
+                         isWarning ? DiagnosticSeverity::Warning
+                                   : DiagnosticSeverity::Remark),
+           isWarning);
   };
   for (const ptx::FunctionReport &report : assembly.functions) {
     noteFigure(
@@ -277,11 +291,13 @@ void Compilation::assemble(Variant &variant, Cubin cubin) {
                llvm::formatv("this grid's values do not fit in registers, and "
                              "each thread spills "
                              "{0} bytes; smaller tiles may be faster",
-                             report.spillStores));
+                             report.spillStores),
+               report.spillStores >= kSteepSpillBytes);
   }
   for (StringRef slowdown : assembly.slowdowns)
     remarkOn(slowdown.split("function '").second.split('\'').first,
-             "ptxas made this slower: " + slowdown.str());
+             "ptxas made this slower: " + slowdown.str(),
+             slowdown.contains("serialized"));
 }
 
 } // namespace tilec::driver

@@ -91,7 +91,8 @@ private:
   /// The same, for a stage whose time is worth reporting.
   void runStage(llvm::StringRef stage,
                 llvm::function_ref<llvm::LogicalResult()> action);
-  void remark(const llvm::Twine &text);
+  /// A warning is a remark on a steep loss of speed, which callers hear of.
+  void remark(const llvm::Twine &text, bool isWarning);
   /// Says something of the code, under `verbose`.
   void noteFigure(const llvm::Twine &text);
 
@@ -101,9 +102,9 @@ private:
   CompileOptions options;
   mlir::MLIRContext context;
   OwningModule tile;
-  std::mutex interpreting;
+  std::timed_mutex interpreting;
   /// What has been said so far, for the variant to keep.
-  std::string remarks, figures;
+  std::string remarks, figures, warnings;
   /// Of each device function's grid.
   llvm::StringMap<mlir::LocationAttr> gridPlaces;
 };

@@ -1,6 +1,8 @@
 #include "compiler/driver/Isolation.h"
 
 #include "compiler/driver/Compilation.h"
+#include "runtime/Fork.h"
+#include "runtime/Interrupt.h"
 
 #include "llvm/Support/ErrorHandling.h"
 
@@ -17,8 +19,9 @@ constexpr size_t kStackBytes = size_t{32} << 20;
 struct Job {
   llvm::function_ref<void()> action;
   std::exception_ptr fault;
-  /// Says whether the thread will end.
-  std::promise<bool> isOver;
+  std::promise<void> isOver;
+  bool isStranded = false;
+  std::atomic<bool> isInterrupted = false;
 };
 
 thread_local Job *currentJob = nullptr;
@@ -31,25 +34,31 @@ void strandThread(void *, const char *reason, bool) {
   }
   currentJob->fault = std::make_exception_ptr(
       InternalError(std::string("LLVM failed: ") + reason));
-  std::promise<bool>(std::move(currentJob->isOver)).set_value(false);
+  currentJob->isStranded = true;
+  ForkScope forks(ForkScope::Allow);
+  std::promise<void>(std::move(currentJob->isOver)).set_value();
   while (true)
     pause();
 }
 
 void *runJob(void *job) {
   currentJob = static_cast<Job *>(job);
+  InterruptScope interrupts(
+      {[](void *) -> int32_t { return currentJob->isInterrupted; }});
   try {
+    ForkScope forks(ForkScope::Delay);
     currentJob->action();
   } catch (...) {
     currentJob->fault = std::current_exception();
   }
-  currentJob->isOver.set_value(true);
+  currentJob->isOver.set_value();
   return nullptr;
 }
 
 } // namespace
 
 void catchFatalErrors() {
+  ForkScope forks(ForkScope::Delay);
   static std::once_flag installed;
   std::call_once(installed, llvm::install_fatal_error_handler, strandThread,
                  nullptr);
@@ -58,7 +67,7 @@ void catchFatalErrors() {
 void runIsolated(llvm::function_ref<void()> action) {
   catchFatalErrors();
   Job job{action, nullptr, {}};
-  std::future<bool> willEnd = job.isOver.get_future();
+  std::future<void> isOver = job.isOver.get_future();
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setstacksize(&attributes, kStackBytes);
@@ -68,8 +77,17 @@ void runIsolated(llvm::function_ref<void()> action) {
   if (error)
     throw Error("error: cannot start a thread to compile on: " +
                 std::generic_category().message(error));
-  if (willEnd.get())
+  ForkScope forks(ForkScope::Allow);
+  try {
+    await(isOver);
+  } catch (const Interrupted &) {
+    job.isInterrupted = true;
+    isOver.wait();
+  }
+  if (!job.isStranded)
     pthread_join(thread, nullptr);
+  if (job.isInterrupted)
+    throw Interrupted();
   if (job.fault)
     std::rethrow_exception(job.fault);
 }

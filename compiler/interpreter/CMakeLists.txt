@@ -16,4 +16,4 @@ add_tile_library(TileInterpreter
   Ranks.cpp
   ShapeOps.cpp
   Translator.cpp
-  LINK TileDialect TileInterpreterNative)
+  LINK TileDialect TileInterpreterNative TileRuntime)

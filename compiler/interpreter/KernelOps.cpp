@@ -1,6 +1,7 @@
 /// Control flow, and the ops that speak to the caller.
 
 #include "compiler/interpreter/Translator.h"
+#include "runtime/Interrupt.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/Format.h"
@@ -17,6 +18,7 @@ static int64_t readSigned(Slot slot) { return static_cast<int64_t>(slot[0]); }
 /// Runs `body` for each combination of indices, the last moving fastest.
 static LogicalResult runItems(const Routine &body, ArrayRef<Slot> indices,
                               ArrayRef<Slot> counts) {
+  checkInterrupt();
   if (indices.empty())
     return body.run();
   for (Word &index = indices[0][0] = 0; index < counts[0][0]; ++index)
@@ -70,6 +72,7 @@ static LogicalResult translate(Translator &t, scf::ForOp op) {
       return success();
     Word trips = llvm::divideCeil((*stop - *start) & type.getMask(), *step);
     for (Word trip = 0; trip < trips; ++trip) {
+      checkInterrupt();
       arguments[0][0] = (*start + (trip * *step)) & type.getMask();
       copySlots(results, ArrayRef(arguments).drop_front());
       if (failed(body.run()))
@@ -95,6 +98,7 @@ static LogicalResult translate(Translator &t, scf::WhileOp op) {
     while (succeeded(test.run())) {
       if (!*goesOn)
         return success();
+      checkInterrupt();
       copySlots(results, passed);
       if (failed(body.run()))
         break;

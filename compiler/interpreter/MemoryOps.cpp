@@ -3,6 +3,7 @@
 #include "compiler/interpreter/native/Elementwise.h"
 #include "compiler/interpreter/native/Places.h"
 #include "dialects/tile/Scope.h"
+#include "runtime/Interrupt.h"
 #include "runtime/RankArguments.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -115,6 +116,7 @@ static bool pollUntil(function_ref<bool()> isDone, Patience patience) {
       std::atomic_ref(*patience.watch).store(waited.count());
     if (waited.count() > patience.timeout)
       return false;
+    checkInterrupt();
     std::this_thread::sleep_for(200us);
   }
   std::atomic_thread_fence(std::memory_order_acquire);
@@ -168,16 +170,16 @@ static void translate(Translator &t, WaitOp op) {
 
 namespace {
 
-/// The memory behind one `tile.scratch`.
+/// Makes the memory behind one `tile.scratch`.
 class Scratch {
 public:
   Scratch(Translator &t, ScratchOp op)
       : extents(t.get(op.getExtents())), memory(t.get(op.getMemory())),
         type(getNumberType(op.getType().getElementType())),
-        initial(op.getZeroed() ? 0 : type.getPoison()),
-        isCarried(
-            !llvm::all_of(op->getUsers(), llvm::IsaPred<AccessOpInterface>)),
-        location(op.getLoc()) {}
+        initial(op.getZeroed() ? 0 : type.getPoison()), location(op.getLoc()),
+        live(t.getLiveTensors()), blocks(t.scratch) {
+    live.erase(memory.data());
+  }
 
   LogicalResult operator()() {
     Word count = 1;
@@ -189,8 +191,11 @@ public:
       memory[1 + dim] = count;
       count = llvm::SaturatingMultiply<Word>(count, extent);
     }
-    if (!isCarried)
-      blocks.clear();
+    std::erase_if(blocks, [&](const std::shared_ptr<char> &block) {
+      return llvm::none_of(live, [&](const Word *address) {
+        return *address == reinterpret_cast<Word>(block.get());
+      });
+    });
     size_t bytes = type.getBytes();
     auto *data = static_cast<char *>(std::calloc(count ? count : 1, bytes));
     if (!data)
@@ -208,10 +213,10 @@ private:
   Slot memory;
   NumberType type;
   Word initial;
-  /// Whether a loop may still hold one tensor when the next is made.
-  bool isCarried;
   Location location;
-  std::vector<std::shared_ptr<char>> blocks;
+  /// The memory that none of these points to is given back first.
+  std::set<const Word *> live;
+  std::vector<std::shared_ptr<char>> &blocks;
 };
 
 } // namespace

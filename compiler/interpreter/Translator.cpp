@@ -40,13 +40,20 @@ Slot Translator::allocate(size_t count) {
   return {unused.pop_back_val(), count};
 }
 
+Slot Translator::define(Value value) {
+  Slot slot = slots[value] = allocate(countWords(value.getType()));
+  if (isa<tile::MemoryType>(value.getType()))
+    liveTensors.insert(slot.data());
+  return slot;
+}
+
 Slot Translator::borrow(size_t count) {
   return borrowed.emplace_back(allocate(count));
 }
 
 SmallVector<Slot> Translator::defineArguments(Block &block) {
   for (Value argument : block.getArguments())
-    slots[argument] = borrow(countWords(argument.getType()));
+    borrowed.push_back(define(argument));
   return get(block.getArguments());
 }
 
@@ -89,10 +96,8 @@ FailureOr<Routine> Translator::translate(Block &block, ArrayRef<Slot> yielded) {
   DenseMap<Operation *, SmallVector<Slot, 2>> dying;
   for (Operation &op : block) {
     llvm::SaveAndRestore inOp(borrowed, {});
-    for (OpResult result : op.getResults()) {
-      Slot slot = slots[result] = allocate(countWords(result.getType()));
-      dying[findLastUser(result)].push_back(slot);
-    }
+    for (OpResult result : op.getResults())
+      dying[findLastUser(result)].push_back(define(result));
     if (op.hasTrait<OpTrait::IsTerminator>()) {
       SmallVector<Slot> values;
       for (auto [value, slot] : llvm::zip_equal(op.getOperands(), yielded))
@@ -101,8 +106,10 @@ FailureOr<Routine> Translator::translate(Block &block, ArrayRef<Slot> yielded) {
     } else if (failed(translate(&op))) {
       return failure();
     }
-    for (Slot slot : llvm::concat<Slot>(dying[&op], borrowed))
+    for (Slot slot : llvm::concat<Slot>(dying[&op], borrowed)) {
       freeBySize[slot.size()].push_back(slot.data());
+      liveTensors.erase(slot.data());
+    }
   }
   return translated;
 }

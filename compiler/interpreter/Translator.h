@@ -13,6 +13,8 @@
 
 #include <deque>
 #include <functional>
+#include <memory>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -62,6 +64,10 @@ public:
   /// The words of `value`, repeated to `count` if it is a scalar.
   Word *getRepeated(mlir::Value value, size_t count);
 
+  /// Where the address is of each tensor that the op being translated, or a
+  /// later one, may need.
+  const std::set<const Word *> &getLiveTensors() const { return liveTensors; }
+
   /// Adds a step, which returns nothing or a `LogicalResult`.
   template <typename Step>
   void emit(Step step) {
@@ -77,15 +83,19 @@ public:
   const Options &options;
   /// How many words a scalar gets. A combiner runs several lanes at once.
   size_t lanes = 1;
+  /// The memory of the scratch tensors that steps have made.
+  std::vector<std::shared_ptr<char>> scratch;
 
 private:
   mlir::LogicalResult translate(mlir::Operation *op);
   Slot allocate(size_t count);
+  Slot define(mlir::Value value);
   size_t countWords(mlir::Type type) const;
 
   Routine *routine = nullptr;
   llvm::DenseMap<mlir::Value, Slot> slots;
   llvm::SmallVector<Slot> borrowed;
+  std::set<const Word *> liveTensors;
   std::deque<std::vector<Word>> storage;
   llvm::DenseMap<size_t, llvm::SmallVector<Word *>> freeBySize;
 };

@@ -1,6 +1,7 @@
 #include "compiler/jit/JitKernel.h"
 
 #include "compiler/driver/Isolation.h"
+#include "runtime/Interrupt.h"
 #include "runtime/api/Compiler.h"
 #include "runtime/cuda/CudaDevice.h"
 
@@ -11,8 +12,7 @@ using jit::JitKernel;
 
 Dispatcher::Selection JitKernel::select(const Call &call,
                                         const Request &request) {
-  cuda::CudaDevice *gpu =
-      request.device == kCpu ? nullptr : &cuda::CudaDevice::get(request.device);
+  cuda::CudaDevice *gpu = request.gpu;
   // The interpreter takes the first valid constants, and has no schedule.
   tuning::Choice choice;
   bool wantsToMeasure = gpu && request.tune,
@@ -20,16 +20,18 @@ Dispatcher::Selection JitKernel::select(const Call &call,
   if (gpu || options.simulates) {
     tuning::Tuner &tuner = getTuner(call, gpu);
     tuning::Choice picked = tuner.pick(call);
-    choice = measures ? tuner.measure(call, *tuning::createTrack(*gpu),
-                                      request.stream)
-                      : picked;
+    choice =
+        measures
+            ? tuner.measure(call, *tuning::createTrack(*gpu, request.allocator),
+                            request.stream)
+            : picked;
     if (choice != picked)
       forgetSelections();
   }
   return {getRunner(request, call.getKey() + formatChoice(choice),
                     [&] {
-                      return compile(getSubject(call, gpu).with(choice), gpu,
-                                     request.sharers);
+                      return compile(getSubject(call, gpu).with(choice),
+                                     request);
                     }),
           /*isProvisional=*/wantsToMeasure && !measures};
 }
@@ -44,30 +46,33 @@ tuning::Subject JitKernel::getSubject(const Call &call,
 
 tuning::Tuner &JitKernel::getTuner(const Call &call,
                                    const cuda::CudaDevice *gpu) {
-  std::unique_lock lock(tunersMutex);
-  TunerEntry &entry = tuners[{gpu, call.getKey()}];
+  std::unique_lock lock(tuners->mutex);
+  TunerEntry &entry = tuners->entries[{gpu, call.getKey()}];
   lock.unlock();
-  std::scoped_lock making(entry.making);
+  std::unique_lock making = awaitLock(entry.making);
   if (!entry.tuner)
     entry.tuner.emplace(getSubject(call, gpu), gpu ? gpu->getName() : "",
                         gpu ? gpu->getProcessors() : kDefaultProcessors);
   return *entry.tuner;
 }
 
-Runner JitKernel::compile(const tuning::Subject &subject, Device *gpu,
-                          uint32_t sharers) const {
-  if (gpu || options.simulates) {
-    Variant variant = subject.compile(gpu ? Cubin::IfPossible : Cubin::Skip);
-    return gpu ? loadRunner(*gpu, variant, sharers) : api::simulate(variant);
+Runner JitKernel::compile(const tuning::Subject &subject,
+                          const Request &request) const {
+  if (Device *gpu = request.gpu; gpu || options.simulates) {
+    // The simulator needs no cubin, but only ptxas knows of spills.
+    Variant variant = subject.compile(
+        gpu || request.hearsWarnings ? Cubin::IfPossible : Cubin::Skip);
+    return gpu ? loadRunner(*gpu, variant, request.sharers)
+               : api::simulate(variant);
   }
   std::shared_ptr<Compilation> compilation;
   runIsolated([&] {
     compilation = std::make_shared<Compilation>(
         *source, getSignature(), subject.specialization, subject.options);
   });
-  return [compilation](const Call &call, Stream) {
+  return {[compilation](const Call &call, Stream, Allocator *) {
     runIsolated([&] { compilation->interpret(call, kDefaultProcessors); });
-  };
+  }};
 }
 
 static jit::JitOptions readOptions(const TilecOptions &given) {

@@ -29,22 +29,25 @@ public:
 private:
   Selection select(const Call &call, const Request &request) override;
 
-  /// In all of these, `gpu` is null for tensors in host memory.
+  /// In both of these, `gpu` is null for tensors in host memory.
   tuning::Subject getSubject(const Call &call, const Device *gpu) const;
   tuning::Tuner &getTuner(const Call &call, const cuda::CudaDevice *gpu);
-  Runner compile(const tuning::Subject &subject, Device *gpu,
-                 uint32_t sharers) const;
+
+  Runner compile(const tuning::Subject &subject, const Request &request) const;
 
   std::shared_ptr<const driver::Source> source;
   JitOptions options;
 
   struct TunerEntry {
-    std::mutex making;
+    std::timed_mutex making;
     std::optional<tuning::Tuner> tuner;
   };
-  std::mutex tunersMutex;
-  /// By GPU and the call's key.
-  std::map<std::pair<const Device *, std::string>, TunerEntry> tuners;
+  struct Tuners {
+    std::mutex mutex;
+    /// By GPU and the call's key.
+    std::map<std::pair<const Device *, std::string>, TunerEntry> entries;
+  };
+  ProcessLocal<Tuners> tuners;
 };
 
 } // namespace tilec::jit

@@ -1,5 +1,6 @@
 /// Runs a variant on the simulator, with tensors that are in host memory.
 
+#include "runtime/Interrupt.h"
 #include "runtime/api/Compiler.h"
 #include "runtime/sim/Simulator.h"
 
@@ -49,9 +50,9 @@ public:
   explicit Simulation(const Variant &variant)
       : simulator(sim::createSimulator()), executable(*simulator, variant) {}
 
-  void run(Call call, Stream) {
-    constexpr uint64_t kAlignment = 256;
-    std::scoped_lock lock(mutex);
+  void run(Call call, Stream, Allocator *) {
+    ForkScope forks(ForkScope::Delay);
+    std::unique_lock lock = awaitLock(mutex);
     std::vector<uint64_t> allocations;
     llvm::scope_exit release([&] {
       for (uint64_t address : allocations)
@@ -59,7 +60,7 @@ public:
     });
     std::map<int, Range> spans = findSpans(call);
     for (const Range &whole : merge(spans)) {
-      uint64_t offset = whole.begin % kAlignment;
+      uint64_t offset = whole.begin % Allocator::kAlignment;
       allocations.push_back(
           simulator->allocate(offset + whole.getBytes().size(), nullptr));
       uint64_t shift = allocations.back() + offset - whole.begin;
@@ -78,7 +79,7 @@ public:
   }
 
 private:
-  std::mutex mutex;
+  std::timed_mutex mutex;
   std::unique_ptr<sim::Simulator> simulator;
   Executable executable;
 };
@@ -86,8 +87,9 @@ private:
 } // namespace
 
 Runner simulate(const Variant &variant) {
-  return std::bind_front(&Simulation::run,
-                         std::make_shared<Simulation>(variant));
+  return {
+      std::bind_front(&Simulation::run, std::make_shared<Simulation>(variant)),
+      variant.warnings};
 }
 
 } // namespace tilec::api

@@ -106,7 +106,7 @@ static int64_t stack(ArrayRef<Operation *> owners, int64_t offset) {
 }
 
 static void spillToGlobal(ProgramOp program, int64_t bytes) {
-  mlir::emitRemark(program.getLoc())
+  mlir::emitWarning(program.getLoc())
       << "the tiles of this grid need more shared memory than an SM has, so "
       << bytes
       << " bytes spill to global memory; smaller tiles would be faster";

@@ -1,6 +1,8 @@
 #ifndef TILEC_COMPILER_TUNING_PARALLEL_H
 #define TILEC_COMPILER_TUNING_PARALLEL_H
 
+#include "runtime/Fork.h"
+
 #include "llvm/Support/Threading.h"
 
 #include <future>
@@ -12,10 +14,15 @@ namespace tilec::tuning {
 inline void runOnThreads(size_t most, llvm::function_ref<void()> work) {
   size_t count = std::min<size_t>(
       most, llvm::hardware_concurrency().compute_thread_count());
+  auto share = [&] {
+    ForkScope forks(ForkScope::Delay);
+    work();
+  };
+  ForkScope forks(ForkScope::Allow);
   std::vector<std::future<void>> others;
   while (others.size() + 1 < count)
-    others.push_back(std::async(std::launch::async, work));
-  work();
+    others.push_back(std::async(std::launch::async, share));
+  share();
   for (std::future<void> &other : others)
     other.get();
 }

@@ -1,6 +1,7 @@
 #include "compiler/tuning/Trials.h"
 
 #include "compiler/tuning/Parallel.h"
+#include "runtime/Interrupt.h"
 
 #include "llvm/Support/Process.h"
 
@@ -10,8 +11,6 @@ namespace {
 /// Copies of a small call's tensors rotate through this much memory, so that
 /// trials find as little in L2 as the model assumes.
 constexpr uint64_t kRotatedBytes = 120'000'000, kMostSets = 32;
-/// A copy keeps its address modulo this, as a device's allocations are aligned.
-constexpr uint64_t kAlignment = 256;
 
 /// Memory that some tensors share, and no others.
 struct Region {
@@ -46,19 +45,53 @@ std::vector<Region> findRegions(const Call &call) {
   return regions;
 }
 
-/// Calls like one call, whose writes the caller never sees.
-class StandIns {
+/// Keeps all that it takes until the trials end, since they are replayed from
+/// graphs that its source knows nothing of. They run one at a time, so they can
+/// share, and a trial that has run once needs nothing new.
+class Arena final : public Allocator {
 public:
-  StandIns(Track &track, Stream stream) : track(track), stream(stream) {}
-  StandIns(const StandIns &) = delete;
-  StandIns &operator=(const StandIns &) = delete;
-  ~StandIns() {
+  Arena(Allocator &source, Stream stream) : source(source), stream(stream) {}
+  Arena(const Arena &) = delete;
+  Arena &operator=(const Arena &) = delete;
+  ~Arena() override {
     try {
-      for (uint64_t address : allocations)
-        track.getDevice().release(address, stream);
+      for (const Block &block : blocks)
+        source.release(block.address, stream);
     } catch (const Error &) { // NOLINT(bugprone-empty-catch)
     }
   }
+
+  uint64_t allocate(size_t bytes, Stream) override {
+    auto found = std::ranges::find_if(blocks, [&](const Block &block) {
+      return !block.isTaken && block.bytes >= bytes;
+    });
+    if (found == blocks.end())
+      return blocks.emplace_back(source.allocate(bytes, stream), bytes).address;
+    found->isTaken = true;
+    return found->address;
+  }
+
+  void release(uint64_t address, Stream) override {
+    std::ranges::find(blocks, address, &Block::address)->isTaken = false;
+  }
+
+private:
+  struct Block {
+    uint64_t address;
+    size_t bytes;
+    bool isTaken = true;
+  };
+
+  Allocator &source;
+  Stream stream;
+  std::vector<Block> blocks;
+};
+
+/// Calls like one call, whose writes the caller never sees.
+class StandIns {
+public:
+  StandIns(Track &track, Stream stream)
+      : track(track), stream(stream), arena(track.getAllocator(), stream) {}
 
   /// Returns false if the device has too little memory for even one.
   bool imitate(const Call &call) {
@@ -77,14 +110,14 @@ public:
     return !sets.empty();
   }
 
-  cuda::Contestant bind(const Executable &executable, bool restores) const {
+  cuda::Contestant bind(const Executable &executable, bool restores) {
     cuda::Contestant calls;
     for (const Set &set : sets)
       calls.emplace_back([&, restores](Stream into) {
         if (restores)
           for (auto [to, from, bytes] : set.written)
             track.copy(to, from, bytes, into);
-        executable.run(set.call, into);
+        executable.run(set.call, into, &arena);
       });
     return calls;
   }
@@ -104,10 +137,9 @@ private:
     for (const Region &region : regions) {
       if (!region.isWritten && sets.empty())
         continue;
-      uint64_t skew = region.begin % kAlignment,
+      uint64_t skew = region.begin % Allocator::kAlignment,
                bytes = region.end - region.begin;
-      allocations.push_back(track.getDevice().allocate(skew + bytes, stream));
-      uint64_t to = allocations.back() + skew;
+      uint64_t to = arena.allocate(skew + bytes, stream) + skew;
       track.copy(to, region.begin, bytes, stream);
       if (region.isWritten)
         set.written.push_back({to, region.begin, bytes});
@@ -120,7 +152,7 @@ private:
 
   Track &track;
   Stream stream;
-  std::vector<uint64_t> allocations;
+  Arena arena;
   std::vector<Set> sets;
 };
 
@@ -154,9 +186,11 @@ private:
 
 class GpuTrack final : public Track {
 public:
-  explicit GpuTrack(cuda::CudaDevice &gpu) : gpu(gpu) {}
+  GpuTrack(cuda::CudaDevice &gpu, Allocator &allocator)
+      : gpu(gpu), allocator(allocator) {}
 
   Device &getDevice() override { return gpu; }
+  Allocator &getAllocator() override { return allocator; }
   void copy(uint64_t to, uint64_t from, size_t bytes, Stream stream) override {
     gpu.copy(to, from, bytes, stream);
   }
@@ -167,6 +201,7 @@ public:
 
 private:
   cuda::CudaDevice &gpu;
+  Allocator &allocator;
   /// Another thread's capture must survive this one's waits.
   cuda::SetUpScope setUp{cuda::getDriver()};
 };
@@ -193,12 +228,15 @@ std::vector<std::optional<Variant>> compileAll(const Subject &subject,
 
 } // namespace
 
-std::unique_ptr<Track> createTrack(cuda::CudaDevice &gpu) {
-  return std::make_unique<GpuTrack>(gpu);
+std::unique_ptr<Track> createTrack(cuda::CudaDevice &gpu,
+                                   Allocator *allocator) {
+  return std::make_unique<GpuTrack>(gpu, allocator ? *allocator : gpu);
 }
 
 std::vector<double> runTrials(const Subject &subject, const TrialPlan &plan,
                               const Call &call, Track &track, Stream stream) {
+  // Trials wait for the GPU, and may call the caller's allocator.
+  ForkScope forks(ForkScope::Allow);
   std::vector<double> times(plan.choices.size(), INFINITY);
   StandIns standIns(track, stream);
   if (!standIns.imitate(call))
@@ -226,6 +264,7 @@ std::vector<double> runTrials(const Subject &subject, const TrialPlan &plan,
   track.getDevice().synchronize(stream);
   std::vector<double> results =
       track.race(contestants, [&](size_t done, size_t all) {
+        checkInterrupt();
         bar.show("timing", done, all);
       });
   for (auto [index, time] : llvm::zip_equal(starters, results))

@@ -12,6 +12,8 @@ public:
   virtual ~Track() = default;
 
   virtual Device &getDevice() = 0;
+  /// Where the memory for trials comes from.
+  virtual Allocator &getAllocator() { return getDevice(); }
   /// Copies within the device's memory, in order with the work in `stream`.
   virtual void copy(uint64_t to, uint64_t from, size_t bytes,
                     Stream stream) = 0;
@@ -22,7 +24,8 @@ public:
        const cuda::Progress &progress) = 0;
 };
 
-std::unique_ptr<Track> createTrack(cuda::CudaDevice &gpu);
+std::unique_ptr<Track> createTrack(cuda::CudaDevice &gpu,
+                                   Allocator *allocator = nullptr);
 
 struct TrialPlan {
   std::vector<Choice> choices{};

@@ -2,6 +2,8 @@
 
 #include "compiler/tuning/Winners.h"
 #include "runtime/Cache.h"
+#include "runtime/Fork.h"
+#include "runtime/Interrupt.h"
 
 namespace tilec::tuning {
 
@@ -121,8 +123,8 @@ Choice Tuner::measure(const Call &call, Track &track, Stream stream) {
   if (std::optional<Choice> winner = findWinner(call, ranking))
     return *winner;
   // Trials of two kernels at once would slow each other.
-  static std::mutex measuring;
-  std::scoped_lock lock(measuring);
+  static ProcessLocal<std::timed_mutex> measuring;
+  std::unique_lock lock = awaitLock(*measuring);
   if (std::optional<Choice> winner = findWinner(call, ranking))
     return *winner;
   TrialPlan plan = planTrials(ranking);

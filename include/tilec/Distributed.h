@@ -22,6 +22,8 @@ struct RanksOptions {
   double timeout = 300;
   std::string name = {};
   bool multicast = true;
+  int32_t (*isInterrupted)(void *context) = nullptr;
+  void *context = nullptr;
 };
 
 /// The copy of rank r starts `r * pitch` bytes after `data`. This rank lets go
@@ -36,8 +38,9 @@ class Ranks {
 public:
   explicit Ranks(const RanksOptions &options) {
     TilecRanksOptions plain{
-        sizeof plain,    options.device,       options.rank,      options.world,
-        options.timeout, options.name.c_str(), !options.multicast};
+        sizeof plain,       options.device,        options.rank,
+        options.world,      options.timeout,       options.name.c_str(),
+        !options.multicast, options.isInterrupted, options.context};
     TilecRanks *made = nullptr;
     detail::check(tilecCreateRanks(&plain, &made, &handle));
     ranks.reset(made, tilecDestroyRanks);
@@ -60,10 +63,10 @@ public:
 
   void call(const Kernel &kernel, std::initializer_list<Argument> arguments,
             void *stream = nullptr) {
-    TilecCallOptions options{sizeof options, stream, nullptr,
-                             nullptr,        0,      get()};
-    detail::check(tilecCallKernelWith(kernel.get(), arguments.begin(),
-                                      arguments.size(), &options));
+    TilecCallOptions options{};
+    options.stream = stream;
+    options.ranks = get();
+    kernel.callWith(arguments, options);
   }
 
   void meet(const char *intent) {

@@ -30,6 +30,13 @@ public:
   using Error::Error;
 };
 
+/// The caller asked for a call to stop. This is no fault, and so no `Error`.
+class __attribute__((visibility("default"))) Interrupted
+    : public std::exception {
+public:
+  const char *what() const noexcept override { return "interrupted"; }
+};
+
 } // namespace tilec
 
 #endif // TILEC_ERROR_H

@@ -32,6 +32,8 @@ inline void check(TilecStatus status) {
     throw ValueError(tilecGetError());
   case TILEC_COMPILE_ERROR:
     throw CompileError(tilecGetError());
+  case TILEC_INTERRUPTED:
+    throw Interrupted();
   default:
     throw Error(tilecGetError());
   }
@@ -51,8 +53,7 @@ struct Argument : TilecArgument {
   Argument(std::signed_integral auto integer)
       : TilecArgument{nullptr, TILEC_INTEGER, {.integer = integer}} {}
   template <std::unsigned_integral T>
-    requires(!std::same_as<T, bool>)
-  Argument(T integer)
+  requires(!std::same_as<T, bool>) Argument(T integer)
       : TilecArgument{nullptr, TILEC_UNSIGNED, {.unsignedInteger = integer}} {}
   Argument(double real) : TilecArgument{nullptr, TILEC_REAL, {.real = real}} {}
   Argument(const char *string)
@@ -96,6 +97,13 @@ public:
     detail::check(tilecCallKernel(handle.get(), arguments.data(),
                                   arguments.size(), stream));
   }
+  /// As `tilecCallKernelWith`. This sets the options' `size`.
+  void callWith(std::initializer_list<Argument> arguments,
+                TilecCallOptions options) const {
+    options.size = sizeof options;
+    detail::check(tilecCallKernelWith(get(), arguments.begin(),
+                                      arguments.size(), &options));
+  }
   void operator()(std::initializer_list<Argument> arguments,
                   void *stream = nullptr) const {
     call({arguments.begin(), arguments.size()}, stream);
@@ -104,10 +112,10 @@ public:
   /// As `call`, with the `tune` candidates measured unless they have been.
   void tune(std::initializer_list<Argument> arguments,
             void *stream = nullptr) const {
-    TilecCallOptions options{sizeof options, stream, nullptr,
-                             nullptr,        1,      nullptr};
-    detail::check(tilecCallKernelWith(get(), arguments.begin(),
-                                      arguments.size(), &options));
+    TilecCallOptions options{};
+    options.stream = stream;
+    options.tune = 1;
+    callWith(arguments, options);
   }
 
   /// For the functions of tilec.h.

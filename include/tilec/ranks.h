@@ -26,6 +26,10 @@ typedef struct TilecRanksOptions {
   const char *name;
   /* Use peer pointers even where the hardware has multicast. */
   int32_t noMulticast;
+  /* As in TilecCallOptions, for every function here that waits, and for calls
+   * that have none of their own. After an interrupt the ranks fail for good. */
+  int32_t (*isInterrupted)(void *context);
+  void *context;
 } TilecRanksOptions;
 
 /* How to reach a rank. It is plain bytes, to be sent by any means. */

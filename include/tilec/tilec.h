@@ -31,6 +31,8 @@ typedef enum TilecStatus {
   TILEC_VALUE_ERROR = 3,
   /* A fault in the kernel's source. */
   TILEC_COMPILE_ERROR = 4,
+  /* The caller's `isInterrupted` stopped it. */
+  TILEC_INTERRUPTED = 5,
   /* A fault in tilec. */
   TILEC_INTERNAL_ERROR = 70
 } TilecStatus;
@@ -146,8 +148,9 @@ TILEC_API const TilecParameter *tilecGetParameter(const TilecKernel *kernel,
 /* Checks the arguments, compiles a variant unless one fits them, and runs it.
  *
  * On CUDA tensors the work goes in `stream`, a CUstream or cudaStream_t of
- * their GPU, and the call does not wait for it. On CPU tensors the interpreter
- * runs the kernel to its end. */
+ * their GPU, and the call does not wait for it. A default stream is that of the
+ * thread's current context. On CPU tensors the interpreter runs the kernel to
+ * its end. */
 TILEC_API TilecStatus tilecCallKernel(TilecKernel *kernel,
                                       const TilecArgument *arguments,
                                       size_t count, void *stream);
@@ -166,11 +169,27 @@ typedef struct TilecCallOptions {
    * any strides; null fails the call. */
   const DLTensor *(*allocate)(void *context, size_t parameter,
                               const DLTensor *wanted);
+  /* Goes to every function here. All are called on the calling thread. */
   void *context;
   /* Measure the `tune` candidates, unless a winner is known for such shapes. */
   int32_t tune;
   /* Makes this one rank's part of a call that all of these ranks make. */
   TilecRanks *ranks;
+  /* Both or neither. They give and take back all the GPU memory that the call
+   * needs besides its tensors, aligned to 256 bytes. All of it is released
+   * before the call returns, while work in `stream` may still use it, so only
+   * later work in that stream may have it next. Null fails the call, unless the
+   * memory was only for measuring candidates. */
+  void *(*allocateScratch)(void *context, size_t bytes, int32_t device,
+                           void *stream);
+  void (*releaseScratch)(void *context, void *memory);
+  /* Asked every 50 ms or so while the call compiles, runs on the CPU, loops in
+   * host code or waits for other ranks. Nonzero ends the call with
+   * TILEC_INTERRUPTED, and leaves its results unfinished. */
+  int32_t (*isInterrupted)(void *context);
+  /* Hears, once for each variant and before it runs, of a spill or anything
+   * else that makes it far slower than it should be. */
+  void (*warn)(void *context, const char *message);
 } TilecCallOptions;
 
 TILEC_API TilecStatus tilecCallKernelWith(TilecKernel *kernel,

@@ -29,8 +29,9 @@ struct Ranks {
         bool multicast)
       : device(gpu < 0 ? DLDevice{kDLCPU, 0} : DLDevice{kDLCUDA, gpu}),
         world(world) {
-    TilecRanksOptions options{sizeof options, device, rank,      world,
-                              timeout,        name,   !multicast};
+    TilecRanksOptions options{sizeof options, device,  rank,
+                              world,          timeout, name,
+                              !multicast,     nullptr, nullptr};
     run([&] { return tilecCreateRanks(&options, &ranks, &handle); });
   }
   Ranks(const Ranks &) = delete;

@@ -1,6 +1,8 @@
 #include "runtime/api/Arguments.h"
 
+#include "runtime/Interrupt.h"
 #include "runtime/RankArguments.h"
+#include "runtime/api/LentMemory.h"
 #include "runtime/api/RanksApi.h"
 
 #include <fmt/core.h>
@@ -195,8 +197,11 @@ TilecArgument toArgument(const Constant &constant) {
       nullptr, TILEC_TYPE, {.type = toDLPack(std::get<ElementType>(constant))}};
 }
 
-Route &prepare(Dispatcher &kernel, std::span<const TilecArgument> arguments,
-               const TilecCallOptions &options, Workspace &workspace) {
+/// Reads the arguments into `workspace`, and adds those that are not the
+/// caller's to give. Returns them all, and their device.
+std::pair<std::span<const NamedValue>, int>
+gather(Dispatcher &kernel, std::span<const TilecArgument> arguments,
+       const TilecCallOptions &options, Workspace &workspace) {
   auto &[values, memory] = workspace;
   const Signature &signature = kernel.getSignature();
   size_t count = arguments.size();
@@ -211,10 +216,13 @@ Route &prepare(Dispatcher &kernel, std::span<const TilecArgument> arguments,
     for (const auto &[parameter, tensor] :
          kernel.findOutputs({values.data(), count}, memory))
       reader.allocate(options, parameter, tensor, values[count++]);
-  Request request{reader.getDevice(), options.stream, options.tune != 0};
-  if (options.ranks)
-    options.ranks->place(request);
-  return kernel.prepare({values.data(), count}, request, memory);
+  return {{values.data(), count}, reader.getDevice()};
+}
+
+void passOnWarnings(const Runner &runner, const TilecCallOptions &options) {
+  if (!runner.warnings.empty() && options.warn &&
+      !std::atomic_ref(runner.hasWarned).exchange(true))
+    options.warn(options.context, runner.warnings.c_str());
 }
 
 } // namespace
@@ -229,19 +237,46 @@ std::optional<int> findDevice(DLDevice place) {
 }
 
 void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
-          const TilecCallOptions &options, Workspace &workspace) {
+          const TilecCallOptions &options, const Stream &stream,
+          Workspace &workspace) {
+  ranks::Rank *rank = options.ranks;
+  InterruptScope interrupts(
+      rank && !options.isInterrupted
+          ? rank->getInterruptPoll()
+          : InterruptPoll{options.isInterrupted, options.context});
+  Request request{.hearsWarnings = options.warn != nullptr,
+                  .tune = options.tune != 0};
+  std::optional<LentMemory> lent;
   Route *route = nullptr;
   try {
-    route = &prepare(kernel, arguments, options, workspace);
+    if (!options.allocateScratch != !options.releaseScratch)
+      throw ValueError("error: 'allocateScratch' and 'releaseScratch' must be "
+                       "given together");
+    auto [values, device] = gather(kernel, arguments, options, workspace);
+    request.device = device;
+    request.stream = stream;
+    if (rank)
+      rank->place(request);
+    if (device != kCpu) {
+      request.gpu = &cuda::CudaDevice::get(device).inContextOf(request.stream);
+      if (options.allocateScratch)
+        request.allocator = &lent.emplace(options, device);
+    }
+    route = &kernel.prepare(values, request, workspace.memory);
   } catch (const Error &error) {
-    if (options.ranks)
-      options.ranks->excuse(kernel.getSignature(), error.what());
+    if (rank)
+      rank->excuse(kernel.getSignature(), error.what());
+    throw;
+  } catch (const Interrupted &) {
+    if (rank)
+      rank->withdraw();
     throw;
   }
-  if (options.ranks)
-    options.ranks->run(*route, options.stream);
+  passOnWarnings(*route->runner, options);
+  if (rank)
+    rank->run(*route, request);
   else
-    route->run(options.stream);
+    route->runner->run(route->call, request.stream, request.allocator);
 }
 
 Description::Description(const Signature &signature) {

@@ -17,9 +17,11 @@ struct Workspace {
 /// Nothing if it is neither the CPU nor a CUDA GPU.
 std::optional<int> findDevice(DLDevice place);
 
-/// Runs `kernel`, with the `Out`s that `options` can allocate.
+/// Runs `kernel`, with the `Out`s that `options` can allocate. Allocating may
+/// change `stream`.
 void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
-          const TilecCallOptions &options, Workspace &workspace);
+          const TilecCallOptions &options, const Stream &stream,
+          Workspace &workspace);
 
 /// A signature as `tilecGetParameter` gives it. It refers to `signature`.
 class Description {

@@ -21,6 +21,7 @@ namespace {
 
 Dispatchers open(const std::string &name, std::string_view text,
                  const TilecOptions &options) {
+  ForkScope forks(ForkScope::Delay);
   if (!isArtifact(name, text))
     return openSource(name, text, options);
   if (isSet(options.target) || isSet(options.schedule) || options.debug)
@@ -45,16 +46,17 @@ TilecKernel *openOne(const std::string &name, std::string_view text,
 
 void callOnThisThread(Dispatcher &kernel,
                       std::span<const TilecArgument> arguments,
-                      const TilecCallOptions &options) {
+                      const TilecCallOptions &options, const Stream &stream) {
   // A call from within `allocate` finds none, and makes its own.
   thread_local std::unique_ptr<Workspace> spare;
   std::unique_ptr<Workspace> &home = spare;
   std::unique_ptr<Workspace> own =
       home ? std::move(home) : std::make_unique<Workspace>();
   try {
-    call(kernel, arguments, options, *own);
+    call(kernel, arguments, options, stream, *own);
   } catch (const ArgumentError &error) {
     home = std::move(own);
+    ForkScope forks(ForkScope::Delay);
     if (error.fault == ArgumentError::Fault::Type)
       throw TypeError(kernel.locate(error));
     throw ValueError(kernel.locate(error));
@@ -132,11 +134,11 @@ TilecStatus tilecCallKernelWith(TilecKernel *kernel,
   return guard([&] {
     require(kernel, "kernel");
     require(arguments || count == 0, "arguments");
-    // The caller's own are read in place, since `allocate` may set the stream.
+    // The caller's own stream is read in place, since `allocate` may set it.
     TilecCallOptions copy = readOptions(options, "TilecCallOptions");
-    bool isWhole = options && options->size >= sizeof copy;
-    callOnThisThread(*kernel->dispatcher, {arguments, count},
-                     isWhole ? *options : copy);
+    const TilecCallOptions &original = copy.allocate ? *options : copy;
+    callOnThisThread(*kernel->dispatcher, {arguments, count}, copy,
+                     original.stream);
   });
 }
 

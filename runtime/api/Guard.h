@@ -33,6 +33,8 @@ TilecStatus guard(const Action &action) {
     return report(TILEC_COMPILE_ERROR, error.what());
   } catch (const Error &error) {
     return report(TILEC_ERROR, error.what());
+  } catch (const Interrupted &interrupt) {
+    return report(TILEC_INTERRUPTED, interrupt.what());
   } catch (const std::bad_alloc &) {
     return report(TILEC_ERROR, "error: out of memory");
   } catch (const std::exception &error) {

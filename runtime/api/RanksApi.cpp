@@ -23,7 +23,8 @@ static ranks::RankOptions convert(const TilecRanksOptions &given) {
           given.world,
           ranks::Seconds(given.timeout == 0 ? kDefaultSeconds : given.timeout),
           isSet(given.name) ? given.name : "rank " + std::to_string(given.rank),
-          !given.noMulticast};
+          !given.noMulticast,
+          {given.isInterrupted, given.context}};
 }
 
 TilecStatus tilecCreateRanks(const TilecRanksOptions *options,
@@ -47,6 +48,7 @@ TilecStatus tilecConnectRanks(TilecRanks *ranks, const TilecRankHandle *handles,
     std::vector<Introduction> everyone(count);
     for (size_t i = 0; i < count; ++i)
       std::memcpy(&everyone[i], &handles[i], sizeof(Introduction));
+    InterruptScope interrupts(ranks->getInterruptPoll());
     ranks->connect(everyone);
   });
 }
@@ -58,6 +60,7 @@ TilecStatus tilecAllocatePeers(TilecRanks *ranks, size_t bytes, void **data,
     *data = nullptr;
     require(ranks, "ranks");
     require(pitch, "pitch");
+    InterruptScope interrupts(ranks->getInterruptPoll());
     const ranks::PeerBuffer &buffer = ranks->allocate(bytes);
     *data = std::bit_cast<void *>(buffer.address);
     *pitch = buffer.pitch;
@@ -68,6 +71,7 @@ TilecStatus tilecMeetRanks(TilecRanks *ranks, const char *intent) {
   return guard([&] {
     require(ranks, "ranks");
     require(intent, "intent");
+    InterruptScope interrupts(ranks->getInterruptPoll());
     ranks->meet(intent);
   });
 }
@@ -82,6 +86,7 @@ TilecStatus tilecCheckRanks(const TilecRanks *ranks) {
 TilecStatus tilecFreePeers(TilecRanks *ranks, void *data) {
   return guard([&] {
     require(ranks, "ranks");
+    InterruptScope interrupts(ranks->getInterruptPoll());
     if (data)
       ranks->release(std::bit_cast<uint64_t>(data));
   });

@@ -7,8 +7,7 @@ namespace tilec::api {
 
 Dispatcher::Selection StoredKernel::select(const Call &call,
                                            const Request &request) {
-  Device *gpu =
-      request.device == kCpu ? nullptr : &cuda::CudaDevice::get(request.device);
+  Device *gpu = request.gpu;
   const Variant &variant =
       kernel.findVariant(call, gpu ? gpu->getTarget() : "");
   return {getRunner(request, std::to_string(&variant - kernel.variants.data()),

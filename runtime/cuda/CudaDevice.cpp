@@ -3,8 +3,8 @@
 #include "tilec/Error.h"
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
-#include <map>
 #include <utility>
 
 namespace tilec::cuda {
@@ -35,6 +35,7 @@ public:
                                       {shape.clusterSize, 1, 1}};
     if (shape.overlapsPrevious)
       attributes[attributeCount++] = {kLaunchOverlapsPrevious, {1}};
+    attributes[attributeCount] = {kLaunchCooperative, {1}};
   }
 
   uint32_t getResidentClusters() const override {
@@ -59,6 +60,8 @@ public:
               Stream stream) override {
     ContextScope scope(driver, device.context);
     LaunchConfig config = configure(clusters, stream);
+    // The CTAs of one cluster start together anyway.
+    config.attributeCount += shape.isCooperative && clusters > 1;
     driver.check(driver.launch(&config, handle,
                                arguments.empty() ? nullptr : arguments.data(),
                                nullptr),
@@ -71,7 +74,7 @@ private:
             {shape.threads, 1, 1},
             shape.sharedBytes,
             stream,
-            attributeCount ? attributes.data() : nullptr,
+            attributes.data(),
             attributeCount};
   }
 
@@ -79,7 +82,8 @@ private:
   const Driver &driver;
   Handle handle;
   LaunchShape shape;
-  std::array<LaunchAttribute, 2> attributes;
+  /// The one after the last makes a launch cooperative.
+  std::array<LaunchAttribute, 3> attributes;
   unsigned attributeCount = 0;
 };
 
@@ -106,9 +110,10 @@ public:
                   log.data());
   }
 
-  /// Errors are dropped: the driver may have shut down already.
+  /// Errors are dropped: the driver may have shut down already. A context that
+  /// is the caller's may be gone too, so its modules are left to go with it.
   ~Module() override {
-    if (driver.pushContext(device.context) != 0)
+    if (&device != &device.primary || driver.pushContext(device.context) != 0)
       return;
     SetUpScope setUp(driver);
     driver.unloadModule(handle);
@@ -139,13 +144,51 @@ CudaDevice &CudaDevice::get(int ordinal) {
   if (ordinal < 0 || ordinal >= driver.deviceCount)
     throw Error("error: there is no GPU " + std::to_string(ordinal) +
                 "; the driver finds " + std::to_string(driver.deviceCount));
-  static std::mutex mutex;
-  static auto &devices = *new std::map<int, CudaDevice *>;
-  std::scoped_lock lock(mutex);
-  CudaDevice *&device = devices[ordinal];
-  if (!device)
-    device = new CudaDevice(driver, ordinal);
+  static auto *devices = new std::atomic<CudaDevice *>[driver.deviceCount] {};
+  std::atomic<CudaDevice *> &device = devices[ordinal];
+  if (!device) {
+    static std::mutex mutex;
+    std::scoped_lock lock(mutex);
+    if (!device)
+      device = new CudaDevice(driver, ordinal);
+  }
   return *device;
+}
+
+CudaDevice &CudaDevice::inContextOf(Stream stream) {
+  Handle other = nullptr;
+  if (driver.getStreamContext(stream, &other) != 0 || other == primary.context)
+    return primary;
+  return primary.findInContext(other);
+}
+
+CudaDevice &CudaDevice::findInContext(Handle other) {
+  unsigned long long id = 0;
+  driver.check(driver.getContextId(other, &id), "identify the context");
+  std::scoped_lock lock(contextsMutex);
+  CudaDevice *&found = contexts[id];
+  if (!found) {
+    ContextScope scope(driver, other);
+    int owner = 0;
+    driver.check(driver.getContextDevice(&owner), "identify the context");
+    found = owner == device ? new CudaDevice(*this, other) : this;
+  }
+  return *found;
+}
+
+CudaDevice::CudaDevice(CudaDevice &primary, Handle context)
+    : driver(primary.driver), primary(primary), device(primary.device),
+      context(context), name(primary.name), capability(primary.capability),
+      processors(primary.processors) {
+  if (!driver.getContextResource)
+    return;
+  ProcessorResource share;
+  driver.check(driver.getContextResource(context, &share, kResourceProcessors),
+               "count the context's SMs");
+  if (share.count < processors) {
+    processors = share.count;
+    name += " (" + std::to_string(processors) + " SMs)";
+  }
 }
 
 CudaDevice::CudaDevice(const Driver &driver, int ordinal) : driver(driver) {
@@ -194,6 +237,7 @@ std::string CudaDevice::getTarget() const {
 
 Handle CudaDevice::getPool() {
   std::call_once(poolMade, [&] {
+    ContextScope scope(driver, context);
     SetUpScope setUp(driver);
     PoolProperties properties{.device = device};
     if (!getAttribute(kDeviceHasMemoryPools) ||
@@ -223,25 +267,26 @@ uint64_t CudaDevice::allocate(size_t bytes, Stream stream) {
   uint64_t address = 0;
   // Another thread's capture would forbid even a stream-ordered allocation.
   SetUpScope setUp(driver);
-  if (getPool() && graphMemory)
-    if (std::optional<uint64_t> lent = graphMemory->take(bytes, stream))
+  Handle source = primary.getPool();
+  if (primary.graphMemory)
+    if (std::optional<uint64_t> lent = primary.graphMemory->take(bytes, stream))
       return *lent;
   if (Result result =
-          pool ? driver.allocateFromPool(&address, bytes, pool, stream)
-               : driver.allocate(&address, bytes))
+          source ? driver.allocateFromPool(&address, bytes, source, stream)
+                 : driver.allocate(&address, bytes))
     driver.fail(result, "allocate " + std::to_string(bytes) + " bytes");
   return address;
 }
 
 void CudaDevice::release(uint64_t address, Stream stream) {
-  if (graphMemory && graphMemory->giveBack(address))
+  if (primary.graphMemory && primary.graphMemory->giveBack(address))
     return;
   ContextScope scope(driver, context);
   SetUpScope setUp(driver);
-  if (!getPool())
+  if (!primary.getPool())
     synchronize(stream);
-  driver.check(pool ? driver.releaseToPool(address, stream)
-                    : driver.release(address),
+  driver.check(primary.pool ? driver.releaseToPool(address, stream)
+                            : driver.release(address),
                "free memory");
 }
 

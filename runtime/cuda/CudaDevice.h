@@ -4,19 +4,25 @@
 #include "runtime/Device.h"
 #include "runtime/cuda/GraphMemory.h"
 
+#include <map>
 #include <mutex>
 
 namespace tilec::cuda {
 
-/// One GPU, in its primary context, which is the one that PyTorch and the CUDA
-/// runtime use. Any thread may call it, and finds its own current context
-/// unchanged. All but `write`, `read` and `synchronize` may be captured.
+/// One GPU, as one context has it. Any thread may call it, and finds its own
+/// current context unchanged. All but `write`, `read` and `synchronize` may be
+/// captured. It lives as long as the process.
 class CudaDevice final : public Device {
 public:
-  /// The GPU with this number. It lives as long as the process.
+  /// The GPU with this number, in its primary context, which is the one that
+  /// PyTorch and the CUDA runtime use unless they are told otherwise.
   static CudaDevice &get(int ordinal);
+  /// The same GPU in the context of `stream`, which for a default stream is the
+  /// thread's current one. If that is not on this GPU, the primary one.
+  CudaDevice &inContextOf(Stream stream);
 
-  /// Such as `NVIDIA H100 80GB HBM3`.
+  /// Such as `NVIDIA H100 80GB HBM3`, with the count of SMs if the context has
+  /// only some.
   const std::string &getName() const { return name; }
   Handle getContext() const { return context; }
   /// Its `CUdevice`.
@@ -47,21 +53,29 @@ private:
   class Module;
 
   CudaDevice(const Driver &driver, int ordinal);
+  CudaDevice(CudaDevice &primary, Handle context);
+  CudaDevice &findInContext(Handle other);
   int getAttribute(int attribute) const;
   /// Null if the GPU has no memory pools.
   Handle getPool();
 
   const Driver &driver;
+  CudaDevice &primary = *this;
   int device = 0;
   Handle context = nullptr;
   std::string name;
   /// 90 for Hopper.
   int capability = 0;
   uint32_t processors = 0;
+
+  // Those of `primary` serve every context.
   std::once_flag poolMade;
   Handle pool = nullptr;
   /// Comes with the pool.
   std::optional<GraphMemory> graphMemory;
+  std::mutex contextsMutex;
+  /// By id, since a new context may get the handle of one that is gone.
+  std::map<uint64_t, CudaDevice *> contexts;
 };
 
 /// A `CUtensorMapDataType`. Types that it lacks move as unsigned bits.

@@ -27,6 +27,7 @@ static Driver openDriver() {
   driver.name =                                                                \
       reinterpret_cast<decltype(driver.name)>(dlsym(library, #symbol));
   TILEC_CUDA_MULTICAST_FUNCTIONS(TILEC_SEEK)
+  TILEC_CUDA_GREEN_FUNCTIONS(TILEC_SEEK)
 #undef TILEC_SEEK
   if (!driver.problem.empty())
     return driver;

@@ -27,12 +27,14 @@ inline constexpr int kFunctionMostDynamicSharedBytes = 8;
 inline constexpr int kFunctionAllowsLargeClusters = 14;
 inline constexpr int kJitErrorLog = 5;
 inline constexpr int kJitErrorLogBytes = 6;
+inline constexpr int kLaunchCooperative = 2;
 inline constexpr int kLaunchClusterShape = 4;
 inline constexpr int kLaunchOverlapsPrevious = 6;
 inline constexpr int kPoolMayAddDependencies = 3;
 inline constexpr int kPoolReleaseThreshold = 4;
 inline constexpr int kCaptureActive = 1;
 inline constexpr int kCaptureRelaxed = 2;
+inline constexpr int kResourceProcessors = 1;
 inline constexpr int kShareAsFile = 1;
 inline constexpr unsigned kHostMemoryMapped = 2;
 inline constexpr unsigned kUserObjectNoDestructorSync = 1;
@@ -52,6 +54,14 @@ struct LaunchConfig {
   Handle stream;
   const LaunchAttribute *attributes;
   unsigned attributeCount;
+};
+
+/// A `CUdevResource` of SMs.
+struct ProcessorResource {
+  int type = 0;
+  std::array<char, 92> internal{};
+  unsigned count = 0;
+  std::array<char, 44> rest{};
 };
 
 /// A `CUmemPoolProps` for unshared memory on one device.
@@ -94,6 +104,9 @@ struct MulticastProperties {
   X(getDeviceAttribute, cuDeviceGetAttribute, int *, int, int)                 \
   X(retainPrimaryContext, cuDevicePrimaryCtxRetain, Handle *, int)             \
   X(getCurrentContext, cuCtxGetCurrent, Handle *)                              \
+  X(getStreamContext, cuStreamGetCtx, Handle, Handle *)                        \
+  X(getContextId, cuCtxGetId, Handle, unsigned long long *)                    \
+  X(getContextDevice, cuCtxGetDevice, int *)                                   \
   X(pushContext, cuCtxPushCurrent_v2, Handle)                                  \
   X(popContext, cuCtxPopCurrent_v2, Handle *)                                  \
   X(exchangeCaptureMode, cuThreadExchangeStreamCaptureMode, int *)             \
@@ -171,12 +184,17 @@ struct MulticastProperties {
   X(bindToMulticast, cuMulticastBindMem, Allocation, size_t, Allocation,       \
     size_t, size_t, uint64_t)                                                  \
   X(unbindFromMulticast, cuMulticastUnbind, Allocation, int, size_t, size_t)
+
+/// This is null before CUDA 12.4, which brought green contexts.
+#define TILEC_CUDA_GREEN_FUNCTIONS(X)                                          \
+  X(getContextResource, cuCtxGetDevResource, Handle, ProcessorResource *, int)
 // clang-format on
 
 struct Driver {
 #define TILEC_DECLARE(name, symbol, ...) Result (*name)(__VA_ARGS__) = nullptr;
   TILEC_CUDA_FUNCTIONS(TILEC_DECLARE)
   TILEC_CUDA_MULTICAST_FUNCTIONS(TILEC_DECLARE)
+  TILEC_CUDA_GREEN_FUNCTIONS(TILEC_DECLARE)
 #undef TILEC_DECLARE
 
   /// Why there is no GPU to use, or empty. The entry points are then unusable.

@@ -8,6 +8,12 @@ namespace tilec::cuda {
 /// Kernels that need more run for too long to notice the nodes.
 constexpr size_t kLargestBlock = size_t{32} << 20;
 
+GraphMemory::GraphMemory(const Driver &driver, Handle pool)
+    : driver(driver), pool(pool) {
+  driver.check(driver.createStream(&ownStream, kStreamNonBlocking),
+               "make a stream");
+}
+
 std::optional<uint64_t> GraphMemory::take(size_t bytes, Handle stream) {
   releaseOrphans();
   int status = 0;
@@ -31,9 +37,6 @@ std::optional<uint64_t> GraphMemory::take(size_t bytes, Handle stream) {
     found->state = Block::Taken;
     return found->address;
   }
-  if (!ownStream)
-    driver.check(driver.createStream(&ownStream, kStreamNonBlocking),
-                 "make a stream");
   lock.unlock();
 
   driver.check(

@@ -14,11 +14,11 @@ namespace tilec::cuda {
 /// put nodes between the kernels, which could then not overlap. So each graph
 /// owns a few blocks while it lives, and its calls take turns with them.
 ///
-/// It must outlive the graphs. The pool's context must be current, in a
-/// `SetUpScope`.
+/// It must outlive the graphs. A context of the pool's GPU must be current, in
+/// a `SetUpScope`, and the one in which this is made must last.
 class GraphMemory {
 public:
-  GraphMemory(const Driver &driver, Handle pool) : driver(driver), pool(pool) {}
+  GraphMemory(const Driver &driver, Handle pool);
 
   /// None unless `stream` is being captured and `bytes` are few.
   std::optional<uint64_t> take(size_t bytes, Handle stream);

@@ -1,5 +1,7 @@
 #include "runtime/ranks/Board.h"
 
+#include "runtime/Interrupt.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -109,6 +111,12 @@ void Board::awaitAll(std::string_view intent) {
                          mesh.getTimeout().count()));
     }
     check();
+    try {
+      checkInterrupt();
+    } catch (const Interrupted &) {
+      withdraw();
+      throw;
+    }
     std::this_thread::sleep_for(std::min<Seconds>(waited / 8, 10ms));
   }
 }
@@ -145,6 +153,10 @@ void Board::fail(std::string_view message) {
     copyText(verdict.message, message);
     verdict.isWritten = true;
   }
+}
+
+void Board::withdraw() {
+  fail(fmt::format("error: {} was interrupted", mesh.getName(mesh.getRank())));
 }
 
 void Board::check() const {

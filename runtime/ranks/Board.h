@@ -25,6 +25,8 @@ public:
   /// Records why the ranks cannot go on. The first reason stands for all, so
   /// that none is blamed for having given up first.
   void fail(std::string_view message);
+  /// Records that this rank was interrupted.
+  void withdraw();
   /// Throws that reason as an `Absence`, if there is one.
   void check() const;
 

@@ -1,5 +1,7 @@
 #include "runtime/ranks/Mesh.h"
 
+#include "runtime/Interrupt.h"
+
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -52,9 +54,11 @@ void send(const File &socket, Message message, const File &file = File()) {
 bool awaitInput(const File &socket, Clock::time_point deadline) {
   constexpr int kSliceMilliseconds = 20;
   pollfd request{socket.get(), POLLIN, 0};
-  while (poll(&request, 1, kSliceMilliseconds) < 1)
+  while (poll(&request, 1, kSliceMilliseconds) < 1) {
     if (Clock::now() > deadline)
       return false;
+    checkInterrupt();
+  }
   return true;
 }
 

@@ -35,7 +35,7 @@ static RankOptions validate(const RankOptions &options) {
 Rank::Rank(const RankOptions &options)
     : device(validate(options).device),
       gpu(device == kCpu ? nullptr : &cuda::CudaDevice::get(device)),
-      mesh(options.rank, options.timeout),
+      interruptPoll(options.interruptPoll), mesh(options.rank, options.timeout),
       watchdog(std::make_unique<Watchdog>(options.timeout, gpu)) {
   own.protocol = kProtocol;
   own.address = mesh.getAddress();
@@ -61,12 +61,19 @@ Rank::~Rank() {
   if (getpid() != own.process) {
     // The thread did not come along into this child.
     abandon(std::move(watchdog));
-  } else if (isGpuLost()) {
+    return;
+  }
+  try {
+    InterruptScope interrupts(interruptPoll);
+    if (!isGpuLost())
+      awaitGpu();
+  } catch (const std::exception &) {
+    hasLeftGpu = true;
+  }
+  if (isGpuLost()) {
     abandon(watchdog->getMemory());
     for (auto &[address, buffer] : buffers)
       abandon(std::move(buffer.memory));
-  } else {
-    awaitGpu();
   }
 }
 
@@ -132,6 +139,9 @@ const PeerBuffer &Rank::allocate(size_t bytes) {
   } catch (const Absence &absence) {
     board->fail(absence.what());
     throw;
+  } catch (const Interrupted &) {
+    withdraw();
+    throw;
   }
   meet(fmt::format("an allocation that takes {} bytes", memory->pitch));
   std::scoped_lock lock(buffersMutex);
@@ -144,17 +154,33 @@ void Rank::release(uint64_t address) {
   if (isGpuLost())
     return;
   std::unique_lock lock(buffersMutex);
+  if (!buffers.contains(address))
+    throw ValueError("error: that is not the start of a buffer of these ranks");
+  lock.unlock();
+  awaitGpu();
+  lock.lock();
   auto buffer = buffers.extract(address);
   lock.unlock();
-  if (!buffer)
-    throw ValueError("error: that is not the start of a buffer of these ranks");
-  awaitGpu();
 }
 
 /// Unmapping does not wait for kernels.
-void Rank::awaitGpu() const {
-  if (gpu)
-    tidyUp(*gpu, cuda::getDriver().synchronizeContext);
+void Rank::awaitGpu() {
+  if (!gpu)
+    return;
+  // Nothing ends CUDA's own wait, so a thread that can be left behind does it.
+  std::packaged_task<void()> wait(
+      [gpu = gpu] { tidyUp(*gpu, cuda::getDriver().synchronizeContext); });
+  std::future<void> isIdle = wait.get_future();
+  std::thread waiter(std::move(wait));
+  try {
+    await(isIdle);
+  } catch (const Interrupted &) {
+    waiter.detach();
+    hasLeftGpu = true;
+    withdraw();
+    throw;
+  }
+  waiter.join();
 }
 
 uint64_t Rank::locate(const Signature &signature, int parameter,
@@ -279,12 +305,15 @@ static std::string describe(const Call &call) {
       hasOpenConstants && known.mayOverlap ? " on tensors that overlap" : "");
 }
 
-void Rank::run(Route &route, Stream stream) {
+void Rank::run(Route &route, const Request &request) {
   if (route.intent.empty())
     route.intent = describe(route.call);
   board->meet(route.intent, places);
   try {
-    route.run(stream);
+    route.runner->run(route.call, request.stream, request.allocator);
+  } catch (const Interrupted &) {
+    withdraw();
+    throw;
   } catch (const Error &) {
     check();
     if (sharesContext)
@@ -295,6 +324,11 @@ void Rank::run(Route &route, Stream stream) {
   // could keep the others from making the launches that its own waits for.
   if (sharesContext)
     board->meet(route.intent);
+}
+
+void Rank::withdraw() {
+  if (board)
+    board->withdraw();
 }
 
 void Rank::excuse(const Signature &signature, std::string_view why) {

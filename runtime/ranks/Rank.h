@@ -2,6 +2,7 @@
 #define TILEC_RUNTIME_RANKS_RANK_H
 
 #include "runtime/Dispatcher.h"
+#include "runtime/Interrupt.h"
 #include "runtime/ranks/PeerBuffer.h"
 #include "runtime/ranks/Watchdog.h"
 
@@ -13,6 +14,7 @@ struct RankOptions {
   Seconds timeout{};
   std::string name;
   bool allowsMulticast = true;
+  InterruptPoll interruptPoll = {};
 };
 
 /// What the other ranks need to know of one.
@@ -39,6 +41,7 @@ public:
   ~Rank();
 
   const Introduction &getIntroduction() const { return own; }
+  InterruptPoll getInterruptPoll() const { return interruptPoll; }
   void connect(std::span<const Introduction> everyone);
 
   const PeerBuffer &allocate(size_t bytes);
@@ -55,10 +58,12 @@ public:
   /// Checks that the call is on this rank's device, and gives it its share.
   void place(Request &request) const;
   /// Runs `route` once all ranks have agreed on it.
-  void run(Route &route, Stream stream);
+  void run(Route &route, const Request &request);
   /// Takes this rank's turn in a call that it could not prepare, so that the
   /// others hear of it and all stay in step.
   void excuse(const Signature &signature, std::string_view why);
+  /// Tells the others that this rank was interrupted, and so is out of step.
+  void withdraw();
 
 private:
   struct Buffer {
@@ -71,15 +76,20 @@ private:
   /// Notes where a `Peers` lies, and gives its multicast address or 0.
   uint64_t locate(const Signature &signature, int parameter,
                   const TensorView &tensor);
-  void awaitGpu() const;
+  /// If that is interrupted, the GPU counts as lost.
+  void awaitGpu();
   /// Nothing is then freed: CUDA may never return from waiting for the kernel.
-  bool isGpuLost() const { return gpu && watchdog->hasGivenUp(); }
+  bool isGpuLost() const {
+    return gpu && (hasLeftGpu || watchdog->hasGivenUp());
+  }
 
   int device;
   cuda::CudaDevice *gpu;
+  InterruptPoll interruptPoll;
+  std::atomic<bool> hasLeftGpu = false;
   Mesh mesh;
   Introduction own{};
-  uint16_t sharers = 1;
+  uint8_t sharers = 1;
   bool triesMulticast = false, sharesContext = false;
   std::unique_ptr<Board> board;
   std::unique_ptr<Watchdog> watchdog;

@@ -1,5 +1,6 @@
 #include "runtime/sim/Node.h"
 
+#include "runtime/Interrupt.h"
 #include "runtime/sim/Text.h"
 #include "tilec/Error.h"
 
@@ -35,6 +36,7 @@ void Node::run() {
     return gpu.finished == gpu.launches.size();
   };
   while (!std::ranges::all_of(gpus, isDone)) {
+    checkInterrupt();
     bool isAnyBusy = false, isAnyPolling = false;
     for (size_t i = 0, first = draw(random, gpus.size()); i < gpus.size();
          ++i) {

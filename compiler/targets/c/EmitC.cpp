@@ -101,6 +101,8 @@ public:
                      bind(*parameter));
       checking += checkExpressions(*parameter);
     }
+    for (const Parameter *parameter : passed)
+      checking += checkRange(*parameter);
     for (size_t i = 0; i < kernel.variants.size(); ++i) {
       std::string plan = planPrefix + std::to_string(i);
       text += emitVariant(signature, kernel.variants[i], plan);
@@ -283,6 +285,16 @@ private:
                       ? ""
                       : formatExtent(extent) + " = "));
     return text;
+  }
+
+  std::string checkRange(const Parameter &parameter) const {
+    // C's own types cannot be given more than they hold.
+    ElementType type = getElementType(parameter);
+    if (parameter.isTensor() || !isFloat(type) || getBitWidth(type) >= 32)
+      return "";
+    return fmt::format(
+        "  TC_TRY(tcCheckRange(&values[{0}], tc_{1}, \"{1}\", {2:a}, p{0}));\n",
+        getIndex(parameter), getInfo(type).name, getOverflowThreshold(type));
   }
 
   std::string getCondition(const Specialization &needed) const {

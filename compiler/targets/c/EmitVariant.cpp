@@ -1,5 +1,6 @@
 #include "compiler/targets/c/EmitVariant.h"
 
+#include "runtime/Lifetimes.h"
 #include "runtime/Numbers.h"
 #include "runtime/cuda/CudaDevice.h"
 
@@ -97,11 +98,13 @@ public:
     for (const Step &step : plan.steps)
       if (const auto *jump = std::get_if<JumpUnless>(&step))
         targets.insert(jump->target);
-    for (size_t i = 0; i <= plan.steps.size(); ++i) {
-      if (targets.contains(i))
-        text += fmt::format("step{}:\n", i);
-      if (i < plan.steps.size())
-        std::visit([&](const auto &step) { write(step); }, plan.steps[i]);
+    keptScratch = findKeptScratch(plan);
+    for (position = 0; position <= plan.steps.size(); ++position) {
+      if (targets.contains(position))
+        text += fmt::format("step{}:\n", position);
+      if (position < plan.steps.size())
+        std::visit([&](const auto &step) { write(step); },
+                   plan.steps[position]);
     }
     line("return NULL;");
     return std::move(text);
@@ -168,6 +171,9 @@ private:
          "{{{}}}}};",
          step.extents.size(), getInfo(step.type).bytes,
          list(step.extents, "(int64_t)r[{}]"));
+    const std::vector<Register> &kept = keptScratch[position];
+    line("  const uint64_t kept[] = {{{}}};", list(kept, "r[{}]"));
+    line("  TC_TRY(tcReleaseScratch(call, kept, {}));", kept.size());
     line("  const char *why = tcMakeScratch(call, &scratch, {}, {:d}, {:d});",
          step.alignment, step.zeroed, step.mappable);
     line("  if (why) return tcFail(\"%scannot make a scratch tensor: %s%s\", "
@@ -191,12 +197,13 @@ private:
   }
 
   void write(const Launch &step) {
-    auto [threads, clusterSize, sharedBytes, overlapsPrevious] = step.shape;
+    auto [threads, clusterSize, sharedBytes, overlapsPrevious, isCooperative] =
+        step.shape;
     line("{{");
     line("  static TcFunction function = {{&{}, {}, {}, {}, {}, {:d}, {:d}, "
-         "{{0}}, {{0}}}};",
+         "{:d}, NULL}};",
          module, quote(step.function), threads, clusterSize, sharedBytes,
-         overlapsPrevious, step.persistent);
+         overlapsPrevious, isCooperative, step.persistent);
     line("  void *parameters[] = {{{}}};", list(step.parameters, "&r[{}]"));
     line("  TC_TRY(tcLaunch(call, &function, (int64_t)r[{}], parameters));",
          step.clusters);
@@ -204,6 +211,9 @@ private:
   }
 
   std::string module, text;
+  /// The number of the step that is being written.
+  size_t position = 0;
+  std::vector<std::vector<Register>> keptScratch;
 };
 
 } // namespace
@@ -240,7 +250,7 @@ static const char {0}Cubin[] __attribute__((aligned(16))) =
     {1};
 static const char {0}Ptx[] =
     {2};
-static __attribute__((unused)) TcModule {0}Module = {{"{3}", {0}Ptx, {0}Cubin, {{0}}}};
+static __attribute__((unused)) TcModule {0}Module = {{"{3}", {0}Ptx, {0}Cubin, NULL}};
 
 static const char *{0}(TcCall *call, const TcValue *values) {{
 {4}}}

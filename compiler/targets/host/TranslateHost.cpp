@@ -1,6 +1,7 @@
 #include "compiler/targets/host/TranslateHost.h"
 
 #include "compiler/targets/host/PlanBuilder.h"
+#include "dialects/tilegpu/Cooperative.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 #include "runtime/TensorView.h"
 
@@ -236,7 +237,8 @@ private:
     LaunchShape shape{.threads = static_cast<uint32_t>(op.getThreads()),
                       .clusterSize = static_cast<uint32_t>(op.getClusterSize()),
                       .sharedBytes = static_cast<uint32_t>(op.getSharedBytes()),
-                      .overlapsPrevious = op.getOverlapsPrevious()};
+                      .overlapsPrevious = op.getOverlapsPrevious(),
+                      .isCooperative = op->hasAttr(tilegpu::kCooperativeAttr)};
     builder.append(plan::Launch{op.getFunction().str(), shape,
                                 op.getPersistent(),
                                 builder.get(op.getClusters()), parameters});

@@ -2,7 +2,9 @@
 #include "compiler/targets/nvidia/Lowering.h"
 #include "compiler/targets/nvidia/Passes.h"
 #include "compiler/targets/nvidia/Pipeline.h"
+#include "compiler/transforms/ItemOrder.h"
 #include "dialects/tile/Scope.h"
+#include "dialects/tilegpu/Cooperative.h"
 #include "runtime/RankArguments.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -17,7 +19,8 @@ namespace tilec {
 /// The kernel's name as far as PTX allows it, and the program's number.
 static std::string getFunctionName(ProgramOp program, size_t number) {
   std::string name = program->getParentOfType<func::FuncOp>().getName().str();
-  std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c); }, '_');
+  std::ranges::replace_if(
+      name, [](char c) { return !llvm::isAlnum(c); }, '_');
   return name + "_" + std::to_string(number);
 }
 
@@ -65,6 +68,13 @@ static void captureImplied(ProgramOp program, SetVector<Value> &captured) {
   });
 }
 
+/// Whether `op` may change a flag.
+static bool maySignal(Operation *op) {
+  return isa<tile::AtomicOp>(op) ||
+         (isa<tile::StoreOp, BulkStoreOp>(op) &&
+          getElementTypeOrSelf(op->getOperand(0)).isInteger(32));
+}
+
 static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
                                   StringRef name) {
   ScheduleAttr schedule = program.getSchedule();
@@ -82,6 +92,9 @@ static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
     if (!isConstant)
       types.append(getParameterTypes(value.getType()));
   }
+
+  bool isCooperative = anyWithin(program, llvm::IsaPred<tile::WaitOp>) &&
+                       anyWithin(program, maySignal);
 
   nvidia::Lowering b(program, target);
   int64_t threads = (schedule.getWarps() + schedule.getProducerWarps()) *
@@ -110,11 +123,13 @@ static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
   LogicalResult result = b.lowerProgram();
 
   OpBuilder host(program);
-  LaunchOp::create(host, program.getLoc(), name, program.getClusters(),
-                   arguments, threads,
-                   schedule.getCluster() * schedule.getItemCtas(),
-                   program.getSharedBytes(), schedule.getPersistent(),
-                   /*overlaps_previous=*/target.isHopper);
+  auto launch = LaunchOp::create(
+      host, program.getLoc(), name, program.getClusters(), arguments, threads,
+      schedule.getCluster() * schedule.getItemCtas(), program.getSharedBytes(),
+      schedule.getPersistent(),
+      /*overlaps_previous=*/target.isHopper);
+  if (isCooperative)
+    launch->setAttr(kCooperativeAttr, host.getUnitAttr());
   program.erase();
   return result;
 }

@@ -36,7 +36,7 @@ func.func @lives(%n: i64) {
 // CHECK: tilegpu.alloc {tilegpu.offset = 0 : i64, tilegpu.spilled}
 // CHECK: tilegpu.mma {{.*}}engine = mma_sync
 func.func @spill(%n: i64, %acc: !acc) {
-  // expected-remark @+1 {{need more shared memory than an SM has, so 524288 bytes spill to global memory}}
+  // expected-warning @+1 {{need more shared memory than an SM has, so 524288 bytes spill to global memory}}
   tilegpu.program on %n <target = "sm_90a", warps = 4> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %a = tilegpu.alloc : !buffer

@@ -20,6 +20,7 @@ TEST(Declarations, FunctionsTakeWhatNvidiasDo) {
       << #symbol;
   TILEC_CUDA_FUNCTIONS(COMPARE)
   TILEC_CUDA_MULTICAST_FUNCTIONS(COMPARE)
+  TILEC_CUDA_GREEN_FUNCTIONS(COMPARE)
 }
 
 TEST(Declarations, ConstantsAreNvidias) {
@@ -46,6 +47,8 @@ TEST(Declarations, ConstantsAreNvidias) {
             CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED},
            {kJitErrorLog, CU_JIT_ERROR_LOG_BUFFER},
            {kJitErrorLogBytes, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
+           {kResourceProcessors, CU_DEV_RESOURCE_TYPE_SM},
+           {kLaunchCooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE},
            {kLaunchClusterShape, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION},
            {kLaunchOverlapsPrevious,
             CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION},
@@ -74,6 +77,9 @@ TEST(Declarations, StructuresAreLaidOutAsNvidias) {
             offsetof(CUlaunchConfig, attrs));
   EXPECT_EQ(offsetof(LaunchConfig, attributeCount),
             offsetof(CUlaunchConfig, numAttrs));
+  EXPECT_EQ(sizeof(ProcessorResource), sizeof(CUdevResource));
+  EXPECT_EQ(offsetof(ProcessorResource, count),
+            offsetof(CUdevResource, sm.smCount));
   EXPECT_EQ(sizeof(PoolProperties), sizeof(CUmemPoolProps));
   EXPECT_EQ(offsetof(PoolProperties, locationType),
             offsetof(CUmemPoolProps, location.type));

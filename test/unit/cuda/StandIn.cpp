@@ -17,15 +17,24 @@ namespace {
 
 constexpr Result kInvalidValue = 1, kOutOfMemory = 2, kInvalidContext = 201,
                  kNoBinary = 209, kInvalidPtx = 218, kNotFound = 500,
-                 kForbiddenInCapture = 900;
+                 kCooperativeLaunchTooLarge = 720, kForbiddenInCapture = 900;
 
 struct Gpu {
   int capability, processors, sharedBytes;
 };
 std::array<Gpu, 2> gpus{{{90, 132, 232448}, {80, 108, 166912}}};
 
-struct Function {
+struct Context {
   Gpu *gpu;
+  int processors;
+  uint64_t id;
+};
+std::array<Context, 2> primaries{{{&gpus[0], 132, 0}, {&gpus[1], 108, 1}}};
+/// Its address is also that of its stream.
+Context green{&gpus[0], 0, 1};
+
+struct Function {
+  Context *context;
   std::string name;
   bool fromCubin;
   std::vector<size_t> parameterBytes;
@@ -33,11 +42,13 @@ struct Function {
 };
 
 struct Module {
-  Gpu *gpu;
+  Context *context;
   /// Empty for a cubin.
   std::string ptx;
-  std::list<Function> functions;
+  std::list<Function> functions = {};
 };
+/// These belong to their context, and are not counted.
+std::list<Module> greenModules;
 
 std::mutex mutex;
 standin::Record record;
@@ -51,9 +62,11 @@ uint64_t captures = 0;
 /// What each graph and instance keeps alive.
 std::map<Handle, std::vector<std::shared_ptr<void>>> userObjects;
 
-Gpu *getGpu() {
-  return contexts.empty() ? nullptr : static_cast<Gpu *>(contexts.back());
+Context *getContext() {
+  return contexts.empty() ? nullptr : static_cast<Context *>(contexts.back());
 }
+
+Gpu *getGpu() { return getContext() ? getContext()->gpu : nullptr; }
 
 /// For calls that need a context, and that a capture may forbid.
 Result checkUnsafeCall() {
@@ -86,6 +99,8 @@ Result allocate(uint64_t *address, size_t bytes, Handle stream) {
   std::memset(memory, 0x55, bytes);
   *address = std::bit_cast<uint64_t>(memory);
   record.allocations[*address] = bytes;
+  record.mostAllocations =
+      std::max(record.mostAllocations, record.allocations.size());
   record.memoryCalls.emplace_back("allocate " + std::to_string(bytes), stream);
   return 0;
 }
@@ -122,10 +137,23 @@ Result destroy(Handle handle) {
 
 standin::Record &standin::getRecord() { return record; }
 
+standin::GreenContext::GreenContext(int processors)
+    : context(&green), stream(&green) {
+  green.processors = processors;
+  ++green.id;
+}
+
+standin::GreenContext::~GreenContext() { green.processors = 0; }
+
+void standin::GreenContext::push() const { contexts.push_back(context); }
+
+void standin::GreenContext::popContext() { contexts.pop_back(); }
+
 extern "C" {
 
 #define DECLARE(name, symbol, ...) Result symbol(__VA_ARGS__);
 TILEC_CUDA_FUNCTIONS(DECLARE)
+TILEC_CUDA_GREEN_FUNCTIONS(DECLARE)
 
 Result cuInit(unsigned) {
   ++record.starts;
@@ -171,13 +199,28 @@ Result cuDeviceGetAttribute(int *value, int attribute, int device) {
 }
 
 Result cuDevicePrimaryCtxRetain(Handle *context, int device) {
-  *context = &gpus.at(device);
+  *context = &primaries.at(device);
   return 0;
 }
 
 Result cuCtxGetCurrent(Handle *context) {
-  *context = getGpu();
+  *context = getContext();
   return 0;
+}
+
+Result cuStreamGetCtx(Handle stream, Handle *context) {
+  *context = stream == &green ? &green : getContext();
+  return *context ? 0 : kInvalidContext;
+}
+
+Result cuCtxGetId(Handle context, unsigned long long *id) {
+  *id = static_cast<Context *>(context)->id;
+  return 0;
+}
+
+Result cuCtxGetDevResource(Handle context, ProcessorResource *share, int type) {
+  share->count = static_cast<Context *>(context)->processors;
+  return type == kResourceProcessors ? 0 : kInvalidValue;
 }
 
 Result cuCtxGetDevice(int *device) {
@@ -197,6 +240,9 @@ Result cuPointerGetAttribute(void *value, int attribute, uint64_t address) {
 }
 
 Result cuCtxPushCurrent_v2(Handle context) {
+  // NVIDIA's may crash on a context that is gone.
+  if (static_cast<Context *>(context)->processors == 0)
+    std::abort();
   contexts.push_back(context);
   return 0;
 }
@@ -230,7 +276,11 @@ Result cuModuleLoadDataEx(Handle *module, const void *image, unsigned count,
                    std::bit_cast<size_t>(values[1]));
     return kInvalidPtx;
   }
-  *module = new Module{getGpu(), ptx, {}};
+  if (getContext() == &green) {
+    *module = &greenModules.emplace_back(&green, ptx);
+    return 0;
+  }
+  *module = new Module{getContext(), ptx, {}};
   ++record.modules;
   return 0;
 }
@@ -246,7 +296,7 @@ Result cuModuleUnload(Handle module) {
 
 Result cuModuleGetFunction(Handle *function, Handle handle, const char *name) {
   auto &module = *static_cast<Module *>(handle);
-  Function found{module.gpu, name, module.ptx.empty(), {}};
+  Function found{module.context, name, module.ptx.empty(), {}};
   if (!found.fromCubin) {
     size_t at = module.ptx.find(".entry " + found.name + "(");
     if (at == std::string::npos)
@@ -279,26 +329,36 @@ Result cuOccupancyMaxActiveClusters(int *count, Handle,
       config->attributes[0].id != kLaunchClusterShape)
     return kInvalidValue;
   // Some SMs are left over in their groups.
-  *count = 128 / static_cast<int>(config->attributes[0].value[0]);
+  *count = std::min(getContext()->processors, 128) /
+           static_cast<int>(config->attributes[0].value[0]);
   return 0;
 }
 
 Result cuLaunchKernelEx(const LaunchConfig *config, Handle handle,
                         void *const *parameters, void **) {
   const auto &function = *static_cast<Function *>(handle);
-  if (function.gpu != getGpu())
+  if (function.context != getContext() ||
+      (config->stream == &green && getContext() != &green))
     return kInvalidContext;
   unsigned clusterSize = 1, ctas = config->grid[0];
-  bool overlaps = false;
+  bool overlaps = false, cooperates = false;
   for (unsigned i = 0; i < config->attributeCount; ++i) {
     const LaunchAttribute &attribute = config->attributes[i];
     if (attribute.id == kLaunchClusterShape)
       clusterSize = attribute.value[0];
     overlaps |= attribute.id == kLaunchOverlapsPrevious && attribute.value[0];
+    cooperates |= attribute.id == kLaunchCooperative && attribute.value[0];
   }
   if (ctas == 0 || ctas >> 31 || ctas % clusterSize ||
       config->sharedBytes > function.mostSharedBytes)
     return kInvalidValue;
+  int perProcessor = 0;
+  cuOccupancyMaxActiveBlocksPerMultiprocessor(
+      &perProcessor, handle, static_cast<int>(config->block[0]),
+      config->sharedBytes);
+  if (cooperates &&
+      std::cmp_greater(ctas, perProcessor * getContext()->processors))
+    return kCooperativeLaunchTooLarge;
   if (!record.keepsLaunches)
     return 0;
 
@@ -308,10 +368,10 @@ Result cuLaunchKernelEx(const LaunchConfig *config, Handle handle,
   bytes.reserve(function.parameterBytes.size());
   for (size_t size : function.parameterBytes)
     bytes.emplace_back(static_cast<const char *>(*parameters++), size);
-  record.launches.push_back({static_cast<int>(function.gpu - gpus.data()),
-                             function.name, function.fromCubin, ctas,
-                             config->block[0], config->sharedBytes, clusterSize,
-                             overlaps, config->stream, bytes});
+  record.launches.push_back(
+      {static_cast<int>(getGpu() - gpus.data()), function.name,
+       function.fromCubin, ctas, config->block[0], config->sharedBytes,
+       clusterSize, overlaps, cooperates, getContext(), config->stream, bytes});
   return 0;
 }
 

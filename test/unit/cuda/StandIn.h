@@ -22,8 +22,8 @@ struct Launch {
   std::string function;
   bool fromCubin;
   unsigned ctas, threads, sharedBytes, clusterSize;
-  bool overlapsPrevious;
-  Handle stream;
+  bool overlapsPrevious, isCooperative;
+  Handle context, stream;
   /// The bytes of each parameter that the PTX declares. Empty for a cubin.
   std::vector<std::string> parameters;
 };
@@ -46,6 +46,8 @@ struct Record {
   /// Such as `allocate 256`, each with its stream.
   std::vector<std::pair<std::string, Handle>> memoryCalls;
   std::map<uint64_t, size_t> allocations;
+  /// The most that there have been at one time.
+  size_t mostAllocations = 0;
   int starts = 0, modules = 0, encodings = 0;
   /// A call that a global capture forbids was made during one.
   bool spoiledCapture = false;
@@ -53,6 +55,22 @@ struct Record {
 
 /// Read it while no other thread is calling the driver.
 Record &getRecord();
+
+/// A context with some of GPU 0's SMs, and a stream of it. As with NVIDIA's
+/// driver, a later one may have the same handle.
+class GreenContext {
+public:
+  explicit GreenContext(int processors);
+  GreenContext(const GreenContext &) = delete;
+  GreenContext &operator=(const GreenContext &) = delete;
+  ~GreenContext();
+
+  /// `popContext` undoes it.
+  void push() const;
+  static void popContext();
+
+  Handle context, stream;
+};
 
 /// What the sizes of shared memory must be multiples of.
 inline constexpr size_t kGrain = 1 << 16, kMulticastGrain = 1 << 17;

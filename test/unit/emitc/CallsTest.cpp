@@ -75,10 +75,10 @@ protected:
       outcome.error = error.what();
     }
     for (const standin::Launch &launch : record.launches) {
-      outcome.events.push_back(testing::PrintToString(
-          std::tuple(launch.device, launch.function, launch.ctas,
-                     launch.threads, launch.sharedBytes, launch.clusterSize,
-                     launch.overlapsPrevious, launch.stream)));
+      outcome.events.push_back(testing::PrintToString(std::tuple(
+          launch.device, launch.function, launch.ctas, launch.threads,
+          launch.sharedBytes, launch.clusterSize, launch.overlapsPrevious,
+          launch.isCooperative, launch.context, launch.stream)));
       for (const std::string &bytes : launch.parameters)
         outcome.events.push_back(hideAllocation(bytes));
     }
@@ -165,15 +165,15 @@ TEST_F(EmittedC, AgreesOnTensors) {
             k = pick({0, 1, 9, 64, 64, 200});
     View a = makeView(1, {m, k}), b = makeView(2, {k, n}),
          c = makeView(3, {m, n});
-    expectAlike(observe([&] {
-                  return tilec_kernels_matmul(a.toMatrix(), b.toMatrix(),
-                                              c.toMatrix(), &stream);
-                }),
-                observe([&] {
-                  matmul({a.toDLPack(16), b.toDLPack(16), c.toDLPack(16)},
-                         &stream);
-                  return static_cast<const char *>(nullptr);
-                }));
+    expectAlike(
+        observe([&] {
+          return tilec_kernels_matmul(a.toMatrix(), b.toMatrix(), c.toMatrix(),
+                                      &stream);
+        }),
+        observe([&] {
+          matmul({a.toDLPack(16), b.toDLPack(16), c.toDLPack(16)}, &stream);
+          return static_cast<const char *>(nullptr);
+        }));
   }
   EXPECT_EQ(matmul.countVariants(), 2U);
   EXPECT_GT(record.encodings, 0);
@@ -185,7 +185,8 @@ TEST_F(EmittedC, AgreesOnHostCode) {
   for (int i = 0; i < 2000 && !HasFailure(); ++i) {
     int64_t n = pick({0, 1, 2, 3, 100}), length = pick({0, 5, 17, 17, -1});
     auto count = static_cast<int8_t>(pick({-7, 0, 3, 13}));
-    double by = 0.1 * i;
+    double by =
+        isOdd() ? static_cast<double>(pick({65519, 65520, -65520})) : 0.1 * i;
     View x = makeView(1, {n}), y = makeView(2, {(length + 1) / 2 % 5}),
          bias = makeView(3, {n});
     tilec_f32_1d given = bias.toVector();
@@ -208,7 +209,33 @@ TEST_F(EmittedC, AgreesOnHostCode) {
   }
   EXPECT_EQ(mix.countVariants(), 4U);
   EXPECT_TRUE(seen.contains("error: cannot make a scratch t"));
+  EXPECT_TRUE(seen.contains("error: 'by' has the type f16, "));
   EXPECT_GT(seen.size(), 10U);
+}
+
+TEST_F(EmittedC, AgreesOnContextsAndOnScratchInLoops) {
+  Kernel relay = Kernel::load(TILEBIN, {.kernel = "relay"});
+  View y{1 << 20, {100000}};
+  auto countCtas = [&](void *into) {
+    record.mostAllocations = 0;
+    expectAlike(
+        observe([&] { return tilec_kernels_relay(y.toVector(), 20, into); }),
+        observe([&] {
+          relay({y.toDLPack(32), 20}, into);
+          return static_cast<const char *>(nullptr);
+        }));
+    EXPECT_EQ(record.mostAllocations, 3U);
+    EXPECT_TRUE(record.launches.at(19).isCooperative);
+    return record.launches.at(19).ctas;
+  };
+  unsigned perProcessor = countCtas(nullptr) / 132;
+  for (int processors : {16, 8}) {
+    standin::GreenContext green(processors);
+    EXPECT_EQ(countCtas(green.stream), processors * perProcessor);
+    green.push();
+    EXPECT_EQ(countCtas(nullptr), processors * perProcessor);
+    standin::GreenContext::popContext();
+  }
 }
 
 TEST_F(EmittedC, TheRuntimeAloneSaysWhatItLacks) {

@@ -157,6 +157,19 @@ TEST_F(Interpreter, GivesEachItemFreshScratch) {
             "[1, nan];[nan, 1];");
 }
 
+TEST_F(Interpreter, KeepsScratchThatALoopCarries) {
+  EXPECT_EQ(run(R"(
+    %first = tile.scratch [%c1] {zeroed} : !tile.memory<1, i64>
+    scf.for %i = %c1 to %c4 step %c1 iter_args(%last = %first) -> !tile.memory<1, i64> : i64 {
+      %new = tile.scratch [%c1] : !tile.memory<1, i64>
+      tile.store %i, %new[%c0 in %c1] : i64 -> !tile.memory<1, i64>
+      %v = tile.load %last[%c0 in %c1] : !tile.memory<1, i64> -> i64
+      show %v : i64
+      scf.yield %new : !tile.memory<1, i64>
+    })"),
+            "0;1;2;");
+}
+
 TEST_F(Interpreter, StopsAtAFailedAssert) {
   EXPECT_EQ(run(R"(
     tile.grid (%i in %c3) {

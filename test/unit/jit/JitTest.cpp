@@ -168,11 +168,17 @@ TEST_F(Jit, ErrorsPointAtTheParameter) {
   EXPECT_EQ(explain([&](auto &t) { t.shape = &two; }),
             place + "dimension 0 of 'y' has 2 elements, but N is 3, as in "
                     "dimension 0 of 'x'");
-  EXPECT_EQ(explain([](auto &t) { t.device = {kDLCUDA, 1}; }),
+  EXPECT_EQ(explain([](auto &t) {
+              t.device = {kDLCUDA, 1};
+            }),
             place + "'y' is on GPU 1, but 'x' is on the CPU");
-  EXPECT_EQ(explain([](auto &t) { t.device = {kDLMetal, 0}; }),
+  EXPECT_EQ(explain([](auto &t) {
+              t.device = {kDLMetal, 0};
+            }),
             place + "'y' is neither on the CPU nor on a CUDA GPU");
-  EXPECT_EQ(explain([](auto &t) { t.dtype = {kDLComplex, 64, 1}; }),
+  EXPECT_EQ(explain([](auto &t) {
+              t.dtype = {kDLComplex, 64, 1};
+            }),
             place + "'y' has a type that tilec lacks: DLPack's code 5, with 64 "
                     "bits and 1 lanes");
   EXPECT_EQ(explain([](auto &t) { t.ndim = 9; }),
@@ -230,16 +236,15 @@ def halve(z: InOut[i8, cdiv(K, 2) + 1]):
 
 TEST_F(Jit, HasOutputsAllocatedOnceTheInputsPass) {
   std::function<const DLTensor *(const DLTensor &)> allocate;
-  TilecCallOptions options{
-      sizeof options,
-      nullptr,
-      [](void *context, size_t parameter, const DLTensor *wanted) {
-        EXPECT_EQ(parameter, 1U);
-        return (*static_cast<decltype(allocate) *>(context))(*wanted);
-      },
-      &allocate,
-      0,
-      nullptr};
+  TilecCallOptions options{};
+  // That of the first release, whose programs must keep working.
+  options.size = offsetof(TilecCallOptions, allocateScratch);
+  options.context = &allocate;
+  options.allocate = [](void *context, size_t parameter,
+                        const DLTensor *wanted) {
+    EXPECT_EQ(parameter, 1U);
+    return (*static_cast<decltype(allocate) *>(context))(*wanted);
+  };
   auto call = [&](std::initializer_list<Argument> arguments) {
     return tilecCallKernelWith(scale.get(), arguments.begin(), arguments.size(),
                                &options);

@@ -428,4 +428,46 @@ TEST_F(Ranked, RefuseBadOptionsAndHandles) {
   EXPECT_EQ(tilecFreePeers(first.get(), &own), TILEC_VALUE_ERROR);
 }
 
+TEST_F(Ranked, AnInterruptEndsAWaitForTheOthers) {
+  join({kCpu, kCpu},
+       {.timeout = 60, .isInterrupted = [](void *) { return 1; }});
+  EXPECT_THROW(ranks[0].meet("a step"), Interrupted);
+  EXPECT_EQ(catchError([&] { ranks[1].meet("a step"); }),
+            "error: rank 0 was interrupted");
+}
+
+TEST_F(Ranked, AnInterruptEndsAWaitToConnect) {
+  Ranks first({.world = 2, .isInterrupted = [](void *) { return 1; }}),
+      second({.rank = 1, .world = 2});
+  std::array handles{first.getHandle(), second.getHandle()};
+  EXPECT_THROW(first.connect(handles), Interrupted);
+}
+
+TEST_F(Ranked, AnInterruptEndsAKernelThatWaitsOnTheCpu) {
+  static std::atomic<bool> stops;
+  stops = false;
+  join({kCpu, kCpu}, {.timeout = 60, .isInterrupted = [](void *) -> int32_t {
+                        return stops;
+                      }});
+  Kernel stall = Kernel::compile(R"(
+@kernel
+def stall(flags: Peers[u32, 1]):
+    for _ in grid(1):
+        if rank() == 0:
+            wait(flags[0, 0], 1)
+)");
+  expectAll("no error", [&](int rank) {
+    PeerBuffer buffer = ranks[rank].allocate(4);
+    Words flags(buffer, kCpu, 1);
+    if (rank == 0) {
+      EXPECT_THROW(ranks[rank].call(stall, {flags.tensor}), Interrupted);
+    } else {
+      ranks[rank].call(stall, {flags.tensor});
+      stops = true;
+    }
+  });
+  EXPECT_EQ(catchError([&] { ranks[1].check(); }),
+            "error: rank 0 was interrupted");
+}
+
 } // namespace

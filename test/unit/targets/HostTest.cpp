@@ -274,6 +274,43 @@ TEST_F(HostTest, ErrorsCarryTheirPlaces) {
             "<cannot make a scratch tensor of f32[-1]: an extent is negative>");
 }
 
+TEST_F(HostTest, ScratchLastsJustWhileItIsNeeded) {
+  // Each turn makes a tensor, and uses the one from two turns before. The
+  // first tensor is used only through a map that is made beforehand.
+  std::string type =
+      "!tile.memory<1, f32, unit_dim = 0, alignment = 16, mappable = true>";
+  parse(formatv(R"(
+    %one = arith.constant 1 : i64
+    %mapped = tile.scratch [%one] : {0}
+    %map = tilegpu.tensor_map %mapped[%one] order [0] box [4] swizzle 0 : {0}
+    %first = tile.scratch [%one] : {0}
+    scf.for %i = %x to %y step %one iter_args(%a = %first, %b = %first) -> ({0}, {0}) : i64 {{
+      %new = tile.scratch [%one] : {0}
+      tilegpu.launch "g" on %one (%map, %a, %new : !tilegpu.tensor_map, {0}, {0})
+          {{threads = 32, cluster_size = 1, shared_bytes = 0}
+      scf.yield %b, %new : {0}, {0}
+    })",
+                type));
+  struct Ledger final : Allocator {
+    uint64_t allocate(size_t, Stream) override {
+      text += "+" + std::to_string(++count);
+      return count * kAlignment;
+    }
+    void release(uint64_t address, Stream) override {
+      text += "-" + std::to_string(address / kAlignment);
+    }
+
+    uint64_t count = 0;
+    std::string text;
+  } ledger;
+  IdleDevice device;
+  Binder binder(signature);
+  Call call;
+  call.bind(binder, {{{"x", int64_t{0}}, {"y", int64_t{4}}}});
+  Executable(device, variant).run(call, nullptr, &ledger);
+  EXPECT_EQ(ledger.text, "+1+2+3+4-2+5-3+6-6-5-4-1");
+}
+
 TEST_F(HostTest, LaunchesFollowTheParameterConvention) {
   std::string type =
       "!tile.memory<3, f16, unit_dim = 1, alignment = 16, mappable = true>";

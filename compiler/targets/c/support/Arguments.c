@@ -150,6 +150,17 @@ TC_LOCAL const char *tcBindExtent(TcValue *extent, int64_t value) {
   return NULL;
 }
 
+/* For a float that comes as a double, and overflows from `threshold` on. */
+TC_LOCAL const char *tcCheckRange(const TcValue *scalar, TcType type,
+                                  const char *typeName, double threshold,
+                                  double value) {
+  if (__builtin_isinf(value) ? type == tc_f8e4m3
+                             : __builtin_fabs(value) >= threshold)
+    return tcFail("error: '%s' has the type %s, which cannot hold %g",
+                  scalar->name, typeName, value);
+  return NULL;
+}
+
 TC_LOCAL const char *tcInferExtent(TcValue *extent, const TcValue *tensor,
                                    int dim) {
   if (!extent->isBound) {

@@ -23,6 +23,13 @@ typedef struct {
   uint64_t reserved[9];
 } TcPoolProperties;
 
+typedef struct {
+  int type;
+  char internal[92];
+  unsigned processors;
+  char rest[44];
+} TcResource;
+
 /* clang-format off */
 #define TC_FUNCTIONS(X)                                                        \
   X(cuInit, unsigned)                                                          \
@@ -32,6 +39,8 @@ typedef struct {
   X(cuDeviceGetAttribute, int *, int, int)                                     \
   X(cuDevicePrimaryCtxRetain, void **, int)                                    \
   X(cuCtxGetDevice, int *)                                                     \
+  X(cuCtxGetId, void *, unsigned long long *)                                  \
+  X(cuStreamGetCtx, void *, void **)                                           \
   X(cuCtxPushCurrent_v2, void *)                                               \
   X(cuCtxPopCurrent_v2, void **)                                               \
   X(cuThreadExchangeStreamCaptureMode, int *)                                  \
@@ -56,6 +65,8 @@ typedef struct {
 #define TC_DECLARE(name, ...) int (*name)(__VA_ARGS__);
 static struct {
   TC_FUNCTIONS(TC_DECLARE)
+  /* Null before CUDA 12.4, which brought green contexts. */
+  int (*cuCtxGetDevResource)(void *, TcResource *, int);
   const char *problem;
   int started;
 } tcDriver;
@@ -66,40 +77,61 @@ enum {
   tcDeviceProcessors = 16,
   tcFunctionSharedBytes = 8,
   tcFunctionLargeClusters = 14,
+  tcLaunchCooperative = 2,
   tcLaunchClusterShape = 4,
   tcLaunchOverlapsPrevious = 6,
   tcPoolReleaseThreshold = 4,
+  tcResourceProcessors = 1,
   tcCaptureRelaxed = 2
 };
 
 /* Guards the making of all that is below, which is then kept for good. */
 static pthread_mutex_t tcMaking = PTHREAD_MUTEX_INITIALIZER;
 
-typedef struct {
+/* A GPU, as one context has it. */
+typedef struct TcGpu {
   void *context, *pool;
   int processors;
+  /* The primary context heads a list of the others that calls have come in.
+   * They go by id, since a new one may get the handle of one that is gone. One
+   * that is another GPU's has a null `context`. */
+  struct TcGpu *next;
+  unsigned long long id;
 } TcGpu;
 static TcGpu tcGpus[tcMostGpus];
 
+/* A module or a function in one context, and a list of it in others. */
+typedef struct TcLoaded {
+  const TcGpu *gpu;
+  void *handle;
+  int64_t mostClusters;
+  struct TcLoaded *next;
+} TcLoaded;
+
 typedef struct {
   const char *target, *ptx, *cubin;
-  void *handles[tcMostGpus];
+  TcLoaded *loaded;
 } TcModule;
 
 typedef struct {
   TcModule *module;
   const char *name;
   unsigned threads, clusterSize, sharedBytes;
-  int overlapsPrevious, persistent;
-  void *handles[tcMostGpus];
-  int64_t mostClusters[tcMostGpus];
+  int overlapsPrevious, isCooperative, persistent;
+  TcLoaded *loaded;
 } TcFunction;
 
 typedef struct {
-  int device;
+  uint64_t address;
+  /* Null for a scratch tensor, or else the empty map that this stands behind.
+   */
+  const uint64_t *map;
+} TcAllocation;
+
+typedef struct {
   TcGpu *gpu;
   void *stream;
-  uint64_t *allocations;
+  TcAllocation *allocations;
   size_t allocationCount;
 } TcCall;
 
@@ -124,6 +156,8 @@ static void tcOpenDriver(void) {
     tcDriver.problem = "is older than CUDA 12, and lacks " #name;              \
   memcpy(&tcDriver.name, &symbol, sizeof symbol);
   TC_FUNCTIONS(TC_FIND)
+  symbol = dlsym(library, "cuCtxGetDevResource");
+  memcpy(&tcDriver.cuCtxGetDevResource, &symbol, sizeof symbol);
   if (!tcDriver.problem)
     tcDriver.started = tcDriver.cuInit(0);
 }
@@ -175,12 +209,90 @@ TC_LOCAL const char *tcOpenGpu(TcGpu *gpu, int device) {
   return NULL;
 }
 
+/* Adds `context` to those of `primary`, the GPU `device`. */
+TC_LOCAL const char *tcAddContext(TcGpu *primary, int device, void *context,
+                                  unsigned long long id) {
+  TcResource share = {0, {0}, (unsigned)primary->processors, {0}};
+  int owner = -1;
+  TC_TRY(tcCheck(tcDriver.cuCtxPushCurrent_v2(context), "enter the context"));
+  tcDriver.cuCtxGetDevice(&owner);
+  tcDriver.cuCtxPopCurrent_v2(&context);
+  if (owner == device && tcDriver.cuCtxGetDevResource)
+    TC_TRY(tcCheck(
+        tcDriver.cuCtxGetDevResource(context, &share, tcResourceProcessors),
+        "count the context's SMs"));
+  TcGpu *gpu = (TcGpu *)malloc(sizeof *gpu);
+  if (!gpu)
+    return "error: out of memory";
+  *gpu = *primary;
+  gpu->context = owner == device ? context : NULL;
+  gpu->processors = (int)share.processors;
+  gpu->id = id;
+  __atomic_store_n(&primary->next, gpu, __ATOMIC_RELEASE);
+  return NULL;
+}
+
+TC_LOCAL TcGpu *tcSeekContext(TcGpu *primary, unsigned long long id) {
+  TcGpu *gpu = __atomic_load_n(&primary->next, __ATOMIC_ACQUIRE);
+  while (gpu && gpu->id != id)
+    gpu = gpu->next;
+  return gpu;
+}
+
+/* Moves `call` from the primary context to its stream's, which for a default
+ * stream is the thread's current one, unless that is not on the GPU. */
+TC_LOCAL const char *tcFollowStream(TcCall *call, int device) {
+  TcGpu *primary = call->gpu, *found;
+  void *context = NULL;
+  unsigned long long id = 0;
+  if (tcDriver.cuStreamGetCtx(call->stream, &context) != 0 ||
+      context == primary->context)
+    return NULL;
+  TC_TRY(tcCheck(tcDriver.cuCtxGetId(context, &id), "identify the context"));
+  while (!(found = tcSeekContext(primary, id))) {
+    pthread_mutex_lock(&tcMaking);
+    const char *error = tcSeekContext(primary, id)
+                            ? NULL
+                            : tcAddContext(primary, device, context, id);
+    pthread_mutex_unlock(&tcMaking);
+    TC_TRY(error);
+  }
+  call->gpu = found->context ? found : primary;
+  return NULL;
+}
+
+/* Returns the driver's result. */
+TC_LOCAL int tcRelease(TcCall *call, size_t index) {
+  TcAllocation *allocation = &call->allocations[index];
+  uint64_t address = allocation->address;
+  memmove(allocation, allocation + 1,
+          (--call->allocationCount - index) * sizeof *allocation);
+  if (call->gpu->pool)
+    return tcDriver.cuMemFreeAsync(address, call->stream);
+  tcDriver.cuStreamSynchronize(call->stream);
+  return tcDriver.cuMemFree_v2(address);
+}
+
+/* Gives back the scratch tensors whose addresses are not among `kept`. */
+TC_LOCAL const char *tcReleaseScratch(TcCall *call, const uint64_t *kept,
+                                      size_t count) {
+  for (size_t i = call->allocationCount; i-- > 0;) {
+    int isNeeded = call->allocations[i].map != NULL;
+    for (size_t j = 0; j < count; ++j)
+      isNeeded |= kept[j] == call->allocations[i].address;
+    if (!isNeeded)
+      TC_TRY(tcCheck(tcRelease(call, i), "free memory"));
+  }
+  return NULL;
+}
+
 /* Runs a variant's `plan` on the tensors' GPU, and leaves the thread as it was.
  */
 TC_LOCAL const char *tcRun(const char *(*plan)(TcCall *, const TcValue *),
                            const TcValue *values, int count, void *stream) {
   static pthread_once_t opened = PTHREAD_ONCE_INIT;
-  TcCall call = {0, NULL, stream, NULL, 0};
+  TcCall call = {NULL, stream, NULL, 0};
+  int device = 0;
   const char *error = NULL;
   void *popped;
   pthread_once(&opened, tcOpenDriver);
@@ -188,28 +300,26 @@ TC_LOCAL const char *tcRun(const char *(*plan)(TcCall *, const TcValue *),
     return tcFail("error: there is no GPU to use: NVIDIA's driver %s",
                   tcDriver.problem);
   TC_TRY(tcCheck(tcDriver.started, "start"));
-  TC_TRY(tcFindDevice(values, count, &call.device));
-  call.gpu = &tcGpus[call.device];
+  TC_TRY(tcFindDevice(values, count, &device));
+  call.gpu = &tcGpus[device];
 
   /* Otherwise, setting things up would spoil any capture that is under way. */
   int mode = tcCaptureRelaxed;
   tcDriver.cuThreadExchangeStreamCaptureMode(&mode);
   if (!__atomic_load_n(&call.gpu->context, __ATOMIC_ACQUIRE)) {
     pthread_mutex_lock(&tcMaking);
-    error = tcOpenGpu(call.gpu, call.device);
+    error = tcOpenGpu(call.gpu, device);
     pthread_mutex_unlock(&tcMaking);
   }
+  if (!error)
+    error = tcFollowStream(&call, device);
   if (!error)
     error = tcCheck(tcDriver.cuCtxPushCurrent_v2(call.gpu->context),
                     "switch to the tensors' GPU");
   if (!error) {
     error = plan(&call, values);
-    if (call.allocationCount > 0 && !call.gpu->pool)
-      tcDriver.cuStreamSynchronize(stream);
     while (call.allocationCount > 0) {
-      uint64_t address = call.allocations[--call.allocationCount];
-      int result = call.gpu->pool ? tcDriver.cuMemFreeAsync(address, stream)
-                                  : tcDriver.cuMemFree_v2(address);
+      int result = tcRelease(&call, call.allocationCount - 1);
       error = error ? error : tcCheck(result, "free memory");
     }
     free(call.allocations);
@@ -219,11 +329,10 @@ TC_LOCAL const char *tcRun(const char *(*plan)(TcCall *, const TcValue *),
   return error;
 }
 
-/* The memory lasts until the call ends. */
 TC_LOCAL const char *tcAllocate(TcCall *call, size_t bytes, int zeroed,
-                                uint64_t *address) {
+                                const uint64_t *map, uint64_t *address) {
   void *pool = call->gpu->pool;
-  uint64_t *grown = (uint64_t *)realloc(
+  TcAllocation *grown = (TcAllocation *)realloc(
       call->allocations, (call->allocationCount + 1) * sizeof *grown);
   if (!grown)
     return "error: out of memory";
@@ -232,7 +341,8 @@ TC_LOCAL const char *tcAllocate(TcCall *call, size_t bytes, int zeroed,
                                                          call->stream)
                       : tcDriver.cuMemAlloc_v2(address, bytes),
                  "allocate memory"));
-  grown[call->allocationCount++] = *address;
+  grown[call->allocationCount].address = *address;
+  grown[call->allocationCount++].map = map;
   return zeroed ? tcCheck(tcDriver.cuMemsetD8Async(*address, 0, bytes,
                                                    call->stream),
                           "clear memory")
@@ -254,7 +364,8 @@ TC_LOCAL const char *tcMakeScratch(TcCall *call, TcValue *tensor,
   if (bytes < 0 || tensor->mappable < mappable)
     return "it is too large; keep each extent below 2^30";
   const char *error =
-      bytes ? tcAllocate(call, (size_t)bytes, zeroed, &tensor->bits) : NULL;
+      bytes ? tcAllocate(call, (size_t)bytes, zeroed, NULL, &tensor->bits)
+            : NULL;
   return error ? error + strlen("error: ") : NULL;
 }
 
@@ -275,7 +386,12 @@ TC_LOCAL const char *tcEncode(TcCall *call, TcTensorMap *map,
     isEmpty |= (int64_t)map->extents[dim] < 1;
   if (isEmpty) {
     /* No map can be empty, so this one gets a row of zeros to itself. */
-    TC_TRY(tcAllocate(call, rowBytes, 1, &map->address));
+    map->address = 0;
+    for (size_t i = 0; i < call->allocationCount; ++i)
+      if (call->allocations[i].map == registers)
+        map->address = call->allocations[i].address;
+    if (!map->address)
+      TC_TRY(tcAllocate(call, rowBytes, 1, registers, &map->address));
     for (uint32_t dim = 0; dim < map->rank; ++dim) {
       map->extents[dim] = dim == 0 ? rowBytes / map->elementBytes : 1;
       map->strides[dim] = rowBytes;
@@ -302,37 +418,58 @@ TC_LOCAL TcConfig tcConfigure(const TcFunction *function, int64_t clusters,
   TcAttribute cluster = {
       tcLaunchClusterShape, 0, {function->clusterSize, 1, 1}};
   TcAttribute overlap = {tcLaunchOverlapsPrevious, 0, {1}};
+  TcAttribute cooperative = {tcLaunchCooperative, 0, {1}};
   if (function->clusterSize > 1)
     attributes[config.attributeCount++] = cluster;
   if (function->overlapsPrevious)
     attributes[config.attributeCount++] = overlap;
+  /* The CTAs of one cluster start together anyway. */
+  if (function->isCooperative && clusters > 1)
+    attributes[config.attributeCount++] = cooperative;
   return config;
 }
 
-TC_LOCAL const char *tcLoadModule(TcModule *module, int device) {
-  void *handle = module->handles[device];
+TC_LOCAL const TcLoaded *tcSeekLoaded(TcLoaded **list, const TcGpu *gpu) {
+  const TcLoaded *loaded = __atomic_load_n(list, __ATOMIC_ACQUIRE);
+  while (loaded && loaded->gpu != gpu)
+    loaded = loaded->next;
+  return loaded;
+}
+
+TC_LOCAL const char *tcAddLoaded(TcLoaded **list, const TcGpu *gpu,
+                                 void *handle, int64_t mostClusters) {
+  TcLoaded entry = {gpu, handle, mostClusters, *list};
+  TcLoaded *kept = (TcLoaded *)malloc(sizeof entry);
+  if (!kept)
+    return "error: out of memory";
+  *kept = entry;
+  __atomic_store_n(list, kept, __ATOMIC_RELEASE);
+  return NULL;
+}
+
+TC_LOCAL const char *tcLoadModule(TcModule *module, const TcGpu *gpu) {
+  void *handle = NULL;
+  if (tcSeekLoaded(&module->loaded, gpu))
+    return NULL;
   /* A cubin may be for another GPU, or from a ptxas newer than the driver. */
-  if (!handle &&
-      tcDriver.cuModuleLoadDataEx(&handle, module->cubin, 0, NULL, NULL) != 0) {
+  if (tcDriver.cuModuleLoadDataEx(&handle, module->cubin, 0, NULL, NULL) != 0) {
     const char *error = tcCheck(
         tcDriver.cuModuleLoadDataEx(&handle, module->ptx, 0, NULL, NULL),
         "load the kernel");
     if (error)
       return tcFail("%s; it was compiled for %s", error, module->target);
   }
-  module->handles[device] = handle;
-  return NULL;
+  return tcAddLoaded(&module->loaded, gpu, handle, 0);
 }
 
 TC_LOCAL const char *tcLoadFunction(TcFunction *function, const TcCall *call) {
   void *handle = NULL;
-  int device = call->device, resident = 0;
-  if (function->handles[device])
+  int resident = 0;
+  if (tcSeekLoaded(&function->loaded, call->gpu))
     return NULL;
-  TC_TRY(tcLoadModule(function->module, device));
-  TC_TRY(tcCheck(tcDriver.cuModuleGetFunction(&handle,
-                                              function->module->handles[device],
-                                              function->name),
+  TC_TRY(tcLoadModule(function->module, call->gpu));
+  void *module = tcSeekLoaded(&function->module->loaded, call->gpu)->handle;
+  TC_TRY(tcCheck(tcDriver.cuModuleGetFunction(&handle, module, function->name),
                  "find the kernel's function"));
   TC_TRY(tcCheck(tcDriver.cuFuncSetAttribute(handle, tcFunctionSharedBytes,
                                              (int)function->sharedBytes),
@@ -350,7 +487,7 @@ TC_LOCAL const char *tcLoadFunction(TcFunction *function, const TcCall *call) {
         "tell how many CTAs fit"));
     resident *= call->gpu->processors;
   } else {
-    TcAttribute attributes[2];
+    TcAttribute attributes[3];
     TcConfig config =
         tcConfigure(function, call->gpu->processors, NULL, attributes);
     config.attributeCount = 1;
@@ -358,29 +495,28 @@ TC_LOCAL const char *tcLoadFunction(TcFunction *function, const TcCall *call) {
         tcDriver.cuOccupancyMaxActiveClusters(&resident, handle, &config),
         "tell how many clusters fit"));
   }
-  function->mostClusters[device] = resident > 1 ? resident : 1;
-  __atomic_store_n(&function->handles[device], handle, __ATOMIC_RELEASE);
-  return NULL;
+  return tcAddLoaded(&function->loaded, call->gpu, handle,
+                     resident > 1 ? resident : 1);
 }
 
 TC_LOCAL const char *tcLaunch(const TcCall *call, TcFunction *function,
                               int64_t clusters, void **parameters) {
-  int device = call->device;
+  const TcLoaded *loaded;
   if (clusters < 1)
     return NULL;
-  if (!__atomic_load_n(&function->handles[device], __ATOMIC_ACQUIRE)) {
+  while (!(loaded = tcSeekLoaded(&function->loaded, call->gpu))) {
     pthread_mutex_lock(&tcMaking);
     const char *error = tcLoadFunction(function, call);
     pthread_mutex_unlock(&tcMaking);
     TC_TRY(error);
   }
-  int64_t most = function->mostClusters[device];
-  TcAttribute attributes[2];
+  int64_t most = loaded->mostClusters;
+  TcAttribute attributes[3];
   TcConfig config = tcConfigure(function, clusters < most ? clusters : most,
                                 call->stream, attributes);
-  return tcCheck(tcDriver.cuLaunchKernelEx(&config, function->handles[device],
-                                           parameters, NULL),
-                 "launch the kernel");
+  return tcCheck(
+      tcDriver.cuLaunchKernelEx(&config, loaded->handle, parameters, NULL),
+      "launch the kernel");
 }
 
 TC_LOCAL void tcPrint(TcType type, uint64_t bits) {
