@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import inspect
+import itertools
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from types import FunctionType, ModuleType
@@ -72,6 +74,36 @@ def list_references(node: ast.AST, bound: set[str], in_kernel: bool = False) -> 
         yield Reference(node.id, [node, *chain])
 
 
+def pair_defaults(tree: ast.FunctionDef | ast.Lambda, function: FunctionType) -> Iterator[tuple[ast.expr, Any]]:
+    """Each default with the value that Python gave it, since the variables in it may have changed since."""
+    written, parameters = tree.args, inspect.signature(function, follow_wrapped=False).parameters
+    pairs = [
+        *zip(reversed(written.posonlyargs + written.args), reversed(written.defaults), strict=False),
+        *zip(written.kwonlyargs, written.kw_defaults, strict=True),
+    ]
+    for parameter, node in pairs:
+        value = parameters[parameter.arg].default if parameter.arg in parameters else inspect.Parameter.empty
+        if node is not None and value is not inspect.Parameter.empty:
+            yield from pair_parts(node, value)
+
+
+def pair_parts(node: ast.expr, value: Any) -> Iterator[tuple[ast.expr, Any]]:
+    """Leaves out what must stay as it is written: literals, a lambda's body, and expressions of the language."""
+    match node:
+        case ast.Lambda() if isinstance(value, FunctionType):
+            yield from pair_defaults(node, value)
+        case ast.Tuple(parts) if isinstance(value, tuple) and len(parts) == len(value):
+            yield from itertools.chain.from_iterable(map(pair_parts, parts, value))
+        case ast.Call(args=parts) if (
+            isinstance(value, Name) and value.candidates and len(parts) == len(value.candidates)
+        ):
+            yield from itertools.chain.from_iterable(map(pair_parts, parts, value.candidates))
+        case ast.Constant(literal) if repr(literal) == repr(value):
+            pass
+        case _ if not isinstance(value, Name) or value.text or value.candidates:
+            yield node, value
+
+
 class Definition:
     """A function's source, and the values of the names that it does not bind."""
 
@@ -88,9 +120,13 @@ class Definition:
         self.lines = [line.rstrip("\r\n") for line in lines]
         self.indent = self.lines[0][: -len(self.lines[0].lstrip())]
         self.tree = self.parse()
-        self.unquoted = list(self.unquote_annotations()) if is_kernel else []
+        self.respelled = [*self.drop_stars(), *(self.unquote_annotations() if is_kernel else ())]
         own = {each.name for each in getattr(self.tree, "type_params", [])}
-        self.references = list(list_references(self.tree, own, is_kernel))
+        self.defaults = list(pair_defaults(self.tree, function))
+        evaluated = {part for node, _ in self.defaults for part in ast.walk(node)}
+        self.references = [
+            each for each in list_references(self.tree, own, is_kernel) if each.chain[0] not in evaluated
+        ]
         self.values = {each.name: self.look_up(each.name, scope) for each in self.references}
         functions = [each for each in ast.walk(self.tree) if isinstance(each, (ast.FunctionDef, ast.Lambda))]
         self.local_names = {name for each in functions for name in list_bound_names(each)}
@@ -110,6 +146,17 @@ class Definition:
             f"{self.file}:{self.first_line}: error: '{self.function.__name__}' must be a plain 'def', in a file that "
             "has not changed since Python read it"
         )
+
+    def drop_stars(self) -> Iterator[Edit]:
+        """The language lets any parameter go by name, and has no mark for those that must."""
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.arguments) and node.kwonlyargs and not node.vararg:
+                first = node.kwonlyargs[0]
+                for line in range(first.lineno - 2, -1, -1):
+                    before = self.lines[line].encode()[: first.col_offset if line == first.lineno - 2 else None]
+                    if star := re.search(rb"\*\s*,(?=\s*(#.*)?$)", before):
+                        yield Edit(line, star.start(), line, star.end(), "")
+                        break
 
     def unquote_annotations(self) -> Iterator[Edit]:
         for parameter in self.tree.args.args + self.tree.args.kwonlyargs:

@@ -14,23 +14,20 @@ import ast
 import itertools
 import math
 import re
-import sys
 from types import FunctionType
 from typing import NamedTuple
 
 from tilec._definition import MISSING, Definition, Edit
 from tilec._kernel import Kernel
-from tilec._names import BUILT_IN, Name
+from tilec._names import BUILT_IN, FOREIGN_LIBRARIES, Name
 from tilec._types import as_constant
 
-# Their functions are not in the language, though they may share a name with one that is.
-FOREIGN_LIBRARIES = sys.stdlib_module_names | {"cupy", "jax", "numpy", "scipy", "tilec", "torch", "triton"}
 ADVICE = (
     "a kernel takes from Python only constants, plain 'def's and other '@tilec.kernel's. Pass an array as an argument, "
     "and import from a .tile file inside the function"
 )
 
-Use = tuple[Definition, ast.Name | ast.Attribute]
+Use = tuple[Definition, ast.expr]
 
 
 class Origin(NamedTuple):
@@ -48,6 +45,8 @@ def write_constant(value: object) -> str | None:
     if isinstance(value, (tuple, list)):
         members = list(map(write_constant, value))
         return None if None in members else f"({''.join(f'{member}, ' for member in members)})"
+    if isinstance(value, Name) and value.candidates:
+        return (candidates := write_constant(value.candidates)) and f"tune{candidates}"
     constant = as_constant(value)
     if isinstance(constant, str):
         return '"' + re.sub(r'["\\]', r"\\\g<0>", constant).replace("\n", "\\n") + '"'
@@ -75,8 +74,10 @@ def apply_edits(lines: list[str], edits: list[Edit]) -> list[str]:
 class Listing:
     """The text for one kernel, and the way from its lines back to Python's."""
 
-    def __init__(self, kernel: Definition) -> None:
+    def __init__(self, kernel: Definition, earlier: Listing | None = None) -> None:
+        """The helpers that an `earlier` listing has read keep the values that their constants had then."""
         self.file = kernel.file
+        self.known = earlier.definitions if earlier else {}
         self.is_complete = True
         self.definitions: dict[FunctionType, Definition] = {}
         self.edits: dict[Definition, list[Edit]] = {}  # with helpers before their users
@@ -103,21 +104,31 @@ class Listing:
         self.definitions[definition.function] = definition
         self.is_complete &= definition.find_missing()
         edits = []
-        for reference in definition.references:
-            node, value = definition.resolve(reference)
-            spelling, constant = ast.unparse(node).replace(".", "_"), write_constant(value)
-            if isinstance(value, Name) and value.text:
-                edits.append(replace(node, value.text))
-                self.left_to_language.add(value.text)
-            elif constant is not None and constant != spelling:
-                self.uses.setdefault((spelling, constant), []).append((definition, node))
-            elif helper := self.find_helper(value):
-                self.uses.setdefault(helper, []).append((definition, node))
+        for node, value in definition.defaults:
+            if (constant := write_constant(value)) is not None:
+                edits.append(replace(node, constant))
             else:
-                self.left_to_language.add(reference.name)
-                if value is not MISSING and reference.name not in BUILT_IN | definition.implied:
-                    self.refused[ast.unparse(node)] = value
+                edits += self.use(definition, node, value)
+        for reference in definition.references:
+            edits += self.use(definition, *definition.resolve(reference))
         self.edits[definition] = edits
+
+    def use(self, definition: Definition, node: ast.expr, value: object) -> list[Edit]:
+        """Has the top level define what `node` stands for, or returns what to write in its place."""
+        written, constant = ast.unparse(node), write_constant(value)
+        spelling, first = written.replace(".", "_"), written.partition(".")[0]
+        if isinstance(value, Name) and value.text:
+            self.left_to_language.add(value.text)
+            return [replace(node, value.text)]
+        if constant is not None and constant != spelling:
+            self.uses.setdefault((spelling, constant), []).append((definition, node))
+        elif helper := self.find_helper(value):
+            self.uses.setdefault(helper, []).append((definition, node))
+        else:
+            self.left_to_language.add(first)
+            if value is not MISSING and first not in BUILT_IN | definition.implied:
+                self.refused[written] = value
+        return []
 
     def find_helper(self, value: object) -> Definition | None:
         of_kernel: Definition | None = getattr(value, "_definition", None) if isinstance(value, Kernel) else None
@@ -127,7 +138,7 @@ class Listing:
         if not of_kernel and (function.__module__ or "").partition(".")[0] in FOREIGN_LIBRARIES:
             return None
         if function not in self.definitions:
-            self.gather(of_kernel or Definition(function, {}, is_kernel=False))
+            self.gather(of_kernel or self.known.get(function) or Definition(function, {}, is_kernel=False))
         return self.definitions[function]
 
     def choose_names(self) -> dict[Definition | tuple[str, str], str]:
@@ -159,7 +170,7 @@ class Listing:
     def add_function(self, definition: Definition, name: str) -> None:
         tree = definition.tree
         start = tree.lineno - 2
-        lines = apply_edits(definition.lines, self.edits[definition] + definition.unquoted)
+        lines = apply_edits(definition.lines, self.edits[definition] + definition.respelled)
         header = re.compile(r"def\s+\w+(\s*\[[^]]*\])?")  # Python 3.12 may list the implied names after it.
         lines[start] = header.sub(lambda match: f"def {name}".ljust(len(match[0])), lines[start], 1)
         # Where it can, a function keeps its line numbers, since remarks and device asserts print them.

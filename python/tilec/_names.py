@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import sys
+
 from tilec._types import BY_NAME, TYPES
 
 BUILT_IN = frozenset(
@@ -15,6 +17,9 @@ BUILT_IN = frozenset(
     | {"load", "store", "scratch", "signal", "wait"}
     | {f"atomic_{kind}" for kind in ("add", "max", "min", "and", "or", "xor", "xchg", "cas")}
 )
+
+# Their functions are not in the language, though they may share a name with one that is.
+FOREIGN_LIBRARIES = sys.stdlib_module_names | {"cupy", "jax", "numpy", "scipy", "tilec", "torch", "triton"}
 
 # What to write for a name that a Triton user will try on the package.
 INSTEAD = {
@@ -30,8 +35,9 @@ INSTEAD = {
 class Name:
     """Takes part in any expression of a kernel's signature. The compiler reads the text, and never sees the result."""
 
-    def __init__(self, text: str = "") -> None:
+    def __init__(self, text: str = "", candidates: tuple[object, ...] = ()) -> None:
         self.text = text  # Empty for the result of an expression.
+        self.candidates = candidates  # For the result of `tune`.
 
     def __repr__(self) -> str:
         return self.text or "<an expression of the tile language>"
@@ -44,6 +50,8 @@ class Name:
         match self.text, args:
             case "cdiv", (int(dividend), int(divisor)) if divisor:
                 return -(-dividend // divisor)
+            case "tune", _:
+                return Name(candidates=args)
         return Name()
 
     __getitem__ = __or__ = __ror__ = __neg__ = _combine

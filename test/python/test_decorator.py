@@ -12,6 +12,7 @@ import pytest
 
 import tilec
 from tilec._names import BUILT_IN
+from tilec.language import N, Out, T, Tensor, const, f32, grid, tiles, tune
 
 serials = itertools.count()
 x = np.arange(5, dtype=np.float32)
@@ -197,3 +198,64 @@ def test_the_list_of_built_in_names_is_the_compilers():
     assert tilec.compile(source.format(", ".join(names))).f.parameters == ()
     with pytest.raises(tilec.CompileError):
         tilec.compile(source.format("not_built_in"))
+
+
+def test_defaults_are_those_that_python_gave():
+    def plus_one(v):
+        return v + 1
+
+    helpers = []
+    for k, step in ((2, plus_one), (3, None)):
+
+        def scaled(v, k=k, *, pair=(k, 1), step=step, then=lambda v, k=k + 1: v * k, root=tilec.sqrt, top=max):
+            return then(step(v * k)) + pair[0] + root(4.0)
+
+        helpers.append(scaled)
+    first, block = helpers[0], 8
+
+    def f(x: Tensor[T, N], y: Out[T, N], B: const = tune(block, 2 * block), shift: T = block):  # noqa: B008
+        for n in grid(tiles(N, B)):
+            y[n] = first(x[n]) + shift
+
+    def plus_one(v):
+        return v + 1000
+
+    block = 16
+    kernel = tilec.kernel(f)
+    assert kernel(np.ones(1)).item() == (2 + 1) * 3 + 2 + 2 + 8
+    assert kernel.parameters[2].defaults == (8, 16)
+
+
+def test_a_default_that_is_no_constant_is_refused():
+    table = np.ones(3)
+
+    def scaled(v, k=table):
+        return v * k
+
+    table = 2
+    with pytest.raises(tilec.CompileError, match="in Python 'table' is of type ndarray"):
+
+        @tilec.kernel
+        def f(y: Out[f32, 1]):
+            for i in grid(1):
+                y[i] = scaled(1.0)
+
+        f()
+
+
+def test_constants_keep_their_values_while_a_helper_is_awaited():
+    k = 2
+
+    def scaled(v):
+        return v * k
+
+    @tilec.kernel
+    def f(y: Out[f32, 1]):
+        for i in grid(1):
+            y[i] = later(scaled(1.0))
+
+    def later(v):
+        return v
+
+    k = 3
+    assert f().item() == 2
