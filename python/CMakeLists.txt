@@ -14,6 +14,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(TilePython STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE
+  native/Autograd.cpp
   native/Framework.cpp
   native/Kernel.cpp
   native/Module.cpp

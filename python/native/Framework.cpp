@@ -45,6 +45,8 @@ Framework::Framework(nb::handle type, nb::object source)
       abstract(nb::cast<bool>(python.attr("is_abstract"))) {
   if (nb::cast<bool>(python.attr("has_streams")))
     api = findExchangeApi(type);
+  if (nb::cast<bool>(python.attr("has_autograd")))
+    autograd.emplace();
 }
 
 static Array readCapsule(nb::object capsule) {

@@ -1,6 +1,7 @@
 #ifndef TILEC_PYTHON_NATIVE_FRAMEWORK_H
 #define TILEC_PYTHON_NATIVE_FRAMEWORK_H
 
+#include "python/native/Autograd.h"
 #include "python/native/Exchange.h"
 
 #include <nanobind/nanobind.h>
@@ -53,6 +54,10 @@ public:
   }
   /// Whether its arrays have a shape but no memory.
   bool isAbstract() const { return abstract; }
+  /// Null but for PyTorch.
+  const Autograd *getAutograd() const {
+    return autograd ? &*autograd : nullptr;
+  }
 
 private:
   nb::object python;
@@ -60,6 +65,7 @@ private:
   /// Its methods, of which the last two may be None.
   nb::object exportArray, getPythonStream, allocateArray, isNegated, wait;
   bool abstract;
+  std::optional<Autograd> autograd;
 };
 
 } // namespace tilec::python

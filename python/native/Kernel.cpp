@@ -7,6 +7,7 @@
 #include <cstring>
 #include <memory_resource>
 #include <string>
+#include <utility>
 
 namespace tilec::python {
 
@@ -58,10 +59,12 @@ struct AbstractArray {};
 /// One call from Python. It allocates nothing unless it has many arguments.
 class Call {
 public:
-  Call(nb::handle self, Handle &handle, bool tune)
-      : self(self), handle(handle), tune(tune) {}
+  Call(nb::handle self, Handle &handle, bool tune, PyObject *positional,
+       PyObject *named)
+      : self(self), handle(handle), tune(tune),
+        invocation{tilecGetKernelName(handle.kernel), positional, named} {}
 
-  void read(PyObject *positional, PyObject *named);
+  void read();
   /// Returns the outputs that it had to allocate.
   nb::object run(TilecRanks *ranks);
 
@@ -72,6 +75,7 @@ private:
   const DLTensor &readArray(const TilecParameter &parameter, nb::handle value,
                             const Framework &framework);
   const DLTensor *allocate(const DLTensor &wanted);
+  nb::object packOutputs() const;
 
   [[noreturn]] void refuse(TilecStatus status, const TilecParameter &parameter,
                            const char *why) const {
@@ -87,6 +91,7 @@ private:
   nb::handle self;
   Handle &handle;
   bool tune;
+  Invocation invocation;
 
   std::array<std::byte, 4096> buffer;
   std::pmr::monotonic_buffer_resource memory{buffer.data(), buffer.size()};
@@ -100,15 +105,21 @@ private:
   const Framework *framework = nullptr;
   void *stream = nullptr;
   std::exception_ptr allocationError;
+
+  /// Set if any array is PyTorch's.
+  const Autograd *autograd = nullptr;
+  std::pmr::vector<nb::handle> writtenTensors{&memory};
+  nb::object recordHistory;
 };
 
-void Call::read(PyObject *positional, PyObject *named) {
+void Call::read() {
+  PyObject *positional = invocation.positional.ptr();
+  PyObject *named = invocation.named.ptr();
   size_t count = PyTuple_Size(positional);
   if (count > handle.positionalCount)
-    fail(
-        TILEC_TYPE_ERROR,
-        nb::str("error: too many arguments: '{}' takes at most {} by position")
-            .format(tilecGetKernelName(handle.kernel), handle.positionalCount));
+    fail(TILEC_TYPE_ERROR,
+         nb::str("error: too many arguments: '{}' takes at most {} by position")
+             .format(invocation.name, handle.positionalCount));
   size_t total = count + (named ? PyDict_Size(named) : 0);
   arguments.reserve(total);
   arrays.reserve(total + handle.positionalCount);
@@ -128,6 +139,8 @@ void Call::read(PyObject *positional, PyObject *named) {
     else
       add(parameter, name.data(), value); // NOLINT: Python ends it with a null.
   }
+  if (autograd)
+    recordHistory = autograd->begin(invocation, writtenTensors);
 }
 
 void Call::add(const TilecParameter *parameter, const char *name,
@@ -189,6 +202,12 @@ bool Call::readPlain(const TilecParameter &parameter, nb::handle value,
 
 const DLTensor &Call::readArray(const TilecParameter &parameter,
                                 nb::handle value, const Framework &owner) {
+  if (const Autograd *tracker = owner.getAutograd()) {
+    if (!std::exchange(autograd, tracker))
+      autograd->checkModes(invocation);
+    if (isWritten(parameter))
+      writtenTensors.push_back(value);
+  }
   if (owner.isAbstract())
     throw AbstractArray{};
   bool isForeign =
@@ -272,8 +291,15 @@ nb::object Call::run(TilecRanks *ranks) {
     framework->finish(arrays.front().tensor.device);
   }
 
+  nb::object result = packOutputs();
+  if (recordHistory)
+    autograd->callUntraced(recordHistory, result);
+  return result;
+}
+
+nb::object Call::packOutputs() const {
   if (outputs.size() <= 1)
-    return outputs.empty() ? nb::none() : std::move(outputs.front());
+    return outputs.empty() ? nb::none() : outputs.front();
   nb::list all;
   for (nb::handle output : outputs)
     all.append(output);
@@ -303,8 +329,9 @@ PyObject *callAmong(TilecRanks *ranks, PyObject *self, PyObject *positional,
     nb::object handle =
         callable.handle.is_none() ? kernel.attr("_open")() : callable.handle;
     try {
-      Call call(kernel, nb::cast<Handle &>(handle), callable.tune);
-      call.read(positional, named);
+      Call call(kernel, nb::cast<Handle &>(handle), callable.tune, positional,
+                named);
+      call.read();
       hasTakenTurn = true;
       return call.run(ranks).release().ptr();
     } catch (const AbstractArray &) {

@@ -12,7 +12,7 @@ from tilec import _native
 from tilec._definition import Definition
 from tilec._errors import VALUE_ERROR
 from tilec._gather import Listing
-from tilec._kernel import Kernel, check_options, create_handles
+from tilec._kernel import Kernel, Origin, check_options, create_handles
 from tilec._records import Options
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class PythonKernel(Kernel):
     """A kernel whose source is a Python function's."""
 
     def __init__(self, function: FunctionType, scope: dict[str, Any], options: Options) -> None:
-        super().__init__(function.__name__, self._read, bool(options.get("tune")))
+        super().__init__(function.__name__, self._read, Origin(function.__code__.co_filename, b"", options))
         self.__doc__, self.__module__, self.__qualname__ = function.__doc__, function.__module__, function.__qualname__
         self._definition = Definition(function, scope, is_kernel=True)
         self._options = options
@@ -43,13 +43,15 @@ class PythonKernel(Kernel):
         self._open()
         return self._listing.text
 
-    def __reduce__(self) -> str:
-        """It pickles by name, as a function does."""
-        return self.__qualname__
+    def __reduce__(self) -> tuple[Any, ...]:
+        return find_kernel, (self.__module__, self.__qualname__, self._get_origin(), self._open().name)
+
+    def _get_origin(self) -> Origin:
+        return Origin(self._listing.file, self.source.encode(), self._options)
 
     def _read(self) -> _native.Handle:
         if not self._listing.is_complete:
-            self._listing = Listing(self._definition)
+            self._listing = Listing(self._definition, self._listing)
         listing = self._listing
         try:
             handles = create_handles(listing.file, listing.text.encode(), self._options)
@@ -64,6 +66,15 @@ class PythonKernel(Kernel):
                 if type(value := self._definition.values.get(name)) is int:
                     message += FIXED_EXTENT.format(name=name, value=value)
         return super()._make_error(status, message)
+
+
+def find_kernel(module: str, qualified_name: str, origin: Origin, name: str) -> Kernel:
+    """For pickle: the very kernel if this process has it, and else one that is made of its text."""
+    found: Any = sys.modules.get(module)
+    for part in qualified_name.split("."):
+        found = getattr(found, part, None)
+    is_same = isinstance(found, PythonKernel) and vars(found._get_origin()) == vars(origin)
+    return found if is_same else origin.open_kernel(name)
 
 
 @overload

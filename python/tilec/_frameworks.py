@@ -55,6 +55,7 @@ class Framework:
 
     has_streams = False
     is_abstract = False
+    has_autograd = False
     is_negated: Callable[[Any], bool] | None = None
 
     def __init__(self) -> None:
@@ -138,6 +139,7 @@ class Jax(Framework):
 
 class Torch(Framework):
     has_streams = True
+    has_autograd = True
 
     def __init__(self) -> None:
         super().__init__()

@@ -21,16 +21,33 @@ if TYPE_CHECKING:
 OPTIONS = ("target", "schedule", "include", "tune", "debug", "verbose", "simulate")
 
 
+class Origin:
+    """What any process needs to read a program's kernels again."""
+
+    def __init__(self, name: str, text: bytes, options: Options) -> None:
+        self.name, self.text, self.options = name, text, options
+        if not stands_alone(text):  # That process may work in another folder.
+            self.name = os.path.abspath(name)
+            self.options = {**options, "include": [os.path.abspath(each) for each in list_folders(options)]}
+
+    def open_program(self) -> Program:
+        return Program(self.name, self.text, self.options)
+
+    def open_kernel(self, name: str) -> Kernel:
+        return next(each for each in self.open_program() if each.__name__ == name)
+
+
 class Kernel(_native.Callable):
     """A kernel, to call with arrays, scalars and constants. It returns the outputs that the call leaves out."""
 
     __module__ = "tilec"
 
-    def __init__(self, name: str, open_handle: Callable[[], _native.Handle], tune: bool = False) -> None:
+    def __init__(self, name: str, open_handle: Callable[[], _native.Handle], origin: Origin) -> None:
         super().__init__()
         self.__name__ = name
         self._open_handle = open_handle
-        self._tune = tune
+        self._origin = origin
+        self._tune = bool(origin.options.get("tune"))
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -53,6 +70,12 @@ class Kernel(_native.Callable):
 
     def __deepcopy__(self, memo: object) -> Kernel:
         return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._get_origin().open_kernel, (self._open().name,)
+
+    def _get_origin(self) -> Origin:
+        return self._origin
 
     # The extension calls the methods below.
 
@@ -86,9 +109,10 @@ class Program:
 
     __module__ = "tilec"
 
-    def __init__(self, name: str, handles: Sequence[_native.Handle], tune: bool) -> None:
-        self.__name = name
-        self.__kernels = {handle.name: Kernel(handle.name, constantly(handle), tune) for handle in handles}
+    def __init__(self, name: str, text: bytes, options: Options) -> None:
+        handles = create_handles(name, text, options)
+        self.__name, self.__origin = name, Origin(name, text, options)
+        self.__kernels = {handle.name: Kernel(handle.name, constantly(handle), self.__origin) for handle in handles}
         vars(self).update(self.__kernels)
 
     def __getattr__(self, name: str) -> Kernel:
@@ -109,6 +133,9 @@ class Program:
 
     def __deepcopy__(self, memo: object) -> Program:
         return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.__origin.open_program, ()
 
 
 def constantly(handle: _native.Handle) -> Callable[[], _native.Handle]:
@@ -136,18 +163,25 @@ def parse(name: str, text: bytes, *settings: Any) -> list[_native.Handle]:
 parse_once = lru_cache(maxsize=256)(parse)
 
 
+def stands_alone(text: bytes) -> bool:
+    """Whether it imports no file of the user's. UTF-16 and UTF-32 pad letters with nulls."""
+    return text.replace(b"\0", b"").count(b"import") == text.count(b"from std.")
+
+
+def list_folders(options: Options) -> Sequence[str | os.PathLike[str]]:
+    include = options.get("include", ())
+    return [include] if isinstance(include, (str, os.PathLike)) else include
+
+
 def create_handles(name: str, text: bytes, options: Options) -> list[_native.Handle]:
     check_options(options)
-    include = options.get("include", ())
-    folders = [include] if isinstance(include, (str, os.PathLike)) else include
-    # Files that it imports may have changed since the last time. UTF-16 and UTF-32 pad letters with nulls.
-    stands_alone = text.replace(b"\0", b"").count(b"import") == text.count(b"from std.")
-    return (parse_once if stands_alone else parse)(
+    # Files that it imports may have changed since the last time.
+    return (parse_once if stands_alone(text) else parse)(
         name,
         text,
         options.get("target", ""),
         options.get("schedule", ""),
-        b":".join(map(os.fsencode, folders)),
+        b":".join(map(os.fsencode, list_folders(options))),
         *(bool(options.get(flag)) for flag in ("debug", "verbose", "simulate")),
     )
 
@@ -158,7 +192,7 @@ def load(path: str | os.PathLike[str], /, **options: Unpack[Options]) -> Program
     if "@kernel" in name and "\n" in name:
         raise TypeError("tilec.load takes a path; tilec.compile takes source text")
     with open(name, "rb") as file:
-        return Program(name, create_handles(name, file.read(), options), bool(options.get("tune")))
+        return Program(name, file.read(), options)
 
 
 def compile(source: str, /, *, name: str = "<source>", **options: Unpack[Options]) -> Program:
@@ -167,4 +201,4 @@ def compile(source: str, /, *, name: str = "<source>", **options: Unpack[Options
         raise TypeError(f"the source must be a string, but is of type {type(source).__name__}; tilec.load reads a file")
     if "\n" not in source and source.endswith((".tile", ".tilebin")):
         raise TypeError(f"'{source}' is a path, not source text; tilec.load reads a file")
-    return Program(name, create_handles(name, source.encode(), options), bool(options.get("tune")))
+    return Program(name, source.encode(), options)

@@ -71,10 +71,10 @@ def test_scalars_of_other_classes():
     assert k.axpy(big, big, alpha=2**64 - 2).tolist() == [2**64 - 1]
 
 
-def test_parameters_and_tensors_that_need_gradients_are_read_as_data():
+def test_parameters_are_read_as_tensors():
     x = torch.nn.Parameter(torch.ones(4))
     z = k.axpy(x, x * 2)
-    assert type(z) is torch.Tensor and not z.requires_grad and z.tolist() == [3] * 4
+    assert type(z) is torch.Tensor and z.tolist() == [3] * 4
 
 
 def test_libraries_mix_and_the_first_array_decides():

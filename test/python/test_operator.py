@@ -122,14 +122,6 @@ def test_two_operators_of_one_name_stay_apart():
     assert compiled(lambda x: one(x) * 10 + two(x), "cpu")(torch.ones(1)).item() == 12
 
 
-def test_an_edited_gradient_gets_another_name_for_torch_compiles_cache():
-    def find_name(backward):
-        twice = ops.operator(k.twice, backward=backward)
-        return str(list(make_fx(lambda x: twice(x))(torch.ones(1)).graph.nodes)[1].target)
-
-    assert find_name(lambda grad: 2 * grad)[:25] != find_name(lambda grad: 3 * grad)[:25]
-
-
 PRODUCTS = [
     (ops.matmul, lambda a, b, bias: torch.addmm(bias, a, b), [(5, 8), (8, 3), (3,)]),
     (ops.conv2d, torch.conv2d, [(1, 8, 3, 3), (4, 8, 2, 2), (4,)]),

@@ -1,0 +1,57 @@
+#include "python/native/Autograd.h"
+
+namespace tilec::python {
+
+static nb::object own(PyObject *result) {
+  if (!result)
+    throw nb::python_error();
+  return nb::steal(result);
+}
+
+static bool ask(nb::handle question) {
+  return PyObject_IsTrue(own(PyObject_CallNoArgs(question.ptr())).ptr());
+}
+
+static nb::object getNamed(const Invocation &call) {
+  return call.named ? nb::borrow(call.named) : nb::object(nb::dict());
+}
+
+Autograd::Autograd()
+    : state(nb::module_::import_("tilec._torch.state")),
+      refusals(nb::module_::import_("tilec._torch.refusals")),
+      forwardMode(refusals.attr("forward_ad")),
+      levelName(own(PyUnicode_InternFromString("_current_level"))),
+      anyRequiresGrad(state.attr("any_requires_grad")),
+      countDispatchModes(state.attr("count_dispatch_modes")),
+      incrementVersions(state.attr("increment_versions")),
+      isGradEnabled(state.attr("is_grad_enabled")),
+      isJitTracing(state.attr("is_jit_tracing")),
+      isTransforming(state.attr("is_transforming")),
+      setFrameCompiler(state.attr("set_frame_compiler")) {}
+
+void Autograd::checkModes(const Invocation &call) const {
+  if (nb::cast<int>(nb::getattr(forwardMode, levelName)) >= 0 ||
+      ask(countDispatchModes) || ask(isTransforming) || ask(isJitTracing))
+    callUntraced(refusals.attr("check_modes"), call.name, call.positional,
+                 getNamed(call));
+}
+
+nb::object Autograd::begin(const Invocation &call,
+                           std::span<const nb::handle> written) const {
+  nb::list tensors;
+  for (nb::handle tensor : written)
+    tensors.append(tensor);
+
+  nb::object finish;
+  if (own(PyObject_Call(anyRequiresGrad.ptr(), call.positional.ptr(),
+                        call.named.ptr()))
+          .is(Py_True) &&
+      ask(isGradEnabled))
+    finish = callUntraced(refusals.attr("begin_call"), call.name,
+                          call.positional, getNamed(call), tensors);
+  if (!written.empty())
+    incrementVersions(tensors);
+  return finish;
+}
+
+} // namespace tilec::python

@@ -1,0 +1,47 @@
+"""What each call asks PyTorch. Where a name here is private, it has no public equal that is quick enough."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
+
+# Of its arguments. It misses tensors in some lists.
+any_requires_grad = torch._C._any_requires_grad
+count_dispatch_modes = torch._C._len_torch_dispatch_stack
+increment_versions = torch._C._increment_version
+is_autocasting = torch._C._is_any_autocast_enabled
+is_compiling = torch.compiler.is_compiling
+is_grad_enabled = torch.is_grad_enabled
+is_jit_tracing = torch._C._is_tracing
+is_transforming = torch._C._are_functorch_transforms_active
+set_frame_compiler = torch._C._dynamo.eval_frame.set_eval_frame
+
+
+def list_tensors(values: Iterable[Any]) -> list[Tensor]:
+    """Those among `values`, and in the lists and tuples among them."""
+    tensors = []
+    for value in values:
+        if isinstance(value, Tensor):
+            tensors.append(value)
+        elif isinstance(value, (list, tuple)):
+            tensors += list_tensors(value)
+    return tensors
+
+
+def any_member_requires_grad(*values: Any) -> bool:
+    return any(each.requires_grad for each in list_tensors(values))
+
+
+def get_plain_apply(function: type[torch.autograd.Function]) -> Any:
+    """The `apply` that is written in Python only adds functorch's transforms, and Dynamo would trace it wrongly."""
+    return super(torch.autograd.Function, function).apply
+
+
+def map_tensors(function: Any, value: Any) -> Any:
+    if isinstance(value, (list, tuple)):
+        members = [map_tensors(function, each) for each in value]
+        return members if isinstance(value, list) else tuple(members)
+    return function(value) if isinstance(value, Tensor) else value

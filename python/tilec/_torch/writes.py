@@ -1,0 +1,108 @@
+"""Keeps an operator's writes right, whatever torch.compile does to its arguments.
+
+Inductor has three faults with any operator that writes, and each has a way round here:
+
+- It drops a clone that the operator reads, even if the operator writes the original. So an operator copies what it
+  reads of the memory that it writes.
+- It misplaces a view that is written, if its offset is a symbol. So an operator is compiled as writing whole bases,
+  with a list of integers from which it makes the views again when it runs.
+- Where it must copy what is written, it copies from the wrong place if that has an offset. So we make that copy.
+"""
+
+import functools
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from tilec._torch.signature import Arguments
+from tilec._torch.state import increment_versions, list_tensors, map_tensors
+
+# The parameter that takes those integers.
+VIEWS = "tilec_views"
+NO_VIEW = -1
+
+
+def find_bytes(tensor: Tensor) -> range:
+    """From its first address to past its last."""
+    last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    return range(tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.itemsize)
+
+
+def may_overlap(a: Tensor, b: Tensor) -> bool:
+    first, second = find_bytes(a), find_bytes(b)
+    return first.start < second.stop and second.start < first.stop
+
+
+def prepare_writes(args: Arguments, written: Sequence[int]) -> Arguments:
+    """Tells autograd of the writes, and gives arguments whose values they will not change."""
+    targets = list_tensors([args[index] for index in written])
+    increment_versions(targets)
+
+    def protect(source: Tensor) -> Tensor:
+        for target in targets:
+            if torch._C._is_alias_of(source, target) and may_overlap(source, target):
+                return source.clone()
+        return source
+
+    return tuple([value if index in written else map_tensors(protect, value) for index, value in enumerate(args)])
+
+
+def map_written(function: Any, args: Arguments, written: Sequence[int]) -> Arguments:
+    return tuple(map_tensors(function, value) if index in written else value for index, value in enumerate(args))
+
+
+def replace_views(args: Arguments, written: Sequence[int]) -> tuple[Arguments, list[int]]:
+    """Bases in place of the views that are written, and for each view its rank, offset, shape and strides."""
+    from torch._higher_order_ops.auto_functionalize import get_base
+
+    take_over_copies()
+    views: list[int] = []
+
+    def replace(tensor: Tensor) -> Tensor:
+        base: Tensor | None = get_base(tensor)
+        if base is None or base.dtype != tensor.dtype:
+            views.append(NO_VIEW)
+            return tensor
+        # Inductor gets the difference right, unless it can simplify it to the view's offset. Hence the sign.
+        views.extend([tensor.ndim, base.storage_offset() - tensor.storage_offset(), *tensor.shape, *tensor.stride()])
+        return base
+
+    return map_written(replace, args, written), views
+
+
+def restore_views(args: Arguments, written: Sequence[int], views: Sequence[int]) -> Arguments:
+    numbers = iter(views)
+
+    def restore(base: Tensor) -> Tensor:
+        if (rank := next(numbers)) == NO_VIEW:
+            return base
+        offset = base.storage_offset() - next(numbers)
+        return base.as_strided(list(islice(numbers, rank)), list(islice(numbers, rank)), offset)
+
+    return map_written(restore, args, written)
+
+
+def copy_with_strides(tensor: Tensor) -> Tensor:
+    if tensor.is_contiguous():
+        return tensor.clone()
+    return tensor.new_empty_strided(tensor.shape, tensor.stride()).copy_(tensor)
+
+
+@functools.cache
+def take_over_copies() -> None:
+    """Wraps the function that Inductor traces to turn a pure operator back into a write. It offers no hook."""
+    from torch._higher_order_ops import auto_functionalize
+
+    theirs = auto_functionalize.auto_functionalized_v2_dense
+
+    def write(operator: Any, to_copy: Sequence[int] | None = None, /, **kwargs: Any) -> Any:
+        to_copy = kwargs.pop("_only_clone_these_bases", to_copy)
+        if to_copy and kwargs.get(VIEWS):
+            bases = enumerate(kwargs["_all_bases"])
+            kwargs["_all_bases"], to_copy = [copy_with_strides(b) if i in to_copy else b for i, b in bases], ()
+        return theirs(operator, to_copy, **kwargs)
+
+    auto_functionalize.auto_functionalized_v2_dense = write
