@@ -7,6 +7,7 @@
 
 #include "runtime/cuda/Driver.h"
 
+#include <future>
 #include <map>
 #include <vector>
 
@@ -93,6 +94,8 @@ struct Sharing {
   std::map<uint64_t, Mapping> mapped;
   /// Each piece of pinned host memory that there has been.
   std::vector<uint64_t *> pinned;
+  /// A wait for a context lasts until this is ready.
+  std::shared_future<void> idle = {};
   int handles = 0, bindings = 0, contextWaits = 0;
 };
 

@@ -85,8 +85,12 @@ Result cuDeviceGetUuid_v2(void *uuid, int device) {
 }
 
 Result cuCtxSynchronize() {
-  std::scoped_lock lock(mutex);
+  std::unique_lock lock(mutex);
   ++sharing.contextWaits;
+  std::shared_future<void> idle = sharing.idle;
+  lock.unlock();
+  if (idle.valid())
+    idle.wait();
   int device = 0;
   return cuCtxGetDevice(&device);
 }

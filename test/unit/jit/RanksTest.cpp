@@ -241,6 +241,18 @@ TEST_F(Ranked, GiveAStoredKernelItsWatchAndTimeout) {
     EXPECT_TRUE(hasPassed(0, std::bit_cast<uint64_t>(sharing.pinned.at(rank))));
 }
 
+TEST_F(Ranked, StartTheItemsOfAnOldStoredKernelTogether) {
+  kernel = Kernel::load(RANKS_FIXTURE);
+  join({kFirstGpu, kFirstGpu});
+  allocate();
+  expectAll("no error", [&](int rank) {
+    ranks[rank].call(kernel,
+                     {view(rank, 256).tensor, view(rank, 1, 256).tensor});
+  });
+  EXPECT_GT(record.launches.at(0).ctas, 1U);
+  EXPECT_TRUE(record.launches.at(0).isCooperative);
+}
+
 TEST_F(Ranked, DoWithoutMulticastIfAnyStepFailsOnAnyRank) {
   join({kFirstGpu, kSecondGpu});
   for (Refusal refusal :
@@ -434,6 +446,22 @@ TEST_F(Ranked, AnInterruptEndsAWaitForTheOthers) {
   EXPECT_THROW(ranks[0].meet("a step"), Interrupted);
   EXPECT_EQ(catchError([&] { ranks[1].meet("a step"); }),
             "error: rank 0 was interrupted");
+}
+
+TEST_F(Ranked, AnInterruptEndsAWaitForTheGpu) {
+  auto leaveBusyGpu = [&] {
+    join({kFirstGpu}, {.isInterrupted = [](void *) { return 1; }});
+    PeerBuffer buffer = ranks[0].allocate(4);
+    std::promise<void> never;
+    sharing.idle = never.get_future();
+    TilecStatus status = tilecFreePeers(ranks[0].get(), buffer.data.get());
+    buffer = {};
+    ranks.clear();
+    // A kernel may still be using the memory.
+    _exit(status == TILEC_INTERRUPTED && sharing.mapped.size() == 1 ? 0 : 1);
+  };
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT(leaveBusyGpu(), testing::ExitedWithCode(0), "");
 }
 
 TEST_F(Ranked, AnInterruptEndsAWaitToConnect) {
