@@ -24,7 +24,9 @@ static std::chrono::nanoseconds readCoarseClock() {
 }
 
 InterruptScope::InterruptScope(InterruptPoll poll)
-    : poll(poll), current(currentScope), outer(std::exchange(current, this)) {}
+    : poll(poll), outer(std::exchange(currentScope, this)) {}
+
+InterruptScope::~InterruptScope() { currentScope = outer; }
 
 void checkInterrupt() {
   admitFork();

@@ -22,13 +22,13 @@ public:
   explicit InterruptScope(InterruptPoll poll);
   InterruptScope(const InterruptScope &) = delete;
   InterruptScope &operator=(const InterruptScope &) = delete;
-  ~InterruptScope() { current = outer; }
+  ~InterruptScope();
 
 private:
   friend void checkInterrupt();
 
   InterruptPoll poll;
-  InterruptScope *&current, *outer;
+  InterruptScope *outer;
   /// Zero until the first check, so that short work never asks.
   std::chrono::nanoseconds nextPoll{};
   bool isInterrupted = false;

@@ -53,7 +53,8 @@ struct Argument : TilecArgument {
   Argument(std::signed_integral auto integer)
       : TilecArgument{nullptr, TILEC_INTEGER, {.integer = integer}} {}
   template <std::unsigned_integral T>
-  requires(!std::same_as<T, bool>) Argument(T integer)
+    requires(!std::same_as<T, bool>)
+  Argument(T integer)
       : TilecArgument{nullptr, TILEC_UNSIGNED, {.unsignedInteger = integer}} {}
   Argument(double real) : TilecArgument{nullptr, TILEC_REAL, {.real = real}} {}
   Argument(const char *string)

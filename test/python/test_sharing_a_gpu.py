@@ -24,7 +24,7 @@ PRELUDE = '''
 
 
 def test_a_call_follows_a_green_context(run_python):
-    assert run_python(PRELUDE + """
+    script = """
     from torch.cuda.green_contexts import GreenContext
     x, processors = torch.zeros(1024, device="cuda"), torch.zeros(1, dtype=torch.int64, device="cuda")
     tilec.ops.add(x, x), torch.cuda.synchronize()
@@ -34,13 +34,14 @@ def test_a_call_follows_a_green_context(run_python):
     y = tilec.ops.add(x, x)
     kernels.count(processors), kernels.chain(first)
     green.pop_context(), torch.cuda.synchronize()
-    print(y[0].item(), processors.item(), first[-1].item())""") == "2.0 32 20000.0"
+    print(y[0].item(), processors.item(), first[-1].item())"""
+    assert run_python(PRELUDE + script) == "2.0 32 20000.0"
 
 
 def test_kernels_that_wait_do_not_block_each_other(run_python):
     """The first would start in the room that `hog` leaves, and the second, more urgent, in the room that it frees."""
     pytest.importorskip("cupy")
-    assert run_python(PRELUDE + """
+    script = """
     import cupy
     hog = cupy.RawKernel('''extern "C" __global__ void hog(long long cycles) {
         for (long long start = clock64(); clock64() - start < cycles;) __nanosleep(1000); }''', "hog")
@@ -55,4 +56,5 @@ def test_kernels_that_wait_do_not_block_each_other(run_python):
         with torch.cuda.stream(urgent):
             kernels.chain(second)
         torch.cuda.synchronize()
-    print(first[-1].item(), second[-1].item())""") == "20000.0 20000.0"
+    print(first[-1].item(), second[-1].item())"""
+    assert run_python(PRELUDE + script) == "20000.0 20000.0"

@@ -19,8 +19,7 @@ namespace tilec {
 /// The kernel's name as far as PTX allows it, and the program's number.
 static std::string getFunctionName(ProgramOp program, size_t number) {
   std::string name = program->getParentOfType<func::FuncOp>().getName().str();
-  std::ranges::replace_if(
-      name, [](char c) { return !llvm::isAlnum(c); }, '_');
+  std::ranges::replace_if(name, [](char c) { return !llvm::isAlnum(c); }, '_');
   return name + "_" + std::to_string(number);
 }
 

@@ -165,15 +165,15 @@ TEST_F(EmittedC, AgreesOnTensors) {
             k = pick({0, 1, 9, 64, 64, 200});
     View a = makeView(1, {m, k}), b = makeView(2, {k, n}),
          c = makeView(3, {m, n});
-    expectAlike(
-        observe([&] {
-          return tilec_kernels_matmul(a.toMatrix(), b.toMatrix(), c.toMatrix(),
-                                      &stream);
-        }),
-        observe([&] {
-          matmul({a.toDLPack(16), b.toDLPack(16), c.toDLPack(16)}, &stream);
-          return static_cast<const char *>(nullptr);
-        }));
+    expectAlike(observe([&] {
+                  return tilec_kernels_matmul(a.toMatrix(), b.toMatrix(),
+                                              c.toMatrix(), &stream);
+                }),
+                observe([&] {
+                  matmul({a.toDLPack(16), b.toDLPack(16), c.toDLPack(16)},
+                         &stream);
+                  return static_cast<const char *>(nullptr);
+                }));
   }
   EXPECT_EQ(matmul.countVariants(), 2U);
   EXPECT_GT(record.encodings, 0);

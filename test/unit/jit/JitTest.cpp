@@ -168,17 +168,11 @@ TEST_F(Jit, ErrorsPointAtTheParameter) {
   EXPECT_EQ(explain([&](auto &t) { t.shape = &two; }),
             place + "dimension 0 of 'y' has 2 elements, but N is 3, as in "
                     "dimension 0 of 'x'");
-  EXPECT_EQ(explain([](auto &t) {
-              t.device = {kDLCUDA, 1};
-            }),
+  EXPECT_EQ(explain([](auto &t) { t.device = {kDLCUDA, 1}; }),
             place + "'y' is on GPU 1, but 'x' is on the CPU");
-  EXPECT_EQ(explain([](auto &t) {
-              t.device = {kDLMetal, 0};
-            }),
+  EXPECT_EQ(explain([](auto &t) { t.device = {kDLMetal, 0}; }),
             place + "'y' is neither on the CPU nor on a CUDA GPU");
-  EXPECT_EQ(explain([](auto &t) {
-              t.dtype = {kDLComplex, 64, 1};
-            }),
+  EXPECT_EQ(explain([](auto &t) { t.dtype = {kDLComplex, 64, 1}; }),
             place + "'y' has a type that tilec lacks: DLPack's code 5, with 64 "
                     "bits and 1 lanes");
   EXPECT_EQ(explain([](auto &t) { t.ndim = 9; }),
