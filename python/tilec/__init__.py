@@ -1,8 +1,9 @@
 """Compiles kernels written in the tile language, and calls them on PyTorch, CuPy, JAX and NumPy arrays."""
 
 import importlib as _importlib
+import os as _os
 
-from tilec import _native
+from tilec import _forks, _native
 from tilec._errors import CompileError, Error
 from tilec._kernel import Kernel, Program, compile, load
 
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 
 __all__ = ["CompileError", "Error", "Kernel", "Program", "compile", "kernel", "load", "patch", "unpatch"]
 __version__: str = _native.version
+
+_os.register_at_fork(before=_forks.finish_imports)
 
 
 def __dir__() -> list[str]:
