@@ -11,6 +11,8 @@ import torch
 import transformers
 from kit import with_gradients
 from torch import nn
+from transformers.loss.loss_utils import LOSS_MAPPING
+from transformers.models.llama import modeling_llama as llama
 from transformers.models.llama.modeling_llama import apply_rotary_pos_emb
 
 import tilec
@@ -288,6 +290,89 @@ def test_float32_with_dropout(family, kind, attention):
     with leaves_alone("attention: it has dropout", "MLP: they are not of one 16-bit type"):
         got = differentiate(tilec.patch(copy.deepcopy(model)), batch)
     torch.testing.assert_close(got, differentiate(model, batch), atol=1e-4, rtol=1e-4)
+
+
+def set_on(name, **values):
+    return lambda model: vars(model.model.layers[0].get_submodule(name)).update(values)
+
+
+def scale_in_place(module, args, output):
+    (output[0] if isinstance(output, tuple) else output).mul_(2)
+
+
+LATER_CHANGES = {
+    "is_causal": set_on("self_attn", is_causal=False),
+    "is_causal of the configuration": lambda model: setattr(model.config, "is_causal", False),
+    "scaling": set_on("self_attn", scaling=1.0),
+    "eps": set_on("post_attention_layernorm", variance_epsilon=3.0),
+    "a swapped norm": lambda model: setattr(model.model.layers[0], "post_attention_layernorm", nn.Tanh()),
+} | {
+    f"a hook on {name}": hook(name, function=scale_in_place)
+    for name in ("", "self_attn", "input_layernorm", "post_attention_layernorm")
+}
+
+
+@pytest.mark.parametrize("change", LATER_CHANGES.values(), ids=LATER_CHANGES)
+def test_each_call_reads_the_model_again(change):
+    model = build()
+    check(model, make_batch(model, length=12), change)
+
+
+@pytest.mark.parametrize(("attention", "kind"), [("eager", "plain"), ("sdpa", "right"), ("sdpa", "packed")])
+def test_is_causal_counts_only_where_there_is_no_mask(attention, kind):
+    model = build(attention=attention)
+    check(model, make_batch(model, kind, length=12), LATER_CHANGES["is_causal"])
+
+
+def doubled(function):
+    def replacement(*args, **kwargs):
+        result = function(*args, **kwargs)
+        return (2 * result[0], *result[1:]) if isinstance(result, tuple) else 2 * result
+
+    return replacement
+
+
+@pytest.mark.parametrize(
+    ("attention", "owner", "name"),
+    [
+        *(
+            ("sdpa", getattr(llama, f"Llama{name}"), "forward")
+            for name in ("RMSNorm", "MLP", "Attention", "DecoderLayer")
+        ),
+        ("sdpa", llama, "apply_rotary_pos_emb"),
+        ("sdpa", llama, "rotate_half"),
+        ("eager", llama, "eager_attention_forward"),
+        ("sdpa", llama.ALL_ATTENTION_FUNCTIONS._global_mapping, "sdpa"),
+        ("sdpa", LOSS_MAPPING, "ForCausalLM"),
+    ],
+)
+def test_code_that_is_replaced_later_runs(attention, owner, name, monkeypatch):
+    model = build(attention=attention)
+    theirs, ours, batch = narrow(model), tilec.patch(narrow(model)), make_batch(model, length=12)
+    if isinstance(owner, dict):
+        monkeypatch.setitem(owner, name, doubled(owner[name]))
+    else:
+        monkeypatch.setattr(owner, name, doubled(getattr(owner, name)))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "tilec.patch .* something has replaced its code")
+        assert_as_near(*(differentiate(each, batch) for each in (ours, theirs, model)))
+
+
+def test_options_that_the_kernels_lack():
+    model = build(attention="eager")
+    with leaves_alone("its scaling is not a positive number"):
+        check(model, make_batch(model, length=12), set_on("self_attn", scaling=-0.25))
+
+
+def test_the_configuration_stays_shared():
+    model = narrow(build(attention="eager"))
+    config, batch = model.config, make_batch(model, length=12)
+    tilec.patch(model)
+    config.output_attentions, model.config.use_cache = True, False
+    with leaves_alone("asks for its weights"):
+        assert len(model(**batch).attentions) == 2
+    assert (config.use_cache, config._attn_implementation, model.config) == (False, "eager", config)
+    assert tilec.unpatch(model).config is config
 
 
 def test_callers_mask():

@@ -11,6 +11,7 @@ from tilec._torch.state import PLAIN_TENSORS
 HALVES = (torch.bfloat16, torch.float16)
 FLOATS = (*HALVES, torch.float32)
 ODD_TENSORS = "it takes only plain tensors of 16 or 32 bits, on a CUDA device or the CPU"
+REPLACED = "something has replaced its code"
 
 
 @torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]

@@ -13,13 +13,18 @@ from tilec._patch import layers
 ORIGINAL = "_tilec_original"
 
 
-@cache
 def derive(original: Any, part: str) -> Any:
+    return derive_once(original, original.forward, part)
+
+
+@cache
+def derive_once(original: Any, known: Any, part: str) -> Any:
     def reduce(module: nn.Module, protocol: int) -> tuple[Any, ...]:
         return create, (original, part), module.__getstate__()
 
-    forward = layers.MAKERS[part](original.forward)
-    members = {"forward": forward, "__reduce_ex__": reduce, ORIGINAL: original, layers.PART: part}
+    forward = layers.MAKERS[part](original, known)
+    members = {"forward": forward, "__reduce_ex__": reduce, ORIGINAL: original}
+    members |= {layers.PART: part, layers.KNOWN: (original, known, forward)}
     # Sharding and placement find modules by the names of their classes.
     return type(original.__name__, (original,), members)
 

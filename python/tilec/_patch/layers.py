@@ -1,5 +1,8 @@
-"""The `forward` of each patched module. Each falls back on the one that it replaces."""
+"""The `forward` of each patched module. Each falls back on that of its `base` class, if that is no longer
+the `original` that the patch recognised, or if a call needs it.
+"""
 
+import functools
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any
@@ -9,7 +12,7 @@ from torch import Tensor, nn
 from transformers.activations import SiLUActivation
 
 from tilec import ops
-from tilec._patch.calls import HALVES, ODD_TENSORS, are_plain, can_bypass, say_left_alone
+from tilec._patch.calls import HALVES, ODD_TENSORS, REPLACED, are_plain, can_bypass, say_left_alone
 from tilec.ops._gated_mlp import gated_mlp
 from tilec.ops._operator import follow_autocast
 from tilec.ops._rotate_half import rotate_half
@@ -17,11 +20,20 @@ from tilec.ops._rotate_half import rotate_half
 Forward = Callable[..., Any]
 
 PART = "_tilec_part"  # The attribute of a patched class that has its key in MAKERS.
+KNOWN = "_tilec_known"  # The one that has `base`, `original` and the `forward` that was made of them.
 
 
-def make_norm(original: Forward) -> Forward:
+def can_normalize(norm: nn.Module, x: Tensor) -> bool:
+    is_plain = are_plain(x, norm.weight) and not isinstance(norm.variance_epsilon, Tensor)
+    return bool(is_plain and norm.weight.shape == x.shape[-1:])
+
+
+def make_norm(base: Any, original: Forward) -> Forward:
     def forward(self: nn.Module, hidden_states: Tensor) -> Tensor:
-        if not are_plain(hidden_states, self.weight) or self.weight.shape != hidden_states.shape[-1:]:
+        if base.forward is not original:
+            say_left_alone("a norm", REPLACED)
+            return base.forward(self, hidden_states)
+        if not can_normalize(self, hidden_states):
             say_left_alone("a norm", ODD_TENSORS)
             return original(self, hidden_states)
         x = hidden_states.to(torch.promote_types(hidden_states.dtype, self.weight.dtype))
@@ -41,8 +53,11 @@ def find_obstacle_to_fusion(linears: tuple[nn.Module, ...]) -> str | None:
     return None
 
 
-def make_mlp(original: Forward) -> Forward:
+def make_mlp(base: Any, original: Forward) -> Forward:
     def forward(self: nn.Module, x: Tensor) -> Tensor:
+        if base.forward is not original:
+            say_left_alone("an MLP", REPLACED)
+            return base.forward(self, x)
         if type(self.act_fn) not in (SiLUActivation, nn.SiLU) or not can_bypass(self.act_fn):
             say_left_alone("an MLP", "its activation is not a plain SiLU")
             return original(self, x)
@@ -64,19 +79,27 @@ def make_mlp(original: Forward) -> Forward:
     return forward
 
 
+def is_our_norm(norm: nn.Module) -> bool:
+    """Whether calling it would run the `forward` of `make_norm`, and nothing else."""
+    if getattr(type(norm), PART, None) != "norm" or not can_bypass(norm):
+        return False
+    base, original, ours = getattr(type(norm), KNOWN)
+    return base.forward is original and type(norm).forward is ours
+
+
 def add_and_normalize(norm: nn.Module, x: Tensor, residual: Tensor) -> tuple[Tensor, Tensor]:
     """`norm(x + residual)`, and that sum."""
-    is_ours = getattr(type(norm), PART, None) == "norm" and can_bypass(norm)
-    if is_ours and are_plain(x, residual, norm.weight) and x.dtype == residual.dtype == norm.weight.dtype:
+    is_alike = are_plain(residual) and x.shape == residual.shape and x.dtype == residual.dtype
+    if is_alike and is_our_norm(norm) and can_normalize(norm, x) and x.dtype == norm.weight.dtype:
         return ops.rms_norm(x, norm.weight, eps=norm.variance_epsilon, residual=residual)
     total = residual + x
     return norm(total), total
 
 
-def make_decoder_layer(original: Forward) -> Forward:
+def make_decoder_layer(base: Any, original: Forward) -> Forward:
     def forward(self: nn.Module, hidden_states: Tensor, *args: Any, **kwargs: Any) -> Tensor:
-        if args or "attention_mask" not in kwargs:
-            return original(self, hidden_states, *args, **kwargs)
+        if args or "attention_mask" not in kwargs or base.forward is not original:
+            return base.forward(self, hidden_states, *args, **kwargs)
         attended, _ = self.self_attn(hidden_states=self.input_layernorm(hidden_states), **kwargs)
         normalized, total = add_and_normalize(self.post_attention_layernorm, attended, hidden_states)
         return total + self.mlp(normalized)
@@ -92,7 +115,7 @@ def can_rotate(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor) -> bool:
     return bool(keeps_type and q.ndim == 4 and cos.ndim == 3 and q.shape[2:] == k.shape[2:] == cos.shape[1:])
 
 
-def make_attention(original: Any) -> Forward:
+def make_attention(base: Any, original: Any) -> Forward:
     """Families differ in norms, biases and windows, so this is their own code, with one global name rebound."""
     theirs = original.__globals__["apply_rotary_pos_emb"]
 
@@ -105,8 +128,18 @@ def make_attention(original: Any) -> Forward:
     # torch.compile would look names up in the module that `__name__` gives.
     scope = {name: value for name, value in original.__globals__.items() if name != "__name__"}
     scope["apply_rotary_pos_emb"] = rotate
-    forward = FunctionType(original.__code__, scope, "forward", original.__defaults__, original.__closure__)
-    forward.__kwdefaults__ = original.__kwdefaults__
+    ours = FunctionType(original.__code__, scope, "forward", original.__defaults__, original.__closure__)
+    ours.__kwdefaults__ = original.__kwdefaults__
+    live = original.__globals__
+    copied = [(name, live[name]) for name in (*original.__code__.co_names, "rotate_half") if name in live]
+
+    @functools.wraps(ours, assigned=("__doc__",))
+    def forward(self: nn.Module, *args: Any, **kwargs: Any) -> Any:
+        if base.forward is original and all(live[name] is value for name, value in copied):
+            return ours(self, *args, **kwargs)
+        say_left_alone("a rotary embedding", REPLACED)
+        return base.forward(self, *args, **kwargs)
+
     return forward
 
 

@@ -17,6 +17,7 @@ class Mask(NamedTuple):
     window: int | None = None
     bias: Tensor | None = None  # Broadcasts to [batch, 1, query, key]: booleans, or else 0 and -inf.
     bounds: Tensor | None = None  # [batch, token, 2]: where each token's packed sequence starts and stops.
+    is_left_out: bool = False  # Whether the library would pass `sdpa` no mask.
 
     @property
     def ndim(self) -> int:
@@ -79,11 +80,15 @@ def describe_mask(
         keys = q_offset + q_length - kv_offset
         # The library allows the skip only if nothing but a window is laid over the causal mask.
         if allow_is_causal_skip and q_length <= keys <= kv_length:
-            return Mask(True, keys if keys < kv_length else None, window, find_padding(attention_mask, keys, kv_offset))
+            padding = find_padding(attention_mask, keys, kv_offset)
+            is_plain = padding is None and (window is None or kv_length < window) and not is_tracing(attention_mask)
+            is_left_out = bool(is_plain and q_length in (1, keys))
+            return Mask(True, keys if keys < kv_length else None, window, padding, is_left_out=is_left_out)
         # What else it joins with "and" is the bounds of packed sequences.
         is_packed = mask_function.__name__ == "and_mask" and attention_mask is None
         if is_packed and q_offset == 0 and kv_offset == 0 and q_length == kv_length:
             return Mask(True, window=window, bounds=find_bounds(mask_function, batch_size, q_length, options["device"]))
 
     extents = batch_size, q_length, kv_length, q_offset, kv_offset
-    return Mask(bias=sdpa_mask(*extents, mask_function, attention_mask, allow_is_causal_skip=False, **options))
+    seen = sdpa_mask(*extents, mask_function, attention_mask, allow_is_causal_skip=False, **options)
+    return Mask(bias=seen, is_left_out=seen is None)

@@ -1,10 +1,9 @@
 """Patches a whole model, part by part, and undoes that.
 
-The patch keeps no record of what it did: a module's class, a configuration's attention and a model's loss function
+The patch keeps no record of what it did: a module's class, a configuration's class and a model's loss function
 each say so themselves. So a copy of a patched model is patched, and can be undone on its own.
 """
 
-import copy
 import warnings
 from collections import Counter
 from typing import Any
@@ -13,8 +12,8 @@ from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.loss.loss_utils import ForCausalLMLoss
 
-from tilec._patch import attention, classes, recognition
-from tilec._patch.loss import causal_lm_loss
+from tilec._patch import attention, classes, configs, recognition
+from tilec._patch.loss import Loss
 
 
 def patch(model: nn.Module) -> None:
@@ -33,8 +32,8 @@ def unpatch(model: nn.Module) -> None:
     for module in model.modules():
         classes.restore(module)
         if has_configuration(module):
-            attention.switch_off(module.config)
-        if vars(module).get("_loss_function") is causal_lm_loss:
+            module.config = configs.get_source(module.config)
+        if isinstance(vars(module).get("_loss_function"), Loss):
             del module._loss_function
 
 
@@ -60,20 +59,15 @@ def patch_modules(model: nn.Module) -> list[str]:
 def patch_attention(model: nn.Module) -> list[str]:
     users = [each for each in model.modules() if has_configuration(each) and recognition.uses_attention_interface(each)]
     left = [] if users else ["attention: no module uses the attention interface"]
-    chosen = []
+    views: dict[int, Any] = {}
     for config in {id(each.config): each.config for each in users}.values():
         odd = [each for each in users if each.config is config and not recognition.has_plain_attention(each)]
         if obstacle := recognition.UNLIKE_LLAMA if odd else attention.find_obstacle(config):
             left.append(f"the attention of {config.model_type}: {obstacle}")
-        elif not attention.is_on(config):
-            chosen.append(config)
-    if chosen:
-        # The choice of attention lies in the configuration, which other models may share.
-        copies: dict[int, Any] = {}
-        for module in filter(has_configuration, model.modules()):
-            module.config = copy.deepcopy(module.config, copies)
-        for config in chosen:
-            attention.switch_on(copies[id(config)])
+        elif configs.get_source(config) is config:
+            views[id(config)] = configs.make_view(config)
+    for module in filter(has_configuration, model.modules()):
+        module.config = views.get(id(module.config), module.config)
     return left
 
 
@@ -87,7 +81,7 @@ def patch_loss(model: nn.Module) -> list[str]:
         if not isinstance(module, PreTrainedModel) or not module.can_generate():
             continue
         if "_loss_function" not in vars(module) and module.loss_function is ForCausalLMLoss:
-            module.loss_function = causal_lm_loss
-        elif module.loss_function is not causal_lm_loss:
+            module.loss_function = Loss(module)
+        elif not isinstance(module.loss_function, Loss):
             left.append(f"the loss of {type(module).__name__}: it is not the usual one")
     return left
