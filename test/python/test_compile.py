@@ -97,7 +97,8 @@ def test_an_edit_within_a_process_compiles_again(settings):
     scope = define(SOURCE.replace(" * table.item()", ""))
     function, x = scope["function"], torch.ones(1, requires_grad=True)
     fast = torch.compile(lambda x: function(x), backend="aot_eager", fullgraph=True)
-    edits = ["", "SCALE = 1", "OPTIONS['scale'] = 1", "config.scale = 1", "TYPE = torch.float64", "helper = lambda: 1"]
+    edits = ["", "SCALE = 1", "OPTIONS['scale'] = 1", "config.scale = 1", "TYPE = torch.float64"]
+    edits += ["SCALES[0] = 1", "helper = lambda: 1"]
     for edit in edits:
         exec(edit, scope)
         for stance in ("default", "fail_on_recompile"):

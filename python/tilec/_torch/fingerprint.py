@@ -31,6 +31,7 @@ CONSTANTS = (type(None), int, float, complex, str, bytes, range, Enum, ElementTy
 STRUCTURAL = (FunctionType, Kernel, Program, ElementType, torch.dtype)
 WRAPPED = ("func", "args", "keywords", "__func__", "__self__", "fget")
 WRAPPERS = (functools.partial, MethodType, staticmethod, classmethod, property)
+CHANGING_METHODS = ("append", "extend", "insert", "pop", "remove", "clear", "update", "setdefault")
 MISSING = object()
 # A larger tensor is data, which no trace can hold.
 MOST_ELEMENTS = 256
@@ -44,6 +45,14 @@ def describe_tilec() -> str:
 
 def is_foreign(module: str | None) -> bool:
     return (module or "").partition(".")[0] in FOREIGN_LIBRARIES and not (module or "").startswith("tilec.ops")
+
+
+def is_array(value: Any) -> bool:
+    return hasattr(type(value), "__array_interface__")
+
+
+def is_same(a: object, b: object) -> bool:
+    return a is b or (type(a) in (int, float, str, bytes) and type(a) is type(b) and a == b)
 
 
 def list_instructions(code: CodeType) -> Iterator[dis.Instruction]:
@@ -61,12 +70,34 @@ class Binding(NamedTuple):
     name: str
     value: Any
 
+    def has_changed(self) -> bool:
+        return not is_same(self.read(), self.value)
+
     def read(self) -> Any:
         if not isinstance(self.scope, CellType):
             return self.scope.get(self.name, MISSING)
         with suppress(ValueError):
             return self.scope.cell_contents
         return MISSING
+
+
+class Contents(NamedTuple):
+    """A container or an array, and what `look_inside` gave for it."""
+
+    container: Any
+    members: list[Any]
+
+    def has_changed(self) -> bool:
+        members = look_inside(self.container)
+        return len(members) != len(self.members) or not all(map(is_same, members, self.members))
+
+
+def look_inside(container: Any) -> list[Any]:
+    if isinstance(container, torch.Tensor):
+        return [] if container.is_inference() else [container._version]
+    if isinstance(container, dict):
+        return [*container, *container.values()]
+    return list(container) if isinstance(container, (list, set)) else [container.tobytes()]
 
 
 class Survey:
@@ -80,6 +111,8 @@ class Survey:
         self.mentioned: set[str] = set()
         self.assigned: set[str] = set()
         self.found: list[Binding] = []
+        self.contents: list[Contents] = []
+        self.changes_containers = False
         while self.waiting:
             while self.waiting:
                 self.digest.update(f"{self.visit(*self.waiting.popleft())!a};".encode())
@@ -89,21 +122,26 @@ class Survey:
                     followed.add(name)
                     self.follow(vars(module), name, is_traced)
         # What the code itself assigns is its state, and no edit.
-        self.bindings = [each for each in self.found if each.name in self.mentioned and each.name not in self.assigned]
+        self.watched: list[Binding | Contents] = [] if self.changes_containers else [*self.contents]
+        self.watched += (each for each in self.found if each.name in self.mentioned and each.name not in self.assigned)
 
     def follow(self, scope: Mapping[str, Any] | CellType, name: str, is_traced: bool) -> None:
         value = Binding(scope, name, None).read()
         self.waiting += [(name, is_traced), (value, is_traced)]
+        if isinstance(scope, dict) and str(scope.get("__name__")).startswith("tilec."):
+            return
         if is_traced or isinstance(value, STRUCTURAL) or hasattr(type(value), "_fingerprint"):
             self.found.append(Binding(scope, name, value))
 
     def visit(self, value: Any, is_traced: bool) -> object:
         """Describes `value` itself, and queues what it holds."""
-        if isinstance(value, CONSTANTS) or (hasattr(type(value), "__array_interface__") and value.size <= 1):
+        if isinstance(value, CONSTANTS) or (is_array(value) and value.shape == ()):
             return value
         if (key := (id(value), is_traced)) in self.seen:
             return self.seen[key][0]
         self.seen[key] = len(self.seen), value
+        if is_traced and (isinstance(value, (list, dict, set, torch.Tensor)) or is_array(value)):
+            self.contents.append(Contents(value, look_inside(value)))
 
         def queue(*values: Any) -> None:
             self.waiting += ((each, is_traced) for each in values)
@@ -138,7 +176,7 @@ class Survey:
                 queue(value._fingerprint)
             case _ if isinstance(value, WRAPPERS):
                 queue(*(getattr(value, name, None) for name in WRAPPED))
-            case _ if hasattr(type(value), "__array_interface__"):
+            case _ if is_array(value):
                 return value.shape, value.dtype, is_traced and hashlib.sha256(value.tobytes()).digest()
             case _:
                 queue(*value.__bases__ if isinstance(value, type) else [type(value)])
@@ -158,7 +196,10 @@ class Survey:
         self.mentioned |= {each.argval for each in names}
         self.assigned |= {each.argval for each in names if each.opname in ("STORE_GLOBAL", "STORE_ATTR")}
         self.assigned |= {each.argval for each in names if each.opname == "STORE_DEREF"} & set(code.co_freevars)
-        if any(each.opname == "STORE_SUBSCR" for each in instructions):
+        assigns_items = any(each.opname == "STORE_SUBSCR" for each in instructions)
+        if not (function.__module__ or "").startswith("tilec."):
+            self.changes_containers |= assigns_items or any(each.argval in CHANGING_METHODS for each in names)
+        if assigns_items:
             self.assigned |= {each.argval for each in names if each.opname == "LOAD_CONST"}
         for name in sorted({each.argval for each in names if each.opname == "LOAD_GLOBAL"}):
             self.follow(function.__globals__, name, is_traced)
@@ -175,7 +216,7 @@ class Fingerprint:
     def __init__(self, name: str, target: Any, options: Mapping[str, Any], is_fixed: bool) -> None:
         self.name, self.target, self.options, self.is_fixed = name, target, options, is_fixed
         self.digest, self.edition = "", 0
-        self.bindings: list[Binding] = []
+        self.watched: list[Binding | Contents] = []
         by_name[name] = self
 
     def take(self) -> str:
@@ -188,19 +229,13 @@ class Fingerprint:
         self.get_edition()
         if not self.digest:
             survey = Survey(self)
-            self.digest, self.bindings = survey.digest.hexdigest()[:16], [] if self.is_fixed else survey.bindings
+            self.digest, self.watched = survey.digest.hexdigest()[:16], [] if self.is_fixed else survey.watched
         return self.digest
 
     def get_edition(self) -> str:
-        for binding in self.bindings:
-            if (value := binding.read()) is not binding.value and not is_same_number(value, binding.value):
-                self.digest, self.edition, self.bindings = "", self.edition + 1, []
-                break
+        if any(each.has_changed() for each in self.watched):
+            self.digest, self.edition, self.watched = "", self.edition + 1, []
         return str(self.edition)
-
-
-def is_same_number(a: object, b: object) -> bool:
-    return type(a) in (int, float) and type(a) is type(b) and a == b
 
 
 by_name: dict[str, Fingerprint] = {}
