@@ -41,6 +41,7 @@ Framework::Framework(nb::handle type, nb::object source)
     : python(std::move(source)), exportArray(python.attr("export")),
       getPythonStream(python.attr("get_stream")),
       allocateArray(python.attr("allocate")),
+      allocateScratch(python.attr("allocate_scratch")),
       isNegated(python.attr("is_negated")), wait(python.attr("wait")),
       abstract(nb::cast<bool>(python.attr("is_abstract"))) {
   if (nb::cast<bool>(python.attr("has_streams")))

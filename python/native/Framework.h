@@ -46,6 +46,12 @@ public:
   void *getStream(DLDevice device) const;
   /// A new array on the device of `like`.
   nb::object allocate(nb::handle like, const DLTensor &wanted) const;
+  /// Null if the library's allocator knows nothing of streams. Else it takes an
+  /// array, a size and a GPU, and gives an owner of such memory and its
+  /// address.
+  nb::handle getScratchAllocator() const {
+    return allocateScratch.is_none() ? nullptr : allocateScratch.ptr();
+  }
   /// Ends a call that ran on a GPU.
   void finish(DLDevice device) const;
 
@@ -62,8 +68,9 @@ public:
 private:
   nb::object python;
   const ExchangeApi *api = nullptr;
-  /// Its methods, of which the last two may be None.
-  nb::object exportArray, getPythonStream, allocateArray, isNegated, wait;
+  /// Its methods, of which the last three may be None.
+  nb::object exportArray, getPythonStream, allocateArray, allocateScratch,
+      isNegated, wait;
   bool abstract;
   std::optional<Autograd> autograd;
 };

@@ -4,9 +4,10 @@
 #include "tilec/ranks.h"
 
 #include <array>
-#include <cstring>
+#include <bit>
 #include <memory_resource>
 #include <string>
+#include <unistd.h>
 #include <utility>
 
 namespace tilec::python {
@@ -32,10 +33,20 @@ const TilecParameter *Handle::findParameter(std::string_view name) const {
   return nullptr;
 }
 
-nb::str getErrorMessage() {
-  const char *message = tilecGetError();
+static nb::str decode(std::string_view message) {
   return nb::steal<nb::str>(PyUnicode_DecodeUTF8(
-      message, static_cast<Py_ssize_t>(std::strlen(message)), "replace"));
+      message.data(), static_cast<Py_ssize_t>(message.size()), "replace"));
+}
+
+nb::str getErrorMessage() { return decode(tilecGetError()); }
+
+int32_t runSignalHandlers(void *) {
+  // Only the main thread has handlers, and another that asks for the GIL while
+  // Python exits is ended on the spot.
+  if (gettid() != getpid())
+    return 0;
+  nb::gil_scoped_acquire acquire;
+  return PyErr_CheckSignals();
 }
 
 namespace {
@@ -75,6 +86,12 @@ private:
   const DLTensor &readArray(const TilecParameter &parameter, nb::handle value,
                             const Framework &framework);
   const DLTensor *allocate(const DLTensor &wanted);
+  void *allocateScratch(size_t bytes, int32_t device);
+  void releaseScratch(void *memory);
+  /// Runs `action` for the library, with the GIL. Null if it throws.
+  template <typename Action>
+  static auto callBack(void *context, Action action);
+  TilecCallOptions makeOptions(TilecRanks *ranks);
   nb::object packOutputs() const;
 
   [[noreturn]] void refuse(TilecStatus status, const TilecParameter &parameter,
@@ -104,7 +121,13 @@ private:
   nb::handle first;
   const Framework *framework = nullptr;
   void *stream = nullptr;
+
+  /// This thread, while it is in the library.
+  PyThreadState *thread = nullptr;
   std::exception_ptr allocationError;
+  /// Each address, with what owns it.
+  std::vector<std::pair<void *, nb::object>> scratch;
+  std::vector<std::string> warnings;
 
   /// Set if any array is PyTorch's.
   const Autograd *autograd = nullptr;
@@ -243,46 +266,85 @@ const DLTensor &Call::readArray(const TilecParameter &parameter,
 }
 
 const DLTensor *Call::allocate(const DLTensor &wanted) {
-  try {
-    if (!framework) {
-      first = temporaries.emplace_back(
-          nb::module_::import_("numpy").attr("empty")(0));
-      framework = Framework::find(first);
-    }
-    nb::handle output =
-        outputs.emplace_back(framework->allocate(first, wanted));
-    return &arrays.emplace_back(framework->view(output)).tensor;
-  } catch (...) {
-    allocationError = std::current_exception();
-    return nullptr;
+  if (!framework) {
+    first = temporaries.emplace_back(
+        nb::module_::import_("numpy").attr("empty")(0));
+    framework = Framework::find(first);
   }
+  nb::handle output = outputs.emplace_back(framework->allocate(first, wanted));
+  return &arrays.emplace_back(framework->view(output)).tensor;
 }
 
-nb::object Call::run(TilecRanks *ranks) {
-  struct Context {
-    Call &call;
-    PyThreadState *thread;
-  };
-  // Other threads run while this one compiles, interprets or waits to launch.
-  Context context{*this, PyEval_SaveThread()};
+void *Call::allocateScratch(size_t bytes, int32_t device) {
+  nb::object lent = framework->getScratchAllocator()(first, bytes, device);
+  auto *memory = std::bit_cast<void *>(nb::cast<uintptr_t>(lent[1]));
+  scratch.emplace_back(memory, lent[0]);
+  return memory;
+}
+
+void Call::releaseScratch(void *memory) {
+  std::erase_if(scratch,
+                [&](const auto &each) { return each.first == memory; });
+}
+
+template <typename Action>
+auto Call::callBack(void *context, Action action) {
+  Call &call = *static_cast<Call *>(context);
+  PyEval_RestoreThread(call.thread);
+  decltype(action(call)) result = nullptr;
+  try {
+    result = action(call);
+  } catch (...) {
+    call.allocationError = std::current_exception();
+  }
+  call.thread = PyEval_SaveThread();
+  return result;
+}
+
+TilecCallOptions Call::makeOptions(TilecRanks *ranks) {
   TilecCallOptions options{};
   options.size = sizeof options;
   options.stream = stream;
   options.tune = tune;
   options.ranks = ranks;
-  options.context = &context;
-  options.allocate = [](void *opaque, size_t, const DLTensor *wanted) {
-    auto &[call, thread] = *static_cast<Context *>(opaque);
-    PyEval_RestoreThread(thread);
-    const DLTensor *output = call.allocate(*wanted);
-    thread = PyEval_SaveThread();
-    return output;
+  options.context = this;
+  options.isInterrupted = runSignalHandlers;
+  options.warn = [](void *context, const char *message) {
+    static_cast<Call *>(context)->warnings.emplace_back(message);
   };
+  options.allocate = [](void *context, size_t, const DLTensor *wanted) {
+    return callBack(context,
+                    [&](Call &call) { return call.allocate(*wanted); });
+  };
+  if (!framework || !framework->getScratchAllocator())
+    return options;
+  options.allocateScratch = [](void *context, size_t bytes, int32_t device,
+                               void *) {
+    return callBack(context, [&](Call &call) {
+      return call.allocateScratch(bytes, device);
+    });
+  };
+  options.releaseScratch = [](void *context, void *memory) {
+    callBack(context, [&](Call &call) {
+      call.releaseScratch(memory);
+      return memory;
+    });
+  };
+  return options;
+}
+
+nb::object Call::run(TilecRanks *ranks) {
+  TilecCallOptions options = makeOptions(ranks);
+  // Other threads run while this one compiles, interprets or waits to launch.
+  thread = PyEval_SaveThread();
   TilecStatus status = tilecCallKernelWith(handle.kernel, arguments.data(),
                                            arguments.size(), &options);
-  PyEval_RestoreThread(context.thread);
+  PyEval_RestoreThread(thread);
 
-  if (allocationError)
+  if (PyErr_Occurred())
+    throw nb::python_error();
+  // Tuning gets by without the memory that it asks for.
+  if (status != TILEC_OK && allocationError)
     std::rethrow_exception(allocationError);
   if (status != TILEC_OK)
     fail(status, getErrorMessage());
@@ -294,6 +356,8 @@ nb::object Call::run(TilecRanks *ranks) {
   nb::object result = packOutputs();
   if (recordHistory)
     autograd->callUntraced(recordHistory, result);
+  for (const std::string &warning : warnings)
+    self.attr("_warn")(decode(warning));
   return result;
 }
 

@@ -47,6 +47,10 @@ PyObject *callAmong(TilecRanks *ranks, PyObject *self, PyObject *positional,
 /// This thread's latest error, which may quote bytes that are not UTF-8.
 nb::str getErrorMessage();
 
+/// An `isInterrupted` that runs Python's signal handlers, without the GIL held.
+/// What one of them raises is left as the thread's Python error.
+int32_t runSignalHandlers(void *context);
+
 } // namespace tilec::python
 
 #endif // TILEC_PYTHON_NATIVE_KERNEL_H

@@ -84,8 +84,10 @@ NB_MODULE(_native, module) { // NOLINT: the macro's own code.
           "name",
           [](const Handle &self) { return tilecGetKernelName(self.kernel); })
       .def("list_parameters", listParameters)
-      .def("count_variants",
-           [](const Handle &self) { return tilecCountVariants(self.kernel); });
+      .def(
+          "count_variants",
+          [](const Handle &self) { return tilecCountVariants(self.kernel); },
+          nb::call_guard<nb::gil_scoped_release>());
 
   static std::array<PyType_Slot, 2> slots{
       {{Py_tp_call, reinterpret_cast<void *>(callKernel)}, {0, nullptr}}};

@@ -15,6 +15,8 @@ void run(const auto &action) {
   PyThreadState *thread = PyEval_SaveThread();
   TilecStatus status = action();
   PyEval_RestoreThread(thread);
+  if (PyErr_Occurred())
+    throw nb::python_error();
   if (status == TILEC_OK)
     return;
   nb::object error =
@@ -29,14 +31,15 @@ struct Ranks {
         bool multicast)
       : device(gpu < 0 ? DLDevice{kDLCPU, 0} : DLDevice{kDLCUDA, gpu}),
         world(world) {
-    TilecRanksOptions options{sizeof options, device,  rank,
-                              world,          timeout, name,
-                              !multicast,     nullptr, nullptr};
+    TilecRanksOptions options{
+        sizeof options,    device, rank, world, timeout, name, !multicast,
+        runSignalHandlers, nullptr};
     run([&] { return tilecCreateRanks(&options, &ranks, &handle); });
   }
   Ranks(const Ranks &) = delete;
   Ranks &operator=(const Ranks &) = delete;
   ~Ranks() {
+    nb::error_scope noErrorEscapes;
     nb::gil_scoped_release release;
     tilecDestroyRanks(ranks);
   }

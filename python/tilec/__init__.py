@@ -4,7 +4,7 @@ import importlib as _importlib
 import os as _os
 
 from tilec import _forks, _native
-from tilec._errors import CompileError, Error
+from tilec._errors import CompileError, Error, PerformanceWarning
 from tilec._kernel import Kernel, Program, compile, load
 
 TYPE_CHECKING = False
@@ -17,7 +17,18 @@ if TYPE_CHECKING:
     from tilec._decorator import kernel
     from tilec._patch import patch, unpatch
 
-__all__ = ["CompileError", "Error", "Kernel", "Program", "compile", "kernel", "load", "patch", "unpatch"]
+__all__ = [
+    "CompileError",
+    "Error",
+    "Kernel",
+    "PerformanceWarning",
+    "Program",
+    "compile",
+    "kernel",
+    "load",
+    "patch",
+    "unpatch",
+]
 __version__: str = _native.version
 
 _os.register_at_fork(before=_forks.finish_imports)

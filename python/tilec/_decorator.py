@@ -59,8 +59,10 @@ class PythonKernel(Kernel):
             raise type(error)(listing.relocate(str(error))) from None
         return next(handle for handle in handles if handle.name == listing.kernel_name)
 
+    def _relocate(self, message: str) -> str:
+        return self._listing.relocate(message)
+
     def _make_error(self, status: int, message: str) -> Exception:
-        message = self._listing.relocate(message)
         if status == VALUE_ERROR and "but must have" in message:
             for name in sorted(self._definition.implied):
                 if type(value := self._definition.values.get(name)) is int:

@@ -10,6 +10,12 @@ class CompileError(Error):
     __module__ = "tilec"
 
 
+class PerformanceWarning(RuntimeWarning):
+    """A variant of a kernel runs far slower than it should, as it does if it spills registers."""
+
+    __module__ = "tilec"
+
+
 # The values of TilecStatus that have a class of their own.
 TYPE_ERROR, VALUE_ERROR, COMPILE_ERROR = 2, 3, 4
 

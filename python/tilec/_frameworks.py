@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from tilec._types import BY_CODE, BY_FOREIGN_NAME, TYPES
+from tilec._types import BY_CODE, BY_FOREIGN_NAME, BY_NAME, TYPES
 
 # A capsule, the code of the true element type if the capsule's is a stand-in, and whether the array is read-only.
 Export = tuple[object, int | None, bool]
@@ -35,11 +35,13 @@ def get_capsule(array: Any, stream: int | None) -> object:
 
 
 def wait_for_default_stream(device: int) -> None:
+    """That of the context which the call ran in: the current one, unless that is another GPU's."""
     import ctypes
 
-    driver, context = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p()
-    status = driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device)
-    if not status:
+    driver, context, current = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_int()
+    if not driver.cuCtxGetDevice(ctypes.byref(current)) and current.value == device:
+        status = driver.cuStreamSynchronize(None)
+    elif not (status := driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device)):
         driver.cuCtxPushCurrent_v2(context)
         status = driver.cuStreamSynchronize(None)
         driver.cuCtxPopCurrent_v2(ctypes.byref(context))
@@ -57,6 +59,8 @@ class Framework:
     is_abstract = False
     has_autograd = False
     is_negated: Callable[[Any], bool] | None = None
+    # From an array, a size and a GPU: memory for work in the current stream, as its owner and its address.
+    allocate_scratch: Any = None
 
     def __init__(self) -> None:
         self.wait = None if self.has_streams else wait_for_default_stream
@@ -122,6 +126,13 @@ class CuPy(Framework):
         with self.cupy.cuda.Device(device):
             return self.cupy.empty(shape, find_numpy_type(code))
 
+    def allocate_scratch(self, like: Any, size: int, device: int) -> tuple[object, int]:
+        cuda = self.cupy.cuda
+        with cuda.Device(device):
+            # CuPy's pool would hand a graph's memory to others between replays.
+            memory = cuda.malloc_async(size) if cuda.get_current_stream().is_capturing() else cuda.alloc(size)
+        return memory, memory.ptr
+
 
 class Jax(Framework):
     def export(self, array: Any, stream: int | None) -> Export:
@@ -165,6 +176,10 @@ class Torch(Framework):
         if device >= 0 and type(like) in self.plain_types and device == self.get_current_device() and 0 not in shape:
             return self.allocate_quickly(shape, strides, self.types[code])
         return like.new_empty(shape, dtype=self.types[code])
+
+    def allocate_scratch(self, like: Any, size: int, device: int) -> tuple[object, int]:
+        memory = self.allocate(like, (size,), (1,), BY_NAME["u8"].code, device)
+        return memory, memory.data_ptr()
 
 
 class TracedTorch(Torch):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 
 from tilec import _native
-from tilec._errors import CompileError, make_error
+from tilec._errors import CompileError, PerformanceWarning, make_error
 from tilec._types import as_constant
 
 TYPE_CHECKING = False
@@ -98,10 +98,18 @@ class Kernel(_native.Callable):
 
         return trace_call(self, args, kwargs)
 
+    def _warn(self, message: str) -> None:
+        import warnings
+
+        warnings.warn(self._relocate(message).rstrip(), PerformanceWarning, stacklevel=2)
+
+    def _relocate(self, message: str) -> str:
+        return message
+
     def _make_error(self, status: int, message: str) -> Exception:
         if "has no parameter 'num_warps'" in message or "has no parameter 'num_stages'" in message:
             message += "\nnote: the compiler picks the schedule; to override it, write 'grid(..., warps=8, stages=3)'"
-        return make_error(status, message)
+        return make_error(status, self._relocate(message))
 
 
 class Program:

@@ -2,7 +2,9 @@
 
 import hashlib
 from collections.abc import Sequence
+from concurrent.futures import Future
 from datetime import timedelta
+from threading import Thread
 
 import torch
 import torch.distributed as dist
@@ -10,6 +12,20 @@ import torch.distributed as dist
 from tilec._errors import Error
 
 _DIGEST_BYTES, _TEXT_BYTES = 16, 496
+
+
+def wait_interruptibly(transfer: dist.Work, timeout: float) -> None:
+    """Gloo's own wait ignores Ctrl-C, and cannot be resumed once it has timed out."""
+    done: Future[bool] = Future()
+
+    def wait() -> None:
+        try:
+            done.set_result(transfer.wait(timedelta(seconds=timeout)))
+        except RuntimeError as error:
+            done.set_exception(error)
+
+    Thread(target=wait, daemon=True).start()
+    done.result()
 
 
 class Column:
@@ -41,7 +57,10 @@ class Column:
                 transfers.append((name, dist.irecv(torch.frombuffer(room, dtype=torch.uint8), name, self._hosts)))
                 transfers.append((name, dist.isend(sent, name, self._hosts)))
             for name, transfer in transfers:  # noqa: B007
-                transfer.wait(timedelta(seconds=self._timeout))
+                wait_interruptibly(transfer, self._timeout)
+        except KeyboardInterrupt:
+            self._absence = f"error: rank {dist.get_rank()} was interrupted in {intent}"
+            raise
         except RuntimeError as error:
             self._absence = (
                 f"error: rank {name} or another in its node has ended, "

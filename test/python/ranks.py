@@ -6,6 +6,7 @@ python ranks.py cuda --threads 4               all in one process
 
 import argparse
 import os
+import signal
 import threading
 import time
 import traceback
@@ -206,6 +207,19 @@ class Checks:
             self.ranks.ring_attention(q, q, q.float())
         self.check_in_a_row(list(self.draw_collectives(3)), 1)
 
+    def check_interrupt(self):
+        """Rank 0 waits for the others in its node, and then in other nodes, until Ctrl-C."""
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        for node in ("one", f"node {self.rank}"):
+            ranks, x = Ranks(self.device, node=node), torch.ones(8, device=self.device)
+            if self.rank == 0:
+                signal.setitimer(signal.ITIMER_REAL, 0.3)
+                with pytest.raises(KeyboardInterrupt):
+                    ranks.all_reduce(x)
+                with pytest.raises(tilec.Error, match="interrupted"):
+                    ranks.all_reduce(x)
+            dist.barrier()
+
     def check_absence(self, how):
         """Rank 1 fails the others. A GPU is of no use to them after a kernel has waited in vain."""
         ranks = Ranks(self.device, timeout=2)
@@ -248,6 +262,8 @@ def run_rank(options):
     if checks.world == 4 and not options.threads:
         checks.check_two_levels()
     checks.check_disagreement()
+    if not options.threads:
+        checks.check_interrupt()
     for how in options.absence:
         checks.check_absence(how)
     print(f"rank {checks.rank} is right", flush=True)

@@ -114,3 +114,63 @@ def test_numpy_with_ml_dtypes():
     x = np.arange(6).astype(ml_dtypes.bfloat16)
     z = k.axpy(x, x, alpha=ml_dtypes.bfloat16(2))
     assert z.dtype == x.dtype and z.tolist() == (3 * x).tolist()
+
+
+HOARD = tilec.compile("""
+    @kernel
+    def hoard(x: Tensor[f32, 1], y: Out[f32, 1], count: int, steps: int = 1):
+        for _ in range(steps):
+            kept = scratch([count], f32)
+            for i in grid(1):
+                kept[count - 1] = x[0]
+            for i in grid(1):
+                y[0] = kept[count - 1]""")
+
+
+def test_scratch_is_pytorchs():
+    x, count = torch.ones(1, device="cuda"), 1 << 24
+    torch.cuda.reset_peak_memory_stats()
+    before = torch.cuda.memory_allocated()
+    assert HOARD(x, count=count, steps=20).item() == 1
+    assert 4 * count <= torch.cuda.max_memory_allocated() - before < 12 * count
+    assert torch.cuda.memory_allocated() == before
+    with pytest.raises(torch.OutOfMemoryError):
+        HOARD(x, count=1 << 38)
+    assert HOARD(x, count=count).item() == 1
+
+
+def test_scratch_is_cupys():
+    cupy = pytest.importorskip("cupy")
+    x, pool, count = cupy.ones(1, "f4"), cupy.cuda.MemoryPool(), 1 << 24
+    with cupy.cuda.using_allocator(pool.malloc):
+        assert HOARD(x, count=count).item() == 1
+        assert pool.total_bytes() >= 4 * count and pool.used_bytes() == 0
+        with pytest.raises(cupy.cuda.memory.OutOfMemoryError):
+            HOARD(x, count=1 << 38)
+
+
+def test_a_graph_of_cupys_keeps_its_scratch():
+    cupy = pytest.importorskip("cupy")
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        x, y = cupy.ones(1000, "f4"), cupy.zeros(1000, "f4")
+        stream.begin_capture()
+        k.twice(x, y)
+        graph, others = stream.end_capture(), [cupy.zeros(1000, "f4") for _ in range(8)]
+        graph.launch(stream)
+        assert y.tolist() == [2] * 1000 and not any(each.any() for each in others)
+
+
+def test_a_call_follows_a_green_context(run_python):
+    printed = run_python(f"""
+        import tilec, torch
+        from torch.cuda.green_contexts import GreenContext
+        twice, x = tilec.load({str(KERNELS)!r}).twice, torch.zeros(1024, device="cuda")
+        twice(x), x.fill_(0), torch.cuda._sleep(1), torch.cuda.synchronize()
+        green = GreenContext.create(num_sms=32, device_id=0)
+        green.set_context()
+        torch.cuda._sleep({DELAY}), x.fill_(1)
+        y = twice(x)
+        green.pop_context(), torch.cuda.synchronize()
+        print(y[0].item())
+    """)
+    assert printed == "2.0"

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -113,3 +114,43 @@ def test_loading_again_reuses_the_variants():
 def test_lazy_attributes(name):
     assert getattr(tilec, name) is not None
     assert not hasattr(tilec, f"{name}_")
+
+
+ENDLESS = "@kernel\ndef f(x: InOut[i32, 1]):\n for _ in grid(1):\n  while x[0] == 0:\n   x[0] *= 2"
+
+
+@pytest.mark.parametrize("simulate", [False, True])
+def test_ctrl_c_stops_a_call(run_python, simulate):
+    printed = run_python(f"""
+        import numpy, signal, tilec
+        f = tilec.compile({ENDLESS!r}, simulate={simulate})
+        f(numpy.ones(1, "i4"))
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        try:
+            f(numpy.zeros(1, "i4"))
+        except KeyboardInterrupt:
+            print(f(numpy.ones(1, "i4")))
+    """)
+    assert printed == "None"
+
+
+def test_a_spill_is_one_warning_in_each_process(run_python, tmp_path):
+    script = """
+        import numpy, tilec, warnings
+        from tilec.language import *
+
+        @tilec.kernel(simulate=True)
+        def f(y: InOut[f32, N]):
+            for n in grid(tiles(N, 65536), warps=32, cluster=1):
+                v = y[n]
+                y[n] = exp(v) / sum(exp(v)) + v
+
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            for _ in range(2):
+                f(numpy.ones(2, "f4"))
+        print(*((each.category, each.lineno, str(each.message)) for each in caught), sep="\\n")
+    """
+    first, cached = (run_python(script, TILEC_CACHE_DIR=str(tmp_path / "cache")) for _ in range(2))
+    assert first == cached and re.fullmatch(r"\(<class 'tilec.PerformanceWarning'>, 14, .*script.py:7.*spill.*", first)
