@@ -60,6 +60,18 @@ static void markWaitingLaunches(Variant &variant) {
       launch->shape.isCooperative = launch->persistent;
 }
 
+/// Version 1 zeroed no output, and did not say which ones it stores whole.
+static void zeroAllOutputs(const Signature &signature, plan::LaunchPlan &plan) {
+  std::vector<plan::Step> fills;
+  for (int i = 0; i < std::ssize(signature.parameters); ++i)
+    if (signature.parameters[i].kind == Parameter::Kind::Out)
+      fills.emplace_back(plan::ZeroOutput{i});
+  for (plan::Step &step : plan.steps)
+    if (auto *jump = std::get_if<plan::JumpUnless>(&step))
+      jump->target += fills.size();
+  plan.steps.insert(plan.steps.begin(), fills.begin(), fills.end());
+}
+
 std::vector<CompiledKernel> readArtifact(std::string_view name,
                                          std::string_view bytes) {
   std::vector<CompiledKernel> kernels;
@@ -74,9 +86,14 @@ std::vector<CompiledKernel> readArtifact(std::string_view name,
   for (const CompiledKernel &kernel : kernels)
     if (const char *flaw = findFlaw(kernel))
       refuseDamaged(name, flaw);
-  if (getVersion(bytes) < 2)
-    for (CompiledKernel &kernel : kernels)
-      std::ranges::for_each(kernel.variants, markWaitingLaunches);
+  if (getVersion(bytes) < 2) {
+    for (CompiledKernel &kernel : kernels) {
+      for (Variant &variant : kernel.variants) {
+        markWaitingLaunches(variant);
+        zeroAllOutputs(kernel.signature, variant.plan);
+      }
+    }
+  }
   return kernels;
 }
 

@@ -88,6 +88,7 @@ bool Call::rebind(std::span<const NamedValue> arguments) {
     const ArgumentValue &value = arguments[i].value;
     if (const auto *tensor = std::get_if<TensorView>(&value)) {
       relocate(places[i], tensor->address);
+      std::get<TensorView>(bindings[places[i]].value).isFresh = tensor->isFresh;
     } else {
       bindings[places[i]].bound = false;
       assign(places[i], value);

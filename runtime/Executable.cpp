@@ -19,9 +19,10 @@ static constexpr int64_t kMostCtas = (int64_t{1} << 31) - 1;
 /// One pass through the plan.
 class Executable::Run {
 public:
-  Run(const Executable &executable, Stream stream, Allocator &allocator)
-      : executable(executable), device(executable.device), stream(stream),
-        allocator(allocator) {}
+  Run(const Executable &executable, const Call &call, Stream stream,
+      Allocator &allocator)
+      : executable(executable), call(call), device(executable.device),
+        stream(stream), allocator(allocator) {}
   Run(const Run &) = delete;
   Run &operator=(const Run &) = delete;
 
@@ -35,7 +36,7 @@ public:
     spare = std::move(borrowed);
   }
 
-  void execute(const Call &call) {
+  void execute() {
     const LaunchPlan &plan = executable.plan;
     buffers.registers.assign(plan.registers.begin(), plan.registers.end());
     registers = buffers.registers.data();
@@ -138,8 +139,11 @@ private:
   }
 
   void take(const Assert &step) {
-    if (!registers[step.condition])
-      throw Error(step.message);
+    if (registers[step.condition])
+      return;
+    if (step.blamesArguments)
+      throw ValueError(step.message);
+    throw Error(step.message);
   }
 
   void take(const Print &step) {
@@ -176,6 +180,19 @@ private:
           std::string(why.substr(why.starts_with(label) ? label.size() : 0)));
     }
     setTensor(step.result, tensor);
+  }
+
+  void take(const ZeroOutput &step) {
+    if (const TensorView *tensor = call.getTensor(step.parameter);
+        tensor && tensor->isFresh)
+      forEachRun(*tensor, [&](uint64_t address, size_t bytes) {
+        device.fillZero(address, bytes, stream);
+      });
+  }
+
+  void take(const ZeroScratch &step) {
+    if (size_t bytes = registers[step.bytes])
+      device.fillZero(registers[step.address], bytes, stream);
   }
 
   void take(const MakeTensorMap &step) {
@@ -256,6 +273,7 @@ private:
   };
 
   const Executable &executable;
+  const Call &call;
   Device &device;
   Stream stream;
   Allocator &allocator;
@@ -299,7 +317,7 @@ Executable::Executable(Device &device, const Variant &variant,
 
 void Executable::run(const Call &call, Stream stream,
                      Allocator *allocator) const {
-  Run(*this, stream, allocator ? *allocator : device).execute(call);
+  Run(*this, call, stream, allocator ? *allocator : device).execute();
 }
 
 } // namespace tilec

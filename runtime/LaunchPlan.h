@@ -67,6 +67,8 @@ struct GetProcessors {
 struct Assert {
   Register condition;
   std::string message;
+  /// The error is a `ValueError`.
+  bool blamesArguments = false;
 };
 
 /// Prints a line, with each value between two pieces of `text`.
@@ -106,9 +108,19 @@ struct Launch {
   std::vector<Register> parameters;
 };
 
-using Step =
-    std::variant<Compute, Compare, Convert, Copy, JumpUnless, GetProcessors,
-                 Assert, Print, Scratch, MakeTensorMap, Launch>;
+/// Fills an `Out` with zeros, if it was allocated for this call.
+struct ZeroOutput {
+  /// Its index in the signature.
+  int parameter;
+};
+
+struct ZeroScratch {
+  Register address, bytes;
+};
+
+using Step = std::variant<Compute, Compare, Convert, Copy, JumpUnless,
+                          GetProcessors, Assert, Print, Scratch, MakeTensorMap,
+                          Launch, ZeroOutput, ZeroScratch>;
 
 /// Where a parameter's value goes before the first step.
 struct Input {

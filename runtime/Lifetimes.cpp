@@ -55,6 +55,8 @@ private:
     touch(step.address);
   }
 
+  void note(const ZeroScratch &step) { touch(step.address); }
+
   void note(const Launch &step) {
     for (Register parameter : step.parameters) {
       auto map = mapped.find(parameter);

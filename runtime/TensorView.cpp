@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstdlib>
+#include <utility>
 
 namespace tilec {
 
@@ -63,6 +64,29 @@ bool mayOverlapItself(const TensorView &tensor) {
       return true;
   }
   return false;
+}
+
+void forEachRun(const TensorView &tensor,
+                const std::function<void(uint64_t, size_t)> &visit) {
+  if (tensor.isEmpty())
+    return;
+  TensorView runs = tensor;
+  int64_t length = 1;
+  for (int dim = 0; dim < runs.rank; ++dim) {
+    if (runs.shape[dim] > 1 && runs.strides[dim] == length) {
+      length *= std::exchange(runs.shape[dim], 1);
+      dim = -1;
+    }
+  }
+  int64_t count = 1, size = tensor.getElementBytes();
+  for (int64_t extent : runs.getShape())
+    count *= extent;
+  for (int64_t run = 0; run < count; ++run) {
+    int64_t offset = 0, rest = run;
+    for (int dim = 0; dim < runs.rank; rest /= runs.shape[dim++])
+      offset += rest % runs.shape[dim] * runs.strides[dim];
+    visit(tensor.address + (offset * size), length * size);
+  }
 }
 
 static bool isStrideIdle(const TensorView &tensor, int dim) {

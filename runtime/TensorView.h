@@ -3,6 +3,7 @@
 
 #include "runtime/Specialization.h"
 
+#include <functional>
 #include <optional>
 #include <span>
 
@@ -19,6 +20,8 @@ struct TensorView {
   std::array<int64_t, kMaxRank> shape{};
   /// In elements, of any sign.
   std::array<int64_t, kMaxRank> strides{};
+  /// It was allocated for the call, and holds whatever its memory did.
+  bool isFresh = false;
 
   std::span<const int64_t> getShape() const {
     return {shape.data(), static_cast<size_t>(rank)};
@@ -43,6 +46,12 @@ std::optional<Footprint> getFootprint(const TensorView &tensor);
 
 /// Whether two indices may name one element.
 bool mayOverlapItself(const TensorView &tensor);
+
+/// Calls `visit` on runs of bytes that together are `tensor`'s elements. A
+/// dense tensor is one run, in whatever order its dimensions lie.
+void forEachRun(
+    const TensorView &tensor,
+    const std::function<void(uint64_t address, size_t bytes)> &visit);
 
 /// Finds what holds for `tensor`.
 ///

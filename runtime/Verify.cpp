@@ -150,6 +150,13 @@ private:
     return step.shape.clusterSize > 0 && has(step.clusters) &&
            hasAll(step.parameters);
   }
+  bool check(const ZeroOutput &step) const {
+    return static_cast<size_t>(step.parameter) < signature.parameters.size() &&
+           signature.parameters[step.parameter].kind == Kind::Out;
+  }
+  bool check(const ZeroScratch &step) const {
+    return has(step.address) && has(step.bytes);
+  }
 
   const Signature &signature;
   const Variant &variant;

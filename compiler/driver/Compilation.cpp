@@ -171,6 +171,15 @@ static SmallVector<interpreter::Argument> getArguments(func::FuncOp function,
   return arguments;
 }
 
+/// The interpreter relies on no proof that they are stored whole.
+static void zeroFreshOutputs(const Call &call) {
+  for (int i = 0; i < std::ssize(call.getSignature().parameters); ++i)
+    if (const TensorView *tensor = call.getTensor(i); tensor && tensor->isFresh)
+      forEachRun(*tensor, [](uint64_t address, size_t bytes) {
+        std::memset(std::bit_cast<void *>(address), 0, bytes);
+      });
+}
+
 void Compilation::interpretRanks(ArrayRef<Call> calls, uint32_t processors,
                                  raw_ostream *output) {
   func::FuncOp function = getKernel();
@@ -178,12 +187,18 @@ void Compilation::interpretRanks(ArrayRef<Call> calls, uint32_t processors,
       calls, [&](const Call &call) { return getArguments(function, call); });
   // A context's diagnostics go to one handler, so its runs take turns.
   std::unique_lock lock = awaitLock(interpreting);
+  for (const Call &call : calls)
+    zeroFreshOutputs(call);
+  bool blamesArguments = false;
   try {
     handleDiagnostics("the interpreter", [&] {
-      return interpreter::interpretRanks(function, ranks, {processors, output});
+      return interpreter::interpretRanks(
+          function, ranks, {processors, output, &blamesArguments});
     });
   } catch (const CompileError &error) {
     // What fails now is the call, as it would on a device.
+    if (blamesArguments)
+      throw ValueError(error.what());
     throw Error(error.what());
   }
 }
@@ -267,7 +282,8 @@ void Compilation::assemble(Variant &variant, Cubin cubin) {
     return;
   ptx::Assembly assembly;
   runStage("ptxas", [&] {
-    assembly = ptx::assemble(variant.ptx, *options.backend.target);
+    assembly = ptx::assemble(variant.ptx, *options.backend.target,
+                             options.backend.debug);
     return success();
   });
   variant.cubin = std::move(assembly.cubin);

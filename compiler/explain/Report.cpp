@@ -3,6 +3,7 @@
 #include "compiler/explain/Grids.h"
 #include "compiler/explain/Links.h"
 #include "compiler/tuning/Count.h"
+#include "compiler/tuning/Values.h"
 
 using namespace mlir;
 using namespace tilec::tuning;
@@ -154,6 +155,22 @@ static void describeCall(const Tuner &tuner, const Choice &choice,
   }
 }
 
+static void describeFills(const Costs &costs, const Call &call,
+                          uint32_t processors, Report &report) {
+  Values values(costs.terms, call, processors);
+  for (auto [parameter, times] : costs.fills)
+    if (values[times] > 0)
+      report.call.push_back(
+          {"zeroed first",
+           parameter < 0
+               ? "a scratch, or an output that a call leaves out, which may be "
+                 "read before it is stored"
+               : formatv("'{0}', which may not all be stored before it is "
+                         "read; pass it to spare that",
+                         call.getSignature().parameters[parameter].name)
+                     .str()});
+}
+
 Estimate predict(Tuner &tuner, const Call &call) {
   Subject subject = settleQuietly(tuner, tuner.pick(call));
   Inspection inspection(subject);
@@ -168,7 +185,8 @@ Report makeReport(Tuner &tuner, const Call &call) {
   Variant variant = subject.compile(driver::Cubin::IfPossible);
   std::vector<ptx::FunctionReport> assembled;
   if (!variant.cubin.empty())
-    assembled = ptx::assemble(variant.ptx, *backend.target).functions;
+    assembled =
+        ptx::assemble(variant.ptx, *backend.target, backend.debug).functions;
 
   Inspection inspection(subject);
   OwningOpRef<ModuleOp> chosen = inspection.chooseSchedule();
@@ -183,6 +201,7 @@ Report makeReport(Tuner &tuner, const Call &call) {
       .machine = &machine,
       .estimate = estimate(costs, call, machine, tuner.getProcessors())};
   describeCall(tuner, choice, call, report);
+  describeFills(costs, call, tuner.getProcessors(), report);
   describeRoofline(report);
 
   SmallVector<tile::GridOp> grids;

@@ -1,6 +1,7 @@
 #include "compiler/frontend/Access.h"
 
 #include "compiler/frontend/Rearrange.h"
+#include "compiler/frontend/Untyped.h"
 #include "dialects/tile/TileOps.h"
 
 using namespace mlir;
@@ -335,7 +336,9 @@ Object subscript(Emitter &e, const Operand &base, ArrayRef<Index> indices) {
     return subscriptTensor(e, base, indices);
   if (base.is<Tuple>())
     return subscriptTuple(e, base, indices);
-  return subscriptTile(e, base, indices);
+  return computeWithTwin(e, base, [&](ArrayRef<Operand> tile) {
+    return subscriptTile(e, tile.front(), indices);
+  });
 }
 
 } // namespace tilec::frontend

@@ -1,6 +1,7 @@
 #include "compiler/frontend/Arithmetic.h"
 
 #include "compiler/frontend/Division.h"
+#include "compiler/frontend/Untyped.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
@@ -49,12 +50,12 @@ LogicalResult checkInteger(Emitter &e, ElementType type, StringRef operation) {
 
 Tile computeAsFloat(Emitter &e, ArrayRef<Tile> tiles,
                     function_ref<Value(ArrayRef<Value>)> compute) {
-  ElementType type = tiles.front().type;
+  ElementType type =
+      isFloat(tiles.front().type) ? tiles.front().type : e.defaultFloat;
   ElementType wide = type == ElementType::F64 ? type : ElementType::F32;
   auto values = llvm::map_to_vector(
       tiles, [&](const Tile &tile) { return convert(e, tile, wide).value; });
-  return convert(e, {compute(values), wide, tiles.front().shape},
-                 isFloat(type) ? type : wide);
+  return convert(e, {compute(values), wide, tiles.front().shape}, type);
 }
 
 Object divide(Emitter &e, const Operand &a, const Operand &b,
@@ -334,8 +335,8 @@ static Value applyToValues(Emitter &e, Operator op, ElementType type, Value a,
   }
 }
 
-Object applyBinary(Emitter &e, Operator op, const Operand &a,
-                   const Operand &b) {
+static Object computeBinary(Emitter &e, Operator op, const Operand &a,
+                            const Operand &b) {
   if (a.isUnknown() || b.isUnknown())
     return failure();
   if (op >= Operator::Equal)
@@ -375,7 +376,14 @@ Object applyBinary(Emitter &e, Operator op, const Operand &a,
   return result;
 }
 
-Object applyUnary(Emitter &e, Operator op, const Operand &a) {
+Object applyBinary(Emitter &e, Operator op, const Operand &a,
+                   const Operand &b) {
+  return computeWithTwin(e, {a, b}, [&](ArrayRef<Operand> operands) {
+    return computeBinary(e, op, operands[0], operands[1]);
+  });
+}
+
+static Object computeUnary(Emitter &e, Operator op, const Operand &a) {
   if (a.isNumber())
     return foldUnary(e, op, a);
   FailureOr<std::vector<Tile>> tiles =
@@ -395,6 +403,12 @@ Object applyUnary(Emitter &e, Operator op, const Operand &a) {
                        : e.subtract(e.createZero(type), result.value);
   }
   return result;
+}
+
+Object applyUnary(Emitter &e, Operator op, const Operand &a) {
+  return computeWithTwin(e, a, [&](ArrayRef<Operand> operands) {
+    return computeUnary(e, op, operands[0]);
+  });
 }
 
 Object getTruth(Emitter &e, const Operand &operand) {

@@ -20,8 +20,8 @@ static const std::map<StringRef, Object> &getBuiltins() {
     for (auto [number, info] : llvm::enumerate(kElementInfo))
       builtins[info.name] = static_cast<ElementType>(number);
     for (ArrayRef<Builtin> group :
-         {getElementwiseBuiltins(), getMemoryBuiltins(), getReductionBuiltins(),
-          getScalarBuiltins(), getShapeBuiltins()})
+         {getElementwiseBuiltins(), getMemoryBuiltins(), getOverlapBuiltins(),
+          getReductionBuiltins(), getScalarBuiltins(), getShapeBuiltins()})
       for (const Builtin &builtin : group)
         builtins[builtin.name] = &builtin;
     return builtins;

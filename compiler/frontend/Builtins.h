@@ -54,6 +54,7 @@ std::vector<llvm::StringRef> getBuiltinNames();
 
 llvm::ArrayRef<Builtin> getElementwiseBuiltins();
 llvm::ArrayRef<Builtin> getMemoryBuiltins();
+llvm::ArrayRef<Builtin> getOverlapBuiltins();
 llvm::ArrayRef<Builtin> getReductionBuiltins();
 llvm::ArrayRef<Builtin> getScalarBuiltins();
 llvm::ArrayRef<Builtin> getShapeBuiltins();

@@ -30,6 +30,7 @@ add_tile_library(TileFrontend
   Kernels.cpp
   LoopBuilder.cpp
   Loops.cpp
+  LostStores.cpp
   ModuleSet.cpp
   Object.cpp
   Rearrange.cpp
@@ -38,8 +39,10 @@ add_tile_library(TileFrontend
   Statements.cpp
   Tiles.cpp
   Types.cpp
+  Untyped.cpp
   builtins/Elementwise.cpp
   builtins/Memory.cpp
+  builtins/Overlap.cpp
   builtins/Reductions.cpp
   builtins/Scalars.cpp
   builtins/Shapes.cpp

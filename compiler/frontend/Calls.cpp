@@ -1,5 +1,6 @@
 #include "compiler/frontend/Evaluator.h"
 #include "compiler/frontend/Rearrange.h"
+#include "compiler/frontend/Untyped.h"
 
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -140,11 +141,15 @@ Object Evaluator::callBuiltin(const Builtin &builtin,
     llvm::SaveAndRestore site(e.site);
     return invoke(function, passed);
   };
-  Call call{e, builtin.name, {}, std::move(place), invokePassed};
+  std::vector<Operand> operands;
   for (const Argument *argument : *matched)
-    call.arguments.push_back(argument ? Operand(*argument)
-                                      : Operand(None{}, e.site));
-  return builtin.run(call);
+    operands.push_back(argument ? Operand(*argument) : Operand(None{}, e.site));
+  auto run = [&](ArrayRef<Operand> given) {
+    Call call{e, builtin.name, given, std::move(place), invokePassed};
+    return builtin.run(call);
+  };
+  return builtin.takesPlace() ? run(operands)
+                              : computeWithTwin(e, operands, run);
 }
 
 Object Evaluator::callFunction(const Closure &function,
@@ -204,10 +209,15 @@ Object Evaluator::inlineBody(const Closure &function,
   Activation activation{frame.get(), current, &definition, std::move(functions),
                         &end};
   llvm::SaveAndRestore enter(current, &activation);
+  activation.signature = function.signature ? &*function.signature : nullptr;
+  size_t reportCount = e.reporter.size();
   Flow::Mark start = flow.mark();
   if (activation.caller)
     e.calls.push_back(site);
   execute(definition.body);
+  // A store may be what another error was about.
+  if (activation.signature && e.reporter.size() == reportCount)
+    checkOutputsAreStored();
   flow.jump(end, {activation.isUncertain ? Object() : None{}, definition.name});
   if (activation.caller)
     e.calls.pop_back();

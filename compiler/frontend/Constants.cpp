@@ -42,10 +42,10 @@ double getDouble(const Object &number) {
       .convertToDouble();
 }
 
-ElementType getDefaultType(const Object &number) {
+ElementType getDefaultType(const Emitter &e, const Object &number) {
   if (number.is<bool>())
     return ElementType::Bool;
-  return number.is<double>() ? ElementType::F32 : ElementType::I64;
+  return number.is<double>() ? e.defaultFloat : ElementType::I64;
 }
 
 TypedAttr fitConstant(Emitter &e, const Object &number, ElementType type) {

@@ -13,7 +13,7 @@ Integer getInteger(const Object &number);
 double getDouble(const Object &number);
 
 /// The type that a constant has when it is left alone.
-ElementType getDefaultType(const Object &number);
+ElementType getDefaultType(const Emitter &e, const Object &number);
 /// `number` as an element of `type`; null if it does not fit.
 mlir::TypedAttr fitConstant(Emitter &e, const Object &number, ElementType type);
 

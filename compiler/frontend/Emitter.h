@@ -31,6 +31,10 @@ public:
   std::vector<SourceRange> calls;
   /// Whether the code is inside a `grid` loop.
   bool isOnDevice = false;
+  /// Whether a writable argument may share memory with another.
+  bool mayOverlap = false;
+  /// The type of a float that meets none. It is `f64` while a twin is built.
+  ElementType defaultFloat = ElementType::F32;
   /// What `rank()` and `world()` give, if the kernel has them.
   std::optional<Object> rank, world;
 

@@ -60,6 +60,8 @@ private:
     llvm::StringSet<> hostNames = {};
     /// A jump in it was passed over, because its condition was unknown.
     bool isUncertain = false;
+    /// Only a kernel has one.
+    const Signature *signature = nullptr;
   };
 
   /// Counts a level of recursion, for as long as it lives.
@@ -105,6 +107,15 @@ private:
   void executeIf(const syntax::IfStmt &statement);
   void executeImport(const syntax::ImportStmt &statement, const Frame &source);
 
+  // LostStores.cpp
+  /// A name, and the view that it held before a statement.
+  using HeldView = std::pair<llvm::StringRef, View>;
+  std::vector<HeldView>
+  findViews(llvm::ArrayRef<const syntax::Expr *> targets) const;
+  void checkRebinding(const syntax::Stmt &statement, const HeldView &old);
+  bool hasDroppedResult(const HeldView &old) const;
+  void checkOutputsAreStored();
+
   // Loops.cpp
   Label getLabel(const syntax::Compound &statement) const;
   void executeLoopBody(const syntax::Block &body, LoopLabels labels);
@@ -142,6 +153,9 @@ private:
   unsigned depth = 0;
   /// The `tile.grid`s that are open, outermost first.
   llvm::SmallVector<mlir::Operation *, 2> grids;
+  /// Whether what a statement leaves in a name is read, where that was asked.
+  llvm::DenseMap<std::pair<const syntax::Stmt *, llvm::StringRef>, bool>
+      readRebindings;
 };
 
 /// Reads the annotations and defaults of a kernel that is being defined.

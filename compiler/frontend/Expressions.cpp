@@ -2,6 +2,7 @@
 #include "compiler/frontend/Evaluator.h"
 #include "compiler/frontend/Habits.h"
 #include "compiler/frontend/Rearrange.h"
+#include "compiler/frontend/Untyped.h"
 
 using namespace mlir;
 
@@ -371,10 +372,14 @@ static std::optional<Object> getTileAttribute(Emitter &e, const Tile &tile,
   if (name == "dtype")
     return tile.isNibbles ? Object(NibbleType{isSigned(tile.type)}) : tile.type;
   if (name == "T") {
-    Tile result = permute(
-        e, tile, llvm::to_vector(llvm::reverse(llvm::seq(tile.getRank()))));
-    result.isNibbles = tile.isNibbles;
-    return result;
+    return computeWithTwin(
+        e, Operand(tile, e.site), [&](ArrayRef<Operand> each) {
+          Tile result = permute(
+              e, *each.front().as<Tile>(),
+              llvm::to_vector(llvm::reverse(llvm::seq(tile.getRank()))));
+          result.isNibbles = tile.isNibbles;
+          return Object(result);
+        });
   }
   if (name != "shape")
     return std::nullopt;

@@ -75,21 +75,6 @@ struct Attempt {
 
 } // namespace
 
-/// An `Out` that is only read or updated gives what its memory happened to
-/// hold.
-static void remarkIfNeverStored(Value tensor, StringRef name) {
-  auto needsContents = [](Operation *user) {
-    auto atomic = dyn_cast<tile::AtomicOp>(user);
-    return atomic ? atomic.getKind() != tile::AtomicKind::Exchange
-                  : isa<tile::LoadOp, tile::WaitOp>(user);
-  };
-  if (!tensor.use_empty() && llvm::all_of(tensor.getUsers(), needsContents))
-    mlir::emitRemark(tensor.user_begin()->getLoc())
-        << "this needs the contents of '" << name
-        << "', which are unspecified, since nothing stores to that 'Out'; "
-           "declare it 'InOut', or store zeros in an earlier grid";
-}
-
 static Attempt attempt(MLIRContext &context, const ModuleSet &modules,
                        StringRef name, const Specialization &specialization,
                        bool isPartial) {
@@ -134,19 +119,19 @@ static Attempt attempt(MLIRContext &context, const ModuleSet &modules,
     return builder.getDictionaryAttr(
         builder.getNamedAttr(tile::kNameAttr, builder.getStringAttr(argument)));
   }));
-  for (auto [i, argument] : llvm::enumerate(names))
-    if (kernel->signature->parameters[kernel->signature->find(argument)]
-            .isPeers)
+  const Signature &signature = *kernel->signature;
+  for (auto [i, argument] : llvm::enumerate(names)) {
+    const Parameter &parameter = signature.parameters[signature.find(argument)];
+    if (parameter.isPeers)
       function.setArgAttr(i, tile::kPeersAttr, builder.getUnitAttr());
+    else if (parameter.kind == Parameter::Kind::Out)
+      function.setArgAttr(i, tile::kOutAttr, builder.getUnitAttr());
+  }
   if (hasMulticast(specialization))
     function->setAttr(tile::kMulticastAttr, builder.getUnitAttr());
   if (specialization.mayOverlap)
     function->setAttr(tile::kMayOverlapAttr, builder.getUnitAttr());
   removeDeadValues(body);
-  for (auto [i, argument] : llvm::enumerate(names))
-    if (kernel->signature->parameters[kernel->signature->find(argument)].kind ==
-        Parameter::Kind::Out)
-      remarkIfNeverStored(body.getArgument(i), argument);
   return result;
 }
 

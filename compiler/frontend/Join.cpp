@@ -1,6 +1,7 @@
 #include "compiler/frontend/Join.h"
 
 #include "compiler/frontend/Tiles.h"
+#include "compiler/frontend/Untyped.h"
 
 using namespace mlir;
 
@@ -21,11 +22,14 @@ bool Join::canLeave(const Object &object) const {
   return !function || (*function)->serial <= serial;
 }
 
-/// Whether a constant or a view, which `object` may be, can stand for `tile`.
+/// Whether a constant, a view or an untyped tile, which `object` may be, can
+/// stand for `tile`.
 static bool canBecome(const Join &join, const Object &object,
                       const Tile &tile) {
   if (tile.isNibbles)
     return false;
+  if (const auto *untyped = object.as<Tile>())
+    return haveSameType(untyped->withTwin(nullptr), tile);
   if (object.isNumber()) {
     auto isFromInside = [&](const Axis &axis) {
       return llvm::any_of(axis.bounds, [&](const Bound &bound) {
@@ -100,27 +104,30 @@ std::optional<Object> Join::unify(ArrayRef<const Object *> objects,
       }))
     return canLeave(first) ? std::optional(first) : std::nullopt;
 
-  Object pattern;
+  Tile pattern{};
   const auto *tile = llvm::find_if(
       objects, [](const Object *object) { return object->is<Tile>(); });
   if (tile != objects.end()) {
-    pattern = **tile;
+    pattern = *(*tile)->as<Tile>();
   } else {
     ElementType type = ElementType::Bool;
     for (const Object *object : objects) {
       if (!object->isNumber())
         return std::nullopt;
-      type = promote(type, getDefaultType(*object)).value_or(type);
+      type = promote(type, getDefaultType(e, *object)).value_or(type);
     }
     if (!mayDefault)
       return first;
     pattern = Tile{e.createZero(e.getType(type)), type};
+    if (type == ElementType::F32)
+      pattern = pattern.withTwin(e.createZero(e.builder.getF64Type()));
   }
+  if (!llvm::all_of(llvm::make_pointee_range(objects), isUntyped))
+    pattern = pattern.withTwin(nullptr);
   bool allConform = llvm::all_of(objects, [&](const Object *object) {
-    return haveSameType(pattern, *object) ||
-           canBecome(*this, *object, *pattern.as<Tile>());
+    return haveSameType(pattern, *object) || canBecome(*this, *object, pattern);
   });
-  return allConform ? std::optional(pattern) : std::nullopt;
+  return allConform ? std::optional<Object>(pattern) : std::nullopt;
 }
 
 Object Join::conform(const Object &object, const Object &pattern) const {
@@ -132,10 +139,18 @@ Object Join::conform(const Object &object, const Object &pattern) const {
     return Tuple(std::move(members));
   }
   const auto *tile = pattern.as<Tile>();
-  if (!tile || object.is<Tile>())
+  if (!tile)
     return pattern.isUnknown() || pattern.is<Unreadable>() ? pattern : object;
-  if (object.isNumber())
-    return materialize(e, {object, range}, tile->type, tile->shape);
+  if (const auto *given = object.as<Tile>())
+    return tile->getTwin() ? *given : given->withTwin(nullptr);
+  if (object.isNumber()) {
+    FailureOr<Tile> constant =
+        materialize(e, {object, range}, tile->type, tile->shape);
+    if (failed(constant) || !tile->getTwin())
+      return constant;
+    return constant->withTwin(
+        e.createFloat(getDouble(object), tile->getTwin().getType()));
+  }
   return expectTile(e, {object, range});
 }
 

@@ -187,7 +187,7 @@ LogicalResult KernelCall::bindTensor(const Parameter &parameter,
   if (failed(type) || failed(dims))
     return failure();
   if (isAbsent) {
-    results.emplace_back(createScratch(e, *type, *dims, /*isZeroed=*/false,
+    results.emplace_back(createScratch(e, *type, *dims, /*isZeroed=*/true,
                                        bindings.getPlace(parameter)));
     bindings.set(parameter, results.back());
     return success();

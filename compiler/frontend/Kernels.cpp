@@ -49,6 +49,7 @@ Evaluator::runKernel(const Closure &kernel,
                      const Specialization &specialization, bool isPartial) {
   ArrayRef<Parameter> parameters = kernel.signature->parameters;
   Bindings bindings(e, kernel);
+  e.mayOverlap = specialization.mayOverlap;
   for (const Parameter &parameter : parameters) {
     if (auto bound = specialization.constants.find(parameter.name);
         bound != specialization.constants.end())

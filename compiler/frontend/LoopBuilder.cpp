@@ -183,7 +183,7 @@ bool LoopBuilder::doubtConstants() {
   for (Slot &slot : slots) {
     if (!slot.isLost || !slot.pattern.isNumber())
       continue;
-    ElementType type = getDefaultType(slot.pattern);
+    ElementType type = getDefaultType(e, slot.pattern);
     if (fitConstant(e, slot.pattern, type)) {
       slot.pattern = Tile{e.createZero(e.getType(type)), type};
       hasDoubts = true;

@@ -118,7 +118,7 @@ bool haveSameType(const Object &a, const Object &b) {
   if (const auto *x = a.as<Tile>()) {
     const auto *y = b.as<Tile>();
     return x->type == y->type && x->shape == y->shape &&
-           x->isNibbles == y->isNibbles;
+           x->isNibbles == y->isNibbles && !x->getTwin() == !y->getTwin();
   }
   if (const auto *x = a.as<Span>())
     return x->step == b.as<Span>()->step && x->axis == b.as<Span>()->axis;
@@ -148,7 +148,9 @@ Object mapValues(const Object &object, function_ref<Value(Value, bool)> map) {
   };
   if (object.is<Tile>()) {
     Tile tile = *object.as<Tile>();
+    Value twin = tile.getTwin();
     tile.value = map(tile.value, false);
+    tile = tile.withTwin(twin ? map(twin, false) : nullptr);
     llvm::for_each(tile.shape, mapAxis);
     return tile;
   }

@@ -61,8 +61,15 @@ struct Tile {
   Shape shape = {};
   /// An `i4` or `u4` tile, held as `i8` or `u8`.
   bool isNibbles = false;
+  /// See Untyped.h. A twin lapses when `value` is no longer its `original`.
+  mlir::Value twin = nullptr, original = nullptr;
 
   int64_t getRank() const { return std::ssize(shape); }
+  /// The same number in `f64`, or null if this has a type of its own.
+  mlir::Value getTwin() const { return value == original ? twin : nullptr; }
+  Tile withTwin(mlir::Value wide) const {
+    return {value, type, shape, isNibbles, wide, value};
+  }
 };
 
 /// The positions `start + step * i`.

@@ -82,9 +82,13 @@ void Evaluator::execute(const Stmt &statement) {
     return;
   }
   case Node::Kind::Assign: {
-    Operand value = evaluate(*cast<AssignStmt>(statement).value);
-    for (const Expr *target : cast<AssignStmt>(statement).targets)
+    const auto &assignment = cast<AssignStmt>(statement);
+    Operand value = evaluate(*assignment.value);
+    std::vector<HeldView> views = findViews(assignment.targets);
+    for (const Expr *target : assignment.targets)
       assign(*target, value, statement.range);
+    for (const HeldView &old : views)
+      checkRebinding(statement, old);
     return;
   }
   case Node::Kind::Def: {
@@ -177,6 +181,8 @@ void Evaluator::executeUpdate(const UpdateStmt &statement) {
     (void)store(e, std::move(*place), updated);
   } else if (const auto *name = dyn_cast<NameExpr>(&target)) {
     assign(target, updated, statement.range);
+    if (const auto *view = old.as<View>())
+      checkRebinding(statement, {name->name, *view});
     if (statement.op == Operator::Add || statement.op == Operator::Subtract)
       current->frame->variables[name->name].addend = value.range;
   }

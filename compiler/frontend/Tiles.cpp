@@ -17,7 +17,7 @@ FailureOr<Tile> expectTile(Emitter &e, const Operand &operand) {
   if (operand.isUnknown())
     return failure();
   if (operand.isNumber())
-    return materialize(e, operand, getDefaultType(operand));
+    return materialize(e, operand, getDefaultType(e, operand));
   if (operand.is<View>()) {
     FailureOr<Place> place = locate(e, operand, {}, operand.range);
     if (failed(place))
@@ -146,6 +146,8 @@ FailureOr<Tile> materialize(Emitter &e, const Operand &number, ElementType type,
 }
 
 Tile convert(Emitter &e, const Tile &tile, ElementType type) {
+  if (type == ElementType::F64 && tile.getTwin())
+    return {tile.getTwin(), type, tile.shape};
   ElementType from = tile.type;
   Type result = e.getType(type, tile.shape);
   Value value = tile.value;
@@ -295,7 +297,7 @@ static FailureOr<ElementType> meetTypes(Emitter &e,
     if (operand.is<double>()
             ? !isFloat(type)
             : operand.is<Integer>() && type == ElementType::Bool)
-      type = getDefaultType(operand);
+      type = getDefaultType(e, operand);
   return type;
 }
 

@@ -40,6 +40,8 @@ struct Options {
   int64_t processors = 132;
   /// Where `print` writes; null means standard output.
   llvm::raw_ostream *output = nullptr;
+  /// If there is one, it is set when an `assert` that blames arguments fails.
+  bool *blamesArguments = nullptr;
   /// Set by `interpretRanks`.
   Turn *turn = nullptr;
 };

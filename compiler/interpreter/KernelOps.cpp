@@ -127,9 +127,12 @@ static LogicalResult translate(Translator &t, LengthOp op) {
 
 static LogicalResult translate(Translator &t, AssertOp op) {
   t.emit([holds = t.getWords(op.getCondition()), message = op.getMessage(),
+          blame = op.getBlamesArguments() ? t.options.blamesArguments : nullptr,
           location = op.getLoc()]() -> LogicalResult {
     if (*holds)
       return success();
+    if (blame)
+      *blame = true;
     return emitError(location) << message;
   });
   return success();

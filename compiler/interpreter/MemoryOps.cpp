@@ -223,12 +223,20 @@ private:
 
 static void translate(Translator &t, ScratchOp op) { t.emit(Scratch(t, op)); }
 
+static void translate(Translator &t, AddressOp op) {
+  t.emit([memory = t.get(op.getMemory()), results = t.get(op.getResults())] {
+    for (auto [word, result] : llvm::zip_equal(memory, results))
+      result[0] = word;
+  });
+}
+
 Translation translateMemoryOp(Translator &translator, Operation *op) {
   return llvm::TypeSwitch<Operation *, Translation>(op)
-      .Case<AtomicOp, LoadOp, ScratchOp, StoreOp, WaitOp>([&](auto known) {
-        translate(translator, known);
-        return success();
-      })
+      .Case<AddressOp, AtomicOp, LoadOp, ScratchOp, StoreOp, WaitOp>(
+          [&](auto known) {
+            translate(translator, known);
+            return success();
+          })
       .Default(std::nullopt);
 }
 

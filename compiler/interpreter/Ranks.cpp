@@ -59,7 +59,8 @@ LogicalResult interpretRanks(func::FuncOp kernel,
     try {
       if (!rota.hasFailed &&
           failed(interpret(kernel, ranks[rank],
-                           {options.processors, options.output, &turn})))
+                           {options.processors, options.output,
+                            options.blamesArguments, &turn})))
         rota.hasFailed = true;
     } catch (...) {
       fault = std::current_exception();

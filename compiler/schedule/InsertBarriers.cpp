@@ -95,7 +95,7 @@ bool BarrierInserter::conflictsInGlobal(const Effect &earlier,
   if (!mayAlias(a.getMemory(), b.getMemory()) ||
       (isUnorderedAdd(a) && isUnorderedAdd(b)))
     return false;
-  if (a.getMemory() != b.getMemory())
+  if (!haveOneIndexing(a, b))
     return true;
   for (size_t dim : llvm::seq(a.getAxes().size())) {
     auto first = getConstantIntValue(a.getOffsets()[dim]);

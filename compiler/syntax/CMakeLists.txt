@@ -5,4 +5,5 @@ add_tile_library(TileSyntax
   ParseExpressions.cpp
   ParseStatements.cpp
   Reporter.cpp
-  Source.cpp)
+  Source.cpp
+  Uses.cpp)

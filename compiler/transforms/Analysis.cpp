@@ -103,6 +103,15 @@ bool mayAlias(Value first, Value second) {
               tile::kMayOverlapAttr));
 }
 
+bool haveOneIndexing(tile::AccessOpInterface first,
+                     tile::AccessOpInterface second) {
+  Value memory = first.getMemory();
+  return memory == second.getMemory() &&
+         !(isa<BlockArgument>(memory) &&
+           first->getParentOfType<func::FuncOp>()->hasAttr(
+               tile::kMayOverlapAttr));
+}
+
 static bool isWrittenByPeersIn(Operation *scope, Value memory) {
   auto argument = cast<BlockArgument>(memory);
   auto kernel = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());

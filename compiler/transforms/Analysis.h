@@ -21,6 +21,11 @@ bool isZero(mlir::Value value);
 /// Whether two tensors may share memory.
 bool mayAlias(mlir::Value first, mlir::Value second);
 
+/// Whether two accesses meet only where their indices do: they go to one
+/// tensor, which does not overlap itself.
+bool haveOneIndexing(tile::AccessOpInterface first,
+                     tile::AccessOpInterface second);
+
 /// Whether anything in `scope` may write to `memory`, or waits on it.
 bool isWrittenIn(mlir::Operation *scope, mlir::Value memory);
 

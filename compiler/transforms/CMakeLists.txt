@@ -2,7 +2,8 @@ add_tile_tablegen(Passes.td "Passes.h.inc=-gen-pass-decls -name Tile")
 
 add_tile_library(TileTransforms
   Analysis.cpp
-  DropDeviceAsserts.cpp
+  Coverage.cpp
+  DeferAsserts.cpp
   ExpandSorts.cpp
   FormSpans.cpp
   FuseAccumulators.cpp
@@ -13,4 +14,5 @@ add_tile_library(TileTransforms
   SimplifyMasks.cpp
   SkipIdleSelects.cpp
   UseMulticast.cpp
+  ZeroUnstored.cpp
   LINK TileDialect)

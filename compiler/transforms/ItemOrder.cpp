@@ -1,5 +1,6 @@
 #include "compiler/transforms/ItemOrder.h"
 
+#include "compiler/transforms/Analysis.h"
 #include "dialects/tile/Scope.h"
 #include "runtime/Signature.h"
 
@@ -117,9 +118,7 @@ static bool reachDifferentRanks(tile::AccessOpInterface first,
 }
 
 bool areApart(tile::AccessOpInterface first, tile::AccessOpInterface second) {
-  if (first.getMemory() != second.getMemory() || first.isGather() ||
-      second.isGather() ||
-      first->getParentOfType<func::FuncOp>()->hasAttr(tile::kMayOverlapAttr))
+  if (!haveOneIndexing(first, second) || first.isGather() || second.isGather())
     return false;
   return llvm::any_of(llvm::seq(first.getAxes().size()), [&](size_t dim) {
     // An access to all ranks names only one of them.

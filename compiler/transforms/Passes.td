@@ -1,7 +1,7 @@
 include "mlir/Pass/PassBase.td"
 
-def DropDeviceAsserts : Pass<"tile-drop-device-asserts"> {
-  let summary = "Removes the asserts inside grids";
+def DeferAsserts : Pass<"tile-defer-asserts"> {
+  let summary = "Reports the failed asserts of a grid with dots just after it";
 }
 
 def ExpandSorts : Pass<"tile-expand-sorts"> {
@@ -38,4 +38,8 @@ def SkipIdleSelects : Pass<"tile-skip-idle-selects"> {
 
 def UseMulticast : Pass<"tile-use-multicast"> {
   let summary = "Sends through the switch the accesses that treat all ranks alike";
+}
+
+def ZeroUnstored : Pass<"tile-zero-unstored"> {
+  let summary = "Zeroes each output and zeroed scratch, unless all of it is stored first";
 }

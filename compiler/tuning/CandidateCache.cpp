@@ -20,7 +20,8 @@ TILEC_RECORD(Stretch, turns, alu, sfu, sharedBytes, pauses, products, transfers)
 TILEC_RECORD(GridCosts, launches, counts, warps, producerWarps, cluster, axis, itemCtas,
              registers, spilled, sharedBytes, knowledge, stretches)
 TILEC_RECORD(TensorCosts, parameter, bytes, rowBytes, isRead)
-TILEC_RECORD(Costs, target, terms, requirements, tensors, grids, prints)
+TILEC_RECORD(Fill, parameter, times)
+TILEC_RECORD(Costs, target, terms, requirements, tensors, grids, prints, fills)
 TILEC_RECORD(Choice, constants, schedule)
 TILEC_RECORD(Candidate, choice, costs, neighbours)
 // clang-format on

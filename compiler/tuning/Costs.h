@@ -112,6 +112,13 @@ struct TensorCosts {
   bool isRead = false;
 };
 
+/// A tensor that is zeroed first, if the call allocates it.
+struct Fill {
+  /// Its index in the signature, or -1 for scratch.
+  int32_t parameter = -1;
+  Term times = 0;
+};
+
 struct Costs {
   std::string target;
   /// Computes with numbers, and does nothing else.
@@ -122,6 +129,7 @@ struct Costs {
   std::vector<GridCosts> grids;
   /// A run shows in more than its tensors.
   bool prints = false;
+  std::vector<Fill> fills;
 };
 
 } // namespace tilec::tuning

@@ -2,9 +2,12 @@
 
 #include "compiler/schedule/Registers.h"
 #include "compiler/transforms/Analysis.h"
+#include "compiler/transforms/ItemOrder.h"
 #include "compiler/tuning/Instructions.h"
 #include "compiler/tuning/Resources.h"
 #include "compiler/tuning/TermBuilder.h"
+
+#include "llvm/ADT/ScopeExit.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -121,6 +124,8 @@ void Counter::countBlock(Block &block, const Sampled &turns) {
       countDeviceOp(&op, stretch);
     else if (auto check = dyn_cast<tile::AssertOp>(op))
       require(check.getCondition(), turns);
+    else if (auto fill = dyn_cast<tile::ZeroOp>(op))
+      costs.fills.push_back({terms.findParameter(fill.getMemory()), turns[0]});
   }
   if (grid && (stretch.alu > 0 || !stretch.products.empty() ||
                !stretch.transfers.empty()))
@@ -137,6 +142,11 @@ void Counter::require(Value condition, const Sampled &turns) {
 }
 
 void Counter::countRegions(Operation *op, const Sampled &turns) {
+  // Doubt about host code that launches nothing is none about later grids.
+  llvm::scope_exit forget([&, outside = knowledge] {
+    if (!grid && !anyWithin(op, llvm::IsaPred<tile::GridOp>))
+      knowledge = outside;
+  });
   auto countTimes = [&](Region &region, const Sampled &times) {
     for (Block &block : region)
       countBlock(block, terms.compute(Opcode::Multiply, turns, times));

@@ -49,7 +49,10 @@ def Tile_LengthOp : Tile_Op<"length", [Pure]> {
 
 def Tile_AssertOp : Tile_Op<"assert", [MemoryEffects<[MemWrite]>]> {
   let summary = "Fails the call unless a condition holds";
-  let arguments = (ins I1:$condition, StrAttr:$message);
+  let description = [{
+    With `blames_arguments`, the caller hears that an argument is at fault.
+  }];
+  let arguments = (ins I1:$condition, StrAttr:$message, UnitAttr:$blames_arguments);
   let assemblyFormat = "$condition `,` $message attr-dict";
 }
 

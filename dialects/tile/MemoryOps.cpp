@@ -74,4 +74,16 @@ LogicalResult ScratchOp::verify() {
   return success();
 }
 
+void AddressOp::build(OpBuilder &builder, OperationState &state, Value memory) {
+  state.addOperands(memory);
+  state.types.append(1 + cast<MemoryType>(memory.getType()).getRank(),
+                     builder.getI64Type());
+}
+
+LogicalResult AddressOp::verify() {
+  if (getStrides().size() != getMemory().getType().getRank())
+    return emitOpError("gives one stride for each dimension");
+  return success();
+}
+
 } // namespace tilec::tile

@@ -90,4 +90,23 @@ def Tile_ScratchOp : Tile_Op<"scratch"> {
   let hasVerifier = 1;
 }
 
+def Tile_ZeroOp : Tile_Op<"zero"> {
+  let summary = "Fills a new tensor with zeros; host code only";
+  let description = [{
+    A scratch comes with its extents. An argument comes with none, and is left
+    alone unless it was allocated for this call.
+  }];
+  let arguments = (ins Arg<Tile_Memory, "", [MemWrite]>:$memory, Variadic<I64>:$extents);
+  let assemblyFormat = "$memory `[` $extents `]` attr-dict `:` qualified(type($memory))";
+}
+
+def Tile_AddressOp : Tile_Op<"address", [Pure]> {
+  let summary = "Where a tensor lies, with its strides in elements; host code only";
+  let arguments = (ins Tile_Memory:$memory);
+  let results = (outs I64:$address, Variadic<I64>:$strides);
+  let builders = [OpBuilder<(ins "::mlir::Value":$memory)>];
+  let assemblyFormat = "$memory attr-dict `:` qualified(type($memory)) `->` `[` type($strides) `]`";
+  let hasVerifier = 1;
+}
+
 #endif // TILE_MEMORY_OPS_TD

@@ -13,6 +13,10 @@ inline constexpr llvm::StringLiteral kSystemScopeAttr = "tile.system_scope";
 /// write shows after an op with system scope.
 inline constexpr llvm::StringLiteral kPeersAttr = "tile.peers";
 
+/// A unit attribute of a kernel's argument that must start as zeros if the call
+/// allocates it.
+inline constexpr llvm::StringLiteral kOutAttr = "tile.out";
+
 /// A unit attribute of a kernel whose `Peers` have multicast addresses.
 inline constexpr llvm::StringLiteral kMulticastAttr = "tile.multicast";
 

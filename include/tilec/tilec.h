@@ -55,7 +55,7 @@ typedef struct TilecOptions {
   const char *schedule;
   /* Folders to import from, separated by colons. */
   const char *includePath;
-  /* Check the asserts of device code. */
+  /* Make code that cuda-gdb and compute-sanitizer can follow. */
   int32_t debug;
   /* Print remarks, compile times and register counts on standard error. */
   int32_t verbose;

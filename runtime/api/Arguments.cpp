@@ -108,6 +108,7 @@ public:
                   formatType(view));
     result.name = signature.parameters[parameter].name;
     readTensor(*made, result.value);
+    std::get<TensorView>(result.value).isFresh = true;
   }
 
   int getDevice() const { return device; }

@@ -38,8 +38,8 @@ def with_length(data):
 
 
 def list_payloads():
-    """Each variant of the .tilebin fixture, cut short before its device code."""
-    rest = (Path(__file__).parent.parent / "lit/cli/Inputs/version1.tilebin").read_bytes()[25:]
+    """Each variant of the .tilebin fixtures, cut short before its device code."""
+    rest = b"".join(path.read_bytes()[25:] for path in Path(__file__).parent.parent.glob("lit/cli/Inputs/*.tilebin"))
     while rest:
         kernel, rest = split_length(rest)
         signature, variants = split_length(kernel)

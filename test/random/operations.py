@@ -384,6 +384,21 @@ def store_and_reload(b):
     b.define(f"{memory}{write_list(own + moved)}", x.dtype, shape, max(x.bound, 2))
 
 
+@operation(1.5)
+def update_windows(b):
+    """The rows of a writable view overlap, so each update sees part of the last."""
+    x = b.pick(["i32", "u8", "i64"], [1], 4 * SMALL)
+    axis, rows = x.shape[0], b.between(2, 3)
+    step = b.between(1, axis.capacity)
+    data = b.draw_data(x.dtype, [b.items, axis.capacity + (rows - 1) * step], 9)
+    tensor = b.add_tensor("InOut", x.dtype, [b.items, rows, axis.capacity], data=data)
+    b.program.tensors[tensor].view = f".unfold(1,{axis.capacity},{step})"
+    places = [f"{tensor}[{b.item}, {row}, {f'{axis} - {axis}.start' if axis.span else ':'}]" for row in range(rows)]
+    for place in b.random.sample(places, rows):
+        b.emit(f"{place} {b.choose(['+=', '+=', '='])} {x}")
+    b.define(b.choose(places), x.dtype, x.shape)
+
+
 def draw_atomic(b, kinds):
     kind = b.choose(kinds)
     dtypes = ["i32", "u32", "i64", "u64"] + ["f32", "f64"] * (kind in ("add", "max", "min", "xchg"))

@@ -54,7 +54,16 @@ def recurrence(aliased):
     return Case("recurrence", "aliased" * aliased, given, {"y": x})
 
 
+def windows(step):
+    total = np.zeros(2048 + 3 * step, np.float32)
+    for first in range(0, 4 * step, step):
+        total[first : first + 2048] += 1
+    given = {"y": (0 * total, f"f32.unfold(0,2048,{step})")}
+    return Case("overlap_add", str(step), given, {"y": np.lib.stride_tricks.sliding_window_view(total, 2048)[::step]})
+
+
 def cases():
+    yield from map(windows, (1, 160))
     yield from (sweep(first, False) for first in ACCESSES)
     yield from (sweep(first, True) for first in ("load", "operand", "store"))
     yield from map(recurrence, (False, True))

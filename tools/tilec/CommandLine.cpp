@@ -56,7 +56,8 @@ static void addCompilerOptions(CLI::App &command, Options &options) {
       ->type_name("KEY=N,...");
   command.add_flag("--no-multicast", options.noMulticast,
                    "Reach other ranks only through peer pointers");
-  command.add_flag("--debug", options.debug, "Check asserts in device code");
+  command.add_flag("--debug", options.debug,
+                   "Make code that cuda-gdb and compute-sanitizer can follow");
   command.add_flag("-v,--verbose", options.verbose,
                    "Print the constants, compile times and register counts");
 }

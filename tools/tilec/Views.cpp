@@ -82,10 +82,31 @@ TensorView applyIndex(const TensorView &source, StringRef text) {
   return view;
 }
 
-TensorView applyOrder(const TensorView &source, StringRef text) {
-  llvm::SmallVector<int64_t> order;
+llvm::SmallVector<int64_t> readIntegers(StringRef text) {
+  llvm::SmallVector<int64_t> integers;
   for (StringRef entry : llvm::split(text, ','))
-    order.push_back(readInteger(entry));
+    integers.push_back(readInteger(entry));
+  return integers;
+}
+
+/// As PyTorch's `unfold`: windows along one dimension, which may overlap.
+TensorView applyWindows(TensorView view, StringRef text) {
+  llvm::SmallVector<int64_t> given = readIntegers(text);
+  if (given.size() != 3 || given[0] < 0 || given[0] >= view.rank ||
+      given[1] < 1 || given[1] > view.shape[given[0]] || given[2] < 1 ||
+      view.rank == TensorView::kMaxRank)
+    throw Error("'unfold' takes a dimension of " + formatType(view) +
+                ", a size that fits in it, and a positive step");
+  int64_t &extent = view.shape[given[0]], &stride = view.strides[given[0]];
+  view.shape[view.rank] = given[1];
+  view.strides[view.rank++] = stride;
+  extent = (extent - given[1]) / given[2] + 1;
+  stride *= extent > 1 ? given[2] : 1;
+  return view;
+}
+
+TensorView applyOrder(const TensorView &source, StringRef text) {
+  llvm::SmallVector<int64_t> order = readIntegers(text);
   if (!std::ranges::is_permutation(order, std::views::iota(0, source.rank)))
     throw Error("'transpose' must list each dimension of " +
                 formatType(source) + " once");
@@ -108,12 +129,17 @@ TensorView applyViews(TensorView view, StringRef text) {
       auto [order, rest] = text.split(')');
       view = applyOrder(view, order);
       text = rest;
+    } else if (text.contains(')') && text.consume_front(".unfold(")) {
+      auto [windows, rest] = text.split(')');
+      view = applyWindows(view, windows);
+      text = rest;
     } else if (text.starts_with("[") && text.contains(']')) {
       auto [index, rest] = text.drop_front().split(']');
       view = applyIndex(view, index);
       text = rest;
     } else {
-      throw Error("'" + text.str() + "' is not [...], .T or .transpose(...)");
+      throw Error("'" + text.str() +
+                  "' is not [...], .T, .transpose(...) or .unfold(...)");
     }
   }
   return view;

@@ -193,6 +193,12 @@ void Workload::fill(uint64_t seed) {
       copy = takeRank(copy, 0);
     Tensor tensor = allocate(reserve(world ? addRankAxis(copy, world) : copy));
     fillRandomly(i, tensor, seed);
+    // Unless another tensor shares it, an output starts as a library call's
+    // does, so that a check would see any of it that is left that way.
+    if (parameter.kind == Parameter::Kind::Out && aliases.empty()) {
+      std::ranges::fill(blocks[tensor.block].getBytes(), kInputGuard);
+      tensor.view.isFresh = true;
+    }
     place(i, tensor, "");
     resolveAliases();
   }

@@ -183,6 +183,13 @@ private:
     line("}}");
   }
 
+  /// The caller passes every output.
+  void write(const ZeroOutput &) {}
+
+  void write(const ZeroScratch &step) {
+    line("TC_TRY(tcZero(call, r[{}], r[{}]));", step.address, step.bytes);
+  }
+
   void write(const MakeTensorMap &step) {
     const TensorMap &map = step.map;
     line("{{");

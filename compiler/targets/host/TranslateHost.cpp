@@ -34,6 +34,7 @@ public:
       int parameter = name ? signature.find(name.getValue()) : -1;
       if (parameter < 0)
         return kernel.emitOpError("has an argument that its signature lacks");
+      parameters[argument] = parameter;
       if (!argument.use_empty())
         builder.addInput(parameter, argument);
     }
@@ -54,11 +55,12 @@ private:
               .Case<scf::IfOp, scf::ForOp, scf::WhileOp, tile::ScratchOp>(
                   [&](auto known) { return translate(known); })
               .Case<ub::PoisonOp, tile::LengthOp, tile::ProcessorsOp,
-                    tile::AssertOp, tile::PrintOp, tilegpu::TensorMapOp,
-                    tilegpu::LaunchOp>([&](auto known) {
-                translate(known);
-                return success();
-              })
+                    tile::AddressOp, tile::AssertOp, tile::PrintOp,
+                    tile::ZeroOp, tilegpu::TensorMapOp, tilegpu::LaunchOp>(
+                  [&](auto known) {
+                    translate(known);
+                    return success();
+                  })
               .Default([&](Operation *other) -> LogicalResult {
                 if (translateScalarOp(builder, other))
                   return success();
@@ -172,7 +174,30 @@ private:
 
   void translate(tile::AssertOp op) {
     builder.append(plan::Assert{builder.get(op.getCondition()),
-                                renderError(op.getLoc(), op.getMessage())});
+                                renderError(op.getLoc(), op.getMessage()),
+                                op.getBlamesArguments()});
+  }
+
+  void translate(tile::AddressOp op) {
+    for (OpResult result : op->getResults())
+      builder.bind(result,
+                   builder.get(op.getMemory()) + result.getResultNumber());
+  }
+
+  void translate(tile::ZeroOp op) {
+    if (auto found = parameters.find(op.getMemory()); found != parameters.end())
+      return builder.append(plan::ZeroOutput{found->second});
+    // The first dimension steps over all the rest, unless one is empty.
+    Register address = builder.get(op.getMemory());
+    Register bytes = builder.getConstant(
+        tile::getElementBytes(op.getMemory().getType().getElementType()));
+    for (auto [dim, extent] : llvm::enumerate(get(op.getExtents())))
+      bytes = builder.compute(
+          Opcode::Multiply, I64, bytes,
+          dim == 0 ? builder.compute(Opcode::Multiply, I64, extent, address + 1)
+                   : builder.compute(Opcode::Minimum, I64, extent,
+                                     builder.getConstant(1)));
+    builder.append(plan::ZeroScratch{address, bytes});
   }
 
   void translate(tile::PrintOp op) {
@@ -246,6 +271,8 @@ private:
 
   RenderError renderError;
   PlanBuilder builder;
+  /// Each argument's index in the signature.
+  DenseMap<Value, int> parameters;
 };
 
 } // namespace

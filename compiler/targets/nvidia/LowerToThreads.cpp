@@ -16,6 +16,8 @@ namespace tilec {
 #define GEN_PASS_DEF_LOWERTOTHREADS
 #include "compiler/targets/nvidia/Passes.h.inc"
 
+constexpr uint64_t kTensorMapBytes = 128, kTensorMapAlignment = 64;
+
 /// The kernel's name as far as PTX allows it, and the program's number.
 static std::string getFunctionName(ProgramOp program, size_t number) {
   std::string name = program->getParentOfType<func::FuncOp>().getName().str();
@@ -46,8 +48,8 @@ static nvidia::Fragment receive(nvidia::Lowering &b, Type type,
     function.setArgAttrs(
         cast<BlockArgument>(parameters.front()).getArgNumber(),
         {b.getNamedAttr("llvm.byval", TypeAttr::get(LLVM::LLVMArrayType::get(
-                                          b.getI8Type(), 128))),
-         b.getNamedAttr("llvm.align", b.getI64IntegerAttr(64)),
+                                          b.getI8Type(), kTensorMapBytes))),
+         b.getNamedAttr("llvm.align", b.getI64IntegerAttr(kTensorMapAlignment)),
          b.getNamedAttr("nvvm.grid_constant", b.getUnitAttr())});
   }
   return type.isIntOrFloat()
@@ -74,6 +76,25 @@ static bool maySignal(Operation *op) {
           getElementTypeOrSelf(op->getOperand(0)).isInteger(32));
 }
 
+static LogicalResult checkParameterBytes(ProgramOp program,
+                                         ArrayRef<Value> arguments) {
+  constexpr uint64_t kMaxBytes = 32764;
+  uint64_t bytes = 0;
+  for (Value argument : arguments) {
+    for (Type type : getParameterTypes(argument.getType())) {
+      uint64_t size =
+          type.isInteger() ? type.getIntOrFloatBitWidth() / 8 : kTensorMapBytes;
+      bytes = llvm::alignTo(bytes, std::min(size, kTensorMapAlignment)) + size;
+    }
+  }
+  if (bytes <= kMaxBytes)
+    return success();
+  return mlir::emitError(program.getLoc())
+         << "this grid takes " << bytes
+         << " bytes of scalars and tensors from host code, and a GPU takes "
+         << kMaxBytes << "; pass the numbers in a tensor, or split the grid";
+}
+
 static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
                                   StringRef name) {
   ScheduleAttr schedule = program.getSchedule();
@@ -91,6 +112,8 @@ static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
     if (!isConstant)
       types.append(getParameterTypes(value.getType()));
   }
+  if (failed(checkParameterBytes(program, arguments)))
+    return failure();
 
   bool isCooperative = anyWithin(program, llvm::IsaPred<tile::WaitOp>) &&
                        anyWithin(program, maySignal);

@@ -19,12 +19,14 @@ static void addCleanUp(OpPassManager &pm) {
 
 void tilec::addSimplifyPasses(OpPassManager &pm,
                               const BackendOptions &options) {
-  if (!options.debug)
-    pm.addPass(createDropDeviceAsserts());
   pm.addPass(createExpandSorts());
   addCleanUp(pm);
   pm.addPass(createRelaxFunctions());
   pm.addPass(createFormSpans());
+  pm.addPass(createZeroUnstored());
+  // A debugger should stop at the thread that fails.
+  if (options.target->isHopper && !options.debug)
+    pm.addPass(createDeferAsserts());
   pm.addPass(createNoteDivisors());
   if (options.target->capability >= 90)
     pm.addPass(createUseMulticast());

@@ -38,16 +38,26 @@ static void readReports(StringRef log, Assembly &assembly) {
   }
 }
 
-Assembly assemble(StringRef ptx, const Target &target) {
+Assembly assemble(StringRef ptx, const Target &target, bool isForDebugger) {
   std::optional<std::string> ptxas = findPtxas();
   if (!ptxas)
     throw Error("error: cannot find ptxas; install the CUDA Toolkit 12.8 or "
                 "later, or set TILEC_PTXAS to the program's path");
   Workspace workspace;
-  auto [succeeded, log] = workspace.run(
-      {*ptxas, "--gpu-name", target.name, "--verbose", "--generate-line-info",
-       "--output-file", workspace.getPath("kernel.cubin"),
-       workspace.write("kernel.ptx", ptx)});
+  std::string input = workspace.write("kernel.ptx", ptx),
+              output = workspace.getPath("kernel.cubin");
+  SmallVector<StringRef> words{*ptxas,
+                               "--gpu-name",
+                               target.name,
+                               "--verbose",
+                               "--generate-line-info",
+                               "--output-file",
+                               output,
+                               input};
+  // Each line then has code of its own to stop at, the last one too.
+  if (isForDebugger)
+    words.append({"--dont-merge-basicblocks", "--return-at-end"});
+  auto [succeeded, log] = workspace.run(words);
   if (!succeeded && StringRef(log).contains("Unsupported .version"))
     throw Error("error: " + *ptxas +
                 " is too old; install the CUDA Toolkit 12.8 or later, or set "

@@ -33,7 +33,8 @@ public:
   using Error::Error;
 };
 
-Assembly assemble(llvm::StringRef ptx, const Target &target);
+Assembly assemble(llvm::StringRef ptx, const Target &target,
+                  bool isForDebugger = false);
 
 std::string disassemble(llvm::StringRef cubin);
 

@@ -30,9 +30,15 @@ namespace {
 using namespace tilec;
 using namespace tilec::test;
 
-/// The fixture, less its device code.
+std::vector<CompiledKernel> readFixture(int version) {
+  return readArtifact("", readProgram(FIXTURES "/version" +
+                                      std::to_string(version) + ".tilebin"));
+}
+
+/// The kernels of every version's fixture, less their device code.
 std::vector<CompiledKernel> readPlans() {
-  std::vector<CompiledKernel> kernels = readArtifact("", readProgram(FIXTURE));
+  std::vector<CompiledKernel> kernels = readFixture(1);
+  kernels.push_back(readFixture(2).front());
   for (CompiledKernel &kernel : kernels)
     for (Variant &variant : kernel.variants)
       variant.ptx = variant.cubin = variant.figures = "";
@@ -64,12 +70,23 @@ TEST(Records, GrowAtTheEnd) {
   EXPECT_THROW(reread<records::Older>(grown), records::Malformed);
 }
 
-TEST(Artifact, TheFixtureHasEveryStepOfItsVersion) {
+TEST(Artifact, TheFixturesHaveEveryStep) {
   std::set<size_t> kinds;
   for (const CompiledKernel &kernel : readPlans())
     for (const plan::Step &step : kernel.variants.front().plan.steps)
       kinds.insert(step.index());
-  EXPECT_EQ(kinds.size(), 11U);
+  EXPECT_EQ(kinds.size(), std::variant_size_v<plan::Step>);
+}
+
+TEST(Artifact, TheFirstVersionZeroesItsOutputs) {
+  for (const CompiledKernel &kernel : readFixture(1)) {
+    for (const Variant &variant : kernel.variants) {
+      const auto *fill = std::get_if<plan::ZeroOutput>(&variant.plan.steps[0]);
+      ASSERT_TRUE(fill);
+      EXPECT_EQ(kernel.signature.parameters[fill->parameter].kind,
+                Parameter::Kind::Out);
+    }
+  }
 }
 
 TEST(Artifact, ReadsBackWhatItWrites) {

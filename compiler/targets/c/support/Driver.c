@@ -329,6 +329,13 @@ TC_LOCAL const char *tcRun(const char *(*plan)(TcCall *, const TcValue *),
   return error;
 }
 
+TC_LOCAL const char *tcZero(TcCall *call, uint64_t address, size_t bytes) {
+  return bytes ? tcCheck(
+                     tcDriver.cuMemsetD8Async(address, 0, bytes, call->stream),
+                     "clear memory")
+               : NULL;
+}
+
 TC_LOCAL const char *tcAllocate(TcCall *call, size_t bytes, int zeroed,
                                 const uint64_t *map, uint64_t *address) {
   void *pool = call->gpu->pool;
@@ -343,10 +350,7 @@ TC_LOCAL const char *tcAllocate(TcCall *call, size_t bytes, int zeroed,
                  "allocate memory"));
   grown[call->allocationCount].address = *address;
   grown[call->allocationCount++].map = map;
-  return zeroed ? tcCheck(tcDriver.cuMemsetD8Async(*address, 0, bytes,
-                                                   call->stream),
-                          "clear memory")
-                : NULL;
+  return zeroed ? tcZero(call, *address, bytes) : NULL;
 }
 
 /* `tensor` has its rank, shape and size of element. Returns just the reason. */
