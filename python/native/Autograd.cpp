@@ -38,9 +38,9 @@ void Autograd::checkModes(const Invocation &call) const {
 
 nb::object Autograd::begin(const Invocation &call,
                            std::span<const nb::handle> written) const {
-  nb::list tensors;
-  for (nb::handle tensor : written)
-    tensors.append(tensor);
+  nb::object tensors = own(PyTuple_New(std::ssize(written)));
+  for (Py_ssize_t i = 0; nb::handle tensor : written)
+    PyTuple_SetItem(tensors.ptr(), i++, tensor.inc_ref().ptr());
 
   nb::object finish;
   if (own(PyObject_Call(anyRequiresGrad.ptr(), call.positional.ptr(),

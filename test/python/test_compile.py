@@ -12,6 +12,7 @@ from torch.testing import assert_close
 
 import tilec
 from tilec import ops
+from tilec._torch.fingerprint import Survey
 
 k = tilec.load(KERNELS)
 accumulate = ops.operator(k.accumulate)
@@ -91,6 +92,15 @@ def test_every_edit_changes_what_the_caches_see(settings):
     assert len(seen) == len(sources) and take_fingerprint(define(f"\n{SOURCE}unused = 1")["function"]) in seen
     settings.scale = 1
     assert take_fingerprint(define(SOURCE)["function"]) not in seen
+
+
+def test_a_fingerprint_stays_out_of_other_libraries():
+    class Lazy(dict):
+        get = __iter__ = __len__ = None
+
+    registry = Lazy(everything=types.SimpleNamespace(modules=sys.modules))
+    twice = ops.operator(k.twice, backward=lambda grad: grad if pytest.approx else registry)
+    assert len(Survey(twice._fingerprint).seen) < 50
 
 
 def test_an_edit_within_a_process_compiles_again(settings):

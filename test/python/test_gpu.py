@@ -120,33 +120,33 @@ HOARD = tilec.compile("""
     @kernel
     def hoard(x: Tensor[f32, 1], y: Out[f32, 1], count: int, steps: int = 1):
         for _ in range(steps):
-            kept = scratch([count], f32)
+            kept = scratch([count, 1024], f32)
             for i in grid(1):
-                kept[count - 1] = x[0]
+                kept[count - 1, 0] = x[0]
             for i in grid(1):
-                y[0] = kept[count - 1]""")
+                y[0] = kept[count - 1, 0]""")
 
 
 def test_scratch_is_pytorchs():
-    x, count = torch.ones(1, device="cuda"), 1 << 24
+    x, count = torch.ones(1, device="cuda"), 1 << 14
     torch.cuda.reset_peak_memory_stats()
     before = torch.cuda.memory_allocated()
     assert HOARD(x, count=count, steps=20).item() == 1
-    assert 4 * count <= torch.cuda.max_memory_allocated() - before < 12 * count
+    assert 4096 * count <= torch.cuda.max_memory_allocated() - before < 3 * 4096 * count
     assert torch.cuda.memory_allocated() == before
     with pytest.raises(torch.OutOfMemoryError):
-        HOARD(x, count=1 << 38)
+        HOARD(x, count=1 << 28)
     assert HOARD(x, count=count).item() == 1
 
 
 def test_scratch_is_cupys():
     cupy = pytest.importorskip("cupy")
-    x, pool, count = cupy.ones(1, "f4"), cupy.cuda.MemoryPool(), 1 << 24
+    x, pool, count = cupy.ones(1, "f4"), cupy.cuda.MemoryPool(), 1 << 14
     with cupy.cuda.using_allocator(pool.malloc):
         assert HOARD(x, count=count).item() == 1
-        assert pool.total_bytes() >= 4 * count and pool.used_bytes() == 0
+        assert pool.total_bytes() >= 4096 * count and pool.used_bytes() == 0
         with pytest.raises(cupy.cuda.memory.OutOfMemoryError):
-            HOARD(x, count=1 << 38)
+            HOARD(x, count=1 << 28)
 
 
 def test_a_graph_of_cupys_keeps_its_scratch():

@@ -11,12 +11,13 @@ import dis
 import functools
 import hashlib
 import importlib
+import sys
 from collections import deque
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from enum import Enum
 from pathlib import Path
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 import torch
@@ -36,6 +37,8 @@ MISSING = object()
 # A larger tensor is data, which no trace can hold.
 MOST_ELEMENTS = 256
 
+packages_with_operators: set[str] = set()
+
 
 @functools.cache
 def describe_tilec() -> str:
@@ -43,8 +46,21 @@ def describe_tilec() -> str:
     return tilec.__version__ + hashlib.sha256(sources).hexdigest()
 
 
+def get_package(module: str | None) -> str:
+    return (module or "").partition(".")[0]
+
+
 def is_foreign(module: str | None) -> bool:
-    return (module or "").partition(".")[0] in FOREIGN_LIBRARIES and not (module or "").startswith("tilec.ops")
+    """Whether it is a library's that has no operators of its own. Only another version changes those."""
+    package = get_package(module)
+    if package in FOREIGN_LIBRARIES:
+        return not (module or "").startswith("tilec.ops")
+    path = Path(getattr(sys.modules.get(package), "__dict__", {}).get("__file__") or "")
+    return package not in packages_with_operators and not {"site-packages", "dist-packages"}.isdisjoint(path.parts)
+
+
+def find_version(module: str | None) -> object:
+    return getattr(sys.modules.get(get_package(module)), "__dict__", {}).get("__version__")
 
 
 def is_array(value: Any) -> bool:
@@ -96,7 +112,7 @@ def look_inside(container: Any) -> list[Any]:
     if isinstance(container, torch.Tensor):
         return [] if container.is_inference() else [container._version]
     if isinstance(container, dict):
-        return [*container, *container.values()]
+        return [*dict.keys(container), *dict.values(container)]
     return list(container) if isinstance(container, (list, set)) else [container.tobytes()]
 
 
@@ -107,8 +123,8 @@ class Survey:
         self.digest = hashlib.sha256(describe_tilec().encode())
         self.waiting: deque[tuple[Any, bool]] = deque([(root, False)])
         self.seen: dict[tuple[int, bool], tuple[int, Any]] = {}
-        self.modules: list[tuple[ModuleType, bool, set[str]]] = []
-        self.mentioned: set[str] = set()
+        self.namespaces: list[tuple[Mapping[str, Any], bool, set[str]]] = []
+        self.mentioned = {"__call__", "__init__", "__getattr__", "__getitem__", "__wrapped__", "forward"}
         self.assigned: set[str] = set()
         self.found: list[Binding] = []
         self.contents: list[Contents] = []
@@ -116,11 +132,11 @@ class Survey:
         while self.waiting:
             while self.waiting:
                 self.digest.update(f"{self.visit(*self.waiting.popleft())!a};".encode())
-            # Of a module, only what some code names. That may have grown since the module was met.
-            for module, is_traced, followed in self.modules:
-                for name in sorted(self.mentioned & vars(module).keys() - followed):
+            # Of a module, a class or an object, only what some code names. That may have grown since it was met.
+            for scope, is_traced, followed in self.namespaces:
+                for name in sorted(self.mentioned & scope.keys() - followed):
                     followed.add(name)
-                    self.follow(vars(module), name, is_traced)
+                    self.follow(scope, name, is_traced)
         # What the code itself assigns is its state, and no edit.
         self.watched: list[Binding | Contents] = [] if self.changes_containers else [*self.contents]
         self.watched += (each for each in self.found if each.name in self.mentioned and each.name not in self.assigned)
@@ -128,7 +144,7 @@ class Survey:
     def follow(self, scope: Mapping[str, Any] | CellType, name: str, is_traced: bool) -> None:
         value = Binding(scope, name, None).read()
         self.waiting += [(name, is_traced), (value, is_traced)]
-        if isinstance(scope, dict) and str(scope.get("__name__")).startswith("tilec."):
+        if type(scope) is dict and str(scope.get("__name__")).startswith("tilec."):
             return
         if is_traced or isinstance(value, STRUCTURAL) or hasattr(type(value), "_fingerprint"):
             self.found.append(Binding(scope, name, value))
@@ -158,10 +174,10 @@ class Survey:
                     return value.shape, value.dtype, is_traced and is_small and not value.is_meta and value.tolist()
             case ModuleType():
                 if not is_foreign(value.__name__):
-                    self.modules.append((value, is_traced, set()))
-                return value.__name__
+                    self.namespaces.append((vars(value), is_traced, set()))
+                return value.__name__, find_version(value.__name__)
             case FunctionType() | type() if is_foreign(value.__module__):
-                return value.__module__, value.__qualname__
+                return value.__module__, value.__qualname__, find_version(value.__module__)
             case FunctionType():
                 self.visit_function(value, is_traced)
             case CodeType():
@@ -178,13 +194,19 @@ class Survey:
                 queue(*(getattr(value, name, None) for name in WRAPPED))
             case _ if is_array(value):
                 return value.shape, value.dtype, is_traced and hashlib.sha256(value.tobytes()).digest()
+            case dict():
+                for name, member in dict.items(value):
+                    if type(value) is dict and isinstance(name, str):
+                        self.follow(value, name, is_traced)
+                    else:
+                        queue(name, member)
+                return len(dict.keys(value))
             case _:
                 queue(*value.__bases__ if isinstance(value, type) else [type(value)])
                 queue(*(getattr(value, name, None) for name in getattr(type(value), "__slots__", ())))
-                scope = value if isinstance(value, dict) else getattr(value, "__dict__", {})
-                for name in list(scope):
-                    self.follow(scope, name, is_traced)
-                return getattr(value, "__name__", None) if callable(value) else len(scope)
+                if type(value).__dictoffset__:
+                    self.namespaces.append((vars(value), is_traced, set()))
+                return value.__name__ if isinstance(value, (type, BuiltinFunctionType)) else None
         return type(value).__name__
 
     def visit_function(self, function: FunctionType, is_traced: bool) -> None:
@@ -218,6 +240,7 @@ class Fingerprint:
         self.digest, self.edition = "", 0
         self.watched: list[Binding | Contents] = []
         by_name[name] = self
+        packages_with_operators.update(get_package(getattr(each, "__module__", "")) for each in (target, *options.values()))
 
     def take(self) -> str:
         """For tracers. Under torch.compile it leaves a guard, which fails once the operator has been edited."""

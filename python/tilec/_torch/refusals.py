@@ -89,7 +89,7 @@ def withhold_gradient(message: str, sources: Sequence[Tensor], results: Sequence
             get_plain_apply(NoGradient)(message, result, *(each for each in sources if each is not result))
 
 
-def begin_call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], written: list[Tensor]) -> Any:
+def begin_call(name: str, args: tuple[Any, ...], kwargs: dict[str, Any], written: Sequence[Tensor]) -> Any:
     """The extension calls this before a kernel that autograd follows, and the result after it, with the outputs."""
     sources = find_sources(name, (*args, *kwargs.values()), written)
     message = f"error: the kernel '{name}' has no gradient; {USE_AN_OPERATOR} and give that a 'backward', or detach"
