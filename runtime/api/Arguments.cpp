@@ -142,6 +142,7 @@ private:
     view.address = std::bit_cast<uint64_t>(tensor.data) + tensor.byte_offset;
     view.type = readType(tensor.dtype);
     view.rank = tensor.ndim;
+    view.isFresh = false;
     for (int dim = 0; dim < tensor.ndim; ++dim) {
       view.shape[dim] = tensor.shape[dim];
       view.strides[dim] = tensor.strides ? tensor.strides[dim] : 0;

@@ -157,3 +157,9 @@ def test_extents_and_scalars_do_not_recompile(device):
     axpy(x, x, B=32)
     axpy(x.double(), x.double())
     assert axpy.count_variants() == 3
+
+
+def test_an_argument_is_not_taken_for_an_earlier_calls_new_output():
+    x, y = np.ones((2, 4), np.float32)
+    k.twice(x)
+    assert k.axpy(x, y).tolist() == [2] * 4 and y.tolist() == [1] * 4
