@@ -16,6 +16,8 @@ Run = Callable[[Arguments], Any]
 Lengths = Sequence[int | None]
 
 SAVED = object()
+# To ask whether they are tensors would take longer.
+PLAIN_VALUES = frozenset([type(None), bool, int, float, str])
 
 
 class Outline(NamedTuple):
@@ -27,12 +29,12 @@ class Outline(NamedTuple):
 
 def set_aside(value: Any, tensors: list[Tensor]) -> Any:
     """Moves the tensors out of `value`, since autograd must be the one that holds them."""
-    if type(value) in (list, tuple):
-        return type(value)([set_aside(each, tensors) for each in value])
+    if type(value) in PLAIN_VALUES:
+        return value
     if isinstance(value, Tensor):
         tensors.append(value)
         return SAVED
-    return value
+    return type(value)([set_aside(each, tensors) for each in value]) if type(value) in (list, tuple) else value
 
 
 def put_back(value: Any, tensors: Iterator[Tensor]) -> Any:
@@ -119,9 +121,9 @@ class Gradient:
         if lists:
             ctx.input_lengths = measure(args[index] for index in lists)
         if self.uses:
-            needs = self.find_needs(ctx)
+            needs = list(map(is_wanted, self.find_needs(ctx))) if lists else ctx.needs_input_grad
             for index, uses in self.uses.items():
-                if not any(is_wanted(needs[each]) for each in uses):
+                if not any(map(needs.__getitem__, uses)):
                     args[index] = map_tensors(outline, args[index])
         tensors: list[Tensor] = []
         kept = [set_aside(args[index], tensors) for index in self.saved_arguments]

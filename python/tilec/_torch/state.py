@@ -1,6 +1,6 @@
 """What each call asks PyTorch. Where a name here is private, it has no public equal that is quick enough."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -40,8 +40,9 @@ def get_plain_apply(function: type[torch.autograd.Function]) -> Any:
     return super(torch.autograd.Function, function).apply
 
 
-def map_tensors(function: Any, value: Any) -> Any:
-    if isinstance(value, (list, tuple)):
-        members = [map_tensors(function, each) for each in value]
-        return members if isinstance(value, list) else tuple(members)
-    return function(value) if isinstance(value, Tensor) else value
+def map_tensors(function: Callable[[Tensor], Any], value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return function(value)
+    if isinstance(value, list):
+        return [map_tensors(function, each) for each in value]
+    return tuple([map_tensors(function, each) for each in value]) if isinstance(value, tuple) else value

@@ -116,7 +116,9 @@ class Operator:
         self._may_alias = not is_kernel and not self._is_ours
         self._needs_grad = any_member_requires_grad if signature.tensor_lists else any_requires_grad
         self._has_keywords = signature.positional < len(signature.names)
-        self._returns_one = len(signature.results) == 1 and not signature.results[0].members
+        are_tensors = all(Tensor in each.classes for each in signature.results)
+        self._returns_one = are_tensors and len(signature.results) == 1
+        self._returns_several = are_tensors and len(signature.results) > 1
 
         mutates = tuple(signature.names[index] for index in signature.written)
         if mutates and backward:
@@ -228,6 +230,8 @@ class Operator:
             result = separate(result, args)
         if self._returns_one and type(result) is Tensor:
             return result.detach() if result._is_view() else result
+        if self._returns_several and type(result) is tuple:
+            return tuple(map(hide_view, result))
         return map_tensors(hide_view, self._signature.arrange(result))
 
 
