@@ -182,6 +182,13 @@ def write_to_a_column(pool, x):
     return old - columns
 
 
+def write_between_pytorchs_writes(pool, x):
+    pool[0] = x
+    accumulate(pool[1], pool[0])
+    pool[:, 2].mul_(2)
+    mirror(pool[1], pool[2])
+
+
 def write_from_a_clone(pool, x):
     mirror(x.clone(), x)
 
@@ -196,6 +203,7 @@ def write_from_a_clone(pool, x):
         (write_to_a_clone, False, torch.enable_grad),
         (keep_the_old_value, True, torch.enable_grad),
         (write_to_a_column, False, torch.enable_grad),
+        (write_between_pytorchs_writes, True, torch.enable_grad),
         (write_from_a_clone, False, torch.enable_grad),
     ],
 )

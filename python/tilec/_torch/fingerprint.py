@@ -240,7 +240,9 @@ class Fingerprint:
         self.digest, self.edition = "", 0
         self.watched: list[Binding | Contents] = []
         by_name[name] = self
-        packages_with_operators.update(get_package(getattr(each, "__module__", "")) for each in (target, *options.values()))
+        packages_with_operators.update(
+            get_package(getattr(each, "__module__", "")) for each in (target, *options.values())
+        )
 
     def take(self) -> str:
         """For tracers. Under torch.compile it leaves a guard, which fails once the operator has been edited."""

@@ -16,6 +16,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._subclasses.functional_tensor import FunctionalTensor
 
 from tilec._torch.signature import Arguments
 from tilec._torch.state import increment_versions, list_tensors, map_tensors
@@ -54,6 +55,18 @@ def map_written(function: Any, args: Arguments, written: Sequence[int]) -> Argum
     return tuple(map_tensors(function, value) if index in written else value for index, value in enumerate(args))
 
 
+def recompute(number: Any) -> Any:
+    """From its symbols. As it is, the graph would read it from a tensor whose layout Inductor is free to change."""
+    from torch.utils._sympy.interp import sympy_interp
+    from torch.utils._sympy.reference import PythonReferenceAnalysis
+
+    if not isinstance(number, torch.SymInt):
+        return number
+    expression, shapes = number.node.expr, number.node.shape_env
+    symbols = {each: shapes.create_symintnode(each, hint=None) for each in expression.free_symbols}
+    return sympy_interp(PythonReferenceAnalysis, symbols, expression)
+
+
 def replace_views(args: Arguments, written: Sequence[int]) -> tuple[Arguments, list[int]]:
     """Bases in place of the views that are written, and for each view its rank, offset, shape and strides."""
     from torch._higher_order_ops.auto_functionalize import get_base
@@ -63,11 +76,13 @@ def replace_views(args: Arguments, written: Sequence[int]) -> tuple[Arguments, l
 
     def replace(tensor: Tensor) -> Tensor:
         base: Tensor | None = get_base(tensor)
-        if base is None or base.dtype != tensor.dtype:
+        if not isinstance(base, FunctionalTensor) or base.dtype != tensor.dtype:
             views.append(NO_VIEW)
             return tensor
-        # Inductor gets the difference right, unless it can simplify it to the view's offset. Hence the sign.
-        views.extend([tensor.ndim, base.storage_offset() - tensor.storage_offset(), *tensor.shape, *tensor.stride()])
+        # An earlier write may have given the base a new value with another layout, which only the values show.
+        view, whole = tensor.from_functional(), base.from_functional()
+        offset = recompute(view.storage_offset() - whole.storage_offset())
+        views.extend([view.ndim, offset, *view.shape, *map(recompute, view.stride())])
         return base
 
     return map_written(replace, args, written), views
@@ -79,7 +94,7 @@ def restore_views(args: Arguments, written: Sequence[int], views: Sequence[int])
     def restore(base: Tensor) -> Tensor:
         if (rank := next(numbers)) == NO_VIEW:
             return base
-        offset = base.storage_offset() - next(numbers)
+        offset = base.storage_offset() + next(numbers)
         return base.as_strided(list(islice(numbers, rank)), list(islice(numbers, rank)), offset)
 
     return map_written(restore, args, written)
