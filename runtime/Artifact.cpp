@@ -170,11 +170,13 @@ static std::optional<ArgumentError> findMisfit(const Call &call,
 }
 
 const Variant &CompiledKernel::findVariant(const Call &call,
-                                           std::string_view target) const {
+                                           const Device *device) const {
   Specialization known = call.getSpecialization();
   auto getMerit = [&](const Variant &variant) {
-    return std::pair(variant.target == target,
-                     hasMulticast(variant.specialization));
+    return std::tuple(!device || variant.plan.getSharedBytes() <=
+                                     device->getMostSharedBytes(),
+                      device && variant.target == device->getTarget(),
+                      hasMulticast(variant.specialization));
   };
   const Variant *best = nullptr;
   std::optional<ArgumentError> first;

@@ -13,9 +13,10 @@ struct CompiledKernel {
   /// The most specialised come first.
   std::vector<Variant> variants;
 
-  /// The first variant that can run `call`, which is complete, and if possible
-  /// one for `target`. Throws an `ArgumentError` if there is none.
-  const Variant &findVariant(const Call &call, std::string_view target) const;
+  /// The first variant that can run `call`, which is complete; if possible one
+  /// that fits `device` and is for its target. Throws an `ArgumentError` if
+  /// there is none.
+  const Variant &findVariant(const Call &call, const Device *device) const;
 };
 
 /// Whether the file `name` is meant to be a `.tilebin`, sound or not.

@@ -1,10 +1,12 @@
 #ifndef TILEC_RUNTIME_DEVICE_H
 #define TILEC_RUNTIME_DEVICE_H
 
+#include "runtime/CudaRelease.h"
 #include "runtime/TensorMap.h"
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -67,6 +69,11 @@ public:
   /// The best compilation target for this device, such as `sm_90a`.
   virtual std::string getTarget() const = 0;
   virtual uint32_t getProcessors() const = 0;
+  // These two are for a GPU to answer.
+  virtual uint32_t getMostSharedBytes() const { return UINT32_MAX; }
+  virtual std::optional<CudaRelease> getDriverRelease() const {
+    return std::nullopt;
+  }
 
   virtual void fillZero(uint64_t address, size_t bytes, Stream stream) = 0;
 

@@ -18,6 +18,7 @@
 #include "runtime/Arithmetic.h"
 #include "runtime/Device.h"
 
+#include <algorithm>
 #include <variant>
 #include <vector>
 
@@ -134,6 +135,15 @@ struct LaunchPlan {
   std::vector<uint64_t> registers;
   std::vector<Input> inputs;
   std::vector<Step> steps;
+
+  /// The most that a CTA of any launch takes.
+  uint32_t getSharedBytes() const {
+    uint32_t most = 0;
+    for (const Step &step : steps)
+      if (const auto *launch = std::get_if<Launch>(&step))
+        most = std::max(most, launch->shape.sharedBytes);
+    return most;
+  }
 };
 
 } // namespace tilec::plan

@@ -98,7 +98,7 @@ void measure(const std::string &path) {
   Call call = bindTensors(binder, device, kPlaces * kApart);
 
   // The library has its own copy of the runtime, so this one can be watched.
-  Executable executable(device, compiled.findVariant(call, device.getTarget()));
+  Executable executable(device, compiled.findVariant(call, &device));
   auto &launch = const_cast<cuda::Driver &>(driver).launch;
   auto real = std::exchange(launch, recordLaunch);
   executable.run(call, nullptr);

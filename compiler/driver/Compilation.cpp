@@ -5,7 +5,6 @@
 #include "compiler/targets/host/TranslateHost.h"
 #include "compiler/targets/ptx/Assemble.h"
 #include "compiler/targets/ptx/EmitPtx.h"
-#include "compiler/targets/ptx/Toolkit.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 #include "runtime/Interrupt.h"
 
@@ -140,6 +139,12 @@ void Compilation::build() {
 
 static func::FuncOp getHostFunction(ModuleOp module) {
   return *module.getOps<func::FuncOp>().begin();
+}
+
+void CompileOptions::aimAt(const Device &device, bool keepsTarget) {
+  driver = device.getDriverRelease();
+  if (!keepsTarget)
+    backend.target = &getTarget(device.getTarget());
 }
 
 static ModuleOp getDeviceModule(ModuleOp module) {
@@ -278,14 +283,19 @@ Variant Compilation::finish(Cubin cubin) {
 }
 
 void Compilation::assemble(Variant &variant, Cubin cubin) {
-  if (cubin == Cubin::Skip || (cubin == Cubin::IfPossible && !ptx::findPtxas()))
+  if (cubin == Cubin::Skip)
     return;
   ptx::Assembly assembly;
-  runStage("ptxas", [&] {
-    assembly = ptx::assemble(variant.ptx, *options.backend.target,
-                             options.backend.debug);
-    return success();
-  });
+  try {
+    runStage("ptxas", [&] {
+      assembly = ptx::assemble(variant.ptx, *options.backend.target,
+                               {options.driver, options.backend.debug});
+      return success();
+    });
+  } catch (const ptx::NoPtxas &) {
+    if (cubin == Cubin::Require)
+      throw;
+  }
   variant.cubin = std::move(assembly.cubin);
 
   auto remarkOn = [&](StringRef function, const std::string &message,

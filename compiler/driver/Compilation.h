@@ -32,6 +32,11 @@ struct CompileOptions {
   llvm::raw_ostream *remarks = nullptr;
   /// Also sends there the constants, each stage's time, and ptxas's figures.
   bool verbose = false;
+  /// That of the GPU which is to run the code, if there is one.
+  std::optional<CudaRelease> driver = std::nullopt;
+
+  /// Compiles for `device`, and with `keepsTarget` only for its driver.
+  void aimAt(const Device &device, bool keepsTarget);
 };
 
 /// Whether an environment variable is there, and neither empty nor 0.

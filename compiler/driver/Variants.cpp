@@ -113,6 +113,14 @@ std::optional<Variant> readEntry(const Cache &cache, const std::string &name) {
   return std::nullopt;
 }
 
+/// The driver has a say in which ptxas makes it.
+std::string describeCubin(Cubin cubin, const CompileOptions &options) {
+  if (cubin == Cubin::Skip)
+    return "ptx";
+  return "cubin " +
+         std::to_string(options.driver.value_or(CudaRelease()).major);
+}
+
 } // namespace
 
 std::string getFingerprint(const Source &source, const Signature &kernel,
@@ -123,7 +131,8 @@ std::string getFingerprint(const Source &source, const Signature &kernel,
   digest.add(getBuildNotes(), purpose, kernel.name, target->name, schedule,
              debug);
   addEnvironment(digest);
-  addTool(digest, ptx::findPtxas());
+  for (const std::string &ptxas : ptx::listPtxas())
+    addTool(digest, ptxas);
   addTool(digest, ptx::findLibdevice());
   addSpecialization(digest, specialization);
   for (const frontend::SourceText &file : source.getProgram().getSources())
@@ -142,8 +151,6 @@ std::string nameEntry(const Signature &kernel, StringRef fingerprint,
 Variant getVariant(const Source &source, const Signature &kernel,
                    const Specialization &specialization,
                    const CompileOptions &options, Cubin cubin) {
-  bool hasCubin = cubin == Cubin::Require ||
-                  (cubin == Cubin::IfPossible && ptx::findPtxas());
   Cache cache = Cache::get();
   // A dump is of the passes as they run.
   bool isCached = cache.isEnabled() && !isVariableSet("TILEC_DUMP");
@@ -151,9 +158,10 @@ Variant getVariant(const Source &source, const Signature &kernel,
   if (isCached) {
     name = nameEntry(kernel,
                      getFingerprint(source, kernel, specialization, options,
-                                    hasCubin ? "cubin" : "ptx"),
+                                    describeCubin(cubin, options)),
                      ".tilebin");
-    if (std::optional<Variant> found = readEntry(cache, name)) {
+    if (std::optional<Variant> found = readEntry(cache, name);
+        found && (cubin != Cubin::Require || !found->cubin.empty())) {
       if (options.remarks && options.verbose)
         *options.remarks << "from the cache: "
                          << (cache.getFolder() / name).string() << '\n'

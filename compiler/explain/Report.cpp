@@ -185,8 +185,9 @@ Report makeReport(Tuner &tuner, const Call &call) {
   Variant variant = subject.compile(driver::Cubin::IfPossible);
   std::vector<ptx::FunctionReport> assembled;
   if (!variant.cubin.empty())
-    assembled =
-        ptx::assemble(variant.ptx, *backend.target, backend.debug).functions;
+    assembled = ptx::assemble(variant.ptx, *backend.target,
+                              {subject.options.driver, backend.debug})
+                    .functions;
 
   Inspection inspection(subject);
   OwningOpRef<ModuleOp> chosen = inspection.chooseSchedule();

@@ -39,8 +39,8 @@ Dispatcher::Selection JitKernel::select(const Call &call,
 tuning::Subject JitKernel::getSubject(const Call &call,
                                       const Device *gpu) const {
   CompileOptions chosen = options.compile;
-  if (gpu && !options.isTargetFixed)
-    chosen.backend.target = &getTarget(gpu->getTarget());
+  if (gpu)
+    chosen.aimAt(*gpu, options.isTargetFixed);
   return {*source, getSignature(), call.getSpecialization(), chosen};
 }
 

@@ -15,8 +15,8 @@ struct Target {
   llvm::StringLiteral name;
   /// 90 for sm_90a.
   int capability;
-  /// The PTX version to ask LLVM for: 87 for 8.7.
-  int ptxVersion;
+  /// 80 for PTX 8.0. A kernel asks for more only if it has newer instructions.
+  int leastPtxVersion;
   /// The most shared memory that one CTA may have.
   int64_t sharedBytes;
   /// TMA, WGMMA, clusters, `stmatrix`, `setmaxnreg` and dependent launches.
@@ -24,12 +24,15 @@ struct Target {
 };
 
 inline constexpr std::array<Target, 5> kTargets{{
-    {"sm_90a", 90, 87, 232448, true},
-    {"sm_80", 80, 87, 166912, false},
-    {"sm_86", 86, 87, 101376, false},
-    {"sm_89", 89, 87, 101376, false},
+    {"sm_90a", 90, 80, 232448, true},
+    {"sm_80", 80, 80, 166912, false},
+    {"sm_86", 86, 80, 101376, false},
+    {"sm_89", 89, 80, 101376, false},
     {"sm_120", 120, 87, 101376, false},
 }};
+
+/// On a module of device code that needs more than its target's least PTX.
+inline constexpr llvm::StringLiteral kPtxVersionAttr = "tilegpu.ptx_version";
 
 /// Null if there is no such target.
 inline const Target *findTarget(llvm::StringRef name) {

@@ -14,8 +14,8 @@ public:
   Function(const CudaDevice &device, Handle handle, const LaunchShape &shape)
       : device(device), driver(device.driver), handle(handle), shape(shape) {
     constexpr uint32_t kLargestPortableCluster = 8;
-    int most = device.getAttribute(kDeviceMostSharedBytes);
-    if (std::cmp_greater(shape.sharedBytes, most))
+    uint32_t most = device.getMostSharedBytes();
+    if (shape.sharedBytes > most)
       throw Error("error: the kernel needs " +
                   std::to_string(shape.sharedBytes) +
                   " bytes of shared memory, but the " + device.name + " has " +
@@ -97,6 +97,11 @@ public:
     if (!cubin.empty() && driver.loadModule(&handle, std::string(cubin).c_str(),
                                             0, nullptr, nullptr) == 0)
       return;
+    if (CudaRelease needed = CudaRelease::findFor(ptx); driver.version < needed)
+      throw Error("error: this kernel needs a driver for CUDA " +
+                  needed.format() +
+                  ", or a cubin from a ptxas that suits this one; run 'tilec "
+                  "doctor'");
     std::array<char, 4096> log{};
     std::array options{kJitErrorLog, kJitErrorLogBytes};
     std::array<void *, 2> values{log.data(),
@@ -140,7 +145,8 @@ private:
 CudaDevice &CudaDevice::get(int ordinal) {
   const Driver &driver = getDriver();
   if (!driver.problem.empty())
-    throw Error("error: there is no GPU to use: " + driver.problem);
+    throw Error("error: there is no GPU to use: " + driver.problem + "; " +
+                driver.cure);
   if (ordinal < 0 || ordinal >= driver.deviceCount)
     throw Error("error: there is no GPU " + std::to_string(ordinal) +
                 "; the driver finds " + std::to_string(driver.deviceCount));
@@ -305,7 +311,7 @@ bool CudaDevice::isCapturing(Stream stream) {
   int status = 0;
   // The default stream refuses to say while one that it waits for is captured.
   return driver.getCaptureInfo(stream, &status, nullptr, nullptr, nullptr,
-                               nullptr, nullptr) != 0 ||
+                               nullptr) != 0 ||
          status != 0;
 }
 

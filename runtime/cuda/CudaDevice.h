@@ -38,6 +38,12 @@ public:
 
   std::string getTarget() const override;
   uint32_t getProcessors() const override { return processors; }
+  uint32_t getMostSharedBytes() const override {
+    return getAttribute(kDeviceMostSharedBytes);
+  }
+  std::optional<CudaRelease> getDriverRelease() const override {
+    return driver.version;
+  }
   uint64_t allocate(size_t bytes, Stream stream) override;
   void release(uint64_t address, Stream stream) override;
   void fillZero(uint64_t address, size_t bytes, Stream stream) override;

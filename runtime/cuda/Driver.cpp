@@ -6,39 +6,57 @@
 
 namespace tilec::cuda {
 
+static void startDriver(Driver &driver) {
+  // A toolkit has a stub of the driver, for programs to link with.
+  constexpr Result kStub = 34, kNoDevice = 100;
+  Result result = driver.init(0);
+  if (result == 0)
+    result = driver.getDeviceCount(&driver.deviceCount);
+  if (result == 0 && driver.deviceCount > 0)
+    return;
+  driver.isAbsent = result == 0 || result == kStub || result == kNoDevice;
+  driver.problem = result == 0
+                       ? "NVIDIA's driver finds none"
+                       : "NVIDIA's driver says: " + driver.explain(result);
+  driver.cure =
+      driver.isAbsent
+          ? "check 'nvidia-smi' and CUDA_VISIBLE_DEVICES"
+          : "check 'nvidia-smi', and restart the machine if the driver "
+            "has just been upgraded";
+}
+
 static Driver openDriver() {
   Driver driver;
   void *library = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
   if (!library) {
+    driver.isAbsent = true;
     driver.problem = "NVIDIA's driver (libcuda.so.1) is not installed";
+    driver.cure = "install it, or start the container with '--gpus all'";
     return driver;
   }
-  auto find = [&]<typename Function>(Function &function, const char *symbol) {
-    function = reinterpret_cast<Function>(dlsym(library, symbol));
-    if (!function && driver.problem.empty())
-      driver.problem = std::string("NVIDIA's driver is older than CUDA 12, and "
-                                   "lacks ") +
-                       symbol;
-  };
-#define TILEC_FIND(name, symbol, ...) find(driver.name, #symbol);
-  TILEC_CUDA_FUNCTIONS(TILEC_FIND)
-#undef TILEC_FIND
+  const char *missing = nullptr;
 #define TILEC_SEEK(name, symbol, ...)                                          \
   driver.name =                                                                \
       reinterpret_cast<decltype(driver.name)>(dlsym(library, #symbol));
+#define TILEC_FIND(name, symbol, ...)                                          \
+  TILEC_SEEK(name, symbol)                                                     \
+  missing = driver.name ? missing : #symbol;
+  TILEC_CUDA_FUNCTIONS(TILEC_FIND)
   TILEC_CUDA_MULTICAST_FUNCTIONS(TILEC_SEEK)
   TILEC_CUDA_GREEN_FUNCTIONS(TILEC_SEEK)
+#undef TILEC_FIND
 #undef TILEC_SEEK
-  if (!driver.problem.empty())
-    return driver;
-
-  Result result = driver.init(0);
-  if (result == 0)
-    result = driver.getDeviceCount(&driver.deviceCount);
-  if (result != 0)
-    driver.problem = "NVIDIA's driver says: " + driver.explain(result);
-  else if (driver.deviceCount == 0)
-    driver.problem = "NVIDIA's driver finds none";
+  if (int version = 0; driver.getVersion && driver.getVersion(&version) == 0)
+    driver.version = {version / 1000, version % 1000 / 10};
+  if (driver.version && driver.version < kOldestCuda)
+    driver.problem = "NVIDIA's driver is for CUDA " + driver.version->format() +
+                     ", and tilec needs " + kOldestCuda.format();
+  else if (missing)
+    driver.problem = std::string("NVIDIA's driver lacks ") + missing;
+  if (driver.problem.empty())
+    startDriver(driver);
+  else
+    driver.cure = "install version 525 of the driver, or a later one";
   return driver;
 }
 

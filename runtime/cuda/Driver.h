@@ -4,9 +4,12 @@
 #ifndef TILEC_RUNTIME_CUDA_DRIVER_H
 #define TILEC_RUNTIME_CUDA_DRIVER_H
 
+#include "runtime/CudaRelease.h"
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <string>
 
 namespace tilec::cuda {
@@ -93,9 +96,11 @@ struct MulticastProperties {
 };
 
 // clang-format off
-/// Each entry point's name here, its symbol, and its parameters.
+/// Each entry point's name here, its symbol, and its parameters. CUDA 12.0 has
+/// all of these.
 #define TILEC_CUDA_FUNCTIONS(X)                                                \
   X(init, cuInit, unsigned)                                                    \
+  X(getVersion, cuDriverGetVersion, int *)                                     \
   X(getErrorName, cuGetErrorName, Result, const char **)                       \
   X(getErrorString, cuGetErrorString, Result, const char **)                   \
   X(getDeviceCount, cuDeviceGetCount, int *)                                   \
@@ -135,8 +140,8 @@ struct MulticastProperties {
   X(copyToDevice, cuMemcpyHtoD_v2, uint64_t, const void *, size_t)             \
   X(copyToHost, cuMemcpyDtoH_v2, void *, uint64_t, size_t)                     \
   X(copyOnDevice, cuMemcpyDtoDAsync_v2, uint64_t, uint64_t, size_t, Handle)    \
-  X(getCaptureInfo, cuStreamGetCaptureInfo_v3, Handle, int *, uint64_t *,      \
-    Handle *, void *, void *, size_t *)                                        \
+  X(getCaptureInfo, cuStreamGetCaptureInfo_v2, Handle, int *, uint64_t *,      \
+    Handle *, void *, size_t *)                                                \
   X(createUserObject, cuUserObjectCreate, Handle *, void *, void (*)(void *),  \
     unsigned, unsigned)                                                        \
   X(giveToGraph, cuGraphRetainUserObject, Handle, Handle, unsigned, unsigned)  \
@@ -198,7 +203,10 @@ struct Driver {
 #undef TILEC_DECLARE
 
   /// Why there is no GPU to use, or empty. The entry points are then unusable.
-  std::string problem;
+  std::string problem, cure;
+  /// The machine seems to have no GPU, rather than one that does not work.
+  bool isAbsent = false;
+  std::optional<CudaRelease> version;
   int deviceCount = 0;
 
   /// The driver's words for `result`, then its name.

@@ -20,7 +20,7 @@ std::optional<uint64_t> GraphMemory::take(size_t bytes, Handle stream) {
   uint64_t capture = 0;
   Handle graph = nullptr;
   if (bytes > kLargestBlock ||
-      driver.getCaptureInfo(stream, &status, &capture, &graph, nullptr, nullptr,
+      driver.getCaptureInfo(stream, &status, &capture, &graph, nullptr,
                             nullptr) != 0 ||
       status != kCaptureActive)
     return std::nullopt;

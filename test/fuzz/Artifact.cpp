@@ -37,7 +37,7 @@ void call(const CompiledKernel &kernel, const Specialization &wanted) {
   call.bind(binder, arguments);
   call.complete();
   IdleDevice device;
-  Variant variant = kernel.findVariant(call, device.getTarget());
+  Variant variant = kernel.findVariant(call, &device);
   tame(variant.plan);
   Executable(device, variant).run(call, nullptr);
 }

@@ -9,6 +9,7 @@ add_tile_library(TileCommands
   Compare.cpp
   Compile.cpp
   Crash.cpp
+  Doctor.cpp
   Explain.cpp
   Files.cpp
   Memory.cpp
@@ -17,6 +18,8 @@ add_tile_library(TileCommands
   Views.cpp
   Workload.cpp
   LINK TileC TileExplain TileNpy TileSim)
+set_source_files_properties(Doctor.cpp PROPERTIES
+  COMPILE_DEFINITIONS TILEC_VERSION="${PROJECT_VERSION}")
 
 find_package(CLI11 REQUIRED)
 add_library(TileCommandLine OBJECT CommandLine.cpp)

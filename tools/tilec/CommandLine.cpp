@@ -162,18 +162,21 @@ static void dispatch(std::vector<std::string> words) {
       app.add_subcommand("cache", "List or clear the compile cache");
   cacheCommand->add_option("action", cacheAction, "list (the default) or clear")
       ->check(CLI::IsMember({"list", "clear"}));
+  CLI::App *doctorCommand = app.add_subcommand(
+      "doctor", "Check the driver, the GPU and the tools that tilec will use");
 
   auto isFirst = [&](std::initializer_list<std::string_view> names) {
     return std::ranges::find(names, words.front()) != names.end();
   };
-  if (!words.empty() && !isFirst({"compile", "run", "bench", "explain", "check",
-                                  "cache", "-h", "--help", "--version"})) {
+  if (!words.empty() &&
+      !isFirst({"compile", "run", "bench", "explain", "check", "cache",
+                "doctor", "-h", "--help", "--version"})) {
     const std::string &first = words.front();
     if (first.find_first_of("-./") == std::string::npos &&
         access(first.c_str(), F_OK) != 0)
       throw UsageError("error: '" + first +
                        "' is neither a file nor one of the commands compile, "
-                       "run, bench, explain, check and cache");
+                       "run, bench, explain, check, cache and doctor");
     words.insert(words.begin(), "compile");
   }
   try {
@@ -195,6 +198,8 @@ static void dispatch(std::vector<std::string> words) {
     bench(options);
   else if (explainCommand->parsed())
     explainKernel(options);
+  else if (doctorCommand->parsed())
+    doctor();
   else if (cacheCommand->parsed())
     (cacheAction == "clear" ? clearCache : listCache)();
   else

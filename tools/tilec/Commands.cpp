@@ -28,7 +28,7 @@ Call completeCall(Call call) {
 cuda::CudaDevice &openGpu(llvm::StringRef advice) {
   if (const std::string &problem = cuda::getDriver().problem; !problem.empty())
     throw Error("error: there is no GPU to use: " + problem + "; " +
-                advice.str());
+                advice.str() + ", or see 'tilec doctor'");
   return cuda::CudaDevice::get(0);
 }
 
@@ -130,8 +130,7 @@ void run(const Options &options) {
   std::vector<Binding> saves = splitBindings(options.saves);
   std::string kind = options.device;
   if (kind == "auto")
-    kind =
-        !options.counters && cuda::getDriver().problem.empty() ? "cuda" : "sim";
+    kind = options.counters || cuda::getDriver().isAbsent ? "sim" : "cuda";
   if (options.counters && kind != "sim")
     throw UsageError("error: --counters needs --device sim");
   if (!options.editedPtx.empty() && kind == "cpu")
@@ -198,7 +197,7 @@ void run(const Options &options) {
 
     for (const auto &[index, tensor] : workload.getTensors())
       if (const Parameter &parameter = kernel.parameters[index];
-          parameter.isWritable())
+          parameter.isWritable() && !options.isQuiet)
         printLine(parameter.name + ": " + summarize(locateIn(results, tensor)));
     if (options.counters)
       std::fputs(sim::formatCounters(simulator->getCounters()).c_str(), stdout);
@@ -208,7 +207,8 @@ void run(const Options &options) {
           workload, results,
           runOnInterpreter(compilation, workload, processors, &llvm::nulls()),
           findTolerance(compilation.getKernel()));
-      printLine("check: " + kind + " agrees with the interpreter");
+      if (!options.isQuiet)
+        printLine("check: " + kind + " agrees with the interpreter");
     } else if (options.check) {
       printLine("check: nothing to compare, since cpu is the interpreter");
     }

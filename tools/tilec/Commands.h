@@ -33,6 +33,8 @@ struct Options {
   /// Each is `NAME=PATH`.
   std::vector<std::string> saves;
   bool check = false, counters = false, tune = false;
+  /// `run` prints no results.
+  bool isQuiet = false;
   uint64_t seed = 0;
   uint32_t processors = 0, world = 0;
   sim::Completion completion = sim::Completion::Seeded;
@@ -43,6 +45,7 @@ void run(const Options &options);
 void bench(const Options &options);
 void explainKernel(const Options &options);
 void check(const Options &options);
+void doctor();
 void listCache();
 void clearCache();
 

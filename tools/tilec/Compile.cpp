@@ -40,15 +40,31 @@ Specialization generalize(Specialization specialization, const Call &call) {
 void addVariants(const Session &session, const Call &call,
                  CompiledKernel &kernel) {
   Choice choice = session.choose(call, nullptr);
-  Variant fast = session.compile(kernel.signature, choice, Cubin::Require);
-  choice.specialization = generalize(fast.specialization, call);
+  std::vector<Variant> variants{
+      session.compile(kernel.signature, choice, Cubin::Require)};
+  choice.specialization = generalize(variants.front().specialization, call);
   // That a fallback is slow is no news.
   if (!choice.options.verbose)
     choice.options.remarks = nullptr;
-  Variant general = session.compile(kernel.signature, choice, Cubin::Require);
-  kernel.variants.push_back(std::move(fast));
-  if (general.specialization != kernel.variants.back().specialization)
-    kernel.variants.push_back(std::move(general));
+  if (choice.specialization != variants.front().specialization)
+    variants.push_back(
+        session.compile(kernel.signature, choice, Cubin::Require));
+
+  // Later GPUs run sm_80's PTX, but most have less shared memory.
+  const Target &smaller = driver::getTarget("sm_86");
+  bool needsSmaller =
+      choice.options.backend.target->name == "sm_80" &&
+      llvm::any_of(variants, [&](const Variant &variant) {
+        return variant.plan.getSharedBytes() > smaller.sharedBytes;
+      });
+  choice.options.backend.target = &smaller;
+  for (const Variant &variant : variants) {
+    kernel.variants.push_back(variant);
+    choice.specialization = variant.specialization;
+    if (needsSmaller)
+      kernel.variants.push_back(
+          session.compile(kernel.signature, choice, Cubin::Require));
+  }
 }
 
 /// What all the variants were compiled for, a caller need not say again. But it

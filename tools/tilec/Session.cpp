@@ -88,8 +88,8 @@ void Session::withWorkload(const Signature &kernel,
 
 Choice Session::getDefaults(const Call &call, const Device *device) const {
   Choice choice{call.getSpecialization(), compileOptions};
-  if (device && options.target.empty())
-    choice.options.backend.target = &driver::getTarget(device->getTarget());
+  if (device)
+    choice.options.aimAt(*device, /*keepsTarget=*/!options.target.empty());
   return choice;
 }
 
@@ -139,8 +139,7 @@ Variant Session::getVariant(const Call &call, const Device &device,
                             Cubin cubin) const {
   const Signature &kernel = findKernel(call.getSignature().name);
   if (!source)
-    return compiled[&kernel - kernels.data()].findVariant(call,
-                                                          device.getTarget());
+    return compiled[&kernel - kernels.data()].findVariant(call, &device);
   Choice choice = choose(call, &device);
   return options.editedPtx.empty() ? compile(kernel, choice, cubin)
                                    : assembleEditedPtx(kernel, choice, cubin);

@@ -105,10 +105,23 @@ public:
       checking += checkRange(*parameter);
     for (size_t i = 0; i < kernel.variants.size(); ++i) {
       std::string plan = planPrefix + std::to_string(i);
-      text += emitVariant(signature, kernel.variants[i], plan);
+      const Variant &variant = kernel.variants[i];
+      text += emitVariant(signature, variant, plan);
+      // One with the same facts follows if some GPUs cannot hold this one.
+      if (i + 1 < kernel.variants.size() &&
+          kernel.variants[i + 1].specialization == variant.specialization) {
+        text += emitVariant(signature, kernel.variants[++i], plan + "Smaller");
+        text += fmt::format(R"(
+static const char *{0}Either(TcCall *call, const TcValue *values) {{
+  return (call->gpu->sharedBytes >= {1} ? {0} : {0}Smaller)(call, values);
+}}
+)",
+                            plan, variant.plan.getSharedBytes());
+        plan += "Either";
+      }
       choosing += fmt::format(
           "  if ({})\n    return tcRun({}, values, count, stream);\n",
-          getCondition(kernel.variants[i].specialization), plan);
+          getCondition(variant.specialization), plan);
     }
     return text +
            fmt::format(R"(

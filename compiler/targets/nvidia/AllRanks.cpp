@@ -35,6 +35,7 @@ static Value getDistance(Lowering &b, tile::AccessOpInterface access,
 
 Address getMulticastAddress(Lowering &b, tile::AccessOpInterface access,
                             Address address) {
+  b.requirePtx(81); // Only `multimem` takes such an address.
   Value shift = b.sub(b.getScalar(findMulticastArgument(access)),
                       b.getScalar(access.getMemory()));
   return {b.add(address.base, b.add(shift, getDistance(b, access, 0))),
@@ -82,6 +83,8 @@ Fragment loadFromAllRanks(Lowering &b, tile::AccessOpInterface load,
       : element.isFloat()
           ? formatv("add{0}.{1}", vector, element).str()
           : getOperationName(kind.getValue(), element, b.target).value_or("");
+  if (element.isFloat(16))
+    b.requirePtx(82); // For `.acc::f32`.
   address = getMulticastAddress(b, load, address);
   Fragment words;
   for (int64_t first = 0; first < bytes; first += step)

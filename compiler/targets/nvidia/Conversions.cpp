@@ -10,8 +10,12 @@ using namespace mlir;
 
 namespace tilec::nvidia {
 
-static bool hasFp8Conversions(const Target &target) {
-  return target.capability >= 89;
+/// Whether the GPU converts 8-bit floats itself. If so, the caller has it do
+/// so.
+static bool useFp8Conversions(ThreadBuilder &b) {
+  if (b.target.capability == 89)
+    b.requirePtx(81);
+  return b.target.capability >= 89;
 }
 
 static Value createFloat(ThreadBuilder &b, Type type, double value) {
@@ -23,7 +27,7 @@ static Value widenFp8(ThreadBuilder &b, Value byte, Type type) {
   Value bits = b.resize(byte, 16);
   if (isa<Float8E5M2Type>(type))
     return b.bitcast(b.shl(bits, 8), f16);
-  if (hasFp8Conversions(b.target))
+  if (useFp8Conversions(b))
     return b.bitcast(
         b.resize(b.purePtx("cvt.rn.f16x2.e4m3x2 $0, $1;", b.getI32Type(), bits),
                  16),
@@ -65,7 +69,7 @@ static Value emulateSaturatingFp8(ThreadBuilder &b, Value value,
 static Value narrowToFp8(ThreadBuilder &b, Value value, FloatType type) {
   bool hasInfinity = isa<Float8E5M2Type>(type);
   Value byte =
-      hasFp8Conversions(b.target)
+      useFp8Conversions(b)
           ? b.resize(b.purePtx(
                          llvm::formatv("cvt.rn.satfinite.{0}x2.f32 $0, $1, $1;",
                                        hasInfinity ? "e5m2" : "e4m3"),
@@ -136,10 +140,10 @@ Value Lowering::convert(Value value, Type from, Type to, bool isUnsigned) {
 }
 
 /// The instruction that narrows two `f32`s into one word, if there is one.
-static StringRef getPairConversion(Type from, Type to, const Target &target) {
+static StringRef getPairConversion(ThreadBuilder &b, Type from, Type to) {
   if (from.isF32() && to.isFloat(16))
     return to.isF16() ? "cvt.rn.f16x2.f32" : "cvt.rn.bf16x2.f32";
-  if (from.isF32() && isa<Float8E4M3FNType>(to) && hasFp8Conversions(target))
+  if (from.isF32() && isa<Float8E4M3FNType>(to) && useFp8Conversions(b))
     return "cvt.rn.satfinite.e4m3x2.f32";
   return "";
 }
@@ -147,7 +151,7 @@ static StringRef getPairConversion(Type from, Type to, const Target &target) {
 void Lowering::lower(tile::ConvertOp op) {
   Type to = getElementTypeOrSelf(op.getType());
   StringRef instruction =
-      getPairConversion(getElementTypeOrSelf(op.getSource()), to, target);
+      getPairConversion(*this, getElementTypeOrSelf(op.getSource()), to);
   Fragment source = get(op.getSource()), result;
   if (instruction.empty() || source.size() % 2 != 0)
     return lowerElementwise(*op);

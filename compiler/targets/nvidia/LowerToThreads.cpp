@@ -17,6 +17,7 @@ namespace tilec {
 #include "compiler/targets/nvidia/Passes.h.inc"
 
 constexpr uint64_t kTensorMapBytes = 128, kTensorMapAlignment = 64;
+constexpr uint64_t kMaxParameterBytes = 32764, kMaxParameterBytesInPtx80 = 4096;
 
 /// The kernel's name as far as PTX allows it, and the program's number.
 static std::string getFunctionName(ProgramOp program, size_t number) {
@@ -76,9 +77,7 @@ static bool maySignal(Operation *op) {
           getElementTypeOrSelf(op->getOperand(0)).isInteger(32));
 }
 
-static LogicalResult checkParameterBytes(ProgramOp program,
-                                         ArrayRef<Value> arguments) {
-  constexpr uint64_t kMaxBytes = 32764;
+static uint64_t countParameterBytes(ArrayRef<Value> arguments) {
   uint64_t bytes = 0;
   for (Value argument : arguments) {
     for (Type type : getParameterTypes(argument.getType())) {
@@ -87,12 +86,7 @@ static LogicalResult checkParameterBytes(ProgramOp program,
       bytes = llvm::alignTo(bytes, std::min(size, kTensorMapAlignment)) + size;
     }
   }
-  if (bytes <= kMaxBytes)
-    return success();
-  return mlir::emitError(program.getLoc())
-         << "this grid takes " << bytes
-         << " bytes of scalars and tensors from host code, and a GPU takes "
-         << kMaxBytes << "; pass the numbers in a tensor, or split the grid";
+  return bytes;
 }
 
 static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
@@ -112,8 +106,13 @@ static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
     if (!isConstant)
       types.append(getParameterTypes(value.getType()));
   }
-  if (failed(checkParameterBytes(program, arguments)))
-    return failure();
+  uint64_t bytes = countParameterBytes(arguments);
+  if (bytes > kMaxParameterBytes)
+    return mlir::emitError(program.getLoc())
+           << "this grid takes " << bytes
+           << " bytes of scalars and tensors from host code, and a GPU takes "
+           << kMaxParameterBytes
+           << "; pass the numbers in a tensor, or split the grid";
 
   bool isCooperative = anyWithin(program, llvm::IsaPred<tile::WaitOp>) &&
                        anyWithin(program, maySignal);
@@ -132,6 +131,8 @@ static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
   if (schedule.getProducerWarps() > 0)
     function->setAttr("nvvm.minctasm", b.getI32IntegerAttr(1));
   b.setInsertionPointToStart(function.addEntryBlock(b));
+  if (bytes > kMaxParameterBytesInPtx80)
+    b.requirePtx(81);
 
   ValueRange parameters = function.getArguments();
   for (Value argument : arguments) {

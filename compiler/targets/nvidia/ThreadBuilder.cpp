@@ -101,6 +101,13 @@ static LLVM::LLVMFuncOp getFunction(OpBuilder &b) {
       ->getParentOfType<LLVM::LLVMFuncOp>();
 }
 
+void ThreadBuilder::requirePtx(int version) {
+  auto module = getFunction(*this)->getParentOfType<ModuleOp>();
+  auto asked = module->getAttrOfType<IntegerAttr>(kPtxVersionAttr);
+  if (version > (asked ? asked.getInt() : target.leastPtxVersion))
+    module->setAttr(kPtxVersionAttr, getI64IntegerAttr(version));
+}
+
 Value ThreadBuilder::callExternal(StringRef name, Type result,
                                   ValueRange arguments) {
   auto module = getFunction(*this)->getParentOfType<ModuleOp>();
@@ -241,6 +248,8 @@ void ThreadBuilder::store(Address address, ValueRange elements, Value predicate,
   };
   if (!isShared(address) || ctas == 1)
     return emit(isShared(address) ? "shared" : "global", address.base);
+  if (barrier)
+    requirePtx(81);
   for (int64_t cta : llvm::seq(ctas)) {
     auto inCta = [&](Value local) {
       return purePtx("mapa.shared::cluster.u32 $0, $1, $2;", getI32Type(),

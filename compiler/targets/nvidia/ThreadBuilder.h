@@ -57,6 +57,8 @@ public:
   Value pin(Value value) {
     return ptx("mov.b32 $0, $1;", value, getI32Type())[0];
   }
+  /// Says that what is being emitted is new in this version of PTX.
+  void requirePtx(int version);
   /// `{$first, ..., $(first + count - 1)}`
   static std::string listOperands(size_t first, size_t count);
 

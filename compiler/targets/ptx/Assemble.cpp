@@ -1,6 +1,7 @@
 #include "compiler/targets/ptx/Assemble.h"
 
 #include "compiler/targets/ptx/Toolkit.h"
+#include "compiler/targets/ptx/Workspace.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -38,15 +39,25 @@ static void readReports(StringRef log, Assembly &assembly) {
   }
 }
 
-Assembly assemble(StringRef ptx, const Target &target, bool isForDebugger) {
-  std::optional<std::string> ptxas = findPtxas();
-  if (!ptxas)
-    throw Error("error: cannot find ptxas; install the CUDA Toolkit 12.8 or "
-                "later, or set TILEC_PTXAS to the program's path");
+static std::string requirePtxas(CudaRelease needed,
+                                std::optional<CudaRelease> driver) {
+  if (std::optional<std::string> chosen = choosePtxas(needed, driver))
+    return *chosen;
+  std::string message = "error: cannot find a ptxas from CUDA " +
+                        needed.format() + " or later; " + adviseOnPtxas(driver);
+  for (const std::string &ptxas : listPtxas())
+    message += "\nnote: " + ptxas + " " +
+               findObjection(ptxas, needed, driver).value_or("");
+  throw NoPtxas(message);
+}
+
+Assembly assemble(StringRef ptx, const Target &target,
+                  const AssemblyOptions &options) {
+  std::string ptxas = requirePtxas(CudaRelease::findFor(ptx), options.driver);
   Workspace workspace;
   std::string input = workspace.write("kernel.ptx", ptx),
               output = workspace.getPath("kernel.cubin");
-  SmallVector<StringRef> words{*ptxas,
+  SmallVector<StringRef> words{ptxas,
                                "--gpu-name",
                                target.name,
                                "--verbose",
@@ -55,13 +66,9 @@ Assembly assemble(StringRef ptx, const Target &target, bool isForDebugger) {
                                output,
                                input};
   // Each line then has code of its own to stop at, the last one too.
-  if (isForDebugger)
+  if (options.isForDebugger)
     words.append({"--dont-merge-basicblocks", "--return-at-end"});
   auto [succeeded, log] = workspace.run(words);
-  if (!succeeded && StringRef(log).contains("Unsupported .version"))
-    throw Error("error: " + *ptxas +
-                " is too old; install the CUDA Toolkit 12.8 or later, or set "
-                "TILEC_PTXAS to its ptxas");
   if (!succeeded) {
     std::string folder = workspace.getPath("");
     for (size_t at = 0; (at = log.find(folder, at)) != std::string::npos;)

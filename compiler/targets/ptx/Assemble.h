@@ -4,6 +4,7 @@
 #define TILEC_COMPILER_TARGETS_PTX_ASSEMBLE_H
 
 #include "compiler/schedule/Target.h"
+#include "runtime/CudaRelease.h"
 #include "tilec/Error.h"
 
 #include <string>
@@ -33,8 +34,20 @@ public:
   using Error::Error;
 };
 
+/// There is no ptxas that can serve.
+class NoPtxas : public Error {
+public:
+  using Error::Error;
+};
+
+struct AssemblyOptions {
+  /// The driver that is to load the cubin, if that is known.
+  std::optional<CudaRelease> driver = std::nullopt;
+  bool isForDebugger = false;
+};
+
 Assembly assemble(llvm::StringRef ptx, const Target &target,
-                  bool isForDebugger = false);
+                  const AssemblyOptions &options = {});
 
 std::string disassemble(llvm::StringRef cubin);
 

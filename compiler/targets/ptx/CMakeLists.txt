@@ -2,4 +2,5 @@ add_tile_library(TilePtx
   Assemble.cpp
   EmitPtx.cpp
   Toolkit.cpp
+  Workspace.cpp
   LINK ${CMAKE_DL_LIBS})

@@ -45,11 +45,14 @@ const llvm::Target &getNvptx(const Triple &triple) {
   return *nvptx;
 }
 
-std::unique_ptr<TargetMachine> createMachine(const tilec::Target &target) {
+std::unique_ptr<TargetMachine> createMachine(mlir::ModuleOp device,
+                                             const tilec::Target &target) {
+  auto asked = device->getAttrOfType<mlir::IntegerAttr>(kPtxVersionAttr);
+  int64_t version = asked ? asked.getInt() : target.leastPtxVersion;
   Triple triple("nvptx64-nvidia-cuda");
   return std::unique_ptr<TargetMachine>(getNvptx(triple).createTargetMachine(
-      triple, target.name, "+ptx" + std::to_string(target.ptxVersion), {},
-      std::nullopt, std::nullopt, CodeGenOptLevel::Aggressive));
+      triple, target.name, "+ptx" + std::to_string(version), {}, std::nullopt,
+      std::nullopt, CodeGenOptLevel::Aggressive));
 }
 
 /// MLIR cannot say that inline assembly is convergent, and LLVM would clone a
@@ -126,7 +129,7 @@ void forbidUnrolling(Function &function) {
 class Backend {
 public:
   Backend(mlir::ModuleOp device, const tilec::Target &target)
-      : device(device), machine(createMachine(target)) {
+      : device(device), machine(createMachine(device, target)) {
     context.setDiscardValueNames(true);
     // Left to itself, LLVM would print its errors and end the process.
     context.setDiagnosticHandlerCallBack(
@@ -199,9 +202,9 @@ private:
         path ? getLazyIRFileModule(*path, problem, context) : nullptr;
     if (!library)
       return mlir::emitError(mlir::UnknownLoc::get(device.getContext()))
-             << "cannot read libdevice.10.bc, which has this kernel's precise "
-                "functions; install the CUDA Toolkit, or set TILEC_LIBDEVICE "
-                "to the file's path";
+             << "cannot read libdevice, which has this kernel's precise or f64 "
+                "functions; "
+             << kLibdeviceAdvice;
     library->setTargetTriple(module->getTargetTriple());
     library->setDataLayout(module->getDataLayout());
     // Any call in a kernel would make ptxas serialise its WGMMAs.

@@ -1,21 +1,18 @@
 #include "compiler/targets/ptx/Toolkit.h"
 
-#include "runtime/Interrupt.h"
+#include "compiler/targets/ptx/Workspace.h"
+#include "runtime/Fork.h"
 #include "tilec/Error.h"
 
-#include "llvm/ADT/SmallVectorExtras.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
-#include "llvm/Support/Program.h"
 
-#include <csignal>
 #include <dlfcn.h>
 #include <link.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <mutex>
 
 using namespace llvm;
 
@@ -47,142 +44,144 @@ static std::string getOwnPath() {
   return inLibrary ? object->l_name : "/proc/self/exe";
 }
 
-static std::optional<std::string> findInToolkits(const Twine &relative) {
+static std::vector<std::string> listToolkits() {
+  std::vector<std::string> roots;
+  if (std::optional<std::string> chosen = getVariable("CUDA_HOME"))
+    roots.push_back(*chosen);
+  size_t installed = roots.size();
+  std::error_code error;
+  for (sys::fs::directory_iterator entry("/usr/local", error), end;
+       !error && entry != end; entry.increment(error))
+    if (sys::path::filename(entry->path()).starts_with("cuda"))
+      roots.push_back(entry->path());
+  sort(drop_begin(roots, installed));
   // This is in build/lib of a checkout, or in tilec/lib of site-packages.
   static const std::string home = getFolderAbove(getOwnPath(), 2);
-  for (const std::string &root :
-       {getVariable("CUDA_HOME").value_or(""), std::string("/usr/local/cuda"),
-        home + "/.deps/cuda", home + "/nvidia/cuda_nvcc",
-        home + "/nvidia/cu13"}) {
-    std::string path = (root + "/" + relative).str();
-    if (!root.empty() && sys::fs::is_regular_file(path))
-      return path;
+  for (const char *folder : {"/.deps/cuda", "/nvidia/cuda_nvcc", "/nvidia/cu13",
+                             "/triton/backends/nvidia"})
+    roots.push_back(home + folder);
+  return roots;
+}
+
+/// Each program of this name once, however many links lead to it.
+static std::vector<std::string> listPrograms(StringRef name) {
+  std::string path = getVariable("PATH").value_or("");
+  std::vector<std::string> folders, programs;
+  for (StringRef folder : split(path, ':'))
+    if (!folder.empty())
+      folders.push_back(folder.str());
+  for (const std::string &root : listToolkits())
+    folders.push_back(root + "/bin");
+  for (const std::string &folder : folders)
+    if (std::string program = (folder + "/" + name).str();
+        sys::fs::can_execute(program) &&
+        none_of(programs, [&](const std::string &known) {
+          return sys::fs::equivalent(known, program);
+        }))
+      programs.push_back(program);
+  return programs;
+}
+
+std::vector<std::string> listPtxas() {
+  std::optional<std::string> chosen = getVariable("TILEC_PTXAS");
+  if (!chosen)
+    return listPrograms("ptxas");
+  return sys::fs::can_execute(*chosen) ? std::vector{*chosen}
+                                       : std::vector<std::string>();
+}
+
+static std::optional<CudaRelease> askRelease(const std::string &ptxas) {
+  try {
+    std::string answer = Workspace().run({ptxas, "--version"}).output;
+    StringRef number = StringRef(answer).split("release ").second;
+    if (CudaRelease release; !number.consumeInteger(10, release.major) &&
+                             number.consume_front(".") &&
+                             !number.consumeInteger(10, release.minor))
+      return release;
+  } catch (const Error &) { // NOLINT(bugprone-empty-catch): it cannot run.
   }
   return std::nullopt;
 }
 
-static std::optional<std::string> findNearPtxas(const Twine &relative) {
-  if (std::optional<std::string> ptxas = findPtxas()) {
-    std::string path = (getFolderAbove(*ptxas, 0) + "/" + relative).str();
-    if (sys::fs::is_regular_file(path))
-      return path;
-  }
+std::optional<CudaRelease> getRelease(const std::string &ptxas) {
+  struct Answers {
+    std::mutex mutex;
+    StringMap<CudaRelease> releases;
+  };
+  static auto &answers = *new ProcessLocal<Answers>;
+  std::unique_lock lock(answers->mutex);
+  if (auto known = answers->releases.find(ptxas);
+      known != answers->releases.end())
+    return known->second;
+  lock.unlock();
+  std::optional<CudaRelease> release = askRelease(ptxas);
+  lock.lock();
+  if (release)
+    answers->releases[ptxas] = *release;
+  return release;
+}
+
+std::optional<std::string> findObjection(const std::string &ptxas,
+                                         CudaRelease needed,
+                                         std::optional<CudaRelease> driver) {
+  std::optional<CudaRelease> release = getRelease(ptxas);
+  // One that is named outright may be a wrapper that has no version to give.
+  if (!release)
+    return getVariable("TILEC_PTXAS")
+               ? std::nullopt
+               : std::optional<std::string>("does not say what release it is");
+  if (*release < needed)
+    return "is from CUDA " + release->format() + ", and " + needed.format() +
+           " is needed";
+  // A driver loads the cubins of every minor release of its own major one.
+  if (driver && release->major > driver->major)
+    return "is from CUDA " + release->format() +
+           ", which is too new for the driver's " + driver->format();
   return std::nullopt;
 }
 
-std::optional<std::string> findPtxas() {
-  if (std::optional<std::string> chosen = getVariable("TILEC_PTXAS"))
-    return sys::fs::can_execute(*chosen) ? chosen : std::nullopt;
-  if (ErrorOr<std::string> path = sys::findProgramByName("ptxas"))
-    return *path;
-  return findInToolkits("bin/ptxas");
+std::optional<std::string> choosePtxas(CudaRelease needed,
+                                       std::optional<CudaRelease> driver) {
+  std::optional<std::string> best;
+  for (const std::string &ptxas : listPtxas())
+    if (!findObjection(ptxas, needed, driver) &&
+        (!best || getRelease(ptxas) > getRelease(*best)))
+      best = ptxas;
+  return best;
+}
+
+std::string adviseOnPtxas(std::optional<CudaRelease> driver) {
+  if (getVariable("TILEC_PTXAS"))
+    return "set TILEC_PTXAS to another, or unset it";
+  return std::string("run 'pip install ") +
+         (driver && driver->major == 12 ? "nvidia-cuda-nvcc-cu12"
+                                        : "nvidia-cuda-nvcc") +
+         "' beside tilec, install the CUDA Toolkit, or set TILEC_PTXAS";
 }
 
 std::optional<std::string> findProgram(StringRef name) {
-  if (ErrorOr<std::string> path = sys::findProgramByName(name))
-    return *path;
-  std::optional<std::string> beside = findNearPtxas(name);
-  return beside ? beside : findInToolkits("bin/" + name);
+  std::vector<std::string> programs = listPrograms(name);
+  for (const std::string &ptxas : listPtxas())
+    programs.push_back((getFolderAbove(ptxas, 0) + "/" + name).str());
+  auto found = find_if(programs, [](const std::string &program) {
+    return sys::fs::can_execute(program);
+  });
+  return found == programs.end() ? std::nullopt : std::optional(*found);
 }
 
 std::optional<std::string> findLibdevice() {
   if (std::optional<std::string> chosen = getVariable("TILEC_LIBDEVICE"))
     return sys::fs::is_regular_file(*chosen) ? chosen : std::nullopt;
-  constexpr StringLiteral kPath = "nvvm/libdevice/libdevice.10.bc";
-  std::optional<std::string> beside = findNearPtxas("../" + kPath);
-  return beside ? beside : findInToolkits(kPath);
-}
-
-Workspace::Workspace() {
-  if (std::error_code error = sys::fs::createUniqueDirectory("tilec", folder))
-    throw Error("error: cannot make a temporary folder: " + error.message() +
-                "; set TMPDIR to one that can be written");
-}
-
-Workspace::~Workspace() { std::ignore = sys::fs::remove_directories(folder); }
-
-std::string Workspace::getPath(StringRef name) const {
-  return (folder + "/" + name).str();
-}
-
-std::string Workspace::write(StringRef name, StringRef bytes) const {
-  std::string path = getPath(name);
-  std::error_code error;
-  raw_fd_ostream file(path, error);
-  if (!error) {
-    file << bytes;
-    file.close();
-    error = file.error();
-    file.clear_error();
-  }
-  if (error)
-    throw Error("error: cannot write " + path + ": " + error.message());
-  return path;
-}
-
-std::string Workspace::read(StringRef name) const {
-  auto file = MemoryBuffer::getFile(getPath(name));
-  if (!file)
-    throw Error("error: cannot read " + getPath(name) + ": " +
-                file.getError().message());
-  return (*file)->getBuffer().str();
-}
-
-/// Starts a shell on `script`, with no signal blocked.
-static pid_t startShell(StringRef script, ArrayRef<StringRef> arguments) {
-  std::vector<std::string> words{"/bin/sh", "-c", script.str()};
-  words.insert(words.end(), arguments.begin(), arguments.end());
-  auto pointers =
-      map_to_vector(words, [](std::string &word) { return word.data(); });
-  pointers.push_back(nullptr);
-  sigset_t none;
-  sigemptyset(&none);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &none);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-  pid_t shell = 0;
-  int error = posix_spawn(&shell, pointers.front(), nullptr, &attributes,
-                          pointers.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  if (error)
-    throw Error("error: cannot run /bin/sh: " +
-                std::generic_category().message(error));
-  return shell;
-}
-
-Workspace::Outcome Workspace::run(ArrayRef<StringRef> command) const {
-  // A process that ignores SIGCHLD, or reaps all its children, never learns how
-  // one ended. So a shell is the parent, and writes that down.
-  constexpr StringLiteral kScript = R"(
-      exec </dev/null >"$0/log" 2>&1
-      trap 'kill $!' HUP INT TERM
-      "$@" &
-      wait $!
-      echo $? >"$0/status")";
-  SmallVector<StringRef> arguments{folder};
-  append_range(arguments, command);
-  pid_t shell = startShell(kScript, arguments);
-  std::future<void> hasEnded = std::async(std::launch::async, [&] {
-    TEMP_FAILURE_RETRY(waitpid(shell, nullptr, 0));
-  });
-  try {
-    await(hasEnded);
-  } catch (const Interrupted &) {
-    kill(shell, SIGTERM);
-    throw;
-  }
-
-  constexpr int kNotExecutable = 126, kNotFound = 127, kSignal = 128;
-  int status = -1;
-  StringRef(read("status")).trim().getAsInteger(10, status);
-  if (status == kNotExecutable || status == kNotFound)
-    throw Error("error: cannot run " + command.front().str() + ": " +
-                read("log"));
-  if (is_contained({SIGHUP, SIGINT, SIGKILL, SIGTERM}, status - kSignal))
-    throw Error("error: " + command.front().str() + " was stopped by signal " +
-                std::to_string(status - kSignal));
-  return {status == 0, read("log")};
+  std::vector<std::string> roots;
+  for (const std::string &ptxas : listPtxas())
+    roots.push_back(getFolderAbove(ptxas, 1));
+  append_range(roots, listToolkits());
+  for (const std::string &root : roots)
+    for (const char *folder : {"/nvvm/libdevice", "/lib"})
+      if (std::string path = root + folder + "/libdevice.10.bc";
+          sys::fs::is_regular_file(path))
+        return path;
+  return std::nullopt;
 }
 
 } // namespace tilec::ptx

@@ -1,52 +1,46 @@
-/// Finds and runs the pieces of NVIDIA's toolkit. Faults are thrown as `Error`.
+/// Finds the pieces of NVIDIA's toolkit.
 
 #ifndef TILEC_COMPILER_TARGETS_PTX_TOOLKIT_H
 #define TILEC_COMPILER_TARGETS_PTX_TOOLKIT_H
 
-#include "llvm/ADT/ArrayRef.h"
-#include "llvm/ADT/SmallString.h"
+#include "runtime/CudaRelease.h"
+
+#include "llvm/ADT/StringRef.h"
 
 #include <optional>
-#include <string>
+#include <vector>
 
 namespace tilec::ptx {
 
-/// `$TILEC_PTXAS` if it is set. Otherwise the first on `PATH`, in `$CUDA_HOME`,
-/// in /usr/local/cuda, in the `.deps` of the checkout that built this, or in
-/// NVIDIA's wheels beside the one that holds this.
-std::optional<std::string> findPtxas();
+/// Only `$TILEC_PTXAS`, if it is set. Otherwise all that are on `PATH`, in
+/// `$CUDA_HOME`, in /usr/local/cuda*, in the `.deps` of the checkout that built
+/// this, or in NVIDIA's and Triton's wheels beside the one that holds this.
+std::vector<std::string> listPtxas();
 
-/// Another program of the toolkit: on `PATH`, beside ptxas, or where it might
-/// be.
+/// What `ptxas` says that it is. A process asks each one once.
+std::optional<CudaRelease> getRelease(const std::string &ptxas);
+
+/// Why `ptxas` cannot serve, or nothing. It must be of the release `needed` or
+/// later, and make cubins that `driver` loads, if there is one.
+std::optional<std::string> findObjection(const std::string &ptxas,
+                                         CudaRelease needed,
+                                         std::optional<CudaRelease> driver);
+
+/// The newest that can serve.
+std::optional<std::string> choosePtxas(CudaRelease needed,
+                                       std::optional<CudaRelease> driver);
+
+/// How to get one that can.
+std::string adviseOnPtxas(std::optional<CudaRelease> driver);
+
+/// Another program of the toolkit, from where a ptxas might be.
 std::optional<std::string> findProgram(llvm::StringRef name);
 
-/// `$TILEC_LIBDEVICE` if it is set, or else the toolkit's.
+/// `$TILEC_LIBDEVICE` if it is set, or else a toolkit's.
 std::optional<std::string> findLibdevice();
-
-/// A private folder that lasts as long as this object. Its files have fixed
-/// names, so nothing that a user wrote reaches a command line.
-class Workspace {
-public:
-  Workspace();
-  Workspace(const Workspace &) = delete;
-  Workspace &operator=(const Workspace &) = delete;
-  ~Workspace();
-
-  std::string getPath(llvm::StringRef name) const;
-  /// Returns the file's path.
-  std::string write(llvm::StringRef name, llvm::StringRef bytes) const;
-  std::string read(llvm::StringRef name) const;
-
-  struct Outcome {
-    bool succeeded;
-    /// Standard output and standard error.
-    std::string output;
-  };
-  Outcome run(llvm::ArrayRef<llvm::StringRef> command) const;
-
-private:
-  llvm::SmallString<64> folder;
-};
+inline constexpr llvm::StringLiteral kLibdeviceAdvice =
+    "run 'pip install nvidia-nvvm' beside tilec, install the CUDA Toolkit, or "
+    "set TILEC_LIBDEVICE to the path of libdevice.10.bc";
 
 } // namespace tilec::ptx
 

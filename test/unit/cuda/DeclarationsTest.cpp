@@ -3,7 +3,14 @@
 #include "runtime/cuda/Driver.h"
 
 #include <cuda.h>
+#include <cudaTypedefs.h>
 #include <gtest/gtest.h>
+
+#if CUDA_VERSION >= 13000
+// Drivers still have it, but the header keeps only its type.
+std::remove_pointer_t<PFN_cuStreamGetCaptureInfo_v11030>
+    cuStreamGetCaptureInfo_v2;
+#endif
 
 namespace {
 

@@ -5,6 +5,7 @@
 #include <charconv>
 #include <cstdlib>
 #include <cstring>
+#include <elf.h>
 #include <list>
 #include <memory>
 #include <mutex>
@@ -22,7 +23,15 @@ constexpr Result kInvalidValue = 1, kOutOfMemory = 2, kInvalidContext = 201,
 struct Gpu {
   int capability, processors, sharedBytes;
 };
-std::array<Gpu, 2> gpus{{{90, 132, 232448}, {80, 108, 166912}}};
+int readSetting(const char *name, int otherwise) {
+  const char *value = std::getenv(name);
+  return value ? std::stoi(value) : otherwise;
+}
+
+const int version = readSetting("STAND_IN_VERSION", 13090);
+std::array<Gpu, 2> gpus{{{readSetting("STAND_IN_CAPABILITY", 90), 132,
+                          readSetting("STAND_IN_SHARED_BYTES", 232448)},
+                         {80, 108, 166912}}};
 
 struct Context {
   Gpu *gpu;
@@ -157,6 +166,11 @@ TILEC_CUDA_GREEN_FUNCTIONS(DECLARE)
 
 Result cuInit(unsigned) {
   ++record.starts;
+  return readSetting("STAND_IN_FAULT", 0);
+}
+
+Result cuDriverGetVersion(int *result) {
+  *result = version;
   return 0;
 }
 
@@ -267,7 +281,9 @@ Result cuModuleLoadDataEx(Handle *module, const void *image, unsigned count,
   std::string ptx = bytes[0] == '\x7f' ? "" : bytes;
   // One of the first two bytes of an ELF file's flags names the GPU.
   int capability = getGpu()->capability;
-  if (ptx.empty() && (!record.takesCubins ||
+  // CUDA 13 gave them an ABI of their own.
+  bool isTooNew = version < 13000 && bytes[EI_ABIVERSION] > 7;
+  if (ptx.empty() && (!record.takesCubins || isTooNew ||
                       (bytes[48] != capability && bytes[49] != capability)))
     return kNoBinary;
   if (ptx.find(".target sm_90a") != ptx.npos && capability != 90) {
@@ -458,8 +474,8 @@ Result cuStreamBeginCapture_v2(Handle stream, int mode) {
   return 0;
 }
 
-Result cuStreamGetCaptureInfo_v3(Handle stream, int *status, uint64_t *id,
-                                 Handle *graph, void *, void *, size_t *) {
+Result cuStreamGetCaptureInfo_v2(Handle stream, int *status, uint64_t *id,
+                                 Handle *graph, void *, size_t *) {
   *status = capturing && stream == capturing;
   if (id)
     *id = captures;

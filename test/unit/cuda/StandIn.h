@@ -1,6 +1,8 @@
 /// A libcuda.so.1 that runs nothing. It records what it is asked, and refuses
 /// what NVIDIA's would. GPU 0 is like an H100 and GPU 1 like an A100; their
-/// memory is the host's, and every launch takes 10 microseconds.
+/// memory is the host's, and every launch takes 10 microseconds. The
+/// variables STAND_IN_VERSION, _CAPABILITY, _SHARED_BYTES and _FAULT change the
+/// driver's version, GPU 0, and the result of starting.
 
 #ifndef TILEC_TEST_UNIT_CUDA_STANDIN_H
 #define TILEC_TEST_UNIT_CUDA_STANDIN_H

@@ -75,6 +75,7 @@ static struct {
 enum {
   tcPointerDevice = 9,
   tcDeviceProcessors = 16,
+  tcDeviceSharedBytes = 97,
   tcFunctionSharedBytes = 8,
   tcFunctionLargeClusters = 14,
   tcLaunchCooperative = 2,
@@ -91,7 +92,7 @@ static pthread_mutex_t tcMaking = PTHREAD_MUTEX_INITIALIZER;
 /* A GPU, as one context has it. */
 typedef struct TcGpu {
   void *context, *pool;
-  int processors;
+  int processors, sharedBytes;
   /* The primary context heads a list of the others that calls have come in.
    * They go by id, since a new one may get the handle of one that is gone. One
    * that is another GPU's has a null `context`. */
@@ -195,6 +196,9 @@ TC_LOCAL const char *tcOpenGpu(TcGpu *gpu, int device) {
     return NULL;
   TC_TRY(tcCheck(tcDriver.cuDeviceGetAttribute(&gpu->processors,
                                                tcDeviceProcessors, device),
+                 "describe the GPU"));
+  TC_TRY(tcCheck(tcDriver.cuDeviceGetAttribute(&gpu->sharedBytes,
+                                               tcDeviceSharedBytes, device),
                  "describe the GPU"));
   TC_TRY(tcCheck(tcDriver.cuDevicePrimaryCtxRetain(&context, device),
                  "make a context on the GPU"));

@@ -1,0 +1,180 @@
+/// `tilec doctor`: what tilec will use on this machine, and whether it works.
+
+#include "compiler/driver/Compilation.h"
+#include "compiler/syntax/Reporter.h"
+#include "compiler/targets/ptx/Toolkit.h"
+#include "compiler/targets/ptx/Workspace.h"
+#include "runtime/Cache.h"
+#include "runtime/cuda/CudaDevice.h"
+#include "tools/tilec/Commands.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cstdio>
+
+using llvm::formatv;
+using llvm::StringRef;
+
+namespace tilec::cli {
+namespace {
+
+struct Trial {
+  StringRef kernel, source;
+  std::vector<std::string> bindings;
+};
+
+constexpr StringRef kPreciseSource = R"(
+@kernel
+def precise(x: Tensor[f32, N], y: Out[f32, N]):
+    for n in grid(tiles(N, 128)):
+        y[n] = sin(x[n], precise=True)
+)";
+
+class Doctor {
+public:
+  /// Returns how many things are wrong.
+  int examine() {
+    say("tilec", TILEC_VERSION);
+    examineDriver();
+    examinePtxas();
+    examineLibdevice();
+    say("nvdisasm", ptx::findProgram("nvdisasm")
+                        .value_or("none; only '--emit sass' needs it"));
+    examineCache();
+    if (hasGpu)
+      runTrials();
+    return faults;
+  }
+
+private:
+  static void say(StringRef topic, const std::string &text) {
+    std::puts(formatv("{0,-10} {1}", topic, text).str().c_str());
+    std::fflush(stdout);
+  }
+  void complain(StringRef topic, StringRef fault, const std::string &cure) {
+    fault.consume_front("error: ");
+    say(topic, "PROBLEM: " + fault.rtrim().str());
+    say("", "to mend it, " + cure);
+    ++faults;
+  }
+
+  void examineDriver();
+  void examinePtxas();
+  void examineLibdevice();
+  void examineCache();
+  void runTrials();
+
+  int faults = 0;
+  std::optional<CudaRelease> driverRelease;
+  bool hasGpu = false;
+  /// What the first GPU's code needs at least.
+  CudaRelease needed = kOldestCuda;
+};
+
+} // namespace
+
+void Doctor::examineDriver() {
+  const cuda::Driver &driver = cuda::getDriver();
+  driverRelease = driver.version;
+  if (driverRelease)
+    say("driver", "for CUDA " + driverRelease->format());
+  if (!driver.problem.empty())
+    return complain(
+        driverRelease ? "GPU" : "driver", driver.problem,
+        driver.cure +
+            ". Until then, kernels run on the interpreter and the simulator");
+  for (int ordinal = 0; ordinal < driver.deviceCount; ++ordinal) {
+    std::string topic = "GPU " + std::to_string(ordinal);
+    try {
+      const cuda::CudaDevice &gpu = cuda::CudaDevice::get(ordinal);
+      say(topic, formatv("{0}, with {1} SMs; its target is {2}", gpu.getName(),
+                         gpu.getProcessors(), gpu.getTarget()));
+      if (ordinal == 0) {
+        hasGpu = true;
+        needed = CudaRelease::fromPtx(
+            driver::getTarget(gpu.getTarget()).leastPtxVersion);
+      }
+    } catch (const Error &error) {
+      complain(topic, error.what(), "choose another with CUDA_VISIBLE_DEVICES");
+    }
+  }
+}
+
+void Doctor::examinePtxas() {
+  std::optional<std::string> chosen = ptx::choosePtxas(needed, driverRelease);
+  if (chosen) {
+    std::optional<CudaRelease> release = ptx::getRelease(*chosen);
+    say("ptxas", *chosen + (release ? ", from CUDA " + release->format() : ""));
+  } else {
+    say("ptxas", "none, so the driver compiles kernels, and spills go unseen");
+    say("", "for '--emit cubin', 'sass', 'tilebin' and 'c', " +
+                ptx::adviseOnPtxas(driverRelease));
+  }
+  for (const std::string &ptxas : ptx::listPtxas())
+    if (std::optional<std::string> objection =
+            ptx::findObjection(ptxas, needed, driverRelease))
+      say("", formatv("not {0}, which {1}", ptxas, *objection));
+}
+
+void Doctor::examineLibdevice() {
+  if (std::optional<std::string> path = ptx::findLibdevice())
+    return say("libdevice", *path);
+  complain("libdevice", "there is none, and precise and f64 functions need it",
+           ptx::kLibdeviceAdvice.str());
+}
+
+void Doctor::examineCache() {
+  Cache cache = Cache::get();
+  if (!cache.isEnabled())
+    return say("cache", "off");
+  // It is made on first use, so what counts is the nearest folder that exists.
+  std::filesystem::path nearest = std::filesystem::absolute(cache.getFolder());
+  while (!llvm::sys::fs::exists(nearest.string()))
+    nearest = nearest.parent_path();
+  if (llvm::sys::fs::is_directory(nearest.string()) &&
+      llvm::sys::fs::can_write(nearest.string()))
+    return say("cache", cache.getFolder());
+  complain("cache",
+           cache.getFolder().string() +
+               " cannot be written, so each process compiles anew",
+           "set TILEC_CACHE_DIR to a folder that can");
+}
+
+void Doctor::runTrials() {
+  std::vector<Trial> trials{{"matmul",
+                             "from std.matmul import matmul",
+                             {"T=bf16", "M=300", "N=400", "K=512"}},
+                            {"softmax",
+                             "from std.softmax import softmax",
+                             {"T=f32", "R=64", "C=1000"}},
+                            {"attention",
+                             "from std.attention import attention",
+                             {"T=f16", "B=1", "H=2", "G=1", "S=200", "L=200",
+                              "D=64", "E=64", "causal=True"}}};
+  if (ptx::findLibdevice())
+    trials.push_back({"precise", kPreciseSource, {"N=1000"}});
+  ptx::Workspace workspace;
+  Options options;
+  options.device = "cuda";
+  options.check = options.isQuiet = true;
+  for (const auto &[kernel, source, bindings] : trials) {
+    options.file = workspace.write((kernel + ".tile").str(), source);
+    options.bindings = bindings;
+    try {
+      run(options);
+      say(kernel, "GPU 0 agrees with the interpreter");
+    } catch (const Error &error) {
+      complain(kernel, error.what(),
+               "try a newer ptxas or driver; if it stays, report all of this");
+    }
+  }
+}
+
+void doctor() {
+  if (int faults = Doctor().examine())
+    throw Error(formatv("error: found {0}",
+                        syntax::countOf(faults, "problem", "problems")));
+}
+
+} // namespace tilec::cli
