@@ -143,15 +143,25 @@ class Batch:
         h, x, squares, turns, places = kernels.embed(
             tokens, lengths, pages, model.table, model.first_gain, model.frequencies, S=count, page=PAGE
         )
+
+        # The layers share these. Outputs that the kernels allocated would first be filled with zeros.
+        q, y = (x.new_empty(len(x), c.heads, c.head_width) for _ in range(2))
+        hidden = x.new_empty(len(x), c.mlp_width)
+
+        def project_add(matrix: Matrix, a: torch.Tensor, gain: torch.Tensor) -> torch.Tensor:
+            operands = matrix.times(a)
+            squares = h.new_empty(len(h), c.width // operands["BN"])
+            kernels.project_add(**operands, gain=gain, h=h, x=x, squares=squares)
+            return squares
+
         for layer, cache in zip(model.layers, self.cache, strict=True):
-            q = kernels.project_qkv(
-                **layer.qkv.times(x), squares=squares, eps=c.eps, turns=turns, places=places, cache=cache
+            kernels.project_qkv(
+                **layer.qkv.times(x), squares=squares, eps=c.eps, turns=turns, places=places, cache=cache, q=q
             )
-            y = torch.empty_like(q)
             attention(by_head(q), *cache, by_head(y), **keys, BM=16 if count <= 16 else 128)
-            x, squares = kernels.project_add(**layer.out.times(y.flatten(1)), gain=layer.mlp_gain, h=h)
-            y = kernels.project_swiglu(**layer.gate_up.times(x), squares=squares, eps=c.eps)
-            x, squares = kernels.project_add(**layer.down.times(y), gain=layer.next_gain, h=h)
+            squares = project_add(layer.out, y.flatten(1), layer.mlp_gain)
+            kernels.project_swiglu(**layer.gate_up.times(x), squares=squares, eps=c.eps, y=hidden)
+            squares = project_add(layer.down, hidden, layer.next_gain)
         return x, squares
 
     def step(self) -> None:

@@ -37,7 +37,7 @@ def make_norm(base: Any, original: Forward) -> Forward:
             say_left_alone("a norm", ODD_TENSORS)
             return original(self, hidden_states)
         x = hidden_states.to(torch.promote_types(hidden_states.dtype, self.weight.dtype))
-        return ops.rms_norm(x, self.weight, eps=self.variance_epsilon)
+        return ops.rms_norm(x, self.weight, eps=self.variance_epsilon, out_dtype=x.dtype)
 
     return forward
 
@@ -91,7 +91,7 @@ def add_and_normalize(norm: nn.Module, x: Tensor, residual: Tensor) -> tuple[Ten
     """`norm(x + residual)`, and that sum."""
     is_alike = are_plain(residual) and x.shape == residual.shape and x.dtype == residual.dtype
     if is_alike and is_our_norm(norm) and can_normalize(norm, x) and x.dtype == norm.weight.dtype:
-        return ops.rms_norm(x, norm.weight, eps=norm.variance_epsilon, residual=residual)
+        return ops.rms_norm(x, norm.weight, eps=norm.variance_epsilon, residual=residual, out_dtype=x.dtype)
     total = residual + x
     return norm(total), total
 

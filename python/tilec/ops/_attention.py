@@ -11,7 +11,8 @@ import tilec
 from tilec._records import Parameter
 from tilec._standard import standard
 from tilec.ops._operator import follow_autocast, is_autocasting, operator
-from tilec.ops._shapes import by_rows
+from tilec.ops._shapes import by_rows, spread
+from tilec.ops._types import as_int32
 
 KERNELS = {
     name: standard(name, name) for name in ("attention", "attention_backward", "attention_decode", "attention_fp8")
@@ -88,9 +89,9 @@ def attention_backward(
     wants_dbias: bool,
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     dq, dk, dv = (new_like(x, x.shape[3]) for x in (q, k, v))
-    # The kernel skips the tiles that no query sees.
-    dbias = bias.new_zeros(bias.shape) if bias is not None and wants_dbias else None
+    dbias = bias.new_empty(bias.shape) if bias is not None and wants_dbias else None
     options = {"causal": causal, "at_end": at_end, "window": window, "scale": scale, "cap": cap}
+    options["deterministic"] = torch.are_deterministic_algorithms_enabled()
     tensors = {"dlse": dlse, "dbias": dbias, "slopes": slopes, "q_starts": q_starts, "k_starts": k_starts}
     tensors |= {"bounds": bounds} | name_bias(bias)
     launch("attention_backward", score, score_slope, q, k, v, o, lse, grad, dq, dk, dv, **tensors, **options)
@@ -226,14 +227,6 @@ def expect_positive(name: str, value: Any, kinds: Any) -> Any:
     return value
 
 
-def spread(name: str, x: Tensor | None, *shape: int) -> Tensor | None:
-    if x is None:
-        return None
-    if x.ndim > len(shape) or any(n not in (1, m) for n, m in zip(x.shape[::-1], shape[::-1], strict=False)):
-        raise ValueError(f"error: '{name}' must broadcast to {list(shape)}, but has the shape {list(x.shape)}")
-    return x.expand(shape)
-
-
 def attention(
     q: Tensor,
     k: Tensor,
@@ -303,12 +296,12 @@ def attention(
         k,
         v,
         spread("bias", bias, batch, heads, queries, keys),
-        slopes,
-        q_starts,
-        k_starts,
-        bounds,
-        k_lengths,
-        pages,
+        None if slopes is None else slopes.float(),
+        as_int32(q_starts),
+        as_int32(k_starts),
+        as_int32(bounds),
+        as_int32(k_lengths),
+        as_int32(pages),
         spread("q_scale", q_scale, batch, heads),
         spread("k_scale", k_scale, batch, k.shape[1]),
         spread("v_scale", v_scale, batch, k.shape[1]),

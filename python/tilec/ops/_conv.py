@@ -127,7 +127,7 @@ def convolve_backward(
     return dx, dw, find_weight_gradient(grad, ones, (1, 1), (1, 1), (0, 0), (1, 1)).view(-1)
 
 
-@operator(backward=convolve_backward, autocast=("x", "w", "bias"))
+@operator(backward=convolve_backward, needed_for={"x": ("w",), "w": ("x",)}, autocast=("x", "w", "bias"))
 def convolve(x: Tensor, w: Tensor, bias: Tensor | None, stride: Pair, padding: Pair, dilation: Pair) -> Tensor:
     size = [(x.shape[i + 1] + 2 * padding[i] - dilation[i] * (w.shape[i + 1] - 1) - 1) // stride[i] + 1 for i in (0, 1)]
     if size[0] < 1 or size[1] < 1:

@@ -6,6 +6,7 @@ from torch import Tensor
 from tilec._standard import standard
 from tilec.ops._operator import operator
 from tilec.ops._shapes import as_rows, check_same_shape
+from tilec.ops._types import promote
 
 add_kernel = standard("elementwise", "add")
 swiglu_kernel = standard("elementwise", "swiglu")
@@ -23,7 +24,9 @@ def add_alike(x: Tensor, y: Tensor) -> Tensor:
 
 
 def add(x: Tensor, y: Tensor) -> Tensor:
-    """`x + y`, for tensors of one type whose shapes broadcast."""
+    """`x + y`, for tensors whose shapes broadcast."""
+    if x.dtype != y.dtype:
+        x, y = promote(x, y)
     return add_alike(x, y) if x.shape == y.shape else add_alike(*torch.broadcast_tensors(x, y))
 
 
@@ -35,12 +38,16 @@ def swiglu_backward(grad: Tensor, gate: Tensor, up: Tensor) -> tuple[Tensor, Ten
 
 
 @operator(backward=lambda grad, gate, up: swiglu_backward(grad, gate, up))
-def swiglu(gate: Tensor, up: Tensor) -> Tensor:
-    """`silu(gate) * up`. The two may be the halves of one tensor's last dimension, and are then not copied."""
-    check_same_shape(gate=gate, up=up)
+def swiglu_alike(gate: Tensor, up: Tensor) -> Tensor:
     y = gate.new_empty(gate.shape)
     swiglu_kernel(*as_long_rows(gate, up, y))
     return y
+
+
+def swiglu(gate: Tensor, up: Tensor) -> Tensor:
+    """`silu(gate) * up`. The two may be the halves of one tensor's last dimension, and are then not copied."""
+    check_same_shape(gate=gate, up=up)
+    return swiglu_alike(gate, up) if gate.dtype == up.dtype else swiglu_alike(*promote(gate, up))
 
 
 def as_long_rows(*tensors: Tensor) -> list[Tensor]:

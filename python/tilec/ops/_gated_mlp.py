@@ -27,7 +27,8 @@ def expand_backward(dgate: Tensor, dup: Tensor, w_gate: Tensor, w_up: Tensor) ->
 
 def differentiate(
     grads: tuple[Tensor, None, None],
-    output: tuple[Tensor, Tensor, Tensor],
+    output_1: Tensor,
+    output_2: Tensor,
     needs: tuple[bool, ...],
     x: Tensor,
     w_gate: Tensor,
@@ -35,7 +36,7 @@ def differentiate(
     w_down: Tensor,
 ) -> tuple[Tensor | None, ...]:
     dy = grads[0].contiguous()
-    dgate, dup, hidden = gate_backward(matmul(dy, w_down), output[1], output[2])
+    dgate, dup, hidden = gate_backward(matmul(dy, w_down), output_1, output_2)
     dw_down = matmul(dy.T, hidden) if needs[3] else None
     del hidden
     return (
@@ -46,7 +47,7 @@ def differentiate(
     )
 
 
-@operator(backward=differentiate)
+@operator(backward=differentiate, needed_for={"x": ("w_gate", "w_up")})
 def gated_mlp_rows(
     x: Tensor, w_gate: Tensor, w_up: Tensor, w_down: Tensor, trains: bool
 ) -> tuple[Tensor, Tensor, Tensor]:

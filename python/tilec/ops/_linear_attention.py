@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from tilec._standard import standard
-from tilec.ops._operator import operator
+from tilec.ops._operator import follow_autocast, is_autocasting, operator
 from tilec.ops._shapes import by_rows
 
 based_kernel = standard("based", "based_attention")
@@ -33,7 +33,7 @@ def based_backward(grad: Tensor, q: Tensor, k: Tensor, v: Tensor) -> tuple[Tenso
     return dq, dk, dv
 
 
-@operator(backward=lambda grad, q, k, v: based_backward(grad, q, k, v))
+@operator(backward=lambda grad, q, k, v: based_backward(grad, q, k, v), autocast=("q", "k", "v"))
 def based_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     """`tril(1 + s + s * s / 2) @ v` for `s = q @ k.mT / sqrt(D)`, with D up to 16."""
     check("q", q, 4, 16)
@@ -66,6 +66,8 @@ def hedgehog_attention(q: Tensor, k: Tensor, v: Tensor, q_map: Tensor, k_map: Te
 
     `f(x)` is `softmax(x @ map)` beside `softmax(-x @ map)`. The maps are [heads, dimension, features].
     """
+    if is_autocasting():
+        q, k, v, q_map, k_map = (follow_autocast(x) for x in (q, k, v, q_map, k_map))
     check("q", q, 4, 128)
     check("v", v, 4, 128)
     check("q_map", q_map, 3, 64)
@@ -94,10 +96,14 @@ def mamba2(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor, state: Tensor | N
     """At each position in turn, `state = exp(log_decay) * state + outer(k, v)`, and the result is `q @ state`.
 
     In Mamba-2's terms these are C, B, `dt * x` and `dt * A`. Heads of `v` may share those of `q` and `k`. `log_decay`
-    is float32 [batch, heads, positions]. `state`, in float32, is updated in place; without it the state starts at zero.
+    is [batch, heads, positions]. `state`, in float32, is updated in place; without it the state starts at zero.
     """
+    if is_autocasting():
+        q, k, v = follow_autocast(q), follow_autocast(k), follow_autocast(v)
     check("q", q, 4, 128)
     check("v", v, 4, 128)
+    if isinstance(log_decay, Tensor) and log_decay.dtype in (torch.float16, torch.bfloat16):
+        log_decay = log_decay.float()
     if state is None:
         return mamba2_from_zero(q, k, v, log_decay)
     if torch.is_grad_enabled() and any(x.requires_grad for x in (q, k, v, log_decay, state)):

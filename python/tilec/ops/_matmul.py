@@ -18,26 +18,36 @@ BYTES = (torch.int8, torch.uint8)
 
 @operator
 def activation_backward(grad: Tensor, x: Tensor, activation: str) -> Tensor:
-    return activation_backward_kernel(grad.reshape(-1), x.reshape(-1), activation=activation).view(x.shape)
+    dx = x.new_empty(x.shape)
+    activation_backward_kernel(grad.reshape(-1), x.reshape(-1), dx.view(-1), activation)
+    return dx
 
 
 def add_rows(x: Tensor) -> Tensor:
     """The sum over all dimensions but the last."""
     rows = as_rows(x)
-    return product(rows.new_ones(1, rows.shape[0]), rows, None, "none", "full")[0]
+    return product(rows.new_ones(1, rows.shape[0]), rows, None, "full")[0]
+
+
+def multiply(a: Tensor, b: Tensor, bias: Tensor | None, activation: str, precision: str) -> Tensor:
+    """Two matrices, or two batches of them, of which one may be of size 1."""
+    if a.ndim == 2 and a.dtype not in BYTES:
+        return matmul_kernel(a, b, None, bias, activation, precision)
+    left, right = (a, b) if a.ndim == 3 else (a[None], b[None])
+    batch = right.shape[:1] if left.shape[0] == 1 else left.shape[:1]
+    c = a.new_empty((*batch[: a.ndim - 2], a.shape[-2], b.shape[-1]), dtype=torch.int32 if a.dtype in BYTES else None)
+    batched_kernel(left, right, c if a.ndim == 3 else c[None], bias, activation, precision)
+    return c
 
 
 def product_backward(
-    grad: Tensor, a: Tensor, b: Tensor, bias: Tensor | None, activation: str, precision: str, needs: tuple[bool, ...]
+    grad: Tensor, a: Tensor, b: Tensor, precision: str, needs: tuple[bool, ...]
 ) -> tuple[Tensor | None, ...]:
-    if activation != "none":
-        grad = activation_backward(grad, product(a, b, bias, "none", precision), activation)
-
     def pull_back(left: Tensor, right: Tensor, operand: Tensor) -> Tensor:
         if operand.ndim == 2 or operand.shape[0] == grad.shape[0]:
-            return product(left, right, None, "none", precision)
+            return product(left, right, None, precision)
         # One matrix served the whole batch, which so becomes part of the contraction.
-        return product(left.transpose(0, 1).flatten(1), right.flatten(0, 1), None, "none", precision)[None]
+        return product(left.transpose(0, 1).flatten(1), right.flatten(0, 1), None, precision)[None]
 
     return (
         pull_back(grad, b.mT, a) if needs[0] else None,
@@ -46,16 +56,28 @@ def product_backward(
     )
 
 
-@operator(backward=product_backward, autocast=("a", "b", "bias"))
-def product(a: Tensor, b: Tensor, bias: Tensor | None, activation: str, precision: str) -> Tensor:
-    """Of two matrices, or two batches of them, of which one may be of size 1."""
-    if a.ndim == 2 and a.dtype not in BYTES:
-        return matmul_kernel(a, b, None, bias, activation, precision)
-    left, right = (a, b) if a.ndim == 3 else (a[None], b[None])
-    batch = right.shape[:1] if left.shape[0] == 1 else left.shape[:1]
-    c = a.new_empty((*batch[: a.ndim - 2], a.shape[-2], b.shape[-1]), dtype=torch.int32 if a.dtype in BYTES else None)
-    batched_kernel(left, right, c if a.ndim == 3 else c[None], bias, activation, precision)
-    return c
+@operator(backward=product_backward, needed_for={"a": ("b",), "b": ("a",)}, autocast=("a", "b", "bias"))
+def product(a: Tensor, b: Tensor, bias: Tensor | None, precision: str) -> Tensor:
+    return multiply(a, b, bias, "none", precision)
+
+
+def activated_product_backward(
+    grad: Tensor, a: Tensor, b: Tensor, bias: Tensor | None, activation: str, precision: str, needs: tuple[bool, ...]
+) -> tuple[Tensor | None, ...]:
+    return product_backward(
+        activation_backward(grad, product(a, b, bias, precision), activation), a, b, precision, needs
+    )
+
+
+@operator(backward=activated_product_backward, autocast=("a", "b", "bias"))
+def activated_product(a: Tensor, b: Tensor, bias: Tensor | None, activation: str, precision: str) -> Tensor:
+    return multiply(a, b, bias, activation, precision)
+
+
+def apply(a: Tensor, b: Tensor, bias: Tensor | None, activation: str, precision: str) -> Tensor:
+    if activation == "none":
+        return product(a, b, bias, precision)
+    return activated_product(a, b, bias, activation, precision)
 
 
 def as_batch(x: Tensor, batch: torch.Size) -> Tensor:
@@ -77,16 +99,16 @@ def matmul(
         raise TypeError(f"error: '{'b' if isinstance(a, Tensor) else 'a'}' must be a tensor")
     options = bias, activation or "none", precision
     if a.ndim == 2 and b.ndim == 2:
-        return product(a, b, *options)
+        return apply(a, b, *options)
     if a.ndim == 0 or b.ndim == 0:
         raise ValueError(f"error: '{'b' if a.ndim else 'a'}' must have at least one dimension")
     if b.ndim == 1:
         return matmul(a, b[:, None], *options)[..., 0]
     if b.ndim == 2:
-        return product(as_rows(a), b, *options).view(*a.shape[:-1], b.shape[1])
+        return apply(as_rows(a), b, *options).view(*a.shape[:-1], b.shape[1])
     if a.ndim == 1:
         return matmul(a[None], b, *options)[..., 0, :]
     if any(x != y and x != 1 and y != 1 for x, y in zip(a.shape[-3::-1], b.shape[-3::-1], strict=False)):
         raise ValueError(f"error: the batches of 'a' and 'b' do not broadcast: {list(a.shape)} and {list(b.shape)}")
     batch = torch.broadcast_shapes(a.shape[:-2], b.shape[:-2])
-    return product(as_batch(a, batch), as_batch(b, batch), *options).view(*batch, a.shape[-2], b.shape[-1])
+    return apply(as_batch(a, batch), as_batch(b, batch), *options).view(*batch, a.shape[-2], b.shape[-1])

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from tilec._standard import standard
 from tilec.ops._operator import operator
+from tilec.ops._types import as_int32, widen_for_autocast
 
 grouped_matmul_kernel = standard("moe", "grouped_matmul")
 grouped_outer_kernel = standard("moe", "grouped_outer")
@@ -22,17 +23,19 @@ Gradients = tuple[Tensor | None, ...]
 
 @operator
 def grouped_outer(a: Tensor, c: Tensor, ends: Tensor) -> Tensor:
-    return grouped_outer_kernel(a, c, ends)
+    return grouped_outer_kernel(a, c, as_int32(ends))
 
 
 def grouped_matmul_backward(grad: Tensor, a: Tensor, b: Tensor, ends: Tensor, needs: tuple[bool, ...]) -> Gradients:
     return grouped_matmul(grad, b.mT, ends) if needs[0] else None, grouped_outer(a, grad, ends) if needs[1] else None
 
 
-@operator(backward=grouped_matmul_backward, autocast=("a", "b"))
+@operator(backward=grouped_matmul_backward, needed_for={"a": ("b",), "b": ("a",)}, autocast=("a", "b"))
 def grouped_matmul(a: Tensor, b: Tensor, ends: Tensor) -> Tensor:
     """Multiplies the rows of `a` from `ends[e - 1]` to `ends[e]` by `b[e]`. Rows past the last end give zeros."""
-    return grouped_matmul_kernel(a, b, ends)
+    c = a.new_empty((*a.shape[:1], *b.shape[-1:]))  # The kernel stores all of it, which the compiler cannot tell.
+    grouped_matmul_kernel(a, b, as_int32(ends), c)
+    return c
 
 
 @operator
@@ -40,7 +43,10 @@ def top_k_backward(grad: Tensor, weights: Tensor, experts: Tensor, count: int) -
     return top_k_backward_kernel(grad, weights, experts, E=count)
 
 
-@operator(backward=lambda grad, output, logits: top_k_backward(grad[0], output[0], output[1], logits.shape[1]))
+@operator(
+    backward=lambda grad, output, logits: top_k_backward(grad[0], output[0], output[1], logits.shape[1]),
+    needed_for={"logits": ()},
+)
 def top_k(logits: Tensor, k: int) -> tuple[Tensor, Tensor]:
     weights, experts = top_k_kernel(logits, J=k)
     return weights, experts
@@ -63,13 +69,13 @@ class Routing(NamedTuple):
 
 def route(logits: Tensor, k: int) -> Routing:
     """Sends each token to the experts with its `k` largest logits, weighted by the softmax of those."""
-    weights, experts = top_k(logits, k)
+    weights, experts = top_k(logits.to(widen_for_autocast(logits, logits.dtype)), k)
     return Routing(weights, experts, *sort_by_expert(experts, logits.shape[1]))
 
 
 @operator
 def weigh_rows(x: Tensor, y: Tensor, rows: Tensor, dtype: torch.dtype) -> Tensor:
-    return weigh_kernel(x, y, rows, W=dtype)
+    return weigh_kernel(x, y, as_int32(rows), W=dtype)
 
 
 def gather_backward(
@@ -79,10 +85,12 @@ def gather_backward(
     return combine_tokens(grad, rows, weights) if needs[0] else None, None, of_weights
 
 
-@operator(backward=gather_backward)
+@operator(backward=gather_backward, needed_for={"x": ("weights",), "weights": ("x",)})
 def gather_tokens(x: Tensor, rows: Tensor, weights: Tensor | None = None) -> Tensor:
     """Copies token `x[s]` to the rows `rows[s]`, times `weights[s]` if given. `rows` must name each row once."""
-    return gather_kernel(x, rows, weights=weights)
+    y = x.new_empty((rows.numel(), *x.shape[-1:]))
+    gather_kernel(x, as_int32(rows), y, weights)
+    return y
 
 
 def combine_backward(
@@ -92,7 +100,7 @@ def combine_backward(
     return gather_tokens(grad, rows, weights) if needs[0] else None, None, of_weights
 
 
-@operator(backward=combine_backward)
+@operator(backward=combine_backward, needed_for={"y": ("weights",), "weights": ("y",)})
 def combine_tokens(y: Tensor, rows: Tensor, weights: Tensor | None = None) -> Tensor:
     """For each token `s`, the sum of `y[rows[s]]`, times `weights[s]` if given. `rows` must name each row once."""
-    return combine_kernel(y, rows, weights=weights)
+    return combine_kernel(y, as_int32(rows), weights=weights)

@@ -70,8 +70,8 @@ def quantize(x: Tensor, dtype: torch.dtype = torch.float8_e4m3fn, block: str = "
     There is a scale for each `block`: "row", "1x128" or "128x128".
     """
     if block == "row":
-        q, scale = rows_kernel(x, Q=dtype)
-        return q, scale[:, None]
+        scale = x.new_empty((*x.shape[:1], 1), dtype=torch.float32)
+        return rows_kernel(x, None, scale.view(-1), Q=dtype), scale
     if block not in ("1x128", "128x128"):
         raise ValueError(f"error: 'block' must be 'row', '1x128' or '128x128', not {block!r}")
     q, scale = blocks_kernel(x, Q=dtype, rows=1 if block == "1x128" else 128)
@@ -87,7 +87,9 @@ def quantize_int4(weight: Tensor) -> tuple[Tensor, Tensor]:
 
 @operator
 def expand_int4(packed: Tensor, scale: Tensor, columns: int) -> Tensor:
-    return expand_int4_kernel(packed, scale, K=columns)
+    weight = scale.new_empty((packed.shape[0], columns))
+    expand_int4_kernel(packed, scale, weight)
+    return weight
 
 
 def int4_backward(
@@ -99,10 +101,11 @@ def int4_backward(
     return of_x, None, None, add_rows(grad) if needs[3] else None
 
 
-@operator(backward=int4_backward)
+@operator(backward=int4_backward, needed_for={"x": ()}, autocast=("x", "scale", "bias"))
 def int4_matmul(x: Tensor, packed: Tensor, scale: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight.T + bias`, for a 16-bit `x` of [..., K] and what `quantize_int4` made of `weight`."""
     if x.ndim in (0, 2):
         return int4_kernel(x, packed, scale, None, bias)
-    y = int4_kernel(as_rows(x), packed, scale, None, bias)
-    return y.view(*x.shape[:-1], y.shape[1])
+    y = x.new_empty((*x.shape[:-1], *packed.shape[:1]))
+    int4_kernel(as_rows(x), packed, scale, as_rows(y), bias)
+    return y

@@ -15,6 +15,14 @@ def by_rows(grad: Tensor) -> Tensor:
     return grad if grad.stride(-1) == 1 else grad.contiguous()
 
 
+def spread(name: str, x: Tensor | None, *shape: int) -> Tensor | None:
+    if x is None:
+        return None
+    if x.ndim > len(shape) or any(n not in (1, m) for n, m in zip(x.shape[::-1], shape[::-1], strict=False)):
+        raise ValueError(f"error: '{name}' must broadcast to {list(shape)}, but has the shape {list(x.shape)}")
+    return x.expand(shape)
+
+
 def check_same_shape(**tensors: Tensor) -> None:
     """For tensors whose shapes a kernel will not see."""
     (first, wanted), *others = ((name, tensor.shape) for name, tensor in tensors.items())

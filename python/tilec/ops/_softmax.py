@@ -1,28 +1,35 @@
 """Softmax."""
 
+import torch
 from torch import Tensor
 
 from tilec._standard import standard
 from tilec.ops._operator import operator
 from tilec.ops._shapes import as_rows
+from tilec.ops._types import widen_for_autocast
 
-softmax_kernel = standard("softmax", "softmax")
-softmax_backward_kernel = standard("softmax", "softmax_backward")
+softmax_kernel = standard("softmax", "mixed_softmax")
+softmax_backward_kernel = standard("softmax", "mixed_softmax_backward")
 
 
 @operator
-def softmax_backward(grad: Tensor, y: Tensor) -> Tensor:
-    return softmax_backward_kernel(as_rows(grad), as_rows(y)).view(y.shape) if y.numel() else y.new_empty(y.shape)
+def softmax_backward(grad: Tensor, y: Tensor, dtype: torch.dtype) -> Tensor:
+    dx = y.new_empty(y.shape, dtype=dtype)
+    if y.numel():
+        softmax_backward_kernel(as_rows(grad), as_rows(y), as_rows(dx))
+    return dx
 
 
-@operator(backward=lambda grad, output: softmax_backward(grad, output))
-def softmax_rows(x: Tensor) -> Tensor:
-    y = x.new_empty(x.shape)
+@operator(backward=lambda grad, output, x: softmax_backward(grad, output, x.dtype), needed_for={"x": ()})
+def softmax_rows(x: Tensor, dtype: torch.dtype) -> Tensor:
+    y = x.new_empty(x.shape, dtype=dtype)
     if x.numel():
         softmax_kernel(as_rows(x), as_rows(y))
     return y
 
 
-def softmax(x: Tensor, dim: int = -1) -> Tensor:
-    """The softmax of a float tensor along `dim`."""
-    return softmax_rows(x) if dim == -1 else softmax_rows(x.transpose(dim, -1)).transpose(dim, -1)
+def softmax(x: Tensor, dim: int = -1, dtype: torch.dtype | None = None) -> Tensor:
+    """The softmax of a float tensor along `dim`, as `dtype` if that is given."""
+    dtype = dtype or widen_for_autocast(x, x.dtype)
+    x = x.double() if dtype == torch.float64 else x
+    return softmax_rows(x, dtype) if dim == -1 else softmax_rows(x.transpose(dim, -1), dtype).transpose(dim, -1)
