@@ -19,7 +19,10 @@ def pytest_addoption(parser):
 def pytest_configure(config):
     if config.getoption("simulate"):
         create = _standard.create_handles
-        _standard.create_handles = lambda name, text, options: create(name, text, options | {"simulate": True})
+        # Ranks on the CPU can meet only on the interpreter.
+        _standard.create_handles = lambda name, text, options: create(
+            name, text, options | {"simulate": "distributed" not in name}
+        )
     config.addinivalue_line("markers", "gpu: needs a GPU")
     config.addinivalue_line("markers", "slow: needs --slow")
 

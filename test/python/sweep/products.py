@@ -1,0 +1,104 @@
+"""Products. One operand is near an end of its type, and the other is small enough for the sums to fit."""
+
+import torch
+import torch.nn.functional as F
+from torch import nan
+
+from sweep.harness import BF16, F16, F32, FLOATS, FP8, HALVES, Call, case, ints
+from tilec import ops
+from tilec.ops._gated_mlp import gated_mlp
+
+SMALL = 1 / 64
+ACTIVATIONS = {
+    "relu": F.relu,
+    "leaky_relu": F.leaky_relu,
+    "silu": F.silu,
+    "gelu": F.gelu,
+    "gelu_tanh": lambda x: F.gelu(x, approximate="tanh"),
+    "softplus": F.softplus,
+}
+
+
+@case(FLOATS, batch=[(), (2,)])
+def matmul(draw, batch):
+    inputs = draw.ends(*batch, 37, 24), draw.usual(*batch, 24, 40, times=SMALL), draw.ends(40, room=2)
+    return Call(ops.matmul, lambda a, b, bias: a @ b + bias, inputs, seed_size=SMALL)
+
+
+@case([F16, F32], name=ACTIVATIONS)
+def activation(draw, name):
+    """The product is exact, so that both sides put it on the same side of a kink."""
+    inputs = draw.ends(37, 24) * (4 if draw.level == "usual" else 1), torch.eye(24, dtype=draw.dtype)
+    return Call(lambda a, b: ops.matmul(a, b, None, name), lambda a, b: ACTIVATIONS[name](a @ b), inputs, None, SMALL)
+
+
+@case(HALVES)
+def mlp(draw):
+    def reference(x, w_gate, w_up, w_down):
+        return (F.silu(x @ w_gate.T) * (x @ w_up.T)) @ w_down.T
+
+    inputs = draw.usual(37, 24), *draw.usual(2, 40, 24, times=1 / 4), draw.ends(24, 40, room=256)
+    return Call(gated_mlp, reference, inputs, seed_size=1 / 4, slack=2)
+
+
+@case([BF16, F16, F32], stride=[1, 2])
+def conv2d(draw, stride):
+    inputs = draw.ends(2, 5, 7, 9), draw.usual(6, 5, 3, 1 + stride, times=SMALL), draw.ends(6, room=2)
+    return Call(lambda *x: ops.conv2d(*x, stride, 1), lambda *x: F.conv2d(*x, stride, 1), inputs, seed_size=SMALL / 2)
+
+
+@case([BF16, F16, F32])
+def grouped_matmul(draw):
+    a, b, ends = draw.ends(90, 24), draw.usual(3, 24, 40, times=SMALL), ints(9, 9, 80)
+    a[80:] = b[1] = nan
+
+    def reference(a, b, _):
+        return torch.cat([a[:9] @ b[0], a[9:80] @ b[2], a.new_zeros(10, 40)])
+
+    return Call(ops.grouped_matmul, reference, (a, b, ends), seed_size=SMALL)
+
+
+def spread_scales(scale, rows, columns):
+    """One for each element of a matrix."""
+    for dim, count in enumerate((rows, columns)):
+        step = 1 if scale.shape[dim] == count else count if scale.shape[dim] == 1 else 128
+        scale = scale.repeat_interleave(step, dim).narrow(dim, 0, count)
+    return scale
+
+
+@case([BF16, F16, F32], block=["row", "1x128", "128x128"])
+def quantize(draw, block):
+    def ours(x):
+        q, scale = ops.quantize(x, torch.int8, block)
+        return q.double() * spread_scales(scale.double(), *x.shape)
+
+    return Call(ours, lambda x: x, (draw.ends(130, 140),), (), slack={BF16: 1, F16: 4, F32: 160}[draw.dtype])
+
+
+@case(HALVES, blocks=[False, True])
+def scaled_matmul(draw, blocks):
+    a, b = (torch.randn(shape).mul(200).clamp(-448, 448).to(FP8) for shape in ((37, 144), (144, 40)))
+    a_scale = draw.ends(37, 1 + blocks, room=4).float().abs()
+    b_scale = torch.rand((2, 1) if blocks else (1, 40)) / 2**20 + 2**-21
+
+    def reference(a, b, a_scale, b_scale, bias):
+        return (a * spread_scales(a_scale, *a.shape)) @ (b * spread_scales(b_scale, *b.shape)) + bias
+
+    inputs = a, b, a_scale, b_scale, draw.ends(40, room=4)
+    return Call(lambda *x: ops.scaled_matmul(*x, out_dtype=draw.dtype), reference, inputs, (4,))
+
+
+@case(HALVES, extreme=["x", "weight"])
+def int4_matmul(draw, extreme):
+    """The weights need no rounding."""
+    levels = torch.randint(-7, 8, (40, 200))
+    levels[:, ::128] = 7
+    step = 2.0 ** (int(torch.tensor(draw.size, dtype=torch.float64).log2()) - 3) if extreme == "weight" else 2**-9
+    x = draw.ends(2, 5, 200) if extreme == "x" else draw.usual(2, 5, 200, times=SMALL / 2)
+    return Call(
+        lambda x, weight: ops.int4_matmul(x, *ops.quantize_int4(weight)),
+        lambda x, weight: x @ weight.T,
+        (x, (levels.double() * step).to(draw.dtype)),
+        (0,),
+        seed_size=SMALL,
+    )
