@@ -308,7 +308,7 @@ LATER_CHANGES = {
     "a swapped norm": lambda model: setattr(model.model.layers[0], "post_attention_layernorm", nn.Tanh()),
 } | {
     f"a hook on {name}": hook(name, function=scale_in_place)
-    for name in ("", "self_attn", "input_layernorm", "post_attention_layernorm")
+    for name in ("", "mlp", "self_attn", "input_layernorm", "post_attention_layernorm")
 }
 
 
@@ -387,8 +387,7 @@ def test_deterministic_algorithms():
     model = build()
     torch.use_deterministic_algorithms(True)
     try:
-        with leaves_alone("must be deterministic"):
-            check(model, make_batch(model))
+        check(model, make_batch(model))
     finally:
         torch.use_deterministic_algorithms(False)
 

@@ -38,8 +38,6 @@ def find_obstacle_in_call(
         return "its scaling is not a positive number"
     if options.get("position_bias") is not None:
         return "the caller gives it a bias"
-    if q.requires_grad and torch.are_deterministic_algorithms_enabled():
-        return "its gradient must be deterministic"
     if not are_plain(q, k, v):
         return ODD_TENSORS
     if q.dtype not in HALVES or k.dtype != q.dtype or v.dtype != q.dtype:
