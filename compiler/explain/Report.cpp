@@ -163,8 +163,9 @@ static void describeFills(const Costs &costs, const Call &call,
       report.call.push_back(
           {"zeroed first",
            parameter < 0
-               ? "a scratch, or an output that a call leaves out, which may be "
-                 "read before it is stored"
+               ? "a scratch or a called kernel's output, which may be read "
+                 "before "
+                 "it is stored; 'zero=False' spares a scratch that"
                : formatv("'{0}', which may not all be stored before it is "
                          "read; pass it to spare that",
                          call.getSignature().parameters[parameter].name)

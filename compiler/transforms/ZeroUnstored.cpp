@@ -1,9 +1,11 @@
-// An `Out` that tilec allocates starts as zeros, as a zeroed scratch does. That
+// An `Out` that tilec allocates starts as zeros, as a scratch does. That
 // takes a pass over memory, so it is skipped where nothing would see the zeros.
 
 #include "compiler/transforms/Coverage.h"
 #include "compiler/transforms/Passes.h"
 #include "dialects/tile/Scope.h"
+
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 
@@ -26,10 +28,16 @@ struct ZeroUnstored : impl::ZeroUnstoredBase<ZeroUnstored> {
   void runOnOperation() override {
     SmallVector<tile::ScratchOp> scratches;
     getOperation()->walk([&](tile::ScratchOp scratch) {
-      if (scratch.getZeroed() && !scratch->getParentOfType<tile::GridOp>())
+      if (scratch.getZeroed())
         scratches.push_back(scratch);
     });
     for (tile::ScratchOp scratch : scratches) {
+      if (scratch->getParentOfType<tile::GridOp>()) {
+        TileBuilder b(scratch->getNextNode());
+        scratch.setZeroed(
+            !matchPattern(buildIsStoredFirst(b, scratch), m_One()));
+        continue;
+      }
       scratch.setZeroed(false);
       zeroUnlessStored(scratch, scratch->getNextNode(), scratch.getExtents());
     }

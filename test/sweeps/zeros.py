@@ -1,4 +1,4 @@
-"""An output reads as zeros wherever nothing stores, though the compiler skips the fill where it can."""
+"""An output or a scratch reads as zeros wherever nothing stores, though the compiler skips the fill where it can."""
 
 import itertools
 
@@ -41,3 +41,5 @@ def cases():
             yield from (near(1, 8, *steps), near(0, 4, *steps))
     for a in (-1, 0):
         yield Case("called", str(a), {"R": 3, "C": 9, "a": a}, {"y": 2 * mark((3, 9), range(3 + a), range(9))})
+        rows = [mark([8], range(8 + a)), mark([8], range(1, 8))]
+        yield Case("temporary", str(a), {"a": a}, {"y": np.array([rows] * 3)})

@@ -177,7 +177,7 @@ static Object allocateScratch(Call &call) {
     dims.push_back({*extent, entry.is<Integer>()});
   }
   FailureOr<ElementType> type = expectType(e, call[1]);
-  FailureOr<bool> isZeroed = call.getFlag(2, "zero");
+  FailureOr<bool> isZeroed = call.find(2) ? call.getFlag(2, "zero") : true;
   if (failed(type) || failed(isZeroed))
     return failure();
   return createScratch(e, *type, std::move(dims), *isZeroed, e.site);
@@ -199,7 +199,7 @@ ArrayRef<Builtin> getMemoryBuiltins() {
        updateAtomically<AtomicKind::CompareExchange>},
       {"signal", "place", signalFlags},
       {"wait", "place, count", waitForFlags},
-      {"scratch", "shape, dtype, zero=False", allocateScratch},
+      {"scratch", "shape, dtype, zero=True", allocateScratch},
   });
   return kBuiltins;
 }
