@@ -1,17 +1,30 @@
 """`tilec.patch`, against the same model unpatched. The yardstick for an error is the unpatched model's own."""
 
 import copy
+import functools
+import importlib.util
 import io
-import re
 import warnings
-from contextlib import contextmanager
+from contextlib import suppress
 
 import pytest
 import torch
 import transformers
 from kit import with_gradients
+from models import (
+    assert_all_is_tilecs,
+    assert_as_near,
+    build,
+    check,
+    differentiate,
+    distance,
+    leaves_alone,
+    make_batch,
+    narrow,
+)
 from torch import nn
 from transformers.loss.loss_utils import LOSS_MAPPING
+from transformers.masking_utils import create_causal_mask
 from transformers.models.llama import modeling_llama as llama
 from transformers.models.llama.modeling_llama import apply_rotary_pos_emb
 
@@ -21,19 +34,6 @@ from tilec.ops._rotate_half import rotate_half
 # A warning that no test expects means that tilec's kernels did not run.
 pytestmark = pytest.mark.filterwarnings("error:tilec.patch")
 
-TINY = {
-    "hidden_size": 64,
-    "intermediate_size": 96,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-    "num_key_value_heads": 2,
-    "head_dim": 16,
-    "vocab_size": 120,
-    "initializer_range": 0.15,  # Large enough for a wrong mask or angle to show.
-    "bos_token_id": None,
-    "eos_token_id": None,
-    "pad_token_id": None,
-}
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M"
 SMOLLM2_SIZES = {
     "hidden_size": 576,
@@ -46,87 +46,6 @@ SMOLLM2_SIZES = {
     "initializer_range": 1 / 24,
     "tie_word_embeddings": True,
 }
-FAMILIES = {
-    "llama": {},
-    "mistral": {"sliding_window": 9},
-    "qwen2": {"use_sliding_window": True, "sliding_window": 9, "max_window_layers": 1},
-    "qwen3": {},
-}
-
-
-def build(family="llama", device="cpu", attention="sdpa", **options):
-    config = transformers.AutoConfig.for_model(family, **TINY | FAMILIES.get(family, {}) | options)
-    with torch.device(device):
-        model = transformers.AutoModelForCausalLM.from_config(config, attn_implementation=attention)
-    for each in model.parameters():
-        if each.ndim == 1:
-            each.data += 0.2 * torch.randn_like(each)
-    return model.train()
-
-
-def narrow(model):
-    """A copy with weights in bf16. Its angles stay in f32, as they do when a model is loaded."""
-    model = copy.deepcopy(model)
-    for each in model.parameters():
-        each.data = each.data.bfloat16()
-    return model
-
-
-def make_batch(model, kind="plain", length=40):
-    tokens = torch.randint(model.config.vocab_size, (2, length), device=model.device)
-    batch = {"input_ids": tokens, "labels": tokens.clone(), "use_cache": False}
-    at = torch.arange(length, device=model.device)
-    if kind == "packed":
-        batch["position_ids"] = torch.stack([at % 17, torch.where(at < 3, at, at - 3)])
-    elif kind != "plain":
-        row = {"left": at >= length // 3, "right": at < length // 2, "holes": at % 5 != 3}[kind]
-        batch["attention_mask"] = torch.stack([row, at >= 0]).long()
-        # What a token that sees nothing predicts depends on which of PyTorch's kernels runs.
-        batch["labels"][0, : length // 3 + 1] = -100
-    return batch
-
-
-def differentiate(model, batch):
-    model.zero_grad()
-    torch.manual_seed(1)
-    output = model(**batch)
-    output.loss.backward()
-    sees = batch["attention_mask"].cumsum(1) > 0 if "attention_mask" in batch else slice(None)
-    logits = output.logits[sees] if batch.get("attention_mask", torch.ones(1, 1)).ndim == 2 else output.logits
-    gradients = {name: each.grad for name, each in model.named_parameters() if each.requires_grad}
-    return output.loss.detach(), logits.detach(), gradients
-
-
-def distance(got, want):
-    return (got.float() - want.float()).norm(dim=-1).norm().item()
-
-
-def assert_as_near(ours, theirs, exact, each_within=3):
-    """Logits and gradients are at most twice as far from `exact`. One weight's gradient is more a matter of luck."""
-    errors = torch.tensor([[distance(x[2][name], want) for x in (ours, theirs)] for name, want in exact[2].items()])
-    logits = distance(ours[1], exact[1]) / distance(theirs[1], exact[1])
-    gradients, worst = errors[:, 0].norm() / errors[:, 1].norm(), (errors[:, 0] / errors[:, 1]).max()
-    print(f"error over the unpatched model's: logits {logits:.2f}, gradients {gradients:.2f}, worst weight {worst:.2f}")
-    assert (ours[0].dtype, ours[1].dtype) == (theirs[0].dtype, theirs[1].dtype)
-    assert ours[0].item() == pytest.approx(exact[0].item(), rel=2e-2)
-    assert logits <= 2 and gradients <= 2 and worst <= each_within
-
-
-def check(model, batch, change=lambda model: None, **bounds):
-    """`change` comes after the patch."""
-    theirs, ours = narrow(model), tilec.patch(narrow(model))
-    for each in (model, theirs, ours):
-        change(each)
-    assert_as_near(differentiate(ours, batch), differentiate(theirs, batch), differentiate(model, batch), **bounds)
-
-
-@contextmanager
-def leaves_alone(*patterns):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        yield
-    for pattern in patterns:
-        assert re.search(pattern, "\n".join(str(each.message) for each in caught))
 
 
 @pytest.mark.parametrize("kind", ["plain", "left", "right", "holes", "packed"])
@@ -153,20 +72,10 @@ def test_families(device, family, options):
     check(model, make_batch(model, "right"))
 
 
-def test_every_part_is_tilecs():
-    model = tilec.patch(narrow(build("qwen3")))
-    batch, seen = make_batch(model), set()
-
-    class Record(torch.utils._python_dispatch.TorchDispatchMode):
-        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-            seen.add(re.sub(r"(_[0-9a-f]{8})?\.default", "", str(function)))
-            return function(*args, **kwargs or {})
-
-    with Record():
-        model(**batch).loss.backward()
-    parts = "attention_forward", "norm", "add_and_norm", "rotate_half", "gated_mlp_rows", "cross_entropy_rows"
-    assert {f"tilec.{each}" for each in parts} <= seen
-    assert not re.search("aten[.](rsqrt|silu|neg|_log_softmax|_scaled_dot)", " ".join(seen))
+@pytest.mark.parametrize("attention", ["sdpa", "eager"])
+@pytest.mark.parametrize("family", ["llama", "qwen3"])
+def test_every_part_is_tilecs(family, attention):
+    assert_all_is_tilecs(tilec.patch(narrow(build(family, attention=attention))))
 
 
 @pytest.mark.parametrize("is_reentrant", [False, True])
@@ -194,21 +103,49 @@ def test_autocast(device, dtype):
     assert_as_near(*results, differentiate(model, batch))
 
 
-@pytest.mark.parametrize("kind", ["left", "packed"])
-def test_compiled(device, kind):
+def compile_and_keep(module, device, **options):
+    """Returns the list that the code of its graphs will go into."""
     torch.compiler.reset()
-    model = build("mistral", device, num_hidden_layers=1)
-    batch, graphs = make_batch(model, kind), []
+    graphs = []
 
     def backend(graph, inputs):
         graphs.append(graph.code)
         return torch._dynamo.lookup_backend("inductor" if device == "cuda" else "aot_eager")(graph, inputs)
 
-    ours = tilec.patch(narrow(model))
-    ours.compile(backend=backend, fullgraph=True)
+    module.compile(backend=backend, **options)
+    return graphs
+
+
+@functools.cache
+def can_compile_a_whole_model():
+    model = build(num_hidden_layers=1)
+    with suppress(torch._dynamo.exc.Unsupported):
+        return bool(torch.compile(model, backend="eager", fullgraph=True)(**make_batch(model, length=4)))
+    return False
+
+
+@pytest.mark.parametrize(("kind", "attention"), [("left", "sdpa"), ("packed", "eager")])
+def test_compiled(device, kind, attention):
+    model = build("mistral", device, attention, num_hidden_layers=1)
+    batch, ours = make_batch(model, kind), tilec.patch(narrow(model))
+    if not can_compile_a_whole_model():
+        pytest.skip("this PyTorch cannot compile a model of this transformers, patched or not")
+    graphs = compile_and_keep(ours, device, fullgraph=True)
     assert_as_near(*(differentiate(each, batch) for each in (ours, narrow(model), model)))
     parts = "attention_forward", "add_and_norm", "rotate_half", "gated_mlp_rows", "cross_entropy_rows"
     assert all(f"tilec.{each}" in graphs[0] for each in parts)
+
+
+@pytest.mark.parametrize("attention", ["sdpa", "eager"])
+def test_each_layer_compiled(attention, monkeypatch):
+    model = build("llama", attention=attention, num_hidden_layers=1)
+    batch, ours = make_batch(model, "right", length=12), tilec.patch(narrow(model))
+    graphs = compile_and_keep(ours.model.layers[0], "cpu")
+    assert_as_near(*(differentiate(each, batch) for each in (ours, narrow(model), model)))
+    assert all(f"tilec.{each}" in "".join(graphs) for each in ("attention_forward", "rotate_half", "gated_mlp_rows"))
+    monkeypatch.setattr(llama.LlamaMLP, "forward", doubled(llama.LlamaMLP.forward))
+    with leaves_alone("an MLP: something has replaced its code"):
+        assert_as_near(*(differentiate(each, batch) for each in (ours, narrow(model), model)))
 
 
 def test_rotation_by_unlike_halves(device):
@@ -252,6 +189,39 @@ def test_generation(device, family, kind, options, cache):
         for each in (tilec.patch(narrow(model)), narrow(model), model)
     )
     assert distance(ours, exact) <= 2 * distance(theirs, exact)
+
+
+@pytest.mark.parametrize(("family", "attention"), [("llama", "sdpa"), ("qwen3", "eager")])
+def test_continuous_batching(family, attention, monkeypatch):
+    if not importlib.util.find_spec("psutil"):  # The library would find no free memory.
+        name = "transformers.generation.continuous_batching.cache.get_device_and_memory_breakdown"
+        monkeypatch.setattr(name, lambda: (torch.device("cpu"), 1 << 30, 0, 0))
+
+    def generate(model):
+        limits = transformers.ContinuousBatchingConfig(num_blocks=8, max_batch_tokens=32, return_logprobs=True)
+        choices = transformers.GenerationConfig(max_new_tokens=3, do_sample=False, eos_token_id=-1)
+        results = model.generate_batch(prompts, choices, continuous_batching_config=limits, progress_bar=False)
+        return list(results.values())
+
+    model, prompts = build(family, attention=attention).eval(), [[5, 9, 2, 77, 31], [8, 1], [44, 3, 100]]
+    ours = tilec.patch(narrow(model))
+    results = generate(copy.deepcopy(ours)) + generate(ours)
+    assert [len(each.generated_tokens) for each in results] == [3] * 6
+    for each in results:
+        chosen = torch.tensor(each.generated_tokens)
+        logits = model(torch.tensor([each.prompt_ids + each.generated_tokens[:-1]])).logits[0, -3:]
+        wanted = logits.log_softmax(-1)[range(3), chosen]
+        torch.testing.assert_close(torch.tensor(each.logprobs), wanted, atol=0.1, rtol=0)
+    assert_all_is_tilecs(ours)
+
+
+def test_blocks_over_packed_sequences():
+    def make_mask(model):
+        inputs = model.config, torch.zeros(1, 8, 64), None, None, torch.tensor([[0, 1, 2, 3, 4, 0, 1, 2]])
+        return create_causal_mask(*inputs, block_sequence_ids=torch.tensor([[-1, 0, 0, 0, -1, -1, -1, -1]]))
+
+    model = build()
+    assert torch.equal(make_mask(tilec.patch(narrow(model))).spell_out(1, 8, 8, "cpu"), make_mask(model))
 
 
 class Adapter(nn.Linear):
@@ -420,24 +390,6 @@ def test_attention_weights_and_hidden_states():
         assert distance(ours, theirs) < 0.03 * theirs.norm()
 
 
-@pytest.mark.parametrize(
-    ("family", "said"),
-    [
-        ("gemma2", ["norm in Gemma2RMSNorm", "attention of gemma2"]),
-        ("helium", ["rotary embedding in HeliumAttention"]),
-        ("granite", ["residual sum in GraniteDecoderLayer"]),
-        ("phi3", ["MLP in Phi3MLP"]),
-        ("gpt2", ["norm in LayerNorm", "attention of gpt2"]),
-    ],
-)
-def test_other_families(family, said):
-    model = build(family)
-    batch = make_batch(model, "right")
-    with leaves_alone(*said):
-        got = differentiate(tilec.patch(copy.deepcopy(model)), batch)
-    torch.testing.assert_close(got, differentiate(model, batch), atol=1e-4, rtol=1e-4)
-
-
 def test_other_peoples_changes_stay(monkeypatch):
     model = build(attention="flex_attention")
     model.loss_function = loss = lambda **_: 0
@@ -447,15 +399,6 @@ def test_other_peoples_changes_stay(monkeypatch):
         tilec.patch(model)
     tilec.unpatch(model)
     assert (model.loss_function, model.config._attn_implementation) == (loss, "flex_attention")
-
-
-def test_function_that_the_hub_wraps(monkeypatch):
-    func = apply_rotary_pos_emb
-    wrapper = type("Func", (nn.Module,), {"forward": lambda self, *args: func(*args)})()
-    model = build()
-    monkeypatch.setattr(transformers.models.llama.modeling_llama, "apply_rotary_pos_emb", wrapper)
-    before = type(model.model.layers[0].self_attn)
-    assert type(tilec.patch(model).model.layers[0].self_attn) is not before
 
 
 def describe(model):

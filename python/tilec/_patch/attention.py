@@ -9,15 +9,17 @@ from torch import Tensor, nn
 from transformers import AttentionInterface, AttentionMaskInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.modeling_utils import ALL_ATTENTION_FUNCTIONS
-from transformers.models.llama.modeling_llama import eager_attention_forward
 
 from tilec import ops
+from tilec._patch.attenders import HEEDED, eager_functions, note_eager_function
 from tilec._patch.calls import HALVES, ODD_TENSORS, REPLACED, are_plain, say_left_alone
 from tilec._patch.configs import ORIGINALS, REPLACEMENTS
 from tilec._patch.masks import Mask, describe_mask
-from tilec._patch.recognition import get_forward, is_same_code
+from tilec._patch.recognition import find_option, list_options
 from tilec.ops._attention import MAX_HEAD_DIMENSION
 from tilec.ops._operator import follow_autocast
+
+SDPA_OPTIONS = list_options(sdpa_attention_forward, *HEEDED)
 
 
 def find_obstacle(config: Any) -> str | None:
@@ -27,17 +29,13 @@ def find_obstacle(config: Any) -> str | None:
     return None if name in REPLACEMENTS or name in ORIGINALS else f"it is '{name}', and not 'sdpa' or 'eager'"
 
 
-def find_obstacle_in_call(
-    q: Tensor, k: Tensor, v: Tensor, mask: Any, dropout: float, scale: Any, options: dict[str, Any]
-) -> str | None:
+def find_obstacle_in_call(q: Tensor, k: Tensor, v: Tensor, mask: Any, dropout: float, scale: Any) -> str | None:
     if not isinstance(mask, Mask):
         return "the caller made the mask"
     if dropout:
         return "it has dropout"
     if scale is not None and not (isinstance(scale, (int, float)) and 0 < scale < math.inf):
         return "its scaling is not a positive number"
-    if options.get("position_bias") is not None:
-        return "the caller gives it a bias"
     if not are_plain(q, k, v):
         return ODD_TENSORS
     if q.dtype not in HALVES or k.dtype != q.dtype or v.dtype != q.dtype:
@@ -45,17 +43,17 @@ def find_obstacle_in_call(
     return "its heads are too wide" if max(q.shape[3], v.shape[3]) > MAX_HEAD_DIMENSION else None
 
 
-def find_function(module: nn.Module, is_eager: bool) -> tuple[Callable[..., Any], bool]:
-    """What the unpatched module would call now, and whether that is still the library's own."""
+def find_function(module: nn.Module, is_eager: bool, options: dict[str, Any]) -> tuple[Any, str | None]:
+    """What the unpatched module would call now, and why that would not compute plain attention."""
     if not is_eager:
-        return ALL_ATTENTION_FUNCTIONS["sdpa"], ALL_ATTENTION_FUNCTIONS["sdpa"] is sdpa_attention_forward
-    function = get_forward(module).__globals__.get("eager_attention_forward", eager_attention_forward)
-    return function, is_like_llamas(function)
-
-
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
-def is_like_llamas(function: Any) -> bool:
-    return is_same_code(function, eager_attention_forward)
+        function = ALL_ATTENTION_FUNCTIONS["sdpa"]
+        return function, find_option(options, SDPA_OPTIONS) if function is sdpa_attention_forward else REPLACED
+    note_eager_function(type(module))
+    known = eager_functions[type(module)]
+    function = known.scope[known.name]
+    if function is not known.function or not known.verdict.stands():
+        return function, REPLACED
+    return function, known.verdict.obstacle or find_option(options, known.options)
 
 
 def follow_is_causal(mask: Mask, module: nn.Module, is_causal: bool | None, queries: int, keys: int) -> Mask:
@@ -93,18 +91,20 @@ def make_interface(is_eager: bool) -> Callable[..., Any]:
         **kwargs: Any,
     ) -> Any:
         mask = attention_mask
+        if isinstance(mask, Tensor) and "write_index" in kwargs:  # Continuous batching made it, and only to hide keys.
+            mask = Mask(bias=mask if mask.dtype == torch.bool else mask == 0)
         if isinstance(mask, Mask) and mask.is_left_out and not is_eager:
             mask = follow_is_causal(mask, module, kwargs.get("is_causal"), query.shape[2], key.shape[2])
         if isinstance(mask, Mask) and mask.keys is not None:
             key, value = key[:, :, : mask.keys], value[:, :, : mask.keys]
         q, k, v = follow_autocast(query), follow_autocast(key), follow_autocast(value)
-        theirs, is_known = find_function(module, is_eager)
-        obstacle = find_obstacle_in_call(q, k, v, mask, dropout, scaling, kwargs)
+        theirs, obstacle = find_function(module, is_eager, kwargs)
+        obstacle = obstacle or find_obstacle_in_call(q, k, v, mask, dropout, scaling)
         if kwargs.get("output_attentions", module.config.output_attentions):
             obstacle = "the caller asks for its weights"
-        if obstacle is None and is_known:
+        if obstacle is None:
             return attend(q, k, v, mask, scaling), None
-        say_left_alone("attention", obstacle or REPLACED)
+        say_left_alone("attention", obstacle)
         if isinstance(mask, Mask):
             mask = translate_mask(mask, query, key, is_eager)
             if mask is None:

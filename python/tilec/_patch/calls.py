@@ -6,15 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn.modules import module as all_modules
 
-from tilec._torch.state import PLAIN_TENSORS
+from tilec._torch.state import PLAIN_TENSORS, constant_when_compiled
 
 HALVES = (torch.bfloat16, torch.float16)
 FLOATS = (*HALVES, torch.float32)
 ODD_TENSORS = "it takes only plain tensors of 16 or 32 bits, on a CUDA device or the CPU"
-REPLACED = "something has replaced its code"
+REPLACED = "something has replaced its code, or changed a setting that decides what that computes"
 
 
-@torch.compiler.assume_constant_result  # type: ignore[untyped-decorator]
+@constant_when_compiled
 def say_left_alone(what: str, why: str) -> bool:
     """Python shows each warning once. The decorator has torch.compile warn while it traces, and not break the graph."""
     warnings.warn(f"tilec.patch leaves alone {what}: {why}", stacklevel=1)

@@ -8,30 +8,41 @@ from typing import Any
 
 from torch import nn
 
-from tilec._patch import layers
+from tilec._patch import layers, recognition, rotary
 
 ORIGINAL = "_tilec_original"
 
-
-def derive(original: Any, part: str) -> Any:
-    return derive_once(original, original.forward, part)
+MAKERS: dict[str, Any] = {
+    "norm": layers.make_norm,
+    "MLP": layers.make_mlp,
+    "residual sum": layers.make_decoder_layer,
+    "rotary embedding": rotary.make_methods,
+}
 
 
 @cache
-def derive_once(original: Any, known: Any, part: str) -> Any:
+def derive(original: Any, part: str, match: recognition.Match) -> Any:
     def reduce(module: nn.Module, protocol: int) -> tuple[Any, ...]:
         return create, (original, part), module.__getstate__()
 
-    forward = layers.MAKERS[part](original, known)
-    members = {"forward": forward, "__reduce_ex__": reduce, ORIGINAL: original}
-    members |= {layers.PART: part, layers.KNOWN: (original, known, forward)}
+    members = MAKERS[part](original, *match) | {"__reduce_ex__": reduce, ORIGINAL: original}
     # Sharding and placement find modules by the names of their classes.
     return type(original.__name__, (original,), members)
 
 
+@cache
+def derive_unfilled(original: Any, part: str) -> Any:
+    def fill(module: nn.Module, state: Any) -> None:
+        module.__class__ = original
+        module.__setstate__(state)
+        replace(module, part)
+
+    return type(original.__name__, (original,), {"__setstate__": fill})
+
+
 def create(original: Any, part: str) -> Any:
-    """For pickle, which cannot find a derived class by its name."""
-    return object.__new__(derive(original, part))
+    """For copies and pickles. They are recognised anew, since the code may no longer be what it was."""
+    return object.__new__(derive_unfilled(original, part))
 
 
 def get_original(cls: Any) -> Any:
@@ -47,8 +58,13 @@ def is_buried(module: nn.Module) -> bool:
     return is_patched(module) and (ORIGINAL not in vars(type(module)) or "forward" in vars(module))
 
 
-def replace(module: nn.Module, part: str) -> None:
-    module.__class__ = derive(module.__class__, part)
+def replace(module: nn.Module, part: str) -> str | None:
+    """Returns why not, if it does not."""
+    match = rotary.recognise(module) if part == "rotary embedding" else recognition.recognise(module, part)
+    if isinstance(match, str):
+        return match
+    module.__class__ = derive(module.__class__, part, match)
+    return None
 
 
 def restore(module: nn.Module) -> None:

@@ -1,14 +1,21 @@
 """The loss of a causal language model, with no copy of the logits in float32."""
 
-import weakref
 from typing import Any
 
 import torch
 from torch import Tensor
 from transformers.loss.loss_utils import LOSS_MAPPING, ForCausalLMLoss
 
+from tilec._patch.attachments import Attachment
 from tilec._patch.calls import ODD_TENSORS, REPLACED, are_plain, say_left_alone
+from tilec._patch.formulas import check_loss
+from tilec._patch.recognition import find_option, judge_function, list_options
 from tilec.ops._cross_entropy import cross_entropy_rows
+
+VERDICT = judge_function(ForCausalLMLoss, check_loss)
+OTHER_OPTIONS = list_options(
+    ForCausalLMLoss, "logits", "labels", "vocab_size", "num_items_in_batch", "ignore_index", "shift_labels"
+)
 
 
 def causal_lm_loss(
@@ -20,8 +27,8 @@ def causal_lm_loss(
     shift_labels: Tensor | None = None,
     **kwargs: Any,
 ) -> Tensor:
-    if not are_plain(logits):
-        say_left_alone("the loss", ODD_TENSORS)
+    if obstacle := find_option(kwargs, OTHER_OPTIONS) if are_plain(logits) else ODD_TENSORS:
+        say_left_alone("the loss", obstacle)
         return ForCausalLMLoss(logits, labels, vocab_size, num_items_in_batch, ignore_index, shift_labels, **kwargs)
     if shift_labels is None:
         shift_labels = torch.nn.functional.pad(labels[..., 1:], (0, 1), value=ignore_index)
@@ -31,19 +38,12 @@ def causal_lm_loss(
     return losses.sum() / (count.to(logits.device) if isinstance(count, Tensor) else count)
 
 
-class Loss:
+class Loss(Attachment):
     """The `loss_function` of a patched model. It looks up what the model would have used, as that does in each call."""
-
-    def __init__(self, model: Any) -> None:
-        # A cycle would keep the weights alive until the next collection.
-        self.model = (lambda: None) if model is None else weakref.ref(model)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Loss, (self.model(),)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         theirs = LOSS_MAPPING.get(getattr(self.model(), "loss_type", None), LOSS_MAPPING["ForCausalLM"])
-        if theirs is ForCausalLMLoss:
+        if theirs is ForCausalLMLoss and VERDICT.obstacle is None and VERDICT.stands():
             return causal_lm_loss(*args, **kwargs)
-        say_left_alone("the loss", REPLACED)
+        say_left_alone("the loss", VERDICT.obstacle or REPLACED)
         return theirs(*args, **kwargs)

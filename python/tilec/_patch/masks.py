@@ -8,6 +8,8 @@ from torch import Tensor
 from transformers.masking_utils import prepare_padding_mask, sdpa_mask
 from transformers.utils.import_utils import is_tracing
 
+from tilec._patch.configs import has_blocks
+
 
 class Mask(NamedTuple):
     """A query sees the keys that all of these allow."""
@@ -45,6 +47,19 @@ def find_bounds(sees: Callable[..., Tensor], batch: int, length: int, device: to
     return torch.stack([torch.searchsorted(sequence, sequence, right=right) for right in (False, True)], 2).int()
 
 
+def is_packed(sees: Callable[..., Tensor], bounds: Tensor, window: int | None) -> bool:
+    """Whether each token sees itself and the first key that `bounds` and `window` allow, but neither key beyond."""
+    rows, tokens = (torch.arange(size, device=bounds.device) for size in bounds.shape[:2])
+    first = bounds[..., 0] if window is None else torch.maximum(bounds[..., 0], tokens - window + 1)
+    keys = torch.stack(torch.broadcast_tensors(first - 1, first, tokens, tokens + 1)).clamp(0, len(tokens) - 1)
+    return bool((sees(rows[:, None], 0, tokens, keys) == ((first <= keys) & (keys <= tokens))).all())
+
+
+def is_left_out(extents: dict[str, Any], window: int | None) -> bool:
+    """Asks the library, of a causal mask with no padding. What that makes if the answer is no takes no memory."""
+    return sdpa_mask(**extents, mask_function=lambda row, *_: row >= 0, local_size=window) is None
+
+
 def find_padding(attention_mask: Tensor | None, keys: int, offset: int) -> Tensor | None:
     if attention_mask is None:
         return None
@@ -76,19 +91,25 @@ def describe_mask(
     # A static cache counts on the device. Only its first call is worth the wait.
     if allow_is_causal_skip and isinstance(q_offset, Tensor) and not is_tracing(q_offset) and q_offset == 0:
         q_offset = 0
+    extents = {"batch_size": batch_size, "q_length": q_length, "kv_length": kv_length}
+    extents.update(q_offset=q_offset, kv_offset=kv_offset)
     if is_causal and not isinstance(q_offset, Tensor):
         keys = q_offset + q_length - kv_offset
         # The library allows the skip only if nothing but a window is laid over the causal mask.
         if allow_is_causal_skip and q_length <= keys <= kv_length:
             padding = find_padding(attention_mask, keys, kv_offset)
-            is_plain = padding is None and (window is None or kv_length < window) and not is_tracing(attention_mask)
-            is_left_out = bool(is_plain and q_length in (1, keys))
-            return Mask(True, keys if keys < kv_length else None, window, padding, is_left_out=is_left_out)
-        # What else it joins with "and" is the bounds of packed sequences.
-        is_packed = mask_function.__name__ == "and_mask" and attention_mask is None
-        if is_packed and q_offset == 0 and kv_offset == 0 and q_length == kv_length:
-            return Mask(True, window=window, bounds=find_bounds(mask_function, batch_size, q_length, options["device"]))
+            is_plain = padding is None and is_left_out(extents, window)
+            return Mask(True, keys if keys < kv_length else None, window, padding, is_left_out=is_plain)
+        # What else it lays over it is packed sequences, or blocks. A trace cannot look, and so goes by the model.
+        if attention_mask is None and q_offset == 0 and kv_offset == 0 and q_length == kv_length:
+            bounds = find_bounds(mask_function, batch_size, q_length, options["device"])
+            if (
+                not has_blocks(options.get("config"))
+                if is_tracing(bounds)
+                else is_packed(mask_function, bounds, window)
+            ):
+                return Mask(True, window=window, bounds=bounds)
 
-    extents = batch_size, q_length, kv_length, q_offset, kv_offset
-    seen = sdpa_mask(*extents, mask_function, attention_mask, allow_is_causal_skip=False, **options)
+    options.update(mask_function=mask_function, attention_mask=attention_mask, allow_is_causal_skip=False)
+    seen = sdpa_mask(**extents, **options)
     return Mask(bias=seen, is_left_out=seen is None)

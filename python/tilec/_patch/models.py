@@ -12,8 +12,10 @@ from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.loss.loss_utils import ForCausalLMLoss
 
-from tilec._patch import attention, classes, configs, recognition
+from tilec._patch import attenders, attention, classes, configs, recognition
+from tilec._patch.batching import Batching
 from tilec._patch.loss import Loss
+from tilec._patch.reach import Reach
 
 
 def patch(model: nn.Module) -> None:
@@ -35,6 +37,8 @@ def unpatch(model: nn.Module) -> None:
             module.config = configs.get_source(module.config)
         if isinstance(vars(module).get("_loss_function"), Loss):
             del module._loss_function
+        if isinstance(vars(module).get("init_continuous_batching"), Batching):
+            del module.init_continuous_batching
 
 
 def check_model(model: object) -> None:
@@ -46,28 +50,33 @@ def patch_modules(model: nn.Module) -> list[str]:
     """Like the two that follow, returns what it leaves alone and why."""
     left = []
     for module in model.modules():
-        part = recognition.find_part(module)
+        part = "rotary embedding" if attenders.is_attender(module) else recognition.find_part(module)
         if part is None or classes.is_patched(module):
             continue
-        if obstacle := recognition.find_obstacle(module, part):
+        is_wrapped = "forward" in vars(module)
+        if obstacle := "something else has replaced its forward" if is_wrapped else classes.replace(module, part):
             left.append(f"the {part} in {type(module).__name__}: {obstacle}")
-        else:
-            classes.replace(module, part)
     return left
 
 
 def patch_attention(model: nn.Module) -> list[str]:
-    users = [each for each in model.modules() if has_configuration(each) and recognition.uses_attention_interface(each)]
+    holders = list(filter(has_configuration, model.modules()))
+    users = list(filter(attenders.is_attender, holders))
     left = [] if users else ["attention: no module uses the attention interface"]
     views: dict[int, Any] = {}
     for config in {id(each.config): each.config for each in users}.values():
-        odd = [each for each in users if each.config is config and not recognition.has_plain_attention(each)]
-        if obstacle := recognition.UNLIKE_LLAMA if odd else attention.find_obstacle(config):
+        obstacles = (attenders.find_obstacle(each) for each in users if each.config is config)
+        if obstacle := attention.find_obstacle(config) or next(filter(None, obstacles), None):
             left.append(f"the attention of {config.model_type}: {obstacle}")
         elif configs.get_source(config) is config:
-            views[id(config)] = configs.make_view(config)
-    for module in filter(has_configuration, model.modules()):
-        module.config = views.get(id(module.config), module.config)
+            kinds = {type(each) for each in holders if each.config is config and isinstance(each, PreTrainedModel)}
+            has_blocks = any(Reach(each.forward, each).mentions("block_sequence_ids") for each in kinds)
+            views[id(config)] = configs.make_view(config, has_blocks)
+    for module in holders:
+        if id(module.config) in views:
+            module.config = views[id(module.config)]
+            if hasattr(type(module), "init_continuous_batching"):
+                vars(module).setdefault("init_continuous_batching", Batching(module))
     return left
 
 

@@ -1,88 +1,105 @@
-"""Tells which modules compute what Llama's do.
+"""Tells which of a model's modules and functions compute what tilec's parts do, however their code is spelled."""
 
-`transformers` gives each family its own copy of the code, so a class's name and bases say nothing. Its bytecode does.
-"""
-
-import dis
 import inspect
-from functools import cache
-from types import CodeType, FunctionType
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 from torch import nn
-from transformers.models.llama import modeling_llama as llama
 
-from tilec._patch import classes
+from tilec._patch import formulas
+from tilec._patch.probes import Setting, StandIn, Trial, find_difference, has_settings, list_trials
+from tilec._patch.reach import Reach, list_words
 
-UNLIKE_LLAMA = "its code is not Llama's"
-
-
-@cache
-def list_instructions(code: CodeType) -> list[tuple[str, Any]]:
-    return [(each.opname, each.argval) for each in dis.get_instructions(code)]
+FORMULAS: dict[str, Any] = {"norm": formulas.Norm, "MLP": formulas.Mlp, "residual sum": formulas.DecoderLayer}
 
 
-def is_same_code(function: Any, model: Any) -> bool:
-    """Both must be the library's own, since other patches replace Llama's functions too."""
-    return all(
-        isinstance(each, FunctionType) and each.__globals__.get("__name__", "").startswith("transformers.models.")
-        for each in (function, model)
-    ) and list_instructions(function.__code__) == list_instructions(model.__code__)
+class Verdict:
+    """What a probe has found, and what that rests on."""
+
+    def __init__(self, reach: Reach, obstacle: str | None = None, settings: tuple[Setting, ...] = ()) -> None:
+        self.reach, self.obstacle, self.settings = reach, obstacle, settings
+
+    def stands(self, module: Any = None) -> bool:
+        return self.reach.is_unchanged(module) and has_settings(module, self.settings)
 
 
-def get_forward(module: nn.Module) -> Any:
-    return classes.get_original(type(module)).forward
+class Match(NamedTuple):
+    formula: Any
+    verdict: Verdict
 
 
-def unwrap_hub_function(function: Any) -> Any:
-    """Where the package `kernels` is installed, a function that it could replace is a module that calls it."""
-    if isinstance(function, nn.Module) and "forward" not in vars(function):
-        return inspect.getclosurevars(type(function).forward).nonlocals.get("func")
-    return function
+# A model has many modules of few classes.
+verdicts: dict[tuple[Any, ...], list[Verdict]] = {}
 
 
-def uses_like_llama(module: nn.Module, *names: str) -> bool:
-    """Whether these global names mean to `module` what they mean to Llama."""
-    scope = getattr(get_forward(module), "__globals__", {})
-    return all(is_same_code(*map(unwrap_hub_function, (scope.get(name), getattr(llama, name)))) for name in names)
+def recall(key: tuple[Any, ...], module: Any, make: Callable[[], Verdict]) -> Verdict:
+    earlier = verdicts.setdefault(key, [])
+    if not (standing := [each for each in earlier if each.stands(module)]):
+        earlier.append(make())
+    return standing[0] if standing else earlier[-1]
 
 
-def mentions(function: Any, name: str) -> bool:
-    return isinstance(function, FunctionType) and name in function.__code__.co_names
+def judge(reach: Reach, check: Callable[[Trial, list[Setting]], None]) -> Verdict:
+    settings: list[Setting] = []
 
+    def probe() -> None:
+        for trial in list_trials():
+            check(trial, settings)
 
-def uses_attention_interface(module: nn.Module) -> bool:
-    return mentions(inspect.unwrap(get_forward(module)), "ALL_ATTENTION_FUNCTIONS")
-
-
-def has_plain_attention(module: nn.Module) -> bool:
-    """Whether it is causal, with no soft cap or sinks, and does nothing with its mask but pass it on."""
-    if not uses_like_llama(module, "eager_attention_forward") or not getattr(module, "is_causal", False):
-        return False
-    # From Python 3.13, one instruction may name two variables.
-    named = [
-        each if isinstance(each, tuple) else (each,) for _, each in list_instructions(get_forward(module).__code__)
-    ]
-    return sum("attention_mask" in each for each in named) == 1
+    obstacle = f"its code uses '{reach.state[0]}'" if reach.state else find_difference(probe)
+    return Verdict(reach, obstacle, tuple(settings))
 
 
 def find_part(module: nn.Module) -> str | None:
-    """What the patch would take over in `module`."""
-    name = type(module).__name__
-    if uses_attention_interface(module):
-        return "rotary embedding"
-    if name.endswith("DecoderLayer"):
+    """The key in FORMULAS of what `module` may be."""
+    name, children = type(module).__name__, dict(module.named_children())
+    if name.endswith("DecoderLayer") or {"self_attn", "mlp"} <= children.keys():
         return "residual sum"
-    return "MLP" if name.endswith(("MLP", "Experts")) else "norm" if name.endswith("Norm") else None
+    if name.endswith(("MLP", "Experts")) or "down_proj" in children:
+        return "MLP"
+    return "norm" if name.endswith("Norm") else None
 
 
-def find_obstacle(module: nn.Module, part: str) -> str | None:
-    if "forward" in vars(module):
-        return "something else has replaced its forward"
-    if part == "rotary embedding":
-        is_known = mentions(get_forward(module), "apply_rotary_pos_emb")
-        is_known = is_known and uses_like_llama(module, "apply_rotary_pos_emb", "rotate_half")
-    else:
-        model = {"norm": llama.LlamaRMSNorm, "MLP": llama.LlamaMLP, "residual sum": llama.LlamaDecoderLayer}[part]
-        is_known = is_same_code(get_forward(module), model.forward)
-    return None if is_known else UNLIKE_LLAMA
+def judge_module(module: nn.Module, formula: Any) -> Verdict:
+    cls = type(module)
+
+    def check(trial: Trial, settings: list[Setting]) -> None:
+        stand_in = type(cls.__name__, (StandIn,), {"forward": cls.forward})  # For code that asks `type(self)`.
+
+        def run(parts: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+            return cls.forward(stand_in(module, parts | {"training": trial.training}, settings), *args, **kwargs)
+
+        formula.check(run, trial)
+
+    return recall((cls, formula), module, lambda: judge(Reach(cls.forward, cls), check))
+
+
+def recognise(module: nn.Module, part: str) -> Match | str:
+    """Or else why not."""
+    obstacles = []
+    for formula in FORMULAS[part].propose(module):
+        verdict = judge_module(module, formula)
+        if verdict.obstacle is None:
+            return Match(formula, verdict)
+        obstacles.append(verdict.obstacle)
+    return obstacles[0] if obstacles else "it is made of other parts"
+
+
+def judge_function(function: Any, check: Callable[[Any, Trial], None]) -> Verdict:
+    run = function.forward if isinstance(function, nn.Module) else function
+    return recall((function, check), None, lambda: judge(Reach(function), lambda trial, _: check(run, trial)))
+
+
+def list_options(function: Any, *known: str) -> tuple[str, ...]:
+    """The keywords that `function` may heed, apart from the `known` ones."""
+    codes = [each.__code__ for each in Reach(function).functions if each.__code__.co_flags & inspect.CO_VARKEYWORDS]
+    words = [word for code in codes for word in list_words(code) if word not in code.co_names]
+    return tuple(sorted({*inspect.signature(function).parameters, *words}.difference(known)))
+
+
+def find_option(options: dict[str, Any], heeded: tuple[str, ...]) -> str | None:
+    """Why a call with `options` is not what was probed."""
+    for name, value in options.items():
+        if value is not None and name in heeded:
+            return f"it is given '{name}'"
+    return None

@@ -25,6 +25,7 @@ import torch
 import tilec
 from tilec._kernel import Kernel, Program
 from tilec._names import FOREIGN_LIBRARIES
+from tilec._torch.state import constant_when_compiled
 from tilec._types import ElementType
 
 CONSTANTS = (type(None), int, float, complex, str, bytes, range, Enum, ElementType, torch.dtype, torch.device)
@@ -266,6 +267,7 @@ class Fingerprint:
 by_name: dict[str, Fingerprint] = {}
 
 
+@constant_when_compiled
 def renew(name: str, edition: str) -> str:
     """Looks again at everything, watched or not, as the operators in a `backward` will when that is traced."""
     for each in by_name.values():
@@ -280,8 +282,6 @@ def find_edition(name: str) -> str:
     return by_name[name].get_edition()
 
 
-# What `torch.compiler.assume_constant_result` does, without the seconds that it takes to import the compiler.
-vars(renew)["_dynamo_marked_constant"] = True
 # A module's attribute is the one thing that Dynamo's guards compute anew, with no look at how.
 editions = ModuleType("editions")
 vars(editions)["__getattr__"] = find_edition

@@ -1,15 +1,15 @@
 """What each call asks PyTorch. Where a name here is private, it has no public equal that is quick enough."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
+F = TypeVar("F", bound=Callable[..., Any])
+
 PLAIN_TENSORS = (torch.Tensor, torch.nn.Parameter)
 
-# Of its arguments. It misses tensors in some lists.
-any_requires_grad = torch._C._any_requires_grad
 count_dispatch_modes = torch._C._len_torch_dispatch_stack
 increment_versions = torch._C._increment_version
 is_autocasting = torch._C._is_any_autocast_enabled
@@ -33,6 +33,25 @@ def list_tensors(values: Iterable[Any]) -> list[Tensor]:
 
 def any_member_requires_grad(*values: Any) -> bool:
     return any(each.requires_grad for each in list_tensors(values))
+
+
+def any_argument_requires_grad(*args: Any, **kwargs: Any) -> bool:
+    for value in (*args, *kwargs.values()) if kwargs else args:
+        if isinstance(value, Tensor) and value.requires_grad:
+            return True
+    return False
+
+
+# Of its arguments. It misses tensors in lists. Older versions lack the quick one.
+any_requires_grad = getattr(torch._C, "_any_requires_grad", any_argument_requires_grad)
+
+
+def constant_when_compiled(function: F) -> F:
+    """`torch.compiler.assume_constant_result`, without the seconds that it takes to import the compiler."""
+    vars(function)["_dynamo_marked_constant"] = True
+    # Older versions keep the result in a global of this name, which would replace the function, or a user's variable.
+    function.__code__ = function.__code__.replace(co_name=f"tilec_result_of_{function.__name__}")
+    return function
 
 
 def get_plain_apply(function: type[torch.autograd.Function]) -> Any:
