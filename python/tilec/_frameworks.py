@@ -9,6 +9,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable
 from functools import cache
+from types import SimpleNamespace
 from typing import Any
 
 from tilec._types import BY_CODE, BY_FOREIGN_NAME, BY_NAME, TYPES
@@ -84,7 +85,7 @@ def find_numpy_type(code: int) -> Any:
     import numpy
 
     name = BY_CODE[code].foreign_name
-    if not hasattr(numpy, name) and name != "bool":
+    if name != "bool" and not hasattr(numpy, name):
         try:
             import ml_dtypes  # noqa: F401 (it teaches NumPy the names)
         except ImportError:
@@ -99,10 +100,19 @@ def disguise_extended_type(array: Any) -> tuple[Any, int | None]:
     return array, None
 
 
+def view_as_writable(array: Any) -> Any:
+    interface = array.__array_interface__
+    holder = SimpleNamespace(array=array, __array_interface__=interface | {"data": (interface["data"][0], False)})
+    return sys.modules["numpy"].asarray(holder)
+
+
 class NumPy(Framework):
     def export(self, array: Any, stream: int | None) -> Export:
         array, code = disguise_extended_type(array)
-        return get_capsule(array, None), code, False
+        try:
+            return get_capsule(array, None), code, False
+        except BufferError:  # Before 2.1 it exports no array that is read-only.
+            return get_capsule(view_as_writable(array), None), code, not array.flags.writeable
 
     def allocate(self, like: Any, shape: Sizes, strides: Sizes, code: int, device: int) -> Any:
         return sys.modules["numpy"].empty(shape, find_numpy_type(code))
@@ -205,7 +215,7 @@ def get_instance(kind: type[Framework]) -> Framework:
 def find_framework(array_type: type) -> Framework | None:
     """None unless `array_type` is an array's."""
     bases = {f"{base.__module__.partition('.')[0]}.{base.__name__}" for base in array_type.__mro__}
-    if "torch.FakeTensor" in bases:
+    if bases & {"torch.FakeTensor", "torch.FunctionalTensor"}:
         return get_instance(TracedTorch)
     if "torch.Tensor" in bases:
         plain = sys.modules["torch"].Tensor.__torch_dispatch__

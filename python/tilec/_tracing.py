@@ -6,6 +6,8 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
 
 from tilec._kernel import Kernel
 from tilec._records import Parameter
@@ -61,6 +63,11 @@ def allocate(parameter: Parameter, like: torch.Tensor, values: dict[str, Any]) -
     return like.new_empty(shape, dtype=getattr(torch, held.foreign_name))
 
 
+def has_memory(tensor: torch.Tensor) -> bool:
+    value = tensor.from_functional() if isinstance(tensor, FunctionalTensor) else tensor
+    return not (value.is_meta or isinstance(value, FakeTensor))
+
+
 def trace_call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Returns outputs like the real call's. That call checks whether the extents and types agree."""
     given = dict(zip((parameter.name for parameter in kernel.parameters), args, strict=False)) | kwargs
@@ -69,7 +76,7 @@ def trace_call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any]) ->
     passed = [each for each in tensors if each.name in values]
     for parameter in passed:
         infer(parameter, values[parameter.name], values)
-        if not (values[parameter.name].is_meta or isinstance(values[parameter.name], torch._subclasses.FakeTensor)):
+        if has_memory(values[parameter.name]):
             raise ValueError(f"error: '{parameter.name}' has memory, but another tensor of the call has none")
     for parameter in kernel.parameters:
         if len(parameter.defaults) == 1:

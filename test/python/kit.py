@@ -24,3 +24,7 @@ def with_gradients(function, *inputs):
     leaves = [each.detach().requires_grad_() for each in inputs]
     y = function(*leaves)
     return y, *torch.autograd.grad(y, leaves, (torch.arange(y.numel(), device=y.device) % 3).view(y.shape).to(y.dtype))
+
+
+def forbid_recompiling(is_forbidden=True):
+    return torch._dynamo.config.patch(error_on_recompile=is_forbidden)

@@ -173,7 +173,10 @@ class Module(torch.nn.Module):
         lambda f, x: torch.func.functionalize(f),
         lambda f, x: make_fx(lambda x: f(x))(x),
         lambda f, x: make_fx(lambda x: f(x), tracing_mode="symbolic")(x),
-        lambda f, x: torch.jit.trace(lambda x: f(x), x),
+        pytest.param(
+            lambda f, x: torch.jit.trace(lambda x: f(x), x),
+            marks=pytest.mark.skipif(not hasattr(torch.jit, "trace"), reason="this PyTorch has no TorchScript"),
+        ),
         lambda f, x: torch.export.export(Module(f), (x,), strict=False).module(),
     ],
     ids=["vmap", "functionalize", "make_fx", "symbolic", "jit", "export"],

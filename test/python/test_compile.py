@@ -5,7 +5,7 @@ import types
 
 import pytest
 import torch
-from kit import KERNELS
+from kit import KERNELS, forbid_recompiling
 from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
@@ -111,8 +111,8 @@ def test_an_edit_within_a_process_compiles_again(settings):
     edits += ["SCALES[0] = 1", "helper = lambda: 1"]
     for edit in edits:
         exec(edit, scope)
-        for stance in ("default", "fail_on_recompile"):
-            with torch.compiler.set_stance(stance):
+        for has_compiled in (False, True):
+            with forbid_recompiling(has_compiled):
                 assert_close(*((y := each(x), torch.autograd.grad(y, x)) for each in (fast, function)))
 
 
@@ -132,7 +132,7 @@ def test_what_an_operator_reads_or_counts_as_it_runs_is_no_edit():
     )
     fast(x).backward()
     step = 5
-    with torch.compiler.set_stance("fail_on_recompile"):
+    with forbid_recompiling():
         assert fast(x) == 6
 
 
@@ -147,6 +147,7 @@ def test_the_cache_on_disk_keeps_only_what_is_unedited(run_python, tmp_path):
         print(x.grad.item(), counters["aot_autograd"]["autograd_cache_hit"])
     """
     cache = {"TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache")}
+    cache |= {"TORCHINDUCTOR_AUTOGRAD_CACHE": "1", "ENABLE_AOT_AUTOGRAD_CACHE": "1"}  # Older versions leave it off.
     printed = [run_python(script.format(factor, str(KERNELS)), **cache) for factor in (2, 1, 2)]
     assert printed == ["2.0 0", "1.0 0", "2.0 1"]
 
@@ -189,6 +190,20 @@ def write_between_pytorchs_writes(pool, x):
     mirror(pool[1], pool[2])
 
 
+@ops.operator(mutates=("first", "second"))
+def accumulate_both(first: Tensor, second: Tensor, x: Tensor) -> None:
+    k.accumulate(first, x)
+    k.accumulate(second, x, count=2)
+
+
+def write_two_views_of_one_base(pool, x):
+    new = pool.T * 2
+    old = new.clone()
+    accumulate_both(new[:, 0], new[:, 2], x)
+    accumulate_both(pool[0], pool[3], x)
+    return old, new
+
+
 def write_from_a_clone(pool, x):
     mirror(x.clone(), x)
 
@@ -205,6 +220,7 @@ def write_from_a_clone(pool, x):
         (write_to_a_column, False, torch.enable_grad),
         (write_between_pytorchs_writes, True, torch.enable_grad),
         (write_from_a_clone, False, torch.enable_grad),
+        (write_two_views_of_one_base, False, torch.enable_grad),
     ],
 )
 def test_inductor_writes_where_eager_calls_do(function, dynamic, mode, device):
@@ -231,6 +247,6 @@ def test_a_slice_is_written_in_place():
         torch.compile(lambda pool, at: fill(pool[at : at + 2]), fullgraph=True, dynamic=True),
     )
     for at in (2, 5):
-        with torch.compiler.set_stance("default" if at == 2 else "fail_on_recompile"):
+        with forbid_recompiling(at != 2):
             fast(pool, at)
     assert addresses == [pool[2].data_ptr(), pool[5].data_ptr()]

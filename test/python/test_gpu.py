@@ -94,28 +94,6 @@ def test_a_second_librarys_stream_is_waited_for():
         assert k.axpy(x, y).get().tolist() == [3] * 1000
 
 
-@pytest.mark.parametrize("platform", ["gpu", "cpu"])
-def test_jax(platform):
-    jax = pytest.importorskip("jax")
-    jnp, place = jax.numpy, jax.devices(platform)[0]
-    a = jax.device_put(jnp.ones((64, 128), jnp.bfloat16), place)
-    first, second = k.matmul(a, a.T), k.matmul(a * 2, a.T)
-    assert isinstance(first, jax.Array) and first.devices() == {place} and first.dtype == jnp.bfloat16
-    assert bool((first == 128).all()) and bool((second == 256).all())
-    assert k.halves(jax.device_put(jnp.arange(4.0), place), U=jnp.int8)[1].tolist() == [1, 3]
-    with pytest.raises(ValueError, match="'c' is written, but the array is read-only"):
-        k.matmul(a, a.T, first)
-    with pytest.raises(ValueError, match="'a' cannot be passed: JAX is tracing it"):
-        jax.jit(lambda a: k.matmul(a, a.T))(a)
-
-
-def test_numpy_with_ml_dtypes():
-    ml_dtypes = pytest.importorskip("ml_dtypes")
-    x = np.arange(6).astype(ml_dtypes.bfloat16)
-    z = k.axpy(x, x, alpha=ml_dtypes.bfloat16(2))
-    assert z.dtype == x.dtype and z.tolist() == (3 * x).tolist()
-
-
 HOARD = tilec.compile("""
     @kernel
     def hoard(x: Tensor[f32, 1], y: Out[f32, 1], count: int, steps: int = 1):

@@ -1,8 +1,10 @@
 """`tilec.ops.operator`, and the first operators made with it."""
 
+from collections.abc import Sequence
+
 import pytest
 import torch
-from kit import KERNELS, integers, with_gradients
+from kit import KERNELS, forbid_recompiling, integers, with_gradients
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
@@ -38,7 +40,7 @@ def test_gradients_eager_and_compiled_at_any_size(device):
         inputs = make_inputs(rows, device)
         want = with_gradients(lambda *args: model(*args, torch), *inputs)
         assert_close(with_gradients(model, *inputs), want, atol=1e-4, rtol=1e-4)
-        with torch.compiler.set_stance("default" if rows == 5 else "fail_on_recompile"):
+        with forbid_recompiling(rows != 5):
             assert_close(with_gradients(fast, *inputs), want, atol=1e-4, rtol=1e-4)
 
 
@@ -193,3 +195,12 @@ def test_inductors_own_graphs():
     for _ in range(4):
         inputs = make_inputs(64, "cuda")
         assert_close(fast(*inputs), model(*inputs, torch), atol=1e-4, rtol=1e-4)
+
+
+def test_annotations_in_any_spelling():
+    @ops.operator
+    def scale(xs: list[torch.Tensor], by: "Sequence[int]", bias: torch.Tensor | None = None) -> list[torch.Tensor]:
+        return [x * factor + (0 if bias is None else bias) for x, factor in zip(xs, by, strict=True)]
+
+    x = torch.ones(1)
+    assert make_fx(lambda x: scale([x, x], (2, 3), x))(x)(x) == [3, 4]

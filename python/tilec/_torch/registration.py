@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -15,7 +15,7 @@ from torch import Tensor
 from torch._subclasses.functional_tensor import FunctionalTensorMode
 
 from tilec._torch.signature import Arguments
-from tilec._torch.writes import VIEWS, replace_views, restore_views
+from tilec._torch.writes import VIEWS, replace_views, run_on_views
 
 if TYPE_CHECKING:
     from tilec.ops._operator import Operator
@@ -65,16 +65,16 @@ def register(operator: Operator, qualified_name: str, schema: str) -> Any:
         added = {key: kwargs.pop(key) for key in (FINGERPRINT, VIEWS) if key in kwargs}
         return signature.bind(args, kwargs), added
 
-    def receive(args: Arguments, kwargs: dict[str, Any]) -> Arguments:
+    def receive(args: Arguments, kwargs: dict[str, Any], run: Callable[[Arguments], Any]) -> Any:
         kwargs.pop(FINGERPRINT, None)
         views, args = kwargs.pop(VIEWS, None), signature.bind(args, kwargs)
-        return restore_views(args, written, views) if views else args
+        return run_on_views(run, args, written, views) if views else run(args)
 
     def run(*args: Any, **kwargs: Any) -> Any:
-        return operator._run_guarded(receive(args, kwargs))
+        return receive(args, kwargs, operator._run_guarded)
 
     def run_fake(*args: Any, **kwargs: Any) -> Any:
-        return operator._run_guarded(receive(args, kwargs), is_fake=True)
+        return receive(args, kwargs, lambda args: operator._run_guarded(args, is_fake=True))
 
     def differentiate(keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         args, added = bind(args, kwargs)
@@ -89,7 +89,7 @@ def register(operator: Operator, qualified_name: str, schema: str) -> Any:
     def functionalize(mode: Any, function: Any, types: Any, args: Arguments, kwargs: dict[str, Any]) -> Any:
         if not kwargs.get(VIEWS):
             args, added = bind(args, dict(kwargs))
-            args, views = replace_views(args, written)
+            args, views = replace_views(mode, args, written)
             args, kwargs = signature.unbind(args)
             kwargs |= added | {VIEWS: views}
         return mode.__torch_dispatch__(function, types, args, kwargs)

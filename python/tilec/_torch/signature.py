@@ -2,8 +2,9 @@
 
 import inspect
 import operator
-from collections.abc import Callable
-from types import NoneType
+import typing
+from collections.abc import Callable, Sequence
+from types import NoneType, UnionType
 from typing import Any, NamedTuple
 
 import torch
@@ -30,6 +31,13 @@ CLASSES: dict[str, tuple[type, ...]] = {
     "number": (bool, int, float),
     "ScalarType": (torch.dtype,),
     "Device": (torch.device,),
+}
+GENERICS: dict[Any, Any] = {
+    list: typing.List,  # noqa: UP006
+    tuple: typing.Tuple,  # noqa: UP006
+    Sequence: typing.Sequence,
+    UnionType: typing.Union,
+    typing.Union: typing.Union,
 }
 
 
@@ -127,6 +135,26 @@ class Signature:
         if not self.results:
             return None
         return tuple(list(each) if wanted.members else each for each, wanted in zip(result, self.results, strict=True))
+
+
+def respell(annotation: Any) -> Any:
+    """As `typing` has it, since older versions of PyTorch know `List[int]` but not `list[int]`."""
+    generic = GENERICS.get(typing.get_origin(annotation))
+    return generic[tuple(map(respell, typing.get_args(annotation)))] if generic else annotation
+
+
+def infer_schema(function: Function, mutates: tuple[str, ...]) -> str:
+    def prototype() -> None: ...
+
+    try:
+        written = inspect.signature(inspect.unwrap(function), eval_str=True)
+    except NameError:  # PyTorch knows some names itself, and explains the others.
+        return str(torch.library.infer_schema(inspect.unwrap(function), mutates_args=mutates))
+    parameters = [each.replace(annotation=respell(each.annotation)) for each in written.parameters.values()]
+    vars(prototype)["__signature__"] = inspect.Signature(
+        parameters, return_annotation=respell(written.return_annotation)
+    )
+    return str(torch.library.infer_schema(prototype, mutates_args=mutates))
 
 
 def find_schema_type(parameter: Parameter, kernel: Kernel) -> str:

@@ -24,7 +24,7 @@ from tilec._torch import refusals, registration
 from tilec._torch.fingerprint import Fingerprint
 from tilec._torch.gradient import Gradient, Run
 from tilec._torch.pickling import reduce_operator
-from tilec._torch.signature import SUFFIX, Arguments, Function, Signature, wrap_kernel
+from tilec._torch.signature import SUFFIX, Arguments, Function, Signature, infer_schema, wrap_kernel
 from tilec._torch.state import (
     any_member_requires_grad,
     any_requires_grad,
@@ -104,10 +104,7 @@ class Operator:
         if isinstance(target, Kernel):
             function, schema = wrap_kernel(target)
         else:
-            function, schema = (
-                target,
-                schema or torch.library.infer_schema(inspect.unwrap(target), mutates_args=mutates),
-            )
+            function, schema = target, schema or infer_schema(target, mutates)
         functools.update_wrapper(self, function, updated=())
         self._recipe = target, options, schema, token or secrets.randbits(128)
         self._function, self._suffix = function, SUFFIX if is_kernel else ""
