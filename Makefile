@@ -8,7 +8,7 @@ python := .deps/venv/bin/python3
 configure = cmake --preset $$(test -d .deps/conda && echo conda || echo default) --log-level WARNING
 FUZZ_SECONDS ?= 300
 
-.PHONY: build setup configure run test wheel lint format sanitize fuzz
+.PHONY: build setup configure run test test-versions wheel lint format sanitize fuzz
 
 build: configure
 	cmake --build build
@@ -29,6 +29,12 @@ run:
 
 test: build
 	@$(python) test/run.py
+
+# The package's tests with the oldest and the newest of all that it works with.
+test-versions: configure
+	cmake --build build --target TilePython
+	test/versions/run.sh oldest
+	test/versions/run.sh newest
 
 wheel: setup
 	.deps/python/bin/python3 -m pip wheel --no-deps --wheel-dir dist .
