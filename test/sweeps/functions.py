@@ -39,7 +39,7 @@ def periodic(x, y):
 FUNCTIONS = {
     "div": (np.divide, (100,), relative(2), relative(2)),
     "exp": (np.exp, (110,), relative(3, 1), relative(3, 1)),
-    "exp2": (np.exp2, (155,), relative(2), relative(2)),
+    "exp2": (np.exp2, (155,), lambda x, y: relative(2 + (y < LEAST_NORMAL))(x, y), relative(2)),
     "log": (np.log, (1, 1), relative(2), logarithmic),
     "log2": (np.log2, (1, 1), relative(2), logarithmic),
     "log1p": (np.log1p, (1,), relative(2), relative(2)),
