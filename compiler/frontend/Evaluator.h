@@ -111,7 +111,8 @@ private:
   /// A name, and the view that it held before a statement.
   using HeldView = std::pair<llvm::StringRef, View>;
   std::vector<HeldView>
-  findViews(llvm::ArrayRef<const syntax::Expr *> targets) const;
+  findViews(const syntax::Stmt &statement,
+            llvm::ArrayRef<const syntax::Expr *> targets) const;
   void checkRebinding(const syntax::Stmt &statement, const HeldView &old);
   bool hasDroppedResult(const HeldView &old) const;
   void checkOutputsAreStored();
@@ -153,9 +154,11 @@ private:
   unsigned depth = 0;
   /// The `tile.grid`s that are open, outermost first.
   llvm::SmallVector<mlir::Operation *, 2> grids;
-  /// Whether what a statement leaves in a name is read, where that was asked.
-  llvm::DenseMap<std::pair<const syntax::Stmt *, llvm::StringRef>, bool>
-      readRebindings;
+  /// The statements that have rebound a name from a view, each with that view
+  /// if the name is never read again.
+  llvm::DenseMap<std::pair<const syntax::Stmt *, llvm::StringRef>,
+                 std::optional<View>>
+      rebindings;
 };
 
 /// Reads the annotations and defaults of a kernel that is being defined.

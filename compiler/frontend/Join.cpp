@@ -29,7 +29,9 @@ static bool canBecome(const Join &join, const Object &object,
   if (tile.isNibbles)
     return false;
   if (const auto *untyped = object.as<Tile>())
-    return haveSameType(untyped->withTwin(nullptr), tile);
+    return untyped->getTwin() && !tile.getTwin() &&
+           untyped->shape == tile.shape &&
+           (tile.type == ElementType::F32 || tile.type == ElementType::F64);
   if (object.isNumber()) {
     auto isFromInside = [&](const Axis &axis) {
       return llvm::any_of(axis.bounds, [&](const Bound &bound) {
@@ -105,8 +107,13 @@ std::optional<Object> Join::unify(ArrayRef<const Object *> objects,
     return canLeave(first) ? std::optional(first) : std::nullopt;
 
   Tile pattern{};
-  const auto *tile = llvm::find_if(
-      objects, [](const Object *object) { return object->is<Tile>(); });
+  // A tile with a type of its own decides, if there is one.
+  const auto *tile = llvm::find_if(objects, [](const Object *object) {
+    return object->is<Tile>() && !object->as<Tile>()->getTwin();
+  });
+  if (tile == objects.end())
+    tile = llvm::find_if(
+        objects, [](const Object *object) { return object->is<Tile>(); });
   if (tile != objects.end()) {
     pattern = *(*tile)->as<Tile>();
   } else {
@@ -142,7 +149,8 @@ Object Join::conform(const Object &object, const Object &pattern) const {
   if (!tile)
     return pattern.isUnknown() || pattern.is<Unreadable>() ? pattern : object;
   if (const auto *given = object.as<Tile>())
-    return tile->getTwin() ? *given : given->withTwin(nullptr);
+    return given->getTwin() && !tile->getTwin() ? convert(e, *given, tile->type)
+                                                : *given;
   if (object.isNumber()) {
     FailureOr<Tile> constant =
         materialize(e, {object, range}, tile->type, tile->shape);

@@ -31,19 +31,28 @@ static void chargeForWalk(Emitter &e, const syntax::Function &function) {
   e.charge(nodes / 32);
 }
 
+/// Whether `callee` may store to the argument at `position` of `call`.
+static bool mayStoreTo(const Object &callee, const syntax::CallExpr &call,
+                       size_t position) {
+  if (const auto *builtin = callee.as<const Builtin *>())
+    return position == 0 && (*builtin)->takesPlace() &&
+           (*builtin)->name != "load" && (*builtin)->name != "wait";
+  const auto *function = callee.as<Function>();
+  if (!function || !(*function)->signature)
+    return true;
+  const Signature &kernel = *(*function)->signature;
+  SourceRange keyword = call.arguments[position].keyword;
+  size_t index = keyword ? kernel.find(keyword.getText()) : position;
+  return index >= kernel.parameters.size() ||
+         kernel.parameters[index].isWritable();
+}
+
 void Evaluator::checkOutputsAreStored() {
   const syntax::Function &kernel = *current->definition;
-  auto mayStore = [&](const syntax::Expr &callee) {
-    const auto *name = dyn_cast<syntax::NameExpr>(&callee);
-    if (!name)
-      return true;
-    // Of the built-in functions, only those that take a place store.
-    Object function = kernel.locals.contains(name->name)
-                          ? Object()
-                          : lookUp(name->name).value_or(Object());
-    const auto *builtin = function.as<const Builtin *>();
-    return !builtin || ((*builtin)->takesPlace() && name->name != "load" &&
-                        name->name != "wait");
+  auto mayStore = [&](const syntax::CallExpr &call, size_t position) {
+    const auto *name = dyn_cast<syntax::NameExpr>(call.callee);
+    return !name || kernel.locals.contains(name->name) ||
+           mayStoreTo(lookUp(name->name).value_or(Object()), call, position);
   };
   for (auto [parameter, written] :
        llvm::zip(current->signature->parameters, kernel.parameters)) {
@@ -60,17 +69,21 @@ void Evaluator::checkOutputsAreStored() {
 }
 
 std::vector<Evaluator::HeldView>
-Evaluator::findViews(ArrayRef<const syntax::Expr *> targets) const {
+Evaluator::findViews(const syntax::Stmt &statement,
+                     ArrayRef<const syntax::Expr *> targets) const {
   std::vector<HeldView> views;
-  for (const syntax::Expr *target : targets) {
-    if (const auto *tuple = dyn_cast<syntax::TupleExpr>(target))
-      llvm::append_range(views, findViews(tuple->members));
+  for (const syntax::Expr *target : flatten(targets)) {
     const auto *name = dyn_cast<syntax::NameExpr>(target);
-    auto found = name ? current->frame->variables.find(name->name)
-                      : current->frame->variables.end();
-    if (found != current->frame->variables.end() &&
-        found->second.object.is<View>())
-      views.emplace_back(name->name, *found->second.object.as<View>());
+    if (!name)
+      continue;
+    auto held = current->frame->variables.find(name->name);
+    auto asked = rebindings.find({&statement, name->name});
+    if (held != current->frame->variables.end() &&
+        held->second.object.is<View>())
+      views.emplace_back(name->name, *held->second.object.as<View>());
+    // A loop's body is built again once the view turns out to become a tile.
+    else if (asked != rebindings.end() && asked->second)
+      views.emplace_back(name->name, *asked->second);
   }
   return views;
 }
@@ -80,7 +93,7 @@ Evaluator::findViews(ArrayRef<const syntax::Expr *> targets) const {
 bool Evaluator::hasDroppedResult(const HeldView &old) const {
   const auto &[name, view] = old;
   int index = current->signature ? current->signature->find(name) : -1;
-  if (index < 0 || e.isOnDevice || !view.isWritable)
+  if (index < 0 || e.isOnDevice || !view.isWritable || !view.memory)
     return false;
   bool isOut =
       current->signature->parameters[index].kind == Parameter::Kind::Out;
@@ -110,12 +123,15 @@ void Evaluator::checkRebinding(const syntax::Stmt &statement,
       (!view.isWritable || (value.is<View>() && value.as<View>()->isWritable &&
                             !isa<syntax::CallExpr>(assignment->value))))
     return;
-  auto [known, isNew] = readRebindings.try_emplace({&statement, name});
+  auto [known, isNew] = rebindings.try_emplace({&statement, name});
   if (isNew) {
     chargeForWalk(e, *current->definition);
-    known->second = isReadAfter(*current->definition, statement, name);
+    // Only what outlives the IR is kept.
+    if (!isReadAfter(*current->definition, statement, name))
+      known->second =
+          View{nullptr, view.type, view.isWritable, view.name, {}, {}};
   }
-  if (known->second)
+  if (!known->second)
     return;
   Report &report = e.error(statement.range,
                            "this only rebinds '{}', which is never read again, "

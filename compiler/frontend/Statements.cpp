@@ -84,7 +84,7 @@ void Evaluator::execute(const Stmt &statement) {
   case Node::Kind::Assign: {
     const auto &assignment = cast<AssignStmt>(statement);
     Operand value = evaluate(*assignment.value);
-    std::vector<HeldView> views = findViews(assignment.targets);
+    std::vector<HeldView> views = findViews(statement, assignment.targets);
     for (const Expr *target : assignment.targets)
       assign(*target, value, statement.range);
     for (const HeldView &old : views)
@@ -180,9 +180,10 @@ void Evaluator::executeUpdate(const UpdateStmt &statement) {
   if (succeeded(place)) {
     (void)store(e, std::move(*place), updated);
   } else if (const auto *name = dyn_cast<NameExpr>(&target)) {
+    std::vector<HeldView> views = findViews(statement, &target);
     assign(target, updated, statement.range);
-    if (const auto *view = old.as<View>())
-      checkRebinding(statement, {name->name, *view});
+    for (const HeldView &held : views)
+      checkRebinding(statement, held);
     if (statement.op == Operator::Add || statement.op == Operator::Subtract)
       current->frame->variables[name->name].addend = value.range;
   }
@@ -202,6 +203,11 @@ void Evaluator::executeAssert(const AssertStmt &statement) {
                            "value, 'print' it");
   }
   e.site = statement.range;
+  // `assert False` says that a branch is never taken.
+  Operation *owner = e.builder.getInsertionBlock()->getParentOp();
+  if (isa<LiteralExpr>(statement.condition) && owner &&
+      (isa<scf::IfOp>(owner) || owner->getParentOfType<scf::IfOp>()))
+    condition = Tile{e.createBool(false), ElementType::Bool};
   if (const auto *tile = condition.as<Tile>())
     e.create<tile::AssertOp>(tile->value, "assertion failed: " + message);
   else

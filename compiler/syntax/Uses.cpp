@@ -93,6 +93,16 @@ static bool contains(const Node *root,
   return isFound;
 }
 
+SmallVector<const Expr *> flatten(ArrayRef<const Expr *> targets) {
+  SmallVector<const Expr *> leaves;
+  for (const Expr *target : targets)
+    if (const auto *tuple = dyn_cast<TupleExpr>(target))
+      leaves.append(flatten(tuple->members));
+    else
+      leaves.push_back(target);
+  return leaves;
+}
+
 static bool isName(const Node &node, StringRef name) {
   return isa<NameExpr>(node) && cast<NameExpr>(node).name == name;
 }
@@ -136,11 +146,20 @@ private:
 bool Liveness::throughAssignment(const Stmt &statement,
                                  ArrayRef<const Expr *> targets,
                                  const Expr *value, bool isLive) const {
-  if (targets.size() != 1 || !isName(*targets.front(), name))
-    return isLive || mentions(&statement, name);
+  bool isSet = false, setsOthers = false;
+  for (const Expr *target : flatten(targets)) {
+    if (isName(*target, name))
+      isSet = true;
+    else if (mentions(target, name))
+      return true;
+    else
+      setsOthers = true;
+  }
+  if (!isSet)
+    return isLive || mentions(value, name);
   // A callee may store what it is given.
-  bool isRead = isLive || contains(value, IsaPred<CallExpr>);
-  return isRead && (isa<UpdateStmt>(statement) || mentions(value, name));
+  bool isUsed = isLive || setsOthers || contains(value, IsaPred<CallExpr>);
+  return isUsed && (isa<UpdateStmt>(statement) || mentions(value, name));
 }
 
 /// Gives whether the name is live at the loop's head, which `isLive` says of
@@ -239,7 +258,7 @@ static void findOwners(const Expr *expr, function_ref<void(StringRef)> visit) {
 }
 
 bool isStoredOrPassed(const Function &function, StringRef tensor,
-                      function_ref<bool(const Expr &)> mayStore) {
+                      function_ref<bool(const CallExpr &, size_t)> mayStore) {
   // What each name is assigned, and the names through which a store may go.
   StringMap<SmallVector<const Expr *>> values;
   SetVector<StringRef> stored;
@@ -247,12 +266,8 @@ bool isStoredOrPassed(const Function &function, StringRef tensor,
     findOwners(expr, [&](StringRef name) { stored.insert(name); });
   };
   auto assign = [&](const Expr *target, const Expr *value) {
-    SmallVector<const Expr *> targets{target};
-    while (!targets.empty()) {
-      const Expr *each = targets.pop_back_val();
-      if (const auto *tuple = dyn_cast<TupleExpr>(each))
-        append_range(targets, tuple->members);
-      else if (const auto *name = dyn_cast<NameExpr>(each))
+    for (const Expr *each : flatten(target)) {
+      if (const auto *name = dyn_cast<NameExpr>(each))
         values[name->name].push_back(value);
       else
         markStored(each);
@@ -274,8 +289,8 @@ bool isStoredOrPassed(const Function &function, StringRef tensor,
             markStored(each.defaultValue);
         })
         .Case([&](const CallExpr *call) {
-          if (mayStore(*call->callee))
-            for (const CallExpr::Argument &argument : call->arguments)
+          for (auto [position, argument] : enumerate(call->arguments))
+            if (mayStore(*call, position))
               markStored(argument.value);
         });
   });

@@ -12,15 +12,19 @@ namespace tilec::syntax {
 /// before its parts.
 void walk(const Block &block, llvm::function_ref<void(const Node &)> visit);
 
+/// The names and subscripts among an assignment's targets.
+llvm::SmallVector<const Expr *> flatten(llvm::ArrayRef<const Expr *> targets);
+
 /// Whether `function` may read what `statement` leaves in `name`. A read that
 /// only makes the name's next value counts if that value is read.
 bool isReadAfter(const Function &function, const Stmt &statement,
                  llvm::StringRef name);
 
-/// Whether `function` stores through `tensor` or a view of it, or hands one to
-/// a callee that `mayStore` accepts.
-bool isStoredOrPassed(const Function &function, llvm::StringRef tensor,
-                      llvm::function_ref<bool(const Expr &callee)> mayStore);
+/// Whether `function` stores through `tensor` or a view of it, or passes one as
+/// an argument that `mayStore` accepts.
+bool isStoredOrPassed(
+    const Function &function, llvm::StringRef tensor,
+    llvm::function_ref<bool(const CallExpr &, size_t argument)> mayStore);
 
 } // namespace tilec::syntax
 

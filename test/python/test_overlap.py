@@ -63,6 +63,12 @@ def test_in_place_allows_only_the_very_same_view(program):
         assert is_refused(program.apart, y, x, in_place=True)
 
 
+def test_a_written_view_that_overlaps_itself_is_refused(program):
+    windows = np.lib.stride_tricks.sliding_window_view(np.zeros((2, 7), np.float32), 4, 1, writeable=True)
+    assert is_refused(program.apart, windows, np.zeros((1, 1, 1)))
+    assert not is_refused(program.apart, windows[:, :1], windows[:, :1], in_place=True)
+
+
 def test_views_that_host_code_takes(program):
     y = np.zeros((3, 5), np.float32)
     assert [is_refused(program.rows, y, 1, j) for j in range(4)] == [False, True, False, False]

@@ -8,6 +8,7 @@
 #include "runtime/cuda/CudaDevice.h"
 #include "tools/tilec/Commands.h"
 
+#include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -106,6 +107,9 @@ void Doctor::examinePtxas() {
   if (chosen) {
     std::optional<CudaRelease> release = ptx::getRelease(*chosen);
     say("ptxas", *chosen + (release ? ", from CUDA " + release->format() : ""));
+  } else if (driver::isVariableSet("TILEC_PTXAS")) {
+    complain("ptxas", "TILEC_PTXAS names none that can serve",
+             ptx::adviseOnPtxas(driverRelease));
   } else {
     say("ptxas", "none, so the driver compiles kernels, and spills go unseen");
     say("", "for '--emit cubin', 'sass', 'tilebin' and 'c', " +
@@ -118,9 +122,13 @@ void Doctor::examinePtxas() {
 }
 
 void Doctor::examineLibdevice() {
-  if (std::optional<std::string> path = ptx::findLibdevice())
+  std::optional<std::string> path = ptx::findLibdevice();
+  if (llvm::file_magic kind; path && !llvm::identify_magic(*path, kind) &&
+                             kind == llvm::file_magic::bitcode)
     return say("libdevice", *path);
-  complain("libdevice", "there is none, and precise and f64 functions need it",
+  complain("libdevice",
+           (path ? *path + " is not one" : "there is none") +
+               ", and precise and f64 functions need it",
            ptx::kLibdeviceAdvice.str());
 }
 

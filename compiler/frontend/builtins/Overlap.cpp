@@ -98,6 +98,41 @@ static Value areSame(Emitter &e, const Footprint &a, const Footprint &b) {
   return result;
 }
 
+/// Each step must clear all that the smaller steps can reach.
+static void checkAlone(Emitter &e, const Operand &written) {
+  const View &view = *written.as<View>();
+  if (!e.mayOverlap || !isa<BlockArgument>(view.memory))
+    return;
+  Footprint a(e, view);
+  Value zero = e.createIndex(0), one = e.createIndex(1),
+        isApart = e.createBool(true);
+  auto getSize = [&](size_t dim) -> Value {
+    return e.create<math::AbsIOp>(a.strides[dim]);
+  };
+  for (size_t dim : llvm::seq(a.extents.size())) {
+    Value reach = zero;
+    for (size_t other : llvm::seq(a.extents.size()))
+      if (other != dim)
+        reach = e.add(
+            reach,
+            e.select(
+                e.compare(CmpIPredicate::sle, getSize(other), getSize(dim)),
+                e.multiply(getSize(other), e.subtract(a.extents[other], one)),
+                zero));
+    isApart = e.create<arith::AndIOp>(
+        isApart, e.create<arith::OrIOp>(
+                     e.compare(CmpIPredicate::eq, a.extents[dim], one),
+                     e.compare(CmpIPredicate::sgt, getSize(dim), reach)));
+  }
+  e.create<tile::AssertOp>(
+      e.create<arith::OrIOp>(isApart, a.isEmpty),
+      llvm::formatv(
+          "'{}' is written, and may share memory with itself; pass a copy",
+          written.range)
+          .str(),
+      /*blames_arguments=*/true);
+}
+
 static void checkPair(Emitter &e, const Operand &written, const Operand &other,
                       bool allowsSame) {
   const View &first = *written.as<View>(), &second = *other.as<View>();
@@ -143,8 +178,11 @@ static Object assertDisjoint(Call &call) {
                      call.name, tensor.range, describe(tensor));
   if (failed(allowsSame))
     return failure();
+  if (tensors.front().is<None>())
+    return None{};
+  checkAlone(e, tensors.front());
   for (const Operand &other : llvm::drop_begin(tensors))
-    if (tensors.front().is<View>() && other.is<View>())
+    if (other.is<View>())
       checkPair(e, tensors.front(), other, *allowsSame);
   return None{};
 }
