@@ -242,3 +242,13 @@ def test_linear_refusals_name_the_argument():
         ops.hedgehog_attention(X, X, X, X, X)
     with pytest.raises(ValueError, match="'state' is not supported"):
         ops.mamba2(TRAINED, X, X, X[..., 0].float(), torch.zeros(1, 2, 64, 64))
+
+
+@pytest.mark.parametrize("kind", ["few queries", "lengths", "pages", "fp8"])
+def test_score_in_each_kernel(kind, device):
+    queries, dtype = (33, FP8) if kind == "fp8" else (3, BF16)
+    q, k, v = (randn(1, 1, length, 32, device=device, dtype=dtype) for length in (queries, 16, 16))
+    tables = {"lengths": {"k_lengths": [16]}, "pages": {"pages": [[0]]}}.get(kind, {})
+    options = {name: torch.tensor(value, device=device) for name, value in tables.items()}
+    got = ops.attention(q, k, v, score="where(j % 2 == i % 2, s, s - 3)", **options)
+    assert_near(got, attend(q, k, v, lambda s, i, j: s - 3 * ((i + j) % 2)), 6e-2 if kind == "fp8" else 1.5e-2)

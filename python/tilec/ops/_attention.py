@@ -23,9 +23,9 @@ MAX_DECODED_QUERIES = 32
 
 
 def write_parameter(parameter: Parameter) -> str:
-    if parameter.kind == "const":
+    if parameter.kind in ("const", "scalar"):
         default = f" = {parameter.defaults[0]!r}" if parameter.defaults else ""
-        return f"{parameter.name}: const{default}"
+        return f"{parameter.name}: {'const' if parameter.kind == 'const' else parameter.type}{default}"
     annotation = f"{parameter.kind}[{', '.join((parameter.type, *parameter.shape))}]"
     return f"{parameter.name}: {annotation}{' | None = None' * parameter.optional}"
 
