@@ -3,6 +3,7 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from kit import with_gradients
 from torch.testing import assert_close
 
 from tilec import ops
@@ -149,3 +150,12 @@ def test_deterministic_gradients_have_equal_bits(function, device):
     finally:
         torch.use_deterministic_algorithms(False)
     assert_close(others, [first] * 4, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(("level", "eps"), [(1e-3, 1e-5), (1e-30, 1e-50)])
+@pytest.mark.parametrize("name", ["rms_norm", "layer_norm"])
+def test_norms_in_f64_keep_all_of_eps(name, level, eps):
+    x = torch.randn(2, 5, dtype=torch.float64) * level
+    got = with_gradients(lambda x: getattr(ops, name)(x, eps=eps), x)
+    want = with_gradients(lambda x: getattr(F, name)(x, (5,), eps=eps), x)
+    assert all((ours - theirs).norm() < 1e-13 * theirs.norm() for ours, theirs in zip(got, want, strict=True))
