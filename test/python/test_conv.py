@@ -54,3 +54,12 @@ def test_compiled_in_f32(device):
 def test_a_wrong_argument_is_named(filters, settings, name):
     with pytest.raises(ValueError, match=f"'{name}'"):
         ops.conv2d(torch.ones(1, 2, 4, 4), torch.ones(filters), **settings)
+
+
+@pytest.mark.parametrize("settings", [{}, {"stride": 2}, {"dilation": 2}], ids=str)
+def test_a_pixel_reaches_only_the_taps_that_read_it(settings, device):
+    x, w = integers(1, 1, 8, 8, dtype=torch.half), integers(1, 1, 4, 4, dtype=torch.half)
+    x[0, 0, 7, 7], x[0, 0, 2, 7], x[0, 0, 7, 1] = torch.nan, torch.inf, torch.nan
+    y, _, dw = with_gradients(partial(ops.conv2d, **settings), x.to(device), w.to(device))
+    want = F.unfold(x.float(), 4, **settings)[0] * (torch.arange(y.numel()) % 3)
+    assert_close(dw.cpu().flatten(), want.sum(1).half(), atol=0, rtol=0, equal_nan=True)
