@@ -218,3 +218,21 @@ def test_operators_compile_whole(device):
 
     inputs = [integers(*shape, device=device, dtype=torch.bfloat16) for shape in ((2, 5, 16), (2, 16, 16), (16,))]
     assert_equal(torch.compile(layers, fullgraph=True, backend="aot_eager")(*inputs), layers(*inputs))
+
+
+@pytest.mark.parametrize("activation", ["relu", "leaky_relu", "silu", "gelu", "gelu_tanh", "softplus"])
+def test_gradient_where_the_product_overflows(activation, device):
+    a = torch.tensor([[-300.0], [300.0], [torch.nan]], device=device).half().requires_grad_()
+    y = ops.matmul(a, torch.full((1, 1), 300.0, device=device).half(), activation=activation)
+    (grad,) = torch.autograd.grad(y.sum(), a)
+    assert grad[:2, 0].tolist() == [3 if activation == "leaky_relu" else 0, 300]
+    assert grad[2].isnan() or "relu" in activation
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_int4_keeps_the_largest_weight_finite(dtype, device):
+    w = torch.zeros(8, 128, dtype=dtype, device=device)
+    w[:3, 0] = torch.tensor([torch.finfo(dtype).max, torch.finfo(dtype).min, torch.inf])
+    y = ops.int4_matmul(torch.eye(1, 128, dtype=dtype, device=device), *ops.quantize_int4(w))[0]
+    torch.testing.assert_close(y[:2], w[:2, 0], atol=0, rtol=torch.finfo(dtype).eps)
+    assert not y[2].isfinite()
