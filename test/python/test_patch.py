@@ -328,6 +328,28 @@ def test_code_that_is_replaced_later_runs(attention, owner, name, monkeypatch):
         assert_as_near(*(differentiate(each, batch) for each in (ours, theirs, model)))
 
 
+@pytest.mark.parametrize("is_early", [True, False], ids=["before", "after"])
+@pytest.mark.parametrize(
+    ("owner", "name"),
+    [
+        (nn.Linear, "forward"),
+        (transformers.activations.SiLUActivation, "forward"),
+        *((nn.functional, name) for name in ("linear", "silu", "scaled_dot_product_attention")),
+        (torch, "rsqrt"),
+    ],
+)
+def test_replaced_functions_of_pytorch_run(owner, name, is_early, monkeypatch):
+    model = build(attention="sdpa", num_hidden_layers=1)
+    theirs, ours, batch = narrow(model), narrow(model), make_batch(model, length=4)
+    if not is_early:
+        tilec.patch(ours)
+    monkeypatch.setattr(owner, name, doubled(getattr(owner, name)))
+    warnings.filterwarnings("ignore", "tilec.patch")
+    if is_early:
+        tilec.patch(ours)
+    assert_as_near(*(differentiate(each, batch) for each in (ours, theirs, model)))
+
+
 def test_options_that_the_kernels_lack():
     model = build(attention="eager")
     with leaves_alone("its scaling is not a positive number"):

@@ -15,6 +15,7 @@ from tilec._patch.attenders import HEEDED, eager_functions, note_eager_function
 from tilec._patch.calls import HALVES, ODD_TENSORS, REPLACED, are_plain, say_left_alone
 from tilec._patch.configs import ORIGINALS, REPLACEMENTS
 from tilec._patch.masks import Mask, describe_mask
+from tilec._patch.originals import SDPA
 from tilec._patch.recognition import find_option, list_options
 from tilec.ops._attention import MAX_HEAD_DIMENSION
 from tilec.ops._operator import follow_autocast
@@ -47,7 +48,8 @@ def find_function(module: nn.Module, is_eager: bool, options: dict[str, Any]) ->
     """What the unpatched module would call now, and why that would not compute plain attention."""
     if not is_eager:
         function = ALL_ATTENTION_FUNCTIONS["sdpa"]
-        return function, find_option(options, SDPA_OPTIONS) if function is sdpa_attention_forward else REPLACED
+        is_plain = function is sdpa_attention_forward and SDPA.are_in_place()
+        return function, find_option(options, SDPA_OPTIONS) if is_plain else REPLACED
     note_eager_function(type(module))
     known = eager_functions[type(module)]
     function = known.scope[known.name]

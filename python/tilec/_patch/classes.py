@@ -8,7 +8,7 @@ from typing import Any
 
 from torch import nn
 
-from tilec._patch import layers, recognition, rotary
+from tilec._patch import layers, originals, recognition, rotary
 
 ORIGINAL = "_tilec_original"
 
@@ -63,6 +63,7 @@ def replace(module: nn.Module, part: str) -> str | None:
     match = rotary.recognise(module) if part == "rotary embedding" else recognition.recognise(module, part)
     if isinstance(match, str):
         return match
+    originals.note_originals()
     module.__class__ = derive(module.__class__, part, match)
     return None
 

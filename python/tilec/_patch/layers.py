@@ -11,6 +11,7 @@ from transformers.activations import SiLUActivation
 from tilec import ops
 from tilec._patch.calls import HALVES, ODD_TENSORS, REPLACED, are_plain, can_bypass, say_left_alone
 from tilec._patch.formulas import DecoderLayer, Mlp, Norm
+from tilec._patch.originals import LINEAR, SILU
 from tilec._patch.recognition import Verdict
 from tilec.ops._gated_mlp import gated_mlp
 from tilec.ops._operator import follow_autocast
@@ -47,6 +48,8 @@ def make_norm(base: Any, formula: Norm, verdict: Verdict) -> Members:
 
 
 def find_obstacle_to_fusion(linears: tuple[nn.Module, ...]) -> str | None:
+    if not LINEAR.are_in_place():
+        return REPLACED
     for each in linears:
         if type(each) is not nn.Linear or not are_plain(each.weight):
             return "one is not a plain Linear"
@@ -61,7 +64,7 @@ def make_mlp(base: Any, formula: Mlp, verdict: Verdict) -> Members:
     activation_name = formula.activation
 
     def forward(self: nn.Module, x: Tensor) -> Tensor:
-        if not verdict.stands(self):
+        if not verdict.stands(self) or not SILU.are_in_place():
             say_left_alone("an MLP", REPLACED)
             return base.forward(self, x)
         activation = getattr(self, activation_name)

@@ -67,6 +67,7 @@ class Reach:
         self.owner = owner
         self.functions: list[FunctionType] = []
         self.globals: list[tuple[Scope, str, Any]] = []
+        self.attributes: list[tuple[ModuleType, str, Any]] = []  # PyTorch's functions, such as `torch.rsqrt`.
         self.methods: list[tuple[str, Any]] = [("forward", root)] if owner else []
         self.wrappers: list[nn.Module] = []  # Modules that stand for functions.
         # The names of objects in which somebody's own code may keep a switch or a record.
@@ -99,6 +100,21 @@ class Reach:
                 if not isinstance(value, ModuleType):
                     self.globals.append((function.__globals__, name, value))
                     self.visit(value)
+                else:
+                    self.visit_package(value, tuple(list_words(function.__code__)))
+
+    def visit_package(self, package: ModuleType, words: tuple[str, ...]) -> None:
+        if not f"{package.__name__}.".startswith("torch."):
+            return
+        for name in words:
+            value = vars(package).get(name)
+            if isinstance(value, ModuleType):
+                if value.__name__ == f"{package.__name__}.{name}":
+                    self.visit_package(value, words)
+            elif callable(value) and not isinstance(value, type) and (package, name, value) not in self.attributes:
+                self.attributes.append((package, name, value))
+                if not is_from(value, PLUMBING):
+                    self.visit(value)
 
     def visit_method(self, name: str) -> None:
         method = getattr(self.owner, name, None)
@@ -116,6 +132,9 @@ class Reach:
                 return False
         for scope, name, value in self.globals:
             if scope[name] is not value:
+                return False
+        for package, name, value in self.attributes:
+            if getattr(package, name) is not value:
                 return False
         for wrapper in self.wrappers:  # noqa: SIM110 (a generator would double the time of each call)
             if "forward" in wrapper.__dict__:
