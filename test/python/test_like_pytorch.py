@@ -1,5 +1,6 @@
 """The operators take what PyTorch's take, give their types, and keep no more than they do."""
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -159,3 +160,48 @@ def test_norms_in_f64_keep_all_of_eps(name, level, eps):
     got = with_gradients(lambda x: getattr(ops, name)(x, eps=eps), x)
     want = with_gradients(lambda x: getattr(F, name)(x, (5,), eps=eps), x)
     assert all((ours - theirs).norm() < 1e-13 * theirs.norm() for ours, theirs in zip(got, want, strict=True))
+
+
+# Each passes its options through `n`.
+WITH_OPTIONS = {
+    "attention": lambda x, n: ops.attention(*heads(x), n(True), window=n(3), scale=n(0.5), cap=n(2)),
+    "conv2d": lambda x, n: ops.conv2d(x[None, None], x[None, None, :2, :2], None, n(2), (n(1), 0), n(2)),
+    "cross_entropy": lambda x, n: ops.cross_entropy(x, rows(x), ignore_index=n(3), label_smoothing=n(0.25)),
+    "dropout": lambda x, n: ops.dropout(x, n(0.25), seed=n(3)),
+    "hedgehog_attention": lambda x, n: ops.hedgehog_attention(*heads(x), x[None], x[None], n(0.25)),
+    "layer_norm": lambda x, n: ops.layer_norm(x, eps=n(0.25)),
+    "rotary": lambda x, n: ops.rotary(x[None, None], x[:1, :8], x[1:2, :8], interleaved=n(True)),
+    "route": lambda x, n: ops.route(x, n(2)).weights,
+    "scaled_matmul": lambda x, n: ops.scaled_matmul(
+        *[ops.quantize(x)[0]] * 2, *torch.ones(2, 1), fast_accumulate=n(True)
+    ),
+    "softmax": lambda x, n: ops.softmax(x, n(0)),
+}
+
+
+@pytest.mark.parametrize("name", WITH_OPTIONS)
+def test_options_may_be_numpy_scalars(name):
+    x, kinds = torch.randn(16, 16, dtype=BF16), {bool: np.bool_, int: np.int64, float: np.float32}
+    assert torch.equal(WITH_OPTIONS[name](x, lambda n: kinds[type(n)](n)), WITH_OPTIONS[name](x, lambda n: n))
+
+
+def test_softmax_of_integers():
+    x = torch.tensor([[1, 2, 4]])
+    assert_close(ops.softmax(x, dtype=torch.float32), x.softmax(-1, torch.float32))
+    with pytest.raises(TypeError, match="give a float type as 'dtype'"):
+        ops.softmax(x)
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_batched_gradients_are_right_or_refused(name):
+    x = torch.randn(16, 16, dtype=BF16, requires_grad=True)
+    y = OPERATORS[name][0](x)
+
+    def batched():
+        return torch.autograd.grad(y, x, y.new_ones(2, *y.shape), is_grads_batched=True)[0]
+
+    if name == "add":  # Its gradient needs no kernel.
+        assert (batched() == 2).all()
+    else:
+        with pytest.raises(NotImplementedError, match="cannot be batched"):
+            batched()

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from tilec._torch.refusals import refuse_batched_gradients
 from tilec._torch.signature import Arguments, Function, Signature
 from tilec._torch.state import get_plain_apply, map_tensors
 
@@ -157,7 +158,12 @@ class Gradient:
         if self.wants_needs:
             values["needs"] = tuple(needs)
 
-        results = self.complete(self.function(grads if self.has_several else grads[0], **values), needs)
+        try:
+            result = self.function(grads if self.has_several else grads[0], **values)
+        except (RuntimeError, ValueError) as error:
+            refuse_batched_gradients(self.signature.name, grads, error)
+            raise
+        results = self.complete(result, needs)
         members = flatten(results[index] for index in lists)
         for index in lists:
             results[index] = None

@@ -24,6 +24,14 @@ def refuse_tangents(name: str, values: Sequence[Any]) -> None:
         raise NotImplementedError(f"error: '{name}' has no jvp, so forward mode cannot differentiate it")
 
 
+def refuse_batched_gradients(name: str, grads: Sequence[Any], cause: Exception) -> None:
+    """Asked once a `backward` has failed: these have no memory for a kernel, but PyTorch's own functions take them."""
+    if any(map(torch._C._functorch.is_legacy_batchedtensor, list_tensors(grads))):
+        raise NotImplementedError(
+            f"error: the gradient of '{name}' cannot be batched; leave out 'vectorize' or 'is_grads_batched'"
+        ) from cause
+
+
 def check_modes(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
     """The extension calls this before a kernel, if a mode or a transform is on."""
     if is_transforming():

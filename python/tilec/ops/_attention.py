@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from numbers import Integral, Real
 from typing import Any
 
 import torch
@@ -216,12 +217,12 @@ def check_gradient(given: dict[str, Any], q: Tensor) -> None:
         raise ValueError("error: the gradient of 'score' needs 'score_slope', its derivative by s")
 
 
-def expect_positive(name: str, value: Any, kinds: Any) -> Any:
+def expect_positive(name: str, value: Any, kind: Any) -> Any:
     """The kernels take 0 for an option that is off."""
     if value is None:
         return 0
-    if not isinstance(value, kinds) or isinstance(value, bool):
-        raise TypeError(f"error: '{name}' must be {'an int' if kinds is int else 'a number'}, but is {value!r}")
+    if not isinstance(value, kind) or isinstance(value, bool):
+        raise TypeError(f"error: '{name}' must be {'an int' if kind is Integral else 'a number'}, but is {value!r}")
     if not 0 < value < math.inf:
         raise ValueError(f"error: '{name}' must be positive and finite, but is {value}")
     return value
@@ -307,9 +308,9 @@ def attention(
         spread("v_scale", v_scale, batch, k.shape[1]),
         bool(causal),
         bool(at_end),
-        expect_positive("window", window, int),
-        float(expect_positive("scale", scale, (int, float))),
-        float(expect_positive("cap", cap, (int, float))),
+        int(expect_positive("window", window, Integral)),
+        float(expect_positive("scale", scale, Real)),
+        float(expect_positive("cap", cap, Real)),
         score,
         score_slope,
         bool(fast_accumulate),

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 from functools import lru_cache
+from numbers import Integral
 from typing import Any
 
 from torch import Tensor
@@ -142,9 +143,9 @@ def convolve(x: Tensor, w: Tensor, bias: Tensor | None, stride: Pair, padding: P
 
 def as_pair(name: str, value: int | Pair, least: int) -> Pair:
     pair: Any = tuple(value) if isinstance(value, (tuple, list)) else (value, value)
-    if len(pair) != 2 or not all(isinstance(each, int) and each >= least for each in pair):
+    if len(pair) != 2 or not all(isinstance(each, Integral) and int(each) >= least for each in pair):
         raise ValueError(f"error: '{name}' must be one or two integers of at least {least}, but is {value!r}")
-    return tuple(pair)
+    return int(pair[0]), int(pair[1])
 
 
 def conv2d(

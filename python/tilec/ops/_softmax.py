@@ -29,7 +29,9 @@ def softmax_rows(x: Tensor, dtype: torch.dtype) -> Tensor:
 
 
 def softmax(x: Tensor, dim: int = -1, dtype: torch.dtype | None = None) -> Tensor:
-    """The softmax of a float tensor along `dim`, as `dtype` if that is given."""
+    """The softmax along `dim`, as `dtype` if that is given, which it must be for integers."""
     dtype = dtype or widen_for_autocast(x, x.dtype)
-    x = x.double() if dtype == torch.float64 else x
+    if not dtype.is_floating_point:
+        raise TypeError(f"error: a softmax must hold floats, not {dtype}; give a float type as 'dtype'")
+    x = x.to(dtype) if dtype == torch.float64 or not x.is_floating_point() else x
     return softmax_rows(x, dtype) if dim == -1 else softmax_rows(x.transpose(dim, -1), dtype).transpose(dim, -1)
