@@ -32,7 +32,7 @@ test: build
 
 # The package's tests with the oldest and the newest of all that it works with.
 test-versions: configure
-	cmake --build build --target TilePython
+	cmake --build build --target tilec TilePython
 	test/versions/run.sh oldest
 	test/versions/run.sh newest
 

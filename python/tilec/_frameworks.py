@@ -222,6 +222,8 @@ def find_framework(array_type: type) -> Framework | None:
         return get_instance(Torch if getattr(array_type, "__torch_dispatch__", plain) is plain else WrappedTorch)
     if "numpy.ndarray" in bases:
         return get_instance(NumPy)
+    if "numpy.generic" in bases:  # A scalar, though newer ones speak DLPack.
+        return None
     if "cupy.ndarray" in bases:
         return get_instance(CuPy)
     if bases & {"jax.Array", "jax.Tracer", "jaxlib.ArrayImpl"}:

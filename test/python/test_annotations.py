@@ -11,6 +11,7 @@ from torch.types import Number
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tilec import ops
+from tilec._torch.signature import respell
 
 
 class Watching(TorchDispatchMode):
@@ -61,7 +62,9 @@ def test_arguments_arrive_as_custom_op_would_pass_them(annotation, values):
         seen.append(repr(value))
         return x + 1
 
-    ours, theirs = ops.operator(function), torch.library.custom_op("test::function", function, mutates_args=())
+    ours = ops.operator(function)
+    function.__annotations__["value"] = respell(annotation)  # For an older `custom_op`.
+    theirs = torch.library.custom_op("test::function", function, mutates_args=())
     for value in values * 2:
         for each in (theirs, ours, dispatched(ours)):
             each(ONE, value)

@@ -33,4 +33,4 @@ export TILEC_PTXAS PYTHONPATH=$home/package
 "$python3" --version
 pip freeze | grep -E '^(jax|numpy|torch|transformers)=='
 "$TILEC_PTXAS" --version | grep release
-exec "$python3" -m pytest -q "${@:2}"
+exec "$python3" -m pytest -q --override-ini 'testpaths=test/python test/versions' "${@:2}"
