@@ -3,6 +3,7 @@
 #ifndef TILEC_RUNTIME_API_GUARD_H
 #define TILEC_RUNTIME_API_GUARD_H
 
+#include "runtime/api/FloatEnvironment.h"
 #include "tilec/Error.h"
 #include "tilec/tilec.h"
 
@@ -22,6 +23,7 @@ inline TilecStatus report(TilecStatus status, std::string message) {
 /// No exception may cross the C interface.
 template <typename Action>
 TilecStatus guard(const Action &action) {
+  DefaultFloatEnvironment environment;
   try {
     action();
     return TILEC_OK;

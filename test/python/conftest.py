@@ -42,6 +42,7 @@ def device(request):
 @pytest.fixture(autouse=True)
 def seed():
     torch.manual_seed(0)
+    torch.set_flush_denormal(False)  # What an older Inductor compiles turns it on, and would spoil the references.
 
 
 @pytest.fixture

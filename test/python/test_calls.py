@@ -163,3 +163,14 @@ def test_an_argument_is_not_taken_for_an_earlier_calls_new_output():
     x, y = np.ones((2, 4), np.float32)
     k.twice(x)
     assert k.axpy(x, y).tolist() == [2] * 4 and y.tolist() == [1] * 4
+
+
+@pytest.mark.parametrize("simulate", [False, True])
+def test_a_thread_that_flushes_subnormals_changes_no_result(simulate):
+    axpy, least = load_fresh(simulate=simulate).axpy, torch.ones(4, dtype=torch.int32).view(torch.float32)
+    torch.set_flush_denormal(True)
+    try:
+        assert axpy(least, least, alpha=2).view(torch.int32).tolist() == [3] * 4
+        assert (least + least).view(torch.int32).tolist() == [0] * 4
+    finally:
+        torch.set_flush_denormal(False)

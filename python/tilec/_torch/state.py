@@ -49,8 +49,9 @@ any_requires_grad = getattr(torch._C, "_any_requires_grad", any_argument_require
 def constant_when_compiled(function: F) -> F:
     """`torch.compiler.assume_constant_result`, without the seconds that it takes to import the compiler."""
     vars(function)["_dynamo_marked_constant"] = True
-    # Older versions keep the result in a global of this name, which would replace the function, or a user's variable.
-    function.__code__ = function.__code__.replace(co_name=f"tilec_result_of_{function.__name__}")
+    # Dynamo keeps the result in a global of this name, which would replace the function, or a user's variable.
+    function.__name__ = f"tilec_result_of_{function.__name__}"
+    function.__code__ = function.__code__.replace(co_name=function.__name__)
     return function
 
 
