@@ -90,6 +90,15 @@ def test_torchscript():
         assert traced(torch.ones(1)) == 2
 
 
+@guards("_functorch")
+def test_batched_gradients():
+    x, answers = torch.ones(2, requires_grad=True), []
+    (y := x * 2).register_hook(lambda grad: answers.append(_C._functorch.is_legacy_batchedtensor(grad)))
+    torch.autograd.grad(y, x, torch.ones(2), retain_graph=True)
+    torch.autograd.grad(y, x, torch.eye(2), is_grads_batched=True)
+    assert answers == [False, True]
+
+
 @guards("_AutoDispatchBelowAutograd _after_autograd_keyset _dispatch_has_kernel_for_dispatch_key")
 def test_the_dispatcher():
     with _C._AutoDispatchBelowAutograd():
