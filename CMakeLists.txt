@@ -16,6 +16,8 @@ add_compile_options(-Wall -Wextra -Wno-unused-parameter -ffunction-sections -fda
 add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 
+find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h REQUIRED)
+include_directories(SYSTEM ${DLPACK_INCLUDE_DIR})
 find_package(fmt REQUIRED)
 find_package(ZLIB REQUIRED)
 include(cmake/Ccache.cmake)

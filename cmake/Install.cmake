@@ -17,8 +17,7 @@ endforeach()
 
 install(DIRECTORY include/tilec DESTINATION include COMPONENT runtime)
 # For programs that have no DLPack of their own.
-find_file(DLPACK_HEADER dlpack/dlpack.h REQUIRED)
-install(FILES ${DLPACK_HEADER} DESTINATION include/tilec/dlpack COMPONENT runtime)
+install(FILES ${DLPACK_INCLUDE_DIR}/dlpack/dlpack.h DESTINATION include/tilec/dlpack COMPONENT runtime)
 
 write_basic_package_version_file(tilecConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/tilecConfig.cmake ${PROJECT_BINARY_DIR}/tilecConfigVersion.cmake

@@ -7,6 +7,7 @@
 #include <bit>
 #include <memory_resource>
 #include <string>
+#include <sys/syscall.h>
 #include <unistd.h>
 #include <utility>
 
@@ -43,7 +44,7 @@ nb::str getErrorMessage() { return decode(tilecGetError()); }
 int32_t runSignalHandlers(void *) {
   // Only the main thread has handlers, and another that asks for the GIL while
   // Python exits is ended on the spot.
-  if (gettid() != getpid())
+  if (syscall(SYS_gettid) != getpid())
     return 0;
   nb::gil_scoped_acquire acquire;
   return PyErr_CheckSignals();

@@ -3,9 +3,7 @@
 #include "tools/tilec/Commands.h"
 #include "tools/tilec/Crash.h"
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
+#include <CLI/CLI.hpp>
 
 #include <algorithm>
 #include <cstdio>

@@ -40,7 +40,12 @@ malloc(size_t bytes) noexcept {
   return __libc_malloc(bytes);
 }
 static size_t measureHeap() {
-  return mallinfo2().uordblks + mallinfo2().hblkhd;
+#if __GLIBC_PREREQ(2, 33)
+  auto heap = mallinfo2();
+#else
+  auto heap = mallinfo();
+#endif
+  return heap.uordblks + heap.hblkhd;
 }
 #endif
 // NOLINTEND(readability-*)
