@@ -8,7 +8,7 @@ python := .deps/venv/bin/python3
 configure = cmake --preset $$(test -d .deps/conda && echo conda || echo default) --log-level WARNING
 FUZZ_SECONDS ?= 300
 
-.PHONY: build setup configure run test test-versions wheel lint format sanitize fuzz
+.PHONY: build setup configure run test test-versions wheel test-release lint format sanitize fuzz
 
 build: configure
 	cmake --build build
@@ -36,8 +36,12 @@ test-versions: configure
 	test/versions/run.sh oldest
 	test/versions/run.sh newest
 
-wheel: setup
-	.deps/python/bin/python3 -m pip wheel --no-deps --wheel-dir dist .
+wheel:
+	@tools/wheels.sh
+
+# What a release must pass. It takes too long for `make test`.
+test-release: setup wheel
+	.deps/python/bin/python3 -m pytest test/release
 
 lint: configure
 	@$(python) tools/lint.py

@@ -15,6 +15,13 @@ foreach(library IN LISTS MLIR_EXPORTED_TARGETS)
   endif()
 endforeach()
 
+# A wheel may not need the system's zstd.
+if(TILEC_WHEEL_TOOLCHAIN)
+  get_target_property(needs LLVMSupport INTERFACE_LINK_LIBRARIES)
+  list(TRANSFORM needs REPLACE libzstd_shared libzstd_static)
+  set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES "${needs}")
+endif()
+
 # Parsing MLIR's headers takes most of a file's compile time, so every library
 # shares one precompiled copy.
 add_library(TileMlir STATIC ${CMAKE_CURRENT_LIST_DIR}/Precompiled.cpp)

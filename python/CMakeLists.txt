@@ -29,6 +29,9 @@ set_target_properties(TilePython PROPERTIES
 
 if(SKBUILD)
   install(TARGETS TilePython LIBRARY DESTINATION . COMPONENT python)
+  if(TILEC_WHEEL_TOOLCHAIN)
+    include(Notices.cmake)
+  endif()
 else()
   # With this folder on PYTHONPATH, the package is the checkout's own files.
   file(CONFIGURE OUTPUT ${package}/__init__.py CONTENT [[

@@ -1,40 +1,41 @@
-# The first settings of a build that pip runs. It finds the LLVM that tools/setup.sh installs, or an
-# active conda environment's, and sets the flags of CMakePresets.json.
+# The first settings of a build that pip runs. It uses no compiler, header or library of the machine,
+# so that the result runs wherever glibc is 2.28 or later.
 
-set(prefixes ${CMAKE_CURRENT_LIST_DIR}/../.deps/conda /usr/lib/llvm-22 $ENV{CONDA_PREFIX})
-if(DEFINED ENV{TILEC_LLVM})
-  set(prefixes $ENV{TILEC_LLVM})
-endif()
-foreach(prefix IN LISTS prefixes)
-  cmake_path(NORMAL_PATH prefix)
-  if(EXISTS ${prefix}/lib/cmake/mlir/MLIRConfig.cmake AND EXISTS ${prefix}/bin/clang++)
-    set(llvm ${prefix})
-    break()
-  endif()
+function(fetch result)
+  execute_process(COMMAND bash ${CMAKE_CURRENT_LIST_DIR}/../tools/fetch.sh ${ARGN}
+    OUTPUT_VARIABLE folder OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+  set(${result} ${folder} PARENT_SCOPE)
+endfunction()
+
+function(force name)
+  set(${name} "${ARGN}" CACHE STRING "" FORCE)
+endfunction()
+
+fetch(toolchain toolchain)
+file(GLOB sysroot ${toolchain}/*-conda-linux-gnu/sysroot)
+force(TILEC_WHEEL_TOOLCHAIN ${toolchain})
+force(CMAKE_SYSROOT ${sysroot})
+force(CMAKE_C_COMPILER ${toolchain}/bin/clang)
+force(CMAKE_CXX_COMPILER ${toolchain}/bin/clang++)
+force(CMAKE_PREFIX_PATH ${toolchain})
+force(CMAKE_FIND_USE_CMAKE_ENVIRONMENT_PATH OFF)
+force(CCACHE ${toolchain}/bin/ccache)
+force(LLVM_DIR ${toolchain}/lib/cmake/llvm)
+force(MLIR_DIR ${toolchain}/lib/cmake/mlir)
+force(ZLIB_USE_STATIC_LIBS ON)
+
+# conda-forge's configuration of clang would put the toolchain's folder on the run path.
+force(CMAKE_C_FLAGS --no-default-config)
+force(CMAKE_CXX_FLAGS --no-default-config)
+# Without NDEBUG: a fault in the compiler must stop it, and never give a wrong kernel.
+force(CMAKE_CXX_FLAGS_RELEASE -O3)
+foreach(kind EXE MODULE SHARED)
+  force(CMAKE_${kind}_LINKER_FLAGS "-fuse-ld=lld -static-libstdc++")
 endforeach()
-if(NOT llvm)
-  list(JOIN prefixes ", " prefixes)
-  message(FATAL_ERROR
-    "Building tilec needs LLVM, MLIR and clang 22, which are not in ${prefixes}. Install them with\n"
-    "  apt install clang-22 lld-22 llvm-22-dev libmlir-22-dev mlir-22-tools libcli11-dev libdlpack-dev"
-    " libfmt-dev libzstd-dev zlib1g-dev python3-dev\n"
-    "or, in the active conda environment, with\n"
-    "  conda install -c conda-forge clangxx=22 lld=22 llvmdev=22 mlir=22 cli11 dlpack fmt libxml2-devel zlib zstd\n"
-    "or set TILEC_LLVM to the folder that holds them. A wheel that is already built needs none of these.")
-endif()
 
-if(llvm STREQUAL /usr/lib/llvm-22)
-  set(CMAKE_C_COMPILER clang-22 CACHE STRING "")
-  set(CMAKE_CXX_COMPILER clang++-22 CACHE STRING "")
-else()
-  set(CMAKE_C_COMPILER ${llvm}/bin/clang CACHE STRING "")
-  set(CMAKE_CXX_COMPILER ${llvm}/bin/clang++ CACHE STRING "")
-  set(CMAKE_PREFIX_PATH ${llvm} CACHE STRING "")
-  set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON CACHE BOOL "")
-endif()
-set(LLVM_DIR ${llvm}/lib/cmake/llvm CACHE PATH "")
-set(MLIR_DIR ${llvm}/lib/cmake/mlir CACHE PATH "")
-set(CMAKE_CXX_FLAGS -O1 CACHE STRING "")
-set(CMAKE_EXE_LINKER_FLAGS -fuse-ld=lld CACHE STRING "")
-set(CMAKE_SHARED_LINKER_FLAGS -fuse-ld=lld CACHE STRING "")
-set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "")
+# A system's Python may have no headers, or ones that need the rest of /usr/include.
+execute_process(COMMAND ${Python_EXECUTABLE} -c
+  "import sys; print('%d.%d' % sys.version_info[:2] + 't' * ('t' in sys.abiflags))"
+  OUTPUT_VARIABLE version OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+fetch(python python ${version})
+force(Python_INCLUDE_DIR ${python}/include/python${version})

@@ -19,7 +19,7 @@ python3=$home/python/bin/python3
   --root-prefix "$home/mamba" --override-channels --channel conda-forge "$python" pip
 "$python3" -m pip install --quiet --disable-pip-version-check --root-user-action ignore uv
 pip() { "$python3" -m uv pip "$1" --python "$python3" "${@:2}"; }
-pip install --quiet "${choice[@]}" --requirements pyproject.toml --extra jax --extra numpy --extra transformers
+pip install --quiet "${choice[@]}" --requirements pyproject.toml --extra jax --extra transformers
 # CUDA's packages that PyTorch has pinned would hold ptxas back, so it has a folder of its own.
 pip install --quiet --upgrade --no-deps --target "$home/cuda" "$ptxas"
 pip install --quiet 'nanobind<3' matplotlib pytest

@@ -1,4 +1,4 @@
-"""Builds the wheel, and uses it from a folder outside the checkout."""
+"""Builds a wheel, and uses it from a folder outside the checkout. test/release has the real ones."""
 
 import os
 import subprocess
@@ -23,7 +23,10 @@ for options in ({}, {"simulate": True}):
 @pytest.fixture(scope="module")
 def wheel(tmp_path_factory):
     folder = tmp_path_factory.mktemp("dist")
-    subprocess.run([*PIP, "wheel", "--no-deps", "--wheel-dir", folder, ROOT], check=True)
+    # With the compiler and the flags of `make build`, so that ccache has nearly everything.
+    preset = "conda" if (ROOT / ".deps" / "conda").is_dir() else "default"
+    settings = [f"-Ccmake.args=--preset={preset}", "-Ccmake.build-type=", "-Cbuild-dir=build-wheel-test"]
+    subprocess.run([*PIP, "wheel", "--no-deps", *settings, "--wheel-dir", folder, ROOT], check=True)
     (path,) = folder.iterdir()
     return path
 
@@ -47,9 +50,3 @@ def test_the_package_and_the_command_run_the_matmul(wheel, tmp_path):
     assert "wgmma" in run("site/bin/tilec", "compile", "matmul.tile", "T=bf16", "--emit", "ptx")
     version = run(sys.executable, "-c", "import tilec; print(tilec.__version__)").strip()
     assert wheel.name.startswith(f"tilec-{version}-")
-
-
-def test_a_build_without_llvm_says_what_to_install(tmp_path):
-    command = ["cmake", "-P", ROOT / "python" / "Wheel.cmake"]
-    done = subprocess.run(command, env=os.environ | {"TILEC_LLVM": str(tmp_path)}, capture_output=True, text=True)
-    assert done.returncode and "needs LLVM, MLIR and clang 22" in done.stderr and "apt install" in done.stderr

@@ -25,8 +25,8 @@ find_package(CLI11 REQUIRED)
 add_library(TileCommandLine OBJECT CommandLine.cpp)
 target_link_libraries(TileCommandLine PRIVATE CLI11::CLI11 TileCommands)
 target_compile_definitions(TileCommandLine PRIVATE TILEC_VERSION="${PROJECT_VERSION}")
-# Parsing a command line takes no time, and optimising CLI11 takes long.
-target_compile_options(TileCommandLine PRIVATE -O0)
+# Optimising CLI11 takes long. A release waits, as the linker may keep this file's copy of a template.
+target_compile_options(TileCommandLine PRIVATE $<$<NOT:$<CONFIG:Release>>:-O0>)
 
 add_executable(tilec Main.cpp)
 target_link_libraries(tilec PRIVATE TileShared)
