@@ -14,7 +14,11 @@ std::string formatArguments(fmt::string_view pattern, fmt::format_args values);
 template <typename... Values>
 std::string formatText(fmt::format_string<Values...> pattern,
                        Values &&...values) {
+#if FMT_VERSION >= 110000
+  return formatArguments(pattern.get(), fmt::make_format_args(values...));
+#else
   return formatArguments(pattern, fmt::make_format_args(values...));
+#endif
 }
 
 } // namespace tilec::sim

@@ -1,4 +1,6 @@
 find_package(GTest REQUIRED)
+# Before glibc 2.34 GoogleTest compiles its users with -pthread, which the precompiled header was built without.
+set_target_properties(Threads::Threads PROPERTIES INTERFACE_COMPILE_OPTIONS "")
 
 # The tests in this folder, as the program build/unit/<folder>, which the target
 # unit-<folder> builds. MLIR gives them the precompiled header.
