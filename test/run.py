@@ -23,8 +23,8 @@ ASYNC_SWEEPS = "^(ordering/(recurrence|order-operand)|pipelines/run_time)"
 CLUSTERED = "^(attention|matmul)/"
 
 # How lit, GoogleTest, pytest and our own runners count.
-PASSED = re.compile(r"^ +Passed *: (\d+)|^\[  PASSED  \] (\d+)|^(?:\d+ failed, )?(\d+) passed[, ]", re.MULTILINE)
-FAILED = re.compile(r"^ +Failed *: (\d+)|^ *(\d+) FAILED TESTS?$|^(?:\d+ passed, )?(\d+) failed\b", re.MULTILINE)
+PASSED = re.compile(r"^ +Passed *: +(\d+)|^\[  PASSED  \] (\d+)|^(?:\d+ failed, )?(\d+) passed[, ]", re.MULTILINE)
+FAILED = re.compile(r"^ +Failed *: +(\d+)|^ *(\d+) FAILED TESTS?$|^(?:\d+ passed, )?(\d+) failed\b", re.MULTILINE)
 
 
 def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:

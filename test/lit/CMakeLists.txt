@@ -1,5 +1,5 @@
 # The environment that tools/setup.sh makes has NumPy.
-find_program(TILEC_PYTHON python3 HINTS ${PROJECT_SOURCE_DIR}/.deps/venv/bin REQUIRED)
+find_program(TILEC_PYTHON python3 HINTS ${PROJECT_SOURCE_DIR}/.deps/venv/bin NO_CMAKE_PATH REQUIRED)
 find_program(TILEC_LIT lit HINTS ${PROJECT_SOURCE_DIR}/.deps/venv/bin ${LLVM_TOOLS_BINARY_DIR} REQUIRED)
 
 configure_file(lit.in ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/lit @ONLY

@@ -19,6 +19,7 @@ config.test_exec_root = str(build / "test" / "lit")
 
 # conda-forge keeps FileCheck and its kin in libexec.
 folders = [build / "bin", llvm_tools, llvm_tools.parent / "libexec" / "llvm", config.environment["PATH"]]
+folders.append(root / ".deps" / "cuda" / "bin")  # for copies of tilec that are outside the checkout
 config.environment["PATH"] = os.pathsep.join(map(str, folders))
 config.environment["TILEC_VERIFY"] = "1"
 config.environment["TILEC_CACHE_LIMIT"] = "0"
