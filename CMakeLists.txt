@@ -27,6 +27,7 @@ include(cmake/Sanitize.cmake)
 include(cmake/Mlir.cmake)
 
 add_subdirectory(runtime)
+add_subdirectory(simulator)
 add_subdirectory(dialects)
 add_subdirectory(compiler)
 add_subdirectory(tools)

@@ -30,7 +30,7 @@ target_include_directories(TileMlir SYSTEM PUBLIC
 target_precompile_headers(TileMlir PRIVATE <cmake/Precompiled.h>)
 keep_precompiled_header_out_of_ccache(TileMlir ${CMAKE_CURRENT_LIST_DIR}/Precompiled.h)
 target_link_libraries(TileMlir PUBLIC
-  MLIRArithDialect MLIRArithToLLVM MLIRArithTransforms MLIRControlFlowToLLVM
+  MLIRAnalysis MLIRArithDialect MLIRArithToLLVM MLIRArithTransforms MLIRControlFlowToLLVM
   MLIRFuncDialect MLIRLLVMDialect MLIRLLVMIRTransforms MLIRMathDialect MLIRNVVMDialect
   MLIRParser MLIRPass MLIRReconcileUnrealizedCasts MLIRSCFDialect MLIRSCFToControlFlow
   MLIRSCFTransforms MLIRTransforms MLIRUBDialect MLIRUBToLLVM

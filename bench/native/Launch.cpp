@@ -4,9 +4,9 @@
 ///
 /// The kernel must launch once. Every run-time extent is 256.
 
-#include "runtime/Artifact.h"
-#include "runtime/Files.h"
 #include "runtime/cuda/CudaDevice.h"
+#include "runtime/store/Artifact.h"
+#include "runtime/store/Files.h"
 #include "tilec/Kernel.h"
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #ifndef TILEC_COMPILER_DRIVER_COMBINATIONS_H
 #define TILEC_COMPILER_DRIVER_COMBINATIONS_H
 
-#include "runtime/Specialization.h"
+#include "runtime/kernel/Specialization.h"
 
 namespace tilec::driver {
 

@@ -1,12 +1,12 @@
 #include "compiler/driver/Compilation.h"
 
 #include "compiler/driver/Combinations.h"
+#include "compiler/host/TranslateHost.h"
 #include "compiler/interpreter/Interpreter.h"
-#include "compiler/targets/host/TranslateHost.h"
-#include "compiler/targets/ptx/Assemble.h"
-#include "compiler/targets/ptx/EmitPtx.h"
+#include "compiler/targets/nvidia/ptx/Assemble.h"
+#include "compiler/targets/nvidia/ptx/EmitPtx.h"
 #include "dialects/tilegpu/TileGPUOps.h"
-#include "runtime/Interrupt.h"
+#include "runtime/support/Interrupt.h"
 
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/Regex.h"

@@ -12,7 +12,7 @@
 
 #include "compiler/driver/Source.h"
 #include "compiler/targets/nvidia/Pipeline.h"
-#include "runtime/Executable.h"
+#include "runtime/plan/Executable.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

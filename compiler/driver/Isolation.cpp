@@ -1,8 +1,8 @@
 #include "compiler/driver/Isolation.h"
 
 #include "compiler/driver/Compilation.h"
-#include "runtime/Fork.h"
-#include "runtime/Interrupt.h"
+#include "runtime/support/Fork.h"
+#include "runtime/support/Interrupt.h"
 
 #include "llvm/Support/ErrorHandling.h"
 

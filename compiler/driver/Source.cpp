@@ -1,6 +1,6 @@
 #include "compiler/driver/Source.h"
 
-#include "runtime/Artifact.h"
+#include "runtime/store/Artifact.h"
 
 using namespace mlir;
 

@@ -2,7 +2,7 @@
 #define TILEC_COMPILER_DRIVER_SOURCE_H
 
 #include "compiler/frontend/Frontend.h"
-#include "runtime/Call.h"
+#include "runtime/kernel/Call.h"
 
 namespace tilec::driver {
 

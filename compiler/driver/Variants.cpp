@@ -1,9 +1,9 @@
 #include "compiler/driver/Variants.h"
 
 #include "compiler/driver/Isolation.h"
-#include "compiler/targets/ptx/Toolkit.h"
-#include "runtime/Artifact.h"
-#include "runtime/Cache.h"
+#include "compiler/targets/nvidia/ptx/Toolkit.h"
+#include "runtime/store/Artifact.h"
+#include "runtime/store/Cache.h"
 
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/FileSystem.h"

@@ -1,8 +1,8 @@
 #include "compiler/explain/Advice.h"
 
+#include "compiler/analysis/Accesses.h"
 #include "compiler/schedule/ScalarSlice.h"
 #include "compiler/schedule/Tma.h"
-#include "compiler/transforms/Analysis.h"
 #include "compiler/tuning/Resources.h"
 
 using namespace mlir;

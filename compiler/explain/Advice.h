@@ -3,7 +3,7 @@
 
 #include "compiler/schedule/Target.h"
 #include "dialects/tilegpu/TileGPUOps.h"
-#include "runtime/Call.h"
+#include "runtime/kernel/Call.h"
 
 /// Why an op misses its fastest path, and what would reach it. The scheduler
 /// has decided that it does: these only look for the cause. Each is empty if

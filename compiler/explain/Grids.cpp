@@ -1,10 +1,10 @@
 #include "compiler/explain/Grids.h"
 
+#include "compiler/analysis/Accesses.h"
 #include "compiler/explain/Advice.h"
+#include "compiler/host/PlanBuilder.h"
 #include "compiler/schedule/Registers.h"
-#include "compiler/targets/host/PlanBuilder.h"
-#include "compiler/transforms/Analysis.h"
-#include "runtime/Numbers.h"
+#include "runtime/kernel/Numbers.h"
 
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/Path.h"

@@ -2,7 +2,7 @@
 #define TILEC_COMPILER_EXPLAIN_GRIDS_H
 
 #include "compiler/explain/Report.h"
-#include "compiler/targets/ptx/Assemble.h"
+#include "compiler/targets/nvidia/ptx/Assemble.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 
 namespace tilec::explain {

@@ -1,11 +1,11 @@
 #include "compiler/explain/LinkBytes.h"
 
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/interpreter/Interpreter.h"
 #include "compiler/schedule/ScalarSlice.h"
-#include "compiler/transforms/ItemOrder.h"
-#include "compiler/transforms/TileBuilder.h"
 #include "compiler/tuning/Estimate.h"
 #include "dialects/tile/Scope.h"
+#include "dialects/tile/TileBuilder.h"
 
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"

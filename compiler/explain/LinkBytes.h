@@ -2,7 +2,7 @@
 #define TILEC_COMPILER_EXPLAIN_LINKBYTES_H
 
 #include "dialects/tile/TileOps.h"
-#include "runtime/Call.h"
+#include "runtime/kernel/Call.h"
 
 namespace tilec::explain {
 

@@ -3,7 +3,7 @@
 
 #include "compiler/frontend/Builtins.h"
 #include "compiler/frontend/Flow.h"
-#include "runtime/Specialization.h"
+#include "runtime/kernel/Specialization.h"
 
 #include "llvm/ADT/StringSet.h"
 

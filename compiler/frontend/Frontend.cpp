@@ -5,7 +5,7 @@
 #include "compiler/frontend/Render.h"
 #include "dialects/tile/Scope.h"
 #include "dialects/tile/TileOps.h"
-#include "runtime/RankArguments.h"
+#include "runtime/kernel/RankArguments.h"
 
 using namespace mlir;
 

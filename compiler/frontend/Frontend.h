@@ -12,7 +12,7 @@
 #ifndef TILEC_COMPILER_FRONTEND_FRONTEND_H
 #define TILEC_COMPILER_FRONTEND_FRONTEND_H
 
-#include "runtime/Specialization.h"
+#include "runtime/kernel/Specialization.h"
 
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/Diagnostics.h"

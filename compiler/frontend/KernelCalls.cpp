@@ -3,7 +3,7 @@
 #include "compiler/frontend/Arithmetic.h"
 #include "compiler/frontend/Bindings.h"
 #include "dialects/tile/TileOps.h"
-#include "runtime/RankArguments.h"
+#include "runtime/kernel/RankArguments.h"
 
 using namespace mlir;
 

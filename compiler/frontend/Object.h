@@ -18,7 +18,7 @@
 #include "compiler/frontend/Types.h"
 #include "compiler/syntax/Ast.h"
 #include "compiler/syntax/Reporter.h"
-#include "runtime/Signature.h"
+#include "runtime/kernel/Signature.h"
 
 #include "mlir/IR/Value.h"
 

@@ -1,6 +1,6 @@
 #include "compiler/frontend/Evaluator.h"
 #include "compiler/frontend/Habits.h"
-#include "runtime/RankArguments.h"
+#include "runtime/kernel/RankArguments.h"
 
 using namespace mlir;
 

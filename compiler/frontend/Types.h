@@ -3,7 +3,7 @@
 #ifndef TILEC_COMPILER_FRONTEND_TYPES_H
 #define TILEC_COMPILER_FRONTEND_TYPES_H
 
-#include "runtime/ElementType.h"
+#include "runtime/kernel/ElementType.h"
 
 #include "mlir/IR/BuiltinTypes.h"
 

@@ -1,7 +1,7 @@
 /// Control flow, and the ops that speak to the caller.
 
 #include "compiler/interpreter/Translator.h"
-#include "runtime/Interrupt.h"
+#include "runtime/support/Interrupt.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/Format.h"

@@ -3,8 +3,8 @@
 #include "compiler/interpreter/native/Elementwise.h"
 #include "compiler/interpreter/native/Places.h"
 #include "dialects/tile/Scope.h"
-#include "runtime/Interrupt.h"
-#include "runtime/RankArguments.h"
+#include "runtime/kernel/RankArguments.h"
+#include "runtime/support/Interrupt.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 

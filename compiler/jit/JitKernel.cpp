@@ -1,9 +1,9 @@
 #include "compiler/jit/JitKernel.h"
 
 #include "compiler/driver/Isolation.h"
-#include "runtime/Interrupt.h"
 #include "runtime/api/Compiler.h"
 #include "runtime/cuda/CudaDevice.h"
+#include "runtime/support/Interrupt.h"
 
 namespace tilec {
 

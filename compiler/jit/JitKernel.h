@@ -2,7 +2,7 @@
 #define TILEC_COMPILER_JIT_JITKERNEL_H
 
 #include "compiler/tuning/Tuner.h"
-#include "runtime/Dispatcher.h"
+#include "runtime/plan/Dispatcher.h"
 
 namespace tilec::jit {
 

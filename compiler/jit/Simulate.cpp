@@ -1,8 +1,8 @@
 /// Runs a variant on the simulator, with tensors that are in host memory.
 
-#include "runtime/Interrupt.h"
 #include "runtime/api/Compiler.h"
-#include "runtime/sim/Simulator.h"
+#include "runtime/support/Interrupt.h"
+#include "simulator/Simulator.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"

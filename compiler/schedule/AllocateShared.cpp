@@ -3,7 +3,7 @@
 
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Target.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 #include "dialects/tilegpu/Mailbox.h"
 
 using namespace mlir;

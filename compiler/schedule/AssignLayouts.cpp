@@ -1,3 +1,4 @@
+#include "compiler/analysis/Accesses.h"
 #include "compiler/schedule/Buffers.h"
 #include "compiler/schedule/ChooseLayouts.h"
 #include "compiler/schedule/ExpandShapeOps.h"
@@ -5,7 +6,6 @@
 #include "compiler/schedule/PlanExchanges.h"
 #include "compiler/schedule/ScalarSlice.h"
 #include "compiler/schedule/SinkPastDots.h"
-#include "compiler/transforms/Analysis.h"
 
 #include "mlir/IR/Iterators.h"
 #include "llvm/ADT/MapVector.h"

@@ -6,7 +6,7 @@
 
 #include "compiler/schedule/ChooseLayouts.h"
 
-#include "compiler/transforms/Analysis.h"
+#include "compiler/analysis/Accesses.h"
 #include "dialects/tilegpu/Slice.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"

@@ -1,3 +1,5 @@
+#include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/schedule/Overrides.h"
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Plan.h"
@@ -6,8 +8,6 @@
 #include "compiler/schedule/Revisits.h"
 #include "compiler/schedule/SizeItems.h"
 #include "compiler/schedule/Tma.h"
-#include "compiler/transforms/Analysis.h"
-#include "compiler/transforms/ItemOrder.h"
 
 #include "mlir/IR/Matchers.h"
 

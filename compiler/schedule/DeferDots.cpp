@@ -11,7 +11,7 @@
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Plan.h"
 #include "compiler/schedule/ScalarSlice.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/IRMapping.h"

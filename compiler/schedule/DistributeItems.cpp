@@ -1,7 +1,7 @@
+#include "compiler/analysis/Accesses.h"
 #include "compiler/schedule/HostScalars.h"
 #include "compiler/schedule/Passes.h"
-#include "compiler/transforms/Analysis.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/TypeSwitch.h"

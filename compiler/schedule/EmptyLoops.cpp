@@ -1,8 +1,8 @@
 #include "compiler/schedule/EmptyLoops.h"
 
+#include "compiler/analysis/Accesses.h"
 #include "compiler/schedule/ScalarSlice.h"
-#include "compiler/transforms/Analysis.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"

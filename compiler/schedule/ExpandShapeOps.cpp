@@ -2,7 +2,7 @@
 
 #include "compiler/schedule/Buffers.h"
 #include "compiler/schedule/Passes.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 
 #include "llvm/ADT/TypeSwitch.h"
 

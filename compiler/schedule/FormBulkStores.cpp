@@ -1,8 +1,8 @@
+#include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Tma.h"
-#include "compiler/transforms/Analysis.h"
-#include "compiler/transforms/ItemOrder.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;

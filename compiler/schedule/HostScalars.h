@@ -1,7 +1,7 @@
 #ifndef TILEC_COMPILER_SCHEDULE_HOSTSCALARS_H
 #define TILEC_COMPILER_SCHEDULE_HOSTSCALARS_H
 
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 
 namespace tilec {
 

@@ -2,9 +2,9 @@
 // work. So a barrier goes between two accesses that different threads may make
 // to the same bytes, if one of them writes.
 
+#include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/schedule/Passes.h"
-#include "compiler/transforms/Analysis.h"
-#include "compiler/transforms/ItemOrder.h"
 #include "dialects/tilegpu/Mailbox.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"

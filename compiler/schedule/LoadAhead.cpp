@@ -1,10 +1,10 @@
 // A short loop body waits for memory in every turn, since a thread has nothing
 // else to ask for. So several turns run as one, with all their loads first.
 
+#include "compiler/analysis/Accesses.h"
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/ScalarSlice.h"
-#include "compiler/transforms/Analysis.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/IRMapping.h"

@@ -1,8 +1,8 @@
 #include "compiler/schedule/OverlapInBlock.h"
 
+#include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/schedule/Registers.h"
-#include "compiler/transforms/Analysis.h"
-#include "compiler/transforms/ItemOrder.h"
 
 #include <deque>
 

@@ -1,7 +1,7 @@
 #ifndef TILEC_COMPILER_SCHEDULE_OVERLAPINBLOCK_H
 #define TILEC_COMPILER_SCHEDULE_OVERLAPINBLOCK_H
 
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 
 namespace tilec {

@@ -1,9 +1,9 @@
+#include "compiler/analysis/Accesses.h"
 #include "compiler/schedule/EmptyLoops.h"
 #include "compiler/schedule/OverlapInBlock.h"
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/Registers.h"
-#include "compiler/transforms/Analysis.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;

@@ -1,6 +1,6 @@
+#include "compiler/analysis/Accesses.h"
 #include "compiler/schedule/Plan.h"
 #include "compiler/schedule/Registers.h"
-#include "compiler/transforms/Analysis.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;

@@ -6,8 +6,8 @@
 #include "compiler/schedule/Plan.h"
 #include "compiler/schedule/Registers.h"
 
-#include "compiler/transforms/Analysis.h"
-#include "compiler/transforms/ItemOrder.h"
+#include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/ItemOrder.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;

@@ -1,9 +1,9 @@
+#include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/schedule/Plan.h"
 #include "compiler/schedule/ProducerView.h"
 #include "compiler/schedule/ScalarSlice.h"
 #include "compiler/schedule/Tma.h"
-#include "compiler/transforms/Analysis.h"
-#include "compiler/transforms/ItemOrder.h"
 
 #include "llvm/ADT/MapVector.h"
 

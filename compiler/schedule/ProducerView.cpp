@@ -1,8 +1,8 @@
 #include "compiler/schedule/ProducerView.h"
 
+#include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/schedule/ScalarSlice.h"
-#include "compiler/transforms/Analysis.h"
-#include "compiler/transforms/ItemOrder.h"
 #include "dialects/tile/Scope.h"
 
 using namespace mlir;

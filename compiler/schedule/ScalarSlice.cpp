@@ -1,6 +1,6 @@
 #include "compiler/schedule/ScalarSlice.h"
 
-#include "compiler/transforms/Analysis.h"
+#include "compiler/analysis/Accesses.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "llvm/ADT/TypeSwitch.h"

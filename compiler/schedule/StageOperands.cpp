@@ -1,3 +1,4 @@
+#include "compiler/analysis/Accesses.h"
 #include "compiler/schedule/Buffers.h"
 #include "compiler/schedule/EmptyLoops.h"
 #include "compiler/schedule/Passes.h"
@@ -5,8 +6,7 @@
 #include "compiler/schedule/ProducerView.h"
 #include "compiler/schedule/ScalarSlice.h"
 #include "compiler/schedule/Tma.h"
-#include "compiler/transforms/Analysis.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 
 #include "mlir/IR/Iterators.h"
 #include "llvm/ADT/MapVector.h"

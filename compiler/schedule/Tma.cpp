@@ -1,7 +1,7 @@
 #include "compiler/schedule/Tma.h"
 
-#include "compiler/transforms/Analysis.h"
-#include "compiler/transforms/ItemOrder.h"
+#include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/ItemOrder.h"
 #include "dialects/tile/Scope.h"
 
 using namespace mlir;

@@ -6,7 +6,7 @@
 
 #include "compiler/schedule/Passes.h"
 #include "compiler/schedule/ScalarSlice.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 
 #include "mlir/IR/IRMapping.h"
 

@@ -1,13 +1,11 @@
 add_tile_tablegen(Passes.td "Passes.h.inc=-gen-pass-decls -name Tile")
 
 add_tile_library(TileTransforms
-  Analysis.cpp
   Coverage.cpp
   DeferAsserts.cpp
   ExpandSorts.cpp
   FormSpans.cpp
   FuseAccumulators.cpp
-  ItemOrder.cpp
   NoteDivisors.cpp
   RelaxFunctions.cpp
   RepackOperands.cpp
@@ -15,4 +13,4 @@ add_tile_library(TileTransforms
   SkipIdleSelects.cpp
   UseMulticast.cpp
   ZeroUnstored.cpp
-  LINK TileDialect)
+  LINK TileAnalysis)

@@ -14,7 +14,7 @@
 #ifndef TILEC_COMPILER_TRANSFORMS_COVERAGE_H
 #define TILEC_COMPILER_TRANSFORMS_COVERAGE_H
 
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 
 namespace tilec {
 

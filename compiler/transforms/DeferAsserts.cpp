@@ -4,7 +4,7 @@
 // tensor, so the item does no harm by going on, provided that it ends.
 
 #include "compiler/transforms/Passes.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 
 using namespace mlir;
 

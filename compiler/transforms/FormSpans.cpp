@@ -1,9 +1,9 @@
 // `x[start + arange(n)]` is written as a gather, and `mask=offsets < stop` as a
 // mask, but they are a span and its length. As such they get vectors and TMA.
 
-#include "compiler/transforms/Analysis.h"
+#include "compiler/analysis/Accesses.h"
 #include "compiler/transforms/Passes.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"

@@ -1,6 +1,6 @@
-#include "compiler/transforms/Analysis.h"
+#include "compiler/analysis/Accesses.h"
 #include "compiler/transforms/Passes.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 
 using namespace mlir;
 

@@ -2,7 +2,7 @@
 // of the vector's. That then holds for every tensor with the same extent, such
 // as a bias or a scratch, of which the launcher knows no such thing.
 
-#include "compiler/transforms/Analysis.h"
+#include "compiler/analysis/Accesses.h"
 #include "compiler/transforms/Passes.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"

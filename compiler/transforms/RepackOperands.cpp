@@ -2,9 +2,9 @@
 // cores an element at a time, and again for every item that reads it. It can be
 // cheaper to copy it once into scratch that the fast paths can read.
 
-#include "compiler/transforms/Analysis.h"
+#include "compiler/analysis/Accesses.h"
 #include "compiler/transforms/Passes.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 #include "llvm/ADT/MapVector.h"

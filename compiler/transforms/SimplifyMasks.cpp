@@ -1,4 +1,4 @@
-#include "compiler/transforms/Analysis.h"
+#include "compiler/analysis/Accesses.h"
 #include "compiler/transforms/Passes.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"

@@ -2,7 +2,7 @@
 // throughout. Its corners tell, so such tiles branch round it.
 
 #include "compiler/transforms/Passes.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 
 #include "mlir/IR/Matchers.h"
 

@@ -2,12 +2,12 @@
 // once through the switch: a store or an atomic of the same values to all, and
 // a load that only a reduction over the ranks reads.
 
-#include "compiler/transforms/Analysis.h"
-#include "compiler/transforms/ItemOrder.h"
+#include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/transforms/Passes.h"
-#include "compiler/transforms/TileBuilder.h"
 #include "dialects/tile/Scope.h"
-#include "runtime/RankArguments.h"
+#include "dialects/tile/TileBuilder.h"
+#include "runtime/kernel/RankArguments.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"

@@ -3,9 +3,9 @@
 
 #include "compiler/driver/Variants.h"
 #include "compiler/tuning/Candidates.h"
-#include "runtime/Cache.h"
-#include "runtime/Envelope.h"
-#include "runtime/PlanRecords.h"
+#include "runtime/store/Cache.h"
+#include "runtime/store/Envelope.h"
+#include "runtime/store/PlanRecords.h"
 
 namespace tilec {
 

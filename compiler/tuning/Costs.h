@@ -12,8 +12,8 @@
 #ifndef TILEC_COMPILER_TUNING_COSTS_H
 #define TILEC_COMPILER_TUNING_COSTS_H
 
-#include "runtime/Call.h"
-#include "runtime/LaunchPlan.h"
+#include "runtime/kernel/Call.h"
+#include "runtime/plan/LaunchPlan.h"
 
 namespace tilec::tuning {
 

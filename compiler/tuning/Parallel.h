@@ -1,7 +1,7 @@
 #ifndef TILEC_COMPILER_TUNING_PARALLEL_H
 #define TILEC_COMPILER_TUNING_PARALLEL_H
 
-#include "runtime/Fork.h"
+#include "runtime/support/Fork.h"
 
 #include "llvm/Support/Threading.h"
 

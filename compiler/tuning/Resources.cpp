@@ -1,9 +1,9 @@
 #include "compiler/tuning/Resources.h"
 
+#include "compiler/analysis/Accesses.h"
 #include "compiler/schedule/Plan.h"
 #include "compiler/schedule/Registers.h"
 #include "compiler/schedule/Tma.h"
-#include "compiler/transforms/Analysis.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;

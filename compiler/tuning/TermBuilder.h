@@ -1,7 +1,7 @@
 #ifndef TILEC_COMPILER_TUNING_TERMBUILDER_H
 #define TILEC_COMPILER_TUNING_TERMBUILDER_H
 
-#include "compiler/targets/host/PlanBuilder.h"
+#include "compiler/host/PlanBuilder.h"
 #include "compiler/tuning/Costs.h"
 #include "dialects/tile/TileOps.h"
 

@@ -1,7 +1,7 @@
 #include "compiler/tuning/Trials.h"
 
 #include "compiler/tuning/Parallel.h"
-#include "runtime/Interrupt.h"
+#include "runtime/support/Interrupt.h"
 
 #include "llvm/Support/Process.h"
 

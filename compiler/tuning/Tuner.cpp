@@ -1,9 +1,9 @@
 #include "compiler/tuning/Tuner.h"
 
 #include "compiler/tuning/Winners.h"
-#include "runtime/Cache.h"
-#include "runtime/Fork.h"
-#include "runtime/Interrupt.h"
+#include "runtime/store/Cache.h"
+#include "runtime/support/Fork.h"
+#include "runtime/support/Interrupt.h"
 
 namespace tilec::tuning {
 

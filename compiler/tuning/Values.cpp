@@ -1,6 +1,6 @@
 #include "compiler/tuning/Values.h"
 
-#include "runtime/Numbers.h"
+#include "runtime/kernel/Numbers.h"
 
 namespace tilec::tuning {
 

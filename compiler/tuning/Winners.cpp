@@ -1,8 +1,8 @@
 #include "compiler/tuning/Winners.h"
 
 #include "compiler/driver/Variants.h"
-#include "runtime/Envelope.h"
-#include "runtime/Records.h"
+#include "runtime/store/Envelope.h"
+#include "runtime/store/Records.h"
 
 #include "llvm/Support/BLAKE3.h"
 

@@ -1,9 +1,9 @@
 #include "runtime/api/Arguments.h"
 
-#include "runtime/Interrupt.h"
-#include "runtime/RankArguments.h"
 #include "runtime/api/LentMemory.h"
 #include "runtime/api/RanksApi.h"
+#include "runtime/kernel/RankArguments.h"
+#include "runtime/support/Interrupt.h"
 
 #include <fmt/core.h>
 

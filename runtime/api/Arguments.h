@@ -3,7 +3,7 @@
 #ifndef TILEC_RUNTIME_API_ARGUMENTS_H
 #define TILEC_RUNTIME_API_ARGUMENTS_H
 
-#include "runtime/Dispatcher.h"
+#include "runtime/plan/Dispatcher.h"
 #include "tilec/tilec.h"
 
 namespace tilec::api {

@@ -1,10 +1,10 @@
 #include "tilec/tilec.h"
 
-#include "runtime/Files.h"
 #include "runtime/api/Arguments.h"
 #include "runtime/api/Compiler.h"
 #include "runtime/api/Guard.h"
 #include "runtime/api/StoredKernel.h"
+#include "runtime/store/Files.h"
 
 using namespace tilec;
 using namespace tilec::api;

@@ -4,8 +4,8 @@
 #ifndef TILEC_RUNTIME_API_COMPILER_H
 #define TILEC_RUNTIME_API_COMPILER_H
 
-#include "runtime/Dispatcher.h"
-#include "runtime/Executable.h"
+#include "runtime/plan/Dispatcher.h"
+#include "runtime/plan/Executable.h"
 #include "tilec/tilec.h"
 
 namespace tilec::api {

@@ -1,7 +1,7 @@
 #ifndef TILEC_RUNTIME_API_LENTMEMORY_H
 #define TILEC_RUNTIME_API_LENTMEMORY_H
 
-#include "runtime/Device.h"
+#include "runtime/plan/Device.h"
 #include "tilec/Error.h"
 #include "tilec/tilec.h"
 

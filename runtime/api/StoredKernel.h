@@ -1,8 +1,8 @@
 #ifndef TILEC_RUNTIME_API_STOREDKERNEL_H
 #define TILEC_RUNTIME_API_STOREDKERNEL_H
 
-#include "runtime/Artifact.h"
-#include "runtime/Dispatcher.h"
+#include "runtime/plan/Dispatcher.h"
+#include "runtime/store/Artifact.h"
 
 namespace tilec::api {
 

@@ -1,8 +1,8 @@
 #ifndef TILEC_RUNTIME_CUDA_CUDADEVICE_H
 #define TILEC_RUNTIME_CUDA_CUDADEVICE_H
 
-#include "runtime/Device.h"
 #include "runtime/cuda/GraphMemory.h"
+#include "runtime/plan/Device.h"
 
 #include <map>
 #include <mutex>

@@ -4,7 +4,7 @@
 #ifndef TILEC_RUNTIME_CUDA_DRIVER_H
 #define TILEC_RUNTIME_CUDA_DRIVER_H
 
-#include "runtime/CudaRelease.h"
+#include "runtime/support/CudaRelease.h"
 
 #include <array>
 #include <cstddef>

@@ -1,6 +1,6 @@
 #include "runtime/ranks/Mesh.h"
 
-#include "runtime/Interrupt.h"
+#include "runtime/support/Interrupt.h"
 
 #include <fmt/core.h>
 

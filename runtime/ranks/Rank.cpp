@@ -1,6 +1,6 @@
 #include "runtime/ranks/Rank.h"
 
-#include "runtime/RankArguments.h"
+#include "runtime/kernel/RankArguments.h"
 
 #include <fmt/core.h>
 

@@ -1,10 +1,10 @@
 #ifndef TILEC_RUNTIME_RANKS_RANK_H
 #define TILEC_RUNTIME_RANKS_RANK_H
 
-#include "runtime/Dispatcher.h"
-#include "runtime/Interrupt.h"
+#include "runtime/plan/Dispatcher.h"
 #include "runtime/ranks/PeerBuffer.h"
 #include "runtime/ranks/Watchdog.h"
+#include "runtime/support/Interrupt.h"
 
 namespace tilec::ranks {
 

@@ -2,8 +2,8 @@
 
 #include "test/fuzz/Artifact.h"
 
-#include "runtime/Artifact.h"
-#include "runtime/Envelope.h"
+#include "runtime/store/Artifact.h"
+#include "runtime/store/Envelope.h"
 #include "test/unit/runtime/IdleDevice.h"
 
 namespace tilec::test {

@@ -3,7 +3,7 @@
 #ifndef TILEC_TOOLS_TILEC_BINDINGS_H
 #define TILEC_TOOLS_TILEC_BINDINGS_H
 
-#include "runtime/Call.h"
+#include "runtime/kernel/Call.h"
 
 #include "llvm/ADT/StringRef.h"
 

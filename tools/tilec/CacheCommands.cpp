@@ -1,8 +1,8 @@
 /// `tilec cache`.
 
-#include "runtime/Artifact.h"
-#include "runtime/Cache.h"
-#include "runtime/Files.h"
+#include "runtime/store/Artifact.h"
+#include "runtime/store/Cache.h"
+#include "runtime/store/Files.h"
 #include "tools/tilec/Commands.h"
 
 #include <cstdio>

@@ -1,7 +1,7 @@
 #ifndef TILEC_TOOLS_TILEC_COMMANDS_H
 #define TILEC_TOOLS_TILEC_COMMANDS_H
 
-#include "runtime/sim/Simulator.h"
+#include "simulator/Simulator.h"
 #include "tilec/Error.h"
 
 #include <string>

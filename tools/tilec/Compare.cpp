@@ -1,7 +1,7 @@
 #include "tools/tilec/Compare.h"
 
 #include "dialects/tile/TileOps.h"
-#include "runtime/Numbers.h"
+#include "runtime/kernel/Numbers.h"
 #include "tools/tilec/Memory.h"
 
 using namespace mlir;

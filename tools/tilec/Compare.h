@@ -3,7 +3,7 @@
 #ifndef TILEC_TOOLS_TILEC_COMPARE_H
 #define TILEC_TOOLS_TILEC_COMPARE_H
 
-#include "runtime/TensorView.h"
+#include "runtime/kernel/TensorView.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 

@@ -1,8 +1,8 @@
 /// `tilec compile`.
 
-#include "compiler/targets/c/EmitC.h"
-#include "compiler/targets/ptx/Assemble.h"
-#include "runtime/RankArguments.h"
+#include "compiler/host/c/EmitC.h"
+#include "compiler/targets/nvidia/ptx/Assemble.h"
+#include "runtime/kernel/RankArguments.h"
 #include "tools/tilec/Files.h"
 #include "tools/tilec/Session.h"
 

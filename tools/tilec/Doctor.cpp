@@ -2,10 +2,10 @@
 
 #include "compiler/driver/Compilation.h"
 #include "compiler/syntax/Reporter.h"
-#include "compiler/targets/ptx/Toolkit.h"
-#include "compiler/targets/ptx/Workspace.h"
-#include "runtime/Cache.h"
+#include "compiler/targets/nvidia/ptx/Toolkit.h"
+#include "compiler/targets/nvidia/ptx/Workspace.h"
 #include "runtime/cuda/CudaDevice.h"
+#include "runtime/store/Cache.h"
 #include "tools/tilec/Commands.h"
 
 #include "llvm/BinaryFormat/Magic.h"

@@ -1,7 +1,7 @@
 #include "tools/tilec/Memory.h"
 
-#include "runtime/Arithmetic.h"
-#include "runtime/Numbers.h"
+#include "runtime/kernel/Arithmetic.h"
+#include "runtime/kernel/Numbers.h"
 #include "tilec/Error.h"
 
 #include "llvm/Support/MathExtras.h"

@@ -3,7 +3,7 @@
 #ifndef TILEC_TOOLS_TILEC_MEMORY_H
 #define TILEC_TOOLS_TILEC_MEMORY_H
 
-#include "runtime/TensorView.h"
+#include "runtime/kernel/TensorView.h"
 
 #include <bit>
 #include <cstring>

@@ -3,7 +3,7 @@
 #ifndef TILEC_TOOLS_TILEC_NPY_H
 #define TILEC_TOOLS_TILEC_NPY_H
 
-#include "runtime/TensorView.h"
+#include "runtime/kernel/TensorView.h"
 
 namespace tilec::cli {
 

@@ -1,7 +1,7 @@
 #include "tools/tilec/Ranks.h"
 
 #include "runtime/cuda/CudaDevice.h"
-#include "runtime/sim/Simulator.h"
+#include "simulator/Simulator.h"
 
 namespace tilec::cli {
 

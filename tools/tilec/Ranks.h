@@ -1,7 +1,7 @@
 #ifndef TILEC_TOOLS_TILEC_RANKS_H
 #define TILEC_TOOLS_TILEC_RANKS_H
 
-#include "runtime/Executable.h"
+#include "runtime/plan/Executable.h"
 #include "tools/tilec/Workload.h"
 
 namespace tilec::cli {

@@ -2,7 +2,7 @@
 
 #include "compiler/driver/Variants.h"
 #include "compiler/tuning/Winners.h"
-#include "runtime/Files.h"
+#include "runtime/store/Files.h"
 #include "tools/tilec/Files.h"
 
 #include "llvm/ADT/StringSet.h"

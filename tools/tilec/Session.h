@@ -2,7 +2,7 @@
 #define TILEC_TOOLS_TILEC_SESSION_H
 
 #include "compiler/tuning/Tuner.h"
-#include "runtime/Artifact.h"
+#include "runtime/store/Artifact.h"
 #include "tools/tilec/Commands.h"
 #include "tools/tilec/Workload.h"
 

@@ -1,7 +1,7 @@
 #ifndef TILEC_TOOLS_TILEC_VIEWS_H
 #define TILEC_TOOLS_TILEC_VIEWS_H
 
-#include "runtime/TensorView.h"
+#include "runtime/kernel/TensorView.h"
 
 #include "llvm/ADT/StringRef.h"
 

@@ -1,9 +1,9 @@
 #include "tools/tilec/Workload.h"
 
 #include "compiler/frontend/Habits.h"
-#include "runtime/Numbers.h"
-#include "runtime/RankArguments.h"
-#include "runtime/sim/Simulator.h"
+#include "runtime/kernel/Numbers.h"
+#include "runtime/kernel/RankArguments.h"
+#include "simulator/Simulator.h"
 #include "tools/tilec/Files.h"
 #include "tools/tilec/Npy.h"
 #include "tools/tilec/Views.h"

@@ -4,7 +4,7 @@
 #include "compiler/targets/nvidia/AllRanks.h"
 
 #include "dialects/tile/Scope.h"
-#include "runtime/RankArguments.h"
+#include "runtime/kernel/RankArguments.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -1,8 +1,8 @@
 // These are inline PTX because LLVM's `atomicrmw` loses its order and scope.
 
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/targets/nvidia/AllRanks.h"
 #include "compiler/targets/nvidia/GlobalTile.h"
-#include "compiler/transforms/ItemOrder.h"
 #include "dialects/tile/Scope.h"
 
 #include "llvm/Support/FormatVariadic.h"

@@ -1,10 +1,10 @@
 // Loads and stores by ordinary instructions. They move whole vectors, except in
 // a tile whose edge cuts through one.
 
+#include "compiler/analysis/Accesses.h"
 #include "compiler/schedule/ChooseLayouts.h"
 #include "compiler/targets/nvidia/AllRanks.h"
 #include "compiler/targets/nvidia/GlobalTile.h"
-#include "compiler/transforms/Analysis.h"
 #include "dialects/tile/Scope.h"
 
 #include "llvm/Support/FormatVariadic.h"

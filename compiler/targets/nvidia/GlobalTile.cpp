@@ -1,6 +1,6 @@
 #include "compiler/targets/nvidia/GlobalTile.h"
 
-#include "compiler/transforms/Analysis.h"
+#include "compiler/analysis/Accesses.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"

@@ -3,9 +3,9 @@
 // harmless even if it is yet to be written, so an idle warp of the producer
 // first asks for one turn's tiles. More than that gains nothing.
 
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/schedule/ScalarSlice.h"
 #include "compiler/targets/nvidia/Lowering.h"
-#include "compiler/transforms/ItemOrder.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;

@@ -1,11 +1,11 @@
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/targets/nvidia/AllRanks.h"
 #include "compiler/targets/nvidia/Lowering.h"
 #include "compiler/targets/nvidia/Passes.h"
 #include "compiler/targets/nvidia/Pipeline.h"
-#include "compiler/transforms/ItemOrder.h"
 #include "dialects/tile/Scope.h"
 #include "dialects/tilegpu/Cooperative.h"
-#include "runtime/RankArguments.h"
+#include "runtime/kernel/RankArguments.h"
 
 #include "mlir/Transforms/RegionUtils.h"
 

@@ -1,7 +1,7 @@
 #include "compiler/targets/nvidia/Lowering.h"
 
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/schedule/Registers.h"
-#include "compiler/transforms/ItemOrder.h"
 #include "dialects/tile/Scope.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"

@@ -2,9 +2,9 @@
 // at the same time, and memory then idles while they compute. So each load also
 // asks L2 for what it will want in the next turn, which takes no registers.
 
+#include "compiler/analysis/Accesses.h"
 #include "compiler/schedule/ScalarSlice.h"
 #include "compiler/targets/nvidia/GlobalTile.h"
-#include "compiler/transforms/Analysis.h"
 
 #include "llvm/Support/FormatVariadic.h"
 

@@ -2,7 +2,7 @@
 #define TILEC_COMPILER_TARGETS_NVIDIA_THREADBUILDER_H
 
 #include "compiler/schedule/Target.h"
-#include "compiler/transforms/TileBuilder.h"
+#include "dialects/tile/TileBuilder.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"

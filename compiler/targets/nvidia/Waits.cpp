@@ -1,9 +1,9 @@
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/schedule/ProducerView.h"
 #include "compiler/schedule/Registers.h"
 #include "compiler/targets/nvidia/GlobalTile.h"
-#include "compiler/transforms/ItemOrder.h"
 #include "dialects/tile/Scope.h"
-#include "runtime/RankArguments.h"
+#include "runtime/kernel/RankArguments.h"
 
 #include "llvm/Support/FormatVariadic.h"
 

@@ -1,8 +1,8 @@
 #include "test/unit/addresses/Rig.h"
 
-#include "runtime/Numbers.h"
 #include "runtime/cuda/CudaDevice.h"
-#include "runtime/sim/Simulator.h"
+#include "runtime/kernel/Numbers.h"
+#include "simulator/Simulator.h"
 
 #include "llvm/Support/Process.h"
 

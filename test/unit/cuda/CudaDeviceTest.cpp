@@ -1,7 +1,7 @@
 // Launch plans on the CUDA device, over a stand-in for the driver.
 
-#include "runtime/Executable.h"
 #include "runtime/cuda/Timing.h"
+#include "runtime/plan/Executable.h"
 #include "test/unit/cuda/StandIn.h"
 #include "test/unit/runtime/Helpers.h"
 

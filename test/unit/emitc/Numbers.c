@@ -1,6 +1,6 @@
 /* Lets a C++ test reach the arithmetic that emitted C starts with. */
 
-#include "compiler/targets/c/support/Numbers.c"
+#include "compiler/host/c/support/Numbers.c"
 
 uint64_t computeInC(int opcode, int type, uint64_t a, uint64_t b) {
   return tcInteger((TcOpcode)opcode, (TcType)type, a, b);

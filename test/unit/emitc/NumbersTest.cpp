@@ -1,7 +1,7 @@
 // Emitted C computes what the runtime does.
 
-#include "runtime/Numbers.h"
-#include "runtime/Arithmetic.h"
+#include "runtime/kernel/Numbers.h"
+#include "runtime/kernel/Arithmetic.h"
 
 #include <gtest/gtest.h>
 

@@ -1,6 +1,6 @@
-#include "runtime/Artifact.h"
-#include "runtime/Files.h"
-#include "runtime/Records.h"
+#include "runtime/store/Artifact.h"
+#include "runtime/store/Files.h"
+#include "runtime/store/Records.h"
 #include "test/fuzz/Artifact.h"
 #include "test/unit/runtime/Helpers.h"
 

@@ -1,7 +1,7 @@
 #ifndef TILEC_TEST_UNIT_RUNTIME_HELPERS_H
 #define TILEC_TEST_UNIT_RUNTIME_HELPERS_H
 
-#include "runtime/Call.h"
+#include "runtime/kernel/Call.h"
 
 #include <algorithm>
 

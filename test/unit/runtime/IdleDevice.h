@@ -1,7 +1,7 @@
 #ifndef TILEC_TEST_UNIT_RUNTIME_IDLEDEVICE_H
 #define TILEC_TEST_UNIT_RUNTIME_IDLEDEVICE_H
 
-#include "runtime/Device.h"
+#include "runtime/plan/Device.h"
 
 namespace tilec::test {
 

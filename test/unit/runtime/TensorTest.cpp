@@ -1,4 +1,4 @@
-#include "runtime/TensorMap.h"
+#include "runtime/kernel/TensorMap.h"
 #include "test/unit/runtime/Helpers.h"
 
 #include <gtest/gtest.h>

@@ -1,7 +1,7 @@
 #ifndef TILEC_TEST_UNIT_SIM_EXPECT_H
 #define TILEC_TEST_UNIT_SIM_EXPECT_H
 
-#include "runtime/sim/Simulator.h"
+#include "simulator/Simulator.h"
 #include "test/unit/sim/Snippet.h"
 
 #include <gtest/gtest.h>

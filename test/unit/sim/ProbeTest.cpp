@@ -1,4 +1,4 @@
-#include "runtime/sim/Simulator.h"
+#include "simulator/Simulator.h"
 #include "test/unit/sim/probes/Probes.h"
 
 #include <gtest/gtest.h>

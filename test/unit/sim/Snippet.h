@@ -1,8 +1,8 @@
 #ifndef TILEC_TEST_UNIT_SIM_SNIPPET_H
 #define TILEC_TEST_UNIT_SIM_SNIPPET_H
 
-#include "runtime/Device.h"
-#include "runtime/sim/Text.h"
+#include "runtime/plan/Device.h"
+#include "simulator/Text.h"
 
 #include <optional>
 #include <string>

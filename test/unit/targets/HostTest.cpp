@@ -1,10 +1,10 @@
 // Host code prints the same as a launch plan and on the interpreter.
 
+#include "compiler/host/TranslateHost.h"
 #include "compiler/interpreter/Interpreter.h"
-#include "compiler/targets/host/TranslateHost.h"
 #include "dialects/tilegpu/TileGPUOps.h"
-#include "runtime/Executable.h"
-#include "runtime/Numbers.h"
+#include "runtime/kernel/Numbers.h"
+#include "runtime/plan/Executable.h"
 #include "test/unit/runtime/Helpers.h"
 #include "test/unit/runtime/IdleDevice.h"
 

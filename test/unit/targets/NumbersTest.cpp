@@ -1,7 +1,7 @@
 // The runtime's conversions, against LLVM's arbitrary-precision ones.
 
-#include "runtime/Numbers.h"
-#include "runtime/Arithmetic.h"
+#include "runtime/kernel/Numbers.h"
+#include "runtime/kernel/Arithmetic.h"
 
 #include "llvm/ADT/APSInt.h"
 

@@ -1,5 +1,5 @@
-#include "compiler/targets/ptx/Assemble.h"
-#include "compiler/targets/ptx/EmitPtx.h"
+#include "compiler/targets/nvidia/ptx/Assemble.h"
+#include "compiler/targets/nvidia/ptx/EmitPtx.h"
 #include "test/unit/runtime/Helpers.h"
 
 #include "mlir/Parser/Parser.h"

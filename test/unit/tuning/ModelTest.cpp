@@ -1,4 +1,4 @@
-#include "runtime/Files.h"
+#include "runtime/store/Files.h"
 #include "test/unit/tuning/Rig.h"
 
 #include <random>

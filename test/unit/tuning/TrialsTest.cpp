@@ -1,8 +1,8 @@
 // Trials run on the simulator, against a clock that the test controls.
 
 #include "compiler/tuning/Winners.h"
-#include "runtime/Envelope.h"
-#include "runtime/sim/Simulator.h"
+#include "runtime/store/Envelope.h"
+#include "simulator/Simulator.h"
 #include "test/unit/tuning/Rig.h"
 
 #include <numeric>

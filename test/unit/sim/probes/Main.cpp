@@ -1,5 +1,5 @@
 #include "runtime/cuda/CudaDevice.h"
-#include "runtime/sim/Simulator.h"
+#include "simulator/Simulator.h"
 #include "test/unit/sim/probes/Probes.h"
 
 #include <cstdio>

@@ -1,7 +1,7 @@
 #ifndef TILEC_TEST_UNIT_SIM_PROBES_PROBES_H
 #define TILEC_TEST_UNIT_SIM_PROBES_PROBES_H
 
-#include "runtime/sim/FloatFormat.h"
+#include "simulator/FloatFormat.h"
 #include "test/unit/sim/Snippet.h"
 
 #include <functional>

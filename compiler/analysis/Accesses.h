@@ -1,0 +1,47 @@
+#ifndef TILEC_COMPILER_ANALYSIS_ACCESSES_H
+#define TILEC_COMPILER_ANALYSIS_ACCESSES_H
+
+#include "dialects/tile/TileOps.h"
+
+/// Facts about indices and accesses. Each errs toward knowing less.
+namespace tilec {
+
+/// On an integer argument of a kernel: a power of two that divides it.
+inline constexpr llvm::StringLiteral kDivisorAttr = "tile.divisor";
+
+/// A power of two, at most 16, that divides an integer scalar.
+int64_t getKnownDivisor(mlir::Value value);
+
+/// Whether an integer scalar is at least 0, unless its arithmetic wraps.
+bool isKnownNonNegative(mlir::Value value);
+
+/// Whether a scalar or tile is a constant whose bits are all zero.
+bool isZero(mlir::Value value);
+
+/// Whether two tensors may share memory.
+bool mayAlias(mlir::Value first, mlir::Value second);
+
+/// Whether two accesses meet only where their indices do: they go to one
+/// tensor, which does not overlap itself.
+bool haveOneIndexing(tile::AccessOpInterface first,
+                     tile::AccessOpInterface second);
+
+/// Whether anything in `scope` may write to `memory`, or waits on it.
+bool isWrittenIn(mlir::Operation *scope, mlir::Value memory);
+
+/// The axis of an access along which memory is contiguous.
+struct Contiguity {
+  unsigned axis;
+  /// A power of two: runs of this many positions that start at a multiple of
+  /// it are aligned to their size, which is at most 16 bytes.
+  int64_t width;
+};
+std::optional<Contiguity> getContiguity(tile::AccessOpInterface access);
+
+/// Whether the tensor's rows end with a whole run of `width` positions, which
+/// is at most the access's contiguous width.
+bool hasWholeRuns(tile::AccessOpInterface access, int64_t width);
+
+} // namespace tilec
+
+#endif // TILEC_COMPILER_ANALYSIS_ACCESSES_H

@@ -1,0 +1,4 @@
+add_tile_library(TileAnalysis
+  Accesses.cpp
+  ItemOrder.cpp
+  LINK TileDialect)

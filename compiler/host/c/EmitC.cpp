@@ -1,0 +1,405 @@
+#include "compiler/host/c/EmitC.h"
+
+#include "compiler/host/c/EmitVariant.h"
+#include "runtime/kernel/Extents.h"
+#include "runtime/kernel/Numbers.h"
+#include "runtime/kernel/RankArguments.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <set>
+
+namespace tilec::c {
+
+/// The text of support/.
+extern const std::string_view kSupport;
+
+namespace {
+
+using Kind = Parameter::Kind;
+
+std::string toIdentifier(std::string_view name) {
+  std::string text;
+  for (unsigned char byte : name)
+    text += byte >= 0x80         ? fmt::format("{:02x}", byte)
+            : std::isalnum(byte) ? std::string(1, static_cast<char>(byte))
+                                 : "_";
+  return text;
+}
+
+std::string toComment(std::string text) {
+  std::ranges::replace_if(
+      text, [](char c) { return c == '/' || c == '\\' || c == '?'; }, '_');
+  return text;
+}
+
+std::string getScalarType(ElementType type) {
+  if (type == ElementType::Bool)
+    return "bool";
+  if (isFloat(type))
+    return type == ElementType::F32 ? "float" : "double";
+  return fmt::format("{}int{}_t", isSigned(type) ? "" : "u", getBitWidth(type));
+}
+
+/// Writes one kernel's function. Parameter i is `p<i>`, and is bound in
+/// `values[i]`.
+class KernelWriter {
+public:
+  KernelWriter(const CompiledKernel &kernel, std::string name)
+      : kernel(kernel), signature(kernel.signature), name(std::move(name)) {
+    for (const Parameter &parameter : signature.parameters)
+      if (parameter.isTensor()
+              ? countUses(parameter) > 0
+              : parameter.kind == Kind::Scalar && !isPrivate(parameter.name))
+        passed.push_back(&parameter);
+    for (const Parameter &parameter : signature.parameters)
+      if (parameter.kind == Kind::Extent && mustBeGiven(parameter.name))
+        passed.push_back(&parameter);
+  }
+
+  /// Of the tensors' types, each of which several headers may define.
+  void addDefinitions(std::set<std::string> &definitions) const {
+    for (const Parameter *parameter : passed) {
+      if (!parameter->isTensor())
+        continue;
+      size_t rank = parameter->shape.size();
+      definitions.insert(fmt::format(
+          "#ifndef TILEC_HAS_{0}\n#define TILEC_HAS_{0}\n"
+          "typedef struct {0} {{\n  void *data;\n{1}}} {0};\n#endif\n",
+          getTensorType(*parameter),
+          rank == 0
+              ? ""
+              : fmt::format("  int64_t shape[{}];\n  const int64_t *strides;\n",
+                            rank)));
+    }
+  }
+
+  /// Names stay in comments, where no keyword or macro can meet them.
+  std::string declare() const {
+    std::string text = "/* Compiled for " + kernel.variants.front().target;
+    for (const Parameter &parameter : signature.parameters)
+      if (parameter.kind != Kind::Scalar && parameter.defaults.size() == 1 &&
+          !isPrivate(parameter.name))
+        text += toComment(fmt::format(", {}={}", parameter.name,
+                                      formatConstant(parameter.defaults[0])));
+    text += fmt::format(". */\nconst char *{}(\n", name);
+    for (const Parameter *parameter : passed)
+      text += fmt::format("    {} /* {} */,\n", getType(*parameter),
+                          describe(*parameter));
+    return text + "    void * /* stream */);\n";
+  }
+
+  std::string define(const std::string &planPrefix) const {
+    std::string text, parameters, binding, checking, choosing;
+    for (const Parameter *parameter : passed) {
+      parameters +=
+          fmt::format("{} p{}, ", getType(*parameter), getIndex(*parameter));
+      // Extents that are given come first, so that tensors must match them.
+      binding.insert(parameter->isTensor() ? binding.size() : 0,
+                     bind(*parameter));
+      checking += checkExpressions(*parameter);
+    }
+    for (const Parameter *parameter : passed)
+      checking += checkRange(*parameter);
+    for (size_t i = 0; i < kernel.variants.size(); ++i) {
+      std::string plan = planPrefix + std::to_string(i);
+      const Variant &variant = kernel.variants[i];
+      text += emitVariant(signature, variant, plan);
+      // One with the same facts follows if some GPUs cannot hold this one.
+      if (i + 1 < kernel.variants.size() &&
+          kernel.variants[i + 1].specialization == variant.specialization) {
+        text += emitVariant(signature, kernel.variants[++i], plan + "Smaller");
+        text += fmt::format(R"(
+static const char *{0}Either(TcCall *call, const TcValue *values) {{
+  return (call->gpu->sharedBytes >= {1} ? {0} : {0}Smaller)(call, values);
+}}
+)",
+                            plan, variant.plan.getSharedBytes());
+        plan += "Either";
+      }
+      choosing += fmt::format(
+          "  if ({})\n    return tcRun({}, values, count, stream);\n",
+          getCondition(variant.specialization), plan);
+    }
+    return text +
+           fmt::format(R"(
+const char *{}({}void *stream) {{
+  enum {{ count = {} }};
+  TcValue values[count + 1] = {{
+{}      {{.name = NULL}}}};
+{}{}{}  return {};
+}}
+)",
+                       name, parameters, signature.parameters.size(),
+                       listValues(), binding, checking, choosing,
+                       quote("error: '" + signature.name +
+                             "' was not compiled for this choice of optional "
+                             "tensors"));
+  }
+
+private:
+  size_t getIndex(const Parameter &parameter) const {
+    return &parameter - signature.parameters.data();
+  }
+
+  size_t countUses(const Parameter &tensor) const {
+    return std::ranges::count_if(kernel.variants, [&](const Variant &variant) {
+      return variant.specialization.tensors.contains(tensor.name);
+    });
+  }
+  bool mayBeNull(const Parameter &tensor) const {
+    return countUses(tensor) < kernel.variants.size();
+  }
+
+  /// Whether a call can need `extent`, and have no tensor that implies it.
+  bool mustBeGiven(const std::string &extent) const {
+    auto implies = [&](const Parameter *tensor) {
+      return std::ranges::count(tensor->shape, extent, &ExtentExpr::name) > 0;
+    };
+    bool isNeeded = false;
+    for (const Parameter *tensor : passed) {
+      if (implies(tensor) && !mayBeNull(*tensor))
+        return false;
+      isNeeded |= !implies(tensor) &&
+                  std::ranges::any_of(tensor->shape, [&](const auto &dim) {
+                    return mentions(dim, extent);
+                  });
+    }
+    return isNeeded;
+  }
+
+  /// The value that every variant has for a type or constant.
+  template <typename T>
+  T getConstant(const std::string &constant) const {
+    int index = signature.find(constant);
+    const std::vector<Constant> &values = signature.parameters[index].defaults;
+    if (values.size() != 1 || !std::holds_alternative<T>(values.front()))
+      throw Error("error: the C function's parameters depend on '" + constant +
+                  "'; give it a value");
+    return std::get<T>(values.front());
+  }
+
+  ElementType getElementType(const Parameter &parameter) const {
+    const auto *fixed = std::get_if<ElementType>(&parameter.elementType);
+    return fixed ? *fixed
+                 : getConstant<ElementType>(
+                       std::get<std::string>(parameter.elementType));
+  }
+
+  std::string getTensorType(const Parameter &tensor) const {
+    return fmt::format("tilec_{}_{}d", getInfo(getElementType(tensor)).name,
+                       tensor.shape.size());
+  }
+
+  std::string getType(const Parameter &parameter) const {
+    if (!parameter.isTensor())
+      return getScalarType(getElementType(parameter));
+    std::string type = getTensorType(parameter);
+    return mayBeNull(parameter) ? "const " + type + " *" : type;
+  }
+
+  std::string describe(const Parameter &parameter) const {
+    std::string text = parameter.name;
+    if (!parameter.isTensor())
+      return parameter.defaults.empty()
+                 ? text
+                 : text + ", usually " + formatConstant(parameter.defaults[0]);
+    text += parameter.kind == Kind::Out     ? ": Out["
+            : parameter.kind == Kind::InOut ? ": InOut["
+                                            : ": Tensor[";
+    text += getInfo(getElementType(parameter)).name;
+    for (const ExtentExpr &extent : parameter.shape)
+      text += ", " + formatExtent(extent);
+    return text + (mayBeNull(parameter) ? "], or null" : "]");
+  }
+
+  std::string listValues() const {
+    std::string text;
+    for (const Parameter &parameter : signature.parameters) {
+      text += "      {.name = " + quote(parameter.name);
+      if (parameter.isTensor() && countUses(parameter) > 0)
+        text +=
+            fmt::format(", .isWritable = {:d}, .rank = {}, .elementBytes = {}",
+                        parameter.isWritable(), parameter.shape.size(),
+                        getInfo(getElementType(parameter)).bytes);
+      if (parameter.kind == Kind::Scalar && isPrivate(parameter.name))
+        text += ", .isBound = 1, .bits = " +
+                formatConstant(parameter.defaults.at(0));
+      text += "},\n";
+    }
+    return text;
+  }
+
+  bool isNamedExtent(const ExtentExpr &extent) const {
+    return extent.kind == ExtentExpr::Kind::Name &&
+           signature.parameters[signature.find(extent.name)].kind ==
+               Kind::Extent;
+  }
+
+  std::string bind(const Parameter &parameter) const {
+    size_t i = getIndex(parameter);
+    if (parameter.kind == Kind::Extent)
+      return fmt::format("  TC_TRY(tcBindExtent(&values[{0}], p{0}));\n", i);
+    if (ElementType type = getElementType(parameter); !parameter.isTensor())
+      return fmt::format("  values[{0}].isBound = 1;\n"
+                         "  values[{0}].bits = {1}(tc_{2}, {3}p{0});\n",
+                         i, isFloat(type) ? "tcFromReal" : "tcWrap",
+                         getInfo(type).name, isFloat(type) ? "" : "(uint64_t)");
+    bool isOptional = mayBeNull(parameter);
+    std::string tensor = fmt::format("p{}{}", i, isOptional ? "->" : ".");
+    std::string text = fmt::format(
+        "  {}{{\n    TC_TRY(tcBindTensor(&values[{}], {}data, {}));\n",
+        isOptional ? fmt::format("if (p{}) ", i) : "", i, tensor,
+        parameter.shape.empty() ? "NULL, NULL"
+                                : tensor + "shape, " + tensor + "strides");
+    for (size_t dim = 0; dim < parameter.shape.size(); ++dim)
+      if (isNamedExtent(parameter.shape[dim]))
+        text += fmt::format(
+            "    TC_TRY(tcInferExtent(&values[{}], &values[{}], {}));\n",
+            signature.find(parameter.shape[dim].name), i, dim);
+    return text + "  }\n";
+  }
+
+  std::string evaluate(const ExtentExpr &extent) const {
+    // In the order of `ExtentExpr::Kind`.
+    constexpr std::array kOpcodes{"",         "",           "Add",
+                                  "Subtract", "Multiply",   "FloorDivide",
+                                  "Modulo",   "CeilDivide", "Minimum",
+                                  "Maximum"};
+    if (isNamedExtent(extent))
+      return fmt::format("values[{}].bits", signature.find(extent.name));
+    if (int named = signature.find(extent.name);
+        named >= 0 && signature.parameters[named].kind == Kind::Scalar)
+      return fmt::format(
+          "tcExtend(tc_{}, values[{}].bits)",
+          getInfo(getElementType(signature.parameters[named])).name, named);
+    if (extent.operands.empty())
+      return fmt::format("{}u", static_cast<uint64_t>(
+                                    extent.name.empty()
+                                        ? extent.literal
+                                        : getConstant<int64_t>(extent.name)));
+    return fmt::format("tcInteger(tc{}, tc_i64, {}, {})",
+                       kOpcodes.at(static_cast<size_t>(extent.kind)),
+                       evaluate(extent.operands[0]),
+                       evaluate(extent.operands[1]));
+  }
+
+  std::string checkExpressions(const Parameter &tensor) const {
+    std::string text;
+    for (size_t dim = 0; dim < tensor.shape.size(); ++dim)
+      if (const ExtentExpr &extent = tensor.shape[dim]; !isNamedExtent(extent))
+        text += fmt::format(
+            "  if (values[{0}].isBound)\n"
+            "    TC_TRY(tcExpectExtent(&values[{0}], {1}, {2}, {3}));\n",
+            getIndex(tensor), dim, evaluate(extent),
+            quote(extent.kind == ExtentExpr::Kind::Literal
+                      ? ""
+                      : formatExtent(extent) + " = "));
+    return text;
+  }
+
+  std::string checkRange(const Parameter &parameter) const {
+    // C's own types cannot be given more than they hold.
+    ElementType type = getElementType(parameter);
+    if (parameter.isTensor() || !isFloat(type) || getBitWidth(type) >= 32)
+      return "";
+    return fmt::format(
+        "  TC_TRY(tcCheckRange(&values[{0}], tc_{1}, \"{1}\", {2:a}, p{0}));\n",
+        getIndex(parameter), getInfo(type).name, getOverflowThreshold(type));
+  }
+
+  std::string getCondition(const Specialization &needed) const {
+    std::vector<std::string> terms;
+    for (const Parameter *parameter : passed) {
+      size_t i = getIndex(*parameter);
+      if (auto found = needed.tensors.find(parameter->name);
+          found != needed.tensors.end()) {
+        auto [unitDim, alignment, wholeRows, mappable] = found->second;
+        terms.push_back(fmt::format("tcFits(&values[{}], {}, {}, {:d}, {:d})",
+                                    i, unitDim, alignment, wholeRows,
+                                    mappable));
+      } else if (parameter->isTensor()) {
+        terms.push_back(fmt::format("!p{}", i));
+      }
+    }
+    if (!needed.mayOverlap)
+      terms.emplace_back("!tcOverlap(values, count)");
+    return terms.empty() ? "1"
+                         : fmt::to_string(fmt::join(terms, " &&\n      "));
+  }
+
+  const CompiledKernel &kernel;
+  const Signature &signature;
+  std::string name;
+  /// The function's parameters, but for the stream.
+  std::vector<const Parameter *> passed;
+};
+
+constexpr std::string_view kHeader =
+    R"(/* Made by tilec. Compile the source with any C99 compiler that takes GCC's
+ * built-ins{libm}. It needs only NVIDIA's driver, which the first call opens.
+ *
+ * A function checks its arguments, puts its work in `stream`, a CUstream or
+ * cudaStream_t of the tensors' GPU, and does not wait. It returns null, or else
+ * a message that lasts until this thread's next call. Any thread may call it.
+ *
+ * A tensor's `data` is in a GPU's memory. Its `strides` count elements, and are
+ * null if it is dense and row-major. */
+
+#ifndef TILEC_KERNELS_{stem}_H
+#define TILEC_KERNELS_{stem}_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {{
+#endif
+
+{types}
+{functions}
+#ifdef __cplusplus
+}}
+#endif
+
+#endif
+)";
+
+} // namespace
+
+Files emitC(const std::vector<CompiledKernel> &kernels, std::string_view stem,
+            bool includesHeader) {
+  std::set<std::string> types;
+  std::vector<std::string> declarations;
+  std::string definitions;
+  bool usesLibm = false;
+  for (const CompiledKernel &kernel : kernels) {
+    std::string name = kernel.signature.name;
+    KernelWriter writer(
+        kernel,
+        "tilec_" + toIdentifier(
+                       name == stem ? name : fmt::format("{}_{}", stem, name)));
+    writer.addDefinitions(types);
+    declarations.push_back(writer.declare());
+    definitions +=
+        writer.define(fmt::format("tcKernel{}Plan", declarations.size()));
+    usesLibm |= std::ranges::any_of(kernel.variants, needsLibm);
+  }
+  Files files;
+  files.header = fmt::format(
+      kHeader, fmt::arg("libm", usesLibm ? ", and link it with -lm" : ""),
+      fmt::arg("stem", toIdentifier(stem)),
+      fmt::arg("types", fmt::to_string(fmt::join(types, "\n"))),
+      fmt::arg("functions", fmt::to_string(fmt::join(declarations, "\n"))));
+  files.source = fmt::format(
+      "{}\n{}{}{}",
+      includesHeader
+          ? fmt::format("/* Made by tilec. */\n\n#include \"{}.h\"\n", stem)
+          : files.header,
+      usesLibm ? "#include <math.h>\n\n" : "", kSupport, definitions);
+  return files;
+}
+
+} // namespace tilec::c

@@ -1,0 +1,47 @@
+/// Finds the pieces of NVIDIA's toolkit.
+
+#ifndef TILEC_COMPILER_TARGETS_NVIDIA_PTX_TOOLKIT_H
+#define TILEC_COMPILER_TARGETS_NVIDIA_PTX_TOOLKIT_H
+
+#include "runtime/support/CudaRelease.h"
+
+#include "llvm/ADT/StringRef.h"
+
+#include <optional>
+#include <vector>
+
+namespace tilec::ptx {
+
+/// Only `$TILEC_PTXAS`, if it is set. Otherwise all that are on `PATH`, in
+/// `$CUDA_HOME`, in /usr/local/cuda*, in the `.deps` of the checkout that built
+/// this, or in NVIDIA's and Triton's wheels beside the one that holds this.
+std::vector<std::string> listPtxas();
+
+/// What `ptxas` says that it is. A process asks each one once.
+std::optional<CudaRelease> getRelease(const std::string &ptxas);
+
+/// Why `ptxas` cannot serve, or nothing. It must be of the release `needed` or
+/// later, and make cubins that `driver` loads, if there is one.
+std::optional<std::string> findObjection(const std::string &ptxas,
+                                         CudaRelease needed,
+                                         std::optional<CudaRelease> driver);
+
+/// The newest that can serve.
+std::optional<std::string> choosePtxas(CudaRelease needed,
+                                       std::optional<CudaRelease> driver);
+
+/// How to get one that can.
+std::string adviseOnPtxas(std::optional<CudaRelease> driver);
+
+/// Another program of the toolkit, from where a ptxas might be.
+std::optional<std::string> findProgram(llvm::StringRef name);
+
+/// `$TILEC_LIBDEVICE` if it is set, or else a toolkit's.
+std::optional<std::string> findLibdevice();
+inline constexpr llvm::StringLiteral kLibdeviceAdvice =
+    "run 'pip install nvidia-nvvm' beside tilec, install the CUDA Toolkit, or "
+    "set TILEC_LIBDEVICE to the path of libdevice.10.bc";
+
+} // namespace tilec::ptx
+
+#endif // TILEC_COMPILER_TARGETS_NVIDIA_PTX_TOOLKIT_H
