@@ -72,7 +72,8 @@ DEFAULT = Variant()
 
 class StandIn(tilec.Kernel):
     def __init__(self, module: str, name: str) -> None:
-        super().__init__(name, load_standard(module, name)._open)
+        kernel = load_standard(module, name)
+        super().__init__(name, kernel._open, kernel._get_origin())
         self.module = module
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:

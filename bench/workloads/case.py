@@ -30,6 +30,8 @@ class Case:
 @cache
 def device() -> str:
     """Without a GPU, small cases can still be checked on the interpreter."""
+    if torch.get_default_device().type == "meta":
+        return "meta"
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
