@@ -1,7 +1,5 @@
 #include "compiler/analysis/Accesses.h"
 
-#include "dialects/tile/Scope.h"
-
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -29,7 +27,7 @@ static std::optional<std::pair<Value, Value>> getCarried(Value value) {
 static int64_t getNotedDivisor(BlockArgument argument) {
   auto kernel = dyn_cast<func::FuncOp>(argument.getOwner()->getParentOp());
   auto noted = kernel ? kernel.getArgAttrOfType<IntegerAttr>(
-                            argument.getArgNumber(), kDivisorAttr)
+                            argument.getArgNumber(), tile::kDivisorAttr)
                       : nullptr;
   return noted ? noted.getInt() : 1;
 }
@@ -119,8 +117,8 @@ static bool isWrittenByPeersIn(Operation *scope, Value memory) {
   if (kernel && !kernel.getArgAttr(argument.getArgNumber(), tile::kPeersAttr))
     return false;
   return scope
-      ->walk([](Operation *op) {
-        return WalkResult(failure(op->hasAttr(tile::kSystemScopeAttr)));
+      ->walk([](tile::AccessOpInterface access) {
+        return WalkResult(failure(access.getSystemScope()));
       })
       .wasInterrupted();
 }
@@ -128,8 +126,9 @@ static bool isWrittenByPeersIn(Operation *scope, Value memory) {
 bool isWrittenIn(Operation *scope, Value memory) {
   auto writes = [&](Operation *user) {
     // No other way to read a tensor would do for a load from all ranks.
+    auto load = dyn_cast<tile::LoadOp>(user);
     return (isa<tile::StoreOp, tile::AtomicOp, tile::WaitOp>(user) ||
-            user->hasAttr(tile::kAllRanksAttr)) &&
+            (load && load.getAllRanks())) &&
            scope->isAncestor(user);
   };
   if (!isa<BlockArgument>(memory))

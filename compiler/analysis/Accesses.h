@@ -6,9 +6,6 @@
 /// Facts about indices and accesses. Each errs toward knowing less.
 namespace tilec {
 
-/// On an integer argument of a kernel: a power of two that divides it.
-inline constexpr llvm::StringLiteral kDivisorAttr = "tile.divisor";
-
 /// A power of two, at most 16, that divides an integer scalar.
 int64_t getKnownDivisor(mlir::Value value);
 

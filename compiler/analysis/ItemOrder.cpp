@@ -1,7 +1,6 @@
 #include "compiler/analysis/ItemOrder.h"
 
 #include "compiler/analysis/Accesses.h"
-#include "dialects/tile/Scope.h"
 #include "runtime/kernel/Signature.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -86,15 +85,8 @@ static Attribute evaluateOnRank(Value value, Value rank, IntegerAttr own,
               : cast<Attribute>(results.front());
 }
 
-bool isOfPeers(tile::AccessOpInterface access) {
-  auto memory = dyn_cast<BlockArgument>(access.getMemory());
-  auto kernel = access->getParentOfType<func::FuncOp>();
-  return memory && memory.getOwner() == &kernel.front() &&
-         kernel.getArgAttr(memory.getArgNumber(), tile::kPeersAttr);
-}
-
 bool mayReachPeer(tile::AccessOpInterface access) {
-  return isOfPeers(access) &&
+  return tile::isPeers(access.getMemory()) &&
          getConstantIntValue(access.getExtents().front()) != 1 &&
          access.getOffsets().front() != tile::findArgument(access, kRank);
 }
@@ -102,7 +94,7 @@ bool mayReachPeer(tile::AccessOpInterface access) {
 /// Whether two accesses to a `Peers` go to different copies, on every rank.
 static bool reachDifferentRanks(tile::AccessOpInterface first,
                                 tile::AccessOpInterface second) {
-  if (!isOfPeers(first))
+  if (!tile::isPeers(first.getMemory()))
     return false;
   Value rank = tile::findArgument(first, kRank);
   std::optional<int64_t> world =
@@ -123,8 +115,7 @@ bool areApart(tile::AccessOpInterface first, tile::AccessOpInterface second) {
   return llvm::any_of(llvm::seq(first.getAxes().size()), [&](size_t dim) {
     // An access to all ranks names only one of them.
     if (first.getAxes()[dim] >= 0 || second.getAxes()[dim] >= 0 ||
-        (dim == 0 && (first->hasAttr(tile::kAllRanksAttr) ||
-                      second->hasAttr(tile::kAllRanksAttr))))
+        (dim == 0 && (first.getAllRanks() || second.getAllRanks())))
       return false;
     if (dim == 0 && reachDifferentRanks(first, second))
       return true;

@@ -19,8 +19,6 @@ bool anyWithin(mlir::Operation *root,
 /// Whether one work item may run `first` and then `second`, two ops of a grid.
 bool mayPrecede(mlir::Operation *first, mlir::Operation *second);
 
-/// Whether the tensor of `access` is one of the kernel's `Peers`.
-bool isOfPeers(tile::AccessOpInterface access);
 /// Whether `access` may cross a link, to another rank's copy of a `Peers`.
 bool mayReachPeer(tile::AccessOpInterface access);
 

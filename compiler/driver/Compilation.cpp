@@ -160,11 +160,7 @@ static SmallVector<interpreter::Argument> getArguments(func::FuncOp function,
   const Signature &kernel = call.getSignature();
   SmallVector<interpreter::Argument> arguments;
   for (BlockArgument argument : function.getArguments()) {
-    int parameter =
-        kernel.find(function
-                        .getArgAttrOfType<StringAttr>(argument.getArgNumber(),
-                                                      tile::kNameAttr)
-                        .getValue());
+    int parameter = kernel.find(tile::getArgumentName(argument));
     if (const TensorView *tensor = call.getTensor(parameter))
       arguments.emplace_back(interpreter::Tensor{
           std::bit_cast<void *>(tensor->address),

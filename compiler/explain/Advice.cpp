@@ -14,19 +14,16 @@ namespace tilec::explain {
 /// Smaller tiles, such as a bias, take too little time to matter.
 constexpr int64_t kWorthwhileElements = 1024;
 
-static StringRef getName(BlockArgument argument) {
-  return cast<func::FuncOp>(argument.getOwner()->getParentOp())
-      .getArgAttrOfType<StringAttr>(argument.getArgNumber(), tile::kNameAttr);
-}
-
 std::string nameTensor(Value memory) {
   auto argument = dyn_cast<BlockArgument>(memory);
-  return argument ? formatv("'{0}'", getName(argument)).str() : "scratch";
+  return argument ? formatv("'{0}'", tile::getArgumentName(argument)).str()
+                  : "scratch";
 }
 
 const TensorView *findTensor(Value memory, const Call &call) {
   auto argument = dyn_cast<BlockArgument>(memory);
-  return argument ? call.getTensor(call.getSignature().find(getName(argument)))
+  return argument ? call.getTensor(call.getSignature().find(
+                        tile::getArgumentName(argument)))
                   : nullptr;
 }
 

@@ -4,7 +4,6 @@
 #include "compiler/interpreter/Interpreter.h"
 #include "compiler/schedule/ScalarSlice.h"
 #include "compiler/tuning/Estimate.h"
-#include "dialects/tile/Scope.h"
 #include "dialects/tile/TileBuilder.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -105,7 +104,7 @@ void Tally::add(tile::AccessOpInterface access) {
   int64_t axis = access.getAxes().front();
   dependsOnData |= access.isGather() || access.getMask();
   SmallVector<Value> rows;
-  if (access->hasAttr(tile::kAllRanksAttr)) {
+  if (access.getAllRanks()) {
     rows.push_back(b.i64(allRanks));
   } else if (!tile::getShape(owner).empty()) {
     rows.push_back(b.i64(anyRank));
@@ -129,9 +128,8 @@ void Tally::add(tile::AccessOpInterface access) {
 }
 
 static bool mayCrossLinks(tile::AccessOpInterface access) {
-  return isOfPeers(access) && !isa<tile::WaitOp>(access) &&
-         (access->hasAttr(tile::kAllRanksAttr) ||
-          access.getAxes().front() >= 0 ||
+  return tile::isPeers(access.getMemory()) && !isa<tile::WaitOp>(access) &&
+         (access.getAllRanks() || access.getAxes().front() >= 0 ||
           access.getOffsets().front() != tile::findArgument(access, kRank));
 }
 
@@ -141,8 +139,7 @@ listArguments(func::FuncOp kernel, const Call &call, int64_t rank,
               std::span<int64_t> table) {
   SmallVector<interpreter::Argument> arguments;
   for (BlockArgument argument : kernel.getArguments().drop_back()) {
-    StringRef name = kernel.getArgAttrOfType<StringAttr>(
-        argument.getArgNumber(), tile::kNameAttr);
+    StringRef name = tile::getArgumentName(argument);
     int parameter = call.getSignature().find(name);
     if (auto memory = dyn_cast<tile::MemoryType>(argument.getType()))
       arguments.emplace_back(interpreter::Tensor{

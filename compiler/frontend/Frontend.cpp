@@ -3,7 +3,6 @@
 #include "compiler/frontend/DeadValues.h"
 #include "compiler/frontend/ModuleSet.h"
 #include "compiler/frontend/Render.h"
-#include "dialects/tile/Scope.h"
 #include "dialects/tile/TileOps.h"
 #include "runtime/kernel/RankArguments.h"
 

@@ -29,9 +29,7 @@ public:
   FailureOr<plan::LaunchPlan> translate(func::FuncOp kernel,
                                         const Signature &signature) {
     for (BlockArgument argument : kernel.getArguments()) {
-      auto name = kernel.getArgAttrOfType<StringAttr>(argument.getArgNumber(),
-                                                      tile::kNameAttr);
-      int parameter = name ? signature.find(name.getValue()) : -1;
+      int parameter = signature.find(tile::getArgumentName(argument));
       if (parameter < 0)
         return kernel.emitOpError("has an argument that its signature lacks");
       parameters[argument] = parameter;

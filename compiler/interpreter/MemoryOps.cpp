@@ -2,7 +2,6 @@
 #include "compiler/interpreter/Translator.h"
 #include "compiler/interpreter/native/Elementwise.h"
 #include "compiler/interpreter/native/Places.h"
-#include "dialects/tile/Scope.h"
 #include "runtime/kernel/RankArguments.h"
 #include "runtime/support/Interrupt.h"
 
@@ -78,8 +77,7 @@ static void translate(Translator &t, AtomicOp op) {
   t.emit([type, access = getAccess(t, op), tile = t.getWords(op.getTile()),
           update = getUpdate(op.getKind(), type.isFloat()),
           expected = t.getWords(op.getExpected()),
-          old = t.getWords(op.getOld()),
-          isShared = op->hasAttr(kSystemScopeAttr)] {
+          old = t.getWords(op.getOld()), isShared = op.getSystemScope()] {
     const Places &places = Places::locate(access);
     auto attempt = [&](size_t i) {
       old[i] = places.isLive(i) ? places.read(i) : 0;
@@ -133,7 +131,7 @@ static LogicalResult awaitFlag(WaitOp op, Turn *turn, const Places &places,
            << "this wait " << when << ": it needs a count of " << count
            << ", and " << who << " leave the flag at " << places.read(i);
   };
-  if (!turn && op->hasAttr(kSystemScopeAttr))
+  if (!turn && op.getSystemScope())
     return pollUntil(isReached, patience)
                ? success()
                : refuse("has timed out", "the ranks");

@@ -3,7 +3,6 @@
 #include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/ItemOrder.h"
 #include "compiler/schedule/ScalarSlice.h"
-#include "dialects/tile/Scope.h"
 
 using namespace mlir;
 
@@ -40,7 +39,7 @@ ProducerView::ProducerView(tile::GridOp grid)
 }
 
 bool ProducerView::seesWrites(tile::AccessOpInterface read) const {
-  if (!communicates || read->hasAttr(tile::kAllRanksAttr) ||
+  if (!communicates || read.getAllRanks() ||
       read.getMemory().getParentRegion()->getParentOfType<tile::GridOp>())
     return false;
   return llvm::none_of(effects, [&](tile::AccessOpInterface effect) {

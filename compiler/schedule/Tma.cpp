@@ -2,7 +2,6 @@
 
 #include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/ItemOrder.h"
-#include "dialects/tile/Scope.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -36,14 +35,15 @@ Value getDeliveredTile(tile::LoadOp load) {
 /// Whether `access` is an atomic that those of other GPUs may meet, which TMA's
 /// do not allow for.
 static bool mustBeAtomicAcrossGpus(tile::AccessOpInterface access) {
-  if (!isa<tile::AtomicOp>(access) || !access->hasAttr(tile::kSystemScopeAttr))
+  if (!isa<tile::AtomicOp>(access) || !access.getSystemScope())
     return false;
   auto kernel = access->getParentOfType<func::FuncOp>();
   Value memory = access.getMemory();
   // A view that host code chooses may be of any argument.
   if (!llvm::is_contained(kernel.getArguments(), memory))
     return !memory.getDefiningOp<tile::ScratchOp>();
-  return isOfPeers(access) || kernel->hasAttr(tile::kMayOverlapAttr);
+  return tile::isPeers(access.getMemory()) ||
+         kernel->hasAttr(tile::kMayOverlapAttr);
 }
 
 bool canUseTma(tile::AccessOpInterface access, const Target &target) {
@@ -56,7 +56,7 @@ bool canUseTma(tile::AccessOpInterface access, const Target &target) {
   if (!target.isHopper || !memory.getMappable() || !contiguity ||
       contiguity->width * tile::getElementBytes(memory.getElementType()) !=
           16 ||
-      !isMatrix || access->hasAttr(tile::kAllRanksAttr) || access.getMask() ||
+      !isMatrix || access.getAllRanks() || access.getMask() ||
       access.isGather() || mustBeAtomicAcrossGpus(access) ||
       llvm::count_if(access.getAxes(),
                      [](int64_t axis) { return axis >= 0; }) != rank ||

@@ -24,7 +24,7 @@ static void noteDivisor(tile::AccessOpInterface access) {
       memory.getAlignment() / tile::getElementBytes(memory.getElementType());
   if (extent && extent.getOwner() == &kernel.front() &&
       divisor > getKnownDivisor(extent))
-    kernel.setArgAttr(extent.getArgNumber(), kDivisorAttr,
+    kernel.setArgAttr(extent.getArgNumber(), tile::kDivisorAttr,
                       Builder(kernel).getI64IntegerAttr(divisor));
 }
 

@@ -5,7 +5,6 @@
 #include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/ItemOrder.h"
 #include "compiler/transforms/Passes.h"
-#include "dialects/tile/Scope.h"
 #include "dialects/tile/TileBuilder.h"
 #include "runtime/kernel/RankArguments.h"
 
@@ -84,7 +83,7 @@ static Value takeSlice(TileBuilder &b, Value value, int64_t axis) {
 /// The axis along which `access` covers all the ranks, if it has one and its
 /// operands do not vary along it.
 static std::optional<int64_t> findRankAxis(tile::AccessOpInterface access) {
-  if (!isOfPeers(access))
+  if (!tile::isPeers(access.getMemory()))
     return std::nullopt;
   int64_t axis = access.getAxes().front();
   std::optional<Contiguity> contiguity = getContiguity(access);
@@ -104,7 +103,7 @@ static std::optional<int64_t> findRankAxis(tile::AccessOpInterface access) {
 
 /// Turns `op` into an access to this rank's copy that stands for all.
 template <typename Op>
-static void collapse(Op op, int64_t axis, Attribute mark) {
+static void collapse(Op op, int64_t axis) {
   TileBuilder b(op);
   for (OpOperand &operand : op->getOpOperands())
     operand.set(takeSlice(b, operand.get(), axis));
@@ -113,7 +112,7 @@ static void collapse(Op op, int64_t axis, Attribute mark) {
   op.getOffsetsMutable()[0].set(tile::findArgument(op, kRank));
   op.setAxes(renumber(op.getAxes(), axis));
   op.setLengthAxes(renumber(op.getLengthAxes(), axis));
-  op->setAttr(tile::kAllRanksAttr, mark);
+  op.setAllRanks(true);
 }
 
 /// How `reduce` combines elements, if the switch can do the same. Its `min` and
@@ -156,7 +155,8 @@ static void reduceInSwitch(tile::LoadOp load, int64_t axis) {
   std::optional<AtomicKind> kind = findKind(reduce);
   if (!kind)
     return;
-  collapse(load, axis, tile::AtomicKindAttr::get(load.getContext(), *kind));
+  collapse(load, axis);
+  load.setCombiner(*kind);
   last->replaceAllUsesWith(load);
   last->erase();
   if (isNarrow) {
@@ -182,8 +182,7 @@ static bool mayMixAddresses(tile::AccessOpInterface multicast,
       areApart(multicast, other) ||
       (isa<tile::LoadOp>(multicast) && isa<tile::LoadOp, tile::WaitOp>(other)))
     return false;
-  if (!other->hasAttr(tile::kAllRanksAttr) ||
-      multicast.getMemory() != other.getMemory())
+  if (!other.getAllRanks() || multicast.getMemory() != other.getMemory())
     return true;
   return tile::getElementBytes(other.getTile().getType()) < kWordBytes &&
          !llvm::equal(multicast.getOffsets(), other.getOffsets());
@@ -193,31 +192,34 @@ static void useMulticast(tile::GridOp grid) {
   SmallVector<tile::AccessOpInterface> accesses;
   grid.walk(
       [&](tile::AccessOpInterface access) { accesses.push_back(access); });
-  auto unit = UnitAttr::get(grid.getContext());
   for (tile::AccessOpInterface access : accesses) {
     std::optional<int64_t> axis = findRankAxis(access);
     if (!axis)
       continue;
     TypeSwitch<Operation *>(access)
         .Case([&](tile::LoadOp load) { reduceInSwitch(load, *axis); })
-        .Case([&](tile::StoreOp store) { collapse(store, *axis, unit); })
+        .Case([&](tile::StoreOp store) { collapse(store, *axis); })
         .Case([&](tile::AtomicOp atomic) {
           if (canUpdateInSwitch(atomic))
-            collapse(atomic, *axis, unit);
+            collapse(atomic, *axis);
         });
   }
 
   for (tile::AccessOpInterface access : accesses) {
-    if (!access->hasAttr(tile::kAllRanksAttr))
+    if (!access.getAllRanks())
       continue;
+    bool before = false, after = false;
     for (tile::AccessOpInterface other : accesses) {
       if (!mayMixAddresses(access, other))
         continue;
-      if (mayPrecede(other, access))
-        access->setAttr(tile::kAliasedBeforeAttr, unit);
-      if (mayPrecede(access, other))
-        access->setAttr(tile::kAliasedAfterAttr, unit);
+      before |= mayPrecede(other, access);
+      after |= mayPrecede(access, other);
     }
+    TypeSwitch<Operation *>(access)
+        .Case<tile::LoadOp, tile::StoreOp, tile::AtomicOp>([&](auto op) {
+          op.setAliasedBefore(before);
+          op.setAliasedAfter(after);
+        });
   }
 }
 
@@ -233,7 +235,8 @@ struct UseMulticast : impl::UseMulticastBase<UseMulticast> {
       });
       // Without it, acquires need no fence between addresses.
       if (!anyWithin(kernel, [](Operation *op) {
-            return op->hasAttr(tile::kAllRanksAttr);
+            auto access = dyn_cast<tile::AccessOpInterface>(op);
+            return access && access.getAllRanks();
           }))
         kernel->removeAttr(tile::kMulticastAttr);
     });

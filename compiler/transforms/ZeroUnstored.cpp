@@ -3,7 +3,6 @@
 
 #include "compiler/transforms/Coverage.h"
 #include "compiler/transforms/Passes.h"
-#include "dialects/tile/Scope.h"
 
 #include "mlir/IR/Matchers.h"
 

@@ -72,8 +72,8 @@ namespace {
 
 class Counter {
 public:
-  Counter(func::FuncOp kernel, const Signature &signature, bool knowsScalars)
-      : terms(kernel, signature, knowsScalars) {}
+  Counter(const Signature &signature, bool knowsScalars)
+      : terms(signature, knowsScalars) {}
 
   Costs count(func::FuncOp kernel) {
     countBlock(kernel.front(), terms.getConstant(1));
@@ -409,7 +409,7 @@ uint32_t Counter::getTensor(tile::AccessOpInterface access) {
 
 Costs countCosts(func::FuncOp kernel, const Signature &signature,
                  bool knowsScalars) {
-  return Counter(kernel, signature, knowsScalars).count(kernel);
+  return Counter(signature, knowsScalars).count(kernel);
 }
 
 } // namespace tilec::tuning

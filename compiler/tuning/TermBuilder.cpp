@@ -10,13 +10,7 @@ namespace tilec::tuning {
 constexpr int kMaxDepth = 200;
 
 int TermBuilder::findParameter(Value value) {
-  auto argument = dyn_cast<BlockArgument>(value);
-  if (!argument || argument.getOwner() != &kernel.front())
-    return -1;
-  return signature.find(kernel
-                            .getArgAttrOfType<StringAttr>(
-                                argument.getArgNumber(), tile::kNameAttr)
-                            .getValue());
+  return signature.find(tile::getArgumentName(value));
 }
 
 Sampled TermBuilder::forEachSample(ArrayRef<Sampled> operands,

@@ -13,9 +13,8 @@ inline Sampled repeat(Term term) { return {term, term, term, term}; }
 /// each sampled item, and a loop's counter for its value half-way through.
 class TermBuilder {
 public:
-  TermBuilder(mlir::func::FuncOp kernel, const Signature &signature,
-              bool knowsScalars)
-      : signature(signature), kernel(kernel), knowsScalars(knowsScalars) {}
+  TermBuilder(const Signature &signature, bool knowsScalars)
+      : signature(signature), knowsScalars(knowsScalars) {}
 
   /// The index in the signature of an argument of the kernel, else -1.
   int findParameter(mlir::Value value);
@@ -42,7 +41,6 @@ private:
                 llvm::function_ref<Term(llvm::ArrayRef<Term>)> make);
 
   const Signature &signature;
-  mlir::func::FuncOp kernel;
   bool knowsScalars;
   host::PlanBuilder builder;
   llvm::DenseMap<mlir::Value, std::optional<Sampled>> known;

@@ -13,9 +13,8 @@ def Tile_Dialect : Dialect {
   let summary = "What a kernel computes, with nothing about how";
   let description = [{
     A kernel is a `func.func` with no results. Each argument has a `tile.name`
-    and is a tensor in memory or a scalar. The function has the unit attribute
-    `tile.may_overlap` unless its writable tensors are known to be apart from
-    all others. Its body is host code; each `tile.grid` in it is device work.
+    and is a tensor in memory or a scalar. KernelAttrs.h lists what else may be
+    said of both. Its body is host code; each `tile.grid` in it is device work.
 
     A tile is a ranked `tensor` of constant shape, and a tile of rank 0 is a
     plain scalar. Arithmetic is `arith` and `math` on equal shapes, and only
@@ -28,6 +27,8 @@ def Tile_Dialect : Dialect {
   }];
   let useDefaultTypePrinterParser = 1;
   let hasConstantMaterializer = 1;
+  let hasOperationAttrVerify = 1;
+  let hasRegionArgAttrVerify = 1;
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::func::FuncDialect",
     "::mlir::math::MathDialect", "::mlir::scf::SCFDialect"

@@ -33,6 +33,20 @@ def Tile_AccessOpInterface : OpInterface<"AccessOpInterface"> {
     InterfaceMethod<"", "void", "setLengthAxes", (ins "::llvm::ArrayRef<int64_t>":$axes)>,
     InterfaceMethod<"Null if there is none.", "::mlir::Value", "getMask">,
     InterfaceMethod<"The value that is loaded or stored.", "::mlir::Value", "getTile">,
+    InterfaceMethod<[{
+      Whether other GPUs may take part in an atomic or a wait. Otherwise its
+      atomicity and its order hold only within one GPU.
+    }], "bool", "getSystemScope", (ins), "", "return false;">,
+    InterfaceMethod<[{
+      Whether an access to this rank's copy of a `Peers` reaches every rank's,
+      through the multicast address.
+    }], "bool", "getAllRanks", (ins), "", "return false;">,
+    InterfaceMethod<[{
+      Whether the work item may have reached the bytes of such an access through
+      their other address.
+    }], "bool", "getAliasedBefore", (ins), "", "return false;">,
+    InterfaceMethod<"Whether it may do so later.",
+                    "bool", "getAliasedAfter", (ins), "", "return false;">,
   ];
   let extraClassDeclaration = [{
     /// The length of `axis`, or null if it is full.

@@ -47,6 +47,13 @@ LogicalResult detail::verifyAccess(Operation *op) {
   }
   if (access.getMask() && getShape(access.getMask()) != shape)
     return op->emitOpError("needs a mask of the tile's shape");
+  if (access.getAllRanks() &&
+      (!isPeers(access.getMemory()) || axes.front() >= 0 ||
+       !getShape(access.getOffsets().front()).empty()))
+    return op->emitOpError("needs one copy of a 'tile.peers' for 'all_ranks'");
+  if ((access.getAliasedBefore() || access.getAliasedAfter()) &&
+      !access.getAllRanks())
+    return op->emitOpError("has no other address to alias without 'all_ranks'");
   return verifyLengths(op, access.getLengths(), access.getLengthAxes(),
                        shape.size());
 }
@@ -56,6 +63,10 @@ LogicalResult LoadOp::verify() {
     return emitOpError("needs 'other' to have the result's type");
   if (getOther() && getZeroPadded())
     return emitOpError("cannot both pad with zeros and have 'other'");
+  if (getCombiner() != AtomicKind::Add && !getAllRanks())
+    return emitOpError("has no copies to combine without 'all_ranks'");
+  if (getCombiner() >= AtomicKind::Exchange)
+    return emitOpError("cannot combine copies by an exchange");
   return success();
 }
 
@@ -65,6 +76,8 @@ LogicalResult AtomicOp::verify() {
     return emitOpError("takes 'expected' for 'cas', and for nothing else");
   if (expected && expected.getType() != getType())
     return emitOpError("needs 'expected' to have the result's type");
+  if (getAllRanks() && getKind() >= AtomicKind::Exchange)
+    return emitOpError("cannot exchange with 'all_ranks'");
   return success();
 }
 

@@ -12,6 +12,7 @@ class Tile_AccessOp<string mnemonic, list<Trait> traits = []>
     DenseI64ArrayAttr:$axes, DenseI64ArrayAttr:$steps,
     Variadic<I64>:$lengths, DenseI64ArrayAttr:$length_axes,
     Optional<Tile_Predicate>:$mask);
+  dag multicast = (ins UnitAttr:$all_ranks, UnitAttr:$aliased_before, UnitAttr:$aliased_after);
   string placeFormat = [{
     $memory `` custom<Indices>($offsets, type($offsets), $extents, $axes, $steps)
     `` custom<Lengths>($lengths, $length_axes) (`mask` $mask^ `:` type($mask))?
@@ -23,10 +24,11 @@ def Tile_LoadOp : Tile_AccessOp<"load"> {
   let description = [{
     Positions that are outside the tensor or masked off give `other`, or zero.
     Positions past a length are unspecified, unless `zero_padded` makes them
-    zero.
+    zero. With `all_ranks` it combines the ranks' copies by `combiner`.
   }];
   let arguments = !con((ins Arg<Tile_Memory, "", [MemRead]>:$memory), place,
-                       (ins Optional<Tile_Value>:$other, UnitAttr:$zero_padded));
+                       (ins Optional<Tile_Value>:$other, UnitAttr:$zero_padded), multicast,
+                       (ins DefaultValuedAttr<Tile_AtomicKind, "AtomicKind::Add">:$combiner));
   let results = (outs Tile_Value:$tile);
   let assemblyFormat = placeFormat # [{
     (`other` $other^ `:` type($other))? attr-dict `:` qualified(type($memory)) `->` type($tile)
@@ -39,7 +41,8 @@ def Tile_StoreOp : Tile_AccessOp<"store"> {
   let description = [{
     Skips positions that are outside the tensor, masked off or past a length.
   }];
-  let arguments = !con((ins Tile_Value:$tile, Arg<Tile_Memory, "", [MemWrite]>:$memory), place);
+  let arguments = !con((ins Tile_Value:$tile, Arg<Tile_Memory, "", [MemWrite]>:$memory), place,
+                       multicast);
   let assemblyFormat = "$tile `,`" # placeFormat # [{
     attr-dict `:` type($tile) `->` qualified(type($memory))
   }];
@@ -56,7 +59,7 @@ def Tile_AtomicOp : Tile_AccessOp<"atomic", [AllTypesMatch<["tile", "old"]>]> {
   let arguments = !con(
     (ins Tile_AtomicKind:$kind, Tile_MemoryOrder:$order, Tile_Value:$tile,
          Arg<Tile_Memory, "", [MemRead, MemWrite]>:$memory),
-    place, (ins Optional<Tile_Value>:$expected));
+    place, (ins Optional<Tile_Value>:$expected, UnitAttr:$system_scope), multicast);
   let results = (outs Tile_Value:$old);
   let assemblyFormat = "$kind $order $tile `,`" # placeFormat # [{
     (`expected` $expected^ `:` type($expected))? attr-dict `:` type($tile) `->`
@@ -71,7 +74,8 @@ def Tile_WaitOp : Tile_AccessOp<"wait", [MemoryEffects<[MemRead, MemWrite]>]> {
     A flag has reached its count when `flag - count` is not negative as an
     `i32`. Skips the positions that a store would.
   }];
-  let arguments = !con((ins Tile_Value:$tile, Tile_Memory:$memory), place);
+  let arguments = !con((ins Tile_Value:$tile, Tile_Memory:$memory), place,
+                       (ins UnitAttr:$system_scope));
   let assemblyFormat = "$tile `,`" # placeFormat # [{
     attr-dict `:` type($tile) `->` qualified(type($memory))
   }];

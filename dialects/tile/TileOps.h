@@ -1,6 +1,8 @@
 #ifndef TILEC_DIALECTS_TILE_TILEOPS_H
 #define TILEC_DIALECTS_TILE_TILEOPS_H
 
+#include "dialects/tile/KernelAttrs.h"
+
 #include "mlir/Bytecode/BytecodeOpInterface.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -16,11 +18,6 @@
 #include "dialects/tile/TileTypes.h.inc"
 
 namespace tilec::tile {
-
-/// On each argument of a kernel: its name in the source.
-inline constexpr llvm::StringLiteral kNameAttr = "tile.name";
-/// On a kernel whose writable tensors may share memory with others.
-inline constexpr llvm::StringLiteral kMayOverlapAttr = "tile.may_overlap";
 
 /// The shape of a tile, which is empty for a scalar.
 llvm::ArrayRef<int64_t> getShape(mlir::Type type);

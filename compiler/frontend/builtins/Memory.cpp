@@ -1,5 +1,4 @@
 #include "compiler/frontend/Builtins.h"
-#include "dialects/tile/Scope.h"
 #include "dialects/tile/TileOps.h"
 
 using namespace mlir;
@@ -50,7 +49,7 @@ template <typename Op>
 static Op setScope(Emitter &e, Op op) {
   if (const auto *world = e.world ? e.world->as<Integer>() : nullptr;
       world && !world->isOne())
-    op->setAttr(tile::kSystemScopeAttr, e.builder.getUnitAttr());
+    op.setSystemScope(true);
   return op;
 }
 

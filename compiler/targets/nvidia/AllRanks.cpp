@@ -3,7 +3,6 @@
 
 #include "compiler/targets/nvidia/AllRanks.h"
 
-#include "dialects/tile/Scope.h"
 #include "runtime/kernel/RankArguments.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -17,11 +16,8 @@ namespace tilec::nvidia {
 constexpr int64_t kWordBytes = 4;
 
 Value findMulticastArgument(tile::AccessOpInterface access) {
-  auto name =
-      access->getParentOfType<func::FuncOp>().getArgAttrOfType<StringAttr>(
-          cast<BlockArgument>(access.getMemory()).getArgNumber(),
-          tile::kNameAttr);
-  return tile::findArgument(access, getMulticastName(name.getValue()));
+  return tile::findArgument(
+      access, getMulticastName(tile::getArgumentName(access.getMemory())));
 }
 
 /// The bytes from this rank's copy to that of `rank`.
@@ -76,13 +72,13 @@ Fragment loadFromAllRanks(Lowering &b, tile::AccessOpInterface load,
   int64_t wordBytes = std::max(elementBytes, kWordBytes);
   int64_t step = element.isFloat() && !element.isF64() ? bytes : wordBytes;
   auto [vector, list] = describeVector(step / wordBytes);
-  auto kind = load->getAttrOfType<tile::AtomicKindAttr>(tile::kAllRanksAttr);
+  tile::AtomicKind kind = cast<tile::LoadOp>(load).getCombiner();
   std::string operation =
       element.isFloat(16)
           ? formatv("add.acc::f32{0}.{1}x2", vector, element).str()
       : element.isFloat()
           ? formatv("add{0}.{1}", vector, element).str()
-          : getOperationName(kind.getValue(), element, b.target).value_or("");
+          : getOperationName(kind, element, b.target).value_or("");
   if (element.isFloat(16))
     b.requirePtx(82); // For `.acc::f32`.
   address = getMulticastAddress(b, load, address);

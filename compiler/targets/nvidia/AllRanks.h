@@ -3,7 +3,7 @@
 
 #include "compiler/targets/nvidia/Lowering.h"
 
-/// The parts of an access that has `tile::kAllRanksAttr`. Each takes an address
+/// The parts of an access that has `all_ranks`. Each takes an address
 /// in this rank's copy.
 namespace tilec::nvidia {
 

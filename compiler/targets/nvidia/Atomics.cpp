@@ -3,7 +3,6 @@
 #include "compiler/analysis/ItemOrder.h"
 #include "compiler/targets/nvidia/AllRanks.h"
 #include "compiler/targets/nvidia/GlobalTile.h"
-#include "dialects/tile/Scope.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -13,8 +12,8 @@ using tilec::tile::AtomicKind;
 
 namespace tilec::nvidia {
 
-static StringRef getScope(Operation *op) {
-  return op->hasAttr(tile::kSystemScopeAttr) ? "sys" : "gpu";
+static StringRef getScope(tile::AtomicOp op) {
+  return op.getSystemScope() ? "sys" : "gpu";
 }
 
 std::optional<std::string> getOperationName(AtomicKind kind, Type type,
@@ -88,7 +87,7 @@ void Lowering::lower(tile::AtomicOp op) {
     ptx("fence.proxy.async.global;");
     syncRole();
   }
-  bool isMulticast = op->hasAttr(tile::kAllRanksAttr);
+  bool isMulticast = op.getAllRanks();
   Layout layout = getLayout(op.getType());
   Type element = getRegisterType(op.getType()),
        word = getIntegerType(element.getIntOrFloatBitWidth());

@@ -5,7 +5,6 @@
 #include "compiler/schedule/ChooseLayouts.h"
 #include "compiler/targets/nvidia/AllRanks.h"
 #include "compiler/targets/nvidia/GlobalTile.h"
-#include "dialects/tile/Scope.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -48,7 +47,7 @@ static Fragment loadRuns(Lowering &b, GlobalTile &tile,
           Address address = place.getAddress(run[i]);
           Value isActive = place.isActive(run[i]);
           loaded.append(
-              access->hasAttr(tile::kAllRanksAttr)
+              access.getAllRanks()
                   ? loadFromAllRanks(b, access, address, width, isActive)
                   : b.load(address, element, width, isActive));
         }
@@ -132,7 +131,7 @@ void Lowering::lower(tile::StoreOp op) {
                      return fragment[index];
                    });
                Value isActive = bitAnd(place.isActive(run[i]), isFirst);
-               if (op->hasAttr(tile::kAllRanksAttr))
+               if (op.getAllRanks())
                  storeToAllRanks(*this, op, address, elements, isActive);
                else
                  store(address, elements, isActive);

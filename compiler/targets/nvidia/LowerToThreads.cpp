@@ -3,7 +3,6 @@
 #include "compiler/targets/nvidia/Lowering.h"
 #include "compiler/targets/nvidia/Passes.h"
 #include "compiler/targets/nvidia/Pipeline.h"
-#include "dialects/tile/Scope.h"
 #include "dialects/tilegpu/Cooperative.h"
 #include "runtime/kernel/RankArguments.h"
 
@@ -61,7 +60,7 @@ static nvidia::Fragment receive(nvidia::Lowering &b, Type type,
 /// Adds the kernel's arguments that `program` needs but has as no operand.
 static void captureImplied(ProgramOp program, SetVector<Value> &captured) {
   program.walk([&](tile::AccessOpInterface access) {
-    if (access->hasAttr(tile::kAllRanksAttr))
+    if (access.getAllRanks())
       captured.insert(nvidia::findMulticastArgument(access));
     if (isa<tile::WaitOp>(access))
       for (StringRef name : {kTimeout, kWatch})

@@ -2,7 +2,6 @@
 
 #include "compiler/analysis/ItemOrder.h"
 #include "compiler/schedule/Registers.h"
-#include "dialects/tile/Scope.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/Matchers.h"
@@ -138,7 +137,8 @@ void Lowering::lower(RolesOp op) {
 
 void Lowering::lowerOp(Operation &op) {
   setLoc(op.getLoc());
-  if (op.hasAttr(tile::kAliasedBeforeAttr))
+  auto access = dyn_cast<tile::AccessOpInterface>(op);
+  if (access && access.getAliasedBefore())
     ptx("fence.proxy.alias;");
   TypeSwitch<Operation *>(&op)
       .Case<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::WhileOp,
@@ -160,7 +160,7 @@ void Lowering::lowerOp(Operation &op) {
                      LLVM::PoisonOp::create(*this, getRegisterType(type))));
       })
       .Default([&](Operation *) { lowerElementwise(op); });
-  if (op.hasAttr(tile::kAliasedAfterAttr))
+  if (access && access.getAliasedAfter())
     ptx("fence.proxy.alias;");
 }
 

@@ -2,7 +2,6 @@
 #include "compiler/schedule/ProducerView.h"
 #include "compiler/schedule/Registers.h"
 #include "compiler/targets/nvidia/GlobalTile.h"
-#include "dialects/tile/Scope.h"
 #include "runtime/kernel/RankArguments.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -41,12 +40,11 @@ static void watchWait(Lowering &b, tile::WaitOp op, Value waited) {
 
 static void poll(Lowering &b, tile::WaitOp op, Address address, Value count) {
   auto isEarly = [&] {
-    Value flag =
-        b.ptx(llvm::formatv("ld.acquire.{0}.global.u32 $0, [$1+{1}];",
-                            op->hasAttr(tile::kSystemScopeAttr) ? "sys" : "gpu",
-                            address.offset),
-              address.base, b.getI32Type())
-            .front();
+    Value flag = b.ptx(llvm::formatv("ld.acquire.{0}.global.u32 $0, [$1+{1}];",
+                                     op.getSystemScope() ? "sys" : "gpu",
+                                     address.offset),
+                       address.base, b.getI32Type())
+                     .front();
     return b.slt(b.sub(flag, count), 0);
   };
   b.ifThen(isEarly(), [&] {

@@ -297,3 +297,131 @@ func.func @combiner_arguments(%a: tensor<4xf32>) {
   }
   return
 }
+
+// -----
+
+func.func @all_ranks_of_a_local_tensor(%x: !tile.memory<1, i32>, %n: i64) {
+  // expected-error @below {{needs one copy of a 'tile.peers'}}
+  %0 = tile.load %x[%n in %n] {all_ranks} : !tile.memory<1, i32> -> i32
+  return
+}
+
+// -----
+
+func.func @all_ranks_of_a_span(%x: !tile.memory<1, i32> {tile.peers}, %n: i64) {
+  // expected-error @below {{needs one copy of a 'tile.peers'}}
+  %0 = tile.load %x[%n along 0 in %n] {all_ranks} : !tile.memory<1, i32> -> tensor<2xi32>
+  return
+}
+
+// -----
+
+func.func @all_ranks_of_an_index_tile(%x: !tile.memory<1, i32> {tile.peers}, %n: i64, %i: tensor<2xi64>) {
+  // expected-error @below {{needs one copy of a 'tile.peers'}}
+  %0 = tile.load %x[%i : tensor<2xi64> in %n] {all_ranks} : !tile.memory<1, i32> -> tensor<2xi32>
+  return
+}
+
+// -----
+
+func.func @aliased_with_one_address(%x: !tile.memory<1, i32> {tile.peers}, %n: i64, %v: i32) {
+  // expected-error @below {{has no other address to alias}}
+  tile.store %v, %x[%n in %n] {aliased_after} : i32 -> !tile.memory<1, i32>
+  return
+}
+
+// -----
+
+func.func @combiner_of_one_copy(%x: !tile.memory<1, i32> {tile.peers}, %n: i64) {
+  // expected-error @below {{has no copies to combine}}
+  %0 = tile.load %x[%n in %n] {combiner = 1 : i32} : !tile.memory<1, i32> -> i32
+  return
+}
+
+// -----
+
+func.func @combiner_that_exchanges(%x: !tile.memory<1, i32> {tile.peers}, %n: i64) {
+  // expected-error @below {{cannot combine copies by an exchange}}
+  %0 = tile.load %x[%n in %n] {all_ranks, combiner = 8 : i32} : !tile.memory<1, i32> -> i32
+  return
+}
+
+// -----
+
+func.func @exchange_with_all_ranks(%x: !tile.memory<1, i32> {tile.peers}, %n: i64, %v: i32) {
+  // expected-error @below {{cannot exchange with 'all_ranks'}}
+  %0 = tile.atomic xchg relaxed %v, %x[%n in %n] {all_ranks} : i32 -> !tile.memory<1, i32>
+  return
+}
+
+// -----
+
+func.func @loose_attribute(%x: !tile.memory<1, i32>, %n: i64) {
+  // expected-error @below {{cannot have the attribute "tile.system_scope"}}
+  %0 = tile.load %x[%n in %n] {tile.system_scope} : !tile.memory<1, i32> -> i32
+  return
+}
+
+// -----
+
+func.func @kernel_attribute_on_an_op(%x: !tile.memory<1, i32>, %n: i64) {
+  // expected-error @below {{cannot have the attribute "tile.multicast"}}
+  %0 = tile.load %x[%n in %n] {tile.multicast} : !tile.memory<1, i32> -> i32
+  return
+}
+
+// -----
+
+// expected-error @below {{cannot have the attribute "tile.overlaps"}}
+func.func @unknown_kernel_attribute() attributes {tile.overlaps} {
+  return
+}
+
+// -----
+
+// expected-error @below {{needs "tile.may_overlap" to have no value}}
+func.func @flag_with_a_value() attributes {tile.may_overlap = false} {
+  return
+}
+
+// -----
+
+// expected-error @below {{cannot have the attribute "tile.multicast" on an argument}}
+func.func @unknown_argument_attribute(%n: i64 {tile.multicast}) {
+  return
+}
+
+// -----
+
+// expected-error @below {{needs "tile.name" of argument 0 to be a string}}
+func.func @name_that_is_no_string(%n: i64 {tile.name = 1}) {
+  return
+}
+
+// -----
+
+// expected-error @below {{to be a unit attribute of a tensor}}
+func.func @scalar_out(%n: i64 {tile.out}) {
+  return
+}
+
+// -----
+
+// expected-error @below {{with an axis of ranks}}
+func.func @peers_of_rank_0(%x: !tile.memory<0, f32> {tile.peers}) {
+  return
+}
+
+// -----
+
+// expected-error @below {{to be a power of two that divides an integer}}
+func.func @odd_divisor(%n: i64 {tile.divisor = 6}) {
+  return
+}
+
+// -----
+
+// expected-error @below {{to be a power of two that divides an integer}}
+func.func @divisor_of_a_float(%x: f32 {tile.divisor = 2}) {
+  return
+}
