@@ -5,11 +5,11 @@
 #include "compiler/interpreter/Interpreter.h"
 #include "compiler/targets/nvidia/ptx/Assemble.h"
 #include "compiler/targets/nvidia/ptx/EmitPtx.h"
+#include "dialects/tile/UserError.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 #include "runtime/support/Interrupt.h"
 
 #include "mlir/IR/Verifier.h"
-#include "llvm/Support/Regex.h"
 
 #include <chrono>
 
@@ -23,14 +23,6 @@ constexpr int kSteepSpillBytes = 256;
 bool isVariableSet(const char *name) {
   const char *value = std::getenv(name);
   return value && StringRef(value) != "" && StringRef(value) != "0";
-}
-
-/// An error that speaks of ops is one that no user could act on.
-static bool isInternal(const Diagnostic &diagnostic) {
-  static const llvm::Regex pattern(
-      "^'[a-z_]+\\.[a-z0-9_.]+' op |^failed to legalize|^operand #");
-  return diagnostic.getSeverity() == DiagnosticSeverity::Error &&
-         pattern.match(diagnostic.str());
 }
 
 static std::string print(ModuleOp module) {
@@ -81,8 +73,9 @@ void Compilation::handleDiagnostics(StringRef stage,
   SmallVector<std::pair<std::string, bool>> said;
   bool sawError = false, sawInternal = false;
   ScopedDiagnosticHandler handler(&context, [&](Diagnostic &diagnostic) {
-    sawError |= diagnostic.getSeverity() == DiagnosticSeverity::Error;
-    sawInternal |= isInternal(diagnostic);
+    bool isError = diagnostic.getSeverity() == DiagnosticSeverity::Error;
+    sawError |= isError;
+    sawInternal |= isError && !tile::isUserError(diagnostic);
     said.emplace_back(source.getProgram().render(diagnostic),
                       diagnostic.getSeverity() == DiagnosticSeverity::Warning);
     text += said.back().first;

@@ -2,6 +2,7 @@
 
 #include "compiler/syntax/Characters.h"
 #include "compiler/syntax/Limits.h"
+#include "dialects/tile/UserError.h"
 
 #include "llvm/Support/Unicode.h"
 
@@ -24,7 +25,7 @@ LogicalResult emitReports(MLIRContext &context,
                           ArrayRef<syntax::Report> reports) {
   for (const syntax::Report &report : reports) {
     InFlightDiagnostic diagnostic =
-        emitError(getLocation(context, report.range), report.text);
+        tile::emitUserError(getLocation(context, report.range), report.text);
     for (const syntax::Message &note :
          llvm::concat<const syntax::Message>(report.calls, report.notes))
       diagnostic.attachNote(getLocation(context, note.range)) << note.text;

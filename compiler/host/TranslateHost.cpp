@@ -1,6 +1,7 @@
 #include "compiler/host/TranslateHost.h"
 
 #include "compiler/host/PlanBuilder.h"
+#include "dialects/tile/UserError.h"
 #include "dialects/tilegpu/Cooperative.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 #include "runtime/kernel/TensorView.h"
@@ -213,7 +214,7 @@ private:
   LogicalResult translate(tile::ScratchOp op) {
     tile::MemoryType memory = op.getType();
     if (memory.getRank() > TensorView::kMaxRank)
-      return mlir::emitError(op.getLoc())
+      return tile::emitUserError(op.getLoc())
              << "a scratch tensor has rank " << memory.getRank()
              << ", and the limit is " << TensorView::kMaxRank;
     constexpr StringLiteral kReason = "<reason>";

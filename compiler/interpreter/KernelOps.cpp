@@ -1,6 +1,7 @@
 /// Control flow, and the ops that speak to the caller.
 
 #include "compiler/interpreter/Translator.h"
+#include "dialects/tile/UserError.h"
 #include "runtime/support/Interrupt.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -133,7 +134,7 @@ static LogicalResult translate(Translator &t, AssertOp op) {
       return success();
     if (blame)
       *blame = true;
-    return emitError(location) << message;
+    return emitUserError(location) << message;
   });
   return success();
 }

@@ -2,6 +2,7 @@
 #include "compiler/interpreter/Translator.h"
 #include "compiler/interpreter/native/Elementwise.h"
 #include "compiler/interpreter/native/Places.h"
+#include "dialects/tile/UserError.h"
 #include "runtime/kernel/RankArguments.h"
 #include "runtime/support/Interrupt.h"
 
@@ -127,7 +128,7 @@ static LogicalResult awaitFlag(WaitOp op, Turn *turn, const Places &places,
     return static_cast<int32_t>(places.read(i) - count) >= 0;
   };
   auto refuse = [&](const Twine &when, StringRef who) {
-    return emitError(op.getLoc())
+    return emitUserError(op.getLoc())
            << "this wait " << when << ": it needs a count of " << count
            << ", and " << who << " leave the flag at " << places.read(i);
   };
@@ -184,7 +185,7 @@ public:
     for (size_t dim = extents.size(); dim-- > 0;) {
       auto extent = static_cast<int64_t>(extents[dim].front());
       if (extent < 0)
-        return emitError(location)
+        return emitUserError(location)
                << "a scratch tensor cannot have the extent " << extent;
       memory[1 + dim] = count;
       count = llvm::SaturatingMultiply<Word>(count, extent);
@@ -197,8 +198,8 @@ public:
     size_t bytes = type.getBytes();
     auto *data = static_cast<char *>(std::calloc(count ? count : 1, bytes));
     if (!data)
-      return emitError(location,
-                       "there is not enough memory for this scratch tensor");
+      return emitUserError(
+          location, "there is not enough memory for this scratch tensor");
     blocks.emplace_back(data, std::free);
     for (Word i = 0; initial && i < count; ++i)
       std::memcpy(data + (i * bytes), &initial, bytes);

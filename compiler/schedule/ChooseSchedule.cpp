@@ -8,6 +8,7 @@
 #include "compiler/schedule/Revisits.h"
 #include "compiler/schedule/SizeItems.h"
 #include "compiler/schedule/Tma.h"
+#include "dialects/tile/UserError.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -404,9 +405,9 @@ struct ChooseSchedule : impl::ChooseScheduleBase<ChooseSchedule> {
     Expected<ScheduleOverrides> wishes = parseScheduleOverrides(overrides);
     const Target *gpu = findTarget(target);
     if (!wishes || !gpu) {
-      mlir::emitError(getOperation()->getLoc(),
-                      wishes ? "unknown target '" + target + "'"
-                             : toString(wishes.takeError()));
+      tile::emitUserError(getOperation()->getLoc(),
+                          wishes ? "unknown target '" + target + "'"
+                                 : toString(wishes.takeError()));
       return signalPassFailure();
     }
     getOperation()->walk<WalkOrder::PreOrder>([&](tile::GridOp grid) {

@@ -13,4 +13,5 @@ add_tile_library(TileDialect
   MemoryOps.cpp
   ShapeOps.cpp
   Syntax.cpp
-  TileDialect.cpp)
+  TileDialect.cpp
+  UserError.cpp)

@@ -1,4 +1,5 @@
 #include "compiler/targets/nvidia/Lowering.h"
+#include "dialects/tile/UserError.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -111,7 +112,7 @@ void Lowering::lower(tile::PrintOp op) {
   for (Value value : op.getValues()) {
     if (int64_t count = llvm::product_of(tile::getShape(value));
         count > kMaxPrintedElements) {
-      mlir::emitError(op.getLoc())
+      tile::emitUserError(op.getLoc())
           << "a GPU prints tiles of at most " << kMaxPrintedElements
           << " elements, and this one has " << count
           << "; print a slice of it, or run with '--device cpu'";

@@ -3,6 +3,7 @@
 #include "compiler/targets/nvidia/Lowering.h"
 #include "compiler/targets/nvidia/Passes.h"
 #include "compiler/targets/nvidia/Pipeline.h"
+#include "dialects/tile/UserError.h"
 #include "dialects/tilegpu/Cooperative.h"
 #include "runtime/kernel/RankArguments.h"
 
@@ -107,7 +108,7 @@ static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
   }
   uint64_t bytes = countParameterBytes(arguments);
   if (bytes > kMaxParameterBytes)
-    return mlir::emitError(program.getLoc())
+    return tile::emitUserError(program.getLoc())
            << "this grid takes " << bytes
            << " bytes of scalars and tensors from host code, and a GPU takes "
            << kMaxParameterBytes

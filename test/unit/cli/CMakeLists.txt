@@ -1,1 +1,1 @@
-add_unit_tests(CompareTest.cpp IsolationTest.cpp NpyTest.cpp MLIR LINK TileCommands)
+add_unit_tests(BlameTest.cpp CompareTest.cpp IsolationTest.cpp NpyTest.cpp MLIR LINK TileCommands)

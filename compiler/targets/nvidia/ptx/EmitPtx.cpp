@@ -1,6 +1,7 @@
 #include "compiler/targets/nvidia/ptx/EmitPtx.h"
 
 #include "compiler/targets/nvidia/ptx/Toolkit.h"
+#include "dialects/tile/UserError.h"
 
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
@@ -201,7 +202,7 @@ private:
     std::unique_ptr<Module> library =
         path ? getLazyIRFileModule(*path, problem, context) : nullptr;
     if (!library)
-      return mlir::emitError(mlir::UnknownLoc::get(device.getContext()))
+      return tile::emitUserError(mlir::UnknownLoc::get(device.getContext()))
              << "cannot read libdevice, which has this kernel's precise or f64 "
                 "functions; "
              << kLibdeviceAdvice;
