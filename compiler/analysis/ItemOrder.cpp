@@ -86,8 +86,12 @@ static Attribute evaluateOnRank(Value value, Value rank, IntegerAttr own,
 }
 
 bool mayReachPeer(tile::AccessOpInterface access) {
-  return tile::isPeers(access.getMemory()) &&
-         getConstantIntValue(access.getExtents().front()) != 1 &&
+  if (!tile::isPeers(access.getMemory()) ||
+      getConstantIntValue(access.getExtents().front()) == 1)
+    return false;
+  int64_t axis = access.getAxes().front();
+  return access.getAllRanks() ||
+         (axis >= 0 && tile::getShape(access.getTile())[axis] > 1) ||
          access.getOffsets().front() != tile::findArgument(access, kRank);
 }
 

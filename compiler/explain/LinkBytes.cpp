@@ -127,12 +127,6 @@ void Tally::add(tile::AccessOpInterface access) {
       (void)tryAdding(access, b.i64(anyRank), rough);
 }
 
-static bool mayCrossLinks(tile::AccessOpInterface access) {
-  return tile::isPeers(access.getMemory()) && !isa<tile::WaitOp>(access) &&
-         (access.getAllRanks() || access.getAxes().front() >= 0 ||
-          access.getOffsets().front() != tile::findArgument(access, kRank));
-}
-
 /// The arguments of `kernel` on `rank`, with no memory but the `table`.
 static SmallVector<interpreter::Argument>
 listArguments(func::FuncOp kernel, const Call &call, int64_t rank,
@@ -159,7 +153,7 @@ LinkBytes countLinkBytes(func::FuncOp kernel, const Call &call, int64_t world,
                          uint32_t processors) {
   SmallVector<tile::AccessOpInterface> accesses;
   kernel.walk([&](tile::AccessOpInterface access) {
-    if (mayCrossLinks(access))
+    if (mayReachPeer(access) && !isa<tile::WaitOp>(access))
       accesses.push_back(access);
   });
   Tally tally(kernel, world);
