@@ -4,6 +4,7 @@
 #include "compiler/explain/Advice.h"
 #include "compiler/host/PlanBuilder.h"
 #include "compiler/schedule/Registers.h"
+#include "compiler/syntax/Reporter.h"
 #include "runtime/kernel/Numbers.h"
 
 #include "mlir/IR/Matchers.h"
@@ -12,6 +13,7 @@
 using namespace mlir;
 using namespace tilec::tilegpu;
 using llvm::formatv;
+using tilec::syntax::countOf;
 
 namespace tilec::explain {
 
@@ -25,10 +27,6 @@ static std::string formatPlace(Location location) {
                      llvm::sys::path::filename(place.getFilename().getValue()),
                      place.getStartLine())
                : std::string();
-}
-
-static std::string formatCount(int64_t count, StringRef noun) {
-  return formatv("{0} {1}{2}", count, noun, count == 1 ? "" : "s");
 }
 
 static std::string formatTile(Value tile, bool isUnsigned) {
@@ -151,17 +149,16 @@ void GridReporter::describeItems(uint32_t processors) {
     advise(views.grid,
            formatv("{0} would leave {1:f0}% of the {2} SMs' time idle; offer "
                    "smaller tiles to 'tune', or split a loop among more items",
-                   formatCount(std::llround(estimate.items), "item"),
-                   100 * idle, processors));
+                   countOf(std::llround(estimate.items), "item"), 100 * idle,
+                   processors));
 }
 
 void GridReporter::describeResources() {
   int64_t warps = views.costs.warps, producers = schedule.getProducerWarps();
-  add("roles", producers > 0
-                   ? formatv("{0} to compute, and {1} to load ahead",
-                             formatCount(warps, "warp"), producers)
-                         .str()
-                   : formatCount(warps, "warp") + " to load and compute");
+  add("roles", producers > 0 ? formatv("{0} to compute, and {1} to load ahead",
+                                       countOf(warps, "warp"), producers)
+                                   .str()
+                             : countOf(warps, "warp") + " to load and compute");
 
   views.program.walk([&](RingOp ring) {
     result.stages = std::max<int64_t>(result.stages, ring.getStages());
@@ -185,8 +182,8 @@ void GridReporter::describeResources() {
       target, warps + producers, std::min(registers, budget.entry), shared);
   add("occupancy",
       formatv("{0} and {1} on each SM, limited by {2}",
-              formatCount(occupancy.ctas, "CTA"),
-              formatCount(occupancy.ctas * (warps + producers), "warp"),
+              countOf(occupancy.ctas, "CTA"),
+              countOf(occupancy.ctas * (warps + producers), "warp"),
               occupancy.limit));
 }
 
@@ -233,7 +230,7 @@ std::string GridReporter::describeAccess(tile::AccessOpInterface access) {
     return formatv("{0}: {1}{2}, through ring {3} of {4}", what,
                    kEngines[static_cast<size_t>(staging.getEngine())],
                    staging.getMulticast() ? " multicast" : "",
-                   staging.getRing(), formatCount(ring.getStages(), "stage"));
+                   staging.getRing(), countOf(ring.getStages(), "stage"));
   }
   if (auto lowered = dyn_cast_if_present<tile::AccessOpInterface>(
           findSuccessor<tile::LoadOp, tile::StoreOp, tile::AtomicOp>(access))) {

@@ -1,6 +1,7 @@
 #include "compiler/explain/Links.h"
 
 #include "compiler/explain/LinkBytes.h"
+#include "compiler/syntax/Reporter.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -80,23 +81,21 @@ std::vector<Fact> describeLinks(mlir::func::FuncOp kernel, const Call &call,
   Traffic inNode = sumTraffic(bytes, 0);
   double time = inNode.getMicroseconds(rates.inNode);
   size_t nodeRanks = std::cmp_greater(world, kNodeRanks) ? kNodeRanks : 1;
-  return {
-      {"links",
-       formatv("a rank sends up to {0} MB and receives up to {1} MB{2}",
-               formatQuantity(inNode.sent / 1e6),
-               formatQuantity(inNode.received / 1e6),
-               bytes.dependsOnData ? ", by a guess at the data" : "")},
-      {"in a node",
-       formatv("{0} us at {1:f0} GB/s each way{2}", formatQuantity(time),
-               rates.inNode,
-               time > report.estimate.time ? ", so the links bound the call"
-                                           : "")},
-      {"across nodes",
-       formatv(
-           "{0} us at {1:f0} GB/s each way, with {2} rank{3} in each node",
-           formatQuantity(
-               sumTraffic(bytes, nodeRanks).getMicroseconds(rates.acrossNodes)),
-           rates.acrossNodes, nodeRanks, nodeRanks == 1 ? "" : "s")}};
+  return {{"links",
+           formatv("a rank sends up to {0} MB and receives up to {1} MB{2}",
+                   formatQuantity(inNode.sent / 1e6),
+                   formatQuantity(inNode.received / 1e6),
+                   bytes.dependsOnData ? ", by a guess at the data" : "")},
+          {"in a node",
+           formatv("{0} us at {1:f0} GB/s each way{2}", formatQuantity(time),
+                   rates.inNode,
+                   time > report.estimate.time ? ", so the links bound the call"
+                                               : "")},
+          {"across nodes",
+           formatv("{0} us at {1:f0} GB/s each way, with {2} in each node",
+                   formatQuantity(sumTraffic(bytes, nodeRanks)
+                                      .getMicroseconds(rates.acrossNodes)),
+                   rates.acrossNodes, syntax::countOf(nodeRanks, "rank"))}};
 }
 
 } // namespace tilec::explain

@@ -76,7 +76,7 @@ ParameterList::match(Emitter &e, StringRef function,
       }
       Report &report = e.error(
           argument.range, "'{}' takes {} by position, and this is one too many",
-          function, syntax::countOf(positionalCount, "argument", "arguments"));
+          function, syntax::countOf(positionalCount, "argument"));
       // A fraction is no axis.
       if (position < entries.size() &&
           !(names[position] == "axis" && argument.is<double>()))

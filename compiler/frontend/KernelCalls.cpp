@@ -86,8 +86,7 @@ LogicalResult KernelCall::inferFromTensor(const Parameter &parameter,
   if (!view || view->free.size() != parameter.shape.size())
     return e.error(
         argument.range, "'{}' needs a tensor with {} for '{}', but '{}' is {}",
-        signature.name,
-        syntax::countOf(parameter.shape.size(), "dimension", "dimensions"),
+        signature.name, syntax::countOf(parameter.shape.size(), "dimension"),
         parameter.name, argument.range, describe(argument));
   if (parameter.isWritable() && !view->isWritable)
     return e

@@ -230,8 +230,7 @@ std::string describe(const Object &object) {
   if (const auto *span = object.as<Span>())
     return "a span of shape " + describe(Shape{span->axis});
   if (const auto *view = object.as<View>()) {
-    std::string dims =
-        syntax::countOf(view->free.size(), "dimension", "dimensions");
+    std::string dims = syntax::countOf(view->free.size(), "dimension");
     if (view->free.size() == view->dims.size())
       return "a tensor with " + dims;
     return formatv("a view of '{}' with {}", view->name, dims);

@@ -157,8 +157,7 @@ void Evaluator::assign(const Expr &target, const Operand &value,
   const auto *tuple = value.as<Tuple>();
   if (!value.isUnknown() && (!tuple || tuple->get().size() != targets.size())) {
     e.error(target.range, "these {} need a tuple of as many, but '{}' gives {}",
-            countOf(targets.size(), "target", "targets"), value.range,
-            describe(value));
+            countOf(targets.size(), "target"), value.range, describe(value));
     tuple = nullptr;
   }
   for (auto [position, member] : llvm::enumerate(targets))

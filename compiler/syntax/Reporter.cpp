@@ -54,7 +54,9 @@ StringRef findNearest(StringRef name, ArrayRef<StringRef> candidates) {
 }
 
 std::string countOf(size_t count, StringRef one, StringRef many) {
-  return formatv("{} {}", count, count == 1 ? one : many);
+  if (count == 1)
+    return formatv("1 {}", one);
+  return formatv("{} {}", count, many.empty() ? one.str() + "s" : many.str());
 }
 
 } // namespace tilec::syntax

@@ -81,8 +81,9 @@ private:
 llvm::StringRef findNearest(llvm::StringRef name,
                             llvm::ArrayRef<llvm::StringRef> candidates);
 
-/// "1 axis" or "2 axes".
-std::string countOf(size_t count, llvm::StringRef one, llvm::StringRef many);
+/// "1 axis" or "2 axes". The plural is `one` with an "s", unless it is given.
+std::string countOf(size_t count, llvm::StringRef one,
+                    llvm::StringRef many = "");
 
 } // namespace tilec::syntax
 

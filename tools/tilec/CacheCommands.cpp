@@ -1,5 +1,6 @@
 /// `tilec cache`.
 
+#include "compiler/syntax/Reporter.h"
 #include "runtime/store/Artifact.h"
 #include "runtime/store/Cache.h"
 #include "runtime/store/Files.h"
@@ -42,9 +43,10 @@ void listCache() {
                 entry.path.filename().c_str(), describe(entry).c_str());
     total += entry.bytes;
   }
-  std::printf("%zu %s, %.3f of %g MB, in %s\n", entries.size(),
-              entries.size() == 1 ? "entry" : "entries", toMegabytes(total),
-              toMegabytes(cache.getLimitBytes()), cache.getFolder().c_str());
+  std::printf("%s, %.3f of %g MB, in %s\n",
+              syntax::countOf(entries.size(), "entry", "entries").c_str(),
+              toMegabytes(total), toMegabytes(cache.getLimitBytes()),
+              cache.getFolder().c_str());
 }
 
 void clearCache() {
@@ -57,8 +59,9 @@ void clearCache() {
       throw Error("error: cannot remove '" + entry.path.string() +
                   "': " + error.message());
   }
-  std::printf("removed %zu %s from %s\n", count,
-              count == 1 ? "entry" : "entries", cache.getFolder().c_str());
+  std::printf("removed %s from %s\n",
+              syntax::countOf(count, "entry", "entries").c_str(),
+              cache.getFolder().c_str());
 }
 
 } // namespace tilec::cli

@@ -181,8 +181,8 @@ void Doctor::runTrials() {
 
 void doctor() {
   if (int faults = Doctor().examine())
-    throw Error(formatv("error: found {0}",
-                        syntax::countOf(faults, "problem", "problems")));
+    throw Error(
+        formatv("error: found {0}", syntax::countOf(faults, "problem")));
 }
 
 } // namespace tilec::cli

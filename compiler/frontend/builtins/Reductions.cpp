@@ -260,8 +260,7 @@ static SmallVector<Value> expectElements(Emitter &e, const Operand &given,
   if (members.size() != tiles.size() || !llvm::all_of(members, isScalar)) {
     e.error(given.range,
             "{} must be {}, one for each tile of '{}', but it is {}", role,
-            syntax::countOf(tiles.size(), "scalar", "scalars"), xs.range,
-            describe(given));
+            syntax::countOf(tiles.size(), "scalar"), xs.range, describe(given));
     return {};
   }
   SmallVector<Value> values;
