@@ -1,9 +1,9 @@
 add_tile_library(TileExplain
   Advice.cpp
+  Explain.cpp
   Grids.cpp
   Html.cpp
   LinkBytes.cpp
   Links.cpp
-  Report.cpp
   Text.cpp
   LINK TileTuning)

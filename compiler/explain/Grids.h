@@ -1,6 +1,7 @@
 #ifndef TILEC_COMPILER_EXPLAIN_GRIDS_H
 #define TILEC_COMPILER_EXPLAIN_GRIDS_H
 
+#include "compiler/driver/Source.h"
 #include "compiler/explain/Report.h"
 #include "compiler/targets/nvidia/ptx/Assemble.h"
 #include "dialects/tilegpu/TileGPUOps.h"

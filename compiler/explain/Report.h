@@ -5,7 +5,7 @@
 #ifndef TILEC_COMPILER_EXPLAIN_REPORT_H
 #define TILEC_COMPILER_EXPLAIN_REPORT_H
 
-#include "compiler/tuning/Tuner.h"
+#include "compiler/tuning/Estimate.h"
 #include "dialects/tilegpu/Layout.h"
 
 namespace tilec::explain {
@@ -48,12 +48,6 @@ struct Report {
   /// The predicted times of the fastest few.
   std::vector<Fact> candidates{};
 };
-
-/// Compiles the kernel as `tuner` picks, to report on what comes out.
-Report makeReport(tuning::Tuner &tuner, const Call &call);
-
-/// Predicts just as a report does, and takes only milliseconds.
-tuning::Estimate predict(tuning::Tuner &tuner, const Call &call);
 
 /// Such as `139 us, compute-bound`.
 std::string formatFloor(const tuning::Estimate &estimate);

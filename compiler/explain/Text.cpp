@@ -1,6 +1,34 @@
 #include "compiler/explain/Report.h"
 
+using namespace tilec::tuning;
+using llvm::formatv;
+
 namespace tilec::explain {
+
+std::string formatQuantity(double value) {
+  if (value >= 100 || value == 0)
+    return formatv("{0:f0}", value);
+  return value >= 1 ? formatv("{0:f1}", value) : formatv("{0:f3}", value);
+}
+
+std::string formatFloor(const Estimate &estimate) {
+  return formatv(
+      "{0} us, {1}-bound",
+      formatQuantity(std::max(estimate.computeFloor, estimate.memoryFloor)),
+      estimate.computeFloor > estimate.memoryFloor ? "compute" : "memory");
+}
+
+double getPeak(const Report &report) {
+  const Estimate &estimate = report.estimate;
+  return estimate.flops > 0 ? estimate.flops / estimate.computeFloor / 1e6
+                            : report.machine->getTeraflops(Arithmetic::Bits16);
+}
+
+llvm::StringRef getName(Resource resource) {
+  constexpr std::array<llvm::StringRef, kResources> kNames{
+      "tensor cores", "ALU", "SFU", "shared memory", "L2", "DRAM"};
+  return kNames[static_cast<size_t>(resource)];
+}
 
 static std::string formatTable(llvm::ArrayRef<Fact> facts) {
   size_t width = 0;
@@ -8,8 +36,8 @@ static std::string formatTable(llvm::ArrayRef<Fact> facts) {
     width = std::max(width, fact.topic.size());
   std::string text;
   for (const auto &[topic, value] : facts)
-    text += llvm::formatv("  {0}{1}{2}\n", topic,
-                          std::string(width + 2 - topic.size(), ' '), value);
+    text += formatv("  {0}{1}{2}\n", topic,
+                    std::string(width + 2 - topic.size(), ' '), value);
   return text;
 }
 

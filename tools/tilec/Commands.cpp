@@ -1,6 +1,6 @@
 #include "tools/tilec/Commands.h"
 
-#include "compiler/explain/Report.h"
+#include "compiler/explain/Explain.h"
 #include "runtime/cuda/Timing.h"
 #include "tools/tilec/Compare.h"
 #include "tools/tilec/Files.h"

@@ -1,6 +1,6 @@
 /// `tilec explain`.
 
-#include "compiler/explain/Report.h"
+#include "compiler/explain/Explain.h"
 #include "tools/tilec/Files.h"
 #include "tools/tilec/Session.h"
 

@@ -1,4 +1,4 @@
-#include "compiler/explain/Report.h"
+#include "compiler/explain/Explain.h"
 
 #include "compiler/explain/Grids.h"
 #include "compiler/explain/Links.h"
@@ -58,31 +58,6 @@ static Subject settleQuietly(const Tuner &tuner, const Choice &choice) {
   Subject subject = tuner.getSubject().with(choice);
   subject.options.remarks = nullptr;
   return subject;
-}
-
-std::string formatQuantity(double value) {
-  if (value >= 100 || value == 0)
-    return formatv("{0:f0}", value);
-  return value >= 1 ? formatv("{0:f1}", value) : formatv("{0:f3}", value);
-}
-
-std::string formatFloor(const Estimate &estimate) {
-  return formatv(
-      "{0} us, {1}-bound",
-      formatQuantity(std::max(estimate.computeFloor, estimate.memoryFloor)),
-      estimate.computeFloor > estimate.memoryFloor ? "compute" : "memory");
-}
-
-double getPeak(const Report &report) {
-  const Estimate &estimate = report.estimate;
-  return estimate.flops > 0 ? estimate.flops / estimate.computeFloor / 1e6
-                            : report.machine->getTeraflops(Arithmetic::Bits16);
-}
-
-StringRef getName(Resource resource) {
-  constexpr std::array<StringRef, kResources> kNames{
-      "tensor cores", "ALU", "SFU", "shared memory", "L2", "DRAM"};
-  return kNames[static_cast<size_t>(resource)];
 }
 
 static void describeRoofline(Report &report) {
