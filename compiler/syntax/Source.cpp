@@ -5,48 +5,47 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/ConvertUTF.h"
+#include "llvm/Support/Endian.h"
 
 using namespace llvm;
 
 namespace tilec::syntax {
 
-/// Converts UTF-16 or UTF-32, whose units have `width` bytes, to UTF-8.
-static std::string decodeWide(StringRef bytes, size_t width, bool bigEndian) {
-  auto readUnit = [&](size_t at) {
-    char32_t unit = 0;
-    for (size_t i = 0; i < width; ++i)
-      unit =
-          unit << 8 | bytes.bytes_begin()[at + (bigEndian ? i : width - 1 - i)];
-    return unit;
-  };
-  std::string text;
-  for (size_t at = 0; at + width <= bytes.size(); at += width) {
-    char32_t unit = readUnit(at);
-    if (width == 2 && unit >> 10 == 0x36 && at + 4 <= bytes.size() &&
-        readUnit(at + 2) >> 10 == 0x37) {
-      at += 2;
-      unit = 0x10000 + ((unit & 0x3FF) << 10 | (readUnit(at) & 0x3FF));
-    }
-    appendCharacter(text, unit);
+/// Runs one of LLVM's converters, and goes on past each unit that it refuses.
+template <typename Unit, auto Convert>
+static std::string convertToUtf8(StringRef bytes, endianness order) {
+  std::vector<Unit> units;
+  for (; bytes.size() >= sizeof(Unit); bytes = bytes.drop_front(sizeof(Unit)))
+    units.push_back(support::endian::read<Unit>(bytes.data(), order));
+  if (!bytes.empty())
+    units.push_back(kReplacementCharacter);
+
+  std::vector<UTF8> text(UNI_MAX_UTF8_BYTES_PER_CODE_POINT * units.size());
+  UTF8 *out = text.data(), *limit = out + text.size();
+  for (const Unit *next = units.data(), *end = next + units.size();
+       next != end;) {
+    Convert(&next, end, &out, limit, strictConversion);
+    if (next != end)
+      units[next - units.data()] = kReplacementCharacter;
   }
-  if (bytes.size() % width != 0)
-    appendCharacter(text, kReplacementCharacter);
-  return text;
+  return {text.data(), out};
 }
 
 /// A source begins with a byte-order mark or an ASCII character, so its first
 /// bytes give its encoding.
 static std::string decode(StringRef bytes) {
   using namespace std::string_view_literals;
+  constexpr auto fromUtf16 = convertToUtf8<UTF16, ConvertUTF16toUTF8>,
+                 fromUtf32 = convertToUtf8<UTF32, ConvertUTF32toUTF8>;
   if (bytes.size() >= 4 && bytes.substr(2, 2) == StringRef("\0\0"sv) &&
       bytes[0] != 0)
-    return decodeWide(bytes, 4, /*bigEndian=*/false);
+    return fromUtf32(bytes, endianness::little);
   if (bytes.starts_with("\0\0"sv))
-    return decodeWide(bytes, 4, /*bigEndian=*/true);
+    return fromUtf32(bytes, endianness::big);
   if (bytes.starts_with("\xFF\xFE") || (bytes.size() >= 2 && bytes[1] == 0))
-    return decodeWide(bytes, 2, /*bigEndian=*/false);
+    return fromUtf16(bytes, endianness::little);
   if (bytes.starts_with("\xFE\xFF") || bytes.starts_with("\0"sv))
-    return decodeWide(bytes, 2, /*bigEndian=*/true);
+    return fromUtf16(bytes, endianness::big);
   return bytes.str();
 }
 

@@ -110,6 +110,21 @@ def k(x: Tensor[f32, N], y: Out[f32, N]):
   }
 }
 
+TEST(SourceFile, EachBrokenUnitBecomesOneReplacementCharacter) {
+  using namespace std::string_view_literals;
+  auto decode = [](std::string_view bytes) {
+    return syntax::SourceFile("a.tile", bytes).getText().str();
+  };
+  // Half a pair: in the middle, the wrong half, and at the end.
+  EXPECT_EQ(decode("x\0\0\xD8y\0"sv), "x\uFFFDy\n");
+  EXPECT_EQ(decode("\0x\xDC\0\0y"sv), "x\uFFFDy\n");
+  EXPECT_EQ(decode("x\0y\0\0\xD8"sv), "xy\uFFFD\n");
+  // Half a unit.
+  EXPECT_EQ(decode("x\0y\0z"sv), "xy\uFFFD\n");
+  // In UTF-32, a surrogate and a number past Unicode's last.
+  EXPECT_EQ(decode("x\0\0\0\0\xD8\0\0\0\0\x11\0y\0\0\0"sv), "x\uFFFD\uFFFDy\n");
+}
+
 TEST_F(ProgramTest, ASignatureListsTheWrittenParametersAndThenTheImpliedOnes) {
   load(R"(
 ROWS = 2 * 4
