@@ -1,4 +1,4 @@
-#include "tools/tilec/CommandLine.h"
+#include "tilec/command.h"
 
 #include "tools/tilec/Commands.h"
 #include "tools/tilec/Crash.h"

@@ -1,3 +1,3 @@
-#include "tools/tilec/CommandLine.h"
+#include "tilec/command.h"
 
 int main(int argc, char **argv) { return tilecRunCommand(argc, argv); }
