@@ -21,7 +21,8 @@ static const std::map<StringRef, Object> &getBuiltins() {
       builtins[info.name] = static_cast<ElementType>(number);
     for (ArrayRef<Builtin> group :
          {getElementwiseBuiltins(), getMemoryBuiltins(), getOverlapBuiltins(),
-          getReductionBuiltins(), getScalarBuiltins(), getShapeBuiltins()})
+          getReductionBuiltins(), getScalarBuiltins(), getScanBuiltins(),
+          getShapeBuiltins()})
       for (const Builtin &builtin : group)
         builtins[builtin.name] = &builtin;
     return builtins;

@@ -57,6 +57,7 @@ llvm::ArrayRef<Builtin> getMemoryBuiltins();
 llvm::ArrayRef<Builtin> getOverlapBuiltins();
 llvm::ArrayRef<Builtin> getReductionBuiltins();
 llvm::ArrayRef<Builtin> getScalarBuiltins();
+llvm::ArrayRef<Builtin> getScanBuiltins();
 llvm::ArrayRef<Builtin> getShapeBuiltins();
 
 /// What a function of any kind takes.

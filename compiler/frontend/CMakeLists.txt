@@ -40,11 +40,13 @@ add_tile_library(TileFrontend
   Tiles.cpp
   Types.cpp
   Untyped.cpp
+  builtins/Combining.cpp
   builtins/Elementwise.cpp
   builtins/Memory.cpp
   builtins/Overlap.cpp
   builtins/Reductions.cpp
   builtins/Scalars.cpp
+  builtins/Scans.cpp
   builtins/Shapes.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/StandardLibrary.cpp
   LINK TileDialect TileRuntime TileSyntax)
