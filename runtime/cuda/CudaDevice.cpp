@@ -1,5 +1,6 @@
 #include "runtime/cuda/CudaDevice.h"
 
+#include "runtime/kernel/c/TensorMaps.h"
 #include "tilec/Error.h"
 
 #include <algorithm>
@@ -334,39 +335,14 @@ void CudaDevice::synchronize(Stream stream) {
   driver.check(driver.synchronize(stream), "finish the kernel");
 }
 
-int getDataType(const TensorMap &map) {
-  enum : uint8_t { U8, U16, U32, I32, U64, I64, F16, F32, F64, BF16 };
-  using Kind = TensorMap::Kind;
-  switch (map.elementBytes) {
-  case 1:
-    return U8;
-  case 2:
-    return map.kind == Kind::Float    ? F16
-           : map.kind == Kind::BFloat ? BF16
-                                      : U16;
-  case 4:
-    return map.kind == Kind::Float ? F32 : map.kind == Kind::Signed ? I32 : U32;
-  default:
-    return map.kind == Kind::Float ? F64 : map.kind == Kind::Signed ? I64 : U64;
-  }
-}
-
-int getSwizzle(const TensorMap &map) {
-  // 32, 64 and 128 bytes are 1, 2 and 3.
-  return map.swizzleBytes ? std::countr_zero(map.swizzleBytes) - 4 : 0;
-}
-
 EncodedTensorMap CudaDevice::encode(const TensorMap &map) {
-  constexpr int kNoInterleave = 0, kPromote128Bytes = 2, kFillWithZeros = 0;
-  constexpr std::array<uint32_t, TensorMap::kMaxRank> kEveryElement{1, 1, 1, 1,
-                                                                    1};
   ContextScope scope(driver, context);
   EncodedTensorMap encoded;
-  driver.check(driver.encodeTensorMap(
-                   &encoded, getDataType(map), map.rank, map.address,
-                   map.extents.data(), &map.strides[1], map.box.data(),
-                   kEveryElement.data(), kNoInterleave, getSwizzle(map),
-                   kPromote128Bytes, kFillWithZeros),
+  driver.check(tcEncodeMap(driver.encodeTensorMap, &encoded,
+                           static_cast<TcMapKind>(map.kind), map.elementBytes,
+                           map.rank, map.address, map.extents.data(),
+                           map.strides.data(), map.box.data(),
+                           map.swizzleBytes),
                "encode a tensor map");
   return encoded;
 }

@@ -84,11 +84,6 @@ private:
   std::map<uint64_t, CudaDevice *> contexts;
 };
 
-/// A `CUtensorMapDataType`. Types that it lacks move as unsigned bits.
-int getDataType(const TensorMap &map);
-/// A `CUtensorMapSwizzle`.
-int getSwizzle(const TensorMap &map);
-
 } // namespace tilec::cuda
 
 #endif // TILEC_RUNTIME_CUDA_CUDADEVICE_H

@@ -1,19 +1,16 @@
 #include "runtime/kernel/Arithmetic.h"
 
-#include "runtime/kernel/IntegerArithmetic.h"
 #include "runtime/kernel/Numbers.h"
+#include "runtime/kernel/c/Numbers.h"
 
 #include <cmath>
 #include <stdexcept>
 
 namespace tilec {
 
-static double pickExtreme(double a, double b, bool greatest) {
-  if (std::isnan(a) || std::isnan(b))
-    return a + b;
-  bool isLess = a == b ? std::signbit(a) : a < b;
-  return isLess == greatest ? b : a;
-}
+static_assert(static_cast<int>(Opcode::FloorDivide) == tcFloorDivide &&
+              static_cast<int>(Opcode::ShiftRight) == tcShiftRight &&
+              static_cast<int>(Opcode::Abs) == tcAbs);
 
 /// A double has over twice the digits of any narrower float, so rounding one of
 /// its sums, products, quotients or roots again does no harm.
@@ -30,9 +27,9 @@ static double computeFloat(Opcode opcode, double a, double b, double c) {
   case Opcode::Remainder:
     return std::fmod(a, b);
   case Opcode::Minimum:
-    return pickExtreme(a, b, false);
+    return tcExtreme(a, b, /*greatest=*/0);
   case Opcode::Maximum:
-    return pickExtreme(a, b, true);
+    return tcExtreme(a, b, /*greatest=*/1);
   case Opcode::Abs:
     return std::fabs(a);
   case Opcode::Fma:
@@ -74,46 +71,22 @@ static double computeFloat(Opcode opcode, double a, double b, double c) {
   }
 }
 
-/// `a * b + c` for floats narrower than a double, rounded to odd so that the
-/// one rounding that counts is the caller's.
-static double fuseNarrow(double a, double b, double c) {
-  double product = a * b, sum = product + c;
-  if (!std::isfinite(sum))
-    return sum;
-  double part = sum - product, lost = (product - (sum - part)) + (c - part);
-  if (lost == 0 || fromDouble(ElementType::F64, sum) % 2 == 1)
-    return sum;
-  return std::nextafter(sum, lost * HUGE_VAL);
-}
-
 uint64_t compute(Opcode opcode, ElementType type, uint64_t a, uint64_t b,
                  uint64_t c) {
-  int width = getBitWidth(type);
-  if (isSigned(type))
-    return wrap(type, computeInteger(opcode, width, extendSign(type, a),
-                                     extendSign(type, b)));
-  if (!isFloat(type))
-    return wrap(type, computeInteger(opcode, width, a, b));
+  if (!isFloat(type)) {
+    if (opcode > Opcode::ShiftRight)
+      throw std::logic_error("a float operation was applied to integers");
+    return tcInteger(static_cast<TcOpcode>(opcode), static_cast<TcType>(type),
+                     a, b);
+  }
   double x = toDouble(type, a), y = toDouble(type, b), z = toDouble(type, c);
   return fromDouble(type, opcode == Opcode::Fma && type != ElementType::F64
-                              ? fuseNarrow(x, y, z)
+                              ? tcFuse(x, y, z)
                               : computeFloat(opcode, x, y, z));
 }
 
-template <typename T>
-static Relation relate(T a, T b) {
-  if (a == b)
-    return kEqual;
-  if (a < b)
-    return kLess;
-  return a > b ? kGreater : kUnordered;
-}
-
 Relation compare(ElementType type, uint64_t a, uint64_t b) {
-  if (isSigned(type))
-    return relate(extendSign(type, a), extendSign(type, b));
-  return isFloat(type) ? relate(toDouble(type, a), toDouble(type, b))
-                       : relate(a, b);
+  return static_cast<Relation>(tcCompare(static_cast<TcType>(type), a, b));
 }
 
 } // namespace tilec

@@ -41,9 +41,6 @@ double toDouble(ElementType type, uint64_t bits);
 /// saturate; integers truncate and saturate, with 0 for NaN.
 uint64_t fromDouble(ElementType type, double value);
 
-/// The least magnitude that rounds past the largest number of a float `type`.
-double getOverflowThreshold(ElementType type);
-
 /// Whether a float `type` has `value`, or a neighbour that it rounds to.
 bool canHold(ElementType type, double value);
 

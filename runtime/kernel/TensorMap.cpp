@@ -1,11 +1,15 @@
 #include "runtime/kernel/TensorMap.h"
 
+#include "runtime/kernel/c/TensorMaps.h"
 #include "tilec/Error.h"
 
 #include <bit>
 #include <string>
 
 namespace tilec {
+
+static_assert(TensorMap::kMaxRank == tcMostMapRank &&
+              static_cast<int>(TensorMap::Kind::BFloat) == tcBFloat);
 
 [[noreturn]] static void refuse(const char *rule, uint64_t value) {
   throw Error(std::string("error: illegal tensor map: ") + rule + ", but is " +

@@ -1,9 +1,9 @@
 #include "runtime/plan/Executable.h"
 
-#include "runtime/kernel/IntegerArithmetic.h"
 #include "runtime/kernel/Numbers.h"
+#include "runtime/kernel/c/TensorMaps.h"
+#include "runtime/plan/Evaluator.h"
 #include "runtime/plan/Lifetimes.h"
-#include "runtime/support/Interrupt.h"
 #include "runtime/support/Recent.h"
 
 #include <algorithm>
@@ -16,7 +16,7 @@ using namespace plan;
 
 static constexpr int64_t kMostCtas = (int64_t{1} << 31) - 1;
 
-/// One pass through the plan.
+/// One pass through the plan, which performs its effects.
 class Executable::Run {
 public:
   Run(const Executable &executable, const Call &call, Stream stream,
@@ -46,13 +46,11 @@ public:
       else
         registers[input.first] = call.getBits(input.parameter);
     }
-    for (const Step *end = std::to_address(plan.steps.end()); next != end;) {
-      const Step &step = *next++;
-      if (const auto *arithmetic = std::get_if<Compute>(&step))
-        take(*arithmetic); // Most steps are, and this is cheaper than a visit.
-      else
-        std::visit([&](const auto &other) { take(other); }, step);
-    }
+    evaluate(plan, registers, executable.processors,
+             [this](const auto &effect, const Step &step) {
+               current = &step;
+               this->take(effect);
+             });
     releaseMemory();
   }
 
@@ -67,7 +65,7 @@ private:
   }
 
   /// The number of the step that is being taken.
-  size_t getPosition() const { return next - 1 - executable.plan.steps.data(); }
+  size_t getPosition() const { return current - executable.plan.steps.data(); }
 
   uint64_t allocate(size_t bytes, bool zeroed,
                     const MakeTensorMap *map = nullptr) {
@@ -98,44 +96,6 @@ private:
   void releaseMemory() {
     while (!allocations.empty())
       release(allocations.size() - 1);
-  }
-
-  void take(const Compute &step) {
-    auto [a, b, c] = step.operands;
-    registers[step.result] =
-        step.type == ElementType::I64
-            ? computeInteger(step.opcode, 64, getInteger(a), getInteger(b))
-        : step.type == ElementType::U64
-            ? computeInteger(step.opcode, 64, registers[a], registers[b])
-            : compute(step.opcode, step.type, registers[a], registers[b],
-                      registers[c]);
-  }
-
-  void take(const Compare &step) {
-    Relation found = compare(step.type, registers[step.a], registers[step.b]);
-    registers[step.result] = (found & step.relations) != 0;
-  }
-
-  void take(const Convert &step) {
-    registers[step.result] =
-        convert(step.from, step.to, registers[step.source]);
-  }
-
-  void take(const Copy &step) {
-    std::copy_n(&registers[step.source], step.count, &registers[step.result]);
-  }
-
-  void take(const JumpUnless &step) {
-    if (registers[step.condition])
-      return;
-    const Step *target = executable.plan.steps.data() + step.target;
-    if (target < next)
-      checkInterrupt();
-    next = target;
-  }
-
-  void take(const GetProcessors &step) {
-    registers[step.result] = executable.processors;
   }
 
   void take(const Assert &step) {
@@ -217,23 +177,16 @@ private:
   TensorMap makeMap(const MakeTensorMap &step) {
     TensorMap map = step.map;
     map.address = registers[step.address];
-    bool isEmpty = false;
     for (uint32_t dim = 0; dim < map.rank; ++dim) {
-      isEmpty |= getInteger(step.extents[dim]) < 1;
       map.extents[dim] = registers[step.extents[dim]];
       map.strides[dim] = registers[step.strides[dim]] * map.elementBytes;
     }
-    if (isEmpty) {
-      // No map can be empty, so this one gets a row of zeros to itself: loads
-      // see nothing else, and what is stored there is never read.
-      constexpr uint64_t kRowBytes = 16;
+    if (tcReplaceEmptyMap(map.rank, map.elementBytes, map.extents.data(),
+                          map.strides.data())) {
       auto row = std::ranges::find(allocations, &step, &Allocation::map);
       map.address = row != allocations.end()
                         ? row->address
-                        : allocate(kRowBytes, /*zeroed=*/true, &step);
-      map.extents.fill(1);
-      map.extents[0] = kRowBytes / map.elementBytes;
-      map.strides.fill(kRowBytes);
+                        : allocate(tcMapRowBytes, /*zeroed=*/true, &step);
     }
     validate(map);
     return map;
@@ -284,7 +237,7 @@ private:
   Buffers &buffers = *borrowed;
   uint64_t *registers = nullptr;
   std::vector<Allocation> allocations;
-  const Step *next = executable.plan.steps.data();
+  const Step *current = nullptr;
 };
 
 Executable::Executable(Device &device, const Variant &variant,

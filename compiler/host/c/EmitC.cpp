@@ -13,7 +13,7 @@
 
 namespace tilec::c {
 
-/// The text of support/.
+/// The text of runtime/kernel/c/ and support/.
 extern const std::string_view kSupport;
 
 namespace {
@@ -306,8 +306,8 @@ private:
     if (parameter.isTensor() || !isFloat(type) || getBitWidth(type) >= 32)
       return "";
     return fmt::format(
-        "  TC_TRY(tcCheckRange(&values[{0}], tc_{1}, \"{1}\", {2:a}, p{0}));\n",
-        getIndex(parameter), getInfo(type).name, getOverflowThreshold(type));
+        "  TC_TRY(tcCheckReal(&values[{0}], tc_{1}, \"{1}\", p{0}));\n",
+        getIndex(parameter), getInfo(type).name);
   }
 
   std::string getCondition(const Specialization &needed) const {

@@ -1,6 +1,5 @@
 #include "compiler/host/c/EmitVariant.h"
 
-#include "runtime/cuda/CudaDevice.h"
 #include "runtime/kernel/Numbers.h"
 #include "runtime/plan/Lifetimes.h"
 
@@ -15,8 +14,8 @@ namespace {
 
 using namespace plan;
 
-/// An opcode's name in support/Numbers.c if it takes integers, and what it does
-/// to the doubles {0}, {1} and {2} if it takes floats.
+/// An opcode's name in kernel/c/Numbers.h if it takes integers, and what it
+/// does to the doubles {0}, {1} and {2} if it takes floats.
 struct Spelling {
   std::string_view integer, real;
   bool needsLibm = false;
@@ -123,7 +122,7 @@ private:
       return fmt::format("tcReal({}, r[{}])", type, from);
     };
     if (isFloat(step.type))
-      line("r[{}] = tcFromReal({}, {});", step.result, type,
+      line("r[{}] = tcFromReal({}, tcRounded({}));", step.result, type,
            fmt::format(fmt::runtime(getSpelling(step).real), read(a), read(b),
                        read(c)));
     else
@@ -193,9 +192,10 @@ private:
   void write(const MakeTensorMap &step) {
     const TensorMap &map = step.map;
     line("{{");
-    line("  TcTensorMap map = {{{}, {}, {}, {}, {{{}}}, r[{}], {{{}}}, "
+    line("  TcTensorMap map = {{(TcMapKind){}, {}, {}, {}, {{{}}}, r[{}], "
+         "{{{}}}, "
          "{{{}}}}};",
-         cuda::getDataType(map), cuda::getSwizzle(map), map.elementBytes,
+         static_cast<int>(map.kind), map.swizzleBytes, map.elementBytes,
          map.rank, fmt::join(map.box, ", "), step.address,
          list(step.extents, "r[{}]"),
          list(step.strides, "r[{}] * " + std::to_string(map.elementBytes)));

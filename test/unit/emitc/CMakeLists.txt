@@ -7,7 +7,7 @@ add_custom_command(OUTPUT kernels.c kernels.h kernels.tilebin
   COMMAND ${CMAKE_COMMAND} -E rm -rf cache
   DEPENDS tilec TileShared kernels.tile)
 
-add_unit_tests(CallsTest.cpp NumbersTest.cpp Numbers.c ${CMAKE_CURRENT_BINARY_DIR}/kernels.c
+add_unit_tests(CallsTest.cpp ${CMAKE_CURRENT_BINARY_DIR}/kernels.c
   LINK CudaStandIn TileRuntime TileRuntimeShared)
 target_include_directories(unit-emitc SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(unit-emitc PRIVATE TILEBIN="${CMAKE_CURRENT_BINARY_DIR}/kernels.tilebin")

@@ -361,15 +361,13 @@ TC_LOCAL const char *tcAllocate(TcCall *call, size_t bytes, int zeroed,
 TC_LOCAL const char *tcMakeScratch(TcCall *call, TcValue *tensor,
                                    int64_t alignment, int zeroed,
                                    int mappable) {
-  for (int dim = 0; dim < tensor->rank; ++dim) {
+  TcShape shape = tcShapeOf(tensor);
+  for (int dim = 0; dim < tensor->rank; ++dim)
     if (tensor->shape[dim] < 0)
       return "an extent is negative";
-    tensor->isEmpty |= tensor->shape[dim] == 0;
-  }
-  int64_t bytes = tcMakeRowMajor(tensor, alignment);
-  if (bytes >= 0 && mappable)
-    tcDeriveFacts(tensor);
-  if (bytes < 0 || tensor->mappable < mappable)
+  int64_t bytes = tcMakeRowMajor(shape, tensor->strides, alignment);
+  if (bytes < 0 ||
+      (mappable && !tcDeriveFacts(shape, tensor->strides, 0).mappable))
     return "it is too large; keep each extent below 2^30";
   const char *error =
       bytes ? tcAllocate(call, (size_t)bytes, zeroed, NULL, &tensor->bits)
@@ -377,38 +375,28 @@ TC_LOCAL const char *tcMakeScratch(TcCall *call, TcValue *tensor,
   return error ? error + strlen("error: ") : NULL;
 }
 
-/* Innermost dimension first, with strides in bytes. */
 typedef struct {
-  int dataType, swizzle;
-  uint32_t elementBytes, rank, box[5];
-  uint64_t address, extents[5], strides[5];
+  TcMapKind kind;
+  uint32_t swizzleBytes, elementBytes, rank, box[tcMostMapRank];
+  uint64_t address, extents[tcMostMapRank], strides[tcMostMapRank];
 } TcTensorMap;
 
 TC_LOCAL const char *tcEncode(TcCall *call, TcTensorMap *map,
                               uint64_t *registers) {
-  static const uint32_t everyElement[5] = {1, 1, 1, 1, 1};
-  enum { rowBytes = 16, noInterleave = 0, promote128Bytes = 2, fillZeros = 0 };
   uint64_t encoded[16] __attribute__((aligned(128)));
-  int isEmpty = 0;
-  for (uint32_t dim = 0; dim < map->rank; ++dim)
-    isEmpty |= (int64_t)map->extents[dim] < 1;
-  if (isEmpty) {
-    /* No map can be empty, so this one gets a row of zeros to itself. */
+  if (tcReplaceEmptyMap(map->rank, map->elementBytes, map->extents,
+                        map->strides)) {
     map->address = 0;
     for (size_t i = 0; i < call->allocationCount; ++i)
       if (call->allocations[i].map == registers)
         map->address = call->allocations[i].address;
     if (!map->address)
-      TC_TRY(tcAllocate(call, rowBytes, 1, registers, &map->address));
-    for (uint32_t dim = 0; dim < map->rank; ++dim) {
-      map->extents[dim] = dim == 0 ? rowBytes / map->elementBytes : 1;
-      map->strides[dim] = rowBytes;
-    }
+      TC_TRY(tcAllocate(call, tcMapRowBytes, 1, registers, &map->address));
   }
-  TC_TRY(tcCheck(tcDriver.cuTensorMapEncodeTiled(
-                     encoded, map->dataType, map->rank, map->address,
-                     map->extents, map->strides + 1, map->box, everyElement,
-                     noInterleave, map->swizzle, promote128Bytes, fillZeros),
+  TC_TRY(tcCheck(tcEncodeMap(tcDriver.cuTensorMapEncodeTiled, encoded,
+                             map->kind, map->elementBytes, map->rank,
+                             map->address, map->extents, map->strides, map->box,
+                             map->swizzleBytes),
                  "encode a tensor map"));
   memcpy(registers, encoded, sizeof encoded);
   return NULL;

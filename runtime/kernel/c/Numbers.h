@@ -1,7 +1,13 @@
-/* Numbers, each held as its bits in the low end of a 64-bit word. */
+/* Numbers, each held as its bits in the low end of a 64-bit word. This folder
+ * is C99, which the runtime includes and emitted C starts with. */
+
+#ifndef TILEC_RUNTIME_KERNEL_C_NUMBERS_H
+#define TILEC_RUNTIME_KERNEL_C_NUMBERS_H
 
 #include <stdint.h>
 #include <string.h>
+
+/* NOLINTBEGIN(modernize-*): this is C. */
 
 #define TC_LOCAL static inline __attribute__((unused))
 
@@ -38,10 +44,7 @@ TC_LOCAL uint64_t tcExtend(TcType type, uint64_t bits) {
 }
 
 TC_LOCAL uint64_t tcBitsOf(double value) {
-  /* So that the compiler fuses no product with a later sum. */
-  volatile double rounded = value;
   uint64_t bits;
-  value = rounded;
   memcpy(&bits, &value, sizeof bits);
   return bits;
 }
@@ -52,11 +55,19 @@ TC_LOCAL double tcDoubleOf(uint64_t bits) {
   return value;
 }
 
+/* Keeps the compiler from fusing a product with a later sum. */
+TC_LOCAL double tcRounded(double value) {
+  volatile double rounded = value;
+  return rounded;
+}
+
 TC_LOCAL double tcPowerOfTwo(int exponent) {
   return tcDoubleOf((uint64_t)(exponent + 1023) << 52);
 }
 
-/* A float narrower than f64. The patterns have no sign bit. */
+/* A float narrower than f64. The patterns have no sign bit. `infinity` is what
+ * an infinity becomes, and `overflow` what a finite value past `largest` does.
+ */
 typedef struct {
   int fractionBits, bias;
   uint64_t largest, infinity, overflow;
@@ -75,6 +86,13 @@ TC_LOCAL TcFormat tcFormatOf(TcType type) {
 TC_LOCAL double tcReal(TcType type, uint64_t bits) {
   if (type == tc_f64)
     return tcDoubleOf(bits);
+  /* The processor is quicker, but the thread may flush subnormals. */
+  if (type == tc_f32 && bits & 0x7f800000) {
+    uint32_t word = (uint32_t)bits;
+    float single;
+    memcpy(&single, &word, sizeof single);
+    return single;
+  }
   if (type < tc_f8e4m3)
     return tcIsSigned(type) ? (double)(int64_t)tcExtend(type, bits)
                             : (double)bits;
@@ -83,7 +101,7 @@ TC_LOCAL double tcReal(TcType type, uint64_t bits) {
   double value = rest == format.infinity ? __builtin_inf() : __builtin_nan("");
   if (rest <= format.largest) {
     uint64_t binade = rest >> format.fractionBits;
-    binade += binade == 0;
+    binade += binade == 0; /* Subnormals continue the first downward. */
     value = (double)(rest - ((binade - 1) << format.fractionBits)) *
             tcPowerOfTwo((int)binade - format.bias - format.fractionBits);
   }
@@ -112,6 +130,13 @@ TC_LOCAL uint64_t tcNarrow(TcType type, double value) {
 
 /* Floats round to nearest even, and integers truncate and saturate. */
 TC_LOCAL uint64_t tcFromReal(TcType type, double value) {
+  /* As in tcReal. */
+  if (type == tc_f32 && (!(__builtin_fabs(value) < 0x1p-126) || value == 0)) {
+    float single = (float)value;
+    uint32_t word;
+    memcpy(&word, &single, sizeof word);
+    return word;
+  }
   if (type >= tc_f8e4m3)
     return type == tc_f64 ? tcBitsOf(value) : tcNarrow(type, value);
   if (type == tc_bool)
@@ -123,6 +148,17 @@ TC_LOCAL uint64_t tcFromReal(TcType type, double value) {
   if (value != value || !tcIsSigned(type))
     return 0;
   return tcWrap(type, (uint64_t)(int64_t)(value < -limit ? -limit : value));
+}
+
+/* Whether a float `type` has `value`, or a neighbour that it rounds to. */
+TC_LOCAL int tcCanHold(TcType type, double value) {
+  /* The least magnitudes that round past the largest number. Only f8e4m3's
+   * largest is even, and so takes the tie. */
+  static const double limits[] = {0x1.d000000000001p8, 0x1.ep15,
+                                  0x1.ffep15,          0x1.ffp127,
+                                  0x1.ffffffp127,      __builtin_inf()};
+  return !(__builtin_fabs(value) >= limits[type - tc_f8e4m3]) ||
+         (__builtin_isinf(value) && type != tc_f8e4m3);
 }
 
 TC_LOCAL uint64_t tcConvert(TcType from, TcType to, uint64_t bits) {
@@ -138,7 +174,7 @@ TC_LOCAL uint64_t tcConvert(TcType from, TcType to, uint64_t bits) {
   uint64_t size = negative ? -bits : bits;
   if (size >> 53)
     size = (size | (size & 0x7ff ? 0x800 : 0)) & ~(uint64_t)0x7ff;
-  return tcNarrow(to, negative ? -(double)size : (double)size);
+  return tcFromReal(to, negative ? -(double)size : (double)size);
 }
 
 /* 1 for less, 2 for equal, 4 for greater and 8 for unordered. */
@@ -211,3 +247,7 @@ TC_LOCAL double tcFuse(double a, double b, double c) {
     return sum;
   return tcDoubleOf(tcBitsOf(sum) + ((lost > 0) == (sum > 0) ? 1 : UINT64_MAX));
 }
+
+/* NOLINTEND(modernize-*) */
+
+#endif /* TILEC_RUNTIME_KERNEL_C_NUMBERS_H */
