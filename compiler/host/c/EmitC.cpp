@@ -43,6 +43,16 @@ std::string getScalarType(ElementType type) {
   return fmt::format("{}int{}_t", isSigned(type) ? "" : "u", getBitWidth(type));
 }
 
+/// A type that also has the values that `type` lacks, so that they reach the
+/// check. C would convert them without a word.
+std::string getWideType(ElementType type) {
+  if (isFloat(type))
+    return "double";
+  return type == ElementType::Bool || type == ElementType::U64
+             ? getScalarType(type)
+             : "int64_t";
+}
+
 /// Writes one kernel's function. Parameter i is `p<i>`, and is bound in
 /// `values[i]`.
 class KernelWriter {
@@ -88,14 +98,18 @@ public:
     for (const Parameter *parameter : passed)
       text += fmt::format("    {} /* {} */,\n", getType(*parameter),
                           describe(*parameter));
-    return text + "    void * /* stream */);\n";
+    text += "    void * /* stream */);\n";
+    if (!hasWideForm())
+      return text;
+    return text + fmt::format("const char *{1}({2}void *);\n#define {0}(...) "
+                              "{1}(__VA_ARGS__)\n",
+                              name, getWideName(),
+                              listPassed("{0}, ", /*isWide=*/true));
   }
 
   std::string define(const std::string &planPrefix) const {
-    std::string text, parameters, binding, checking, choosing;
+    std::string text, binding, checking, choosing;
     for (const Parameter *parameter : passed) {
-      parameters +=
-          fmt::format("{} p{}, ", getType(*parameter), getIndex(*parameter));
       // Extents that are given come first, so that tensors must match them.
       binding.insert(parameter->isTensor() ? binding.size() : 0,
                      bind(*parameter));
@@ -123,6 +137,15 @@ static const char *{0}Either(TcCall *call, const TcValue *values) {{
           "  if ({})\n    return tcRun({}, values, count, stream);\n",
           getCondition(variant.specialization), plan);
     }
+    if (hasWideForm())
+      text +=
+          fmt::format(R"(
+const char *({})({}void *stream) {{
+  return {}({}stream);
+}}
+)",
+                      name, listPassed("{0} p{1}, ", /*isWide=*/false),
+                      getWideName(), listPassed("p{1}, ", /*isWide=*/false));
     return text +
            fmt::format(R"(
 const char *{}({}void *stream) {{
@@ -132,8 +155,10 @@ const char *{}({}void *stream) {{
 {}{}{}  return {};
 }}
 )",
-                       name, parameters, signature.parameters.size(),
-                       listValues(), binding, checking, choosing,
+                       hasWideForm() ? getWideName() : name,
+                       listPassed("{0} p{1}, ", /*isWide=*/true),
+                       signature.parameters.size(), listValues(), binding,
+                       checking, choosing,
                        quote("error: '" + signature.name +
                              "' was not compiled for this choice of optional "
                              "tensors"));
@@ -193,12 +218,29 @@ private:
                        tensor.shape.size());
   }
 
-  std::string getType(const Parameter &parameter) const {
+  std::string getType(const Parameter &parameter, bool isWide = false) const {
     if (!parameter.isTensor())
-      return getScalarType(getElementType(parameter));
+      return (isWide ? getWideType : getScalarType)(getElementType(parameter));
     std::string type = getTensorType(parameter);
     return mayBeNull(parameter) ? "const " + type + " *" : type;
   }
+
+  /// Puts each parameter's type and index into `pattern`.
+  std::string listPassed(std::string_view pattern, bool isWide) const {
+    std::string text;
+    for (const Parameter *parameter : passed)
+      text += fmt::format(fmt::runtime(pattern), getType(*parameter, isWide),
+                          getIndex(*parameter));
+    return text;
+  }
+
+  /// Whether calls go, through a macro, to a function with wider scalars.
+  bool hasWideForm() const {
+    return std::ranges::any_of(passed, [&](const Parameter *parameter) {
+      return getType(*parameter) != getType(*parameter, /*isWide=*/true);
+    });
+  }
+  std::string getWideName() const { return "wide_" + name; }
 
   std::string describe(const Parameter &parameter) const {
     std::string text = parameter.name;
@@ -301,13 +343,14 @@ private:
   }
 
   std::string checkRange(const Parameter &parameter) const {
-    // C's own types cannot be given more than they hold.
     ElementType type = getElementType(parameter);
-    if (parameter.isTensor() || !isFloat(type) || getBitWidth(type) >= 32)
+    if (parameter.isTensor() || type == ElementType::Bool ||
+        getBitWidth(type) == 64)
       return "";
     return fmt::format(
-        "  TC_TRY(tcCheckReal(&values[{0}], tc_{1}, \"{1}\", p{0}));\n",
-        getIndex(parameter), getInfo(type).name);
+        "  TC_TRY(tcCheck{2}(&values[{0}], tc_{1}, \"{1}\", p{0}));\n",
+        getIndex(parameter), getInfo(type).name,
+        isFloat(type) ? "Real" : "Integer");
   }
 
   std::string getCondition(const Specialization &needed) const {
@@ -346,7 +389,10 @@ constexpr std::string_view kHeader =
  * a message that lasts until this thread's next call. Any thread may call it.
  *
  * A tensor's `data` is in a GPU's memory. Its `strides` count elements, and are
- * null if it is dense and row-major. */
+ * null if it is dense and row-major.
+ *
+ * A function with narrow scalars is also a macro, which passes them as double
+ * or int64_t, so that one that does not fit is refused. */
 
 #ifndef TILEC_KERNELS_{stem}_H
 #define TILEC_KERNELS_{stem}_H

@@ -9,6 +9,7 @@
 #include <gtest/gtest.h>
 
 #include <bit>
+#include <cfloat>
 #include <cstring>
 #include <random>
 #include <set>
@@ -184,7 +185,7 @@ TEST_F(EmittedC, AgreesOnHostCode) {
   Kernel mix = Kernel::load(TILEBIN, {.kernel = "mix"});
   for (int i = 0; i < 2000 && !HasFailure(); ++i) {
     int64_t n = pick({0, 1, 2, 3, 100}), length = pick({0, 5, 17, 17, -1});
-    auto count = static_cast<int8_t>(pick({-7, 0, 3, 13}));
+    int64_t count = pick({-7, 0, 3, 13, -7, 0, 3, 128});
     double by =
         isOdd() ? static_cast<double>(pick({65519, 65520, -65520})) : 0.1 * i;
     View x = makeView(1, {n}), y = makeView(2, {(length + 1) / 2 % 5}),
@@ -211,6 +212,41 @@ TEST_F(EmittedC, AgreesOnHostCode) {
   EXPECT_TRUE(seen.contains("error: cannot make a scratch t"));
   EXPECT_TRUE(seen.contains("error: 'by' has the type f16, "));
   EXPECT_GT(seen.size(), 10U);
+}
+
+TEST_F(EmittedC, RefusesAScalarThatDoesNotFit) {
+  Kernel narrow = Kernel::load(TILEBIN, {.kernel = "narrow"});
+  auto expectRefusal = [&](const char *why, double a, int64_t b, int64_t c,
+                           int64_t d) {
+    EXPECT_EQ(observe([&] {
+                return tilec_kernels_narrow(a, b, c, d, nullptr);
+              }).error,
+              why);
+    EXPECT_NE(observe([&] {
+                narrow({a, b, c, d});
+                return "";
+              }).error.find(why),
+              std::string::npos);
+  };
+  expectRefusal("error: 'a' has the type f32, which cannot hold 1e+39", 1e39, 0,
+                0, 0);
+  expectRefusal("error: 'b' has the type i32, which cannot hold 2147483648", 0,
+                int64_t{1} << 31, 0, 0);
+  expectRefusal("error: 'c' has the type u32, which cannot hold -1", 0, 0, -1,
+                0);
+  expectRefusal("error: 'd' has the type u8, which cannot hold 263", 0, 0, 0,
+                263);
+  EXPECT_STREQ(
+      tilec_kernels_narrow(FLT_MAX, INT32_MIN, UINT32_MAX, 255, nullptr),
+      nullptr);
+
+  // Pointers to it, and other languages, get the scalars' own types.
+  const char *(*function)(float, int32_t, uint32_t, uint8_t, void *) =
+      tilec_kernels_narrow;
+  EXPECT_STREQ(function(-1, -1, 1, 1, nullptr), nullptr);
+  EXPECT_TRUE(observe([&] {
+                return function(0, 0, 0, 7, nullptr);
+              }).error.find("seen") != std::string::npos);
 }
 
 TEST_F(EmittedC, AgreesOnContextsAndOnScratchInLoops) {

@@ -92,7 +92,14 @@ TC_LOCAL const char *tcBindExtent(TcValue *extent, int64_t value) {
   return NULL;
 }
 
-/* For a float that comes as a double. */
+TC_LOCAL const char *tcCheckInteger(const TcValue *scalar, TcType type,
+                                    const char *typeName, int64_t value) {
+  if ((int64_t)tcExtend(type, tcWrap(type, (uint64_t)value)) == value)
+    return NULL;
+  return tcFail("error: '%s' has the type %s, which cannot hold %lld",
+                scalar->name, typeName, (long long)value);
+}
+
 TC_LOCAL const char *tcCheckReal(const TcValue *scalar, TcType type,
                                  const char *typeName, double value) {
   if (tcCanHold(type, value))
