@@ -15,6 +15,7 @@ find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(TilePython STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE
   native/Autograd.cpp
+  native/Extents.cpp
   native/Framework.cpp
   native/Kernel.cpp
   native/Module.cpp

@@ -145,6 +145,27 @@ TILEC_API const char *tilecGetKernelName(const TilecKernel *kernel);
 TILEC_API const TilecParameter *tilecGetParameter(const TilecKernel *kernel,
                                                   size_t index);
 
+/* The caller's own integers, such as the symbols of a tracer. A function that
+ * gives null fails the evaluation. Set `size`, as for TilecOptions. */
+typedef struct TilecSymbols {
+  size_t size;
+  /* Goes to every function here. */
+  void *context;
+  void *(*make)(void *context, int64_t value);
+  /* The value of a parameter. */
+  void *(*lookUp)(void *context, const char *name);
+  int32_t (*isZero)(void *context, void *value);
+  /* `operation` is "+", "-", "*", "//", "%", "cdiv", "minimum" or "maximum".
+   * "//" and "%" are as in Python, "cdiv" rounds up, and no divisor is zero. */
+  void *(*apply)(void *context, const char *operation, void *a, void *b);
+} TilecSymbols;
+
+/* Works out the extent that a tensor parameter must have along `dim`. */
+TILEC_API TilecStatus tilecEvaluateExtent(const TilecKernel *kernel,
+                                          size_t parameter, size_t dim,
+                                          const TilecSymbols *symbols,
+                                          void **extent);
+
 /* Checks the arguments, compiles a variant unless one fits them, and runs it.
  *
  * On CUDA tensors the work goes in `stream`, a CUstream or cudaStream_t of

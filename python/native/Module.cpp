@@ -1,5 +1,6 @@
 /// The module `tilec._native`. tilec/_native.pyi declares what it has.
 
+#include "python/native/Extents.h"
 #include "python/native/Framework.h"
 #include "python/native/Kernel.h"
 #include "python/native/Ranks.h"
@@ -84,6 +85,7 @@ NB_MODULE(_native, module) { // NOLINT: the macro's own code.
           "name",
           [](const Handle &self) { return tilecGetKernelName(self.kernel); })
       .def("list_parameters", listParameters)
+      .def("evaluate_extent", evaluateExtent)
       .def(
           "count_variants",
           [](const Handle &self) { return tilecCountVariants(self.kernel); },

@@ -96,7 +96,7 @@ class Kernel(_native.Callable):
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         from tilec._tracing import trace_call
 
-        return trace_call(self, args, kwargs)
+        return trace_call(self._open(), self.parameters, args, kwargs)
 
     def _warn(self, message: str) -> None:
         import warnings

@@ -1,42 +1,28 @@
 """Calls on PyTorch tensors that have a shape but no memory, whose extents may be symbols."""
 
-import ast
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 
-from tilec._kernel import Kernel
+from tilec._native import Handle
 from tilec._records import Parameter
 from tilec._types import BY_NAME, as_element_type
 
-OPERATORS: dict[object, Callable[[Any, Any], Any]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.FloorDiv: operator.floordiv,
-    ast.Mod: operator.mod,
+# The arithmetic of symbols, in which the runtime works out extents.
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "//": operator.floordiv,
+    "%": operator.mod,
     "cdiv": lambda a, b: (a + b - 1) // b if b > 0 else -(-a // b),
     "minimum": torch.sym_min,
     "maximum": torch.sym_max,
 }
-
-
-def evaluate(extent: ast.expr, values: dict[str, Any]) -> Any:
-    match extent:
-        case ast.Name(name):
-            return look_up(name, values)
-        case ast.BinOp(left, kind, right):
-            key: object = type(kind)
-        case ast.Call(ast.Name(key), [left, right]):
-            pass
-        case _:
-            return ast.literal_eval(extent)
-    a, b = evaluate(left, values), evaluate(right, values)
-    return 0 if key in (ast.FloorDiv, ast.Mod, "cdiv") and b == 0 else OPERATORS[key](a, b)
 
 
 def look_up(name: str, values: dict[str, Any]) -> Any:
@@ -55,11 +41,16 @@ def infer(parameter: Parameter, tensor: Any, values: dict[str, Any]) -> None:
         values.setdefault(extent, size)
 
 
-def allocate(parameter: Parameter, like: torch.Tensor, values: dict[str, Any]) -> torch.Tensor:
+def allocate(
+    handle: Handle, index: int, parameter: Parameter, like: torch.Tensor, values: dict[str, Any]
+) -> torch.Tensor:
     held = BY_NAME.get(parameter.type) or as_element_type(look_up(parameter.type, values))
     if held is None:
         raise TypeError(f"error: '{parameter.name}' would hold {values[parameter.type]}, a type that tilec lacks")
-    shape = [evaluate(ast.parse(extent, mode="eval").body, values) for extent in parameter.shape]
+    shape = [
+        handle.evaluate_extent(index, dim, lambda name: look_up(name, values), OPERATORS)
+        for dim in range(len(parameter.shape))
+    ]
     return like.new_empty(shape, dtype=getattr(torch, held.foreign_name))
 
 
@@ -68,19 +59,19 @@ def has_memory(tensor: torch.Tensor) -> bool:
     return not (value.is_meta or isinstance(value, FakeTensor))
 
 
-def trace_call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def trace_call(handle: Handle, parameters: Sequence[Parameter], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Returns outputs like the real call's. That call checks whether the extents and types agree."""
-    given = dict(zip((parameter.name for parameter in kernel.parameters), args, strict=False)) | kwargs
+    given = dict(zip((parameter.name for parameter in parameters), args, strict=False)) | kwargs
     values = {name: value for name, value in given.items() if value is not None}
-    tensors = [each for each in kernel.parameters if each.kind in ("Tensor", "Out", "InOut")]
+    tensors = [each for each in parameters if each.kind in ("Tensor", "Out", "InOut")]
     passed = [each for each in tensors if each.name in values]
     for parameter in passed:
         infer(parameter, values[parameter.name], values)
         if has_memory(values[parameter.name]):
             raise ValueError(f"error: '{parameter.name}' has memory, but another tensor of the call has none")
-    for parameter in kernel.parameters:
+    for parameter in parameters:
         if len(parameter.defaults) == 1:
             values.setdefault(parameter.name, parameter.defaults[0])
     omitted = [each for each in tensors if each.kind == "Out" and not each.optional and each not in passed]
-    outputs = tuple(allocate(each, values[passed[0].name], values) for each in omitted)
+    outputs = tuple(allocate(handle, parameters.index(each), each, values[passed[0].name], values) for each in omitted)
     return outputs if len(outputs) > 1 else next(iter(outputs), None)

@@ -289,6 +289,7 @@ Description::Description(const Signature &signature) {
     if (isPrivate(parameter.name))
       continue;
     Entry &entry = entries.emplace_back();
+    entry.source = &parameter;
     for (const ExtentExpr &extent : parameter.shape)
       entry.extents.push_back(formatExtent(extent));
     for (const std::string &extent : entry.extents)

@@ -33,9 +33,16 @@ public:
   const TilecParameter *find(size_t index) const {
     return index < entries.size() ? &entries[index].parameter : nullptr;
   }
+  /// Null if there is no such parameter or dimension.
+  const ExtentExpr *findExtent(size_t index, size_t dim) const {
+    return index < entries.size() && dim < entries[index].shape.size()
+               ? &entries[index].source->shape[dim]
+               : nullptr;
+  }
 
 private:
   struct Entry {
+    const Parameter *source = nullptr;
     TilecParameter parameter{};
     std::vector<std::string> extents;
     std::vector<const char *> shape;

@@ -4,6 +4,7 @@
 #include "runtime/api/Compiler.h"
 #include "runtime/api/Guard.h"
 #include "runtime/api/StoredKernel.h"
+#include "runtime/kernel/Extents.h"
 #include "runtime/store/Files.h"
 
 using namespace tilec;
@@ -64,6 +65,27 @@ void callOnThisThread(Dispatcher &kernel,
   home = std::move(own);
 }
 
+/// The caller's numbers, as `evaluateExtentIn` takes them.
+struct Symbols {
+  using Result = std::optional<void *>;
+  static Result check(void *symbol) {
+    return symbol ? Result(symbol) : std::nullopt;
+  }
+
+  Result make(int64_t value) const {
+    return check(given.make(given.context, value));
+  }
+  Result lookUp(const std::string &name) const {
+    return check(given.lookUp(given.context, name.c_str()));
+  }
+  bool isZero(void *value) const { return given.isZero(given.context, value); }
+  Result apply(ExtentExpr::Kind kind, void *a, void *b) const {
+    return check(given.apply(given.context, getSpelling(kind), a, b));
+  }
+
+  TilecSymbols given;
+};
+
 } // namespace
 
 const char *tilecGetError() { return lastError.c_str(); }
@@ -118,6 +140,28 @@ const char *tilecGetKernelName(const TilecKernel *kernel) {
 const TilecParameter *tilecGetParameter(const TilecKernel *kernel,
                                         size_t index) {
   return kernel ? kernel->description.find(index) : nullptr;
+}
+
+TilecStatus tilecEvaluateExtent(const TilecKernel *kernel, size_t parameter,
+                                size_t dim, const TilecSymbols *symbols,
+                                void **extent) {
+  return guard([&] {
+    require(extent, "extent");
+    *extent = nullptr;
+    require(kernel, "kernel");
+    TilecSymbols given = readOptions(symbols, "TilecSymbols");
+    if (!given.make || !given.lookUp || !given.isZero || !given.apply)
+      throw ValueError("error: 'symbols' must have all four functions");
+    const ExtentExpr *expression =
+        kernel->description.findExtent(parameter, dim);
+    if (!expression)
+      throw ValueError("error: parameter " + std::to_string(parameter) +
+                       " has no dimension " + std::to_string(dim));
+    *extent = evaluateExtentIn(Symbols{given}, *expression).value_or(nullptr);
+    if (!*extent)
+      throw Error("error: the symbols give no value for " +
+                  formatExtent(*expression));
+  });
 }
 
 TilecStatus tilecCallKernel(TilecKernel *kernel, const TilecArgument *arguments,

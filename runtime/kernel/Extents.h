@@ -13,6 +13,25 @@ namespace tilec {
 /// Whether `extent` reads the parameter `name`.
 bool mentions(const ExtentExpr &extent, const std::string &name);
 
+/// Works out `extent` in any kind of `numbers`, such as a tracer's symbols. All
+/// that they give is optional, and so is the result.
+template <typename Numbers>
+auto evaluateExtentIn(const Numbers &numbers, const ExtentExpr &extent)
+    -> decltype(numbers.make(0)) {
+  using Kind = ExtentExpr::Kind;
+  if (extent.kind == Kind::Literal)
+    return numbers.make(extent.literal);
+  if (extent.kind == Kind::Name)
+    return numbers.lookUp(extent.name);
+  auto a = evaluateExtentIn(numbers, extent.operands[0]),
+       b = evaluateExtentIn(numbers, extent.operands[1]);
+  if (!a || !b)
+    return {};
+  bool divides = extent.kind >= Kind::FloorDiv && extent.kind <= Kind::CeilDiv;
+  return divides && numbers.isZero(*b) ? numbers.make(0)
+                                       : numbers.apply(extent.kind, *a, *b);
+}
+
 using ExtentLookup = std::function<std::optional<int64_t>(const std::string &)>;
 
 /// Nothing if `lookUp` has no value for one of its names.

@@ -25,44 +25,29 @@ std::string formatConstant(const Constant &constant) {
   return std::string(getInfo(std::get<ElementType>(constant)).name);
 }
 
+const char *getSpelling(ExtentExpr::Kind kind) {
+  constexpr std::array kSpellings{"",   "",  "+",    "-",       "*",
+                                  "//", "%", "cdiv", "minimum", "maximum"};
+  return kSpellings[static_cast<size_t>(kind)];
+}
+
 std::string formatExtent(const ExtentExpr &extent) {
   using Kind = ExtentExpr::Kind;
-  auto infix = [&](std::string_view symbol) {
-    auto nest = [](const ExtentExpr &operand) {
-      bool isInfix = operand.kind >= Kind::Add && operand.kind <= Kind::Mod;
-      return isInfix ? "(" + formatExtent(operand) + ")"
-                     : formatExtent(operand);
-    };
-    return fmt::format("{} {} {}", nest(extent.operands[0]), symbol,
-                       nest(extent.operands[1]));
-  };
-  auto call = [&](std::string_view function) {
-    return fmt::format("{}({}, {})", function, formatExtent(extent.operands[0]),
-                       formatExtent(extent.operands[1]));
-  };
-  switch (extent.kind) {
-  case Kind::Literal:
+  if (extent.kind == Kind::Literal)
     return std::to_string(extent.literal);
-  case Kind::Name:
+  if (extent.kind == Kind::Name)
     return extent.name;
-  case Kind::Add:
-    return infix("+");
-  case Kind::Subtract:
-    return infix("-");
-  case Kind::Multiply:
-    return infix("*");
-  case Kind::FloorDiv:
-    return infix("//");
-  case Kind::Mod:
-    return infix("%");
-  case Kind::CeilDiv:
-    return call("cdiv");
-  case Kind::Minimum:
-    return call("minimum");
-  case Kind::Maximum:
-    return call("maximum");
-  }
-  __builtin_unreachable();
+  auto isInfix = [](const ExtentExpr &each) {
+    return each.kind >= Kind::Add && each.kind <= Kind::Mod;
+  };
+  auto format = [&](const ExtentExpr &operand) {
+    std::string text = formatExtent(operand);
+    return isInfix(extent) && isInfix(operand) ? "(" + text + ")" : text;
+  };
+  return fmt::format(
+      fmt::runtime(isInfix(extent) ? "{1} {0} {2}" : "{0}({1}, {2})"),
+      getSpelling(extent.kind), format(extent.operands[0]),
+      format(extent.operands[1]));
 }
 
 } // namespace tilec

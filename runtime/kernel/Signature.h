@@ -85,6 +85,8 @@ struct Signature {
 /// As written in source.
 std::string formatConstant(const Constant &constant);
 std::string formatExtent(const ExtentExpr &extent);
+/// Of an operation, such as `//` or `cdiv`.
+const char *getSpelling(ExtentExpr::Kind kind);
 
 } // namespace tilec
 

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 import torch
 from kit import KERNELS, integers, load_fresh
+from torch._subclasses.fake_tensor import FakeTensorMode
+from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 import tilec
 from tilec._types import TYPES
@@ -114,6 +116,35 @@ def test_pytorch_without_the_exchange_api(device):
 def test_meta_tensors_give_shapes():
     even, odd = k.halves(torch.empty(7, device="meta"), U=tilec.i8)
     assert even.is_meta and (even.shape, odd.shape, odd.dtype) == ((4,), (3,), torch.int8)
+
+
+SHAPES = """
+@kernel
+def f(x: Tensor[f32, N], y: Out[f32, cdiv(N, D) + 1, N // D * 2 - N % D + 99, maximum(minimum(N, 9), D)], D: const):
+    for _ in grid(1):
+        y[0, 0, 0] = x[0]
+"""
+
+
+@pytest.mark.parametrize("divisor", [3, 0, -20])
+def test_a_traced_call_gives_the_shapes_of_a_real_one(divisor):
+    f = tilec.compile(SHAPES)
+    assert f(torch.empty(7, device="meta"), D=divisor).shape == f(torch.ones(7), D=divisor).shape
+
+
+def test_symbolic_extents_stay_symbols():
+    mode = FakeTensorMode(shape_env=(symbols := ShapeEnv()))
+    x = mode.from_tensor(torch.ones(7), static_shapes=False)
+    with mode:
+        y = tilec.compile(SHAPES)(x, D=3)
+    (n,) = x.shape[0].node.expr.free_symbols
+    assert [size.node.expr.subs(n, 100) for size in y.shape] == [35, 164, 9]
+    assert not symbols.replacements
+
+
+def test_a_traced_call_names_an_extent_that_has_no_value():
+    with pytest.raises(TypeError, match="'D' has no value"):
+        tilec.compile(SHAPES)(torch.empty(7, device="meta"))
 
 
 def test_the_simulator():

@@ -8,6 +8,7 @@
 #include <atomic>
 #include <bit>
 #include <ctime>
+#include <deque>
 #include <functional>
 #include <malloc.h>
 #include <sys/wait.h>
@@ -231,6 +232,50 @@ def halve(z: InOut[i8, cdiv(K, 2) + 1]):
                       "B:4=== T:5 N:6",
                       "halve z:2i8[cdiv(K, 2) + 1] K:6"}));
   EXPECT_EQ(tilecGetParameter(scale.get(), 5)->defaults[2].value.integer, 128);
+}
+
+TEST_F(Jit, WorksOutAnExtentInTheCallersSymbols) {
+  Kernel kernel = Kernel::compile(R"(
+@kernel
+def k(x: Tensor[f32, N], y: Tensor[f32, cdiv(N, 2) + N % D, W], D: const):
+    pass
+)");
+  // A symbol is its text. D is 0, and W has no value.
+  std::deque<std::string> texts;
+  static constexpr auto keep = [](void *context, std::string text) -> void * {
+    return &static_cast<decltype(texts) *>(context)->emplace_back(
+        std::move(text));
+  };
+  static constexpr auto read = [](void *symbol) {
+    return *static_cast<std::string *>(symbol);
+  };
+  TilecSymbols symbols{
+      sizeof symbols,
+      &texts,
+      [](void *context, int64_t value) {
+        return keep(context, std::to_string(value));
+      },
+      [](void *context, const char *name) {
+        return *name == 'W' ? nullptr : keep(context, name);
+      },
+      [](void *, void *value) -> int32_t { return read(value) == "D"; },
+      [](void *context, const char *operation, void *a, void *b) {
+        return keep(context,
+                    "(" + read(a) + " " + operation + " " + read(b) + ")");
+      }};
+  auto evaluate = [&](size_t parameter, size_t dim) -> std::string {
+    void *extent = nullptr;
+    return tilecEvaluateExtent(kernel.get(), parameter, dim, &symbols,
+                               &extent) == TILEC_OK
+               ? read(extent)
+               : tilecGetError();
+  };
+  EXPECT_EQ(evaluate(1, 0), "((N cdiv 2) + 0)");
+  EXPECT_EQ(evaluate(1, 1), "error: the symbols give no value for W");
+  EXPECT_EQ(evaluate(1, 2), "error: parameter 1 has no dimension 2");
+  EXPECT_EQ(evaluate(9, 0), "error: parameter 9 has no dimension 0");
+  symbols.apply = nullptr;
+  EXPECT_EQ(evaluate(1, 0), "error: 'symbols' must have all four functions");
 }
 
 TEST_F(Jit, HasOutputsAllocatedOnceTheInputsPass) {
