@@ -1,27 +1,17 @@
-add_library(TileRuntime STATIC
-  kernel/Arithmetic.cpp
-  kernel/Binder.cpp
-  kernel/Call.cpp
-  kernel/Extents.cpp
-  kernel/Numbers.cpp
-  kernel/Signature.cpp
-  kernel/TensorMap.cpp
-  kernel/TensorView.cpp
-  plan/Dispatcher.cpp
-  plan/Executable.cpp
-  plan/Lifetimes.cpp
-  store/Artifact.cpp
-  store/Cache.cpp
-  store/Envelope.cpp
-  store/Files.cpp
-  store/Verify.cpp
-  support/Fork.cpp
-  support/Interrupt.cpp)
-# fmt is header-only, so that what we ship needs no libfmt beside it.
-target_link_libraries(TileRuntime PRIVATE fmt::fmt-header-only ZLIB::ZLIB)
-# A warm call's cost is all here.
-target_compile_options(TileRuntime PRIVATE -O3)
+# A room that a warm call passes through, whose cost is all here:
+#   add_runtime_library(Name a.cpp b.cpp LINK OtherLibrary)
+function(add_runtime_library name)
+  cmake_parse_arguments(ARG "" "" "LINK" ${ARGN})
+  add_library(${name} STATIC ${ARG_UNPARSED_ARGUMENTS})
+  # fmt is header-only, so that what we ship needs no libfmt beside it.
+  target_link_libraries(${name} PUBLIC ${ARG_LINK} PRIVATE fmt::fmt-header-only)
+  target_compile_options(${name} PRIVATE -O3)
+endfunction()
 
-add_subdirectory(api)
+add_subdirectory(support)
+add_subdirectory(kernel)
+add_subdirectory(plan)
+add_subdirectory(store)
 add_subdirectory(cuda)
 add_subdirectory(ranks)
+add_subdirectory(api)

@@ -41,7 +41,7 @@ add_library(TileSim STATIC
   ptx/Syntax.cpp)
 # Instructions round as PTX says, so the host compiler must not fuse their steps.
 target_compile_options(TileSim PRIVATE -O2 -ffp-contract=off -fno-math-errno)
-target_link_libraries(TileSim PUBLIC TileRuntime)
+target_link_libraries(TileSim PUBLIC TilePlan)
 target_include_directories(TileSim SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
 set(precompiled

@@ -1,3 +1,3 @@
 add_executable(bench-launch Launch.cpp)
-target_link_libraries(bench-launch PRIVATE TileCuda TileRuntimeShared)
+target_link_libraries(bench-launch PRIVATE TileCuda TileStore TileRuntimeShared)
 target_compile_options(bench-launch PRIVATE -O2)

@@ -49,4 +49,4 @@ add_tile_library(TileFrontend
   builtins/Scans.cpp
   builtins/Shapes.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/StandardLibrary.cpp
-  LINK TileDialect TileRuntime TileSyntax)
+  LINK TileDialect TileKernel TileSyntax)

@@ -2,4 +2,4 @@ add_tile_library(TileHost
   PlanBuilder.cpp
   ScalarOps.cpp
   TranslateHost.cpp
-  LINK TileGPUDialect TileRuntime)
+  LINK TileGPUDialect TilePlan)

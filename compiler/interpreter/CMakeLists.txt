@@ -16,4 +16,4 @@ add_tile_library(TileInterpreter
   Ranks.cpp
   ShapeOps.cpp
   Translator.cpp
-  LINK TileDialect TileInterpreterNative TileRuntime)
+  LINK TileDialect TileInterpreterNative TileKernel TileSupport)

@@ -3,5 +3,5 @@ add_library(TileCuda STATIC
   Driver.cpp
   GraphMemory.cpp
   Timing.cpp)
-target_link_libraries(TileCuda PUBLIC TileRuntime PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(TileCuda PUBLIC TilePlan PRIVATE ${CMAKE_DL_LIBS})
 target_compile_options(TileCuda PRIVATE -O2)

@@ -1,7 +1,7 @@
 # `make fuzz` runs each fuzzer for FUZZ_SECONDS. They are always compiled, so
 # that they cannot rot, and linked only in a build with sanitizers.
 add_library(TileFuzzArtifact STATIC Artifact.cpp)
-target_link_libraries(TileFuzzArtifact PUBLIC TileRuntime)
+target_link_libraries(TileFuzzArtifact PUBLIC TileStore)
 add_tile_library(TileFuzzNpy Npy.cpp LINK TileNpy)
 add_tile_library(TileFuzzSource Source.cpp LINK TileFrontend)
 if(NOT TILEC_SANITIZE)

@@ -1,6 +1,6 @@
 # The .npy format alone, for the fuzzer to link.
 add_library(TileNpy STATIC Npy.cpp)
-target_link_libraries(TileNpy PUBLIC TileRuntime)
+target_link_libraries(TileNpy PUBLIC TileKernel)
 
 add_tile_library(TileCommands
   Bindings.cpp

@@ -12,4 +12,4 @@ add_library(TileC STATIC
   EmitC.cpp
   EmitVariant.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/Support.cpp)
-target_link_libraries(TileC PRIVATE TileRuntime fmt::fmt-header-only)
+target_link_libraries(TileC PRIVATE TileStore fmt::fmt-header-only)

@@ -8,6 +8,6 @@ add_custom_command(OUTPUT kernels.c kernels.h kernels.tilebin
   DEPENDS tilec TileShared kernels.tile)
 
 add_unit_tests(CallsTest.cpp ${CMAKE_CURRENT_BINARY_DIR}/kernels.c
-  LINK CudaStandIn TileRuntime TileRuntimeShared)
+  LINK CudaStandIn TileRuntimeShared)
 target_include_directories(unit-emitc SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(unit-emitc PRIVATE TILEBIN="${CMAKE_CURRENT_BINARY_DIR}/kernels.tilebin")

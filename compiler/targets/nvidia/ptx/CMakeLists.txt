@@ -3,4 +3,4 @@ add_tile_library(TilePtx
   EmitPtx.cpp
   Toolkit.cpp
   Workspace.cpp
-  LINK TileDialect ${CMAKE_DL_LIBS})
+  LINK TileDialect TileSupport ${CMAKE_DL_LIBS})

@@ -1,0 +1,9 @@
+add_runtime_library(TileKernel
+  Arithmetic.cpp
+  Binder.cpp
+  Call.cpp
+  Extents.cpp
+  Numbers.cpp
+  Signature.cpp
+  TensorMap.cpp
+  TensorView.cpp)

@@ -1,0 +1,5 @@
+add_runtime_library(TilePlan
+  Dispatcher.cpp
+  Executable.cpp
+  Lifetimes.cpp
+  LINK TileKernel TileSupport)

@@ -1,0 +1,3 @@
+add_runtime_library(TileSupport
+  Fork.cpp
+  Interrupt.cpp)
