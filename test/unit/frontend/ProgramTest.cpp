@@ -1,4 +1,5 @@
 #include "compiler/frontend/Frontend.h"
+#include "compiler/syntax/Source.h"
 
 #include "mlir/IR/Verifier.h"
 #include "llvm/Support/ConvertUTF.h"
