@@ -3,14 +3,8 @@
 
 #include "dialects/tile/TileOps.h"
 
-/// Facts about indices and accesses. Each errs toward knowing less.
+/// Facts about accesses. Each errs toward knowing less.
 namespace tilec {
-
-/// A power of two, at most 16, that divides an integer scalar.
-int64_t getKnownDivisor(mlir::Value value);
-
-/// Whether an integer scalar is at least 0, unless its arithmetic wraps.
-bool isKnownNonNegative(mlir::Value value);
 
 /// Whether a scalar or tile is a constant whose bits are all zero.
 bool isZero(mlir::Value value);
@@ -26,7 +20,8 @@ bool haveOneIndexing(tile::AccessOpInterface first,
 /// Whether anything in `scope` may write to `memory`, or waits on it.
 bool isWrittenIn(mlir::Operation *scope, mlir::Value memory);
 
-/// The axis of an access along which memory is contiguous.
+/// The axis of an access along which memory is contiguous. The width, and
+/// `hasWholeRuns`, go by what `tile-record-index-facts` has found.
 struct Contiguity {
   unsigned axis;
   /// A power of two: runs of this many positions that start at a multiple of

@@ -178,11 +178,16 @@ static void fillWithZeros(TileBuilder &b, Value memory, Value row,
     corner.push_back(loop.getInductionVar());
   }
   Type element = cast<tile::MemoryType>(memory.getType()).getElementType();
+  // The last axis has one part, or parts of 2048.
+  tile::SpanFacts facts{
+      .offsetDivisor = 16,
+      .extentDivisor = std::gcd(shape.empty() ? 1 : shape.back(), int64_t{16})};
   tile::StoreOp::create(b, b.zero(tile::getTileType(part, element)), memory,
                         corner, extents,
                         llvm::to_vector(llvm::seq<int64_t>(-1, shape.size())),
                         SmallVector<int64_t>(corner.size(), 1), ValueRange(),
-                        ArrayRef<int64_t>(), Value());
+                        ArrayRef<int64_t>(), Value())
+      .setSpanFacts(facts);
 }
 
 /// Replaces an item's private tensor by its CTA's share of one on the host.

@@ -42,7 +42,8 @@ static void startCopy(TileBuilder &b, tile::LoadOp load, Value buffer,
   if (staging.getEngine() != CopyEngine::Tma) {
     CopyOp::create(b, load.getMemory(), load.getOffsets(), load.getExtents(),
                    load.getAxes(), load.getSteps(), load.getLengths(),
-                   load.getLengthAxes(), buffer);
+                   load.getLengthAxes(), buffer)
+        .setSpanFacts(load.getSpanFacts());
     return;
   }
   auto type = cast<BufferType>(buffer.getType());

@@ -67,11 +67,7 @@ bool canUseTma(tile::AccessOpInterface access, const Target &target) {
 }
 
 bool mayBeCut(tile::AccessOpInterface store) {
-  return !store.getLengths().empty() ||
-         llvm::any_of(llvm::seq(store.getAxes().size()), [&](size_t dim) {
-           return store.getAxes()[dim] >= 0 &&
-                  !isKnownNonNegative(store.getOffsets()[dim]);
-         });
+  return !store.getLengths().empty() || !store.getSpanFacts().neverNegative;
 }
 
 TmaAccess createTensorMap(tile::AccessOpInterface access, BufferType buffer,

@@ -2,11 +2,11 @@
 // mask, but they are a span and its length. As such they get vectors and TMA.
 
 #include "compiler/analysis/Accesses.h"
+#include "compiler/transforms/IndexBuilder.h"
 #include "compiler/transforms/Passes.h"
 #include "dialects/tile/TileBuilder.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
-#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -16,12 +16,11 @@ namespace tilec {
 #include "compiler/transforms/Passes.h.inc"
 
 constexpr int64_t kMaxStep = int64_t{1} << 20;
-constexpr int kMaxDepth = 12;
 
 namespace {
 
-/// A tile of `start + step * i[axis]`, in wrapping arithmetic. If all its
-/// elements are the same, `step` is 0 and `axis` is -1.
+/// A tile of `start + step * i[axis]`, in wrapping 64-bit arithmetic. If all
+/// its elements are the same, `step` is 0 and `axis` is -1.
 struct Line {
   Value start;
   int64_t step = 0, axis = -1;
@@ -29,72 +28,69 @@ struct Line {
 
 class SpanFormer {
 public:
+  explicit SpanFormer(const IndexAnalysis &analysis)
+      : analysis(analysis), indices(analysis) {}
+
   void formSpans(tile::AccessOpInterface access);
   void formLengths(tile::AccessOpInterface access);
 
 private:
-  std::optional<Line> getLine(Value value, int depth = kMaxDepth);
-  std::optional<Line> deriveLine(Operation *op, int depth);
+  std::optional<Line> getLine(Value tile);
+  std::optional<Line> getLineWithin(Value tile, Value extent);
   bool absorb(tile::AccessOpInterface access, Value condition);
   Value simplifyMask(tile::AccessOpInterface access, Value mask, int depth);
 
-  /// So that an index and the mask made from it share their `start`.
-  DenseMap<Value, std::optional<Line>> lines;
+  const IndexAnalysis &analysis;
+  IndexBuilder indices;
 };
 
 } // namespace
 
-std::optional<Line> SpanFormer::getLine(Value value, int depth) {
-  if (!getElementTypeOrSelf(value).isInteger(64))
+/// For a tile of any width, whose own arithmetic may wrap sooner.
+std::optional<Line> SpanFormer::getLine(Value tile) {
+  IndexFacts facts = analysis.get(tile);
+  Line line;
+  for (auto [axis, known] : llvm::enumerate(facts.steps)) {
+    int64_t step = known.value_or(-1);
+    if (step == 0)
+      continue;
+    if (step < 0 || step > kMaxStep || line.axis >= 0)
+      return std::nullopt;
+    line = {nullptr, step, static_cast<int64_t>(axis)};
+  }
+  Value first = indices.getFirst(tile);
+  if (!first)
     return std::nullopt;
-  if (!isa<RankedTensorType>(value.getType()))
-    return Line{value};
-  if (auto known = lines.find(value); known != lines.end())
-    return known->second;
-  Operation *op = value.getDefiningOp();
-  std::optional<Line> line =
-      op && depth > 0 ? deriveLine(op, depth - 1) : std::nullopt;
-  if (line && (line->step < 0 || line->step > kMaxStep))
-    line.reset();
-  if (line && line->step == 0)
-    line->axis = -1;
-  return lines[value] = line;
+  line.start = indices.extend(first, /*isSigned=*/true);
+  return line;
 }
 
-std::optional<Line> SpanFormer::deriveLine(Operation *op, int depth) {
-  TileBuilder b(op);
-  APInt constant;
-  if (matchPattern(op, m_ConstantInt(&constant)))
-    return Line{b.i64(constant.getSExtValue())};
-  if (isa<tile::IotaOp>(op))
-    return Line{b.i64(0), 1, 0};
-  if (!isa<tile::BroadcastOp, arith::AddIOp, arith::SubIOp, arith::MulIOp>(op))
-    return std::nullopt;
-  std::optional<Line> left = getLine(op->getOperand(0), depth);
-  if (!left)
-    return std::nullopt;
-  if (auto broadcast = dyn_cast<tile::BroadcastOp>(op)) {
-    if (left->axis < 0 || tile::getShape(op->getOperand(0))[left->axis] == 1)
-      return Line{left->start};
-    return Line{left->start, left->step, broadcast.getAxes()[left->axis]};
-  }
+/// Where `axis` of the source of `broadcast`, if there is one, ends up.
+static int64_t follow(tile::BroadcastOp broadcast, int64_t axis) {
+  return broadcast && axis >= 0 ? broadcast.getAxes()[axis] : axis;
+}
 
-  std::optional<Line> right = getLine(op->getOperand(1), depth);
-  if (!right ||
-      (left->axis >= 0 && right->axis >= 0 && left->axis != right->axis))
+/// A line that equals `tile`, read as signed, wherever either of them is below
+/// `extent` and not negative.
+///
+/// A narrow tile that wraps is no line. But if the extent is at most half of
+/// its type's range, the two differ only where both are outside.
+std::optional<Line> SpanFormer::getLineWithin(Value tile, Value extent) {
+  auto broadcast = tile.getDefiningOp<tile::BroadcastOp>();
+  Value narrow = broadcast ? broadcast.getSource() : tile;
+  if (isa_and_present<arith::ExtSIOp, arith::ExtUIOp>(narrow.getDefiningOp()))
+    narrow = narrow.getDefiningOp()->getOperand(0);
+  IndexFacts facts = analysis.get(narrow);
+  ArrayRef<int64_t> shape = tile::getShape(narrow);
+  if (facts.getWidth() < 64 && facts.getReach(shape) &&
+      analysis.get(extent).range.umax().isIntN(facts.getWidth() - 1))
+    if (std::optional<Line> line = getLine(narrow))
+      return Line{line->start, line->step, follow(broadcast, line->axis)};
+  unsigned width = getElementTypeOrSelf(tile).getIntOrFloatBitWidth();
+  if (width < 64 &&
+      !analysis.get(tile).staysInBlock(tile::getShape(tile), width - 1))
     return std::nullopt;
-  int64_t axis = std::max(left->axis, right->axis);
-  if (isa<arith::AddIOp>(op))
-    return Line{b.add(left->start, right->start), left->step + right->step,
-                axis};
-  if (isa<arith::SubIOp>(op))
-    return Line{b.sub(left->start, right->start), left->step - right->step,
-                axis};
-  // Canonical form has a constant on the right.
-  int64_t factor = getConstantIntValue(right->start).value_or(-1);
-  if (right->axis >= 0 || (axis >= 0 && (factor < 0 || factor > kMaxStep)))
-    return std::nullopt;
-  return Line{b.mul(left->start, right->start), left->step * factor, axis};
+  return getLine(tile);
 }
 
 /// Calls `edit` with `access` as its own kind of op.
@@ -107,10 +103,11 @@ void SpanFormer::formSpans(tile::AccessOpInterface access) {
   SmallVector<Value> offsets(access.getOffsets());
   SmallVector<int64_t> axes(access.getAxes()), steps(access.getSteps());
   bool gathers = false;
-  for (auto [offset, axis, step] : llvm::zip_equal(offsets, axes, steps)) {
+  for (auto [offset, extent, axis, step] :
+       llvm::zip_equal(offsets, access.getExtents(), axes, steps)) {
     if (!isa<RankedTensorType>(offset.getType()))
       continue;
-    std::optional<Line> line = getLine(offset);
+    std::optional<Line> line = getLineWithin(offset, extent);
     if (!line || (line->axis >= 0 && llvm::is_contained(axes, line->axis))) {
       gathers = true;
       continue;
@@ -130,43 +127,49 @@ void SpanFormer::formSpans(tile::AccessOpInterface access) {
   });
 }
 
-/// Whether `access` can do without `condition` in its mask, if need be by
-/// taking a length.
-bool SpanFormer::absorb(tile::AccessOpInterface access, Value condition) {
-  auto broadcast = condition.getDefiningOp<tile::BroadcastOp>();
-  auto compare = (broadcast ? broadcast.getSource() : condition)
-                     .getDefiningOp<arith::CmpIOp>();
-  std::optional<Line> line = compare ? getLine(compare.getLhs()) : std::nullopt,
-                      limit = line ? getLine(compare.getRhs()) : std::nullopt;
-  if (!line || !limit || line->axis < 0 || limit->axis >= 0)
-    return false;
-  int64_t capacity = tile::getShape(compare.getLhs())[line->axis];
-  if (broadcast)
-    line->axis = broadcast.getAxes()[line->axis];
-  std::optional<unsigned> dim = access.getDimAlong(line->axis);
-  if (!dim || capacity != tile::getShape(condition)[line->axis] ||
-      !isEqualConstantIntOrValue(line->start, access.getOffsets()[*dim]) ||
-      line->step != access.getSteps()[*dim])
-    return false;
-
-  if (compare.getPredicate() != arith::CmpIPredicate::slt)
-    return compare.getPredicate() == arith::CmpIPredicate::sge &&
-           isZero(limit->start);
-  if (isEqualConstantIntOrValue(limit->start, access.getExtents()[*dim]))
+/// Whether `access` can see to it that its index in `dim`, a span, stands in
+/// `relation` to `limit`.
+static bool absorbBound(tile::AccessOpInterface access, size_t dim,
+                        arith::CmpIPredicate relation, Value limit) {
+  if (relation != arith::CmpIPredicate::slt)
+    return relation == arith::CmpIPredicate::sge && isZero(limit);
+  if (isEqualConstantIntOrValue(limit, access.getExtents()[dim]))
     return true;
+  int64_t axis = access.getAxes()[dim];
   auto load = dyn_cast<tile::LoadOp>(*access);
-  if (line->step != 1 || access.getLength(line->axis) ||
+  if (access.getSteps()[dim] != 1 || access.getLength(axis) ||
       (load && load.getOther()))
     return false;
   if (load)
     load.setZeroPadded(true);
   TileBuilder b(access);
   SmallVector<int64_t> axes(access.getLengthAxes());
-  axes.push_back(line->axis);
+  axes.push_back(axis);
   access.setLengthAxes(axes);
-  access.getLengthsMutable().append(
-      b.createOrFold<tile::LengthOp>(line->start, limit->start, capacity));
+  access.getLengthsMutable().append(b.createOrFold<tile::LengthOp>(
+      access.getOffsets()[dim], limit, tile::getShape(access.getTile())[axis]));
   return true;
+}
+
+/// Whether `access` can do without `condition` in its mask, if need be by
+/// taking a length.
+bool SpanFormer::absorb(tile::AccessOpInterface access, Value condition) {
+  auto broadcast = condition.getDefiningOp<tile::BroadcastOp>();
+  auto compare = (broadcast ? broadcast.getSource() : condition)
+                     .getDefiningOp<arith::CmpIOp>();
+  std::optional<Line> limit =
+      compare ? getLine(compare.getRhs()) : std::nullopt;
+  if (!limit || limit->axis >= 0)
+    return false;
+  for (auto [dim, axis] : llvm::enumerate(access.getAxes())) {
+    std::optional<Line> line =
+        getLineWithin(compare.getLhs(), access.getExtents()[dim]);
+    if (line && axis >= 0 && follow(broadcast, line->axis) == axis &&
+        isEqualConstantIntOrValue(line->start, access.getOffsets()[dim]) &&
+        line->step == access.getSteps()[dim])
+      return absorbBound(access, dim, compare.getPredicate(), limit->start);
+  }
+  return false;
 }
 
 /// What is left of `mask`, or null.
@@ -199,7 +202,7 @@ void SpanFormer::formLengths(tile::AccessOpInterface access) {
 namespace {
 struct FormSpans : impl::FormSpansBase<FormSpans> {
   void runOnOperation() override {
-    SpanFormer former;
+    SpanFormer former(getAnalysis<IndexAnalysis>());
     getOperation()->walk([&](tile::AccessOpInterface access) {
       if (access.isGather())
         former.formSpans(access);

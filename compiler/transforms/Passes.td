@@ -1,7 +1,15 @@
 include "mlir/Pass/PassBase.td"
 
+def CanonicalizeIndices : Pass<"tile-canonicalize-indices"> {
+  let summary = "Writes shifted, narrowed and carried indices as sums and products of counters";
+}
+
 def DeferAsserts : Pass<"tile-defer-asserts"> {
   let summary = "Reports the failed asserts of a grid with dots just after it";
+}
+
+def DropUnitAxes : Pass<"tile-drop-unit-axes"> {
+  let summary = "Takes the axes of size 1 from the tiles of a grid whose dots have a batch of 1";
 }
 
 def ExpandSorts : Pass<"tile-expand-sorts"> {
@@ -16,8 +24,16 @@ def FuseAccumulators : Pass<"tile-fuse-accumulators"> {
   let summary = "Folds `x + dot(a, b)`, and in loops `x - dot(a, b)`, into the dot";
 }
 
-def NoteDivisors : Pass<"tile-note-divisors"> {
-  let summary = "Notes what divides the extents that are the length of aligned rows";
+def HoistLoads : Pass<"tile-hoist-loads"> {
+  let summary = "Moves the loads that are the same in every iteration to before their loop";
+}
+
+def NarrowDivisions : Pass<"tile-narrow-divisions"> {
+  let summary = "Divides in 32 bits the 64-bit integers that are known to fit";
+}
+
+def RecordIndexFacts : Pass<"tile-record-index-facts"> {
+  let summary = "Leaves in each access what is known of the alignment and sign of its spans";
 }
 
 def RelaxFunctions : Pass<"tile-relax-functions"> {

@@ -143,6 +143,8 @@ static void repack(tile::GridOp grid, tile::LoadOp model, unsigned unitDim) {
     load.getExtentsMutable().assign(applyPermutation(extents, order));
     load.setAxes(applyPermutation(load.getAxes(), order));
     load.setSteps(applyPermutation(load.getSteps(), order));
+    // They were of another dimension.
+    load.setSpanFacts({});
   });
 }
 

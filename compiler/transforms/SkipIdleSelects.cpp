@@ -1,6 +1,7 @@
 // A causal or windowed `where` compares positions, and in most tiles it is true
 // throughout. Its corners tell, so such tiles branch round it.
 
+#include "compiler/transforms/IndexBuilder.h"
 #include "compiler/transforms/Passes.h"
 #include "dialects/tile/TileBuilder.h"
 
@@ -12,47 +13,50 @@ namespace tilec {
 #define GEN_PASS_DEF_SKIPIDLESELECTS
 #include "compiler/transforms/Passes.h.inc"
 
-namespace {
-/// Every element of a tile is `least` plus something from 0 to `spread`, in
-/// wrapping arithmetic.
-struct Range {
-  Value least;
-  int64_t spread;
-};
-} // namespace
-
 /// A branch pays only for tiles of this many elements.
 constexpr int64_t kLeastElements = 2048;
 constexpr int kMaxDepth = 8;
 
-static std::optional<Range> getRange(TileBuilder &b, Value value, int depth) {
-  APInt constant;
-  if (!isa<RankedTensorType>(value.getType()))
-    return Range{value, 0};
-  if (matchPattern(value, m_ConstantInt(&constant)))
-    return Range{b.i64(constant.getSExtValue()), 0};
-  Operation *op = value.getDefiningOp();
-  if (isa_and_present<tile::IotaOp>(op))
-    return Range{b.i64(0), tile::getShape(value).front() - 1};
-  if (depth == 0 || !isa_and_present<tile::BroadcastOp, tile::PermuteOp,
-                                     arith::AddIOp, arith::SubIOp>(op))
+namespace {
+
+/// Every element of a tile lies from `least` up to `most`, in wrapping
+/// arithmetic.
+struct Corners {
+  Value least, most;
+};
+
+class SelectSkipper {
+public:
+  explicit SelectSkipper(const IndexAnalysis &analysis)
+      : analysis(analysis), indices(analysis) {}
+
+  void skipIfIdle(arith::SelectOp select);
+
+private:
+  std::optional<Corners> getCorners(TileBuilder &b, Value tile);
+  Value proveThroughout(TileBuilder &b, Value condition, bool outcome,
+                        int depth);
+
+  const IndexAnalysis &analysis;
+  IndexBuilder indices;
+};
+
+} // namespace
+
+std::optional<Corners> SelectSkipper::getCorners(TileBuilder &b, Value tile) {
+  IndexFacts facts = analysis.get(tile);
+  std::optional<IndexFacts::Reach> reach = facts.getReach(tile::getShape(tile));
+  Value first = facts.hasAllSteps() ? indices.getFirst(tile) : nullptr;
+  if (!reach || !first)
     return std::nullopt;
-  std::optional<Range> left = getRange(b, op->getOperand(0), depth - 1);
-  if (!left || op->getNumOperands() == 1)
-    return left;
-  std::optional<Range> right = getRange(b, op->getOperand(1), depth - 1);
-  if (!right)
-    return std::nullopt;
-  return Range{isa<arith::AddIOp>(op)
-                   ? b.add(left->least, right->least)
-                   : b.sub(left->least, b.add(right->least, right->spread)),
-               left->spread + right->spread};
+  Value least = b.add(first, -reach->below);
+  return Corners{least, b.add(least, reach->below + reach->above)};
 }
 
 /// A scalar that is true only if every element of `condition` is `outcome`, or
 /// null if there is no cheap one.
-static Value proveThroughout(TileBuilder &b, Value condition, bool outcome,
-                             int depth) {
+Value SelectSkipper::proveThroughout(TileBuilder &b, Value condition,
+                                     bool outcome, int depth) {
   Operation *op = condition.getDefiningOp();
   if (!op || depth == 0)
     return nullptr;
@@ -71,27 +75,25 @@ static Value proveThroughout(TileBuilder &b, Value condition, bool outcome,
 
   using enum arith::CmpIPredicate;
   auto compare = dyn_cast<arith::CmpIOp>(op);
-  if (!compare || !getElementTypeOrSelf(compare.getLhs()).isInteger(64) ||
+  if (!compare ||
       !llvm::is_contained({slt, sle, sgt, sge}, compare.getPredicate()))
     return nullptr;
-  std::optional<Range> left = getRange(b, compare.getLhs(), kMaxDepth);
-  std::optional<Range> right = getRange(b, compare.getRhs(), kMaxDepth);
+  std::optional<Corners> left = getCorners(b, compare.getLhs()),
+                         right = getCorners(b, compare.getRhs());
   if (!left || !right)
     return nullptr;
   arith::CmpIPredicate predicate =
       outcome ? compare.getPredicate()
               : arith::invertPredicate(compare.getPredicate());
-  Value leftMost = b.add(left->least, left->spread),
-        rightMost = b.add(right->least, right->spread);
   Value holds = predicate == slt || predicate == sle
-                    ? b.compare(predicate, leftMost, right->least)
-                    : b.compare(predicate, left->least, rightMost);
+                    ? b.compare(predicate, left->most, right->least)
+                    : b.compare(predicate, left->least, right->most);
   // A range that wraps has its extremes elsewhere.
-  return b.bitAnd(holds, b.bitAnd(b.compare(sle, left->least, leftMost),
-                                  b.compare(sle, right->least, rightMost)));
+  return b.bitAnd(holds, b.bitAnd(b.compare(sle, left->least, left->most),
+                                  b.compare(sle, right->least, right->most)));
 }
 
-static void skipIfIdle(arith::SelectOp select) {
+void SelectSkipper::skipIfIdle(arith::SelectOp select) {
   // The constant side is the fill, and so the rare one.
   bool usual = matchPattern(select.getFalseValue(), m_Constant());
   if (llvm::product_of(tile::getShape(select.getCondition())) <
@@ -115,7 +117,11 @@ static void skipIfIdle(arith::SelectOp select) {
 
 namespace {
 struct SkipIdleSelects : impl::SkipIdleSelectsBase<SkipIdleSelects> {
-  void runOnOperation() override { getOperation()->walk(skipIfIdle); }
+  void runOnOperation() override {
+    SelectSkipper skipper(getAnalysis<IndexAnalysis>());
+    getOperation()->walk(
+        [&](arith::SelectOp select) { skipper.skipIfIdle(select); });
+  }
 };
 } // namespace
 } // namespace tilec

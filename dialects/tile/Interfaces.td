@@ -3,6 +3,12 @@
 
 include "mlir/IR/OpBase.td"
 
+// The fields of `tile::SpanFacts`, with which an access's arguments end.
+defvar Tile_Divisor = DefaultValuedAttr<ConfinedAttr<I64Attr, [IntPowerOf2]>, "1">;
+defvar Tile_SpanFacts = (ins
+  Tile_Divisor:$offset_divisor, Tile_Divisor:$extent_divisor, Tile_Divisor:$length_divisor,
+  UnitAttr:$never_negative);
+
 def Tile_AccessOpInterface : OpInterface<"AccessOpInterface"> {
   let cppNamespace = "::tilec::tile";
   let description = [{
@@ -14,7 +20,8 @@ def Tile_AccessOpInterface : OpInterface<"AccessOpInterface"> {
 
     in wrapping arithmetic, and is outside unless that is in [0, extents[d]).
     No two dimensions share an axis. `lengths[j]` is the length of the axis
-    `length_axes[j]`; other axes are full.
+    `length_axes[j]`; other axes are full. `Tile_SpanFacts` hold what is known of
+    the indices, and whoever gives those other values must keep them true.
 
     ```mlir
     %x[%r in %R, %c along 0 step 2 in %C] lengths [0: %length]
@@ -47,6 +54,17 @@ def Tile_AccessOpInterface : OpInterface<"AccessOpInterface"> {
     }], "bool", "getAliasedBefore", (ins), "", "return false;">,
     InterfaceMethod<"Whether it may do so later.",
                     "bool", "getAliasedAfter", (ins), "", "return false;">,
+    InterfaceMethod<"", "::tilec::tile::SpanFacts", "getSpanFacts", (ins), "", [{
+      return {static_cast<int64_t>($_op.getOffsetDivisor()),
+              static_cast<int64_t>($_op.getExtentDivisor()),
+              static_cast<int64_t>($_op.getLengthDivisor()), $_op.getNeverNegative()};
+    }]>,
+    InterfaceMethod<"", "void", "setSpanFacts", (ins "::tilec::tile::SpanFacts":$facts), "", [{
+      $_op.setOffsetDivisor(facts.offsetDivisor);
+      $_op.setExtentDivisor(facts.extentDivisor);
+      $_op.setLengthDivisor(facts.lengthDivisor);
+      $_op.setNeverNegative(facts.neverNegative);
+    }]>,
   ];
   let extraClassDeclaration = [{
     /// The length of `axis`, or null if it is full.

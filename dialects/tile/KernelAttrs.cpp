@@ -63,10 +63,6 @@ LogicalResult TileDialect::verifyRegionArgAttribute(Operation *op, unsigned,
     return require(isa<UnitAttr>(value) && isa<MemoryType>(type) &&
                        cast<MemoryType>(type).getRank() > 0,
                    "a unit attribute of a tensor with an axis of ranks");
-  if (name == kDivisorAttr)
-    return require(isa<IntegerAttr>(value) && type.isInteger() &&
-                       cast<IntegerAttr>(value).getValue().isPowerOf2(),
-                   "a power of two that divides an integer");
   return op->emitOpError("cannot have the attribute ")
          << name << " on an argument";
 }

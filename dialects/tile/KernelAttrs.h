@@ -18,9 +18,6 @@ inline constexpr llvm::StringLiteral kPeersAttr = "tile.peers";
 /// On a tensor that must start as zeros if the call allocates it.
 inline constexpr llvm::StringLiteral kOutAttr = "tile.out";
 
-/// On an integer: a power of two that divides it.
-inline constexpr llvm::StringLiteral kDivisorAttr = "tile.divisor";
-
 /// On a kernel whose writable tensors may share memory with others.
 inline constexpr llvm::StringLiteral kMayOverlapAttr = "tile.may_overlap";
 

@@ -28,7 +28,8 @@ def Tile_LoadOp : Tile_AccessOp<"load"> {
   }];
   let arguments = !con((ins Arg<Tile_Memory, "", [MemRead]>:$memory), place,
                        (ins Optional<Tile_Value>:$other, UnitAttr:$zero_padded), multicast,
-                       (ins DefaultValuedAttr<Tile_AtomicKind, "AtomicKind::Add">:$combiner));
+                       (ins DefaultValuedAttr<Tile_AtomicKind, "AtomicKind::Add">:$combiner),
+                       Tile_SpanFacts);
   let results = (outs Tile_Value:$tile);
   let assemblyFormat = placeFormat # [{
     (`other` $other^ `:` type($other))? attr-dict `:` qualified(type($memory)) `->` type($tile)
@@ -42,7 +43,7 @@ def Tile_StoreOp : Tile_AccessOp<"store"> {
     Skips positions that are outside the tensor, masked off or past a length.
   }];
   let arguments = !con((ins Tile_Value:$tile, Arg<Tile_Memory, "", [MemWrite]>:$memory), place,
-                       multicast);
+                       multicast, Tile_SpanFacts);
   let assemblyFormat = "$tile `,`" # placeFormat # [{
     attr-dict `:` type($tile) `->` qualified(type($memory))
   }];
@@ -59,7 +60,8 @@ def Tile_AtomicOp : Tile_AccessOp<"atomic", [AllTypesMatch<["tile", "old"]>]> {
   let arguments = !con(
     (ins Tile_AtomicKind:$kind, Tile_MemoryOrder:$order, Tile_Value:$tile,
          Arg<Tile_Memory, "", [MemRead, MemWrite]>:$memory),
-    place, (ins Optional<Tile_Value>:$expected, UnitAttr:$system_scope), multicast);
+    place, (ins Optional<Tile_Value>:$expected, UnitAttr:$system_scope), multicast,
+    Tile_SpanFacts);
   let results = (outs Tile_Value:$old);
   let assemblyFormat = "$kind $order $tile `,`" # placeFormat # [{
     (`expected` $expected^ `:` type($expected))? attr-dict `:` type($tile) `->`
@@ -75,7 +77,7 @@ def Tile_WaitOp : Tile_AccessOp<"wait", [MemoryEffects<[MemRead, MemWrite]>]> {
     `i32`. Skips the positions that a store would.
   }];
   let arguments = !con((ins Tile_Value:$tile, Tile_Memory:$memory), place,
-                       (ins UnitAttr:$system_scope));
+                       (ins UnitAttr:$system_scope), Tile_SpanFacts);
   let assemblyFormat = "$tile `,`" # placeFormat # [{
     attr-dict `:` type($tile) `->` qualified(type($memory))
   }];

@@ -31,6 +31,15 @@ mlir::Type getTileType(llvm::ArrayRef<int64_t> shape, mlir::Type element);
 /// The bytes that one element of a scalar or tile takes in memory.
 unsigned getElementBytes(mlir::Type type);
 
+/// What has been proved of the spans of an access, each time that it runs.
+struct SpanFacts {
+  /// Powers of two that divide the offset, the extent and the length in the
+  /// tensor's contiguous dimension.
+  int64_t offsetDivisor = 1, extentDivisor = 1, lengthDivisor = 1;
+  /// No span starts below 0.
+  bool neverNegative = false;
+};
+
 namespace detail {
 mlir::LogicalResult verifyAccess(mlir::Operation *op);
 } // namespace detail

@@ -72,10 +72,10 @@ def TileGPU_CopyOp : TileGPU_Op<"copy", [
     AttrSizedOperandSegments, Tile_AccessOpInterface, MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "Starts to fill a buffer of an acquired stage by the producer's threads";
   let description = [{ Reads as a `tile.load` that is `zero_padded`. }];
-  let arguments = (ins
+  let arguments = !con((ins
     Tile_Memory:$memory, Variadic<Tile_Index>:$offsets, Variadic<I64>:$extents,
     DenseI64ArrayAttr:$axes, DenseI64ArrayAttr:$steps, Variadic<I64>:$lengths,
-    DenseI64ArrayAttr:$length_axes, TileGPU_Buffer:$tile);
+    DenseI64ArrayAttr:$length_axes, TileGPU_Buffer:$tile), Tile_SpanFacts);
   let assemblyFormat = [{
     $memory `` custom<Indices>($offsets, type($offsets), $extents, $axes, $steps)
     `` custom<Lengths>($lengths, $length_axes) `,` $tile attr-dict `:`

@@ -105,7 +105,7 @@ void GlobalTile::chooseVectors() {
   bool isSure =
       tile::getShape(access.getTile())[vectorAxis] % vectorWidth == 0 &&
       hasWholeRuns(access, vectorWidth) &&
-      (!length || getKnownDivisor(length) >= vectorWidth);
+      (!length || access.getSpanFacts().lengthDivisor >= vectorWidth);
   if (!isSure)
     wholeVectors = b.eq(b.urem(ends[vectorAxis], vectorWidth), 0);
 }

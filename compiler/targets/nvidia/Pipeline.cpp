@@ -21,17 +21,22 @@ void tilec::addSimplifyPasses(OpPassManager &pm,
                               const BackendOptions &options) {
   pm.addPass(createExpandSorts());
   addCleanUp(pm);
+  pm.addPass(createDropUnitAxes());
+  pm.addPass(createCanonicalizeIndices());
+  addCleanUp(pm);
   pm.addPass(createRelaxFunctions());
   pm.addPass(createFormSpans());
   pm.addPass(createZeroUnstored());
   // A debugger should stop at the thread that fails.
   if (options.target->isHopper && !options.debug)
     pm.addPass(createDeferAsserts());
-  pm.addPass(createNoteDivisors());
+  pm.addPass(createRecordIndexFacts());
+  pm.addPass(createNarrowDivisions());
   if (options.target->capability >= 90)
     pm.addPass(createUseMulticast());
   pm.addPass(createFuseAccumulators());
   pm.addPass(createSimplifyMasks());
+  pm.addPass(createHoistLoads());
   pm.addPass(createSkipIdleSelects());
   pm.addPass(createCanonicalizerPass());
 }
@@ -40,8 +45,10 @@ void tilec::addChoicePasses(OpPassManager &pm, const BackendOptions &options) {
   // Text that does not parse is reported by the pass that chooses.
   std::optional<ScheduleOverrides> wishes =
       llvm::expectedToOptional(parseScheduleOverrides(options.schedule));
-  if (wishes && wishes->repack == 1)
+  if (wishes && wishes->repack == 1) {
     pm.addPass(createRepackOperands());
+    pm.addPass(createRecordIndexFacts());
+  }
   pm.addPass(
       createChooseSchedule({options.target->name.str(), options.schedule}));
 }

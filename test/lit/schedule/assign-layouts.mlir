@@ -1,4 +1,4 @@
-// RUN: tilec-opt %s --split-input-file --tilegpu-assign-layouts | FileCheck %s
+// RUN: tilec-opt %s --split-input-file --tile-record-index-facts --tilegpu-assign-layouts | FileCheck %s
 
 !m = !tile.memory<2, f32, unit_dim = 1, alignment = 16>
 !t = tensor<16x128xf32>

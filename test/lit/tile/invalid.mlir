@@ -411,17 +411,3 @@ func.func @scalar_out(%n: i64 {tile.out}) {
 func.func @peers_of_rank_0(%x: !tile.memory<0, f32> {tile.peers}) {
   return
 }
-
-// -----
-
-// expected-error @below {{to be a power of two that divides an integer}}
-func.func @odd_divisor(%n: i64 {tile.divisor = 6}) {
-  return
-}
-
-// -----
-
-// expected-error @below {{to be a power of two that divides an integer}}
-func.func @divisor_of_a_float(%x: f32 {tile.divisor = 2}) {
-  return
-}
