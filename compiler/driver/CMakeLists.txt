@@ -2,8 +2,10 @@ add_tile_library(TileDriver
   Combinations.cpp
   Compilation.cpp
   Isolation.cpp
+  Pipeline.cpp
   Source.cpp
+  Targets.cpp
   Variants.cpp
-  LINK TileFrontend TileHost TileInterpreter TileNvidia TilePtx TileStore)
+  LINK TileExpand TileFrontend TileInterpreter TileNvidia TileSearch TileStore TileTransforms)
 # The cache tells one build from another by this.
 target_link_options(TileDriver INTERFACE LINKER:--build-id)

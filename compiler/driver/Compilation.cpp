@@ -4,7 +4,6 @@
 #include "compiler/host/TranslateHost.h"
 #include "compiler/interpreter/Interpreter.h"
 #include "compiler/targets/nvidia/ptx/Assemble.h"
-#include "compiler/targets/nvidia/ptx/EmitPtx.h"
 #include "dialects/tile/UserError.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 #include "runtime/support/Interrupt.h"
@@ -33,22 +32,13 @@ static std::string print(ModuleOp module) {
 
 static std::string trimLines(StringRef text) { return text.rtrim('\n').str(); }
 
-const Target &getTarget(StringRef name) {
-  if (const Target *target = findTarget(name))
-    return *target;
-  auto names = llvm::map_range(
-      kTargets, [](const Target &target) { return target.name; });
-  throw ValueError("error: there is no target '" + name.str() +
-                   "'; there are " + llvm::join(names, ", "));
-}
-
 Compilation::Compilation(const Source &source, const Signature &kernel,
                          Specialization specialization, CompileOptions options)
     : source(source), kernel(kernel), specialization(std::move(specialization)),
       options(std::move(options)), context(MLIRContext::Threading::DISABLED) {
   context.printOpOnDiagnostic(false);
   DialectRegistry registry;
-  ptx::registerTranslations(registry);
+  this->options.backend.target->addTranslations(registry);
   context.appendDialectRegistry(registry);
   build();
 }
@@ -218,7 +208,9 @@ Compilation::OwningModule Compilation::schedule() {
 
 Compilation::OwningModule Compilation::lower() {
   OwningModule module = schedule();
-  runPasses(*module, "lowering", addLoweringPasses);
+  runPasses(*module, "lowering", [&](OpPassManager &pm) {
+    options.backend.target->addLoweringPasses(pm);
+  });
   return module;
 }
 
@@ -231,7 +223,7 @@ std::string Compilation::emitLlvm() {
   ModuleOp device = getDeviceModule(*module);
   FailureOr<std::string> text;
   runStage("LLVM", [&] {
-    text = ptx::emitLlvm(device, *options.backend.target);
+    text = options.backend.target->emitLlvm(device);
     return LogicalResult(text);
   });
   return text.value_or("");
@@ -247,13 +239,13 @@ Variant Compilation::finish(Cubin cubin) {
 
   Variant variant;
   variant.specialization = specialization;
-  variant.target = options.backend.target->name;
+  variant.target = options.backend.target->getName();
   runStage("LLVM", [&] {
     FailureOr<plan::LaunchPlan> plan =
         host::translateHost(host, kernel, [&](Location at, StringRef message) {
           return source.render(at, message);
         });
-    FailureOr<std::string> text = ptx::emitPtx(device, *options.backend.target);
+    FailureOr<std::string> text = options.backend.target->emitAssembly(device);
     if (failed(plan) || failed(text))
       return failure();
     variant.plan = std::move(*plan);
@@ -277,7 +269,7 @@ void Compilation::assemble(Variant &variant, Cubin cubin) {
   ptx::Assembly assembly;
   try {
     runStage("ptxas", [&] {
-      assembly = ptx::assemble(variant.ptx, *options.backend.target,
+      assembly = ptx::assemble(variant.ptx, options.backend.target->getName(),
                                {options.driver, options.backend.debug});
       return success();
     });

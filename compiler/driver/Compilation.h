@@ -10,8 +10,8 @@
 #ifndef TILEC_COMPILER_DRIVER_COMPILATION_H
 #define TILEC_COMPILER_DRIVER_COMPILATION_H
 
+#include "compiler/driver/Pipeline.h"
 #include "compiler/driver/Source.h"
-#include "compiler/targets/nvidia/Pipeline.h"
 #include "runtime/plan/Executable.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
@@ -41,9 +41,6 @@ struct CompileOptions {
 
 /// Whether an environment variable is there, and neither empty nor 0.
 bool isVariableSet(const char *name);
-
-/// Throws an `Error` that lists the targets if there is no such one.
-const Target &getTarget(llvm::StringRef name);
 
 /// Whether `Compilation::finish` runs ptxas.
 enum class Cubin : uint8_t {

@@ -128,7 +128,7 @@ std::string getFingerprint(const Source &source, const Signature &kernel,
                            const CompileOptions &options, StringRef purpose) {
   Digest digest;
   const auto &[target, schedule, debug] = options.backend;
-  digest.add(getBuildNotes(), purpose, kernel.name, target->name, schedule,
+  digest.add(getBuildNotes(), purpose, kernel.name, target->getName(), schedule,
              debug);
   addEnvironment(digest);
   for (const std::string &ptxas : ptx::listPtxas())

@@ -5,5 +5,6 @@ add_tile_library(TileExplain
   Html.cpp
   LinkBytes.cpp
   Links.cpp
+  Loops.cpp
   Text.cpp
   LINK TileTuning)

@@ -1,9 +1,9 @@
 #include "compiler/explain/Explain.h"
 
+#include "compiler/cost/Count.h"
+#include "compiler/cost/Values.h"
 #include "compiler/explain/Grids.h"
 #include "compiler/explain/Links.h"
-#include "compiler/tuning/Count.h"
-#include "compiler/tuning/Values.h"
 
 using namespace mlir;
 using namespace tilec::tuning;
@@ -37,14 +37,16 @@ public:
 
   OwningOpRef<ModuleOp> chooseSchedule() {
     return run([&](OpPassManager &pm) {
-      addSimplifyPasses(pm, subject.options.backend);
-      addChoicePasses(pm, subject.options.backend);
+      const BackendOptions &backend = subject.options.backend;
+      addSimplifyPasses(pm, *backend.target, backend.debug);
+      addSearchPasses(pm, *backend.target, backend.getOverrides());
     });
   }
 
-  Costs count(ModuleOp chosen) const {
-    return countCosts(*chosen.getOps<func::FuncOp>().begin(), subject.kernel,
-                      /*knowsScalars=*/true);
+  cost::Costs count(ModuleOp chosen) const {
+    return cost::countCosts(*chosen.getOps<func::FuncOp>().begin(),
+                            subject.kernel,
+                            /*knowsScalars=*/true);
   }
 
 private:
@@ -61,7 +63,7 @@ static Subject settleQuietly(const Tuner &tuner, const Choice &choice) {
 }
 
 static void describeRoofline(Report &report) {
-  const Estimate &estimate = report.estimate;
+  const cost::Estimate &estimate = report.estimate;
   double peak = getPeak(report), bandwidth = report.machine->dramTerabytes;
   report.roofline = {
       {"work", formatv("{0} GFLOP in dots, {1} MB of arguments",
@@ -91,7 +93,8 @@ static void describeCall(const Tuner &tuner, const Choice &choice,
       given.push_back(parameter.name + "=" +
                       std::to_string(call.getBits(index)));
     else if (parameter.kind == Parameter::Kind::Extent)
-      assumed.push_back(parameter.name + "=" + std::to_string(kLargeExtent));
+      assumed.push_back(parameter.name + "=" +
+                        std::to_string(cost::kLargeExtent));
   }
   if (!given.empty())
     report.call.push_back({"given", llvm::join(given, " ")});
@@ -130,9 +133,9 @@ static void describeCall(const Tuner &tuner, const Choice &choice,
   }
 }
 
-static void describeFills(const Costs &costs, const Call &call,
+static void describeFills(const cost::Costs &costs, const Call &call,
                           uint32_t processors, Report &report) {
-  Values values(costs.terms, call, processors);
+  cost::Values values(costs.terms, call, processors);
   for (auto [parameter, times] : costs.fills)
     if (values[times] > 0)
       report.call.push_back(
@@ -147,11 +150,12 @@ static void describeFills(const Costs &costs, const Call &call,
                      .str()});
 }
 
-Estimate predict(Tuner &tuner, const Call &call) {
+cost::Estimate predict(Tuner &tuner, const Call &call) {
   Subject subject = settleQuietly(tuner, tuner.pick(call));
   Inspection inspection(subject);
-  return estimate(inspection.count(*inspection.chooseSchedule()), call,
-                  tuner.getMachine(), tuner.getProcessors());
+  return cost::estimate(inspection.count(*inspection.chooseSchedule()), call,
+                        *subject.options.backend.target, tuner.getMachine(),
+                        tuner.getProcessors());
 }
 
 Report makeReport(Tuner &tuner, const Call &call) {
@@ -161,7 +165,7 @@ Report makeReport(Tuner &tuner, const Call &call) {
   Variant variant = subject.compile(driver::Cubin::IfPossible);
   std::vector<ptx::FunctionReport> assembled;
   if (!variant.cubin.empty())
-    assembled = ptx::assemble(variant.ptx, *backend.target,
+    assembled = ptx::assemble(variant.ptx, backend.target->getName(),
                               {subject.options.driver, backend.debug})
                     .functions;
 
@@ -169,14 +173,15 @@ Report makeReport(Tuner &tuner, const Call &call) {
   OwningOpRef<ModuleOp> chosen = inspection.chooseSchedule();
   OwningOpRef<ModuleOp> scheduled = inspection.run(
       [&](OpPassManager &pm) { addSchedulePasses(pm, backend); });
-  Costs costs = inspection.count(*chosen);
+  cost::Costs costs = inspection.count(*chosen);
   const Machine &machine = tuner.getMachine();
   Report report{
       .title = formatv("{0} on {1}, with {2} SMs and code for {3}",
                        subject.kernel.name, StringRef(machine.name).upper(),
-                       tuner.getProcessors(), backend.target->name),
+                       tuner.getProcessors(), backend.target->getName()),
       .machine = &machine,
-      .estimate = estimate(costs, call, machine, tuner.getProcessors())};
+      .estimate = cost::estimate(costs, call, *backend.target, machine,
+                                 tuner.getProcessors())};
   describeCall(tuner, choice, call, report);
   describeFills(costs, call, tuner.getProcessors(), report);
   describeRoofline(report);

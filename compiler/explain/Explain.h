@@ -10,7 +10,7 @@ namespace tilec::explain {
 Report makeReport(tuning::Tuner &tuner, const Call &call);
 
 /// Predicts just as a report does, and takes only milliseconds.
-tuning::Estimate predict(tuning::Tuner &tuner, const Call &call);
+cost::Estimate predict(tuning::Tuner &tuner, const Call &call);
 
 } // namespace tilec::explain
 

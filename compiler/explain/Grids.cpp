@@ -1,14 +1,14 @@
 #include "compiler/explain/Grids.h"
 
 #include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/Wording.h"
 #include "compiler/explain/Advice.h"
+#include "compiler/explain/Loops.h"
 #include "compiler/host/PlanBuilder.h"
-#include "compiler/schedule/Registers.h"
 #include "compiler/syntax/Reporter.h"
 #include "runtime/kernel/Numbers.h"
 
 #include "mlir/IR/Matchers.h"
-#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -19,15 +19,8 @@ namespace tilec::explain {
 
 /// Idle SMs are worth a remark once they take this share of the time.
 constexpr double kWorthwhileIdleness = 0.25;
-
-static std::string formatPlace(Location location) {
-  auto place = location->findInstanceOf<FileLineColRange>();
-  return place ? formatv(
-                     "{0}:{1}",
-                     llvm::sys::path::filename(place.getFilename().getValue()),
-                     place.getStartLine())
-               : std::string();
-}
+/// Smaller tiles, such as a bias, take too little time for one.
+constexpr int64_t kWorthwhileElements = 1024;
 
 static std::string formatTile(Value tile, bool isUnsigned) {
   std::optional<ElementType> type =
@@ -43,13 +36,14 @@ class GridReporter {
 public:
   GridReporter(GridViews views, const driver::Source &source, const Call &call,
                Report &report)
-      : views(views), schedule(views.program.getSchedule()),
-        target(*findTarget(schedule.getTarget())), source(source), call(call),
+      : views(views), schedule(Schedule::get(views.grid)), plan(schedule.grid),
+        target(schedule.getTarget()), source(source), call(call),
         report(report), result(report.grids.emplace_back()) {}
 
   void describeItems(uint32_t processors);
   void describeResources();
   void describeSteps();
+  void describeLoops();
 
 private:
   /// The op of the scheduled program that stands where `op` stood.
@@ -63,6 +57,8 @@ private:
     return found;
   }
   std::string describeAccess(tile::AccessOpInterface access);
+  std::string describeCopy(tile::AccessOpInterface access,
+                           const std::string &what);
   std::string describeDot(tile::DotOp dot);
   void addLayout(Operation *op, const std::string &what, Value tile,
                  const Layout &layout);
@@ -72,7 +68,8 @@ private:
   }
 
   GridViews views;
-  ScheduleAttr schedule;
+  Schedule schedule;
+  GridPlanAttr plan;
   const Target &target;
   const driver::Source &source;
   const Call &call;
@@ -92,23 +89,23 @@ void GridReporter::advise(Operation *op, const std::string &text) {
 }
 
 void GridReporter::describeItems(uint32_t processors) {
-  const tuning::GridEstimate &estimate = result.estimate = views.estimate;
+  const cost::GridEstimate &estimate = result.estimate = views.estimate;
   result.place = formatPlace(views.grid.getLoc());
   std::string time = formatQuantity(estimate.time) + " us";
   if (estimate.launches != 1)
     time += formatv(" for each of {0:f0} launches", estimate.launches);
-  if (views.costs.knowledge == tuning::Knowledge::Guessed)
+  if (views.costs.knowledge == cost::Knowledge::Guessed)
     time +=
         ", if each loop or branch that depends on data covers its tensor once";
-  else if (views.costs.knowledge == tuning::Knowledge::Unknown)
-    time += ", if each loop that depends on data takes one turn";
+  else if (views.costs.knowledge == cost::Knowledge::Unknown)
+    time += ", if each loop that depends on data runs once";
   add("predicted", time);
 
   SmallVector<std::string> shares;
   for (auto [resource, busy] : llvm::enumerate(estimate.busy))
     if (busy > 0)
       shares.push_back(formatv("{0} {1:f0}%",
-                               getName(static_cast<tuning::Resource>(resource)),
+                               getName(static_cast<cost::Resource>(resource)),
                                100 * busy / estimate.time));
   add("busy", llvm::join(shares, ", "));
   add("work", formatv("{0} GFLOP; {1} MB through L2, {2} MB through DRAM",
@@ -118,29 +115,28 @@ void GridReporter::describeItems(uint32_t processors) {
   add("items", formatv("{0:f0}, which are {1:f2} waves on {2} SMs",
                        estimate.items, estimate.waves, processors));
 
-  std::string order = schedule.getPersistent()
+  std::string order = plan.getPersistent()
                           ? "persistent: each CTA takes item after item"
                           : "one CTA for each item";
-  if (schedule.getBand() > 1)
-    order +=
-        formatv(", in bands of {0} rows that share L2", schedule.getBand());
-  if (schedule.getUnevenAxis() >= 0)
+  if (plan.getBand() > 1)
+    order += formatv(", in bands of {0} rows that share L2", plan.getBand());
+  if (plan.getUnevenAxis() >= 0)
     order += formatv(", long and short in pairs along axis {0}",
-                     schedule.getUnevenAxis());
+                     plan.getUnevenAxis());
   add("order", order);
   std::string cluster = "none";
-  if (schedule.getCluster() > 1)
+  if (plan.getCluster() > 1)
     cluster = formatv("{0} CTAs along axis {1} of the grid, which share loads",
-                      schedule.getCluster(), schedule.getClusterAxis());
-  else if (schedule.getItemCtas() > 1)
+                      plan.getCluster(), plan.getClusterAxis());
+  else if (plan.getItemCtas() > 1)
     cluster =
         formatv("{0} CTAs for each item, whose tiles are too large for one",
-                schedule.getItemCtas());
+                plan.getItemCtas());
   add("cluster", cluster);
 
-  double perProcessor = estimate.items * schedule.getItemCtas() / processors,
+  double perProcessor = estimate.items * plan.getItemCtas() / processors,
          idle = 1 - (perProcessor / std::ceil(perProcessor));
-  double dram = estimate.busy[static_cast<size_t>(tuning::Resource::Dram)];
+  double dram = estimate.busy[static_cast<size_t>(cost::Resource::Dram)];
   bool isMeantForOne = llvm::all_of(views.grid.getCounts(), [](Value count) {
     return matchPattern(count, m_One());
   });
@@ -154,7 +150,7 @@ void GridReporter::describeItems(uint32_t processors) {
 }
 
 void GridReporter::describeResources() {
-  int64_t warps = views.costs.warps, producers = schedule.getProducerWarps();
+  int64_t warps = views.costs.warps, producers = plan.getProducerWarps();
   add("roles", producers > 0 ? formatv("{0} to compute, and {1} to load ahead",
                                        countOf(warps, "warp"), producers)
                                    .str()
@@ -165,21 +161,24 @@ void GridReporter::describeResources() {
   });
   int64_t registers =
       views.assembled ? views.assembled->registers : views.costs.registers;
-  RegisterBudget budget = getRegisterBudget(views.program);
+  RolesAttr roles = plan.getRoles();
   std::string text = formatv("{0} a thread, {1}", registers,
                              views.assembled ? "says ptxas" : "by estimate");
-  if (budget.consumer != budget.entry)
+  if (roles.getGained() > 0)
     text =
         formatv("{0} a thread at launch; then {1} to compute and {2} to load",
-                budget.entry, budget.consumer, budget.producer);
+                roles.getRegisters(), roles.getConsumerRegisters(),
+                roles.getProducerRegisters());
   if (views.assembled && views.assembled->spillStores > 0)
     text += formatv("; {0} bytes spill", views.assembled->spillStores);
   add("registers", text);
 
   int64_t shared = views.program.getSharedBytes();
-  add("shared memory", formatv("{0} of {1} bytes", shared, target.sharedBytes));
-  tuning::Occupancy occupancy = tuning::getOccupancy(
-      target, warps + producers, std::min(registers, budget.entry), shared);
+  add("shared memory",
+      formatv("{0} of {1} bytes", shared, target.getLimits().sharedBytes));
+  cost::Occupancy occupancy =
+      cost::getOccupancy(target, warps + producers,
+                         std::min(registers, roles.getRegisters()), shared);
   add("occupancy",
       formatv("{0} and {1} on each SM, limited by {2}",
               countOf(occupancy.ctas, "CTA"),
@@ -197,7 +196,7 @@ void GridReporter::addLayout(Operation *op, const std::string &what, Value tile,
     return;
   result.layouts.push_back(
       {formatv("{0}, {1}", what, formatPlace(op->getLoc())),
-       llvm::to_vector(shape), layout, schedule.getWarps()});
+       llvm::to_vector(shape), layout, plan.getWarps()});
 }
 
 std::string GridReporter::describeAccess(tile::AccessOpInterface access) {
@@ -207,30 +206,44 @@ std::string GridReporter::describeAccess(tile::AccessOpInterface access) {
       formatv("{0} {1} {2} {3}", verb,
               formatTile(access.getTile(), tensor && !isSigned(tensor->type)),
               verb == "load" ? "from" : "to", nameTensor(access.getMemory()));
-  bool isBulk =
-      isa<tile::StoreOp>(access) && findSuccessor<BulkStoreOp>(access);
-  advise(access, adviseOnAccess(access, views.grid, target, isBulk));
-  if (isBulk)
-    return what + ": TMA, by way of shared memory";
+  std::string refusal = schedule.getRefusal(access).str();
+  if (auto store = schedule.getPlan<StorePlanAttr>(access)) {
+    if (findSuccessor<BulkStoreOp>(access))
+      return formatv("{0}: {1}, by way of shared memory", what,
+                     store.getBy().getName());
+    refusal = formatv("this {0} does not use {1}: a warp's part of the tile "
+                      "makes no whole boxes; store a dot's result whose rows "
+                      "are a multiple of 32 bytes",
+                      verb, store.getBy().getName());
+  }
+  std::string how = what + ": " + describeCopy(access, what);
+  if (isa<tile::LoadOp, tile::StoreOp>(access) &&
+      llvm::product_of(tile::getShape(access.getTile())) >= kWorthwhileElements)
+    advise(access, refusal);
+  else if (!refusal.empty())
+    how += " (" + refusal + ")";
+  return how;
+}
 
+std::string GridReporter::describeCopy(tile::AccessOpInterface access,
+                                       const std::string &what) {
   std::optional<Contiguity> contiguity = getContiguity(access);
   int64_t width = contiguity ? contiguity->width : 1;
-  auto staging = access->getAttrOfType<StagingAttr>(kStagingAttr);
+  auto load = schedule.getPlan<LoadPlanAttr>(access);
   if (Operation *copy =
-          staging ? findSuccessor<BulkLoadOp, CopyOp>(access) : nullptr) {
+          load ? findSuccessor<BulkLoadOp, CopyOp>(access) : nullptr) {
     Value buffer = *llvm::find_if(copy->getOperands(), [](Value operand) {
       return isa<BufferType>(operand.getType());
     });
-    auto ring = buffer.getDefiningOp()->getOperand(0).getDefiningOp<RingOp>();
+    auto ring = getRing(buffer.getDefiningOp());
     if (isa<BulkLoadOp>(copy) &&
         views.estimate.turn.load > views.estimate.turn.tensor)
-      advise(access, adviseOnRows(access, call));
-    constexpr std::array<StringRef, 3> kEngines{"TMA", "cp.async",
-                                                "plain loads"};
-    return formatv("{0}: {1}{2}, through ring {3} of {4}", what,
-                   kEngines[static_cast<size_t>(staging.getEngine())],
-                   staging.getMulticast() ? " multicast" : "",
-                   staging.getRing(), countOf(ring.getStages(), "stage"));
+      advise(access, adviseOnRows(access, ring.getBy(), call));
+    return formatv("{0}{1}, through ring {2} of {3}",
+                   isa<ThreadsAttr>(ring.getBy()) ? "plain loads"
+                                                  : ring.getBy().getName(),
+                   load.getMulticast() ? " multicast" : "", load.getRing(),
+                   countOf(ring.getStages(), "stage"));
   }
   if (auto lowered = dyn_cast_if_present<tile::AccessOpInterface>(
           findSuccessor<tile::LoadOp, tile::StoreOp, tile::AtomicOp>(access))) {
@@ -239,29 +252,25 @@ std::string GridReporter::describeAccess(tile::AccessOpInterface access) {
     if (contiguity && contiguity->axis < layout.getRank())
       width = std::gcd(width, layout.getVectorWidth(contiguity->axis));
   }
-  return formatv("{0}: threads, {1} bytes at a time", what,
+  return formatv("threads, {0} bytes at a time",
                  width * tile::getElementBytes(access.getTile().getType()));
 }
 
 std::string GridReporter::describeDot(tile::DotOp dot) {
-  advise(dot, adviseOnDot(dot, views.grid, target));
-  auto plan = dot->getAttrOfType<DotPlanAttr>(kDotPlanAttr);
-  Layout layout = plan.getLayout().getValue();
+  StringRef refusal = schedule.getRefusal(dot);
+  advise(dot,
+         refusal.empty() ? adviseOnOperands(dot, schedule) : refusal.str());
+  DotPlanAttr own = schedule.getPlan(dot);
+  Layout layout = own.getLayout().getValue();
   std::string what =
       formatv("dot {0} @ {1}", formatTile(dot.getA(), dot.getIsUnsigned()),
               formatTile(dot.getB(), dot.getIsUnsigned()));
   addLayout(dot, what, dot, layout);
-  if (plan.getEngine() == DotEngine::Fma)
-    return what + ": FMA";
-  int64_t depth = 32 / tile::getElementBytes(dot.getA().getType());
-  int64_t columns =
-      layout.count(1, Unit::Register) * layout.count(1, Unit::Lane);
-  return formatv("{0}: {1}k{2}, with its left operand in {3}", what,
-                 plan.getEngine() == DotEngine::Wgmma
-                     ? "WGMMA m64n" +
-                           std::to_string(std::min<int64_t>(columns, 256))
-                     : "mma.sync m16n8",
-                 depth, plan.getAInRegisters() ? "registers" : "shared memory");
+  what += ": " + own.getBy().describe(layout, getElementTypeOrSelf(dot.getA()));
+  if (!own.getBy().usesMatrixUnit())
+    return what;
+  return what + ", with its left operand in " +
+         (own.getAInRegisters() ? "registers" : "shared memory");
 }
 
 void GridReporter::describeSteps() {
@@ -278,12 +287,18 @@ void GridReporter::describeSteps() {
   });
 }
 
+void GridReporter::describeLoops() {
+  for (Block *block : listPipelinedBlocks(views.grid))
+    result.loops.push_back(describeLoop(*block, schedule, *report.machine));
+}
+
 void reportOnGrid(GridViews views, const driver::Source &source,
                   const Call &call, uint32_t processors, Report &report) {
   GridReporter reporter(views, source, call, report);
   reporter.describeItems(processors);
   reporter.describeResources();
   reporter.describeSteps();
+  reporter.describeLoops();
 }
 
 } // namespace tilec::explain

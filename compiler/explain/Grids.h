@@ -13,8 +13,8 @@ struct GridViews {
   /// With its schedule chosen, and then applied.
   tile::GridOp grid;
   tilegpu::ProgramOp program;
-  const tuning::GridCosts &costs;
-  const tuning::GridEstimate &estimate;
+  const cost::GridCosts &costs;
+  const cost::GridEstimate &estimate;
   /// Null if there is no ptxas.
   const ptx::FunctionReport *assembled;
 };

@@ -132,7 +132,7 @@ std::string drawRoofline(const Report &report) {
   picture.label(getX(ridge), getY(peak) - 12, "middle",
                 formatv("ridge {0:f0}", ridge).str());
 
-  const tuning::Estimate &estimate = report.estimate;
+  const cost::Estimate &estimate = report.estimate;
   if (estimate.flops > 0) {
     double x = getX(estimate.flops / estimate.bytes),
            rate = estimate.flops / estimate.time / 1e6;
@@ -148,26 +148,26 @@ std::string drawRoofline(const Report &report) {
   return picture.finish(kBottom + 40, "The roofline");
 }
 
-std::string drawResources(const tuning::GridEstimate &estimate) {
+std::string drawResources(const cost::GridEstimate &estimate) {
   constexpr double kLeft = 110, kSpan = kWidth - kLeft - 50, kRow = 20;
   Picture picture;
   for (auto [resource, busy] : llvm::enumerate(estimate.busy)) {
     double y = kRow * resource,
            share = busy > 0 ? std::min(busy / estimate.time, 1.0) : 0;
     picture.label(kLeft - 8, y + 7, "end",
-                  getName(static_cast<tuning::Resource>(resource)));
+                  getName(static_cast<cost::Resource>(resource)));
     picture.box(kLeft, y, kSpan, 14, "var(--rule)");
     picture.box(kLeft, y, kSpan * share, 14, kBlue);
     picture.label(kWidth, y + 7, "end", formatv("{0:f0}%", 100 * share).str());
   }
-  return picture.finish(kRow * tuning::kResources, "How busy each resource is");
+  return picture.finish(kRow * cost::kResources, "How busy each resource is");
 }
 
 /// Plays out the first turns of the main loop. A stage is filled once the turn
 /// that last used it has ended.
 std::string drawTimeline(const GridReport &grid) {
   constexpr double kLeft = 110, kRow = 26;
-  const tuning::Turn &turn = grid.estimate.turn;
+  const cost::Turn &turn = grid.estimate.turn;
   int64_t stages = std::max<int64_t>(grid.stages, 1),
           count = std::clamp<int64_t>(std::llround(grid.estimate.turns), 1,
                                       stages + 8);
@@ -277,10 +277,16 @@ std::string formatHtml(const Report &report) {
   for (const GridReport &grid : report.grids) {
     html += "<h2>Grid at " + escape(grid.place) + "</h2>\n" +
             drawResources(grid.estimate) + formatTable(grid.facts) +
-            formatTable(grid.steps) +
-            "<h3>Timeline</h3>\n<p>The first turns of the heaviest loop, as "
-            "predicted. Turns of one colour use the same stage.</p>\n" +
-            drawTimeline(grid);
+            formatTable(grid.steps);
+    for (const LoopReport &loop : grid.loops)
+      html +=
+          "<h3>" + escape(loop.title) +
+          "</h3>\n<div style=\"white-space: pre; font-family: monospace\">" +
+          formatTable(loop.nodes) + "</div>\n";
+    html +=
+        "<h3>Timeline</h3>\n<p>The first iterations of the heaviest loop, as "
+        "predicted. Those of one colour use the same stage.</p>\n" +
+        drawTimeline(grid);
     for (const LayoutReport &layout : grid.layouts)
       html += "<h3>Layout: " + escape(layout.title) + "</h3>\n" +
               drawLayout(layout);

@@ -1,9 +1,9 @@
 #include "compiler/explain/LinkBytes.h"
 
 #include "compiler/analysis/ItemOrder.h"
+#include "compiler/analysis/ScalarSlice.h"
+#include "compiler/cost/Estimate.h"
 #include "compiler/interpreter/Interpreter.h"
-#include "compiler/schedule/ScalarSlice.h"
-#include "compiler/tuning/Estimate.h"
 #include "dialects/tile/TileBuilder.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -143,7 +143,7 @@ listArguments(func::FuncOp kernel, const Call &call, int64_t rank,
     else
       arguments.emplace_back(interpreter::Scalar{call.isBound(parameter)
                                                      ? call.getBits(parameter)
-                                                     : tuning::kLargeExtent});
+                                                     : cost::kLargeExtent});
   }
   arguments.emplace_back(interpreter::Tensor{table.data(), {2, 1}});
   return arguments;

@@ -10,23 +10,6 @@ using llvm::formatv;
 namespace tilec::explain {
 namespace {
 
-/// What one GPU can send, and at once receive, in GB/s.
-struct Rates {
-  std::string_view machine;
-  double inNode, acrossNodes;
-};
-
-/// NVLink, or PCIe where there is none, and one network adapter for each GPU.
-constexpr std::array<Rates, tuning::kMachines.size()> kRates{{
-    {"h100", 450, 50},
-    {"h200", 450, 50},
-    {"a100", 300, 25},
-    {"rtx4090", 32, 25},
-    {"b200", 900, 50},
-}};
-static_assert(std::ranges::equal(kRates, tuning::kMachines, {}, &Rates::machine,
-                                 &tuning::Machine::name));
-
 constexpr size_t kNodeRanks = 8;
 
 /// The most that any rank sends, and the most that any receives.
@@ -76,10 +59,9 @@ std::vector<Fact> describeLinks(mlir::func::FuncOp kernel, const Call &call,
   if (world == 1)
     return {};
   LinkBytes bytes = countLinkBytes(kernel, call, world, processors);
-  const Rates &rates =
-      *std::ranges::find(kRates, report.machine->name, &Rates::machine);
+  const Machine &machine = *report.machine;
   Traffic inNode = sumTraffic(bytes, 0);
-  double time = inNode.getMicroseconds(rates.inNode);
+  double time = inNode.getMicroseconds(machine.inNode);
   size_t nodeRanks = std::cmp_greater(world, kNodeRanks) ? kNodeRanks : 1;
   return {{"links",
            formatv("a rank sends up to {0} MB and receives up to {1} MB{2}",
@@ -88,14 +70,14 @@ std::vector<Fact> describeLinks(mlir::func::FuncOp kernel, const Call &call,
                    bytes.dependsOnData ? ", by a guess at the data" : "")},
           {"in a node",
            formatv("{0} us at {1:f0} GB/s each way{2}", formatQuantity(time),
-                   rates.inNode,
+                   machine.inNode,
                    time > report.estimate.time ? ", so the links bound the call"
                                                : "")},
           {"across nodes",
            formatv("{0} us at {1:f0} GB/s each way, with {2} in each node",
                    formatQuantity(sumTraffic(bytes, nodeRanks)
-                                      .getMicroseconds(rates.acrossNodes)),
-                   rates.acrossNodes, syntax::countOf(nodeRanks, "rank"))}};
+                                      .getMicroseconds(machine.acrossNodes)),
+                   machine.acrossNodes, syntax::countOf(nodeRanks, "rank"))}};
 }
 
 } // namespace tilec::explain

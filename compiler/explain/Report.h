@@ -5,7 +5,7 @@
 #ifndef TILEC_COMPILER_EXPLAIN_REPORT_H
 #define TILEC_COMPILER_EXPLAIN_REPORT_H
 
-#include "compiler/tuning/Estimate.h"
+#include "compiler/cost/Estimate.h"
 #include "dialects/tilegpu/Layout.h"
 
 namespace tilec::explain {
@@ -25,22 +25,29 @@ struct LayoutReport {
   int64_t warps;
 };
 
+struct LoopReport {
+  std::string title;
+  /// In order of issue, by their lines, after a heading.
+  std::vector<Fact> nodes;
+};
+
 struct GridReport {
   /// Such as `matmul.tile:4`.
   std::string place;
   std::vector<Fact> facts;
   /// How each load, dot and store is done, by its line.
   std::vector<Fact> steps;
+  std::vector<LoopReport> loops;
   std::vector<LayoutReport> layouts;
   /// Of the deepest ring, or 0.
   int64_t stages = 0;
-  tuning::GridEstimate estimate;
+  cost::GridEstimate estimate;
 };
 
 struct Report {
   std::string title;
-  const tuning::Machine *machine = nullptr;
-  tuning::Estimate estimate;
+  const Machine *machine = nullptr;
+  cost::Estimate estimate;
   std::vector<Fact> call{}, roofline{};
   std::vector<GridReport> grids{};
   /// Remarks, each with its source line.
@@ -50,12 +57,12 @@ struct Report {
 };
 
 /// Such as `139 us, compute-bound`.
-std::string formatFloor(const tuning::Estimate &estimate);
+std::string formatFloor(const cost::Estimate &estimate);
 /// With about three significant digits.
 std::string formatQuantity(double value);
 /// The dots' peak in TFLOP/s, or with no dots the peak for 16 bits.
 double getPeak(const Report &report);
-llvm::StringRef getName(tuning::Resource resource);
+llvm::StringRef getName(cost::Resource resource);
 
 std::string formatText(const Report &report);
 /// One page that needs no other file.

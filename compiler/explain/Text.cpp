@@ -1,6 +1,5 @@
 #include "compiler/explain/Report.h"
 
-using namespace tilec::tuning;
 using llvm::formatv;
 
 namespace tilec::explain {
@@ -11,7 +10,7 @@ std::string formatQuantity(double value) {
   return value >= 1 ? formatv("{0:f1}", value) : formatv("{0:f3}", value);
 }
 
-std::string formatFloor(const Estimate &estimate) {
+std::string formatFloor(const cost::Estimate &estimate) {
   return formatv(
       "{0} us, {1}-bound",
       formatQuantity(std::max(estimate.computeFloor, estimate.memoryFloor)),
@@ -19,13 +18,13 @@ std::string formatFloor(const Estimate &estimate) {
 }
 
 double getPeak(const Report &report) {
-  const Estimate &estimate = report.estimate;
+  const cost::Estimate &estimate = report.estimate;
   return estimate.flops > 0 ? estimate.flops / estimate.computeFloor / 1e6
                             : report.machine->getTeraflops(Arithmetic::Bits16);
 }
 
-llvm::StringRef getName(Resource resource) {
-  constexpr std::array<llvm::StringRef, kResources> kNames{
+llvm::StringRef getName(cost::Resource resource) {
+  constexpr std::array<llvm::StringRef, cost::kResources> kNames{
       "tensor cores", "ALU", "SFU", "shared memory", "L2", "DRAM"};
   return kNames[static_cast<size_t>(resource)];
 }
@@ -44,9 +43,12 @@ static std::string formatTable(llvm::ArrayRef<Fact> facts) {
 std::string formatText(const Report &report) {
   std::string text = report.title + "\n" + formatTable(report.call) +
                      "\nRoofline\n" + formatTable(report.roofline);
-  for (const GridReport &grid : report.grids)
+  for (const GridReport &grid : report.grids) {
     text += "\nGrid at " + grid.place + "\n" + formatTable(grid.facts) + "\n" +
             formatTable(grid.steps);
+    for (const LoopReport &loop : grid.loops)
+      text += "\n" + loop.title + "\n" + formatTable(loop.nodes);
+  }
   text += report.advice.empty() ? "\nNo fast path is missed.\n"
                                 : "\nMissed fast paths\n";
   for (llvm::StringRef remark : report.advice)

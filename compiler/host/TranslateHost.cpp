@@ -2,7 +2,6 @@
 
 #include "compiler/host/PlanBuilder.h"
 #include "dialects/tile/UserError.h"
-#include "dialects/tilegpu/Cooperative.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 #include "runtime/kernel/TensorView.h"
 
@@ -262,7 +261,7 @@ private:
                       .clusterSize = static_cast<uint32_t>(op.getClusterSize()),
                       .sharedBytes = static_cast<uint32_t>(op.getSharedBytes()),
                       .overlapsPrevious = op.getOverlapsPrevious(),
-                      .isCooperative = op->hasAttr(tilegpu::kCooperativeAttr)};
+                      .isCooperative = op.getCooperative()};
     builder.append(plan::Launch{op.getFunction().str(), shape,
                                 op.getPersistent(),
                                 builder.get(op.getClusters()), parameters});

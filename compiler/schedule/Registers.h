@@ -1,53 +1,27 @@
 #ifndef TILEC_COMPILER_SCHEDULE_REGISTERS_H
 #define TILEC_COMPILER_SCHEDULE_REGISTERS_H
 
-#include "compiler/schedule/Target.h"
-#include "dialects/tilegpu/TileGPUOps.h"
+#include "compiler/schedule/Schedule.h"
 
+/// The registers that a thread needs, foreseen from the schedule. Laying out
+/// every candidate to know for sure would take many times as long.
+///
+/// Only loads, dots, reductions and what loops carry take registers of their
+/// own. Anything else is worked out an element at a time where it is needed, so
+/// it just keeps its sources alive.
 namespace tilec {
 
-/// What a thread needs for addresses and counters, beside its tiles.
+/// What a thread needs for addresses, counters and the totals of rows.
 inline constexpr int64_t kSpareRegisters = 24;
 
-/// The registers that each thread has.
-struct RegisterBudget {
-  /// When the kernel starts.
-  int64_t entry;
-  /// After the producer has given up what it can; else the same as `entry`.
-  int64_t producer, consumer;
-};
+/// The most that a thread of `grid` holds at one time.
+int64_t countRegisters(tile::GridOp grid, const Schedule &schedule);
 
-/// A producer that only issues TMA copies needs fewer registers than one whose
-/// threads compute addresses.
-inline RegisterBudget getRegisterBudget(const Target &target, int64_t warps,
-                                        int64_t producerWarps, bool onlyTma) {
-  // Each quarter of an SM has 512 registers for each lane, dealt out in eights.
-  auto share = [](int64_t registers, int64_t among) {
-    return registers / among / 8 * 8;
-  };
-  int64_t groups =
-      (warps + producerWarps + tilegpu::kGroupWarps - 1) / tilegpu::kGroupWarps;
-  int64_t entry = std::min<int64_t>(share(512, groups), 255);
-  if (!target.isHopper || producerWarps != tilegpu::kGroupWarps ||
-      (warps != 8 && warps != 12))
-    return {entry, entry, entry};
-  int64_t consumer = share((entry * groups) - (onlyTma ? 24 : 56), groups - 1);
-  return {entry, (entry * groups) - (consumer * (groups - 1)), consumer};
-}
+/// What a thread holds while all the dots of `block` run at once.
+int64_t countRegistersInFlight(mlir::Block &block, const Schedule &schedule);
 
-inline bool isFedOnlyByTma(tilegpu::ProgramOp program) {
-  return llvm::all_of(program.getOps<tilegpu::RingOp>(),
-                      [](tilegpu::RingOp ring) {
-                        return ring.getEngine() == tilegpu::CopyEngine::Tma;
-                      });
-}
-
-inline RegisterBudget getRegisterBudget(tilegpu::ProgramOp program) {
-  tilegpu::ScheduleAttr schedule = program.getSchedule();
-  return getRegisterBudget(*findTarget(schedule.getTarget()),
-                           schedule.getWarps(), schedule.getProducerWarps(),
-                           isFedOnlyByTma(program));
-}
+/// What a thread holds of a dot's left operand, if registers hold it.
+int64_t countLeftRegisters(tile::DotOp dot, tilegpu::DotPlanAttr plan);
 
 } // namespace tilec
 

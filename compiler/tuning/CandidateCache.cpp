@@ -10,18 +10,19 @@
 namespace tilec {
 
 namespace records {
+using namespace cost;
 using namespace tuning;
 
 // clang-format off
 TILEC_RECORD(Cover, extent, capacity, isWalked, isInner)
 TILEC_RECORD(Transfer, tensor, reads, writes, mover, bytes, run, vector, sharers, stages, stageBytes, covers)
-TILEC_RECORD(Product, arithmetic, isWarpWide, isDeferred, flops, issuedFlops, covers)
+TILEC_RECORD(Product, arithmetic, isWarpWide, isLate, flops, issuedFlops, covers)
 TILEC_RECORD(Stretch, turns, alu, sfu, sharedBytes, pauses, products, transfers)
 TILEC_RECORD(GridCosts, launches, counts, warps, producerWarps, cluster, axis, itemCtas,
              registers, spilled, sharedBytes, knowledge, stretches)
 TILEC_RECORD(TensorCosts, parameter, bytes, rowBytes, isRead)
 TILEC_RECORD(Fill, parameter, times)
-TILEC_RECORD(Costs, target, terms, requirements, tensors, grids, prints, fills)
+TILEC_RECORD(Costs, terms, requirements, tensors, grids, prints, fills)
 TILEC_RECORD(Choice, constants, schedule)
 TILEC_RECORD(Candidate, choice, costs, neighbours)
 // clang-format on

@@ -1,9 +1,9 @@
 #include "compiler/tuning/Candidates.h"
 
+#include "compiler/cost/Count.h"
 #include "compiler/driver/Combinations.h"
 #include "compiler/driver/Isolation.h"
 #include "compiler/driver/Variants.h"
-#include "compiler/tuning/Count.h"
 #include "compiler/tuning/Parallel.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 
@@ -49,9 +49,9 @@ namespace {
 class Surveyor {
 public:
   explicit Surveyor(const Subject &subject)
-      : subject(subject), wishes(llvm::cantFail(parseScheduleOverrides(
-                              subject.options.backend.schedule))) {
-    addSimplifyPasses(simplify, subject.options.backend);
+      : subject(subject), wishes(subject.options.backend.getOverrides()) {
+    addSimplifyPasses(simplify, *subject.options.backend.target,
+                      subject.options.backend.debug);
   }
 
   /// None if an `assert` rules `combination` out, and failure on another error.
@@ -82,7 +82,7 @@ static int64_t getLargestCluster(ModuleOp scheduled) {
   int64_t size = 1;
   for (tile::GridOp grid : listGrids(scheduled))
     if (auto chosen = grid->getAttrOfType<ScheduleAttr>(kScheduleAttr))
-      size = std::max(size, chosen.getCluster());
+      size = std::max(size, chosen.getGrid().getCluster());
   return size;
 }
 
@@ -91,21 +91,23 @@ OwningOpRef<ModuleOp> Surveyor::schedule(ModuleOp simplified,
   OwningOpRef<ModuleOp> module = simplified.clone();
   PassManager pm(&context);
   pm.enableVerifier(false);
-  addChoicePasses(pm, subject.with(choice).options.backend);
+  addSearchPasses(pm, *subject.options.backend.target,
+                  subject.with(choice).options.backend.getOverrides());
   return succeeded(pm.run(*module)) ? std::move(module) : nullptr;
 }
 
 void Surveyor::add(ModuleOp scheduled, const Choice &choice,
                    std::vector<Candidate> &candidates) {
   Candidate &candidate = candidates.emplace_back(
-      choice, countCosts(*scheduled.getOps<func::FuncOp>().begin(),
-                         subject.kernel, /*knowsScalars=*/false));
+      choice, cost::countCosts(*scheduled.getOps<func::FuncOp>().begin(),
+                               subject.kernel, /*knowsScalars=*/false));
   // An override holds for every grid, and must not displace the author's.
   SmallVector<tile::GridOp> grids = listGrids(scheduled);
   if (grids.size() != 1)
     return;
   tile::GridOp grid = grids.front();
-  auto schedule = grid->getAttrOfType<ScheduleAttr>(kScheduleAttr);
+  GridPlanAttr schedule =
+      grid->getAttrOfType<ScheduleAttr>(kScheduleAttr).getGrid();
   auto offer = [&](StringRef key, int64_t value) {
     candidate.neighbours.push_back(
         {choice.constants,

@@ -1,8 +1,8 @@
 #ifndef TILEC_COMPILER_TUNING_CANDIDATES_H
 #define TILEC_COMPILER_TUNING_CANDIDATES_H
 
+#include "compiler/cost/Costs.h"
 #include "compiler/driver/Compilation.h"
-#include "compiler/tuning/Costs.h"
 
 namespace tilec::tuning {
 
@@ -32,7 +32,7 @@ struct Subject {
 
 struct Candidate {
   Choice choice;
-  Costs costs;
+  cost::Costs costs;
   /// Choices that the model cannot tell from this one, but a clock may.
   std::vector<Choice> neighbours;
 };

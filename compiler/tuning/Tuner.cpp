@@ -18,8 +18,8 @@ constexpr double kNoise = 0.005;
 
 Tuner::Tuner(Subject subject, std::string gpu, uint32_t processors)
     : subject(std::move(subject)), gpu(std::move(gpu)),
-      machine(
-          findMachine(this->gpu, this->subject.options.backend.target->name)),
+      machine(driver::findMachine(this->gpu,
+                                  *this->subject.options.backend.target)),
       processors(processors), candidates(tuning::getCandidates(this->subject)) {
 }
 
@@ -27,8 +27,9 @@ Ranking Tuner::rank(const Call &call) const {
   Ranking ranking;
   double least = INFINITY;
   for (const Candidate &candidate : candidates) {
-    const Estimate &each = ranking.estimates.emplace_back(
-        estimate(candidate.costs, call, machine, processors));
+    const cost::Estimate &each = ranking.estimates.emplace_back(
+        cost::estimate(candidate.costs, call, *subject.options.backend.target,
+                       machine, processors));
     if (each.isValid)
       least = std::min(least, each.time);
   }
@@ -84,7 +85,7 @@ Choice Tuner::pick(const Call &call) {
 
 /// The model's best comes first.
 TrialPlan Tuner::planTrials(const Ranking &ranking) const {
-  const std::vector<Estimate> &estimates = ranking.estimates;
+  const std::vector<cost::Estimate> &estimates = ranking.estimates;
   std::vector<size_t> likely;
   for (auto [index, each] : llvm::enumerate(estimates))
     if (each.isValid &&
@@ -104,7 +105,7 @@ TrialPlan Tuner::planTrials(const Ranking &ranking) const {
     plan.choices.push_back(choice);
     if (place < kCandidatesWithNeighbours)
       llvm::append_range(plan.choices, neighbours);
-    for (const TensorCosts &tensor : costs.tensors)
+    for (const cost::TensorCosts &tensor : costs.tensors)
       plan.restores |= tensor.isRead && tensor.parameter >= 0 &&
                        subject.kernel.parameters[tensor.parameter].isWritable();
   }

@@ -8,14 +8,14 @@
 #ifndef TILEC_COMPILER_TUNING_TUNER_H
 #define TILEC_COMPILER_TUNING_TUNER_H
 
-#include "compiler/tuning/Estimate.h"
+#include "compiler/cost/Estimate.h"
 #include "compiler/tuning/Trials.h"
 
 namespace tilec::tuning {
 
 struct Ranking {
   /// One for each candidate.
-  std::vector<Estimate> estimates;
+  std::vector<cost::Estimate> estimates;
   /// The first candidate that no other beats by a clear margin.
   size_t best = 0;
 };

@@ -59,7 +59,7 @@ std::string nameWinner(const Subject &subject, std::string_view gpu,
   const BackendOptions &backend = subject.options.backend;
   records::Writer key;
   key(subject.kernel.name, std::string(gpu), std::string(shapeClass),
-      backend.target->name.str(), backend.schedule, backend.debug,
+      backend.target->getName().str(), backend.schedule, backend.debug,
       subject.specialization.constants, subject.specialization.mayOverlap);
   for (const auto &[name, facts] : subject.specialization.tensors)
     key(name, facts.unitDim, facts.alignment, facts.wholeRows, facts.mappable);

@@ -2,7 +2,7 @@
 #define TILEGPU_BASE_TD
 
 include "dialects/tile/Base.td"
-include "dialects/tilegpu/Enums.td"
+include "dialects/tilegpu/Interfaces.td"
 include "mlir/IR/BuiltinTypeInterfaces.td"
 
 def TileGPU_Dialect : Dialect {
@@ -13,7 +13,12 @@ def TileGPU_Dialect : Dialect {
     Adds to `tile` what a schedule needs: a layout on every tile's type, buffers
     in shared memory, rings of them between warp roles, asynchronous MMAs, and
     barriers. Ops are still collective: all the threads of a role run each one.
+
+    Instructions come from a target, as attributes. Ops of other dialects have no
+    fields for a schedule, so they may carry three attributes, which this dialect
+    verifies: `tilegpu.schedule`, `tilegpu.plan` and `tilegpu.place`.
   }];
+  let hasOperationAttrVerify = 1;
   let useDefaultAttributePrinterParser = 1;
   let useDefaultTypePrinterParser = 1;
   let dependentDialects = ["::tilec::tile::TileDialect"];
@@ -30,59 +35,13 @@ def TileGPU_LayoutAttr : AttrDef<TileGPU_Dialect, "Layout"> {
   let hasCustomAssemblyFormat = 1;
 }
 
-def TileGPU_ScheduleAttr : AttrDef<TileGPU_Dialect, "Schedule"> {
-  let mnemonic = "schedule";
-  let summary = "The choices that hold for a whole grid";
-  let description = [{
-    `warps` compute, and `producer_warps` only load. A cluster's CTAs take
-    neighbouring items along the grid's axis `cluster_axis`. Clusters walk
-    the last two axes in bands of `band` rows, so that those that run together
-    share operands in L2. If items grow or shrink along `uneven_axis`, each
-    cluster takes them in pairs, one from each end. With `take_turns` the
-    warpgroups that compute issue their WGMMAs one after the other. A work item
-    whose tiles are too large for one SM spreads its `warps` over a cluster of
-    `item_ctas` CTAs.
-  }];
-  let parameters = (ins
-    "::mlir::StringAttr":$target, "int64_t":$warps,
-    DefaultValuedParameter<"int64_t", "0">:$producer_warps,
-    DefaultValuedParameter<"int64_t", "1">:$cluster,
-    DefaultValuedParameter<"int64_t", "0">:$cluster_axis,
-    DefaultValuedParameter<"int64_t", "1">:$band,
-    DefaultValuedParameter<"bool", "false">:$persistent,
-    DefaultValuedParameter<"int64_t", "-1">:$uneven_axis,
-    DefaultValuedParameter<"bool", "false">:$take_turns,
-    DefaultValuedParameter<"int64_t", "1">:$item_ctas);
-  let assemblyFormat = "`<` struct(params) `>`";
-}
-
-def TileGPU_StagingAttr : AttrDef<TileGPU_Dialect, "Staging"> {
-  let mnemonic = "staging";
-  let summary = "On a load: the ring through which the producer delivers it";
-  let parameters = (ins
-    "int64_t":$ring, EnumParameter<TileGPU_CopyEngine>:$engine, "int64_t":$min_stages,
-    "int64_t":$stages, DefaultValuedParameter<"bool", "false">:$multicast);
-  let assemblyFormat = "`<` struct(params) `>`";
-}
-
-def TileGPU_DotPlanAttr : AttrDef<TileGPU_Dialect, "DotPlan"> {
-  let mnemonic = "dot_plan";
-  let summary = "On a dot: its instruction, its layout, and where `a` lives";
-  let description = [{ A `deferred` dot runs in its loop's next iteration. }];
-  let parameters = (ins
-    EnumParameter<TileGPU_DotEngine>:$engine, "::tilec::tilegpu::LayoutAttr":$layout,
-    DefaultValuedParameter<"bool", "false">:$a_in_registers,
-    DefaultValuedParameter<"bool", "false">:$deferred);
-  let assemblyFormat = "`<` struct(params) `>`";
-}
-
 def TileGPU_Buffer : TypeDef<TileGPU_Dialect, "Buffer", [ShapedTypeInterface]> {
   let mnemonic = "buffer";
   let summary = "tile in shared memory";
   let description = [{
     The axis `inner` is contiguous, and is cut into slabs of `row_bytes`. A slab
     has a row for each position of the other axes. From rank 2, rows of 32, 64
-    or 128 bytes are swizzled as TMA and WGMMA expect, so a slab is one box.
+    or 128 bytes are swizzled, and a slab is one box of a bulk copy.
   }];
   let parameters = (ins ArrayRefParameter<"int64_t">:$shape, "::mlir::Type":$elementType,
                         "unsigned":$inner, "int64_t":$row_bytes);
@@ -134,7 +93,7 @@ def TileGPU_Pending : TypeDef<TileGPU_Dialect, "Pending"> {
 
 def TileGPU_TensorMap : TypeDef<TileGPU_Dialect, "TensorMap"> {
   let mnemonic = "tensor_map";
-  let summary = "descriptor through which TMA reaches a tensor";
+  let summary = "descriptor through which a bulk copy reaches a tensor";
 }
 
 #endif // TILEGPU_BASE_TD

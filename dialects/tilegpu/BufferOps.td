@@ -1,10 +1,12 @@
 #ifndef TILEGPU_BUFFER_OPS_TD
 #define TILEGPU_BUFFER_OPS_TD
 
-include "dialects/tilegpu/Base.td"
+include "dialects/tilegpu/Plans.td"
 
 def TileGPU_AllocOp : TileGPU_Op<"alloc"> {
   let summary = "Makes a buffer, which lives until its last use";
+  let arguments = (ins OptionalAttr<TileGPU_PlaceAttr>:$place);
+  let builders = [OpBuilder<(ins "::mlir::Type":$buffer), [{ $_state.addTypes(buffer); }]>];
   let results = (outs Res<TileGPU_Buffer, "", [MemAlloc]>:$buffer);
   let assemblyFormat = "attr-dict `:` qualified(type($buffer))";
 }
@@ -47,7 +49,7 @@ def TileGPU_PickOp : TileGPU_Op<"pick", [AllElementTypesMatch<["tile", "buffer"]
 }
 
 def TileGPU_BulkStoreOp : TileGPU_Op<"bulk_store", [MemoryEffects<[MemRead, MemWrite]>]> {
-  let summary = "Stores a tile by TMA, and does not wait for it to arrive";
+  let summary = "Stores a tile by bulk copies, and does not wait for it to arrive";
   let description = [{
     Each warp sends its own share, one box of the map at a time, through `slots`
     buffers of its own, so warps never wait for each other. `offsets` and `axes`
@@ -56,7 +58,8 @@ def TileGPU_BulkStoreOp : TileGPU_Op<"bulk_store", [MemoryEffects<[MemRead, MemW
   }];
   let arguments = (ins Tile_Tile:$tile, TileGPU_TensorMap:$map, Variadic<I64>:$offsets,
                        DenseI64ArrayAttr:$axes, TypeAttrOf<TileGPU_Buffer>:$piece,
-                       ConfinedAttr<I64Attr, [IntPositive]>:$slots, UnitAttr:$adds);
+                       ConfinedAttr<I64Attr, [IntPositive]>:$slots, UnitAttr:$adds,
+                       OptionalAttr<TileGPU_PlaceAttr>:$place);
   let assemblyFormat = [{
     $tile `,` $map `[` $offsets `]` `along` $axes `through` $slots `of` $piece attr-dict `:`
     type($tile)

@@ -1,4 +1,4 @@
-#include "dialects/tilegpu/TileGPUOps.h"
+#include "dialects/tilegpu/Verify.h"
 
 using namespace mlir;
 
@@ -6,8 +6,8 @@ namespace tilec::tilegpu {
 
 using tile::getShape;
 
-/// Checks that `type`'s layout, if it has one yet, covers it with `warps`.
-static LogicalResult verifyLayout(Operation *op, Type type, int64_t warps) {
+/// Checks that `type`'s layout, if it has one yet, covers it with `threads`.
+static LogicalResult verifyLayout(Operation *op, Type type, Threads threads) {
   auto tile = dyn_cast<RankedTensorType>(type);
   if (!tile || !tile.getEncoding())
     return success();
@@ -17,9 +17,9 @@ static LogicalResult verifyLayout(Operation *op, Type type, int64_t warps) {
   };
   if (layout.getRank() != tile.getRank() ||
       !llvm::all_of(llvm::seq(layout.getRank()), covers) ||
-      !layout.isValid(warps))
+      !layout.isValid(threads))
     return op->emitOpError("has a layout that does not spread its tile over ")
-           << warps << " warps";
+           << threads.warps << " warps";
   return success();
 }
 
@@ -33,16 +33,17 @@ LogicalResult ProgramOp::verifyRegions() {
         return op->emitOpError(
             "shares an accumulator in flight with another op");
     auto roles = op->getParentOfType<RolesOp>();
-    int64_t warps =
+    Threads threads =
         roles && roles.getProducer().isAncestor(op->getParentRegion())
-            ? getSchedule().getProducerWarps()
-            : getSchedule().getWarps();
+            ? getPlan().getProducerThreads()
+            : getPlan().getThreads();
     for (Type type : op->getResultTypes())
-      if (failed(verifyLayout(op, type, warps)))
+      if (failed(verifyLayout(op, type, threads)))
         return failure();
     return success();
   });
-  return failure(result.wasInterrupted());
+  return failure(result.wasInterrupted() || failed(verifyProtocol(*this)) ||
+                 failed(verifyPlaces(*this)));
 }
 
 static LogicalResult verifyWindow(Operation *op, Value tile, Value buffer,
@@ -90,26 +91,26 @@ LogicalResult RingOp::verify() {
   if (getMinStages() < 1 || getStages() < getMinStages())
     return emitOpError(
         "needs at least one stage, and no fewer than its minimum");
-  if (getMulticast() && getEngine() != CopyEngine::Tma)
-    return emitOpError("can multicast only by TMA");
+  if (getMulticast() && !getBy().isBulk())
+    return emitOpError("can multicast only by bulk copies");
   return success();
 }
 
-static LogicalResult verifyFill(Operation *op, Value buffer, bool byTma) {
+static LogicalResult verifyFill(Operation *op, Value buffer, bool isBulk) {
   auto acquire = buffer.getDefiningOp<AcquireOp>();
   auto ring = acquire ? acquire.getRing().getDefiningOp<RingOp>() : nullptr;
-  if (!ring || (ring.getEngine() == CopyEngine::Tma) != byTma)
+  if (!ring || ring.getBy().isBulk() != isBulk)
     return op->emitOpError(
-        "must fill an acquired stage of a ring that has its engine");
+        "must fill an acquired stage of a ring that has its kind of copy");
   return success();
 }
 
 LogicalResult BulkLoadOp::verify() {
-  return verifyFill(*this, getBuffer(), /*byTma=*/true);
+  return verifyFill(*this, getBuffer(), /*isBulk=*/true);
 }
 
 LogicalResult CopyOp::verify() {
-  return verifyFill(*this, getTile(), /*byTma=*/false);
+  return verifyFill(*this, getTile(), /*isBulk=*/false);
 }
 
 template <typename Op>
@@ -157,15 +158,6 @@ LogicalResult MmaWaitOp::verify() {
   if (!llvm::equal(getTileTypes(getPending()), getResultTypes()))
     return emitOpError("must give back each accumulator in its own type");
   return success();
-}
-
-bool shareBytes(Operation *first, Operation *second) {
-  auto a = first->getAttrOfType<IntegerAttr>(kOffsetAttr),
-       b = second->getAttrOfType<IntegerAttr>(kOffsetAttr);
-  return a && b &&
-         first->hasAttr(kSpilledAttr) == second->hasAttr(kSpilledAttr) &&
-         a.getInt() < b.getInt() + getFootprint(second).bytes &&
-         b.getInt() < a.getInt() + getFootprint(first).bytes;
 }
 
 bool isUnorderedAdd(Operation *op) {

@@ -51,7 +51,7 @@ Layout::Layout(ArrayRef<Digits> given) {
 }
 
 Layout Layout::getBlocked(ArrayRef<int64_t> shape, unsigned inner,
-                          int64_t vector, int64_t warps) {
+                          int64_t vector, Threads threads) {
   if (shape.empty())
     return {};
   SmallVector<unsigned> order{inner};
@@ -67,19 +67,20 @@ Layout Layout::getBlocked(ArrayRef<int64_t> shape, unsigned inner,
   };
 
   // Idle lanes cost more than narrow accesses.
-  int64_t perLane = std::max<int64_t>(1, llvm::product_of(shape) / kWarpLanes);
+  int64_t perLane =
+      std::max<int64_t>(1, llvm::product_of(shape) / threads.lanes);
   add(inner, Digit::reg(llvm::bit_floor<uint64_t>(
                  std::min({vector, perLane, shape[inner]}))));
   int64_t lanes = 1;
   for (unsigned axis : order) {
-    int64_t size =
-        std::min<int64_t>(kWarpLanes / lanes, llvm::PowerOf2Ceil(left[axis]));
+    int64_t size = std::min<int64_t>(threads.lanes / lanes,
+                                     llvm::PowerOf2Ceil(left[axis]));
     add(axis, Digit::lane(size, lanes));
     lanes *= size;
   }
   int64_t usedWarps = 1;
   for (unsigned axis : llvm::reverse(order)) {
-    int64_t spare = warps / usedWarps;
+    int64_t spare = threads.warps / usedWarps;
     int64_t size = std::min<int64_t>(spare, llvm::PowerOf2Ceil(left[axis]));
     // Only the last axis to choose must take whatever surplus comes with it.
     auto wastes = [&] {
@@ -94,42 +95,6 @@ Layout Layout::getBlocked(ArrayRef<int64_t> shape, unsigned inner,
   for (unsigned axis : order)
     add(axis, Digit::reg(left[axis]));
   return Layout(axes);
-}
-
-Layout Layout::getGroupAccumulator(int64_t rows, int64_t columns,
-                                   int64_t rowGroups, int64_t columnGroups) {
-  int64_t rowWarps = rowGroups * kGroupWarps;
-  return Layout({{Digit::reg(rows / (16 * rowWarps)), Digit::warp(rowWarps, 1),
-                  Digit::reg(2), Digit::lane(8, 4)},
-                 {Digit::warp(columnGroups, rowWarps),
-                  Digit::reg(columns / (8 * columnGroups)), Digit::lane(4, 1),
-                  Digit::reg(2)}});
-}
-
-Layout Layout::getWarpAccumulator(int64_t rows, int64_t columns,
-                                  int64_t rowWarps, int64_t columnWarps) {
-  return Layout({{Digit::warp(rowWarps, 1),
-                  Digit::reg(2 * divideCeilSigned(rows, 16 * rowWarps)),
-                  Digit::lane(8, 4)},
-                 {Digit::warp(columnWarps, rowWarps),
-                  Digit::reg(divideCeilSigned(columns, 8 * columnWarps)),
-                  Digit::lane(4, 1), Digit::reg(2)}});
-}
-
-/// One instruction contracts 32 bytes: each lane of a quad gives 4, twice.
-static Digits getContractionDigits(int64_t depth, unsigned elementBytes) {
-  return {Digit::reg(2 * divideCeilSigned(depth * elementBytes, 32)),
-          Digit::lane(4, 1), Digit::reg(4 / elementBytes)};
-}
-
-Layout Layout::getLeftOperand(int64_t depth, unsigned elementBytes) const {
-  return withAxis(1, getContractionDigits(depth, elementBytes));
-}
-
-Layout Layout::getRightOperand(int64_t depth, unsigned elementBytes) const {
-  Digits columns(getDigits(1).drop_back(2));
-  columns.push_back(Digit::lane(8, 4));
-  return Layout({getContractionDigits(depth, elementBytes), columns});
 }
 
 int64_t Layout::getExtent(unsigned axis) const {
@@ -254,9 +219,9 @@ std::optional<Layout> Layout::reshape(ArrayRef<int64_t> to) const {
   return Layout(regrouped);
 }
 
-bool Layout::isValid(int64_t warps) const {
+bool Layout::isValid(Threads threads) const {
   for (auto [unit, total] :
-       {std::pair{Unit::Lane, kWarpLanes}, {Unit::Warp, warps}}) {
+       {std::pair{Unit::Lane, threads.lanes}, {Unit::Warp, threads.warps}}) {
     Digits digits;
     for (const Digits &axis : axes)
       llvm::copy_if(axis, std::back_inserter(digits),

@@ -10,9 +10,12 @@ namespace tilec::tilegpu {
 using llvm::ArrayRef;
 using llvm::SmallVector;
 
-inline constexpr int64_t kWarpLanes = 32;
-/// The warps that issue one WGMMA together.
-inline constexpr int64_t kGroupWarps = 4;
+/// The threads that share a tile.
+struct Threads {
+  int64_t warps, lanes;
+
+  int64_t count() const { return warps * lanes; }
+};
 
 enum class Unit : uint8_t { Register, Lane, Warp };
 
@@ -67,18 +70,7 @@ public:
   /// neighbouring lanes. Warps take the other axes first, so that a row tends
   /// to stay in one warp.
   static Layout getBlocked(ArrayRef<int64_t> shape, unsigned inner,
-                           int64_t vector, int64_t warps);
-  /// WGMMA's accumulator, with warpgroups arranged `rowGroups` x
-  /// `columnGroups`.
-  static Layout getGroupAccumulator(int64_t rows, int64_t columns,
-                                    int64_t rowGroups, int64_t columnGroups);
-  /// The accumulator of `mma.sync`, with warps `rowWarps` x `columnWarps`.
-  static Layout getWarpAccumulator(int64_t rows, int64_t columns,
-                                   int64_t rowWarps, int64_t columnWarps);
-  /// The operands that tensor cores take to update this accumulator, for a
-  /// contraction of `depth` elements.
-  Layout getLeftOperand(int64_t depth, unsigned elementBytes) const;
-  Layout getRightOperand(int64_t depth, unsigned elementBytes) const;
+                           int64_t vector, Threads threads);
 
   unsigned getRank() const { return axes.size(); }
   ArrayRef<Digits> getAxes() const { return axes; }
@@ -116,9 +108,12 @@ public:
   /// if the digits can be regrouped so. There must be no surplus.
   std::optional<Layout> reshape(ArrayRef<int64_t> to) const;
 
-  /// Whether lane and warp digits each pick out their own bits of the index,
-  /// among 32 lanes and `warps` warps.
-  bool isValid(int64_t warps) const;
+  /// Whether lane and warp digits each pick out their own bits of the index.
+  bool isValid(Threads threads) const;
+  /// Whether several of `threads` hold each element.
+  bool hasCopies(Threads threads) const {
+    return count(Unit::Lane) * count(Unit::Warp) < threads.count();
+  }
 
   bool operator==(const Layout &) const = default;
 

@@ -1,7 +1,7 @@
 #ifndef TILEGPU_MMA_OPS_TD
 #define TILEGPU_MMA_OPS_TD
 
-include "dialects/tilegpu/Base.td"
+include "dialects/tilegpu/Plans.td"
 
 defvar TileGPU_MmaOperands = (ins
   Arg<AnyTypeOf<[TileGPU_Buffer, Tile_Tile]>, "", [MemRead]>:$a,
@@ -12,7 +12,7 @@ def TileGPU_MmaOp : TileGPU_Op<"mma", [AllTypesMatch<["acc", "result"]>]> {
   let summary = "A `tile.dot` whose operands are in place";
   let description = [{
     It contracts `depth` positions from `first`. A buffer may hold its operand
-    transposed. Tensor cores take `f32` operands as tf32.
+    transposed. A matrix unit takes `f32` operands as tf32.
   }];
   let arguments = !con(TileGPU_MmaOperands, (ins Tile_Tile:$acc, TileGPU_DotPlanAttr:$plan));
   let results = (outs Tile_Tile:$result);
@@ -24,7 +24,7 @@ def TileGPU_MmaOp : TileGPU_Op<"mma", [AllTypesMatch<["acc", "result"]>]> {
 }
 
 def TileGPU_MmaStartOp : TileGPU_Op<"mma_start", [MemoryEffects<[MemAlloc]>]> {
-  let summary = "Hands an accumulator to the tensor cores; without one, garbage";
+  let summary = "Hands an accumulator to the matrix unit; without one, garbage";
   let arguments = (ins Optional<Tile_Tile>:$initial);
   let results = (outs TileGPU_Pending:$pending);
   let assemblyFormat = [{
@@ -35,7 +35,7 @@ def TileGPU_MmaStartOp : TileGPU_Op<"mma_start", [MemoryEffects<[MemAlloc]>]> {
 
 def TileGPU_MmaAsyncOp : TileGPU_Op<"mma_async", [
     AllTypesMatch<["acc", "result"]>, MemoryEffects<[MemWrite]>]> {
-  let summary = "Starts a `tilegpu.mma` as one group of WGMMAs";
+  let summary = "Starts a `tilegpu.mma` as one group of asynchronous MMAs";
   let description = [{
     Its operands are in use until a wait covers it. If `accumulate` is false the
     old accumulator counts as zero.

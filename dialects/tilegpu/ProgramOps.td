@@ -1,7 +1,7 @@
 #ifndef TILEGPU_PROGRAM_OPS_TD
 #define TILEGPU_PROGRAM_OPS_TD
 
-include "dialects/tilegpu/Base.td"
+include "dialects/tilegpu/Plans.td"
 
 def TileGPU_ProgramOp : TileGPU_Op<"program", [SingleBlock, NoTerminator, RecursiveMemoryEffects]> {
   let summary = "What each CTA of one launch does";
@@ -11,14 +11,15 @@ def TileGPU_ProgramOp : TileGPU_Op<"program", [SingleBlock, NoTerminator, Recurs
     its cluster. Host values that the body uses become parameters.
 
     Buffers that do not fit in shared memory live in `spill`, which has a row of
-    bytes for each CTA.
+    bytes for each CTA. The `schedule` stays until the ops have taken their parts
+    of it.
   }];
   let arguments = (ins I64:$clusters, Optional<Tile_Memory>:$spill,
-                       TileGPU_ScheduleAttr:$schedule,
+                       TileGPU_GridPlanAttr:$plan, OptionalAttr<TileGPU_ScheduleAttr>:$schedule,
                        DefaultValuedAttr<I64Attr, "0">:$shared_bytes);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    `on` $clusters (`spill` $spill^ `:` qualified(type($spill)))? $schedule
+    `on` $clusters (`spill` $spill^ `:` qualified(type($spill)))? $plan
     attr-dict-with-keyword $region
   }];
   let extraClassDeclaration = [{
@@ -43,21 +44,21 @@ def TileGPU_BarrierOp : TileGPU_Op<"barrier", [MemoryEffects<[MemRead, MemWrite]
 }
 
 def TileGPU_TakeTurnOp : TileGPU_Op<"take_turn", [MemoryEffects<[MemRead, MemWrite]>]> {
-  let summary = "Waits until the warpgroup before this one has passed the turn on";
+  let summary = "Waits until the group of warps before this one has passed the turn on";
   let description = [{
-    The turn goes round the warpgroups that compute, from the first. One that
-    has it must not wait for another.
+    In a ping-pong, the turn goes round the groups of warps that issue MMAs
+    together, from the first. One that has it must not wait for another.
   }];
   let assemblyFormat = "attr-dict";
 }
 
 def TileGPU_PassTurnOp : TileGPU_Op<"pass_turn", [MemoryEffects<[MemRead, MemWrite]>]> {
-  let summary = "Gives the turn to the next warpgroup";
+  let summary = "Gives the turn to the next group of warps";
   let assemblyFormat = "attr-dict";
 }
 
 def TileGPU_ProxyFenceOp : TileGPU_Op<"proxy_fence", [MemoryEffects<[MemRead, MemWrite]>]> {
-  let summary = "Orders ordinary accesses to shared memory before TMA's and WGMMA's";
+  let summary = "Orders ordinary accesses to shared memory before those of bulk copies and MMAs in flight";
   let assemblyFormat = "attr-dict";
 }
 

@@ -2,7 +2,7 @@
 #define TILEGPU_RING_OPS_TD
 
 include "dialects/tile/Interfaces.td"
-include "dialects/tilegpu/Base.td"
+include "dialects/tilegpu/Plans.td"
 
 def TileGPU_RingOp : TileGPU_Op<"ring", [HasParent<"ProgramOp">]> {
   let summary = "A queue of stages from the producer to the consumer";
@@ -13,11 +13,12 @@ def TileGPU_RingOp : TileGPU_Op<"ring", [HasParent<"ProgramOp">]> {
     only when every CTA of the cluster has released them. Each stage has a
     full and an empty barrier, from `barrier_offset` in shared memory.
   }];
-  let arguments = (ins TileGPU_CopyEngine:$engine, I64Attr:$min_stages, I64Attr:$stages,
-                       UnitAttr:$multicast, DefaultValuedAttr<I64Attr, "0">:$barrier_offset);
+  let arguments = (ins TileGPU_CopyKind:$by, I64Attr:$min_stages, I64Attr:$stages,
+                       UnitAttr:$multicast, OptionalAttr<TileGPU_PlaceAttr>:$place,
+                       DefaultValuedAttr<I64Attr, "0">:$barrier_offset);
   let results = (outs Res<TileGPU_Ring, "", [MemAlloc]>:$ring);
   let assemblyFormat = [{
-    $engine `stages` $min_stages `to` $stages attr-dict `:` qualified(type($ring))
+    $by `stages` $min_stages `to` $stages attr-dict `:` qualified(type($ring))
   }];
   let hasVerifier = 1;
 }
@@ -44,20 +45,26 @@ def TileGPU_PublishOp : TileGPU_RingStepOp<"publish"> {
 
 def TileGPU_AwaitOp : TileGPU_TakeStageOp<"await"> {
   let summary = "Waits for the next stage to be full";
+  let description = [{
+    With `again` it waits for nothing, and gives the buffers of the oldest stage
+    that was awaited and has not been released.
+  }];
+  let arguments = (ins TileGPU_Ring:$ring, UnitAttr:$again);
+  let assemblyFormat = "$ring (`again` $again^)? attr-dict `:` qualified(type($ring))";
 }
 
 def TileGPU_ReleaseOp : TileGPU_RingStepOp<"release"> {
   let summary = "Frees the oldest stage that was awaited";
   let description = [{
-    The condition stands here because ptxas serialises WGMMAs that are in flight
-    across a branch at a loop's end.
+    The condition stands here because an assembler may serialise MMAs that are in
+    flight across a branch at a loop's end.
   }];
   let arguments = (ins TileGPU_Ring:$ring, Optional<I1>:$condition);
   let assemblyFormat = "$ring (`if` $condition^)? attr-dict `:` qualified(type($ring))";
 }
 
 def TileGPU_BulkLoadOp : TileGPU_Op<"bulk_load", [MemoryEffects<[MemRead, MemWrite]>]> {
-  let summary = "Starts to fill a buffer of an acquired stage by TMA";
+  let summary = "Starts to fill a buffer of an acquired stage by a bulk copy";
   let description = [{
     `offsets` are in the map's order. With `multicast` each CTA of the cluster
     fetches a share of the boxes for all.

@@ -15,7 +15,7 @@ using tilec::tile::printLengths;
 // NOLINTEND(misc-unused-using-decls)
 
 #include "dialects/tilegpu/TileGPUDialect.cpp.inc"
-#include "dialects/tilegpu/TileGPUEnums.cpp.inc"
+#include "dialects/tilegpu/TileGPUInterfaces.cpp.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "dialects/tilegpu/TileGPUAttrs.cpp.inc"
@@ -41,7 +41,10 @@ struct Aliases : OpAsmDialectInterface {
   using OpAsmDialectInterface::OpAsmDialectInterface;
 
   AliasResult getAlias(Attribute attribute, raw_ostream &os) const override {
-    return name(isa<LayoutAttr>(attribute), "layout", os);
+    return TypeSwitch<Attribute, AliasResult>(attribute)
+        .Case<GridPlanAttr, LayoutAttr, ScheduleAttr>(
+            [&](auto known) { return name(true, known.getMnemonic(), os); })
+        .Default(AliasResult::NoAlias);
   }
   AliasResult getAlias(Type type, raw_ostream &os) const override {
     return name(isa<BufferType, RingType>(type),

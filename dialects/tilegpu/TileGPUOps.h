@@ -5,7 +5,7 @@
 #include "dialects/tilegpu/Layout.h"
 
 #include "dialects/tilegpu/TileGPUDialect.h.inc"
-#include "dialects/tilegpu/TileGPUEnums.h.inc"
+#include "dialects/tilegpu/TileGPUInterfaces.h.inc"
 
 #define GET_ATTRDEF_CLASSES
 #include "dialects/tilegpu/TileGPUAttrs.h.inc"
@@ -18,18 +18,36 @@
 
 namespace tilec::tilegpu {
 
-/// The schedule, on a `tile.grid`, a `tile.load` and a `tile.dot`.
+/// On a grid, until it becomes a program.
 inline constexpr llvm::StringLiteral kScheduleAttr = "tilegpu.schedule";
-inline constexpr llvm::StringLiteral kStagingAttr = "tilegpu.staging";
-inline constexpr llvm::StringLiteral kDotPlanAttr = "tilegpu.plan";
-/// On a store or an add that may go by TMA: the slots that each warp gets.
-inline constexpr llvm::StringLiteral kStoreSlotsAttr = "tilegpu.store_slots";
-/// On the loop whose iterations are different work items.
-inline constexpr llvm::StringLiteral kItemLoopAttr = "tilegpu.items";
-/// On an op that owns memory: where that starts, in shared memory or else in
-/// the CTA's row of the program's `spill`.
-inline constexpr llvm::StringLiteral kOffsetAttr = "tilegpu.offset";
-inline constexpr llvm::StringLiteral kSpilledAttr = "tilegpu.spilled";
+/// On a loop, a store or a wait of a program, which has no field for its plan.
+inline constexpr llvm::StringLiteral kPlanAttr = "tilegpu.plan";
+/// On a reduction or a scan, likewise.
+inline constexpr llvm::StringLiteral kPlaceAttr = "tilegpu.place";
+
+/// Whether `plan` is of a kind that `op` can follow.
+bool suits(mlir::Attribute plan, mlir::Operation *op);
+
+/// Null if `op`, of a program, has no such plan.
+template <typename Plan>
+Plan getPlan(mlir::Operation *op) {
+  return op->getAttrOfType<Plan>(kPlanAttr);
+}
+/// The plain plan if `loop` has no other.
+LoopPlanAttr getLoopPlan(mlir::Operation *loop);
+
+/// Null until the memory that `op` owns has been placed.
+PlaceAttr getPlace(mlir::Operation *op);
+void setPlace(mlir::Operation *op, PlaceAttr place);
+bool hasMailbox(mlir::Operation *op);
+
+/// The ring that an acquire, a publish, an await or a release works on.
+inline RingOp getRing(mlir::Operation *step) {
+  return step->getOperand(0).getDefiningOp<RingOp>();
+}
+
+/// The most positions along one side of a bulk copy's box.
+inline constexpr int64_t kLongestBoxSide = 256;
 
 /// The layout of a tile or pending accumulator. A scalar's has no axes.
 Layout getLayout(mlir::Type type);
@@ -55,6 +73,18 @@ struct Footprint {
 
 /// The shared memory that `op` owns, apart from a ring's barriers.
 Footprint getFootprint(mlir::Operation *op);
+
+/// Whether `op` owns its bytes for as long as its program runs.
+bool holdsThroughout(mlir::Operation *op);
+
+/// What an op owns for a while. Times count ops in program order.
+struct Lease {
+  mlir::Operation *op;
+  Footprint footprint;
+  int64_t firstTime, lastTime;
+};
+/// Of all owners in `program`, in the order of their first times.
+SmallVector<Lease> listLeases(ProgramOp program);
 
 /// Whether two ops have been given some of the same bytes to own.
 bool shareBytes(mlir::Operation *first, mlir::Operation *second);

@@ -1,4 +1,3 @@
-#include "dialects/tilegpu/Mailbox.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 
 #include "mlir/IR/DialectImplementation.h"
@@ -47,8 +46,6 @@ RankedTensorType withLayout(Type tile, const Layout &layout) {
       LayoutAttr::get(tile.getContext(), layout));
 }
 
-/// The most elements in one dimension of a TMA box.
-constexpr int64_t kMaxBox = 256;
 /// The rows after which a swizzle repeats.
 constexpr int64_t kSwizzleRows = 8;
 
@@ -58,8 +55,8 @@ BufferType BufferType::getFor(Type tile, unsigned inner) {
           bytes = shape[inner] * elementBytes;
   int64_t rowBytes = 128;
   if (shape.size() == 1)
-    rowBytes =
-        std::min<int64_t>(llvm::alignTo(bytes, 16), kMaxBox * elementBytes);
+    rowBytes = std::min<int64_t>(llvm::alignTo(bytes, 16),
+                                 kLongestBoxSide * elementBytes);
   else
     while (rowBytes > 32 && llvm::alignTo(bytes, 32) % rowBytes != 0)
       rowBytes /= 2;
@@ -189,7 +186,7 @@ Footprint getFootprint(Operation *op) {
     return {ring.getStagesAttr().getInt() * ring.getType().getStageBytes(),
             ring.getType().getAlignment()};
   if (auto store = dyn_cast<BulkStoreOp>(op))
-    return {op->getParentOfType<ProgramOp>().getSchedule().getWarps() *
+    return {op->getParentOfType<ProgramOp>().getPlan().getWarps() *
                 static_cast<int64_t>(llvm::alignTo(
                     store.getSlots() * store.getPiece().getBytes(), 1024)),
             1024};
@@ -199,7 +196,7 @@ Footprint getFootprint(Operation *op) {
   auto stage = RingType::get(op->getContext(),
                              llvm::to_vector_of<Type>(getExchangeBuffers(op)));
   int64_t bytes = stage.getStageBytes();
-  return {op->hasAttr(kMailboxAttr) ? 2 * (bytes + kBarrierBytes) : bytes,
+  return {hasMailbox(op) ? 2 * (bytes + kBarrierBytes) : bytes,
           stage.getAlignment()};
 }
 

@@ -1,2 +1,2 @@
 add_executable(tilec-opt Main.cpp)
-target_link_libraries(tilec-opt PRIVATE MLIROptLib TileNvidia)
+target_link_libraries(tilec-opt PRIVATE MLIROptLib TileDriver)

@@ -252,7 +252,7 @@ void bench(const Options &options) {
         static_cast<double>(bytes) / median / 1e3, device.getName()));
     if (session.isCompiled())
       return;
-    tuning::Estimate estimate =
+    cost::Estimate estimate =
         explain::predict(session.getTuner(call, &device), call);
     printLine(llvm::formatv(
         "floor: {0}, which is {1:f0}% of that time; predicted: {2} us",

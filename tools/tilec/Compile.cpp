@@ -51,11 +51,11 @@ void addVariants(const Session &session, const Call &call,
         session.compile(kernel.signature, choice, Cubin::Require));
 
   // Later GPUs run sm_80's PTX, but most have less shared memory.
-  const Target &smaller = driver::getTarget("sm_86");
+  const Backend &smaller = driver::getTarget("sm_86");
   bool needsSmaller =
-      choice.options.backend.target->name == "sm_80" &&
+      choice.options.backend.target->getName() == "sm_80" &&
       llvm::any_of(variants, [&](const Variant &variant) {
-        return variant.plan.getSharedBytes() > smaller.sharedBytes;
+        return variant.plan.getSharedBytes() > smaller.getLimits().sharedBytes;
       });
   choice.options.backend.target = &smaller;
   for (const Variant &variant : variants) {

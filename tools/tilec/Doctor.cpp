@@ -2,6 +2,7 @@
 
 #include "compiler/driver/Compilation.h"
 #include "compiler/syntax/Reporter.h"
+#include "compiler/targets/nvidia/Gpu.h"
 #include "compiler/targets/nvidia/ptx/Toolkit.h"
 #include "compiler/targets/nvidia/ptx/Workspace.h"
 #include "runtime/cuda/CudaDevice.h"
@@ -94,7 +95,7 @@ void Doctor::examineDriver() {
       if (ordinal == 0) {
         hasGpu = true;
         needed = CudaRelease::fromPtx(
-            driver::getTarget(gpu.getTarget()).leastPtxVersion);
+            nvidia::findGpu(gpu.getTarget())->leastPtxVersion);
       }
     } catch (const Error &error) {
       complain(topic, error.what(), "choose another with CUDA_VISIBLE_DEVICES");

@@ -6,12 +6,13 @@
 
 namespace tilec::cli {
 
-static const tuning::Machine &findMachine(const Options &options) {
+static const Machine &findMachine(const Options &options) {
   if (options.gpu.empty())
-    return tuning::findMachine("", options.target.empty() ? "sm_90a"
-                                                          : options.target);
+    return (options.target.empty() ? *driver::listTargets().front()
+                                   : driver::getTarget(options.target))
+        .getTypicalMachine();
   std::string names;
-  for (const tuning::Machine &machine : tuning::kMachines) {
+  for (const Machine &machine : driver::listMachines()) {
     if (llvm::StringRef(options.gpu).equals_insensitive(machine.name))
       return machine;
     names += (names.empty() ? "" : ", ") + std::string(machine.name);
@@ -24,7 +25,7 @@ void explainKernel(const Options &options) {
   Session session(options);
   const driver::Source &source = session.getSource("'tilec explain'");
   const Signature &kernel = session.findKernel(options.kernel);
-  const tuning::Machine &machine = findMachine(options);
+  const Machine &machine = findMachine(options);
   session.refuseToOverwriteSource(options.html);
   session.withWorkload(kernel, [&](Workload &workload) {
     if (!options.noMulticast)

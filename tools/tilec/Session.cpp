@@ -97,8 +97,7 @@ tuning::Tuner &Session::getTuner(const Call &call, const Device *device) const {
   const Signature &kernel = findKernel(call.getSignature().name);
   auto [specialization, chosen] = getDefaults(call, device);
   std::string name;
-  uint32_t processors =
-      tuning::findMachine("", chosen.backend.target->name).processors;
+  uint32_t processors = chosen.backend.target->getTypicalMachine().processors;
   // Edited PTX needs the very choice that `--emit ptx` made.
   if (device && options.editedPtx.empty()) {
     const auto *gpu = dynamic_cast<const cuda::CudaDevice *>(device);

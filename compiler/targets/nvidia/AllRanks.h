@@ -23,7 +23,7 @@ void storeToAllRanks(Lowering &b, tile::AccessOpInterface store,
 /// The end of the name of an atomic or a reduction, such as `max.s32`, if an
 /// instruction does it.
 std::optional<std::string> getOperationName(tile::AtomicKind kind, Type type,
-                                            const Target &target);
+                                            const Gpu &target);
 
 } // namespace tilec::nvidia
 

@@ -17,7 +17,7 @@ static StringRef getScope(tile::AtomicOp op) {
 }
 
 std::optional<std::string> getOperationName(AtomicKind kind, Type type,
-                                            const Target &target) {
+                                            const Gpu &target) {
   std::string bits = std::to_string(type.getIntOrFloatBitWidth());
   switch (kind) {
   case AtomicKind::Add:

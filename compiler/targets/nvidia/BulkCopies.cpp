@@ -82,7 +82,7 @@ static int64_t countSlotBytes(ProgramOp program) {
   program.walk([&](BulkStoreOp store) {
     bytes = std::max(bytes, getFootprint(store).bytes);
   });
-  return bytes / program.getSchedule().getWarps();
+  return bytes / program.getPlan().getWarps();
 }
 
 void Lowering::lower(BulkStoreOp op) {

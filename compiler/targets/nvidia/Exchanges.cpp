@@ -5,7 +5,6 @@
 // as they arrive, so that CTAs never wait for each other's global stores.
 
 #include "compiler/targets/nvidia/Lowering.h"
-#include "dialects/tilegpu/Mailbox.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -30,7 +29,7 @@ static Value isFirstInCta(ThreadBuilder &b) {
 
 void Lowering::initializeMailboxes() {
   program.walk([&](Operation *op) {
-    if (op->hasAttr(kMailboxAttr))
+    if (hasMailbox(op))
       LLVM::StoreOp::create(*this, i32(0),
                             rounds[op] = createVariable(getI32Type()));
   });

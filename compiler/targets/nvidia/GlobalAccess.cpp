@@ -2,7 +2,7 @@
 // a tile whose edge cuts through one.
 
 #include "compiler/analysis/Accesses.h"
-#include "compiler/schedule/ChooseLayouts.h"
+#include "compiler/target/Boxes.h"
 #include "compiler/targets/nvidia/AllRanks.h"
 #include "compiler/targets/nvidia/GlobalTile.h"
 
@@ -68,7 +68,7 @@ void Lowering::lower(tile::LoadOp op) {
           op.getOther() ? select(tile.isActive(index), *next++, fragment[index])
                         : *next++;
   set(op, fragment);
-  prefetchNextTurn(op);
+  prefetchNextIteration(op);
 }
 
 /// In an accumulator, four lanes hold two columns each of every eight. If the
@@ -163,7 +163,7 @@ void Lowering::lower(CopyOp op) {
 
   auto ring =
       op.getTile().getDefiningOp<AcquireOp>().getRing().getDefiningOp<RingOp>();
-  if (ring.getEngine() == CopyEngine::CpAsync) {
+  if (isa<CpAsyncAttr>(ring.getBy())) {
     for (Run run : runs) {
       // It reads only as many bytes as it is told, and fills the rest with
       // zeros.

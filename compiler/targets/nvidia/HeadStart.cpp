@@ -1,10 +1,9 @@
 // A launch starts while the one before it is ending, and waits for it before it
 // touches memory. DRAM would idle meanwhile. But asking L2 for a tile is
 // harmless even if it is yet to be written, so an idle warp of the producer
-// first asks for one turn's tiles. More than that gains nothing.
+// first asks for one iteration's tiles. More than that gains nothing.
 
-#include "compiler/analysis/ItemOrder.h"
-#include "compiler/schedule/ScalarSlice.h"
+#include "compiler/analysis/ScalarSlice.h"
 #include "compiler/targets/nvidia/Lowering.h"
 
 using namespace mlir;
@@ -12,13 +11,10 @@ using namespace tilec::tilegpu;
 
 namespace tilec::nvidia {
 
-/// Dots this large are for kernels that run too long to notice a microsecond,
-/// which is then not worth its time in ptxas.
-constexpr int64_t kLargeDotElements = int64_t{128} * 128;
 /// About as many CTAs as a GPU runs at once.
 constexpr int64_t kWaveCtas = 1024;
 
-/// Runs the first turn of each loop, as far as that needs no memory, with
+/// Runs the first iteration of each loop, as far as that needs no memory, with
 /// prefetches in place of loads.
 void Lowering::rehearse(Block &block) {
   auto areKnown = [&](ValueRange values) {
@@ -48,12 +44,6 @@ void Lowering::rehearse(Block &block) {
 }
 
 void Lowering::prefetchFirstTiles() {
-  if (anyWithin(program, [](Operation *op) {
-        auto start = dyn_cast<MmaStartOp>(op);
-        return start &&
-               start.getType().getTile().getNumElements() >= kLargeDotElements;
-      }))
-    return;
   for (RolesOp roles : program.getOps<RolesOp>())
     ifThen(eq(warp, warps + 1), [&] { rehearse(roles.getProducer().front()); });
   setLoc(program.getLoc());

@@ -2,9 +2,7 @@
 #include "compiler/targets/nvidia/AllRanks.h"
 #include "compiler/targets/nvidia/Lowering.h"
 #include "compiler/targets/nvidia/Passes.h"
-#include "compiler/targets/nvidia/Pipeline.h"
 #include "dialects/tile/UserError.h"
-#include "dialects/tilegpu/Cooperative.h"
 #include "runtime/kernel/RankArguments.h"
 
 #include "mlir/Transforms/RegionUtils.h"
@@ -91,8 +89,8 @@ static uint64_t countParameterBytes(ArrayRef<Value> arguments) {
 
 static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
                                   StringRef name) {
-  ScheduleAttr schedule = program.getSchedule();
-  const Target &target = *findTarget(schedule.getTarget());
+  GridPlanAttr schedule = program.getPlan();
+  const auto &target = static_cast<const nvidia::Gpu &>(getTarget(schedule));
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(program.getRegion(), captured);
   if (program.getSpill())
@@ -119,7 +117,7 @@ static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
 
   nvidia::Lowering b(program, target);
   int64_t threads = (schedule.getWarps() + schedule.getProducerWarps()) *
-                    kWarpLanes / schedule.getItemCtas();
+                    nvidia::kWarpLanes / schedule.getItemCtas();
   b.setInsertionPointToEnd(device.getBody());
   auto function = LLVM::LLVMFuncOp::create(
       b, name,
@@ -146,13 +144,11 @@ static LogicalResult lowerProgram(ProgramOp program, ModuleOp device,
   LogicalResult result = b.lowerProgram();
 
   OpBuilder host(program);
-  auto launch = LaunchOp::create(
-      host, program.getLoc(), name, program.getClusters(), arguments, threads,
-      schedule.getCluster() * schedule.getItemCtas(), program.getSharedBytes(),
-      schedule.getPersistent(),
-      /*overlaps_previous=*/target.isHopper);
-  if (isCooperative)
-    launch->setAttr(kCooperativeAttr, host.getUnitAttr());
+  LaunchOp::create(host, program.getLoc(), name, program.getClusters(),
+                   arguments, threads,
+                   schedule.getCluster() * schedule.getItemCtas(),
+                   program.getSharedBytes(), schedule.getPersistent(),
+                   target.getLimits().overlapsLaunches, isCooperative);
   program.erase();
   return result;
 }

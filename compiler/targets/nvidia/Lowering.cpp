@@ -1,7 +1,6 @@
 #include "compiler/targets/nvidia/Lowering.h"
 
 #include "compiler/analysis/ItemOrder.h"
-#include "compiler/schedule/Registers.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "mlir/IR/Matchers.h"
@@ -81,11 +80,11 @@ void Lowering::enter() {
 
 LogicalResult Lowering::lowerProgram() {
   enter();
-  if (target.isHopper)
+  if (schedule.getHeadStart())
     prefetchFirstTiles();
   initializeRings();
   initializeMailboxes();
-  if (target.isHopper)
+  if (target.getLimits().overlapsLaunches)
     awaitPreviousLaunch();
   for (Operation &op : *program.getBody())
     lowerOp(op);
@@ -103,25 +102,25 @@ LogicalResult Lowering::lowerProgram() {
 }
 
 void Lowering::lower(RolesOp op) {
-  RegisterBudget budget = getRegisterBudget(program);
+  RolesAttr roles = schedule.getRoles();
   auto lowerRole = [&](Region &role) {
     for (Operation &inner : role.front())
       lowerOp(inner);
   };
   auto consume = [&] {
-    if (budget.consumer > budget.entry)
-      NVVM::SetMaxRegisterOp::create(*this, budget.consumer,
+    if (roles.getGained() > 0)
+      NVVM::SetMaxRegisterOp::create(*this, roles.getConsumerRegisters(),
                                      NVVM::SetMaxRegisterAction::increase);
     withTurns([&] { lowerRole(op.getConsumer()); });
     return Fragment();
   };
   auto produce = [&] {
-    if (budget.producer < budget.entry)
-      NVVM::SetMaxRegisterOp::create(*this, budget.producer,
+    if (roles.getGivenUp() > 0)
+      NVVM::SetMaxRegisterOp::create(*this, roles.getProducerRegisters(),
                                      NVVM::SetMaxRegisterAction::decrease);
     warp = sub(warp, warps);
     warps = schedule.getProducerWarps();
-    if (isFedOnlyByTma(program)) {
+    if (roles.getOnlyBulk()) {
       isLeader = boolean(true);
       // A whole warp runs it, so that its scalars can be in uniform registers.
       ifThen(eq(warp, 0), [&] { lowerRole(op.getProducer()); });
@@ -282,8 +281,8 @@ void Lowering::lower(scf::WhileOp op) {
 }
 
 Value Lowering::getOwnedAddress(Operation *op) {
-  return add(op->hasAttr(kSpilledAttr) ? spillBase : sharedBase,
-             op->getAttrOfType<IntegerAttr>(kOffsetAttr).getInt());
+  PlaceAttr place = getPlace(op);
+  return add(place.getSpilled() ? spillBase : sharedBase, place.getOffset());
 }
 
 SharedTile Lowering::getBuffer(Value buffer) const {

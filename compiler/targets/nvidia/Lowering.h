@@ -9,9 +9,9 @@ namespace tilec::nvidia {
 /// group of `lower`s defines them.
 class Lowering : public ThreadBuilder {
 public:
-  Lowering(tilegpu::ProgramOp program, const Target &target)
+  Lowering(tilegpu::ProgramOp program, const Gpu &target)
       : ThreadBuilder(program.getLoc(), target), program(program),
-        schedule(program.getSchedule()) {}
+        schedule(program.getPlan()) {}
 
   /// Fills in a function that has only taken its parameters. Fails, with an
   /// error, on what the device cannot do.
@@ -92,7 +92,7 @@ private:
   void awaitPreviousLaunch();
 
   // Prefetch.cpp
-  void prefetchNextTurn(tile::LoadOp load);
+  void prefetchNextIteration(tile::LoadOp load);
 
   // Reductions.cpp
   void lower(tile::ReduceOp op);
@@ -129,7 +129,7 @@ private:
   void lower(tile::PrintOp op);
 
   tilegpu::ProgramOp program;
-  tilegpu::ScheduleAttr schedule;
+  tilegpu::GridPlanAttr schedule;
   llvm::DenseMap<Value, Fragment> fragments;
   bool hasFailed = false;
 

@@ -87,12 +87,12 @@ Fragment Lowering::lowerToMmaSync(MmaOp op) {
             ? takeColumns(get(op.getA()), shape[0], k / 4, depth / 4)
             : getBuffer(op.getA())
                   .transposeIf(op.getTransposeA())
-                  .read(*this, layout.getLeftOperand(depth, elementBytes),
+                  .read(*this, getLeftOperand(layout, depth, elementBytes),
                         {0, k});
     Fragment b =
         getBuffer(op.getB())
             .transposeIf(op.getTransposeB())
-            .read(*this, layout.getRightOperand(depth, elementBytes), {k, 0});
+            .read(*this, getRightOperand(layout, depth, elementBytes), {k, 0});
     if (!left.isFloat(8)) {
       multiplyFragments(*this, sums, shape, a, b, left, op.getIsUnsigned());
       continue;
@@ -164,8 +164,8 @@ Fragment Lowering::lowerToFma(MmaOp op) {
 }
 
 void Lowering::lower(MmaOp op) {
-  set(op, op.getPlan().getEngine() == DotEngine::Fma ? lowerToFma(op)
-                                                     : lowerToMmaSync(op));
+  set(op,
+      isa<FmaAttr>(op.getPlan().getBy()) ? lowerToFma(op) : lowerToMmaSync(op));
 }
 
 } // namespace tilec::nvidia

@@ -1,9 +1,8 @@
-// In a loop whose warps meet at every turn, all of them wait for the same loads
-// at the same time, and memory then idles while they compute. So each load also
-// asks L2 for what it will want in the next turn, which takes no registers.
+// In a loop whose plan says so, each load also asks L2 for what it will want in
+// the next iteration.
 
 #include "compiler/analysis/Accesses.h"
-#include "compiler/schedule/ScalarSlice.h"
+#include "compiler/analysis/ScalarSlice.h"
 #include "compiler/targets/nvidia/GlobalTile.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -29,17 +28,15 @@ static std::optional<SetVector<Operation *>> findAddressing(tile::LoadOp load,
   return moves ? ops : std::nullopt;
 }
 
-void Lowering::prefetchNextTurn(tile::LoadOp load) {
+void Lowering::prefetchNextIteration(tile::LoadOp load) {
   auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
-  if (!loop || !getContiguity(load) || schedule.getProducerWarps() > 0 ||
-      (loop->hasAttr(kItemLoopAttr) && !schedule.getPersistent()) ||
-      loop.getOps<tile::ReduceOp>().empty())
+  if (!loop || !getLoopPlan(loop).getPrefetch() || !getContiguity(load))
     return;
   std::optional<SetVector<Operation *>> addressing = findAddressing(load, loop);
   if (!addressing)
     return;
 
-  auto lowerTurn = [&](Value counter) {
+  auto lowerIteration = [&](Value counter) {
     set(loop.getInductionVar(), {counter});
     for (Operation *op : *addressing)
       lowerOp(*op);
@@ -47,7 +44,7 @@ void Lowering::prefetchNextTurn(tile::LoadOp load) {
   };
   Value counter = getScalar(loop.getInductionVar()),
         next = add(counter, getScalar(loop.getStep()));
-  lowerTurn(next);
+  lowerIteration(next);
   Value comes = slt(next, getScalar(loop.getUpperBound()));
   GlobalTile tile(*this, load, getLayout(load.getType()));
   for (ArrayRef<int64_t> run : tile.listVectors()) {
@@ -55,7 +52,7 @@ void Lowering::prefetchNextTurn(tile::LoadOp load) {
     ptx(llvm::formatv("prefetch.global.L2 [$0+{0}];", address.offset),
         address.base, {}, bitAnd(tile.isActive(run.front()), comes));
   }
-  lowerTurn(counter);
+  lowerIteration(counter);
 }
 
 } // namespace tilec::nvidia

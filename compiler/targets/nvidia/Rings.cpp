@@ -14,10 +14,6 @@ namespace {
 enum class Side : uint8_t { Full, Empty };
 } // namespace
 
-static RingOp getRing(Operation *op) {
-  return op->getOperand(0).getDefiningOp<RingOp>();
-}
-
 static Value getBarrier(ThreadBuilder &b, Value sharedBase, RingOp ring,
                         Side side, Value stage) {
   int64_t first = ring.getBarrierOffset() +
@@ -58,9 +54,8 @@ void Lowering::initializeRings() {
           ptx("prefetch.tensormap [$0];", getScalar(operand));
     });
     for (RingOp ring : rings) {
-      int64_t fillers = ring.getEngine() == CopyEngine::Tma
-                            ? 1
-                            : schedule.getProducerWarps() * kWarpLanes;
+      int64_t fillers =
+          ring.getBy().isBulk() ? 1 : schedule.getProducerWarps() * kWarpLanes;
       int64_t readers =
           warps * (ring.getMulticast() ? schedule.getCluster() : 1);
       for (auto [side, count] :
@@ -70,9 +65,8 @@ void Lowering::initializeRings() {
               getBarrier(*this, sharedBase, ring, side, i32(stage)));
     }
     // TMA reaches a barrier from outside the CTA, as a peer does.
-    if (inCluster || llvm::any_of(rings, [](RingOp ring) {
-          return ring.getEngine() == CopyEngine::Tma;
-        }))
+    if (inCluster ||
+        llvm::any_of(rings, [](RingOp ring) { return ring.getBy().isBulk(); }))
       ptx("fence.mbarrier_init.release.cluster;");
   });
   if (!inCluster) {
@@ -83,6 +77,15 @@ void Lowering::initializeRings() {
   ptx("barrier.cluster.wait;");
 }
 
+static void bindBuffers(Lowering &b, Operation *op, Value stage) {
+  RingOp ring = getRing(op);
+  Value start = b.add(b.getOwnedAddress(ring),
+                      b.mul(stage, ring.getType().getStageBytes()));
+  for (OpResult buffer : op->getResults())
+    b.set(buffer, {b.add(start, ring.getType().getBufferOffset(
+                                    buffer.getResultNumber()))});
+}
+
 /// Takes the next stage: gives it and its lap's parity, and binds its buffers.
 static std::pair<Value, Value> takeStage(Lowering &b, Operation *op,
                                          Value stageVariable,
@@ -90,11 +93,7 @@ static std::pair<Value, Value> takeStage(Lowering &b, Operation *op,
   RingOp ring = getRing(op);
   Value stage = readVariable(b, stageVariable),
         parity = readVariable(b, parityVariable);
-  Value start = b.add(b.getOwnedAddress(ring),
-                      b.mul(stage, ring.getType().getStageBytes()));
-  for (OpResult buffer : op->getResults())
-    b.set(buffer, {b.add(start, ring.getType().getBufferOffset(
-                                    buffer.getResultNumber()))});
+  bindBuffers(b, op, stage);
   LLVM::StoreOp::create(
       b, b.bitXor(parity, b.resize(advance(b, stageVariable, ring), 32)),
       parityVariable);
@@ -112,7 +111,7 @@ void Lowering::lower(AcquireOp op) {
     bytes += type.getSlabCount() * type.getRowCount() * type.getRowBytes();
     fragments[buffer].push_back(full);
   }
-  bool byTma = ring.getEngine() == CopyEngine::Tma;
+  bool byTma = ring.getBy().isBulk();
   ifThen(byTma ? isLeader : boolean(true), [&] {
     // The opposite parity lets the first lap through at once.
     awaitPhase(getBarrier(*this, sharedBase, ring, Side::Empty, stage),
@@ -130,14 +129,16 @@ void Lowering::lower(PublishOp op) {
   Value full = getBarrier(*this, sharedBase, ring, Side::Full,
                           readVariable(*this, cursors[ring].oldest));
   advance(*this, cursors[ring].oldest, ring);
-  if (ring.getEngine() == CopyEngine::CpAsync)
+  if (isa<CpAsyncAttr>(ring.getBy()))
     ptx("cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", full);
-  else if (ring.getEngine() == CopyEngine::Plain)
+  else if (isa<ThreadsAttr>(ring.getBy()))
     ptx("mbarrier.arrive.shared.b64 _, [$0];", full);
 }
 
 void Lowering::lower(AwaitOp op) {
   RingOp ring = getRing(op);
+  if (op.getAgain())
+    return bindBuffers(*this, op, readVariable(*this, cursors[ring].oldest));
   auto [stage, parity] =
       takeStage(*this, op, cursors[ring].stage, cursors[ring].parity);
   awaitPhase(getBarrier(*this, sharedBase, ring, Side::Full, stage), parity);

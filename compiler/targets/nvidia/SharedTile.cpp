@@ -1,6 +1,6 @@
 #include "compiler/targets/nvidia/SharedTile.h"
 
-#include "dialects/tilegpu/Banks.h"
+#include "compiler/targets/nvidia/Fragments.h"
 
 #include "llvm/Support/FormatVariadic.h"
 
@@ -270,7 +270,7 @@ void SharedTile::write(ThreadBuilder &b, ValueRange fragment,
   };
   b.ifThen(b.isFirstHolder(layout), [&] {
     SmallVector<MatrixAccess> matrices;
-    if (b.target.isHopper && b.ctas == 1)
+    if (b.target.isHopper() && b.ctas == 1)
       matrices = planMatrices(b, window);
     for (const MatrixAccess &access : matrices) {
       Fragment operands = b.pack(gather(access.registers));

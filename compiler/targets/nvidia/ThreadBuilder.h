@@ -1,7 +1,9 @@
 #ifndef TILEC_COMPILER_TARGETS_NVIDIA_THREADBUILDER_H
 #define TILEC_COMPILER_TARGETS_NVIDIA_THREADBUILDER_H
 
-#include "compiler/schedule/Target.h"
+#include "compiler/targets/nvidia/Attrs.h"
+#include "compiler/targets/nvidia/Fragments.h"
+#include "compiler/targets/nvidia/Gpu.h"
 #include "dialects/tile/TileBuilder.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 
@@ -14,7 +16,6 @@ using llvm::SmallVector;
 using mlir::Type;
 using mlir::Value;
 using mlir::ValueRange;
-using tilegpu::Layout;
 using tilegpu::Position;
 
 /// The scalars that one thread holds of a value, in row-major order.
@@ -32,10 +33,10 @@ Type getRegisterType(Type type);
 /// Builds the code of one thread.
 class ThreadBuilder : public TileBuilder {
 public:
-  ThreadBuilder(mlir::Location loc, const Target &target)
+  ThreadBuilder(mlir::Location loc, const Gpu &target)
       : TileBuilder(loc, loc.getContext()), target(target) {}
 
-  const Target &target;
+  const Gpu &target;
   /// This thread's place in its role, as `i32`s, and the role's size.
   Value lane, warp;
   int64_t warps = 0;

@@ -26,7 +26,7 @@ void Lowering::lower(PassTurnOp) {
 }
 
 void Lowering::withTurns(function_ref<void()> body) {
-  if (!schedule.getTakeTurns())
+  if (!schedule.getPingPong())
     return body();
   ifThen(sgt(warp, warps - kGroupWarps - 1),
          [&] { meetAt(*this, "arrive", i32(0)); });

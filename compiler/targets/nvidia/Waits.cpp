@@ -1,6 +1,4 @@
 #include "compiler/analysis/ItemOrder.h"
-#include "compiler/schedule/ProducerView.h"
-#include "compiler/schedule/Registers.h"
 #include "compiler/targets/nvidia/GlobalTile.h"
 #include "runtime/kernel/RankArguments.h"
 
@@ -31,8 +29,8 @@ static void watchWait(Lowering &b, tile::WaitOp op, Value waited) {
       b.sgt(waited, timeout ? b.getScalar(timeout) : b.i64(kDefaultTimeout));
   // A call to report it would make ptxas serialise every WGMMA. Even a trap
   // costs a consumer registers, so there a null store ends the kernel.
-  RegisterBudget budget = getRegisterBudget(op->getParentOfType<ProgramOp>());
-  if (budget.consumer > budget.entry && !op->hasAttr(kProducerWaitsAttr))
+  RolesAttr roles = op->getParentOfType<ProgramOp>().getPlan().getRoles();
+  if (roles.getGained() > 0 && !getPlan<ProducerWaitsAttr>(op))
     b.ptx("st.volatile.global.u32 [$0], 0;", b.i64(0), {}, isOver);
   else
     b.ptx("trap;", {}, {}, isOver);
@@ -70,7 +68,7 @@ void Lowering::lower(tile::WaitOp op) {
   Layout layout = getLayout(op.getTile());
   GlobalTile tile(*this, op, layout);
   // A producer has no barrier to pass the news on, so all its threads poll.
-  bool inProducer = op->hasAttr(kProducerWaitsAttr);
+  bool inProducer = getPlan<ProducerWaitsAttr>(op) != nullptr;
   Value polls = inProducer ? boolean(true) : isFirstHolder(layout);
   ifThen(polls, [&] {
     for (auto [index, count] : llvm::enumerate(get(op.getTile())))

@@ -1,7 +1,6 @@
 // WGMMA is inline PTX: NVVM's op takes neither registers for A nor a run-time
 // "accumulate", and its wait would let LLVM move uses of the result above it.
 
-#include "compiler/schedule/Registers.h"
 #include "compiler/targets/nvidia/Lowering.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -89,7 +88,7 @@ void Lowering::lower(MmaAsyncOp op) {
           first = op.getFirstAttr().getInt();
   int64_t steps = op.getDepthAttr().getInt() / depth, blocks = shape[0] / 2,
           columns = 4 * shape[1];
-  int64_t width = chooseWidth(columns, getRegisterBudget(program).entry);
+  int64_t width = chooseWidth(columns, schedule.getRoles().getRegisters());
 
   Descriptors b(*this, getBuffer(op.getB()).transposeIf(op.getTransposeB()), 0,
                 getGroupOffset(*this, layout, 1));

@@ -45,10 +45,11 @@ func.func @matmul(%a: !m, %b: !m, %c: !m, %n: i64) {
   %aMap = tilegpu.tensor_map %a[%n, %n] order [1, 0] box [64, 128] swizzle 128 : !m
   %bMap = tilegpu.tensor_map %b[%n, %n] order [1, 0] box [64, 64] swizzle 128 : !m
   %cMap = tilegpu.tensor_map %c[%n, %n] order [1, 0] box [64, 16] swizzle 128 {for_stores} : !m
-  tilegpu.program on %n <target = "sm_90a", warps = 8, producer_warps = 4, cluster = 2>
+  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, cluster = 2,
+      roles = <warps = 8, producer_warps = 4, only_bulk = true, registers = 168, given_up = 144, gained = 72>>
       attributes {shared_bytes = 229440} {
   ^bb0(%cluster: i64, %clusters: i64, %rank: i64):
-    %ring = tilegpu.ring tma stages 4 to 4 {barrier_offset = 229376, multicast, tilegpu.offset = 0} : !ring
+    %ring = tilegpu.ring #nvidia.tma stages 4 to 4 {barrier_offset = 229376, multicast, place = #tilegpu.place<>} : !ring
     tilegpu.roles producer {
       %x, %y = tilegpu.acquire %ring : !ring
       tilegpu.bulk_load %aMap[%c0, %rank], %x : !a
@@ -61,7 +62,7 @@ func.func @matmul(%a: !m, %b: !m, %c: !m, %n: i64) {
       %2 = tilegpu.mma_wait keep 0 %1 : !pending -> tensor<128x256xf32, #acc>
       tilegpu.release %ring : !ring
       %3 = tile.convert %2 : tensor<128x256xf32, #acc> -> tensor<128x256xbf16, #acc>
-      tilegpu.bulk_store %3, %cMap[%c0, %rank] along [1, 0] through 2 of !piece {tilegpu.offset = 196608}
+      tilegpu.bulk_store %3, %cMap[%c0, %rank] along [1, 0] through 2 of !piece {place = #tilegpu.place<offset = 196608>}
           : tensor<128x256xbf16, #acc>
     }
   }

@@ -7,14 +7,14 @@
 // 16 KB that still fit.
 // CHECK-LABEL: @lives
 // CHECK: shared_bytes = 229568
-// CHECK: tilegpu.ring tma stages 2 to 12 {barrier_offset = 229376 : i64, tilegpu.offset = 32768
-// CHECK: tilegpu.alloc {tilegpu.offset = 0
-// CHECK: tilegpu.alloc {tilegpu.offset = 16384
-// CHECK: tilegpu.alloc {tilegpu.offset = 0
+// CHECK: tilegpu.ring #nvidia.tma stages 2 to 12 {barrier_offset = 229376 : i64, place = #tilegpu.place<offset = 32768>
+// CHECK: tilegpu.alloc {place = #tilegpu.place<>
+// CHECK: tilegpu.alloc {place = #tilegpu.place<offset = 16384>
+// CHECK: tilegpu.alloc {place = #tilegpu.place<>
 func.func @lives(%n: i64) {
-  tilegpu.program on %n <target = "sm_90a", warps = 4> {
+  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
-    %ring = tilegpu.ring tma stages 2 to 20 : !tilegpu.ring<!buffer>
+    %ring = tilegpu.ring #nvidia.tma stages 2 to 20 : !tilegpu.ring<!buffer>
     %a = tilegpu.alloc : !buffer
     %b = tilegpu.alloc : !buffer
     %0 = tilegpu.read %a : !buffer -> !tile
@@ -33,14 +33,14 @@ func.func @lives(%n: i64) {
 // CHECK-LABEL: @spill
 // CHECK: %[[SPILL:.*]] = tile.scratch
 // CHECK: tilegpu.program on %{{.*}} spill %[[SPILL]]
-// CHECK: tilegpu.alloc {tilegpu.offset = 0 : i64, tilegpu.spilled}
-// CHECK: tilegpu.mma {{.*}}engine = mma_sync
+// CHECK: tilegpu.alloc {place = #tilegpu.place<spilled = true>}
+// CHECK: tilegpu.mma {{.*}}by = #nvidia.mma_sync
 func.func @spill(%n: i64, %acc: !acc) {
   // expected-warning @+1 {{need more shared memory than an SM has, so 524288 bytes spill to global memory}}
-  tilegpu.program on %n <target = "sm_90a", warps = 4> {
+  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %a = tilegpu.alloc : !buffer
-    %0 = tilegpu.mma %a, %a, %acc over 512 from 0 <engine = wgmma, layout = #layout> : !buffer, !buffer -> !acc
+    %0 = tilegpu.mma %a, %a, %acc over 512 from 0 <by = #nvidia.wgmma, layout = #layout> : !buffer, !buffer -> !acc
   }
   return
 }

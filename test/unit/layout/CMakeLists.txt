@@ -1,1 +1,1 @@
-add_unit_tests(LayoutTest.cpp MLIR LINK TileGPUDialect)
+add_unit_tests(LayoutTest.cpp MLIR LINK TileNvidia)

@@ -1,4 +1,4 @@
-#include "dialects/tilegpu/Layout.h"
+#include "compiler/targets/nvidia/Fragments.h"
 
 #include "llvm/Support/raw_ostream.h"
 
@@ -8,6 +8,7 @@
 #include <random>
 
 using namespace tilec::tilegpu;
+using namespace tilec::nvidia;
 
 namespace {
 
@@ -30,7 +31,7 @@ SmallVector<Position> getHeld(const Layout &layout, int64_t warp,
 /// Every position must be held, and each by as many threads.
 void expectCovers(const Layout &layout, ArrayRef<int64_t> shape,
                   int64_t warps) {
-  ASSERT_TRUE(layout.isValid(warps)) << show(layout);
+  ASSERT_TRUE(layout.isValid({warps, kWarpLanes})) << show(layout);
   std::map<Position, int64_t> holders;
   for (int64_t thread = 0; thread < warps * kWarpLanes; ++thread)
     for (const Position &position :
@@ -43,7 +44,7 @@ void expectCovers(const Layout &layout, ArrayRef<int64_t> shape,
 }
 
 TEST(Layout, PlacesTheHeadersExample) {
-  Layout layout = Layout::getGroupAccumulator(128, 176, 2, 1);
+  Layout layout = getGroupAccumulator(128, 176, 2, 1);
   EXPECT_EQ(show(layout),
             "[warp 8*1, reg 2, lane 8*4], [reg 22, lane 4*1, reg 2]");
   EXPECT_EQ(getHeld(layout, 1, 14)[flatten({1, 3}, {2, 44})],
@@ -62,9 +63,11 @@ TEST(Layout, MergesDigitsThatCountOn) {
 }
 
 TEST(Layout, RefusesDigitsThatShareOrLackThreads) {
-  EXPECT_FALSE(Layout({{Digit::lane(8, 1)}, {Digit::lane(4, 4)}}).isValid(1));
-  EXPECT_FALSE(Layout({Digits{Digit::warp(8, 1)}}).isValid(12));
-  EXPECT_TRUE(Layout({{Digit::warp(3, 4)}, {Digit::warp(2, 1)}}).isValid(12));
+  EXPECT_FALSE(Layout({{Digit::lane(8, 1)}, {Digit::lane(4, 4)}})
+                   .isValid({1, kWarpLanes}));
+  EXPECT_FALSE(Layout({Digits{Digit::warp(8, 1)}}).isValid({12, kWarpLanes}));
+  EXPECT_TRUE(Layout({{Digit::warp(3, 4)}, {Digit::warp(2, 1)}})
+                  .isValid({12, kWarpLanes}));
 }
 
 TEST(Layout, BlockedCoversAnyShape) {
@@ -78,19 +81,19 @@ TEST(Layout, BlockedCoversAnyShape) {
       size = pick(shape.size() == 1 ? 900 : 60 / std::ssize(shape));
     int64_t warps = pick(12);
     expectCovers(Layout::getBlocked(shape, pick(std::ssize(shape)) - 1,
-                                    1 << (pick(5) - 1), warps),
+                                    1 << (pick(5) - 1), {warps, kWarpLanes}),
                  shape, warps);
   }
 }
 
 TEST(Layout, BlockedKeepsRowsInWarpsAndNeverRoundsUpFar) {
-  EXPECT_EQ(show(Layout::getBlocked({16, 256}, 1, 8, 4)),
+  EXPECT_EQ(show(Layout::getBlocked({16, 256}, 1, 8, {4, kWarpLanes})),
             "[reg 4, warp 4*1], [lane 32*1, reg 8]");
-  EXPECT_EQ(Layout::getBlocked({781}, 0, 1, 1).getExtent(0), 800);
+  EXPECT_EQ(Layout::getBlocked({781}, 0, 1, {1, kWarpLanes}).getExtent(0), 800);
 }
 
 TEST(Layout, AccumulatorsMatchTheHardwaresFragments) {
-  Layout layout = Layout::getGroupAccumulator(64, 24, 1, 1);
+  Layout layout = getGroupAccumulator(64, 24, 1, 1);
   for (int64_t thread = 0; thread < 128; ++thread) {
     int64_t warp = thread / 32, quad = thread % 32 / 4, member = thread % 4;
     SmallVector<Position> held = getHeld(layout, warp, thread % 32);
@@ -99,22 +102,22 @@ TEST(Layout, AccumulatorsMatchTheHardwaresFragments) {
                 (Position{(16 * warp) + quad + (8 * (i / 2 % 2)),
                           (8 * (i / 4)) + (2 * member) + (i % 2)}));
   }
-  expectCovers(Layout::getGroupAccumulator(192, 80, 3, 1), {192, 80}, 12);
-  expectCovers(Layout::getGroupAccumulator(64, 256, 1, 2), {64, 256}, 8);
-  expectCovers(Layout::getWarpAccumulator(70, 21, 2, 3), {70, 21}, 6);
+  expectCovers(getGroupAccumulator(192, 80, 3, 1), {192, 80}, 12);
+  expectCovers(getGroupAccumulator(64, 256, 1, 2), {64, 256}, 8);
+  expectCovers(getWarpAccumulator(70, 21, 2, 3), {70, 21}, 6);
 }
 
 TEST(Layout, AnAccumulatorIsASixteenBitLeftOperand) {
-  Layout scores = Layout::getGroupAccumulator(128, 176, 2, 1);
-  Layout output = Layout::getGroupAccumulator(128, 128, 2, 1);
-  EXPECT_EQ(output.getLeftOperand(176, 2), scores);
-  EXPECT_NE(output.getLeftOperand(176, 1), scores);
-  EXPECT_EQ(show(output.getRightOperand(16, 2)),
+  Layout scores = getGroupAccumulator(128, 176, 2, 1);
+  Layout output = getGroupAccumulator(128, 128, 2, 1);
+  EXPECT_EQ(getLeftOperand(output, 176, 2), scores);
+  EXPECT_NE(getLeftOperand(output, 176, 1), scores);
+  EXPECT_EQ(show(getRightOperand(output, 16, 2)),
             "[reg 2, lane 4*1, reg 2], [reg 16, lane 8*4]");
 }
 
 TEST(Layout, ReshapeMovesNoRegister) {
-  Layout from = Layout::getBlocked({8, 384}, 1, 4, 4);
+  Layout from = Layout::getBlocked({8, 384}, 1, 4, {4, kWarpLanes});
   for (const Position &shape :
        {Position{3072}, {8, 3, 128}, {2, 4, 192, 2}, {24, 128}}) {
     Layout to = from.reshape(shape).value_or(Layout());
@@ -126,11 +129,12 @@ TEST(Layout, ReshapeMovesNoRegister) {
         ASSERT_EQ(flatten(before, {8, 384}), flatten(after, shape));
   }
   EXPECT_FALSE(from.reshape({1024, 3}));
-  EXPECT_FALSE(Layout::getBlocked({781}, 0, 1, 1).reshape({11, 71}));
+  EXPECT_FALSE(
+      Layout::getBlocked({781}, 0, 1, {1, kWarpLanes}).reshape({11, 71}));
 }
 
 TEST(Layout, MeasuresAndCutsAWarpsShare) {
-  Layout layout = Layout::getGroupAccumulator(256, 256, 2, 1);
+  Layout layout = getGroupAccumulator(256, 256, 2, 1);
   EXPECT_EQ(layout.getWarpSpan(0), 16);
   EXPECT_EQ(layout.getLaneSpan(1), 8);
   EXPECT_EQ(layout.getVectorWidth(1), 2);

@@ -11,7 +11,7 @@ namespace {
 using namespace mlir;
 using namespace tilec;
 
-const Target &getHopper() { return *findTarget("sm_90a"); }
+constexpr ptx::Isa kHopper{"sm_90a", 80};
 
 /// The PTX of a module.
 std::string emit(const std::string &text) {
@@ -19,7 +19,7 @@ std::string emit(const std::string &text) {
   ptx::registerTranslations(registry);
   MLIRContext context(registry, MLIRContext::Threading::DISABLED);
   OwningOpRef<ModuleOp> module = parseSourceString<ModuleOp>(text, &context);
-  return module ? ptx::emitPtx(*module, getHopper()).value_or("") : "";
+  return module ? ptx::emitPtx(*module, kHopper).value_or("") : "";
 }
 
 /// The PTX of a kernel that has the pointer `%p` and the thread's number `%t`.
@@ -85,7 +85,7 @@ TEST(Ptx, InlinesLibdevice) {
                                "llvm.func @__nv_sin(f64) -> f64");
   EXPECT_GT(count(ptx, "fma.rn.f64"), 5U) << ptx;
   EXPECT_EQ(count(ptx, "call"), 0U) << ptx;
-  EXPECT_EQ(ptx::assemble(ptx, getHopper()).functions.size(), 1U);
+  EXPECT_EQ(ptx::assemble(ptx, kHopper.chip).functions.size(), 1U);
 }
 
 TEST(Ptx, FileNamesStayText) {
@@ -102,7 +102,7 @@ TEST(Ptx, FileNamesStayText) {
   EXPECT_EQ(count(ptx, R"("a ?b??.entry ? \303\251.tile")"), 1U) << ptx;
   EXPECT_EQ(count(ptx, ".loc\t1 7 3"), 1U) << ptx;
   EXPECT_EQ(count(ptx, ".target sm_90a\n"), 1U) << ptx;
-  EXPECT_TRUE(ptx::assemble(ptx, getHopper()).cubin.starts_with("\177ELF"));
+  EXPECT_TRUE(ptx::assemble(ptx, kHopper.chip).cubin.starts_with("\177ELF"));
 }
 
 TEST(Ptxas, ReportsSpillsAndSlowdowns) {
@@ -121,7 +121,7 @@ TEST(Ptxas, ReportsSpillsAndSlowdowns) {
       .reg .b64 p;
       ld.param.u64 p, [x];
     )" + loads + stores + "ret; }",
-                                         getHopper());
+                                         kHopper.chip);
   ASSERT_EQ(assembly.functions.size(), 2U);
   llvm::sort(assembly.functions,
              [](auto &a, auto &b) { return a.name < b.name; });
@@ -136,7 +136,7 @@ TEST(Ptxas, ReportsSpillsAndSlowdowns) {
 
 TEST(Ptxas, ItsErrorsArePassedOn) {
   std::string error =
-      test::catchError([] { ptx::assemble("\nnonsense", getHopper()); });
+      test::catchError([] { ptx::assemble("\nnonsense", kHopper.chip); });
   EXPECT_TRUE(error.starts_with(
       "error: ptxas refused the PTX:\nptxas kernel.ptx, line 2"))
       << error;

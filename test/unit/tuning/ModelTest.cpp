@@ -7,6 +7,7 @@
 namespace tilec::tuning {
 namespace {
 
+using namespace cost;
 using Model = TuningTest;
 
 std::string readExample(const std::string &name) {

@@ -51,20 +51,15 @@ static std::string requirePtxas(CudaRelease needed,
   throw NoPtxas(message);
 }
 
-Assembly assemble(StringRef ptx, const Target &target,
+Assembly assemble(StringRef ptx, StringRef chip,
                   const AssemblyOptions &options) {
   std::string ptxas = requirePtxas(CudaRelease::findFor(ptx), options.driver);
   Workspace workspace;
   std::string input = workspace.write("kernel.ptx", ptx),
               output = workspace.getPath("kernel.cubin");
-  SmallVector<StringRef> words{ptxas,
-                               "--gpu-name",
-                               target.name,
-                               "--verbose",
-                               "--generate-line-info",
-                               "--output-file",
-                               output,
-                               input};
+  SmallVector<StringRef> words{
+      ptxas,           "--gpu-name", chip, "--verbose", "--generate-line-info",
+      "--output-file", output,       input};
   // Each line then has code of its own to stop at, the last one too.
   if (options.isForDebugger)
     words.append({"--dont-merge-basicblocks", "--return-at-end"});

@@ -3,10 +3,12 @@
 #ifndef TILEC_COMPILER_TARGETS_NVIDIA_PTX_ASSEMBLE_H
 #define TILEC_COMPILER_TARGETS_NVIDIA_PTX_ASSEMBLE_H
 
-#include "compiler/schedule/Target.h"
 #include "runtime/support/CudaRelease.h"
 #include "tilec/Error.h"
 
+#include "llvm/ADT/StringRef.h"
+
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -46,7 +48,7 @@ struct AssemblyOptions {
   bool isForDebugger = false;
 };
 
-Assembly assemble(llvm::StringRef ptx, const Target &target,
+Assembly assemble(llvm::StringRef ptx, llvm::StringRef chip,
                   const AssemblyOptions &options = {});
 
 std::string disassemble(llvm::StringRef cubin);

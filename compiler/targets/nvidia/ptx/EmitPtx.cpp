@@ -46,13 +46,10 @@ const llvm::Target &getNvptx(const Triple &triple) {
   return *nvptx;
 }
 
-std::unique_ptr<TargetMachine> createMachine(mlir::ModuleOp device,
-                                             const tilec::Target &target) {
-  auto asked = device->getAttrOfType<mlir::IntegerAttr>(kPtxVersionAttr);
-  int64_t version = asked ? asked.getInt() : target.leastPtxVersion;
+std::unique_ptr<TargetMachine> createMachine(tilec::ptx::Isa isa) {
   Triple triple("nvptx64-nvidia-cuda");
   return std::unique_ptr<TargetMachine>(getNvptx(triple).createTargetMachine(
-      triple, target.name, "+ptx" + std::to_string(version), {}, std::nullopt,
+      triple, isa.chip, "+ptx" + std::to_string(isa.version), {}, std::nullopt,
       std::nullopt, CodeGenOptLevel::Aggressive));
 }
 
@@ -129,8 +126,8 @@ void forbidUnrolling(Function &function) {
 /// One module on its way through LLVM.
 class Backend {
 public:
-  Backend(mlir::ModuleOp device, const tilec::Target &target)
-      : device(device), machine(createMachine(device, target)) {
+  Backend(mlir::ModuleOp device, tilec::ptx::Isa isa)
+      : device(device), machine(createMachine(isa)) {
     context.setDiscardValueNames(true);
     // Left to itself, LLVM would print its errors and end the process.
     context.setDiagnosticHandlerCallBack(
@@ -257,17 +254,15 @@ void registerTranslations(mlir::DialectRegistry &registry) {
   mlir::registerNVVMDialectTranslation(registry);
 }
 
-FailureOr<std::string> emitLlvm(mlir::ModuleOp device,
-                                const tilec::Target &target) {
-  Backend backend(device, target);
+FailureOr<std::string> emitLlvm(mlir::ModuleOp device, tilec::ptx::Isa isa) {
+  Backend backend(device, isa);
   if (failed(backend.prepare()))
     return failure();
   return backend.print();
 }
 
-FailureOr<std::string> emitPtx(mlir::ModuleOp device,
-                               const tilec::Target &target) {
-  Backend backend(device, target);
+FailureOr<std::string> emitPtx(mlir::ModuleOp device, tilec::ptx::Isa isa) {
+  Backend backend(device, isa);
   if (failed(backend.prepare()))
     return failure();
   return backend.generate();

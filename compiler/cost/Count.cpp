@@ -1,0 +1,390 @@
+#include "compiler/cost/Count.h"
+
+#include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/ItemOrder.h"
+#include "compiler/cost/Instructions.h"
+#include "compiler/cost/Interval.h"
+#include "compiler/cost/TermBuilder.h"
+#include "compiler/schedule/Registers.h"
+#include "compiler/schedule/SharedBytes.h"
+
+#include "llvm/ADT/ScopeExit.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec::cost {
+
+/// The estimate of registers errs high: it holds a value in its widest form.
+constexpr int64_t kRegisterSlack = 16;
+
+static double countElements(Value tile) {
+  return static_cast<double>(llvm::product_of(tile::getShape(tile)));
+}
+
+/// Whether `value` is worked out from `index`, by way of memory too.
+static bool dependsOn(Value value, Value index) {
+  SetVector<Value> sources;
+  sources.insert(value);
+  for (size_t i = 0; i < sources.size(); ++i) {
+    if (Operation *op = sources[i].getDefiningOp())
+      sources.insert_range(op->getOperands());
+    else if (scf::ForOp loop = scf::getForInductionVarOwner(sources[i]))
+      sources.insert(loop.getLowerBound());
+  }
+  return sources.contains(index);
+}
+
+static Mover getMover(Operation *access, const Schedule &schedule) {
+  RingPlanAttr ring = schedule.getRing(access);
+  if (!ring)
+    return schedule.getPlan<StorePlanAttr>(access) ? Mover::Bulk
+                                                   : Mover::Threads;
+  if (!ring.getBy().isAsynchronous())
+    return Mover::ProducerThreads;
+  return ring.getBy().isBulk() ? Mover::Bulk : Mover::Asynchronous;
+}
+
+/// The elements of `access` that lie side by side, or that share a line of L2
+/// in spite of a step.
+static int64_t countNeighbours(tile::AccessOpInterface access) {
+  constexpr int64_t kLineBytes = 128;
+  ArrayRef<int64_t> shape = tile::getShape(access.getTile());
+  if (std::optional<Contiguity> contiguity = getContiguity(access))
+    return shape[contiguity->axis];
+  int dim = access.getMemory().getType().getUnitDim();
+  if (dim < 0 || access.getAxes()[dim] < 0)
+    return 1;
+  int64_t gap = std::abs(access.getSteps()[dim]) *
+                tile::getElementBytes(access.getTile().getType());
+  return std::clamp(kLineBytes / std::max(gap, 1L), 1L,
+                    shape[access.getAxes()[dim]]);
+}
+
+namespace {
+
+class Counter {
+public:
+  Counter(const Signature &signature, bool knowsScalars)
+      : terms(signature, knowsScalars) {}
+
+  Costs count(func::FuncOp kernel) {
+    countBlock(kernel.front(), terms.getConstant(1));
+    costs.terms = terms.take();
+    return std::move(costs);
+  }
+
+private:
+  void countBlock(Block &block, const Sampled &turns);
+  void countRegions(Operation *op, const Sampled &turns);
+  void countGrid(tile::GridOp op, const Sampled &launches);
+  void countDeviceOp(Operation *op, Stretch &stretch);
+  void countDot(tile::DotOp dot, Stretch &stretch);
+  void countAccess(tile::AccessOpInterface access, Stretch &stretch);
+  void require(Value condition, const Sampled &turns);
+
+  Sampled guessTurns(Operation *loop, Value index);
+  void admit(Knowledge level) { knowledge = std::max(knowledge, level); }
+  std::optional<Cover> findCover(Value tile, int64_t axis);
+  std::optional<Cover> getCover(tile::AccessOpInterface access, int64_t axis);
+  uint32_t getTensor(tile::AccessOpInterface access);
+
+  TermBuilder terms;
+  Costs costs;
+  DenseMap<Value, uint32_t> tensors;
+  /// Of the code round the op at hand, and of the grid so far.
+  Knowledge knowledge = Knowledge::Exact;
+
+  /// These describe the grid that is being counted, if one is.
+  GridCosts *grid = nullptr;
+  Schedule schedule;
+  SharedBytes shared;
+  SmallVector<std::pair<Value, Sampled>> indices;
+};
+
+} // namespace
+
+void Counter::countBlock(Block &block, const Sampled &turns) {
+  Stretch stretch{.turns = turns};
+  size_t place = grid ? grid->stretches.size() : 0;
+  for (Operation &op : block) {
+    costs.prints |= isa<tile::PrintOp>(op);
+    if (auto nest = dyn_cast<tile::GridOp>(op))
+      countGrid(nest, turns);
+    else if (isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op))
+      countRegions(&op, turns);
+    else if (grid)
+      countDeviceOp(&op, stretch);
+    else if (auto check = dyn_cast<tile::AssertOp>(op))
+      require(check.getCondition(), turns);
+    else if (auto fill = dyn_cast<tile::ZeroOp>(op))
+      costs.fills.push_back({terms.findParameter(fill.getMemory()), turns[0]});
+  }
+  if (grid && (stretch.alu > 0 || !stretch.products.empty() ||
+               !stretch.transfers.empty()))
+    grid->stretches.insert(grid->stretches.begin() + place, std::move(stretch));
+}
+
+void Counter::require(Value condition, const Sampled &turns) {
+  std::optional<Sampled> holds = terms.get(condition);
+  if (!holds || knowledge != Knowledge::Exact)
+    return;
+  Sampled isSkipped =
+      terms.compute(Opcode::Xor, terms.compute(Opcode::Minimum, turns, 1), 1);
+  costs.requirements.push_back(terms.compute(Opcode::Or, *holds, isSkipped)[0]);
+}
+
+void Counter::countRegions(Operation *op, const Sampled &turns) {
+  // Doubt about host code that launches nothing is none about later grids.
+  llvm::scope_exit forget([&, outside = knowledge] {
+    if (!grid && !anyWithin(op, llvm::IsaPred<tile::GridOp>))
+      knowledge = outside;
+  });
+  auto countTimes = [&](Region &region, const Sampled &times) {
+    for (Block &block : region)
+      countBlock(block, terms.compute(Opcode::Multiply, turns, times));
+  };
+  if (auto loop = dyn_cast<scf::ForOp>(op)) {
+    std::optional<Sampled> times = terms.countTurns(loop);
+    return countTimes(loop.getRegion(),
+                      times ? *times : guessTurns(op, loop.getInductionVar()));
+  }
+  auto branch = dyn_cast<scf::IfOp>(op);
+  if (auto taken = branch ? terms.get(branch.getCondition()) : std::nullopt) {
+    countTimes(branch.getThenRegion(), *taken);
+    countTimes(branch.getElseRegion(), terms.compute(Opcode::Xor, *taken, 1));
+    return;
+  }
+  admit(branch ? Knowledge::Guessed : Knowledge::Unknown);
+  for (Region &region : op->getRegions())
+    countTimes(region, terms.getConstant(1));
+}
+
+/// Takes `index` to walk once along the first tensor that it indexes, together
+/// with any other items that walk along the same dimension.
+Sampled Counter::guessTurns(Operation *loop, Value index) {
+  std::optional<Sampled> turns;
+  loop->walk([&](tile::AccessOpInterface access) {
+    for (auto [offset, extent, axis] : llvm::zip_equal(
+             access.getOffsets(), access.getExtents(), access.getAxes())) {
+      turns = dependsOn(offset, index) ? terms.get(extent) : std::nullopt;
+      if (!turns)
+        continue;
+      Sampled step = terms.getConstant(
+          axis < 0 ? 1 : tile::getShape(access.getTile())[axis]);
+      for (const auto &[other, count] : indices)
+        if (dependsOn(offset, other))
+          step = terms.compute(Opcode::Multiply, step, count);
+      turns = terms.compute(Opcode::CeilDivide, *turns, step);
+      return WalkResult::interrupt();
+    }
+    return WalkResult::advance();
+  });
+  admit(turns ? Knowledge::Guessed : Knowledge::Unknown);
+  return turns.value_or(terms.getConstant(1));
+}
+
+void Counter::countGrid(tile::GridOp op, const Sampled &launches) {
+  schedule = Schedule::get(op);
+  shared = countSharedBytes(op, schedule);
+  int64_t registers = countRegisters(op, schedule);
+  RolesAttr roles = schedule.grid.getRoles();
+  GridCosts result{
+      .launches = launches[0],
+      .warps = roles.getWarps() / roles.getItemCtas(),
+      .producerWarps = roles.getProducerWarps(),
+      .cluster = schedule.grid.getCluster(),
+      .clusterAxis = schedule.grid.getClusterAxis(),
+      .itemCtas = roles.getItemCtas(),
+      .registers = std::min(registers, roles.getRegisters()),
+      .spilledRegisters = std::max<int64_t>(
+          registers - roles.getConsumerRegisters() - kRegisterSlack, 0),
+      .sharedBytes = shared.total};
+  Knowledge outside = knowledge;
+  Block *item = nullptr;
+  for (tile::GridOp level = op; level; level = level.getInnerGrid()) {
+    item = level.getBody();
+    for (auto [value, index] :
+         llvm::zip_equal(level.getCounts(), item->getArguments())) {
+      std::optional<Sampled> known = terms.get(value);
+      Sampled count = known ? terms.compute(Opcode::Maximum, *known, 0)
+                            : guessTurns(level, index);
+      terms.bindIndex(index, count);
+      indices.emplace_back(index, count);
+      result.counts.push_back(count[2]);
+    }
+  }
+  grid = &result;
+  countBlock(*item, terms.getConstant(1));
+  grid = nullptr;
+  indices.clear();
+  result.knowledge = std::exchange(knowledge, outside);
+  costs.grids.push_back(std::move(result));
+}
+
+void Counter::countDeviceOp(Operation *op, Stretch &stretch) {
+  if (auto dot = dyn_cast<tile::DotOp>(op))
+    return countDot(dot, stretch);
+  if (auto access = dyn_cast<tile::AccessOpInterface>(op))
+    return countAccess(access, stretch);
+  Instructions instructions = countInstructions(op);
+  stretch.alu += instructions.alu;
+  stretch.sfu += instructions.sfu;
+  stretch.pauses += isa<tile::GatherOp, tile::ReduceOp, tile::ScanOp>(op);
+  if (isa<tile::GatherOp>(op))
+    stretch.sharedBytes += 2 * static_cast<double>(getBytes(op->getResult(0)));
+}
+
+void Counter::countDot(tile::DotOp dot, Stretch &stretch) {
+  DotPlanAttr plan = schedule.getPlan(dot);
+  MmaKind kind = plan.getBy();
+  Layout layout = plan.getLayout().getValue();
+  int64_t rank = dot.getType().getRank();
+  auto depth = static_cast<double>(tile::getShape(dot.getA()).back());
+  double depthBytes = depth * tile::getElementBytes(dot.getA().getType());
+  Threads threads = schedule.grid.getThreads();
+
+  Product product{.arithmetic = getArithmetic(dot, kind),
+                  .isWarpWide = kind.usesMatrixUnit() && !kind.isAsynchronous(),
+                  .isLate = plan.getStage() > 0,
+                  .flops = 2 * depth * countElements(dot),
+                  .issuedFlops = countIssuedFlops(dot, schedule)};
+  std::optional<Cover> along = findCover(dot.getA(), rank - 1);
+  for (std::optional<Cover> cover :
+       {findCover(dot, rank - 2), findCover(dot, rank - 1),
+        along ? along : findCover(dot.getB(), rank - 2)})
+    if (cover)
+      product.covers.push_back(*cover);
+  stretch.products.push_back(std::move(product));
+
+  // Each warp reads its rows of `a` and its columns of `b`.
+  auto countPerWarp = [&](int64_t axis) {
+    return static_cast<double>(layout.count(axis, Unit::Register) *
+                               layout.count(axis, Unit::Lane));
+  };
+  double rows = plan.getAInRegisters() ? 0 : countPerWarp(rank - 2),
+         columns = countPerWarp(rank - 1) * kind.countRightReads(layout);
+  stretch.sharedBytes +=
+      static_cast<double>(threads.warps) * (rows + columns) * depthBytes;
+
+  if (!kind.usesMatrixUnit())
+    stretch.alu += static_cast<double>(threads.count()) * depth *
+                   static_cast<double>(llvm::sum_of(layout.getFragmentShape()));
+
+  for (Value operand : listWrittenOperands(dot, schedule)) {
+    stretch.alu += 2 * countElements(operand);
+    stretch.sharedBytes += 4 * countElements(operand) * depthBytes / depth;
+    ++stretch.pauses;
+  }
+  if (hasShortSum(dot, kind))
+    stretch.alu +=
+        countElements(dot) *
+        std::ceil(depth / static_cast<double>(getSumDepth(dot, kind)));
+}
+
+void Counter::countAccess(tile::AccessOpInterface access, Stretch &stretch) {
+  ArrayRef<int64_t> shape = tile::getShape(access.getTile());
+  int64_t elementBytes = tile::getElementBytes(access.getTile().getType());
+  std::optional<Contiguity> contiguity = getContiguity(access);
+  Transfer transfer{.tensor = getTensor(access),
+                    .reads = !isa<tile::StoreOp>(access),
+                    .writes = isa<tile::StoreOp, tile::AtomicOp>(access),
+                    .mover = getMover(access, schedule),
+                    .bytes = llvm::product_of(shape) * elementBytes,
+                    .runBytes = elementBytes * countNeighbours(access),
+                    .vectorBytes =
+                        elementBytes * (contiguity ? contiguity->width : 1)};
+  costs.tensors[transfer.tensor].isRead |= transfer.reads;
+  for (int64_t axis : llvm::seq(std::ssize(shape)))
+    if (std::optional<Cover> cover = getCover(access, axis))
+      transfer.covers.push_back(*cover);
+  if (auto plan = schedule.getPlan<LoadPlanAttr>(access)) {
+    transfer.stages = shared.rings[plan.getRing()].stages;
+    transfer.stageBytes = shared.rings[plan.getRing()].stageBytes;
+    transfer.sharers = plan.getMulticast() ? schedule.grid.getCluster() : 1;
+  }
+  stretch.transfers.push_back(std::move(transfer));
+}
+
+std::optional<Cover> Counter::getCover(tile::AccessOpInterface access,
+                                       int64_t axis) {
+  std::optional<unsigned> dim = access.getDimAlong(axis);
+  std::optional<Sampled> extent =
+      dim ? terms.get(access.getExtents()[*dim]) : std::nullopt;
+  if (!extent)
+    return std::nullopt;
+  int64_t capacity = tile::getShape(access.getTile())[axis];
+  Value offset = access.getOffsets()[*dim];
+  Cover cover{.extent = (*extent)[0],
+              .capacity = capacity,
+              .isInner = std::cmp_equal(
+                  *dim, access.getMemory().getType().getUnitDim())};
+  for (auto loop = access->getParentOfType<scf::ForOp>(); loop;
+       loop = loop->getParentOfType<scf::ForOp>())
+    cover.isWalked |= dependsOn(offset, loop.getInductionVar());
+  std::optional<Sampled> start = terms.get(offset);
+  if (!start || cover.isWalked || access.getSteps()[*dim] != 1)
+    return cover;
+
+  // A grid may cover only a part of the dimension.
+  Sampled first = repeat(start->front()), last = repeat(start->back());
+  Sampled low = terms.compute(Opcode::Minimum, first, last),
+          high = terms.compute(Opcode::Maximum, first, last);
+  high =
+      terms.compute(Opcode::Minimum, terms.compute(Opcode::Add, high, capacity),
+                    repeat((*extent)[0]));
+  cover.extent = terms.compute(Opcode::Subtract, high, low)[0];
+  return cover;
+}
+
+/// Follows an axis of `tile` back to a load, by way of first operands.
+std::optional<Cover> Counter::findCover(Value tile, int64_t axis) {
+  while (Operation *op = tile.getDefiningOp()) {
+    if (auto access = dyn_cast<tile::AccessOpInterface>(op))
+      return getCover(access, axis);
+    unsigned next = 0;
+    if (auto permute = dyn_cast<tile::PermuteOp>(op))
+      axis = permute.getOrder()[axis];
+    else if (auto dot = dyn_cast<tile::DotOp>(op))
+      next = axis == dot.getType().getRank() - 1 ? 1 : 0;
+    else if (isa<arith::SelectOp>(op))
+      next = 1;
+    else if (auto branch = dyn_cast<scf::IfOp>(op))
+      std::tie(op, next) =
+          std::pair(branch.thenYield(), cast<OpResult>(tile).getResultNumber());
+    else if (!op->hasTrait<OpTrait::Elementwise>() && !isa<tile::MaskOp>(op))
+      break;
+    tile = op->getOperand(next);
+  }
+  return std::nullopt;
+}
+
+uint32_t Counter::getTensor(tile::AccessOpInterface access) {
+  Value memory = access.getMemory();
+  auto [entry, isNew] = tensors.try_emplace(memory, costs.tensors.size());
+  if (!isNew)
+    return entry->second;
+  auto scratch = memory.getDefiningOp<tile::ScratchOp>();
+  ValueRange extents = scratch ? scratch.getExtents() : access.getExtents();
+  auto countBytes = [&](ValueRange along) {
+    Sampled bytes =
+        terms.getConstant(tile::getElementBytes(access.getTile().getType()));
+    for (Value extent : along)
+      if (std::optional<Sampled> known = terms.get(extent))
+        bytes = terms.compute(Opcode::Multiply, bytes, *known);
+    return bytes[0];
+  };
+  int unitDim = access.getMemory().getType().getUnitDim();
+  costs.tensors.push_back({terms.findParameter(memory), countBytes(extents),
+                           unitDim >= 0 && extents.size() > 1
+                               ? countBytes(extents.slice(unitDim, 1))
+                               : terms.getConstant(0)[0]});
+  return entry->second;
+}
+
+Costs countCosts(func::FuncOp kernel, const Signature &signature,
+                 bool knowsScalars) {
+  return Counter(signature, knowsScalars).count(kernel);
+}
+
+} // namespace tilec::cost

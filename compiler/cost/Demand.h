@@ -1,0 +1,42 @@
+#ifndef TILEC_COMPILER_COST_DEMAND_H
+#define TILEC_COMPILER_COST_DEMAND_H
+
+#include "compiler/cost/Values.h"
+#include "compiler/target/Target.h"
+
+#include <cmath>
+
+namespace tilec::cost {
+
+/// What one turn of a stretch asks of the machine, in microseconds.
+struct Demand {
+  /// How often it runs in the usual item, the first and the last.
+  double turns = 0, firstTurns = 0, lastTurns = 0;
+  double tensor = 0, alu = 0, sfu = 0, shared = 0, pauses = 0;
+  /// The part of `alu` that is dots.
+  double exactDots = 0;
+  /// Of an SM's share of the power, and of L2.
+  double power = 0, l2 = 0;
+  /// Of the bulk copies' port for loads: on average, and what an item at the
+  /// tensors' edges adds to that.
+  double port = 0, edgePort = 0;
+  /// For which their own accesses occupy the producer's threads and those who
+  /// compute, and for which bulk stores hold up the latter.
+  double loading = 0, accessing = 0, storing = 0;
+  /// The bytes of a stage of its rings, and how many stages can be in flight.
+  double stageBytes = 0, depth = INFINITY;
+  bool waitsForMemory = false, defers = false;
+};
+
+Demand getDemand(const Stretch &stretch, const GridCosts &grid,
+                 const Costs &costs, const Values &values, const Limits &limits,
+                 const Machine &machine);
+
+/// The share of a tile that lies inside its tensor, on average.
+double getFill(const std::vector<Cover> &covers, const Values &values);
+
+bool hasDots(const GridCosts &grid);
+
+} // namespace tilec::cost
+
+#endif // TILEC_COMPILER_COST_DEMAND_H

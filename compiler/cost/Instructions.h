@@ -1,0 +1,23 @@
+#ifndef TILEC_COMPILER_COST_INSTRUCTIONS_H
+#define TILEC_COMPILER_COST_INSTRUCTIONS_H
+
+#include "mlir/IR/Operation.h"
+
+namespace tilec::cost {
+
+struct Instructions {
+  double alu = 0, sfu = 0;
+
+  void operator+=(Instructions more) {
+    alu += more.alu;
+    sfu += more.sfu;
+  }
+};
+
+/// About what all threads together take for an op that is not a dot, an access,
+/// a loop or a branch.
+Instructions countInstructions(mlir::Operation *op);
+
+} // namespace tilec::cost
+
+#endif // TILEC_COMPILER_COST_INSTRUCTIONS_H

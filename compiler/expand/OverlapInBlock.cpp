@@ -1,0 +1,354 @@
+#include "compiler/expand/OverlapInBlock.h"
+
+#include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/ItemOrder.h"
+#include "compiler/schedule/Registers.h"
+
+#include <deque>
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec {
+
+bool isAsynchronous(Operation *op) {
+  auto mma = dyn_cast_if_present<MmaOp>(op);
+  return mma && mma.getPlan().getBy().isAsynchronous();
+}
+
+Value startAccumulator(TileBuilder &b, Value initial) {
+  return MmaStartOp::create(
+      b, b.getType<PendingType>(cast<RankedTensorType>(initial.getType())),
+      isZero(initial) ? Value() : initial);
+}
+
+Value issue(TileBuilder &b, MmaOp mma, Value pending, Value accumulate) {
+  return MmaAsyncOp::create(b, mma.getLoc(), mma.getA(), mma.getB(),
+                            mma.getTransposeA(), mma.getTransposeB(),
+                            mma.getFirst(), mma.getDepth(), mma.getIsUnsigned(),
+                            pending, accumulate);
+}
+
+/// Whether no MMA may be moved across `op`, or stay in flight across it.
+static bool isFence(Operation *op) {
+  return op->hasTrait<OpTrait::IsTerminator>() ||
+         anyWithin(op, [&](Operation *inner) {
+           return isa<LoopLikeOpInterface, MmaAsyncOp>(inner) ||
+                  (inner != op &&
+                   (isAsynchronous(inner) || isa<AwaitOp, ReleaseOp>(inner)));
+         });
+}
+
+/// Whether `op` writes to bytes that `mma` reads.
+static bool overwrites(Operation *op, MmaOp mma) {
+  auto write = dyn_cast<WriteOp>(op);
+  Operation *owner = write ? write.getBuffer().getDefiningOp() : op;
+  if (!write && !isa<tile::ReduceOp, tile::ScanOp>(op))
+    return false;
+  return llvm::any_of(mma->getOperands().take_front(2), [&](Value operand) {
+    auto alloc = operand.getDefiningOp<AllocOp>();
+    return (write && write.getBuffer() == operand) ||
+           (alloc && shareBytes(alloc, owner));
+  });
+}
+
+static bool readsFrom(MmaOp mma, Value ring) {
+  return llvm::any_of(mma->getOperands().take_front(2), [&](Value operand) {
+    auto await = operand.getDefiningOp<AwaitOp>();
+    return await && await.getRing() == ring;
+  });
+}
+
+static int64_t countRegisters(Value value) {
+  if (!isa<RankedTensorType>(value.getType()))
+    return 0;
+  return getLayout(value).count(Unit::Register) *
+         tile::getElementBytes(value.getType()) / 4;
+}
+
+/// Whether `op` works out the left operand of an MMA.
+static bool makesOperand(Operation *op) {
+  return llvm::any_of(op->getUses(), [](OpOperand &use) {
+    Operation *user = use.getOwner();
+    return isa<tile::ReshapeOp>(user)
+               ? makesOperand(user)
+               : isAsynchronous(user) && use.getOperandNumber() == 0 &&
+                     isa<RankedTensorType>(use.get().getType());
+  });
+}
+
+/// Whether `tile`, or what elementwise ops make of it, is added to by an MMA.
+static bool isAccumulator(Value tile) {
+  return llvm::any_of(tile.getUsers(), [&](Operation *user) {
+    if (isAsynchronous(user))
+      return cast<MmaOp>(user).getAcc() == tile;
+    return isa<arith::MulFOp>(user) && isAccumulator(user->getResult(0));
+  });
+}
+
+namespace {
+
+/// Estimates the registers that tiles take between the ops of a block.
+class Pressure {
+public:
+  explicit Pressure(Block &block);
+
+  int64_t getBefore(Operation *op) const { return before.lookup(op); }
+  int64_t getSize(Value value);
+
+private:
+  DenseMap<Operation *, int64_t> before;
+  DenseMap<Value, int64_t> sizes;
+};
+
+/// The MMAs that have been issued and not waited for, oldest first.
+class Flight {
+public:
+  Flight(Block &block, int64_t registers);
+  void visit(Operation *op);
+
+private:
+  struct Group {
+    /// Stands for the result until the wait.
+    MmaOp mma;
+    /// Null once a later group has taken the accumulator over.
+    Value pending;
+    /// The registers of its left operand.
+    int64_t held;
+    SmallVector<ReleaseOp, 1> releases;
+  };
+
+  bool needs(Operation *op, Group &group) const;
+  void waitBefore(Operation *op, size_t count);
+
+  std::deque<Group> groups;
+  SmallVector<ReleaseOp> lateReleases;
+  /// The registers that operands in flight may hold while an op makes another.
+  DenseMap<Operation *, int64_t> room;
+  /// The ops that read what an MMA of the last iteration has summed.
+  DenseSet<Operation *> carriedReaders;
+};
+
+} // namespace
+
+int64_t Pressure::getSize(Value value) {
+  if (!isa<RankedTensorType>(value.getType()))
+    return 0;
+  if (auto known = sizes.find(value); known != sizes.end())
+    return known->second;
+  // These are worked out an element at a time, where they are used.
+  Operation *op = value.getDefiningOp();
+  bool isFleeting =
+      op && !makesOperand(op) &&
+      (isa<arith::ConstantOp, tile::BroadcastOp, tile::IotaOp>(op) ||
+       (op->hasTrait<OpTrait::Elementwise>() &&
+        llvm::all_of(op->getOperands(), [&](Value operand) {
+          return sizes.lookup_or(operand, 1) == 0;
+        })));
+  return sizes[value] = isFleeting ? 0 : countRegisters(value);
+}
+
+Pressure::Pressure(Block &block) {
+  for (Operation &op : block)
+    for (Value result : op.getResults())
+      getSize(result);
+  DenseSet<Value> live;
+  int64_t registers = 0;
+  auto keepAlive = [&](Operation *op) {
+    for (Value operand : op->getOperands())
+      if (operand.getParentRegion()->isAncestor(block.getParent()) &&
+          live.insert(operand).second)
+        registers += getSize(operand);
+  };
+  // What the loop does not make, its next iteration needs too.
+  if (auto loop = block.front().getParentOfType<LoopLikeOpInterface>())
+    loop.getLoopRegions().front()->walk([&](Operation *op) {
+      for (Value operand : op->getOperands())
+        if (loop.isDefinedOutsideOfLoop(operand) && live.insert(operand).second)
+          registers += getSize(operand);
+    });
+  for (Operation &op : llvm::reverse(block)) {
+    for (Value result : op.getResults())
+      if (live.erase(result))
+        registers -= getSize(result);
+    op.walk(keepAlive);
+    before[&op] = registers;
+  }
+}
+
+/// Whether `op` is so little work that it may move up with the MMA it feeds.
+static bool isLight(Operation *op) {
+  // An await with no buffers stands for a wait, which may need what is above.
+  return isa<arith::ConstantOp, tile::ConvertOp, AwaitOp>(op) &&
+         op->getNumResults() > 0;
+}
+
+/// Moves `mma` up, but not past another MMA.
+static void hoist(MmaOp mma, Pressure &pressure, int64_t registers) {
+  registers -= kSpareRegisters + pressure.getSize(mma.getA()) +
+               (isZero(mma.getAcc()) ? pressure.getSize(mma) : 0);
+  // From the last to the first.
+  SetVector<Operation *> moving;
+  moving.insert(mma);
+  SmallVector<Value> awaited;
+  Operation *place = mma;
+  for (; Operation *op = place->getPrevNode(); place = op) {
+    // The producer fills stages in order, so awaits keep theirs.
+    bool comesAlong = (isa<AwaitOp>(op) && !awaited.empty()) ||
+                      llvm::any_of(op->getUsers(), [&](Operation *user) {
+                        return moving.contains(user);
+                      });
+    auto isInTheWay = [&](Operation *inner) {
+      auto release = dyn_cast<ReleaseOp>(inner);
+      return overwrites(inner, mma) || isa<MmaOp, tile::WaitOp>(inner) ||
+             (isa<AwaitOp>(inner) && inner->getNumResults() == 0) ||
+             (release && llvm::is_contained(awaited, release.getRing()));
+    };
+    if (comesAlong ? !isLight(op)
+                   : isFence(op) || anyWithin(op, isInTheWay) ||
+                         pressure.getBefore(op) > registers)
+      break;
+    if (comesAlong)
+      moving.insert(op);
+    if (auto await = dyn_cast<AwaitOp>(op); await && comesAlong)
+      awaited.push_back(await.getRing());
+  }
+  while (moving.contains(place))
+    place = place->getNextNode();
+  for (Operation *op : llvm::reverse(moving))
+    op->moveBefore(place);
+}
+
+Flight::Flight(Block &block, int64_t registers) {
+  Pressure pressure(block);
+  for (Operation &op : block) {
+    if (makesOperand(&op))
+      room[&op] =
+          registers - kSpareRegisters - pressure.getBefore(op.getNextNode());
+    if (!isAsynchronous(&op) &&
+        llvm::any_of(op.getOperands(), [](Value operand) {
+          return isa<BlockArgument>(operand) && isAccumulator(operand);
+        }))
+      carriedReaders.insert(&op);
+  }
+}
+
+bool Flight::needs(Operation *op, Group &group) const {
+  if (auto await = dyn_cast<AwaitOp>(op))
+    return !await.getAgain() && readsFrom(group.mma, await.getRing());
+  if (isAsynchronous(op) && cast<MmaOp>(op).getAcc() == group.mma.getResult() &&
+      group.mma->hasOneUse())
+    return false;
+  return anyWithin(op, [&](Operation *inner) {
+    return llvm::is_contained(inner->getOperands(), group.mma.getResult()) ||
+           overwrites(inner, group.mma);
+  });
+}
+
+void Flight::waitBefore(Operation *op, size_t count) {
+  auto landed = llvm::make_range(groups.begin(), groups.begin() + count);
+  SmallVector<Value> pending;
+  for (Group &group : landed)
+    if (group.pending)
+      pending.push_back(group.pending);
+  TileBuilder b(op);
+  ValueRange tiles =
+      MmaWaitOp::create(b, pending, groups.size() - count).getTiles();
+  for (Group &group : landed) {
+    if (group.pending) {
+      group.mma.replaceAllUsesWith(tiles.front());
+      tiles = tiles.drop_front();
+    }
+    for (ReleaseOp release : group.releases)
+      release->moveBefore(op);
+    group.mma.erase();
+  }
+  groups.erase(landed.begin(), landed.end());
+}
+
+/// A stage that lanes have read needs a fence before its release. If its ring
+/// has another, the releases may gather at the block's end and share one.
+static bool canBeLate(ReleaseOp release) {
+  return release.getRing().getDefiningOp<RingOp>().getStages() > 1 &&
+         llvm::any_of(release->getBlock()->getOps<ReadOp>(), [&](ReadOp read) {
+           auto await = read.getBuffer().getDefiningOp<AwaitOp>();
+           return await && await.getRing() == release.getRing();
+         });
+}
+
+void Flight::visit(Operation *op) {
+  if (auto release = dyn_cast<ReleaseOp>(op)) {
+    for (Group &group : llvm::reverse(groups))
+      if (readsFrom(group.mma, release.getRing()))
+        return group.releases.push_back(release);
+    if (!groups.empty() && canBeLate(release))
+      lateReleases.push_back(release);
+    return;
+  }
+  size_t count = groups.size();
+  if (count > 0 && !isFence(op))
+    while (count > 0 && !needs(op, groups[count - 1]))
+      --count;
+  if (auto found = room.find(op); found != room.end()) {
+    size_t kept = groups.size();
+    for (int64_t left = found->second; kept > count; --kept) {
+      left -= groups[kept - 1].held;
+      if (groups[kept - 1].held > 0 && left < 0)
+        break;
+    }
+    count = kept;
+  }
+  if (count > 0)
+    waitBefore(op, count);
+  llvm::erase_if(lateReleases, [&](ReleaseOp release) {
+    if (isFence(op) ||
+        llvm::is_contained(op->getOperands(), release.getRing())) {
+      release->moveBefore(op);
+      return true;
+    }
+    return false;
+  });
+  // An assembler may not carry a wait over a loop's back edge, and would then
+  // add one here.
+  if (!groups.empty() && carriedReaders.contains(op)) {
+    auto b = OpBuilder::atBlockBegin(op->getBlock());
+    MmaWaitOp::create(b, op->getLoc(), ValueRange(), /*keep=*/0);
+    carriedReaders.clear();
+  }
+  if (!isAsynchronous(op))
+    return;
+
+  auto mma = cast<MmaOp>(op);
+  TileBuilder b(mma);
+  Value sum = mma.getAcc();
+  auto earlier = llvm::find_if(
+      groups, [&](Group &group) { return group.mma.getResult() == sum; });
+  Value pending = earlier == groups.end()
+                      ? startAccumulator(b, sum)
+                      : std::exchange(earlier->pending, nullptr);
+  groups.push_back({mma,
+                    issue(b, mma, pending, b.boolean(!isZero(sum))),
+                    countRegisters(mma.getA()),
+                    {}});
+  // An earlier group may be erased first.
+  mma.getAccMutable().drop();
+}
+
+void overlapInBlock(Block &block, int64_t registers) {
+  // The end of a role has no terminator to wait before.
+  OpBuilder b = OpBuilder::atBlockEnd(&block);
+  Operation *end = block.mightHaveTerminator()
+                       ? nullptr
+                       : scf::YieldOp::create(b, block.back().getLoc());
+  Pressure pressure(block);
+  for (MmaOp mma : llvm::to_vector(block.getOps<MmaOp>()))
+    if (isAsynchronous(mma))
+      hoist(mma, pressure, registers);
+  Flight flight(block, registers);
+  for (Operation &op : llvm::make_early_inc_range(block))
+    flight.visit(&op);
+  if (end)
+    end->erase();
+}
+
+} // namespace tilec

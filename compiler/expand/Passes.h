@@ -1,0 +1,17 @@
+#ifndef TILEC_COMPILER_EXPAND_PASSES_H
+#define TILEC_COMPILER_EXPAND_PASSES_H
+
+#include "dialects/tilegpu/TileGPUOps.h"
+
+#include "mlir/Dialect/UB/IR/UBOps.h"
+#include "mlir/Pass/Pass.h"
+
+namespace tilec {
+
+#define GEN_PASS_DECL
+#define GEN_PASS_REGISTRATION
+#include "compiler/expand/Passes.h.inc"
+
+} // namespace tilec
+
+#endif // TILEC_COMPILER_EXPAND_PASSES_H

@@ -1,0 +1,54 @@
+#include "compiler/analysis/ScalarSlice.h"
+#include "compiler/expand/Passes.h"
+
+#include "mlir/IR/IRMapping.h"
+#include "mlir/IR/Iterators.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec {
+#define GEN_PASS_DEF_SPLITROLES
+#include "compiler/expand/Passes.h.inc"
+
+static bool isProducerWork(Operation *op) {
+  return isa<AcquireOp, BulkLoadOp, CopyOp, PublishOp>(op) ||
+         getPlan<ProducerWaitsAttr>(op);
+}
+
+/// Cuts the producer down to its copies and what they need.
+static void keepProducerWork(RolesOp roles) {
+  ScalarSlice slice(roles);
+  roles.getProducer().walk([&](Operation *op) {
+    if (isProducerWork(op))
+      slice.add(op);
+  });
+  slice.dropRest(roles.getProducer());
+}
+
+static void splitRoles(ProgramOp program) {
+  if (program.getOps<RingOp>().empty())
+    return;
+  Block *body = program.getBody();
+  auto b = OpBuilder::atBlockEnd(body);
+  auto roles = RolesOp::create(b, program.getLoc());
+  Block &consumer = roles.getConsumer().emplaceBlock();
+  for (Operation &op : llvm::make_early_inc_range(*body))
+    if (!isa<RingOp, RolesOp>(op))
+      op.moveBefore(&consumer, consumer.end());
+  IRMapping mapping;
+  roles.getConsumer().cloneInto(&roles.getProducer(), mapping);
+
+  keepProducerWork(roles);
+  consumer.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
+    if (isProducerWork(op))
+      op->erase();
+  });
+}
+
+namespace {
+struct SplitRoles : impl::SplitRolesBase<SplitRoles> {
+  void runOnOperation() override { getOperation()->walk(splitRoles); }
+};
+} // namespace
+} // namespace tilec

@@ -1,0 +1,67 @@
+#include "compiler/schedule/Schedule.h"
+
+#include "compiler/analysis/Accesses.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec {
+
+static SmallVector<Operation *> listSteps(Operation *root) {
+  SmallVector<Operation *> ops;
+  root->walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (isa<tile::GridOp, scf::ForOp, tile::DotOp, tile::AccessOpInterface>(op))
+      ops.push_back(op);
+  });
+  return ops;
+}
+
+FailureOr<Schedule> Schedule::read(Operation *root, ScheduleAttr attr) {
+  if (!attr)
+    return root->emitOpError("has no schedule");
+  Schedule schedule;
+  schedule.grid = attr.getGrid();
+  llvm::append_range(schedule.rings, attr.getRings());
+  SmallVector<Operation *> ops = listSteps(root);
+  for (StepAttr step : attr.getSteps()) {
+    auto load = dyn_cast_if_present<LoadPlanAttr>(step.getPlan());
+    if (static_cast<size_t>(step.getOp()) >= ops.size() ||
+        (step.getPlan() && !suits(step.getPlan(), ops[step.getOp()])) ||
+        (load && static_cast<size_t>(load.getRing()) >= schedule.rings.size()))
+      return root->emitOpError("has no op or ring for ") << step;
+    if (step.getPlan())
+      schedule.setPlan(ops[step.getOp()], step.getPlan());
+    if (step.getRefusal())
+      schedule.refusals[ops[step.getOp()]] = step.getRefusal();
+  }
+  for (Operation *op : ops)
+    if (isa<tile::DotOp>(op) && !schedule.getPlan(op))
+      return op->emitOpError("has no plan in its grid's schedule");
+  return schedule;
+}
+
+Schedule Schedule::get(tile::GridOp grid) {
+  return *read(grid, grid->getAttrOfType<ScheduleAttr>(kScheduleAttr));
+}
+
+ScheduleAttr Schedule::getAttr(Operation *root) const {
+  MLIRContext *context = root->getContext();
+  SmallVector<StepAttr> steps;
+  for (auto [index, op] : llvm::enumerate(listSteps(root)))
+    if (plans.contains(op) || refusals.contains(op))
+      steps.push_back(
+          StepAttr::get(context, index, plans.lookup(op), refusals.lookup(op)));
+  return ScheduleAttr::get(context, grid, rings, steps);
+}
+
+int64_t getSumDepth(tile::DotOp dot, MmaKind kind) {
+  return dot.getPrecision() == tile::Precision::Fast
+             ? 0
+             : kind.getSumDepth(getElementTypeOrSelf(dot.getA()));
+}
+
+bool hasShortSum(tile::DotOp dot, MmaKind kind) {
+  return getSumDepth(dot, kind) > 0 && !isZero(dot.getAcc());
+}
+
+} // namespace tilec

@@ -1,0 +1,58 @@
+#ifndef TILEC_COMPILER_SCHEDULE_SHAREDBYTES_H
+#define TILEC_COMPILER_SCHEDULE_SHAREDBYTES_H
+
+#include "compiler/schedule/Schedule.h"
+
+/// The shared memory that a schedule takes.
+namespace tilec {
+
+inline int64_t getBytes(mlir::Value tile) {
+  return llvm::product_of(tile::getShape(tile)) *
+         tile::getElementBytes(tile.getType());
+}
+
+/// The load whose ring holds an operand just as a dot of `kind` reads it. Null
+/// if there is none.
+tile::LoadOp findReadyLoad(mlir::Value operand, int64_t depthAxis,
+                           tilegpu::MmaKind kind, const Schedule &schedule);
+
+/// The operands that threads must write to shared memory, because no ring
+/// delivers them there in an order that the dot can read.
+llvm::SmallVector<mlir::Value, 2> listWrittenOperands(tile::DotOp dot,
+                                                      const Schedule &schedule);
+
+/// A ring's share of shared memory.
+struct RingSize {
+  RingSize() = default;
+  RingSize(tilegpu::RingType type, int64_t stages, int64_t maxStages)
+      : stageBytes(type.getStageBytes()), stages(stages), maxStages(maxStages) {
+  }
+
+  /// Rings lie in order of alignment, so there are no gaps between them.
+  int64_t getBytes() const {
+    return stages * (stageBytes + (2 * tilegpu::kBarrierBytes));
+  }
+
+  int64_t stageBytes = 0, stages = 0, maxStages = 0;
+};
+
+/// Deals `spareBytes` out to `rings`, a stage at a time. Those that may be
+/// deepest come first in each round.
+void deepenRings(llvm::MutableArrayRef<RingSize> rings, int64_t spareBytes);
+
+/// Each of the schedule's rings, at its shallowest.
+llvm::SmallVector<RingSize> sizeRings(tile::GridOp grid,
+                                      const Schedule &schedule);
+
+struct SharedBytes {
+  /// It may exceed what an SM has.
+  int64_t total = 0;
+  llvm::SmallVector<RingSize> rings;
+};
+
+/// Leaves out the buffers that only layouts will show.
+SharedBytes countSharedBytes(tile::GridOp grid, const Schedule &schedule);
+
+} // namespace tilec
+
+#endif // TILEC_COMPILER_SCHEDULE_SHAREDBYTES_H

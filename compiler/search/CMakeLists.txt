@@ -1,0 +1,13 @@
+add_tile_library(TileSearch
+  ModuloSchedule.cpp
+  Overrides.cpp
+  PlanDots.cpp
+  PlanLoops.cpp
+  PlanPipelines.cpp
+  PlanRings.cpp
+  PlanStores.cpp
+  Search.cpp
+  SizeItems.cpp
+  LINK TileCost)
+# libstdc++ 12 warns about its own stable_partition.
+target_compile_options(TileSearch PRIVATE -Wno-deprecated-declarations)

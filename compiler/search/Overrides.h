@@ -1,0 +1,28 @@
+#ifndef TILEC_COMPILER_SEARCH_OVERRIDES_H
+#define TILEC_COMPILER_SEARCH_OVERRIDES_H
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <optional>
+
+namespace tilec {
+
+/// The user's wishes for every grid's schedule. They win over those in the
+/// source, and one that cannot be honoured is dropped with a remark.
+struct ScheduleOverrides {
+  /// Warps that compute, apart from any that only load.
+  std::optional<int64_t> warps;
+  std::optional<int64_t> stages;
+  std::optional<int64_t> cluster;
+  std::optional<int64_t> persistent;
+  /// Copies operands that no fast path can read into scratch first.
+  std::optional<int64_t> repack;
+};
+
+/// Reads text such as `stages=3,warps=4`.
+llvm::Expected<ScheduleOverrides> parseScheduleOverrides(llvm::StringRef text);
+
+} // namespace tilec
+
+#endif // TILEC_COMPILER_SEARCH_OVERRIDES_H

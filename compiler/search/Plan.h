@@ -1,0 +1,66 @@
+#ifndef TILEC_COMPILER_SEARCH_PLAN_H
+#define TILEC_COMPILER_SEARCH_PLAN_H
+
+#include "compiler/schedule/SharedBytes.h"
+
+/// The parts of the search. Each fills in its share of a schedule.
+namespace tilec {
+
+struct RingLoad {
+  tile::LoadOp load;
+  tilegpu::BufferType buffer;
+  /// The grid's axes along which it is the same, and happens as often.
+  llvm::SmallVector<int64_t> invariantAxes;
+};
+
+/// Loads that arrive together, because the same ops use them first and last.
+/// Loops that never run at once may send like loads through one ring.
+struct RingCandidate {
+  llvm::SmallVector<RingLoad, 2> loads;
+  tilegpu::CopyKind kind;
+  /// Whether it turns more than once in a work item.
+  bool inLoop;
+  int64_t minStages = 1;
+
+  /// The shared memory that it takes with this many stages.
+  int64_t getBytes(int64_t stages) const;
+};
+
+/// The loads of `grid` that a producer should deliver. Bulk stores would like
+/// `storeBytes` of shared memory.
+llvm::SmallVector<RingCandidate>
+planRings(tile::GridOp grid, const Target &target, int64_t storeBytes);
+
+/// Says why each of the other loads is not, where a dot would gain.
+void refuseLoads(tile::GridOp grid, Schedule &schedule);
+
+/// The fastest instruction for `dot` that fits in registers.
+void planDot(tile::DotOp dot, Schedule &schedule);
+
+/// Gives stages to the dots of a pipelined block, and keeps operands in the
+/// registers that are left. Rings may get deeper, out of `spareBytes`. Returns
+/// whether the loop would gain by ping-pong.
+bool planPipeline(mlir::Block &block, Schedule &schedule,
+                  llvm::ArrayRef<RingSize> rings, int64_t &spareBytes);
+
+/// The shared memory that the bulk stores of `warps` warps take.
+int64_t countStoreBytes(int64_t warps);
+/// Sends stores by bulk copies, if their slots fit in `spareBytes`.
+void planStores(tile::GridOp grid, Schedule &schedule, int64_t spareBytes);
+
+/// Unrolls, prefetches, and spares loops their test for being empty.
+void planLoops(tile::GridOp grid, Schedule &schedule);
+
+/// Notes that `op` does not use `better`, for `cause`.
+inline void refuse(mlir::Operation *op, llvm::StringRef better,
+                   const llvm::Twine &cause, Schedule &schedule) {
+  schedule.refuse(op, "this " + op->getName().stripDialect() +
+                          " does not use " + better + ": " + cause);
+}
+
+/// Notes it if `access` moves narrow vectors, which matters more than all else.
+bool refuseIfNarrow(tile::AccessOpInterface access, Schedule &schedule);
+
+} // namespace tilec
+
+#endif // TILEC_COMPILER_SEARCH_PLAN_H

@@ -1,0 +1,236 @@
+#include "compiler/analysis/Dependences.h"
+#include "compiler/analysis/ItemOrder.h"
+#include "compiler/analysis/ScalarSlice.h"
+#include "compiler/analysis/Wording.h"
+#include "compiler/schedule/RunAhead.h"
+#include "compiler/search/Plan.h"
+#include "compiler/target/Boxes.h"
+
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec {
+
+int64_t RingCandidate::getBytes(int64_t stages) const {
+  SmallVector<Type> buffers;
+  for (const RingLoad &load : loads)
+    if (load.load->getBlock() == loads.front().load->getBlock())
+      buffers.push_back(load.buffer);
+  auto type = RingType::get(buffers.front().getContext(), buffers);
+  return RingSize(type, stages, stages).getBytes();
+}
+
+static SmallVector<Operation *> getUsersOfDelivery(tile::LoadOp load) {
+  return getUsersPastTransposes(getDeliveredTile(load));
+}
+
+/// Null if the load is best left to the warps that compute.
+static CopyKind chooseKind(tile::LoadOp load, const Target &target) {
+  CopyKind best = target.listCopies(load).ways.front();
+  // Threads copy only what has to be in shared memory anyway.
+  return best.isBulk() || llvm::any_of(getUsersPastTransposes(load),
+                                       llvm::IsaPred<tile::DotOp>)
+             ? best
+             : nullptr;
+}
+
+/// `load` as a producer could deliver it, if it could.
+static std::optional<RingLoad>
+describeLoad(tile::LoadOp load, tile::GridOp grid, const ProducerView &view) {
+  if (getUsersPastTransposes(load).empty() ||
+      !refuseRunAhead(load, grid, view).empty())
+    return std::nullopt;
+  RingLoad result{load, getDeliveryBuffer(load), {}};
+  // It arrives as one box, which the CTAs of a cluster cannot share out.
+  if (getDeliveredTile(load) != load.getTile())
+    return result;
+  ScalarSlice slice(grid);
+  slice.add(load);
+  for (BlockArgument index : grid.getBody()->getArguments())
+    if (!slice.contains(index))
+      result.invariantAxes.push_back(index.getArgNumber());
+  return result;
+}
+
+/// The first and last of the ops that use a ring's loads, its kind of copy, and
+/// the boundary that the loads follow.
+using RingKey = std::tuple<Operation *, Operation *, Attribute, Operation *>;
+using RingGroups = llvm::MapVector<RingKey, RingCandidate>;
+
+/// A ring costs barriers and registers whatever its size. So a small load, such
+/// as a bias, rides in a large one that is held for all its life anyway.
+static void mergeSmallRings(RingGroups &groups) {
+  auto canRide = [](const RingGroups::value_type &small,
+                    const RingGroups::value_type &large) {
+    auto [first, last, kind, boundary] = small.first;
+    auto [start, end, largeKind, largeBoundary] = large.first;
+    if (large.second.loads.empty() || kind != largeKind ||
+        boundary != largeBoundary || first->getBlock() != start->getBlock() ||
+        first->isBeforeInBlock(start) || end->isBeforeInBlock(last) ||
+        8 * small.second.getBytes(1) > large.second.getBytes(1))
+      return false;
+    return llvm::all_of(small.second.loads, [&](const RingLoad &rider) {
+      return findArithmeticToHoist(rider.load, start).has_value();
+    });
+  };
+  for (auto &small : groups) {
+    auto *large = llvm::find_if(
+        groups, [&](auto &other) { return canRide(small, other); });
+    if (large != groups.end())
+      large->second.loads.append(std::exchange(small.second.loads, {}));
+  }
+  groups.remove_if([](auto &group) { return group.second.loads.empty(); });
+}
+
+/// Lets loops that follow each other share a ring, which can then be deeper.
+static void shareRings(RingGroups &groups) {
+  auto canShare = [](const RingCandidate &ring, const RingCandidate &later) {
+    if (!ring.inLoop || !later.inLoop || ring.kind != later.kind ||
+        ring.loads.empty() || ring.loads.size() % later.loads.size() != 0 ||
+        ring.getBytes(1) != later.getBytes(1))
+      return false;
+    return llvm::all_of(llvm::enumerate(ring.loads), [&](const auto &entry) {
+      const RingLoad &own = entry.value(),
+                     &other = later.loads[entry.index() % later.loads.size()];
+      return own.buffer == other.buffer &&
+             own.invariantAxes == other.invariantAxes &&
+             !own.load->getBlock()->findAncestorOpInBlock(*other.load) &&
+             !other.load->getBlock()->findAncestorOpInBlock(*own.load);
+    });
+  };
+  auto rings = llvm::make_second_range(groups);
+  for (auto later = rings.begin(); later != rings.end(); ++later) {
+    // A stage's buffers will be in the order of its loads.
+    llvm::sort((*later).loads, [](const RingLoad &a, const RingLoad &b) {
+      return a.load->isBeforeInBlock(b.load);
+    });
+    auto ring =
+        std::find_if(rings.begin(), later, [&](const RingCandidate &ring) {
+          return canShare(ring, *later);
+        });
+    if (ring != later)
+      (*ring).loads.append(std::exchange((*later).loads, {}));
+  }
+  groups.remove_if([](auto &group) { return group.second.loads.empty(); });
+}
+
+static bool feedsDot(const RingLoad &load) {
+  return llvm::any_of(getUsersOfDelivery(load.load),
+                      llvm::IsaPred<tile::DotOp>);
+}
+
+SmallVector<RingCandidate> planRings(tile::GridOp grid, const Target &target,
+                                     int64_t storeBytes) {
+  int64_t sharedBytes = target.getLimits().sharedBytes;
+  RingGroups groups;
+  ProducerView view(grid);
+  // Without dots, only a link's latency is worth a producer.
+  bool hasDots = anyWithin(grid, llvm::IsaPred<tile::DotOp>);
+  auto describe = [&](tile::LoadOp load) {
+    return hasDots || mayReachPeer(load) ? describeLoad(load, grid, view)
+                                         : std::nullopt;
+  };
+  // The producer cannot wait for a ring, so it loads a gather's indices itself.
+  ScalarSlice indices(grid);
+  grid.walk([&](tile::LoadOp load) {
+    if (cast<tile::AccessOpInterface>(*load).isGather() && describe(load))
+      indices.add(load);
+  });
+  grid.walk([&](tile::LoadOp load) {
+    std::optional<RingLoad> described = describe(load);
+    if (!described || indices.contains(load.getTile()))
+      return;
+    CopyKind kind = chooseKind(load, target);
+    if (!kind)
+      return;
+    auto users =
+        llvm::map_to_vector(getUsersOfDelivery(load), [&](Operation *user) {
+          return load->getBlock()->findAncestorOpInBlock(*user);
+        });
+    auto [first, last] =
+        std::ranges::minmax(users, [](Operation *a, Operation *b) {
+          return a->isBeforeInBlock(b);
+        });
+    RingCandidate &ring = groups[{first, last, kind, view.findBoundary(load)}];
+    ring.loads.push_back(*described);
+    ring.kind = kind;
+    auto loop = load->getParentOfType<LoopLikeOpInterface>();
+    ring.inLoop = loop && grid->isAncestor(loop);
+  });
+
+  mergeSmallRings(groups);
+  shareRings(groups);
+
+  // Rings in loops matter most, and need two stages to overlap anything. Those
+  // outside loops that feed no dot come last.
+  SmallVector<RingCandidate> candidates, extras;
+  for (const RingCandidate &ring : llvm::make_second_range(groups))
+    (ring.inLoop || llvm::any_of(ring.loads, feedsDot) ? candidates : extras)
+        .push_back(ring);
+  std::ranges::stable_partition(candidates, &RingCandidate::inLoop);
+  SmallVector<RingCandidate> rings;
+  auto take = [&](int64_t bytes) {
+    bool fits = bytes <= sharedBytes;
+    sharedBytes -= fits ? bytes : 0;
+    return fits;
+  };
+  llvm::copy_if(
+      candidates, std::back_inserter(rings),
+      [&](const RingCandidate &ring) { return take(ring.getBytes(1)); });
+  for (RingCandidate &ring : rings)
+    if (ring.inLoop && take(ring.getBytes(2) - ring.getBytes(1)))
+      ring.minStages = 2;
+
+  // A third stage, if the loops would have had one, is worth more than stores.
+  auto doubled = llvm::make_filter_range(
+      rings, [](const RingCandidate &ring) { return ring.minStages == 2; });
+  int64_t thirdBytes = 0;
+  for (const RingCandidate &ring : doubled)
+    thirdBytes += ring.getBytes(3) - ring.getBytes(2);
+  bool keepsThird = thirdBytes > 0 && thirdBytes + storeBytes <= sharedBytes;
+  sharedBytes -= keepsThird ? thirdBytes : storeBytes;
+  llvm::erase_if(extras, [&](const RingCandidate &ring) {
+    return !take(ring.getBytes(1));
+  });
+  if (keepsThird && sharedBytes < storeBytes)
+    for (RingCandidate &ring : doubled)
+      ring.minStages = 3;
+  rings.append(extras);
+  return rings;
+}
+
+bool refuseIfNarrow(tile::AccessOpInterface access, Schedule &schedule) {
+  std::string cause =
+      tile::getShape(access.getTile()).empty() ? "" : explainNarrowness(access);
+  if (!cause.empty())
+    schedule.refuse(access,
+                    "this " + access->getName().stripDialect() +
+                        " moves less than 16 bytes at a time: " + cause);
+  return !cause.empty();
+}
+
+void refuseLoads(tile::GridOp grid, Schedule &schedule) {
+  ProducerView view(grid);
+  grid.walk([&](tile::LoadOp load) {
+    if (refuseIfNarrow(load, schedule) ||
+        llvm::none_of(getUsersOfDelivery(load), llvm::IsaPred<tile::DotOp>))
+      return;
+    Offers<CopyKind> offers = schedule.getTarget().listCopies(load);
+    if (schedule.getRing(load)) {
+      if (!offers.refused.empty())
+        refuse(load, offers.refused, offers.cause, schedule);
+      return;
+    }
+    std::string cause = refuseRunAhead(load, grid, view);
+    if (cause.empty())
+      cause = "it does not fit in shared memory beside the other loads, or no "
+              "warps are left to load it; use smaller tiles";
+    schedule.refuse(load, "the dot waits for this load, which cannot run "
+                          "ahead: " +
+                              cause);
+  });
+}
+
+} // namespace tilec

@@ -1,0 +1,368 @@
+#include "compiler/search/Search.h"
+
+#include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/Dependences.h"
+#include "compiler/analysis/ItemOrder.h"
+#include "compiler/analysis/ProducerView.h"
+#include "compiler/schedule/LoopGraph.h"
+#include "compiler/search/Plan.h"
+#include "compiler/search/SizeItems.h"
+#include "compiler/target/Boxes.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec {
+
+namespace {
+
+/// Code grows with a thread's share of a tile, and the assembler's time faster
+/// still.
+constexpr int64_t kMaxThreadElements = 1024;
+/// Deeper rings hide no more latency.
+constexpr int64_t kUsualStages = 6;
+constexpr int64_t kMaxStages = 64;
+/// About 132 items that run together then cover a square of the result.
+constexpr int64_t kBandRows = 16;
+/// Dots this large are for kernels that run too long to notice a microsecond at
+/// their start, which is then not worth its time in the assembler.
+constexpr int64_t kLargeDotElements = int64_t{128} * 128;
+
+/// Makes the choices for one grid, in an order in which each depends only on
+/// those before it.
+class Scheduler {
+public:
+  Scheduler(tile::GridOp grid, const Target &target,
+            const ScheduleOverrides &overrides);
+
+  Schedule run();
+
+private:
+  void chooseWarps();
+  void chooseRings();
+  void chooseRoles();
+  void chooseCluster();
+  void chooseOrder();
+  /// Brings the schedule up to date with the choices so far.
+  void recordRings();
+  void recordGrid();
+
+  /// The shared memory that the rings leave at their shallowest.
+  int64_t getSpareBytes() const;
+  template <typename... Ops>
+  bool contains() {
+    return anyWithin(grid, llvm::IsaPred<Ops...>);
+  }
+  /// Whether an item may wait for what another of this grid does, on any rank.
+  bool mayAwaitOwnItems() {
+    return contains<tile::WaitOp>() && anyWithin(grid, [](Operation *op) {
+             auto store = dyn_cast<tile::StoreOp>(op);
+             return isa<tile::AtomicOp>(op) ||
+                    (store &&
+                     getElementTypeOrSelf(store.getTile()).isInteger(32));
+           });
+  }
+  void dropOverride(StringRef name, int64_t value, const Twine &why) {
+    mlir::emitRemark(grid.getLoc())
+        << "ignoring '" << name << "=" << value << "': " << why;
+  }
+  bool canMulticast(const RingCandidate &ring, const RingLoad &load,
+                    int64_t axis, int64_t size);
+  int64_t countInvariantBytes(
+      int64_t axis,
+      function_ref<bool(const RingCandidate &, const RingLoad &)> counts);
+
+  tile::GridOp grid;
+  const Target &target;
+  const Limits &limits = target.getLimits();
+  ScheduleOverrides wishes;
+  SmallVector<tile::DotOp> dots;
+  SmallVector<RingCandidate> rings;
+  Schedule schedule;
+  RolesAttr roles;
+  int64_t warps = 1, itemCtas = 1, cluster = 1, clusterAxis = 0, band = 1,
+          unevenAxis = -1;
+  bool persistent = false, pingPong = false, headStart = false;
+};
+
+} // namespace
+
+Scheduler::Scheduler(tile::GridOp grid, const Target &target,
+                     const ScheduleOverrides &overrides)
+    : grid(grid), target(target), wishes(overrides) {
+  grid.walk([&](tile::GridOp level) {
+    auto inherit = [](std::optional<int64_t> &wish, auto written) {
+      if (!wish && written)
+        wish = static_cast<int64_t>(*written);
+    };
+    inherit(wishes.warps, level.getWarps());
+    inherit(wishes.stages, level.getStages());
+    inherit(wishes.cluster, level.getCluster());
+    inherit(wishes.persistent, level.getPersistent());
+  });
+  grid.walk([&](tile::DotOp dot) { dots.push_back(dot); });
+}
+
+Schedule Scheduler::run() {
+  chooseWarps();
+  chooseRings();
+  chooseRoles();
+  chooseCluster();
+  recordRings();
+  recordGrid();
+  refuseLoads(grid, schedule);
+
+  for (tile::DotOp dot : dots)
+    planDot(dot, schedule);
+  int64_t spareBytes = getSpareBytes();
+  SmallVector<RingSize> sizes = sizeRings(grid, schedule);
+  for (Block *block : listPipelinedBlocks(grid))
+    pingPong |= planPipeline(*block, schedule, sizes, spareBytes) &&
+                !rings.empty() &&
+                warps > schedule.getPlan(*block->getOps<tile::DotOp>().begin())
+                            .getBy()
+                            .getIssuingWarps();
+  planStores(grid, schedule, spareBytes);
+
+  chooseOrder();
+  headStart = limits.overlapsLaunches && !rings.empty() &&
+              llvm::none_of(dots, [&](tile::DotOp dot) {
+                return schedule.getPlan(dot).getBy().isAsynchronous() &&
+                       dot.getType().getNumElements() >= kLargeDotElements;
+              });
+  recordGrid();
+  planLoops(grid, schedule);
+  return std::move(schedule);
+}
+
+void Scheduler::chooseWarps() {
+  int64_t elements = countLargestTile(grid);
+  auto countWarps = [&](int64_t perThread) {
+    return std::min<int64_t>(llvm::PowerOf2Ceil(llvm::divideCeil(
+                                 elements, perThread * limits.lanes)),
+                             limits.warps);
+  };
+  if (dots.empty()) {
+    itemCtas = chooseItemCtas(grid, target, wishes.cluster);
+    warps = chooseItemWarps(grid, target, itemCtas);
+    elements = llvm::divideCeilSigned(elements, itemCtas);
+  } else {
+    warps = std::max(target.suggestWarps(dots), countWarps(512));
+  }
+
+  if (!wishes.warps)
+    return;
+  if (*wishes.warps < 1 || *wishes.warps > limits.warps)
+    dropOverride("warps", *wishes.warps,
+                 "a work item runs on 1 to " + Twine(limits.warps) + " warps");
+  else if (*wishes.warps < countWarps(kMaxThreadElements))
+    dropOverride("warps", *wishes.warps, "the tiles are too large for so few");
+  else
+    warps = *wishes.warps;
+}
+
+int64_t Scheduler::getSpareBytes() const {
+  int64_t bytes = limits.sharedBytes;
+  for (const RingCandidate &ring : rings)
+    bytes -= ring.getBytes(ring.minStages);
+  return bytes;
+}
+
+void Scheduler::chooseRings() {
+  if (target.listRoles(grid.getContext(), warps, itemCtas).size() > 1)
+    rings = planRings(grid, target, countStoreBytes(warps));
+  if (!wishes.stages)
+    return;
+  int64_t stages = *std::exchange(wishes.stages, std::nullopt), extraBytes = 0;
+  if (stages < 1 || stages > kMaxStages)
+    return dropOverride("stages", stages, "a ring has 1 to 64 stages");
+  auto turning =
+      llvm::make_filter_range(rings, std::mem_fn(&RingCandidate::inLoop));
+  if (turning.empty())
+    return dropOverride("stages", stages,
+                        "no loop here has loads that can run ahead of a dot");
+  for (const RingCandidate &ring : turning)
+    extraBytes += ring.getBytes(stages) - ring.getBytes(ring.minStages);
+  if (extraBytes > getSpareBytes())
+    return dropOverride("stages", stages,
+                        "that many do not fit in shared memory");
+  for (RingCandidate &ring : turning)
+    ring.minStages = stages;
+  wishes.stages = stages;
+}
+
+void Scheduler::chooseRoles() {
+  bool onlyBulk = llvm::all_of(
+      rings, [](const RingCandidate &ring) { return ring.kind.isBulk(); });
+  roles = *llvm::find_if(
+      target.listRoles(grid.getContext(), warps, itemCtas), [&](RolesAttr way) {
+        return rings.empty() ? way.getProducerWarps() == 0
+                             : onlyBulk || !way.getOnlyBulk();
+      });
+  if (rings.empty())
+    return;
+  ProducerView view(grid);
+  for (Operation *wait : view.getWaits())
+    schedule.setPlan(wait, ProducerWaitsAttr::get(grid.getContext()));
+}
+
+bool Scheduler::canMulticast(const RingCandidate &ring, const RingLoad &load,
+                             int64_t axis, int64_t size) {
+  // Another item's waits and signals would not cover its share of a load that
+  // others write.
+  return size > 1 && !isWrittenIn(grid, tile::LoadOp(load.load).getMemory()) &&
+         ring.inLoop && ring.kind.isBulk() &&
+         llvm::is_contained(load.invariantAxes, axis) &&
+         chooseBoxRows(load.buffer, size);
+}
+
+int64_t Scheduler::countInvariantBytes(
+    int64_t axis,
+    function_ref<bool(const RingCandidate &, const RingLoad &)> counts) {
+  int64_t bytes = 0;
+  for (const RingCandidate &ring : rings)
+    for (const RingLoad &load : ring.loads)
+      if (llvm::is_contained(load.invariantAxes, axis) && counts(ring, load))
+        bytes += load.buffer.getBytes();
+  return bytes;
+}
+
+static bool isAnyChained(ArrayRef<tile::DotOp> dots) {
+  return llvm::any_of(dots, [](tile::DotOp first) {
+    SetVector<Operation *> dependents = getDependents(first, first->getBlock());
+    return llvm::any_of(dependents, [&](Operation *op) {
+      auto dot = dyn_cast<tile::DotOp>(op);
+      return dot && (dependents.contains(dot.getA().getDefiningOp()) ||
+                     dependents.contains(dot.getB().getDefiningOp()));
+    });
+  });
+}
+
+void Scheduler::chooseCluster() {
+  // Where one dot feeds another, stages are held for long, and waiting for a
+  // neighbour's releases costs more than sharing saves.
+  int64_t size =
+      wishes.cluster.value_or(dots.empty() || isAnyChained(dots) ? 1 : 2);
+  if (size == 1 || size == itemCtas)
+    return;
+  // A cluster's spare CTAs run the body too, with its stores turned off. That
+  // is harmless only if it has no other effect, and ends whatever it reads.
+  bool canPad =
+      !grid.getInnerGrid() && !mayAwaitOwnItems() &&
+      !contains<tile::AssertOp, tile::PrintOp, tile::ScratchOp, scf::WhileOp>();
+  int64_t best = 0;
+  for (auto [axis, count] : llvm::enumerate(grid.getCounts())) {
+    int64_t shared = countInvariantBytes(
+        axis, [&](const RingCandidate &ring, const RingLoad &load) {
+          return canMulticast(ring, load, axis, size);
+        });
+    // On a tie the later axis wins: L2 already merges the loads of a band.
+    if (canPad && size <= limits.clusterCtas && shared > 0 && shared >= best &&
+        !matchPattern(count, m_One()))
+      std::tie(best, cluster, clusterAxis) = std::tuple(shared, size, axis);
+  }
+  if (wishes.cluster && cluster != size)
+    dropOverride("cluster", size,
+                 "that many neighbouring work items cannot share a load here");
+}
+
+void Scheduler::recordRings() {
+  MLIRContext *context = grid.getContext();
+  for (auto [index, ring] : llvm::enumerate(rings)) {
+    int64_t stages = ring.inLoop ? wishes.stages.value_or(kUsualStages) : 2;
+    schedule.rings.push_back(
+        RingPlanAttr::get(context, ring.kind, ring.minStages, stages));
+    for (const RingLoad &load : ring.loads)
+      schedule.setPlan(
+          load.load,
+          LoadPlanAttr::get(context, index,
+                            canMulticast(ring, load, clusterAxis, cluster)));
+  }
+}
+
+void Scheduler::recordGrid() {
+  MLIRContext *context = grid.getContext();
+  schedule.grid = GridPlanAttr::get(context, target.getAttr(context), roles,
+                                    cluster, clusterAxis, band, persistent,
+                                    unevenAxis, pingPong, headStart);
+}
+
+/// The last axis from whose index a loop of dots works out its length, or -1.
+static int64_t findUnevenAxis(tile::GridOp grid, ArrayRef<tile::DotOp> dots) {
+  SetVector<Value> causes;
+  for (Operation *op : dots)
+    for (auto loop = op->getParentOfType<scf::ForOp>();
+         loop && grid->isAncestor(loop);
+         loop = loop->getParentOfType<scf::ForOp>())
+      causes.insert_range(loop->getOperands().take_front(2));
+  int64_t axis = -1;
+  for (size_t next = 0; next < causes.size(); ++next) {
+    Value cause = causes[next];
+    // A length that is loaded follows no trend.
+    if (Operation *op = cause.getDefiningOp(); op && isMemoryEffectFree(op))
+      causes.insert_range(op->getOperands());
+    else if (!op && cause.getParentBlock() == grid.getBody())
+      axis = std::max<int64_t>(axis, cast<BlockArgument>(cause).getArgNumber());
+  }
+  return axis;
+}
+
+void Scheduler::chooseOrder() {
+  // Items that wait for others must be taken in order, by resident CTAs.
+  bool keepsOrder = mayAwaitOwnItems() || grid.getInnerGrid(),
+       mustPersist = keepsOrder || contains<tile::WaitOp>();
+  if (mustPersist && wishes.persistent == 0)
+    dropOverride("persistent", 0,
+                 "ragged grids and grids that wait are always persistent");
+  persistent = mustPersist || wishes.persistent.value_or(!rings.empty());
+
+  // Bands pay when both rows and columns of items share operands.
+  int64_t rows = std::ssize(grid.getCounts()) - 2;
+  auto inLoop = [](const RingCandidate &ring, const RingLoad &) {
+    return ring.inLoop;
+  };
+  unevenAxis = persistent && !keepsOrder ? findUnevenAxis(grid, dots) : -1;
+  if (!keepsOrder && unevenAxis < 0 && rows >= 0 &&
+      countInvariantBytes(rows, inLoop) > 0 &&
+      countInvariantBytes(rows + 1, inLoop) > 0)
+    band = clusterAxis == rows ? kBandRows / cluster : kBandRows;
+}
+
+Schedule searchSchedule(tile::GridOp grid, const Target &target,
+                        const ScheduleOverrides &overrides) {
+  return Scheduler(grid, target, overrides).run();
+}
+
+namespace {
+class Search : public PassWrapper<Search, OperationPass<>> {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Search)
+
+  Search(const Target &target, const ScheduleOverrides &overrides)
+      : target(target), overrides(overrides) {}
+
+  StringRef getName() const override { return "Search"; }
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<TileGPUDialect>();
+    target.addDialects(registry);
+  }
+  void runOnOperation() override {
+    getOperation()->walk<WalkOrder::PreOrder>([&](tile::GridOp grid) {
+      grid->setAttr(kScheduleAttr,
+                    searchSchedule(grid, target, overrides).getAttr(grid));
+      return WalkResult::skip();
+    });
+  }
+
+private:
+  const Target &target;
+  ScheduleOverrides overrides;
+};
+} // namespace
+
+std::unique_ptr<Pass> createSearch(const Target &target,
+                                   const ScheduleOverrides &overrides) {
+  return std::make_unique<Search>(target, overrides);
+}
+
+} // namespace tilec

@@ -1,0 +1,7 @@
+add_tile_tablegen(Interfaces.td
+  Interfaces.h.inc=-gen-attr-interface-decls Interfaces.cpp.inc=-gen-attr-interface-defs)
+
+add_tile_library(TileTarget
+  Boxes.cpp
+  Target.cpp
+  LINK TileAnalysis TileGPUDialect)

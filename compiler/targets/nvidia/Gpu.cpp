@@ -1,0 +1,119 @@
+#include "compiler/targets/nvidia/Gpu.h"
+
+#include "compiler/targets/nvidia/Attrs.h"
+#include "compiler/targets/nvidia/Fragments.h"
+#include "compiler/targets/nvidia/Passes.h"
+#include "compiler/targets/nvidia/ptx/EmitPtx.h"
+
+#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
+#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec::nvidia {
+
+static Gpu describe(StringRef name, int capability, int leastPtxVersion,
+                    int64_t sharedBytes) {
+  bool isHopper = capability == 90, isLarge = isHopper || capability == 80;
+  return {name,
+          capability,
+          leastPtxVersion,
+          {.lanes = kWarpLanes,
+           .warps = 32,
+           .sharedBytes = sharedBytes,
+           .reservedBytes = 1024,
+           .passBytes = 128,
+           .residentRegisters = 65536,
+           .registerStep = 8,
+           .residentWarps = isLarge ? 64 : 48,
+           .residentCtas = isLarge ? 32 : 24,
+           .clusterCtas = isHopper ? 8 : 1,
+           .overlapsLaunches = isHopper,
+           .reachesAllRanks = capability >= 90,
+           .callsSlowDots = isHopper}};
+}
+
+ArrayRef<Gpu> listGpus() {
+  // Never destroyed, since other threads may compile while the process ends.
+  static const auto &gpus = *new std::array{
+      describe("sm_90a", 90, 80, 232448), describe("sm_80", 80, 80, 166912),
+      describe("sm_86", 86, 80, 101376), describe("sm_89", 89, 80, 101376),
+      describe("sm_120", 120, 87, 101376)};
+  return gpus;
+}
+
+const Gpu *findGpu(StringRef name) {
+  const auto *found = llvm::find_if(
+      listGpus(), [&](const Gpu &gpu) { return gpu.getName() == name; });
+  return found == listGpus().end() ? nullptr : found;
+}
+
+void Gpu::addDialects(DialectRegistry &registry) const {
+  registry.insert<NvidiaDialect>();
+}
+
+GpuAttr Gpu::getAttr(MLIRContext *context) const {
+  return ChipAttr::get(context, getName());
+}
+
+SmallVector<RolesAttr> Gpu::listRoles(MLIRContext *context, int64_t warps,
+                                      int64_t itemCtas) const {
+  // Each quarter of an SM has 512 registers for each lane, dealt out in eights.
+  auto share = [](int64_t registers, int64_t among) {
+    return registers / among / 8 * 8;
+  };
+  auto offer = [&](int64_t producerWarps, bool onlyTma) {
+    int64_t groups = llvm::divideCeilSigned(warps + producerWarps, kGroupWarps),
+            entry = std::min<int64_t>(share(512, groups), 255), gained = 0;
+    // A producer that only issues TMA copies needs fewer registers than one
+    // whose threads compute addresses.
+    if (isHopper() && producerWarps > 0 && (warps == 8 || warps == 12))
+      gained =
+          share((entry * groups) - (onlyTma ? 24 : 56), groups - 1) - entry;
+    return RolesAttr::get(context, warps * itemCtas, producerWarps, onlyTma,
+                          itemCtas, entry, gained * (groups - 1), gained);
+  };
+  if (itemCtas > 1 || warps + kGroupWarps > getLimits().warps)
+    return {offer(0, false)};
+  return {offer(kGroupWarps, true), offer(kGroupWarps, false), offer(0, false)};
+}
+
+BufferTraffic Gpu::estimateTraffic(const Layout &layout,
+                                   BufferType buffer) const {
+  if (getMatrixForm(layout, buffer) == MatrixForm::None)
+    return Target::estimateTraffic(layout, buffer);
+  int64_t bytes = layout.count(Unit::Register) * tile::getElementBytes(buffer);
+  return {llvm::divideCeilSigned(bytes, 16), bytes / 4};
+}
+
+void Gpu::addLoweringPasses(OpPassManager &pm) const {
+  pm.addPass(createLowerToThreads());
+  OpPassManager &device = pm.nest<ModuleOp>();
+  device.addPass(createSCFToControlFlowPass());
+  device.addPass(createArithToLLVMConversionPass());
+  device.addPass(createConvertControlFlowToLLVMPass());
+  device.addPass(LLVM::createDIScopeForLLVMFuncOpPass(
+      {LLVM::DIEmissionKind::DebugDirectivesOnly}));
+}
+
+void Gpu::addTranslations(DialectRegistry &registry) const {
+  ptx::registerTranslations(registry);
+}
+
+static ptx::Isa getIsa(const Gpu &gpu, ModuleOp device) {
+  auto asked = device->getAttrOfType<IntegerAttr>(kPtxVersionAttr);
+  return {gpu.getName(), asked ? asked.getInt() : gpu.leastPtxVersion};
+}
+
+FailureOr<std::string> Gpu::emitLlvm(ModuleOp device) const {
+  return ptx::emitLlvm(device, getIsa(*this, device));
+}
+
+FailureOr<std::string> Gpu::emitAssembly(ModuleOp device) const {
+  return ptx::emitPtx(device, getIsa(*this, device));
+}
+
+} // namespace tilec::nvidia

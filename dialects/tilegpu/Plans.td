@@ -1,0 +1,150 @@
+#ifndef TILEGPU_PLANS_TD
+#define TILEGPU_PLANS_TD
+
+include "dialects/tilegpu/Base.td"
+
+class TileGPU_Attr<string name, string attrMnemonic, list<Trait> traits = []>
+    : AttrDef<TileGPU_Dialect, name, traits> {
+  let mnemonic = attrMnemonic;
+}
+
+class TileGPU_Plan<string name, string attrMnemonic> : TileGPU_Attr<name, attrMnemonic> {
+  let assemblyFormat = "`<` struct(params) `>`";
+}
+
+defvar Flag = DefaultValuedParameter<"bool", "false">;
+class Count<int usual> : DefaultValuedParameter<"int64_t", !cast<string>(usual)>;
+
+// The kinds that every GPU has.
+
+def TileGPU_FmaAttr : TileGPU_Attr<"Fma", "fma", [TileGPU_MmaKind]> {
+  let summary = "A dot by each thread's own multiplications";
+  let extraClassDeclaration = [{
+    ::llvm::StringRef getName() const { return "FMA"; }
+    bool usesMatrixUnit() const { return false; }
+  }];
+}
+
+def TileGPU_ThreadsAttr : TileGPU_Attr<"Threads", "threads", [TileGPU_CopyKind]> {
+  let summary = "A copy by way of each thread's registers";
+  let extraClassDeclaration = [{
+    ::llvm::StringRef getName() const { return "threads"; }
+    bool isAsynchronous() const { return false; }
+  }];
+}
+
+// The parts of a schedule.
+
+def TileGPU_RolesAttr : TileGPU_Plan<"Roles", "roles"> {
+  let summary = "The warps of a work item, and the registers of their threads";
+  let description = [{
+    `warps` compute, and `producer_warps` only load. All start with `registers`,
+    and the two roles then trade them. A producer that is `only_bulk` has enough
+    for no other copies. A work item whose tiles are too large for one SM spreads
+    its warps over a cluster of `item_ctas` CTAs.
+  }];
+  let parameters = (ins
+    "int64_t":$warps, Count<0>:$producer_warps, Flag:$only_bulk, Count<1>:$item_ctas,
+    "int64_t":$registers, Count<0>:$given_up, Count<0>:$gained);
+  let extraClassDeclaration = [{
+    int64_t getProducerRegisters() const { return getRegisters() - getGivenUp(); }
+    int64_t getConsumerRegisters() const { return getRegisters() + getGained(); }
+  }];
+}
+
+def TileGPU_GridPlanAttr : TileGPU_Plan<"GridPlan", "grid_plan"> {
+  let summary = "The choices that hold for a whole grid";
+  let description = [{
+    A cluster's CTAs take neighbouring items along the grid's axis
+    `cluster_axis`. Clusters walk the last two axes in bands of `band` rows, so
+    that those that run together share operands in L2. If items grow or shrink
+    along `uneven_axis`, each cluster takes them in pairs, one from each end.
+
+    With `ping_pong` the groups of warps that compute issue their MMAs one after
+    the other. With `head_start` the producer asks L2 for its first tiles while
+    the launch before is ending.
+  }];
+  let parameters = (ins
+    "GpuAttr":$gpu, "RolesAttr":$roles, Count<1>:$cluster, Count<0>:$cluster_axis,
+    Count<1>:$band, Flag:$persistent, Count<-1>:$uneven_axis, Flag:$ping_pong, Flag:$head_start);
+  let extraClassDeclaration = [{
+    int64_t getWarps() const { return getRoles().getWarps(); }
+    int64_t getProducerWarps() const { return getRoles().getProducerWarps(); }
+    int64_t getItemCtas() const { return getRoles().getItemCtas(); }
+    /// The threads that compute, and those that load.
+    Threads getThreads() const { return {getWarps(), getGpu().getLanes()}; }
+    Threads getProducerThreads() const { return {getProducerWarps(), getGpu().getLanes()}; }
+  }];
+}
+
+def TileGPU_RingPlanAttr : TileGPU_Plan<"RingPlan", "ring_plan"> {
+  let summary = "What fills a ring, and how deep it is at least and at most";
+  let parameters = (ins "CopyKind":$by, "int64_t":$min_stages, "int64_t":$max_stages);
+}
+
+def TileGPU_LoadPlanAttr : TileGPU_Plan<"LoadPlan", "load_plan"> {
+  let summary = "The ring through which the producer delivers a load";
+  let parameters = (ins "int64_t":$ring, Flag:$multicast);
+}
+
+def TileGPU_StorePlanAttr : TileGPU_Plan<"StorePlan", "store_plan"> {
+  let summary = "A store or an add that goes by bulk copies, from `slots` buffers for each warp";
+  let description = [{
+    A bulk copy stops only at a tensor's far edges. So threads take over at run
+    time if the store `may_be_cut`, and does start below zero or end inside.
+  }];
+  let parameters = (ins "CopyKind":$by, "int64_t":$slots, Flag:$may_be_cut);
+}
+
+def TileGPU_ProducerWaitsAttr : TileGPU_Attr<"ProducerWaits", "producer_waits"> {
+  let summary = "A wait that the producer does for the whole work item";
+}
+
+def TileGPU_DotPlanAttr : TileGPU_Plan<"DotPlan", "dot_plan"> {
+  let summary = "A dot's instruction, its layout, where `a` lives, and when it runs";
+  let description = [{
+    A dot of `stage` 1 is issued an iteration late. One that is `in_flight` is
+    waited for only once the next iteration's has been issued.
+  }];
+  let parameters = (ins
+    "MmaKind":$by, "LayoutAttr":$layout, Flag:$a_in_registers, Count<0>:$stage, Flag:$in_flight);
+}
+
+def TileGPU_LoopPlanAttr : TileGPU_Plan<"LoopPlan", "loop_plan"> {
+  let summary = "What becomes of a loop, or of the loop over a grid's `items`";
+  let description = [{
+    `unroll` iterations run as one, with their loads first. With `prefetch` each
+    load asks L2 for the next iteration's tile. A loop that is `never_empty` runs
+    an iteration that changes nothing in place of none.
+  }];
+  let parameters = (ins Flag:$items, Count<1>:$unroll, Flag:$prefetch, Flag:$never_empty);
+}
+
+def TileGPU_StepAttr : TileGPU_Plan<"Step", "step"> {
+  let summary = "The plan for one op, and why it has no better one";
+  let description = [{ `op` counts the grid's ops that can have a plan, in order. }];
+  let parameters = (ins "int64_t":$op, OptionalParameter<"::mlir::Attribute">:$plan,
+                        OptionalParameter<"::mlir::StringAttr">:$refusal);
+}
+
+def TileGPU_ScheduleAttr : TileGPU_Attr<"Schedule", "schedule"> {
+  let summary = "Every choice for one grid: a `Schedule`, as it stands in the IR";
+  let parameters = (ins "GridPlanAttr":$grid, OptionalArrayRefParameter<"RingPlanAttr">:$rings,
+                        OptionalArrayRefParameter<"StepAttr">:$steps);
+  let assemblyFormat = [{
+    `<` $grid (`rings` `[` $rings^ `]`)? (`steps` `[` $steps^ `]`)? `>`
+  }];
+}
+
+def TileGPU_PlaceAttr : TileGPU_Plan<"Place", "place"> {
+  let summary = "Where the memory that an op owns starts";
+  let description = [{
+    That is in shared memory, or if it is `spilled` in the CTA's row of the
+    program's `spill`. A reduction or scan with a `mailbox` keeps two sets of
+    exchange buffers throughout, and uses them alternately, so that no barrier
+    need protect them.
+  }];
+  let parameters = (ins Count<0>:$offset, Flag:$spilled, Flag:$mailbox);
+}
+
+#endif // TILEGPU_PLANS_TD
