@@ -82,7 +82,7 @@ static Value updateByExchange(ThreadBuilder &b, tile::AtomicOp op,
 
 void Lowering::lower(tile::AtomicOp op) {
   // A release covers the stores that TMA is still making.
-  if (releases(op) && anyWithin(program, llvm::IsaPred<BulkStoreOp>)) {
+  if (releases(op) && hasBulkStores) {
     ptx("cp.async.bulk.wait_group 0;");
     ptx("fence.proxy.async.global;");
     syncRole();

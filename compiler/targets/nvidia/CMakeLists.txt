@@ -29,6 +29,7 @@ add_tile_library(TileNvidia
   Reductions.cpp
   Rings.cpp
   SharedTile.cpp
+  Stretches.cpp
   ThreadBuilder.cpp
   Thresholds.cpp
   Turns.cpp

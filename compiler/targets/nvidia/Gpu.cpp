@@ -92,7 +92,8 @@ BufferTraffic Gpu::estimateTraffic(const Layout &layout,
 void Gpu::addLoweringPasses(OpPassManager &pm) const {
   pm.addPass(createLowerToThreads());
   OpPassManager &device = pm.nest<ModuleOp>();
-  device.addPass(createSCFToControlFlowPass());
+  // To roll back, it would note each op that it moves, at every split.
+  device.addPass(createSCFToControlFlowPass({.allowPatternRollback = false}));
   device.addPass(createArithToLLVMConversionPass());
   device.addPass(createConvertControlFlowToLLVMPass());
   device.addPass(LLVM::createDIScopeForLLVMFuncOpPass(

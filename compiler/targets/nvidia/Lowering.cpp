@@ -1,9 +1,9 @@
 #include "compiler/targets/nvidia/Lowering.h"
 
 #include "compiler/analysis/ItemOrder.h"
+#include "compiler/targets/nvidia/Stretches.h"
 
 #include "mlir/Dialect/UB/IR/UBOps.h"
-#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -89,7 +89,7 @@ LogicalResult Lowering::lowerProgram() {
   for (Operation &op : *program.getBody())
     lowerOp(op);
   setLoc(program.getLoc());
-  if (anyWithin(program, llvm::IsaPred<BulkStoreOp>))
+  if (hasBulkStores)
     ptx("cp.async.bulk.wait_group.read 0;");
   // A CTA must outlive its peers' arrivals on its barriers, and their writes.
   if (schedule.getCluster() > 1 ||
@@ -181,43 +181,6 @@ void Lowering::setAll(ValueRange values, ValueRange registers) {
   }
 }
 
-/// LLVM and ptxas take more than linear time over a basic block. So a long run
-/// of accesses is cut into stretches, which are too long for that to slow them.
-constexpr size_t kLongRun = 64, kStretch = 16;
-
-/// Ends a basic block, with a loop that neither tool can tell runs once.
-static void endBasicBlock(ThreadBuilder &b) {
-  auto loop =
-      scf::WhileOp::create(b, TypeRange(), ValueRange(), nullptr, nullptr);
-  b.setInsertionPointToStart(loop.getBeforeBody());
-  b.syncWarp();
-  scf::ConditionOp::create(
-      b, b.eq(b.shuffle(b.lane, NVVM::ShflKind::idx, b.i32(0)), 1),
-      ValueRange());
-  b.setInsertionPointToStart(loop.getAfterBody());
-  scf::YieldOp::create(b);
-  b.setInsertionPointAfter(loop);
-}
-
-/// Lowers `op` from fresh copies of its tensor's strides and extents, so that
-/// its addresses are not worked out before the loop, with all the others.
-static void lowerInPlace(Lowering &b, tile::AccessOpInterface op) {
-  SmallVector<Value> values(op.getExtents());
-  values.push_back(op.getMemory());
-  SmallVector<std::pair<Value, Fragment>> originals;
-  for (Value value : values) {
-    originals.emplace_back(value, b.get(value));
-    b.set(value, llvm::map_to_vector(b.get(value), [&](Value part) {
-            return matchPattern(part, m_Constant())
-                       ? part
-                       : b.updatePtx("", part).front();
-          }));
-  }
-  b.lowerOp(*op);
-  for (auto &[value, fragment] : llvm::reverse(originals))
-    b.set(value, fragment);
-}
-
 Fragment Lowering::lowerBlock(Block &block, ValueRange arguments) {
   Location outer = getLoc();
   setAll(block.getArguments(), arguments);
@@ -227,19 +190,7 @@ Fragment Lowering::lowerBlock(Block &block, ValueRange arguments) {
   if (isa<scf::ForOp>(block.getParentOp()) &&
       anyWithin(block.getParentOp(), llvm::IsaPred<MmaAsyncOp>))
     lane = updatePtx("", lane).front();
-  bool isLong =
-      llvm::range_size(block.getOps<tile::AccessOpInterface>()) > kLongRun;
-  size_t accesses = 0;
-  for (Operation &op : block.without_terminator()) {
-    auto access = dyn_cast<tile::AccessOpInterface>(op);
-    if (!isLong || !access) {
-      lowerOp(op);
-      continue;
-    }
-    if (++accesses % kStretch == 0)
-      endBasicBlock(*this);
-    lowerInPlace(*this, access);
-  }
+  lowerInStretches(*this, block);
   setLoc(outer);
   return getAll(block.getTerminator()->getOperands());
 }

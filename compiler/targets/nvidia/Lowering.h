@@ -1,6 +1,7 @@
 #ifndef TILEC_COMPILER_TARGETS_NVIDIA_LOWERING_H
 #define TILEC_COMPILER_TARGETS_NVIDIA_LOWERING_H
 
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/targets/nvidia/SharedTile.h"
 
 namespace tilec::nvidia {
@@ -132,6 +133,8 @@ private:
   tilegpu::GridPlanAttr schedule;
   llvm::DenseMap<Value, Fragment> fragments;
   bool hasFailed = false;
+  bool hasBulkLoads = anyWithin(program, llvm::IsaPred<tilegpu::BulkLoadOp>);
+  bool hasBulkStores = anyWithin(program, llvm::IsaPred<tilegpu::BulkStoreOp>);
 
   Value sharedBase, spillBase, rank;
   /// In the producer: whether this is the one warp that drives TMA.

@@ -60,7 +60,7 @@ static void poll(Lowering &b, tile::WaitOp op, Address address, Value count) {
 void Lowering::fenceAcquired(Operation *op) {
   if (op->getParentOfType<func::FuncOp>()->hasAttr(tile::kMulticastAttr))
     ptx("fence.proxy.alias;");
-  if (anyWithin(program, llvm::IsaPred<BulkLoadOp, BulkStoreOp>))
+  if (hasBulkLoads || hasBulkStores)
     ptx("fence.proxy.async.global;");
 }
 

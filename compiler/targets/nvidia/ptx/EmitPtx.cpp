@@ -14,6 +14,7 @@
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/OptBisect.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -35,11 +36,15 @@ const llvm::Target &getNvptx(const Triple &triple) {
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
+    auto setOption = [](StringRef name, StringRef value) {
+      cl::getRegisteredOptions().lookup(name)->addOccurrence(0, "", value);
+    };
     // Shared pointers take 32 bits only if this is set before a machine is
     // made.
-    cl::getRegisteredOptions()
-        .lookup("nvptx-short-ptr")
-        ->addOccurrence(0, "", "true");
+    setOption("nvptx-short-ptr", "true");
+    // Unless a function counts as huge, CodeGenPrepare goes over all of it
+    // again for each block that it changes.
+    setOption("cgpp-huge-func", "0");
     std::string error;
     return TargetRegistry::lookupTarget(triple, error);
   }();
@@ -123,6 +128,17 @@ void forbidUnrolling(Function &function) {
   }
 }
 
+/// Strength reduction compares each address with all before it, so a module
+/// with a function of more instructions than this goes without.
+constexpr unsigned kLongFunction = 16384;
+
+class NoStrengthReduction : public OptPassGate {
+  bool isEnabled() const override { return true; }
+  bool shouldRunPass(StringRef name, StringRef) const override {
+    return name != "Straight line strength reduction";
+  }
+};
+
 /// One module on its way through LLVM.
 class Backend {
 public:
@@ -172,6 +188,10 @@ public:
   FailureOr<std::string> generate() {
     SmallString<0> text;
     raw_svector_ostream stream(text);
+    if (any_of(*module, [](const Function &function) {
+          return function.getInstructionCount() > kLongFunction;
+        }))
+      context.setOptPassGate(noStrengthReduction);
     legacy::PassManager passes;
     machine->addPassesToEmitFile(passes, stream, nullptr,
                                  CodeGenFileType::AssemblyFile);
@@ -242,6 +262,7 @@ private:
   mlir::ModuleOp device;
   std::unique_ptr<TargetMachine> machine;
   std::string errors;
+  NoStrengthReduction noStrengthReduction;
   LLVMContext context;
   std::unique_ptr<Module> module;
 };

@@ -1,0 +1,106 @@
+#include "compiler/targets/nvidia/Stretches.h"
+
+#include "mlir/IR/Matchers.h"
+#include "llvm/ADT/MapVector.h"
+
+using namespace mlir;
+
+namespace tilec::nvidia {
+
+/// A block with more accesses than this is cut.
+constexpr size_t kLongRun = 64;
+/// A stretch ends once it has this many pieces of assembly.
+constexpr size_t kStretch = 128;
+
+/// Ends a basic block, with a loop that neither tool can tell runs once.
+static void endBasicBlock(ThreadBuilder &b) {
+  auto loop =
+      scf::WhileOp::create(b, TypeRange(), ValueRange(), nullptr, nullptr);
+  b.setInsertionPointToStart(loop.getBeforeBody());
+  b.syncWarp();
+  scf::ConditionOp::create(
+      b, b.eq(b.shuffle(b.lane, NVVM::ShflKind::idx, b.i32(0)), 1),
+      ValueRange());
+  b.setInsertionPointToStart(loop.getAfterBody());
+  scf::YieldOp::create(b);
+  b.setInsertionPointAfter(loop);
+}
+
+namespace {
+
+/// Has its own copies of tensors' addresses, strides and extents, of which the
+/// tools know nothing.
+class Stretch {
+public:
+  explicit Stretch(Lowering &b) : b(b) {}
+
+  void lower(Operation &op);
+  bool isFull() const { return size >= kStretch; }
+  void end();
+
+private:
+  void copy(Value value);
+
+  Lowering &b;
+  llvm::MapVector<Value, Fragment> originals;
+  size_t size = 0;
+};
+
+} // namespace
+
+void Stretch::copy(Value value) {
+  if (matchPattern(value, m_Constant()) ||
+      !originals.try_emplace(value, b.get(value)).second)
+    return;
+  b.set(value, llvm::map_to_vector(b.get(value), [&](Value part) {
+          return matchPattern(part, m_Constant())
+                     ? part
+                     : b.updatePtx("", part).front();
+        }));
+}
+
+void Stretch::lower(Operation &op) {
+  op.walk([&](tile::AccessOpInterface access) {
+    copy(access.getMemory());
+    for (Value extent : access.getExtents())
+      if (!op.isAncestor(extent.getParentBlock()->getParentOp()))
+        copy(extent);
+  });
+  Block *block = b.getInsertionBlock();
+  Operation *last = b.getInsertionPoint() == block->begin()
+                        ? nullptr
+                        : &*std::prev(b.getInsertionPoint());
+  b.lowerOp(op);
+  for (Operation &emitted :
+       llvm::make_range(last ? ++last->getIterator() : block->begin(),
+                        b.getInsertionPoint()))
+    emitted.walk([&](LLVM::InlineAsmOp) { ++size; });
+}
+
+void Stretch::end() {
+  for (auto &[value, fragment] : originals.takeVector())
+    b.set(value, fragment);
+  size = 0;
+}
+
+void lowerInStretches(Lowering &b, Block &block) {
+  size_t accesses = 0;
+  block.walk([&](tile::AccessOpInterface) { ++accesses; });
+  if (accesses <= kLongRun) {
+    for (Operation &op : block.without_terminator())
+      b.lowerOp(op);
+    return;
+  }
+  Stretch stretch(b);
+  for (Operation &op : block.without_terminator()) {
+    if (stretch.isFull() &&
+        isa<tile::AccessOpInterface, scf::ForOp, scf::IfOp, scf::WhileOp>(op)) {
+      stretch.end();
+      endBasicBlock(b);
+    }
+    stretch.lower(op);
+  }
+  stretch.end();
+}
+
+} // namespace tilec::nvidia
