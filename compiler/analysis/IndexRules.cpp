@@ -251,8 +251,9 @@ static IndexFacts inferByOp(OpResult result,
     return unknown;
   if (auto length = dyn_cast<tile::LengthOp>(op))
     return {getRangeUpTo(width, length.getCapacity()),
-            std::min<unsigned>(std::min(operands[0]->zeros, operands[1]->zeros),
-                               llvm::countr_zero(length.getCapacity()))};
+            std::min<unsigned>({operands[0]->zeros, operands[1]->zeros,
+                                static_cast<unsigned>(
+                                    llvm::countr_zero(length.getCapacity()))})};
   if (isa<arith::ArithDialect>(op->getDialect()))
     return inferArithmetic(result, operands);
   return inferRearrangement(op, *operands.front()).value_or(unknown);

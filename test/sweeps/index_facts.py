@@ -35,7 +35,7 @@ class Writer:
         self.lines += [f"{carried} = last{carried} = {text}"]
         body = [f"last{carried} = {carried}", f"{carried} += {stride}"]
         if self.draw.random() < 0.5:
-            self.lines += [f"for _ in range(2, 2 + 5 * trips, 5):", *indent(body)]
+            self.lines += ["for _ in range(2, 2 + 5 * trips, 5):", *indent(body)]
         else:
             self.lines += ["left = trips", "while left > 0:", *indent([*body, "left -= 1"])]
         return f"last{carried}", value + by * TYPES[name](TRIPS - 1)

@@ -36,6 +36,9 @@ public:
 
   void lower(Operation &op);
   bool isFull() const { return size >= kStretch; }
+  /// Keeps in the stretch the arithmetic whose results `next` or a later op
+  /// uses.
+  void settle(Operation &next);
   void end();
 
 private:
@@ -43,6 +46,8 @@ private:
 
   Lowering &b;
   llvm::MapVector<Value, Fragment> originals;
+  /// The tiles that it has loaded, and has worked out from those.
+  SetVector<Value> loaded;
   size_t size = 0;
 };
 
@@ -75,11 +80,36 @@ void Stretch::lower(Operation &op) {
        llvm::make_range(last ? ++last->getIterator() : block->begin(),
                         b.getInsertionPoint()))
     emitted.walk([&](LLVM::InlineAsmOp) { ++size; });
+  if (isa<tile::LoadOp>(op) ||
+      (op.hasTrait<OpTrait::Elementwise>() &&
+       llvm::any_of(op.getOperands(),
+                    [&](Value operand) { return loaded.contains(operand); })))
+    loaded.insert_range(op.getResults());
+}
+
+void Stretch::settle(Operation &next) {
+  // LLVM would sink it to its use, and so keep all that was loaded until then.
+  auto hold = [&](Value element) {
+    unsigned bits = element.getType().getIntOrFloatBitWidth();
+    Value word = b.resize(b.bitcast(element, b.getIntegerType(bits)),
+                          std::max(bits, 16U));
+    return b.bitcast(b.resize(b.updatePtx("", word).front(), bits),
+                     element.getType());
+  };
+  for (Value value : loaded)
+    if (!value.getDefiningOp<tile::LoadOp>() &&
+        llvm::any_of(value.getUsers(), [&](Operation *user) {
+          return !next.getBlock()
+                      ->findAncestorOpInBlock(*user)
+                      ->isBeforeInBlock(&next);
+        }))
+      b.set(value, llvm::map_to_vector(b.get(value), hold));
 }
 
 void Stretch::end() {
   for (auto &[value, fragment] : originals.takeVector())
     b.set(value, fragment);
+  loaded.clear();
   size = 0;
 }
 
@@ -95,6 +125,7 @@ void lowerInStretches(Lowering &b, Block &block) {
   for (Operation &op : block.without_terminator()) {
     if (stretch.isFull() &&
         isa<tile::AccessOpInterface, scf::ForOp, scf::IfOp, scf::WhileOp>(op)) {
+      stretch.settle(op);
       stretch.end();
       endBasicBlock(b);
     }
