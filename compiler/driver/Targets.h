@@ -1,7 +1,7 @@
 #ifndef TILEC_COMPILER_DRIVER_TARGETS_H
 #define TILEC_COMPILER_DRIVER_TARGETS_H
 
-#include "compiler/target/Backend.h"
+#include "compiler/lower/Backend.h"
 
 /// The list of targets, and of the machines that the cost model knows.
 namespace tilec::driver {

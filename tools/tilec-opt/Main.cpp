@@ -1,7 +1,7 @@
 #include "compiler/driver/Pipeline.h"
 #include "compiler/expand/Passes.h"
+#include "compiler/lower/LowerToThreads.h"
 #include "compiler/search/Search.h"
-#include "compiler/targets/nvidia/Passes.h"
 #include "compiler/transforms/Passes.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -47,7 +47,7 @@ int main(int argc, char **argv) {
   registerPassPipeline("tilegpu-search", "Gives each grid its schedule",
                        addSearch, [](auto handle) { handle(SearchOptions()); });
   registerTileGPUPasses();
-  registerNvidiaPasses();
+  registerPass([] { return createLowerToThreads(driver::listTargets()); });
   return asMainReturnCode(
       MlirOptMain(argc, argv, "Runs tilec's passes on MLIR text\n", registry));
 }

@@ -1,5 +1,5 @@
-#include "compiler/targets/nvidia/Lowering.h"
-
+#include "compiler/lower/SharedTile.h"
+#include "compiler/targets/nvidia/PtxEmitter.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -16,7 +16,8 @@ constexpr int64_t kLongestTile = int64_t{1} << 20;
 
 /// Calls `fetch` with the byte offset in the buffer, and the coordinates, of
 /// each box that this CTA asks for. `parts` CTAs share them out by `rank`.
-static void forEachBox(Lowering &b, BulkLoadOp op, int64_t parts, Value rank,
+static void forEachBox(ThreadBuilder &b, BulkLoadOp op, int64_t parts,
+                       Value rank,
                        function_ref<void(Value, const Fragment &)> fetch) {
   BufferType type = op.getBuffer().getType();
   auto map = op.getMap().getDefiningOp<TensorMapOp>();
@@ -40,36 +41,37 @@ static void forEachBox(Lowering &b, BulkLoadOp op, int64_t parts, Value rank,
   }
 }
 
-void Lowering::lower(BulkLoadOp op) {
-  Fragment buffer = get(op.getBuffer());
-  int64_t parts = op.getMulticast() ? schedule.getCluster() : 1;
+void PtxEmitter::lower(BulkLoadOp op) {
+  Fragment buffer = b.get(op.getBuffer());
+  int64_t parts = op.getMulticast() ? b.plan.getCluster() : 1;
   size_t dims = op.getOffsets().size();
   std::string text = formatv(
       "cp.async.bulk.tensor.{0}d.shared::cluster.global.mbarrier::complete_tx::"
       "bytes{1} [$0], [$1, {2}], [$2]{3};",
       dims, parts > 1 ? ".multicast::cluster" : "", listOperands(3, dims),
       parts > 1 ? ", $" + std::to_string(3 + dims) : "");
-  ifThen(isLeader, [&] {
+  b.ifThen(isLeader, [&] {
     Value isSender = elect();
-    forEachBox(*this, op, parts, rank, [&](Value offset, const Fragment &at) {
-      Fragment operands{add(buffer[0], offset), getScalar(op.getMap()),
+    forEachBox(b, op, parts, b.rank, [&](Value offset, const Fragment &at) {
+      Fragment operands{b.add(buffer[0], offset), b.getScalar(op.getMap()),
                         buffer[1]};
       operands.append(at);
       if (parts > 1)
-        operands.push_back(constant(getI16Type(), (1 << parts) - 1));
-      ptx(text, operands, {}, isSender);
+        operands.push_back(b.constant(b.getI16Type(), (1 << parts) - 1));
+      ptx(b, text, operands, {}, isSender);
     });
   });
 }
 
-void Lowering::prefetch(BulkLoadOp op) {
+void PtxEmitter::prefetchBoxes(BulkLoadOp op) {
   size_t dims = op.getOffsets().size();
   Value isSender = elect();
-  forEachBox(*this, op, op.getMulticast() ? schedule.getCluster() : 1, rank,
+  forEachBox(b, op, op.getMulticast() ? b.plan.getCluster() : 1, b.rank,
              [&](Value, const Fragment &at) {
-               Fragment operands{getScalar(op.getMap())};
+               Fragment operands{b.getScalar(op.getMap())};
                operands.append(at);
-               ptx(formatv("cp.async.bulk.prefetch.tensor.{0}d.L2.global [$0, "
+               ptx(b,
+                   formatv("cp.async.bulk.prefetch.tensor.{0}d.L2.global [$0, "
                            "{1}];",
                            dims, listOperands(1, dims)),
                    operands, {}, isSender);
@@ -85,7 +87,7 @@ static int64_t countSlotBytes(ProgramOp program) {
   return bytes / program.getPlan().getWarps();
 }
 
-void Lowering::lower(BulkStoreOp op) {
+void PtxEmitter::lower(BulkStoreOp op) {
   BufferType piece = op.getPiece();
   // The pieces are cut from the matrix in which the leading axes count as one.
   ArrayRef<int64_t> shape = tile::getShape(op.getTile());
@@ -98,22 +100,22 @@ void Lowering::lower(BulkStoreOp op) {
   for (auto [axis, size] : llvm::enumerate(piece.getShape()))
     inPiece = inPiece.takeFront(axis, size).value_or(inPiece);
   Position all = layout.getFragmentShape(), each = inPiece.getFragmentShape();
-  Fragment fragment = get(op.getTile());
+  Fragment fragment = b.get(op.getTile());
   SmallVector<Position> positions = whole.getRegisterPositions();
   int64_t slots = op.getSlotsAttr().getInt();
   size_t dims = op.getOffsets().size();
 
-  ifThen(isFirstHolder(layout, Unit::Warp), [&] {
+  b.ifThen(b.isFirstHolder(layout, Unit::Warp), [&] {
     Value firstSlot =
-        add(getOwnedAddress(op), mul(warp, countSlotBytes(program)));
+        b.add(b.getOwnedAddress(op), b.mul(b.warp, countSlotBytes(b.program)));
     Fragment corner;
     for (auto [offset, axis] : llvm::zip_equal(op.getOffsets(), op.getAxes())) {
       // A store may not start below zero, which is as good as far outside.
-      corner.push_back(
-          resize(apply<arith::MinUIOp>(getScalar(offset), kFarOutside), 32));
+      corner.push_back(b.resize(
+          b.apply<arith::MinUIOp>(b.getScalar(offset), kFarOutside), 32));
       if (axis >= 0)
         corner.back() =
-            add(corner.back(), getThreadOffset(whole, axis, Unit::Warp));
+            b.add(corner.back(), b.getThreadOffset(whole, axis, Unit::Warp));
     }
     Value isSender = elect();
     for (auto [number, block] :
@@ -124,32 +126,34 @@ void Lowering::lower(BulkStoreOp op) {
       };
       // The last store's pieces are long gone, so all slots start free.
       if (number == 0 || std::cmp_greater_equal(number, slots)) {
-        ptx(formatv("cp.async.bulk.wait_group.read {0};",
-                    number == 0 ? 0 : slots - 1));
+        ptx(b, formatv("cp.async.bulk.wait_group.read {0};",
+                       number == 0 ? 0 : slots - 1));
         syncWarp();
       }
-      SharedTile slot{piece, add(firstSlot, number % slots * piece.getBytes())};
+      SharedTile slot{piece,
+                      b.add(firstSlot, number % slots * piece.getBytes())};
       auto part =
           llvm::map_to_vector(listPositions(each), [&](const Position &at) {
             return fragment[getIndex(at)];
           });
       // Other warps write other slots, so none of them counts as a copy.
-      llvm::SaveAndRestore alone(warps, int64_t{1});
+      llvm::SaveAndRestore alone(b.warps, int64_t{1});
       slot.write(*this, part, inPiece, piece.getShape());
       fenceAsyncProxy();
       syncWarp();
 
-      Fragment operands{getScalar(op.getMap()), slot.base};
+      Fragment operands{b.getScalar(op.getMap()), slot.base};
       for (auto [start, axis] : llvm::zip_equal(corner, op.getAxes()))
         operands.push_back(
-            add(start, axis < 0 ? 0 : positions[getIndex({0, 0})][axis]));
-      ptx(formatv(
+            b.add(start, axis < 0 ? 0 : positions[getIndex({0, 0})][axis]));
+      ptx(b,
+          formatv(
               "cp{0}.async.bulk.tensor.{1}d.global.shared::cta{2}.bulk_group "
               "[$0, {3}], [$1];",
               op.getAdds() ? ".reduce" : "", dims, op.getAdds() ? ".add" : "",
               listOperands(2, dims)),
           operands, {}, isSender);
-      ptx("cp.async.bulk.commit_group;", {}, {}, isSender);
+      ptx(b, "cp.async.bulk.commit_group;", {}, {}, isSender);
     }
   });
 }

@@ -2,13 +2,10 @@
 
 #include "compiler/targets/nvidia/Attrs.h"
 #include "compiler/targets/nvidia/Fragments.h"
-#include "compiler/targets/nvidia/Passes.h"
+#include "compiler/targets/nvidia/PtxEmitter.h"
 #include "compiler/targets/nvidia/ptx/EmitPtx.h"
 
-#include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
-#include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
-#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
-#include "mlir/Dialect/LLVMIR/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -89,15 +86,12 @@ BufferTraffic Gpu::estimateTraffic(const Layout &layout,
   return {llvm::divideCeilSigned(bytes, 16), bytes / 4};
 }
 
-void Gpu::addLoweringPasses(OpPassManager &pm) const {
-  pm.addPass(createLowerToThreads());
-  OpPassManager &device = pm.nest<ModuleOp>();
-  // To roll back, it would note each op that it moves, at every split.
-  device.addPass(createSCFToControlFlowPass({.allowPatternRollback = false}));
-  device.addPass(createArithToLLVMConversionPass());
-  device.addPass(createConvertControlFlowToLLVMPass());
-  device.addPass(LLVM::createDIScopeForLLVMFuncOpPass(
-      {LLVM::DIEmissionKind::DebugDirectivesOnly}));
+std::unique_ptr<Emitter> Gpu::createEmitter(ThreadBuilder &b) const {
+  return std::make_unique<PtxEmitter>(b, *this);
+}
+
+void Gpu::addDeviceDialects(DialectRegistry &registry) const {
+  registry.insert<NVVM::NVVMDialect>();
 }
 
 void Gpu::addTranslations(DialectRegistry &registry) const {

@@ -1,7 +1,7 @@
 #ifndef TILEC_COMPILER_TARGETS_NVIDIA_GPU_H
 #define TILEC_COMPILER_TARGETS_NVIDIA_GPU_H
 
-#include "compiler/target/Backend.h"
+#include "compiler/lower/Backend.h"
 
 namespace tilec::nvidia {
 
@@ -30,7 +30,9 @@ public:
             int64_t itemCtas) const override;
   BufferTraffic estimateTraffic(const tilegpu::Layout &layout,
                                 tilegpu::BufferType buffer) const override;
-  void addLoweringPasses(mlir::OpPassManager &pm) const override;
+  std::unique_ptr<lower::Emitter>
+  createEmitter(lower::ThreadBuilder &b) const override;
+  void addDeviceDialects(mlir::DialectRegistry &registry) const override;
   void addTranslations(mlir::DialectRegistry &registry) const override;
   llvm::FailureOr<std::string> emitLlvm(mlir::ModuleOp device) const override;
   llvm::FailureOr<std::string>

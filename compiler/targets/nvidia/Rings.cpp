@@ -1,8 +1,9 @@
 // Each stage has two mbarriers. `full` flips when its copies have landed, and
 // `empty` when every warp that reads it, in every CTA that it feeds, is done.
 
-#include "compiler/targets/nvidia/Lowering.h"
-
+#include "compiler/targets/nvidia/Attrs.h"
+#include "compiler/targets/nvidia/PtxEmitter.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -14,11 +15,10 @@ namespace {
 enum class Side : uint8_t { Full, Empty };
 } // namespace
 
-static Value getBarrier(ThreadBuilder &b, Value sharedBase, RingOp ring,
-                        Side side, Value stage) {
+static Value getBarrier(ThreadBuilder &b, RingOp ring, Side side, Value stage) {
   int64_t first = ring.getBarrierOffset() +
                   (side == Side::Empty ? ring.getStages() * kBarrierBytes : 0);
-  return b.add(b.add(sharedBase, first), b.mul(stage, kBarrierBytes));
+  return b.add(b.add(b.sharedBase, first), b.mul(stage, kBarrierBytes));
 }
 
 static Value readVariable(ThreadBuilder &b, Value variable) {
@@ -34,50 +34,50 @@ static Value advance(ThreadBuilder &b, Value variable, RingOp ring,
   return wraps;
 }
 
-void Lowering::initializeRings() {
-  auto rings = llvm::to_vector(program.getOps<RingOp>());
+void PtxEmitter::initializeRings() {
+  auto rings = llvm::to_vector(b.program.getOps<RingOp>());
   if (rings.empty())
     return;
   for (RingOp ring : rings) {
     RingCursor &cursor = cursors[ring];
     for (Value *variable : {&cursor.stage, &cursor.parity, &cursor.oldest}) {
-      *variable = createVariable(getI32Type());
-      LLVM::StoreOp::create(*this, i32(0), *variable);
+      *variable = b.createVariable(b.getI32Type());
+      LLVM::StoreOp::create(b, b.i32(0), *variable);
     }
   }
-  bool inCluster = schedule.getCluster() > 1;
-  ifThen(bitAnd(eq(warp, 0), eq(lane, 0)), [&] {
+  bool inCluster = b.plan.getCluster() > 1;
+  b.ifThen(b.bitAnd(b.eq(b.warp, 0), b.eq(b.lane, 0)), [&] {
     SetVector<Value> maps;
-    program.walk([&](Operation *op) {
+    b.program.walk([&](Operation *op) {
       for (Value operand : op->getOperands())
         if (isa<TensorMapType>(operand.getType()) && maps.insert(operand))
-          ptx("prefetch.tensormap [$0];", getScalar(operand));
+          ptx(b, "prefetch.tensormap [$0];", b.getScalar(operand));
     });
     for (RingOp ring : rings) {
       int64_t fillers =
-          ring.getBy().isBulk() ? 1 : schedule.getProducerWarps() * kWarpLanes;
+          ring.getBy().isBulk() ? 1 : b.plan.getProducerWarps() * kWarpLanes;
       int64_t readers =
-          warps * (ring.getMulticast() ? schedule.getCluster() : 1);
+          b.warps * (ring.getMulticast() ? b.plan.getCluster() : 1);
       for (auto [side, count] :
            {std::pair(Side::Full, fillers), {Side::Empty, readers}})
         for (int64_t stage : llvm::seq(ring.getStagesAttr().getInt()))
-          ptx(llvm::formatv("mbarrier.init.shared.b64 [$0], {0};", count),
-              getBarrier(*this, sharedBase, ring, side, i32(stage)));
+          ptx(b, llvm::formatv("mbarrier.init.shared.b64 [$0], {0};", count),
+              getBarrier(b, ring, side, b.i32(stage)));
     }
     // TMA reaches a barrier from outside the CTA, as a peer does.
     if (inCluster ||
         llvm::any_of(rings, [](RingOp ring) { return ring.getBy().isBulk(); }))
-      ptx("fence.mbarrier_init.release.cluster;");
+      ptx(b, "fence.mbarrier_init.release.cluster;");
   });
   if (!inCluster) {
-    NVVM::BarrierOp::create(*this);
+    NVVM::BarrierOp::create(b);
     return;
   }
-  ptx("barrier.cluster.arrive.relaxed;");
-  ptx("barrier.cluster.wait;");
+  ptx(b, "barrier.cluster.arrive.relaxed;");
+  ptx(b, "barrier.cluster.wait;");
 }
 
-static void bindBuffers(Lowering &b, Operation *op, Value stage) {
+static void bindBuffers(ThreadBuilder &b, Operation *op, Value stage) {
   RingOp ring = getRing(op);
   Value start = b.add(b.getOwnedAddress(ring),
                       b.mul(stage, ring.getType().getStageBytes()));
@@ -87,7 +87,7 @@ static void bindBuffers(Lowering &b, Operation *op, Value stage) {
 }
 
 /// Takes the next stage: gives it and its lap's parity, and binds its buffers.
-static std::pair<Value, Value> takeStage(Lowering &b, Operation *op,
+static std::pair<Value, Value> takeStage(ThreadBuilder &b, Operation *op,
                                          Value stageVariable,
                                          Value parityVariable) {
   RingOp ring = getRing(op);
@@ -100,48 +100,48 @@ static std::pair<Value, Value> takeStage(Lowering &b, Operation *op,
   return {stage, parity};
 }
 
-void Lowering::lower(AcquireOp op) {
+void PtxEmitter::lower(AcquireOp op) {
   RingOp ring = getRing(op);
   auto [stage, parity] =
-      takeStage(*this, op, cursors[ring].stage, cursors[ring].parity);
-  Value full = getBarrier(*this, sharedBase, ring, Side::Full, stage);
+      takeStage(b, op, cursors[ring].stage, cursors[ring].parity);
+  Value full = getBarrier(b, ring, Side::Full, stage);
   int64_t bytes = 0;
   for (Value buffer : op.getBuffers()) {
     auto type = cast<BufferType>(buffer.getType());
     bytes += type.getSlabCount() * type.getRowCount() * type.getRowBytes();
-    fragments[buffer].push_back(full);
+    b.set(buffer, {b.getScalar(buffer), full});
   }
   bool byTma = ring.getBy().isBulk();
-  ifThen(byTma ? isLeader : boolean(true), [&] {
+  b.ifThen(byTma ? isLeader : b.boolean(true), [&] {
     // The opposite parity lets the first lap through at once.
-    awaitPhase(getBarrier(*this, sharedBase, ring, Side::Empty, stage),
-               bitXor(parity, 1));
+    awaitPhase(getBarrier(b, ring, Side::Empty, stage), b.bitXor(parity, 1));
     if (byTma)
-      ptx(llvm::formatv("mbarrier.arrive.expect_tx.shared.b64 _, [$0], {0};",
+      ptx(b,
+          llvm::formatv("mbarrier.arrive.expect_tx.shared.b64 _, [$0], {0};",
                         bytes),
           full, {}, elect());
   });
 }
 
-void Lowering::lower(PublishOp op) {
+void PtxEmitter::lower(PublishOp op) {
   // The producer releases nothing, so `oldest` is free to follow its stages.
   RingOp ring = getRing(op);
-  Value full = getBarrier(*this, sharedBase, ring, Side::Full,
-                          readVariable(*this, cursors[ring].oldest));
-  advance(*this, cursors[ring].oldest, ring);
+  Value full =
+      getBarrier(b, ring, Side::Full, readVariable(b, cursors[ring].oldest));
+  advance(b, cursors[ring].oldest, ring);
   if (isa<CpAsyncAttr>(ring.getBy()))
-    ptx("cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", full);
+    ptx(b, "cp.async.mbarrier.arrive.noinc.shared.b64 [$0];", full);
   else if (isa<ThreadsAttr>(ring.getBy()))
-    ptx("mbarrier.arrive.shared.b64 _, [$0];", full);
+    ptx(b, "mbarrier.arrive.shared.b64 _, [$0];", full);
 }
 
-void Lowering::lower(AwaitOp op) {
+void PtxEmitter::lower(AwaitOp op) {
   RingOp ring = getRing(op);
   if (op.getAgain())
-    return bindBuffers(*this, op, readVariable(*this, cursors[ring].oldest));
+    return bindBuffers(b, op, readVariable(b, cursors[ring].oldest));
   auto [stage, parity] =
-      takeStage(*this, op, cursors[ring].stage, cursors[ring].parity);
-  awaitPhase(getBarrier(*this, sharedBase, ring, Side::Full, stage), parity);
+      takeStage(b, op, cursors[ring].stage, cursors[ring].parity);
+  awaitPhase(getBarrier(b, ring, Side::Full, stage), parity);
 }
 
 /// Whether any lane reads a stage of `ring` on its own, not with its whole
@@ -153,25 +153,26 @@ static bool isReadByLanes(RingOp ring) {
   });
 }
 
-void Lowering::lower(ReleaseOp op) {
+void PtxEmitter::lower(ReleaseOp op) {
   RingOp ring = getRing(op);
-  Value empty = getBarrier(*this, sharedBase, ring, Side::Empty,
-                           readVariable(*this, cursors[ring].oldest));
+  Value empty =
+      getBarrier(b, ring, Side::Empty, readVariable(b, cursors[ring].oldest));
   Value frees =
-      op.getCondition() ? getScalar(op.getCondition()) : boolean(true);
-  advance(*this, cursors[ring].oldest, ring, resize(frees, 32));
+      op.getCondition() ? b.getScalar(op.getCondition()) : b.boolean(true);
+  advance(b, cursors[ring].oldest, ring, b.resize(frees, 32));
   if (isReadByLanes(ring))
     syncWarp();
   if (!ring.getMulticast()) {
-    ptx("mbarrier.arrive.shared.b64 _, [$0];", empty, {},
-        bitAnd(eq(lane, 0), frees));
+    ptx(b, "mbarrier.arrive.shared.b64 _, [$0];", empty, {},
+        b.bitAnd(b.eq(b.lane, 0), frees));
     return;
   }
   // Lane r tells CTA r.
-  Value remote = purePtx("mapa.shared::cluster.u32 $0, $1, $2;", getI32Type(),
-                         {empty, urem(lane, schedule.getCluster())});
-  ptx("mbarrier.arrive.shared::cluster.b64 _, [$0];", remote, {},
-      bitAnd(slt(lane, schedule.getCluster()), frees));
+  Value remote =
+      purePtx(b, "mapa.shared::cluster.u32 $0, $1, $2;", b.getI32Type(),
+              {empty, b.urem(b.lane, b.plan.getCluster())});
+  ptx(b, "mbarrier.arrive.shared::cluster.b64 _, [$0];", remote, {},
+      b.bitAnd(b.slt(b.lane, b.plan.getCluster()), frees));
 }
 
 } // namespace tilec::nvidia

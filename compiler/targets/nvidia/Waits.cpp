@@ -1,7 +1,6 @@
-#include "compiler/analysis/ItemOrder.h"
-#include "compiler/targets/nvidia/GlobalTile.h"
+#include "compiler/lower/GlobalTile.h"
+#include "compiler/targets/nvidia/PtxEmitter.h"
 #include "runtime/kernel/RankArguments.h"
-
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -13,16 +12,16 @@ namespace tilec::nvidia {
 constexpr int64_t kReportNanoseconds = 100'000;
 
 static Value readClock(ThreadBuilder &b) {
-  return b.ptx("mov.u64 $0, %globaltimer;", {}, b.getI64Type()).front();
+  return ptx(b, "mov.u64 $0, %globaltimer;", {}, b.getI64Type()).front();
 }
 
 /// Tells the host of a long wait, and ends the kernel if it is too long.
-static void watchWait(Lowering &b, tile::WaitOp op, Value waited) {
+static void watchWait(ThreadBuilder &b, tile::WaitOp op, Value waited) {
   if (Value argument = tile::findArgument(op, kWatch)) {
     Value watch = b.getScalar(argument);
     Value isLong = b.bitAnd(b.sgt(waited, kQuietWait), b.ne(watch, 0));
-    b.ptx("st.relaxed.sys.global.u64 [$0], $1;", {watch, waited}, {}, isLong);
-    b.ptx("nanosleep.u32 " + Twine(kReportNanoseconds) + ";", {}, {}, isLong);
+    ptx(b, "st.relaxed.sys.global.u64 [$0], $1;", {watch, waited}, {}, isLong);
+    ptx(b, "nanosleep.u32 " + Twine(kReportNanoseconds) + ";", {}, {}, isLong);
   }
   Value timeout = tile::findArgument(op, kTimeout);
   Value isOver =
@@ -31,18 +30,20 @@ static void watchWait(Lowering &b, tile::WaitOp op, Value waited) {
   // costs a consumer registers, so there a null store ends the kernel.
   RolesAttr roles = op->getParentOfType<ProgramOp>().getPlan().getRoles();
   if (roles.getGained() > 0 && !getPlan<ProducerWaitsAttr>(op))
-    b.ptx("st.volatile.global.u32 [$0], 0;", b.i64(0), {}, isOver);
+    ptx(b, "st.volatile.global.u32 [$0], 0;", b.i64(0), {}, isOver);
   else
-    b.ptx("trap;", {}, {}, isOver);
+    ptx(b, "trap;", {}, {}, isOver);
 }
 
-static void poll(Lowering &b, tile::WaitOp op, Address address, Value count) {
+static void poll(ThreadBuilder &b, tile::WaitOp op, Address address,
+                 Value count) {
   auto isEarly = [&] {
-    Value flag = b.ptx(llvm::formatv("ld.acquire.{0}.global.u32 $0, [$1+{1}];",
-                                     op.getSystemScope() ? "sys" : "gpu",
-                                     address.offset),
-                       address.base, b.getI32Type())
-                     .front();
+    Value flag =
+        ptx(b,
+            llvm::formatv("ld.acquire.{0}.global.u32 $0, [$1+{1}];",
+                          op.getSystemScope() ? "sys" : "gpu", address.offset),
+            address.base, b.getI32Type())
+            .front();
     return b.slt(b.sub(flag, count), 0);
   };
   b.ifThen(isEarly(), [&] {
@@ -57,23 +58,16 @@ static void poll(Lowering &b, tile::WaitOp op, Address address, Value count) {
   });
 }
 
-void Lowering::fenceAcquired(Operation *op) {
-  if (op->getParentOfType<func::FuncOp>()->hasAttr(tile::kMulticastAttr))
-    ptx("fence.proxy.alias;");
-  if (hasBulkLoads || hasBulkStores)
-    ptx("fence.proxy.async.global;");
-}
-
-void Lowering::lower(tile::WaitOp op) {
+void PtxEmitter::lower(tile::WaitOp op) {
   Layout layout = getLayout(op.getTile());
-  GlobalTile tile(*this, op, layout);
+  GlobalTile tile(b, op, layout);
   // A producer has no barrier to pass the news on, so all its threads poll.
   bool inProducer = getPlan<ProducerWaitsAttr>(op) != nullptr;
-  Value polls = inProducer ? boolean(true) : isFirstHolder(layout);
-  ifThen(polls, [&] {
-    for (auto [index, count] : llvm::enumerate(get(op.getTile())))
-      ifThen(tile.isActive(index),
-             [&] { poll(*this, op, tile.getAddress(index), count); });
+  Value polls = inProducer ? b.boolean(true) : b.isFirstHolder(layout);
+  b.ifThen(polls, [&] {
+    for (auto [index, count] : llvm::enumerate(b.get(op.getTile())))
+      b.ifThen(tile.isActive(index),
+               [&] { poll(b, op, tile.getAddress(index), count); });
     fenceAcquired(op);
   });
   if (inProducer)

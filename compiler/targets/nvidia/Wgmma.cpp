@@ -1,8 +1,8 @@
 // WGMMA is inline PTX: NVVM's op takes neither registers for A nor a run-time
 // "accumulate", and its wait would let LLVM move uses of the result above it.
 
-#include "compiler/targets/nvidia/Lowering.h"
-
+#include "compiler/lower/SharedTile.h"
+#include "compiler/targets/nvidia/PtxEmitter.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SaveAndRestore.h"
 
@@ -70,16 +70,16 @@ static int64_t chooseWidth(int64_t columns, int64_t entryRegisters) {
   return columns <= most ? columns : most / 64 * 64;
 }
 
-void Lowering::lower(MmaStartOp op) {
+void PtxEmitter::lower(MmaStartOp op) {
   Type type = op.getType();
   // The empty asm keeps LLVM from computing the values after the fence.
-  set(op, op.getInitial()
-              ? updatePtx("", get(op.getInitial()))
-              : Fragment(getLayout(type).count(Unit::Register),
-                         LLVM::PoisonOp::create(*this, getRegisterType(type))));
+  b.set(op, op.getInitial()
+                ? updatePtx(b, "", b.get(op.getInitial()))
+                : Fragment(getLayout(type).count(Unit::Register),
+                           LLVM::PoisonOp::create(b, getRegisterType(type))));
 }
 
-void Lowering::lower(MmaAsyncOp op) {
+void PtxEmitter::lower(MmaAsyncOp op) {
   Layout layout = getLayout(op.getType());
   Position shape = layout.getFragmentShape();
   Type left = getElementTypeOrSelf(op.getA()),
@@ -88,22 +88,24 @@ void Lowering::lower(MmaAsyncOp op) {
           first = op.getFirstAttr().getInt();
   int64_t steps = op.getDepthAttr().getInt() / depth, blocks = shape[0] / 2,
           columns = 4 * shape[1];
-  int64_t width = chooseWidth(columns, schedule.getRoles().getRegisters());
+  int64_t width = chooseWidth(columns, b.plan.getRoles().getRegisters());
 
-  Descriptors b(*this, getBuffer(op.getB()).transposeIf(op.getTransposeB()), 0,
-                getGroupOffset(*this, layout, 1));
-  std::optional<Descriptors> a;
+  Descriptors bMatrix(
+      b, getSharedTile(b, op.getB()).transposeIf(op.getTransposeB()), 0,
+      getGroupOffset(b, layout, 1));
+  std::optional<Descriptors> aMatrix;
   Fragment aWords;
   if (isa<BufferType>(op.getA().getType())) {
-    a.emplace(*this, getBuffer(op.getA()).transposeIf(op.getTransposeA()), 1,
-              getGroupOffset(*this, layout, 0));
+    aMatrix.emplace(b,
+                    getSharedTile(b, op.getA()).transposeIf(op.getTransposeA()),
+                    1, getGroupOffset(b, layout, 0));
   } else {
-    Fragment fragment = get(op.getA());
+    Fragment fragment = b.get(op.getA());
     for (const Position &at : listPositions({steps, blocks}))
-      aWords.append(packLeftOperand(*this, fragment,
+      aWords.append(packLeftOperand(b, fragment,
                                     std::ssize(fragment) / shape[0], at[1],
                                     (first / depth) + at[0]));
-    aWords = updatePtx("", aWords);
+    aWords = updatePtx(b, "", aWords);
   }
 
   std::string types = formatv("{0}.{1}.{2}", left.isInteger() ? "s32" : "f32",
@@ -111,13 +113,14 @@ void Lowering::lower(MmaAsyncOp op) {
                               getOperandTypeName(right, op.getIsUnsigned()));
   std::string flags = left.isInteger() ? "" : ", 1, 1";
   if (left.isFloat(16))
-    flags += formatv("{0}, {1}",
-                     a ? ", " + std::to_string(int{a->isTransposed()}) : "",
-                     int{b.isTransposed()});
+    flags += formatv(
+        "{0}, {1}",
+        aMatrix ? ", " + std::to_string(int{aMatrix->isTransposed()}) : "",
+        int{bMatrix.isTransposed()});
 
   // All the instructions are one asm, since LLVM's time goes by how often the
   // accumulator passes through one.
-  Fragment pending = get(op.getAcc()), operands;
+  Fragment pending = b.get(op.getAcc()), operands;
   Fragment sums(ArrayRef(pending).take_front(layout.count(Unit::Register)));
   auto pass = [&](Value operand) {
     operands.push_back(operand);
@@ -126,12 +129,12 @@ void Lowering::lower(MmaAsyncOp op) {
   auto list = [](ArrayRef<std::string> names) {
     return "{" + llvm::join(names, ", ") + "}";
   };
-  std::string accumulate = pass(getScalar(op.getAccumulate())),
-              always = pass(boolean(true)), bBase = pass(b.getBase()),
-              aBase = a ? pass(a->getBase()) : "";
+  std::string accumulate = pass(b.getScalar(op.getAccumulate())),
+              always = pass(b.boolean(true)), bBase = pass(bMatrix.getBase()),
+              aBase = aMatrix ? pass(aMatrix->getBase()) : "";
   SmallVector<int64_t> rowOffsets = layout.getRegisterOffsets(0);
   SmallVector<std::string> lines{"{ .reg .b32 low; .reg .b64 a, b;"};
-  ptx("wgmma.fence.sync.aligned;");
+  ptx(b, "wgmma.fence.sync.aligned;");
   for (const Position &at :
        listPositions({steps, blocks, llvm::divideCeilSigned(columns, width)})) {
     int64_t k = first + (at[0] * depth), block = at[1], column = at[2] * width;
@@ -142,40 +145,41 @@ void Lowering::lower(MmaAsyncOp op) {
                                      (column / 4) + (2 * (i / 4)) + (i % 2)},
                                     shape));
     };
-    lines.push_back(b.define("b", bBase, column, k));
-    if (a)
-      lines.push_back(a->define("a", aBase, rowOffsets[2 * block], k));
+    lines.push_back(bMatrix.define("b", bBase, column, k));
+    if (aMatrix)
+      lines.push_back(aMatrix->define("a", aBase, rowOffsets[2 * block], k));
     std::string lhs =
-        a ? "a"
-          : list(llvm::map_to_vector(
-                ArrayRef(aWords).slice(4 * ((at[0] * blocks) + block), 4),
-                pass));
+        aMatrix ? "a"
+                : list(llvm::map_to_vector(
+                      ArrayRef(aWords).slice(4 * ((at[0] * blocks) + block), 4),
+                      pass));
     lines.push_back(formatv(
         "wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2} {3}, {4}, b, {5}{6};",
         2 * count, depth, types,
         list(llvm::map_to_vector(llvm::seq(count), nameSum)), lhs,
         at[0] == 0 ? accumulate : always, flags));
   }
-  sums = updatePtx(llvm::join(lines, "\n\t") + " }", sums, operands);
-  ptx("wgmma.commit_group.sync.aligned;");
+  sums = updatePtx(b, llvm::join(lines, "\n\t") + " }", sums, operands);
+  ptx(b, "wgmma.commit_group.sync.aligned;");
   llvm::copy(sums, pending.begin());
   pending.append(aWords);
-  set(op, pending);
+  b.set(op, pending);
 }
 
-void Lowering::lower(MmaWaitOp op) {
+void PtxEmitter::lower(MmaWaitOp op) {
   // After its sums, an accumulator in flight lists the operands' registers. The
   // wait takes them too, or LLVM could give them to other values meanwhile.
   Fragment sums, operands;
   for (Value pending : op.getPending()) {
-    Fragment all = get(pending);
+    Fragment all = b.get(pending);
     Value *end = all.begin() + getLayout(pending).count(Unit::Register);
     sums.append(all.begin(), end);
     operands.append(end, all.end());
   }
-  setAll(op.getTiles(),
-         updatePtx(formatv("wgmma.wait_group.sync.aligned {0};", op.getKeep()),
-                   sums, operands));
+  b.setAll(
+      op.getTiles(),
+      updatePtx(b, formatv("wgmma.wait_group.sync.aligned {0};", op.getKeep()),
+                sums, operands));
 }
 
 } // namespace tilec::nvidia

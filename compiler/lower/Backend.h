@@ -1,0 +1,43 @@
+#ifndef TILEC_COMPILER_LOWER_BACKEND_H
+#define TILEC_COMPILER_LOWER_BACKEND_H
+
+#include "compiler/target/Target.h"
+
+#include "mlir/Pass/PassManager.h"
+
+namespace tilec {
+
+namespace lower {
+class Emitter;
+class ThreadBuilder;
+} // namespace lower
+
+/// The symbol of the module that holds the device functions after lowering.
+inline constexpr llvm::StringLiteral kDeviceModuleName = "device";
+
+/// A target for which there is also code.
+class Backend : public Target {
+public:
+  using Target::Target;
+
+  /// From expanded `tilegpu` to a host function that launches the `llvm.func`s
+  /// of a nested module, which is ready to translate.
+  void addLoweringPasses(mlir::OpPassManager &pm) const;
+  /// For the program that `b` is lowering.
+  virtual std::unique_ptr<lower::Emitter>
+  createEmitter(lower::ThreadBuilder &b) const = 0;
+  /// Adds the dialects of the ops that such an emitter creates.
+  virtual void addDeviceDialects(mlir::DialectRegistry &registry) const = 0;
+  /// Teaches a context to translate that module.
+  virtual void addTranslations(mlir::DialectRegistry &registry) const = 0;
+
+  /// Both translate and optimise it, and return text.
+  virtual llvm::FailureOr<std::string>
+  emitLlvm(mlir::ModuleOp device) const = 0;
+  virtual llvm::FailureOr<std::string>
+  emitAssembly(mlir::ModuleOp device) const = 0;
+};
+
+} // namespace tilec
+
+#endif // TILEC_COMPILER_LOWER_BACKEND_H

@@ -1,0 +1,28 @@
+add_tile_library(TileLower
+  AllRanks.cpp
+  Atomics.cpp
+  Backend.cpp
+  ControlFlow.cpp
+  Conversions.cpp
+  Debugging.cpp
+  Elementwise.cpp
+  Emitter.cpp
+  Exchanges.cpp
+  Fma.cpp
+  Functions.cpp
+  GlobalAccess.cpp
+  GlobalTile.cpp
+  Indices.cpp
+  LowerToThreads.cpp
+  Lowering.cpp
+  Prefetch.cpp
+  Reductions.cpp
+  Shapes.cpp
+  SharedAccess.cpp
+  SharedTile.cpp
+  Stretches.cpp
+  ThreadBuilder.cpp
+  Thresholds.cpp
+  LINK TileTarget)
+# libstdc++ 12 warns about its own stable_sort.
+target_compile_options(TileLower PRIVATE -Wno-deprecated-declarations)

@@ -1,0 +1,140 @@
+// Every conversion rounds once. Those that no instruction does go through f32:
+// exactly, or rounded to odd, which leaves the second rounding its due.
+
+#include "compiler/lower/Conversions.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+using namespace mlir;
+
+namespace tilec::lower {
+
+static Value createFloat(ThreadBuilder &b, Type type, double value) {
+  return arith::ConstantOp::create(b, b.getFloatAttr(type, value));
+}
+
+static Value widenFp8(Emitter &gpu, Value byte, Type type) {
+  ThreadBuilder &b = gpu.b;
+  Type f16 = b.getF16Type();
+  Value bits = b.resize(byte, 16);
+  if (isa<Float8E5M2Type>(type))
+    return b.bitcast(b.shl(bits, 8), f16);
+  if (Value wide = gpu.widenE4m3(bits))
+    return wide;
+  // In the same places of an f16, the fields stand for 1/256 of the value.
+  Value magnitude = b.bitAnd(bits, 0x7F), sign = b.shl(b.bitAnd(bits, 0x80), 8);
+  Value scaled = b.bitcast(b.bitOr(b.shl(magnitude, 7), sign), f16);
+  return b.select(
+      b.eq(magnitude, 0x7F), createFloat(b, f16, std::nan("")),
+      arith::MulFOp::create(b, scaled, createFloat(b, f16, 256)).getResult());
+}
+
+/// The byte nearest to an `f32`, short of infinity.
+static Value emulateSaturatingFp8(ThreadBuilder &b, Value value,
+                                  FloatType type) {
+  const llvm::fltSemantics &format = type.getFloatSemantics();
+  int64_t dropped = 24 - APFloat::semanticsPrecision(format);
+  int64_t lowest = APFloat::semanticsMinExponent(format);
+  Type f32 = b.getF32Type(), i32 = b.getI32Type();
+  Value size = arith::MinimumFOp::create(
+      b, LLVM::FAbsOp::create(b, value),
+      createFloat(b, f32, APFloat::getLargest(format).convertToDouble()));
+  // Adding a large enough power of two rounds away the bits that do not fit.
+  Value exponent =
+      b.smax(b.bitAnd(b.bitcast(size, i32), 0x7F800000), (127 + lowest) << 23);
+  Value large = b.bitcast(b.add(exponent, dropped << 23), f32);
+  Value rounded =
+      arith::SubFOp::create(b, arith::AddFOp::create(b, size, large), large);
+  // With the two formats' subnormals lined up, so are their fields.
+  Value scaled = arith::MulFOp::create(
+      b, rounded, createFloat(b, f32, std::ldexp(1, -126 - lowest)));
+  Value bits = b.bitOr(b.shr(b.bitcast(scaled, i32), dropped),
+                       b.bitAnd(b.shr(b.bitcast(value, i32), 24), 0x80));
+  Value isNan =
+      arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, value, value);
+  return b.resize(b.select(isNan, b.i32(0x7F), bits), 8);
+}
+
+static Value narrowToFp8(Emitter &gpu, Value value, FloatType type) {
+  ThreadBuilder &b = gpu.b;
+  bool hasInfinity = isa<Float8E5M2Type>(type);
+  Value byte = gpu.saturateToFp8(value, type);
+  if (!byte)
+    byte = emulateSaturatingFp8(b, value, type);
+  if (!hasInfinity)
+    return byte;
+  // Infinity is the next pattern after the largest number.
+  Value isInfinite = arith::CmpFOp::create(
+      b, arith::CmpFPredicate::OEQ, LLVM::FAbsOp::create(b, value),
+      createFloat(b, b.getF32Type(), HUGE_VAL));
+  return b.add(byte, b.resize(isInfinite, 8));
+}
+
+/// `value`, an `f64` or an integer of 32 or 64 bits, as an `f32` whose last bit
+/// is set if anything was cut off.
+static Value roundToOdd(Emitter &gpu, Value value, bool isUnsigned) {
+  ThreadBuilder &b = gpu.b;
+  Type type = value.getType(), f32 = b.getF32Type();
+  Value cut = gpu.convertTowardZero(value, f32, isUnsigned);
+  Value isInexact =
+      type.isF64() ? arith::CmpFOp::create(b, arith::CmpFPredicate::UNE, value,
+                                           arith::ExtFOp::create(b, type, cut))
+                   : b.ne(value, gpu.convertTowardZero(cut, type, isUnsigned));
+  return b.bitcast(
+      b.bitOr(b.bitcast(cut, b.getI32Type()), b.resize(isInexact, 32)), f32);
+}
+
+Value convert(Emitter &gpu, Value value, Type from, Type to, bool isUnsigned) {
+  ThreadBuilder &b = gpu.b;
+  if (from == to)
+    return value;
+  Type f32 = b.getF32Type();
+  if (from.isFloat(8))
+    return convert(gpu, widenFp8(gpu, value, from), b.getF16Type(), to,
+                   isUnsigned);
+  // LLVM would move the upper half of a word down, and then up again.
+  if (auto half = value.getDefiningOp<LLVM::ExtractElementOp>();
+      half && from.isBF16() && isOneInteger(half.getPosition()))
+    return convert(
+        gpu,
+        b.bitcast(
+            b.bitAnd(b.bitcast(half.getVector(), b.getI32Type()), 0xFFFF0000),
+            f32),
+        f32, to, isUnsigned);
+  if (from.isFloat(16))
+    return convert(gpu, arith::ExtFOp::create(b, f32, value), f32, to,
+                   isUnsigned);
+  if (to.isInteger())
+    return b.callIntrinsic(isUnsigned ? "llvm.fptoui.sat" : "llvm.fptosi.sat",
+                           to, value);
+
+  bool isNarrow = to.getIntOrFloatBitWidth() < 32;
+  if (isNarrow && !from.isF32()) {
+    bool fits = from.getIntOrFloatBitWidth() < 32;
+    return convert(gpu,
+                   fits ? convert(gpu, value, from, f32, isUnsigned)
+                        : roundToOdd(gpu, value, isUnsigned),
+                   f32, to, isUnsigned);
+  }
+  if (from.isInteger())
+    return isUnsigned ? arith::UIToFPOp::create(b, to, value).getResult()
+                      : arith::SIToFPOp::create(b, to, value);
+  if (to.isFloat(8))
+    return narrowToFp8(gpu, value, cast<FloatType>(to));
+  return to.isF64() ? arith::ExtFOp::create(b, to, value).getResult()
+                    : arith::TruncFOp::create(b, to, value);
+}
+
+Fragment convertInPairs(Emitter &gpu, ValueRange source, Type to) {
+  if (!source.front().getType().isF32() || source.size() % 2 != 0)
+    return {};
+  Fragment result;
+  for (size_t i = 0; i < source.size(); i += 2) {
+    Value pair = gpu.narrowPair(source[i], source[i + 1], to);
+    if (!pair)
+      return {};
+    result.append(gpu.b.unpack(pair, getRegisterType(to), 2));
+  }
+  return result;
+}
+
+} // namespace tilec::lower

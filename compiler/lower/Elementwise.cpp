@@ -1,0 +1,153 @@
+// The ops in which no thread needs anything from another.
+
+#include "compiler/lower/Conversions.h"
+#include "compiler/lower/Functions.h"
+#include "compiler/lower/Indices.h"
+#include "compiler/lower/Lowering.h"
+#include "compiler/lower/Thresholds.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec::lower {
+
+void Lowering::lower(arith::ConstantOp op) {
+  TypedAttr value = op.getValue();
+  if (auto splat = dyn_cast<SplatElementsAttr>(value))
+    value = splat.getSplatValue<TypedAttr>();
+  if (value.getType().isFloat(8))
+    value = b.getIntegerAttr(
+        b.getI8Type(), cast<FloatAttr>(value).getValue().bitcastToAPInt());
+  b.set(op, Fragment(getLayout(op.getType()).count(Unit::Register),
+                     arith::ConstantOp::create(b, value)));
+}
+
+void Lowering::lower(tile::IotaOp op) {
+  Layout layout = getLayout(op.getType());
+  Value first = b.resize(b.getThreadOffset(layout, 0),
+                         op.getType().getElementTypeBitWidth());
+  b.set(op,
+        llvm::map_to_vector(layout.getRegisterOffsets(0), [&](int64_t offset) {
+          return b.add(first, offset);
+        }));
+}
+
+void Lowering::lower(tile::MaskOp op) {
+  Layout layout = getLayout(op.getType());
+  Fragment source = b.get(op.getSource());
+  // Most tiles are full, and a branch is cheaper than many selects.
+  bool branches = source.size() >= 8;
+  auto keepInBranch = [&](Value limit) {
+    return branches ? gpu.pin(limit) : limit;
+  };
+  auto mask = [&] {
+    SmallVector<Fragment> inside;
+    for (int64_t count : layout.getFragmentShape())
+      inside.emplace_back(count, b.boolean(true));
+    for (auto [axis, length] :
+         llvm::zip_equal(op.getLengthAxes(), op.getLengths()))
+      inside[axis] = b.areBelow(
+          layout, axis, keepInBranch(b.resize(b.getScalar(length), 32)));
+    Fragment masked;
+    for (auto [index, element] : llvm::enumerate(source))
+      masked.push_back(b.select(b.allHold(inside, index), element,
+                                b.getScalar(op.getFill())));
+    return masked;
+  };
+  Value isShort = b.boolean(!branches);
+  for (auto [axis, length] :
+       llvm::zip_equal(op.getLengthAxes(), op.getLengths()))
+    isShort = b.bitOr(
+        isShort, b.slt(b.getScalar(length), op.getType().getDimSize(axis)));
+  b.set(op, b.ifThenElse(isShort, mask, [&] { return source; }));
+}
+
+Fragment Lowering::lowerScalar(Operation &op, ValueRange operands) {
+  if (auto conversion = dyn_cast<tile::ConvertOp>(op))
+    return {convert(gpu, operands.front(),
+                    getElementTypeOrSelf(conversion.getSource()),
+                    getElementTypeOrSelf(conversion.getType()),
+                    conversion.getIsUnsigned())};
+  if (auto length = dyn_cast<tile::LengthOp>(op)) {
+    Value distance = b.apply<arith::MinUIOp>(b.sub(operands[1], operands[0]),
+                                             length.getCapacityAttr().getInt());
+    return {b.select(b.slt(operands[0], operands[1]), distance, 0)};
+  }
+  if (isa<math::MathDialect>(op.getDialect()) ||
+      isa<arith::DivFOp, arith::RemFOp>(op))
+    return {emitFunction(gpu, op, operands)};
+
+  OperationState state(
+      b.getLoc(), op.getName(), operands,
+      llvm::map_to_vector(op.getResultTypes(), getRegisterType), op.getAttrs());
+  if (auto flags = dyn_cast<arith::ArithFastMathInterface>(op))
+    state.attributes.set(
+        flags.getFastMathAttrName(),
+        b.getAttr<arith::FastMathFlagsAttr>(
+            isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op)
+                ? arith::FastMathFlags::contract
+                : arith::FastMathFlags::none));
+  return b.OpBuilder::create(state)->getResults();
+}
+
+/// Adds, subtracts or multiplies 16-bit floats, two in each instruction.
+static Fragment emitInPairs(ThreadBuilder &b, Operation &op, ValueRange lhs,
+                            ValueRange rhs) {
+  Type element = lhs.front().getType(), pair = VectorType::get(2, element);
+  NamedAttribute mayFuse = b.getNamedAttr(
+      "fastmath",
+      b.getAttr<arith::FastMathFlagsAttr>(arith::FastMathFlags::contract));
+  Fragment words;
+  for (auto [x, y] : llvm::zip_equal(b.pack(lhs), b.pack(rhs))) {
+    Operation *both = b.OpBuilder::create(
+        b.getLoc(), op.getName().getIdentifier(),
+        {b.bitcast(x, pair), b.bitcast(y, pair)}, pair, mayFuse);
+    words.push_back(b.bitcast(both->getResult(0), b.getI32Type()));
+  }
+  return b.unpack(words, element, std::ssize(lhs));
+}
+
+void Lowering::lowerElementwise(Operation &op) {
+  if (!isa<arith::ArithDialect, math::MathDialect>(op.getDialect()) &&
+      !isa<tile::ConvertOp, tile::LengthOp>(op))
+    llvm::report_fatal_error("no lowering for " + op.getName().getStringRef());
+  auto operands = llvm::map_to_vector(
+      op.getOperands(), [&](Value value) { return b.get(value); });
+  if (Fragment result = emitOnIndices(gpu, op, operands); !result.empty())
+    return b.set(op.getResult(0), result);
+  if (auto compare = dyn_cast<arith::CmpIOp>(op))
+    if (std::optional<Fragment> answers =
+            compareWithThreshold(b, compare, operands[0], operands[1]))
+      return b.set(compare, *answers);
+  if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) &&
+      tile::getElementBytes(op.getResult(0).getType()) == 2 &&
+      operands[0].size() % 2 == 0)
+    return b.set(op.getResult(0), emitInPairs(b, op, operands[0], operands[1]));
+  SmallVector<Fragment> results(op.getNumResults());
+  // Broadcast operands repeat, and then so do the results.
+  DenseMap<Fragment, Fragment> known;
+  for (int64_t index :
+       llvm::seq(getLayout(op.getResult(0)).count(Unit::Register))) {
+    Fragment scalars =
+        llvm::map_to_vector(operands, [&](const Fragment &operand) {
+          return operand[index % operand.size()];
+        });
+    Fragment &computed = known[scalars];
+    if (computed.empty())
+      computed = lowerScalar(op, scalars);
+    for (auto [result, scalar] : llvm::zip_equal(results, computed))
+      result.push_back(scalar);
+  }
+  for (auto [value, result] : llvm::zip_equal(op.getResults(), results))
+    b.set(value, result);
+}
+
+void Lowering::lower(tile::ConvertOp op) {
+  Fragment result = convertInPairs(gpu, b.get(op.getSource()),
+                                   getElementTypeOrSelf(op.getType()));
+  if (result.empty())
+    return lowerElementwise(*op);
+  b.set(op, result);
+}
+
+} // namespace tilec::lower

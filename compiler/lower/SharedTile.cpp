@@ -1,0 +1,145 @@
+#include "compiler/lower/SharedTile.h"
+
+using namespace mlir;
+using namespace tilec::tilegpu;
+
+namespace tilec::lower {
+
+SharedTile getSharedTile(const ThreadBuilder &b, Value buffer) {
+  return {cast<BufferType>(buffer.getType()), b.getScalar(buffer)};
+}
+
+Value SharedTile::getOffset(ThreadBuilder &b, ValueRange coordinates) const {
+  Value row = b.i32(0), column = coordinates[type.getInner()];
+  for (auto [axis, size] : llvm::enumerate(type.getShape()))
+    if (axis != type.getInner())
+      row = b.add(b.mul(row, size), coordinates[axis]);
+  Value offset = b.mul(row, type.getRowBytes());
+  if (type.isSwizzled() && type.getSlabCount() > 1) {
+    offset = b.add(offset, b.mul(b.udiv(column, type.getSlabWidth()),
+                                 type.getSlabBytes()));
+    column = b.urem(column, type.getSlabWidth());
+  }
+  return b.add(offset, b.mul(column, tile::getElementBytes(type)));
+}
+
+SharedCursor::SharedCursor(ThreadBuilder &b, SharedTile tile,
+                           const Layout &layout)
+    : b(b), tile(tile) {
+  for (unsigned axis : llvm::seq(layout.getRank()))
+    start.push_back(b.getThreadOffset(layout, axis));
+}
+
+Address SharedCursor::getAddress(ArrayRef<int64_t> distance) {
+  BufferType type = tile.type;
+  Position near(distance.size(), 0), far(distance);
+  if (type.isSwizzled()) {
+    int64_t rowsPerStep = 1;
+    for (size_t axis : llvm::reverse(llvm::seq(distance.size()))) {
+      bool isInner = axis == type.getInner();
+      near[axis] = distance[axis] % (isInner ? type.getSlabWidth()
+                                             : 8 / std::gcd(8, rowsPerStep));
+      far[axis] -= near[axis];
+      rowsPerStep *= isInner ? 1 : type.getShape()[axis];
+    }
+  }
+  Value &base = bases[near];
+  if (!base) {
+    Fragment coordinates;
+    for (auto [first, step] : llvm::zip_equal(start, near))
+      coordinates.push_back(b.add(first, step));
+    Value offset = tile.getOffset(b, coordinates);
+    if (type.isSwizzled())
+      offset =
+          b.bitXor(offset, b.bitAnd(b.shr(offset, 3), type.getRowBytes() - 16));
+    base = b.add(tile.base,
+                 b.resize(offset, tile.base.getType().getIntOrFloatBitWidth()));
+  }
+  return {base, type.getOffset(far)};
+}
+
+/// Calls `move` with each vector's registers, address and predicate.
+static void
+forEachVector(ThreadBuilder &b, const Window &window, SharedCursor cursor,
+              function_ref<void(ArrayRef<int64_t>, Address, Value)> move) {
+  const Layout &layout = window.layout;
+  unsigned inner = window.tile.type.getInner();
+  int64_t width = std::gcd<int64_t>(
+      16 / tile::getElementBytes(window.tile.type),
+      std::gcd(layout.getVectorWidth(inner), window.origin[inner]));
+  if (window.hasSurplus(inner))
+    width = std::gcd(width, window.room[inner]);
+  auto inside =
+      llvm::map_to_vector(llvm::seq(layout.getRank()), [&](unsigned axis) {
+        return b.areBelow(layout, axis, b.i32(window.room[axis]));
+      });
+  SmallVector<Position> positions = layout.getRegisterPositions();
+  for (ArrayRef<int64_t> run : listRuns(layout, inner, width))
+    move(run, cursor.getAddress(window.getPosition(positions[run.front()])),
+         b.allHold(inside, run.front()));
+}
+
+static Window openToEnd(SharedTile tile, const Layout &layout,
+                        ArrayRef<int64_t> origin) {
+  Window window{tile, layout, Position(origin), Position(tile.type.getShape())};
+  window.origin.resize(layout.getRank());
+  for (auto [room, start] : llvm::zip_equal(window.room, window.origin))
+    room -= start;
+  return window;
+}
+
+static Fragment readVectors(Emitter &gpu, const Window &window,
+                            const SharedCursor &cursor) {
+  ThreadBuilder &b = gpu.b;
+  Fragment fragment(window.layout.count(Unit::Register));
+  Type element = getRegisterType(window.tile.type);
+  forEachVector(b, window, cursor,
+                [&](ArrayRef<int64_t> run, Address address, Value inside) {
+                  Fragment loaded =
+                      gpu.load(address, element, std::ssize(run), inside);
+                  for (auto [index, value] : llvm::zip_equal(run, loaded))
+                    fragment[index] = value;
+                });
+  return fragment;
+}
+
+Fragment SharedTile::read(Emitter &gpu, const Layout &layout,
+                          ArrayRef<int64_t> origin) const {
+  Window window = openToEnd(*this, layout, origin);
+  if (Fragment fragment = gpu.readMatrices(window); !fragment.empty())
+    return fragment;
+  return readVectors(gpu, window, SharedCursor(gpu.b, *this, layout));
+}
+
+Fragment SharedTile::readAt(Emitter &gpu, const Layout &layout, unsigned axis,
+                            Value start) const {
+  ThreadBuilder &b = gpu.b;
+  auto first =
+      llvm::map_to_vector(llvm::seq(layout.getRank()), [&](unsigned along) {
+        return b.getThreadOffset(layout, along);
+      });
+  first[axis] = b.add(first[axis], start);
+  return readVectors(gpu, openToEnd(*this, layout, {}),
+                     SharedCursor(b, *this, first));
+}
+
+void SharedTile::write(Emitter &gpu, ValueRange fragment, const Layout &layout,
+                       ArrayRef<int64_t> shape,
+                       ArrayRef<int64_t> origin) const {
+  ThreadBuilder &b = gpu.b;
+  Window window = openToEnd(*this, layout, origin);
+  window.room = Position(shape);
+  auto gather = [&](ArrayRef<int64_t> registers) {
+    return llvm::map_to_vector(registers,
+                               [&](int64_t index) { return fragment[index]; });
+  };
+  b.ifThen(b.isFirstHolder(layout), [&] {
+    if (!gpu.writeMatrices(window, fragment))
+      forEachVector(b, window, SharedCursor(b, *this, layout),
+                    [&](ArrayRef<int64_t> run, Address address, Value inside) {
+                      gpu.store(address, gather(run), inside, barrier);
+                    });
+  });
+}
+
+} // namespace tilec::lower

@@ -1,0 +1,151 @@
+#ifndef TILEC_COMPILER_TARGETS_NVIDIA_PTXEMITTER_H
+#define TILEC_COMPILER_TARGETS_NVIDIA_PTXEMITTER_H
+
+#include "compiler/analysis/ItemOrder.h"
+#include "compiler/lower/Emitter.h"
+#include "compiler/targets/nvidia/Fragments.h"
+#include "compiler/targets/nvidia/Gpu.h"
+#include "compiler/targets/nvidia/InlinePtx.h"
+
+namespace tilec::nvidia {
+
+/// Spells the lowering's steps in PTX and NVVM. The file named above each group
+/// of methods defines them.
+class PtxEmitter final : public Emitter {
+public:
+  PtxEmitter(ThreadBuilder &b, const Gpu &target)
+      : Emitter(b), target(target) {}
+
+private:
+  // PtxEmitter.cpp
+  uint64_t getMaxParameterBytes() const override;
+  void declareKernel(mlir::LLVM::LLVMFuncOp function, int64_t threads,
+                     uint64_t parameterBytes) override;
+  Value getThreadIndex() override;
+  Value getCtaIndex() override;
+  Value getCtaCount() override;
+  void beginProgram(LowerOp lowerOp) override;
+  void endProgram() override;
+  void lowerOwnOp(mlir::Operation &op, LowerOp lowerOp) override;
+  Value hide(Value value) override;
+  Value pin(Value value) override;
+  Value hideLowHalf(Value value) override;
+  void failAssertion(llvm::StringRef message, llvm::StringRef file,
+                     unsigned line, llvm::StringRef kernel) override;
+  void print(llvm::StringRef format, ValueRange arguments) override;
+  /// Says that what is being emitted is new in this version of PTX.
+  void requirePtx(int version);
+
+  // Barriers.cpp
+  Value shuffleWord(Value word, Shuffle kind, Value source) override;
+  void syncWarp() override;
+  void syncRole() override;
+  void awaitStores(Value barrier, int64_t bytes, Value round) override;
+  void fenceBefore(tile::AccessOpInterface access) override;
+  void fenceAfter(tile::AccessOpInterface access) override;
+  /// True in one lane of the warp, always the same.
+  Value elect();
+  void initializeMailboxBarriers();
+  /// Blocks until the mbarrier's phase has a parity other than `parity`.
+  void awaitPhase(Value barrier, Value parity);
+  void fenceAsyncProxy();
+  /// Extends what `op` has acquired to TMA and to multicast addresses.
+  void fenceAcquired(mlir::Operation *op);
+
+  // Accesses.cpp
+  Fragment load(Address address, Type element, int64_t count,
+                Value predicate) override;
+  void store(Address address, ValueRange elements, Value predicate,
+             Value barrier) override;
+  void prefetch(Address address, Value predicate) override;
+  void startCopy(Address from, Address to, int64_t size, Value bytes,
+                 Value predicate) override;
+
+  // Matrices.cpp
+  Fragment readMatrices(const Window &window) override;
+  bool writeMatrices(const Window &window, ValueRange fragment) override;
+
+  // Atomics.cpp
+  Value updateAtomically(tile::AtomicOp op, Address address, Value operand,
+                         Value expected, Value predicate) override;
+  Value compareAndSwap(tile::AtomicOp op, Address address, Value expected,
+                       Value desired) override;
+  /// The end of the name of an atomic or a reduction, such as `max.s32`, if an
+  /// instruction does it.
+  std::optional<std::string> getOperationName(tile::AtomicKind kind,
+                                              Type type) const;
+
+  // Multimem.cpp
+  Fragment loadFromAllRanks(tile::AccessOpInterface access, Address address,
+                            int64_t count, Value predicate) override;
+  void storeToAllRanks(tile::AccessOpInterface access, Address address,
+                       ValueRange elements, Value predicate) override;
+
+  // Arithmetic.cpp
+  Value approximate(Approximation function, Value x) override;
+  Value callMathLibrary(llvm::StringRef name, ValueRange operands) override;
+  Value convertTowardZero(Value value, Type to, bool isUnsigned) override;
+  Value widenE4m3(Value bits) override;
+  Value saturateToFp8(Value value, mlir::FloatType to) override;
+  Value narrowPair(Value low, Value high, Type to) override;
+  /// Whether the GPU converts 8-bit floats. If so, the caller has it do so.
+  bool useFp8Conversions();
+
+  // Roles.cpp
+  void lower(tilegpu::RolesOp op, LowerOp lowerOp);
+  /// Emits `body` between the start and the end of the warpgroups' turns.
+  void withTurns(llvm::function_ref<void()> body);
+  void lower(tilegpu::TakeTurnOp op);
+  void lower(tilegpu::PassTurnOp op);
+
+  // Rings.cpp
+  void initializeRings();
+  void lower(tilegpu::AcquireOp op);
+  void lower(tilegpu::PublishOp op);
+  void lower(tilegpu::AwaitOp op);
+  void lower(tilegpu::ReleaseOp op);
+
+  // BulkCopies.cpp
+  void lower(tilegpu::BulkLoadOp op);
+  void prefetchBoxes(tilegpu::BulkLoadOp op);
+  void lower(tilegpu::BulkStoreOp op);
+
+  // HeadStart.cpp
+  void prefetchFirstTiles(LowerOp lowerOp);
+  void rehearse(mlir::Block &block, LowerOp lowerOp);
+  void awaitPreviousLaunch();
+
+  // Mma.cpp and Wgmma.cpp
+  void lower(tilegpu::MmaOp op);
+  void lower(tilegpu::MmaStartOp op);
+  void lower(tilegpu::MmaAsyncOp op);
+  void lower(tilegpu::MmaWaitOp op);
+
+  // Waits.cpp
+  void lower(tile::WaitOp op);
+
+  const Gpu &target;
+  bool hasBulkLoads = anyWithin(b.program, llvm::IsaPred<tilegpu::BulkLoadOp>);
+  bool hasBulkStores =
+      anyWithin(b.program, llvm::IsaPred<tilegpu::BulkStoreOp>);
+  /// In the producer: whether this is the one warp that drives TMA.
+  Value isLeader;
+  /// The variables that hold the next stage to take, the parity of its lap, and
+  /// the next stage to release.
+  struct RingCursor {
+    Value stage, parity, oldest;
+  };
+  llvm::DenseMap<Value, RingCursor> cursors;
+};
+
+/// The registers that a tensor core instruction takes for rows `2 * block` and
+/// `2 * block + 1` of a left operand's fragment, in contraction step `step`.
+Fragment packLeftOperand(ThreadBuilder &b, ValueRange fragment, int64_t columns,
+                         int64_t block, int64_t step);
+
+/// How PTX's tensor core instructions spell an operand's type.
+llvm::StringRef getOperandTypeName(Type element, bool isUnsigned);
+
+} // namespace tilec::nvidia
+
+#endif // TILEC_COMPILER_TARGETS_NVIDIA_PTXEMITTER_H
