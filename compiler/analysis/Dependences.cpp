@@ -38,6 +38,23 @@ SmallVector<Operation *> getUsersPastTransposes(Value tile) {
   return users;
 }
 
+bool isControl(Operation *op) {
+  return isa<scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp,
+             scf::ConditionOp>(op);
+}
+
+Value getCarrier(OpOperand &use) {
+  Operation *op = use.getOwner(), *parent = op->getParentOp();
+  unsigned index = use.getOperandNumber();
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return loop.getTiedLoopResult(&use);
+  if (isa<scf::ConditionOp>(op))
+    return parent->getResult(index - 1);
+  if (auto loop = dyn_cast<scf::WhileOp>(isa<scf::YieldOp>(op) ? parent : op))
+    return loop.getBeforeArguments()[index];
+  return parent->getResult(index);
+}
+
 Operation *getLoopRound(Block *block) {
   while (isa<scf::IfOp>(block->getParentOp()))
     block = block->getParentOp()->getBlock();

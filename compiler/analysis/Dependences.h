@@ -17,6 +17,11 @@ llvm::SetVector<mlir::Value> getInputs(mlir::Operation *op);
 /// The users of `tile`, or of its transpose.
 llvm::SmallVector<mlir::Operation *> getUsersPastTransposes(mlir::Value tile);
 
+/// Whether `op` is a loop, a branch, or the end of one's block.
+bool isControl(mlir::Operation *op);
+/// The value of a loop or branch that `use`, by such an op, flows into.
+mlir::Value getCarrier(mlir::OpOperand &use);
+
 /// The innermost loop round `block`, if only branches lie between the two.
 mlir::Operation *getLoopRound(mlir::Block *block);
 

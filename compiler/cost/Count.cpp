@@ -248,7 +248,7 @@ void Counter::countDot(tile::DotOp dot, Stretch &stretch) {
                   .isWarpWide = kind.usesMatrixUnit() && !kind.isAsynchronous(),
                   .isLate = plan.getStage() > 0,
                   .flops = 2 * depth * countElements(dot),
-                  .issuedFlops = countIssuedFlops(dot, schedule)};
+                  .issuedFlops = countIssuedFlops(dot, layout, threads)};
   std::optional<Cover> along = findCover(dot.getA(), rank - 1);
   for (std::optional<Cover> cover :
        {findCover(dot, rank - 2), findCover(dot, rank - 1),

@@ -16,19 +16,19 @@ Arithmetic getArithmetic(tile::DotOp dot, MmaKind kind) {
   return bytes == 2 ? Arithmetic::Bits16 : Arithmetic::Bits8;
 }
 
-double countIssuedFlops(tile::DotOp dot, const Schedule &schedule) {
+double countIssuedFlops(tile::DotOp dot, const Layout &layout,
+                        Threads threads) {
   return 2 *
          static_cast<double>(tile::getShape(dot.getA()).back() *
-                             schedule.grid.getThreads().count() *
-                             schedule.getPlan(dot).getLayout().getValue().count(
-                                 Unit::Register));
+                             threads.count() * layout.count(Unit::Register));
 }
 
-static double timeDot(tile::DotOp dot, const Schedule &schedule,
-                      const Machine &machine) {
-  double teraflops =
-      machine.getTeraflops(getArithmetic(dot, schedule.getPlan(dot).getBy()));
-  return countIssuedFlops(dot, schedule) * machine.processors *
+double timeDot(tile::DotOp dot, const MmaOffer &way, Threads threads,
+               const Machine &machine) {
+  double teraflops = machine.getTeraflops(getArithmetic(dot, way.kind));
+  if (way.kind.usesMatrixUnit() && !way.kind.isAsynchronous())
+    teraflops *= machine.rates.warpWideShare;
+  return countIssuedFlops(dot, way.layout, threads) * machine.processors *
          machine.gigahertz / (1e3 * teraflops);
 }
 
@@ -43,10 +43,13 @@ static double timeArithmetic(ArrayRef<Operation *> ops, const Rates &rates) {
 void timeNodes(LoopGraph &graph, const Schedule &schedule,
                const Machine &machine) {
   for (auto [node, ops] : llvm::zip_equal(graph.nodes, graph.ops)) {
-    if (node.unit == Graph::Unit::Matrix)
-      node.cycles = timeDot(cast<tile::DotOp>(ops.front()), schedule, machine);
-    else if (node.unit == Graph::Unit::Arithmetic)
+    if (auto dot = dyn_cast<tile::DotOp>(ops.front())) {
+      DotPlanAttr plan = schedule.getPlan(dot);
+      node.cycles = timeDot(dot, {plan.getBy(), plan.getLayout().getValue()},
+                            schedule.grid.getThreads(), machine);
+    } else if (node.unit == Graph::Unit::Arithmetic) {
       node.cycles = timeArithmetic(ops, machine.rates);
+    }
   }
 }
 

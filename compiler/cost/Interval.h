@@ -10,7 +10,11 @@ Arithmetic getArithmetic(tile::DotOp dot, tilegpu::MmaKind kind);
 
 /// What `dot` multiplies and adds as it is issued: a layout may round its tile
 /// up, or repeat it.
-double countIssuedFlops(tile::DotOp dot, const Schedule &schedule);
+double countIssuedFlops(tile::DotOp dot, const tilegpu::Layout &layout,
+                        tilegpu::Threads threads);
+
+double timeDot(tile::DotOp dot, const MmaOffer &way, tilegpu::Threads threads,
+               const Machine &machine);
 
 /// Gives the nodes their cycles.
 void timeNodes(LoopGraph &graph, const Schedule &schedule,

@@ -7,6 +7,7 @@
 #include "compiler/expand/ChooseLayouts.h"
 
 #include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/Dependences.h"
 #include "compiler/target/Boxes.h"
 #include "dialects/tilegpu/Slice.h"
 
@@ -28,24 +29,6 @@ constexpr int64_t kMaxStack = 8;
 
 static bool isTile(Value value) {
   return isa<RankedTensorType>(value.getType());
-}
-
-static bool isControl(Operation *op) {
-  return isa<scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp,
-             scf::ConditionOp>(op);
-}
-
-/// The value of a loop or branch that one of its operands flows into.
-static Value getCarrier(OpOperand &use) {
-  Operation *op = use.getOwner(), *parent = op->getParentOp();
-  unsigned index = use.getOperandNumber();
-  if (auto loop = dyn_cast<scf::ForOp>(op))
-    return loop.getTiedLoopResult(&use);
-  if (isa<scf::ConditionOp>(op))
-    return parent->getResult(index - 1);
-  if (auto loop = dyn_cast<scf::WhileOp>(isa<scf::YieldOp>(op) ? parent : op))
-    return loop.getBeforeArguments()[index];
-  return parent->getResult(index);
 }
 
 /// The key under which the layout of a loop's or branch's value is kept.

@@ -1,5 +1,7 @@
 add_tile_library(TileSearch
+  Families.cpp
   ModuloSchedule.cpp
+  Orient.cpp
   Overrides.cpp
   PlanDots.cpp
   PlanLoops.cpp

@@ -6,6 +6,11 @@
 /// The parts of the search. Each fills in its share of a schedule.
 namespace tilec {
 
+/// Transposes the products that would be faster so. It alone changes the IR,
+/// and comes before all else. `warps` is the user's wish, if there is one.
+void orientDots(tile::GridOp grid, const Target &target,
+                std::optional<int64_t> warps);
+
 struct RingLoad {
   tile::LoadOp load;
   tilegpu::BufferType buffer;

@@ -100,10 +100,13 @@ Scheduler::Scheduler(tile::GridOp grid, const Target &target,
     inherit(wishes.cluster, level.getCluster());
     inherit(wishes.persistent, level.getPersistent());
   });
-  grid.walk([&](tile::DotOp dot) { dots.push_back(dot); });
 }
 
 Schedule Scheduler::run() {
+  orientDots(grid, target,
+             wishes.warps > 0 && wishes.warps <= limits.warps ? wishes.warps
+                                                              : std::nullopt);
+  grid.walk([&](tile::DotOp dot) { dots.push_back(dot); });
   chooseWarps();
   chooseRings();
   chooseRoles();

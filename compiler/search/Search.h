@@ -7,7 +7,7 @@
 namespace tilec {
 
 /// The fastest schedule for `grid` that fits `target`. The plain one always
-/// does. Leaves the IR untouched.
+/// does. Products may be transposed in place; nothing else in the IR changes.
 Schedule searchSchedule(tile::GridOp grid, const Target &target,
                         const ScheduleOverrides &overrides);
 

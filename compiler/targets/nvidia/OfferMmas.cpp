@@ -31,9 +31,7 @@ static std::string refuseWgmma(tile::DotOp dot, int64_t warps) {
           columnStep = getElementTypeOrSelf(dot.getA()).isInteger() ? 16 : 8,
           depthStep = kStepBytes / tile::getElementBytes(dot.getA().getType());
   if (shape[0] % kGroupRows != 0)
-    return formatv("it has {0} rows; use a multiple of 64, or transpose the "
-                   "product so that the long side gives the rows",
-                   shape[0]);
+    return formatv("it has {0} rows; use a multiple of 64", shape[0]);
   if (shape[1] % columnStep != 0)
     return formatv("it has {0} columns; use a multiple of {1}", shape[1],
                    columnStep);

@@ -24,7 +24,13 @@ void WideDialect::initialize() {
 
 namespace {
 
-constexpr Rates kRates{};
+constexpr Rates kRates = [] {
+  Rates rates{};
+  rates.warpWideShare = 1;
+  rates.aluRate = 128;
+  rates.pause = 0.1;
+  return rates;
+}();
 constexpr Machine kMachine{
     "wide", "wide", 256, 2, 4, 32, {2000, 1000, 500, 100, 50}, 64, 25, kRates};
 
