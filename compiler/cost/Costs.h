@@ -5,7 +5,7 @@
 /// from the extents and scalars. The matmul in tiles of 128x256x64 is one grid
 /// of cdiv(M, 128) x cdiv(N, 256) items, and each item has two stretches:
 ///
-///   turns        work in each turn
+///   iterations   work in each iteration
 ///   1            32768 conversions; 64 KB to `c`
 ///   cdiv(K, 64)  4.2 MFLOP on tensor cores; 16 KB from `a`, 32 KB from `b`
 
@@ -21,8 +21,8 @@ namespace tilec::cost {
 /// An integer that `Costs::terms` leaves in this register.
 using Term = plan::Register;
 
-/// Items may differ, as a causal mask's do, so turns are counted in the first
-/// item, the two in the middle and the last.
+/// Items may differ, as a causal mask's do, so iterations are counted in the
+/// first item, the two in the middle and the last.
 inline constexpr size_t kSamples = 4;
 using Sampled = std::array<Term, kSamples>;
 
@@ -60,7 +60,7 @@ struct Product {
   Arithmetic arithmetic = Arithmetic::Bits16;
   /// Its warps wait for each instruction of the matrix unit.
   bool isWarpWide = false;
-  /// It runs a turn late, beside the next turn's other arithmetic.
+  /// It runs an iteration late, beside the next iteration's other arithmetic.
   bool isLate = false;
   /// Of the whole tile, and as issued: layouts may round up or repeat.
   double flops = 0, issuedFlops = 0;
@@ -69,7 +69,7 @@ struct Product {
 
 /// The ops of one block, which all run equally often.
 struct Stretch {
-  Sampled turns{};
+  Sampled iterations{};
   /// Instructions, once for each thread that runs them.
   double alu = 0, sfu = 0;
   double sharedBytes = 0;
@@ -79,7 +79,7 @@ struct Stretch {
   std::vector<Transfer> transfers{};
 };
 
-/// How well the turns are known.
+/// How well the iterations are known.
 enum class Knowledge : uint8_t {
   Exact,
   /// A loop's bounds are data, and it is taken to cover its tensor once.

@@ -75,15 +75,15 @@ public:
   }
 
 private:
-  void countBlock(Block &block, const Sampled &turns);
-  void countRegions(Operation *op, const Sampled &turns);
+  void countBlock(Block &block, const Sampled &iterations);
+  void countRegions(Operation *op, const Sampled &iterations);
   void countGrid(tile::GridOp op, const Sampled &launches);
   void countDeviceOp(Operation *op, Stretch &stretch);
   void countDot(tile::DotOp dot, Stretch &stretch);
   void countAccess(tile::AccessOpInterface access, Stretch &stretch);
-  void require(Value condition, const Sampled &turns);
+  void require(Value condition, const Sampled &iterations);
 
-  Sampled guessTurns(Operation *loop, Value index);
+  Sampled guessIterations(Operation *loop, Value index);
   void admit(Knowledge level) { knowledge = std::max(knowledge, level); }
   std::optional<Cover> findCover(Value tile, int64_t axis);
   std::optional<Cover> getCover(tile::AccessOpInterface access, int64_t axis);
@@ -104,37 +104,38 @@ private:
 
 } // namespace
 
-void Counter::countBlock(Block &block, const Sampled &turns) {
-  Stretch stretch{.turns = turns};
+void Counter::countBlock(Block &block, const Sampled &iterations) {
+  Stretch stretch{.iterations = iterations};
   size_t place = grid ? grid->stretches.size() : 0;
   for (Operation &op : block) {
     costs.prints |= isa<tile::PrintOp>(op);
     if (auto nest = dyn_cast<tile::GridOp>(op))
-      countGrid(nest, turns);
+      countGrid(nest, iterations);
     else if (isa<scf::ForOp, scf::IfOp, scf::WhileOp>(op))
-      countRegions(&op, turns);
+      countRegions(&op, iterations);
     else if (grid)
       countDeviceOp(&op, stretch);
     else if (auto check = dyn_cast<tile::AssertOp>(op))
-      require(check.getCondition(), turns);
+      require(check.getCondition(), iterations);
     else if (auto fill = dyn_cast<tile::ZeroOp>(op))
-      costs.fills.push_back({terms.findParameter(fill.getMemory()), turns[0]});
+      costs.fills.push_back(
+          {terms.findParameter(fill.getMemory()), iterations[0]});
   }
   if (grid && (stretch.alu > 0 || !stretch.products.empty() ||
                !stretch.transfers.empty()))
     grid->stretches.insert(grid->stretches.begin() + place, std::move(stretch));
 }
 
-void Counter::require(Value condition, const Sampled &turns) {
+void Counter::require(Value condition, const Sampled &iterations) {
   std::optional<Sampled> holds = terms.get(condition);
   if (!holds || knowledge != Knowledge::Exact)
     return;
-  Sampled isSkipped =
-      terms.compute(Opcode::Xor, terms.compute(Opcode::Minimum, turns, 1), 1);
+  Sampled isSkipped = terms.compute(
+      Opcode::Xor, terms.compute(Opcode::Minimum, iterations, 1), 1);
   costs.requirements.push_back(terms.compute(Opcode::Or, *holds, isSkipped)[0]);
 }
 
-void Counter::countRegions(Operation *op, const Sampled &turns) {
+void Counter::countRegions(Operation *op, const Sampled &iterations) {
   // Doubt about host code that launches nothing is none about later grids.
   llvm::scope_exit forget([&, outside = knowledge] {
     if (!grid && !anyWithin(op, llvm::IsaPred<tile::GridOp>))
@@ -142,12 +143,13 @@ void Counter::countRegions(Operation *op, const Sampled &turns) {
   });
   auto countTimes = [&](Region &region, const Sampled &times) {
     for (Block &block : region)
-      countBlock(block, terms.compute(Opcode::Multiply, turns, times));
+      countBlock(block, terms.compute(Opcode::Multiply, iterations, times));
   };
   if (auto loop = dyn_cast<scf::ForOp>(op)) {
-    std::optional<Sampled> times = terms.countTurns(loop);
+    std::optional<Sampled> times = terms.countIterations(loop);
     return countTimes(loop.getRegion(),
-                      times ? *times : guessTurns(op, loop.getInductionVar()));
+                      times ? *times
+                            : guessIterations(op, loop.getInductionVar()));
   }
   auto branch = dyn_cast<scf::IfOp>(op);
   if (auto taken = branch ? terms.get(branch.getCondition()) : std::nullopt) {
@@ -162,26 +164,26 @@ void Counter::countRegions(Operation *op, const Sampled &turns) {
 
 /// Takes `index` to walk once along the first tensor that it indexes, together
 /// with any other items that walk along the same dimension.
-Sampled Counter::guessTurns(Operation *loop, Value index) {
-  std::optional<Sampled> turns;
+Sampled Counter::guessIterations(Operation *loop, Value index) {
+  std::optional<Sampled> iterations;
   loop->walk([&](tile::AccessOpInterface access) {
     for (auto [offset, extent, axis] : llvm::zip_equal(
              access.getOffsets(), access.getExtents(), access.getAxes())) {
-      turns = dependsOn(offset, index) ? terms.get(extent) : std::nullopt;
-      if (!turns)
+      iterations = dependsOn(offset, index) ? terms.get(extent) : std::nullopt;
+      if (!iterations)
         continue;
       Sampled step = terms.getConstant(
           axis < 0 ? 1 : tile::getShape(access.getTile())[axis]);
       for (const auto &[other, count] : indices)
         if (dependsOn(offset, other))
           step = terms.compute(Opcode::Multiply, step, count);
-      turns = terms.compute(Opcode::CeilDivide, *turns, step);
+      iterations = terms.compute(Opcode::CeilDivide, *iterations, step);
       return WalkResult::interrupt();
     }
     return WalkResult::advance();
   });
-  admit(turns ? Knowledge::Guessed : Knowledge::Unknown);
-  return turns.value_or(terms.getConstant(1));
+  admit(iterations ? Knowledge::Guessed : Knowledge::Unknown);
+  return iterations.value_or(terms.getConstant(1));
 }
 
 void Counter::countGrid(tile::GridOp op, const Sampled &launches) {
@@ -208,7 +210,7 @@ void Counter::countGrid(tile::GridOp op, const Sampled &launches) {
          llvm::zip_equal(level.getCounts(), item->getArguments())) {
       std::optional<Sampled> known = terms.get(value);
       Sampled count = known ? terms.compute(Opcode::Maximum, *known, 0)
-                            : guessTurns(level, index);
+                            : guessIterations(level, index);
       terms.bindIndex(index, count);
       indices.emplace_back(index, count);
       result.counts.push_back(count[2]);

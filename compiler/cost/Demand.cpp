@@ -60,7 +60,7 @@ struct DemandBuilder {
   const Rates &rates = machine.rates;
   /// In a microsecond.
   double cycles = 1e3 * rates.boost * machine.gigahertz;
-  /// The share of a turn for which a dot holds its stage.
+  /// The share of an iteration for which a dot holds its stage.
   double held = 1;
   Demand demand{};
 };
@@ -150,7 +150,7 @@ void DemandBuilder::addTransfer(const Transfer &transfer) {
                             ? std::max(accesses * rates.relaidAccess,
                                        bytes / 8e3 * rates.scatteredAccess)
                             : accesses * rates.coalescedAccess;
-    // A scalar's sector is nearly always in L1 from the turn before.
+    // A scalar's sector is nearly always in L1 from the iteration before.
     demand.waitsForMemory |=
         transfer.reads && !transfer.writes && bytes >= rates.sectorBytes;
   }
@@ -165,7 +165,7 @@ void DemandBuilder::addTransfer(const Transfer &transfer) {
   }
 }
 
-/// What spills goes to L2 and back in every turn that computes, and the
+/// What spills goes to L2 and back in every iteration that computes, and the
 /// assembler no longer overlaps the dots. So do buffers that find no room.
 void DemandBuilder::addSpills() {
   auto bytes = static_cast<double>(
@@ -182,13 +182,15 @@ Demand getDemand(const Stretch &stretch, const GridCosts &grid,
   DemandBuilder builder{grid, costs, values, limits, machine};
   const Rates &rates = machine.rates;
   Demand &demand = builder.demand;
-  demand = {.turns = (values[stretch.turns[1]] + values[stretch.turns[2]]) / 2,
-            .firstTurns = values[stretch.turns.front()],
-            .lastTurns = values[stretch.turns.back()],
-            .alu = stretch.alu / rates.aluRate / builder.cycles,
-            .sfu = stretch.sfu / rates.sfuRate / builder.cycles,
-            .shared = stretch.sharedBytes / rates.sharedRate / builder.cycles,
-            .pauses = static_cast<double>(stretch.pauses) * rates.pause};
+  demand = {
+      .iterations =
+          (values[stretch.iterations[1]] + values[stretch.iterations[2]]) / 2,
+      .firstIterations = values[stretch.iterations.front()],
+      .lastIterations = values[stretch.iterations.back()],
+      .alu = stretch.alu / rates.aluRate / builder.cycles,
+      .sfu = stretch.sfu / rates.sfuRate / builder.cycles,
+      .shared = stretch.sharedBytes / rates.sharedRate / builder.cycles,
+      .pauses = static_cast<double>(stretch.pauses) * rates.pause};
   for (const Product &product : stretch.products)
     builder.addProduct(product);
   if (stretch.products.size() > 1)

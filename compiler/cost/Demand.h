@@ -8,10 +8,10 @@
 
 namespace tilec::cost {
 
-/// What one turn of a stretch asks of the machine, in microseconds.
+/// What one iteration of a stretch asks of the machine, in microseconds.
 struct Demand {
   /// How often it runs in the usual item, the first and the last.
-  double turns = 0, firstTurns = 0, lastTurns = 0;
+  double iterations = 0, firstIterations = 0, lastIterations = 0;
   double tensor = 0, alu = 0, sfu = 0, shared = 0, pauses = 0;
   /// The part of `alu` that is dots.
   double exactDots = 0;

@@ -1,6 +1,7 @@
-// Items run in waves. In a wave, a turn of a stretch takes about as long as the
-// slowest thing that it waits for, and somewhat longer if others come close.
-// DRAM limits the grid as a whole, since L2 serves all but a byte's first use.
+// Items run in waves. In a wave, an iteration of a stretch takes about as long
+// as the slowest thing that it waits for, and somewhat longer if others come
+// close. DRAM limits the grid as a whole, since L2 serves all but a byte's
+// first use.
 
 #include "compiler/cost/Estimate.h"
 
@@ -67,8 +68,9 @@ public:
 private:
   void placeItems();
   void addStretch(const Stretch &stretch);
-  Turn getTurn(const Demand &demand, Wave wave) const;
-  double getItemTime(Wave wave, double Demand::*turns = &Demand::turns) const;
+  Iteration getIteration(const Demand &demand, Wave wave) const;
+  double getItemTime(Wave wave,
+                     double Demand::*iterations = &Demand::iterations) const;
   double getProcessorTime() const;
   double getLaunchTime() const;
 
@@ -89,7 +91,7 @@ private:
 
 } // namespace
 
-Turn GridModel::getTurn(const Demand &demand, Wave wave) const {
+Iteration GridModel::getIteration(const Demand &demand, Wave wave) const {
   auto [resident, load, isAtEdge] = wave;
   double sharing = std::clamp((load - rates.firstShared) /
                                   (rates.surelyShared - rates.firstShared),
@@ -126,10 +128,10 @@ Turn GridModel::getTurn(const Demand &demand, Wave wave) const {
                resident * demand.shared, loading, l2, ringWait, chain})};
 }
 
-double GridModel::getItemTime(Wave wave, double Demand::*turns) const {
+double GridModel::getItemTime(Wave wave, double Demand::*iterations) const {
   double time = 0;
   for (const Demand &demand : demands)
-    time += demand.*turns * getTurn(demand, wave).time;
+    time += demand.*iterations * getIteration(demand, wave).time;
   return time;
 }
 
@@ -140,8 +142,9 @@ double GridModel::getProcessorTime() const {
   Wave last{std::ceil(rest), rest / std::ceil(rest)},
       first = whole > 0 ? Wave{result.resident, 1} : last;
   double usual = getItemTime(first),
-         longest = std::max({usual, getItemTime(first, &Demand::firstTurns),
-                             getItemTime(first, &Demand::lastTurns)});
+         longest =
+             std::max({usual, getItemTime(first, &Demand::firstIterations),
+                       getItemTime(first, &Demand::lastIterations)});
   // Items that differ blur the waves, and leave some SMs to finish last.
   if (longest > 1.25 * usual)
     return std::max((result.waves * usual) + ((longest - usual) / 2), longest);
@@ -191,7 +194,7 @@ void GridModel::placeItems() {
 void GridModel::addStretch(const Stretch &stretch) {
   const Demand &demand = demands.emplace_back(
       getDemand(stretch, grid, costs, values, target.getLimits(), machine));
-  double runs = result.items * demand.turns;
+  double runs = result.items * demand.iterations;
   for (const Product &product : stretch.products) {
     double flops = runs * product.flops * getFill(product.covers, values);
     result.flops += flops;
@@ -206,20 +209,24 @@ void GridModel::addStretch(const Stretch &stretch) {
   }
 
   double share = ctas / processors;
-  Turn turn = getTurn(demand, {std::min(result.resident, std::ceil(share)),
-                               std::min(share, 1.0)});
-  if (demand.turns * turn.time > result.turns * result.turn.time)
-    std::tie(result.turns, result.turn) = std::pair(demand.turns, turn);
-  result.itemTime += demand.turns * turn.time;
+  Iteration iteration =
+      getIteration(demand, {std::min(result.resident, std::ceil(share)),
+                            std::min(share, 1.0)});
+  if (demand.iterations * iteration.time >
+      result.iterations * result.iteration.time)
+    std::tie(result.iterations, result.iteration) =
+        std::pair(demand.iterations, iteration);
+  result.itemTime += demand.iterations * iteration.time;
   // How well dots hide other arithmetic is beyond the model.
   if (!stretch.products.empty())
     timeInDots +=
-        demand.turns *
-        std::max(turn.time - (2.5 * (turn.vector - demand.exactDots)), 0.0);
+        demand.iterations *
+        std::max(iteration.time - (2.5 * (iteration.vector - demand.exactDots)),
+                 0.0);
   std::array times{demand.tensor * rates.boost, demand.alu, demand.sfu,
                    demand.shared, demand.l2};
   for (auto [busy, time] : llvm::zip(result.busy, times))
-    busy += share * demand.turns * time;
+    busy += share * demand.iterations * time;
 }
 
 void GridModel::addTo(Estimate &whole, std::vector<Traffic> &moved) {

@@ -11,8 +11,8 @@ namespace tilec::cost {
 enum class Resource : uint8_t { Tensor, Alu, Sfu, Shared, L2, Dram };
 inline constexpr size_t kResources = 6;
 
-/// One turn of a stretch. All times here are in microseconds.
-struct Turn {
+/// One iteration of a stretch. All times here are in microseconds.
+struct Iteration {
   /// Its share of the time that loads, dots and other arithmetic take.
   double load = 0, tensor = 0, vector = 0;
   double time = 0;
@@ -27,8 +27,8 @@ struct GridEstimate {
   /// How long each resource works, on the busiest SM.
   std::array<double, kResources> busy{};
   /// The stretch that takes most of an item's time, and how often it runs.
-  Turn turn;
-  double turns = 0, itemTime = 0;
+  Iteration iteration;
+  double iterations = 0, itemTime = 0;
   double time = 0;
   /// How far `time` may well be off, against other candidates'.
   double doubt = 0;

@@ -47,7 +47,7 @@ void TermBuilder::bindIndex(Value index, const Sampled &count) {
                   compute(Opcode::Divide, count, 2)[2], last[3]};
 }
 
-std::optional<Sampled> TermBuilder::countTurns(scf::ForOp loop) {
+std::optional<Sampled> TermBuilder::countIterations(scf::ForOp loop) {
   std::optional<Sampled> start = get(loop.getLowerBound()),
                          stop = get(loop.getUpperBound()),
                          step = get(loop.getStep());
@@ -70,12 +70,12 @@ std::optional<Sampled> TermBuilder::get(Value value) {
 
 std::optional<Sampled> TermBuilder::translate(Value value) {
   if (scf::ForOp loop = scf::getForInductionVarOwner(value)) {
-    std::optional<Sampled> turns = countTurns(loop);
-    if (!turns)
+    std::optional<Sampled> iterations = countIterations(loop);
+    if (!iterations)
       return std::nullopt;
     return compute(Opcode::Add, *get(loop.getLowerBound()),
                    compute(Opcode::Multiply, *get(loop.getStep()),
-                           compute(Opcode::Divide, *turns, 2)));
+                           compute(Opcode::Divide, *iterations, 2)));
   }
   if (isa<BlockArgument>(value)) {
     int parameter = findParameter(value);

@@ -19,11 +19,12 @@ public:
   /// The index in the signature of an argument of the kernel, else -1.
   int findParameter(mlir::Value value);
 
-  /// Nothing if `value` depends on memory, or on an earlier turn of a loop.
+  /// Nothing if `value` depends on memory, or on an earlier iteration of a
+  /// loop.
   std::optional<Sampled> get(mlir::Value value);
   /// Says that `index` runs from 0 below `count`.
   void bindIndex(mlir::Value index, const Sampled &count);
-  std::optional<Sampled> countTurns(mlir::scf::ForOp loop);
+  std::optional<Sampled> countIterations(mlir::scf::ForOp loop);
 
   Sampled getConstant(int64_t value);
   Sampled compute(Opcode opcode, const Sampled &a, const Sampled &b);

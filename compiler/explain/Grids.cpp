@@ -237,7 +237,7 @@ std::string GridReporter::describeCopy(tile::AccessOpInterface access,
     });
     auto ring = getRing(buffer.getDefiningOp());
     if (isa<BulkLoadOp>(copy) &&
-        views.estimate.turn.load > views.estimate.turn.tensor)
+        views.estimate.iteration.load > views.estimate.iteration.tensor)
       advise(access, adviseOnRows(access, ring.getBy(), call));
     return formatv("{0}{1}, through ring {2} of {3}",
                    isa<ThreadsAttr>(ring.getBy()) ? "plain loads"

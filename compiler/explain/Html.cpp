@@ -163,22 +163,22 @@ std::string drawResources(const cost::GridEstimate &estimate) {
   return picture.finish(kRow * cost::kResources, "How busy each resource is");
 }
 
-/// Plays out the first turns of the main loop. A stage is filled once the turn
-/// that last used it has ended.
+/// Plays out the first iterations of the main loop. A stage is filled once the
+/// iteration that last used it has ended.
 std::string drawTimeline(const GridReport &grid) {
   constexpr double kLeft = 110, kRow = 26;
-  const cost::Turn &turn = grid.estimate.turn;
+  const cost::Iteration &iteration = grid.estimate.iteration;
   int64_t stages = std::max<int64_t>(grid.stages, 1),
-          count = std::clamp<int64_t>(std::llround(grid.estimate.turns), 1,
+          count = std::clamp<int64_t>(std::llround(grid.estimate.iterations), 1,
                                       stages + 8);
-  double work = std::max(turn.tensor, turn.vector);
+  double work = std::max(iteration.tensor, iteration.vector);
   std::vector<double> loads, starts, ends;
   for (int64_t i = 0; i < count; ++i) {
-    loads.push_back(std::max(i > 0 ? loads.back() + turn.load : 0,
+    loads.push_back(std::max(i > 0 ? loads.back() + iteration.load : 0,
                              i >= stages ? ends[i - stages] : 0));
     starts.push_back(
-        std::max(loads.back() + turn.load, i > 0 ? ends.back() : 0));
-    ends.push_back(starts.back() + (grid.stages > 0 ? turn.time : work));
+        std::max(loads.back() + iteration.load, i > 0 ? ends.back() : 0));
+    ends.push_back(starts.back() + (grid.stages > 0 ? iteration.time : work));
   }
   double scale = (kWidth - kLeft - 10) / std::max(ends.back(), 1e-6);
 
@@ -191,11 +191,11 @@ std::string drawTimeline(const GridReport &grid) {
         picture.cell(kLeft + (scale * (time + delay)), kRow * row,
                      scale * length, kRow - 4, index, index % stages);
   };
-  drawLane(0, "loads", loads, 0, turn.load);
-  drawLane(1, "tensor cores", starts, 0, turn.tensor);
+  drawLane(0, "loads", loads, 0, iteration.load);
+  drawLane(1, "tensor cores", starts, 0, iteration.tensor);
   drawLane(2, "ALU and SFU", starts,
-           std::max(ends.front() - starts.front() - turn.vector, 0.0),
-           turn.vector);
+           std::max(ends.front() - starts.front() - iteration.vector, 0.0),
+           iteration.vector);
   picture.rule(kLeft, 3 * kRow, kWidth - 10, 3 * kRow);
   picture.label(kLeft, (3 * kRow) + 10, "start", "0");
   picture.label(kWidth - 10, (3 * kRow) + 10, "end",

@@ -101,10 +101,15 @@ private:
 
 } // namespace
 
+int64_t countTileRegisters(tile::GridOp grid, const Schedule &schedule) {
+  return llvm::divideCeilSigned(Liveness(schedule).findPeak(*grid.getBody()),
+                                4);
+}
+
 int64_t countRegisters(tile::GridOp grid, const Schedule &schedule) {
   return kSpareRegisters +
-         llvm::divideCeilSigned(Liveness(schedule).findPeak(*grid.getBody()),
-                                4 * schedule.grid.getThreads().count());
+         llvm::divideCeilSigned(countTileRegisters(grid, schedule),
+                                schedule.grid.getThreads().count());
 }
 
 int64_t countLeftRegisters(tile::DotOp dot, DotPlanAttr plan) {

@@ -14,7 +14,11 @@ namespace tilec {
 /// What a thread needs for addresses, counters and the totals of rows.
 inline constexpr int64_t kSpareRegisters = 24;
 
-/// The most that a thread of `grid` holds at one time.
+/// The most that the tiles of `grid` take at one time, in all threads together.
+/// It needs only the plans of dots and loads.
+int64_t countTileRegisters(tile::GridOp grid, const Schedule &schedule);
+
+/// The most that one thread holds at one time.
 int64_t countRegisters(tile::GridOp grid, const Schedule &schedule);
 
 /// What a thread holds while all the dots of `block` run at once.

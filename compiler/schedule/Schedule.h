@@ -9,11 +9,11 @@ namespace tilec {
 /// checks it, and the expansion applies it. The matmul's says:
 ///
 ///   grid   8 warps and a producer, in persistent clusters of 2
-///   rings  0: by TMA, 2 to 6 stages
+///   rings  0: by bulk copies, 2 to 6 stages
 ///   steps  load a   ring 0
 ///          load b   ring 0, multicast
-///          dot      by WGMMA, in flight
-///          store c  by TMA, through 2 slots
+///          dot      by asynchronous MMAs, in flight
+///          store c  by bulk copies, through 2 slots
 ///
 /// An op with no plan is done in the plain way, by the warps that compute.
 class Schedule {

@@ -4,6 +4,7 @@
 // keeps a computed operand out of shared memory, or a reduction within warps.
 
 #include "compiler/cost/Interval.h"
+#include "compiler/schedule/Registers.h"
 #include "compiler/search/Families.h"
 #include "compiler/search/Plan.h"
 
@@ -16,8 +17,8 @@ namespace tilec {
 constexpr unsigned kMostFamilies = 8;
 /// The iterations that a loop is taken to run.
 constexpr double kUsualIterations = 16;
-/// The source's way stands unless another takes less than this share of its
-/// time.
+/// A way that transposes more must take less than this share of the time, in
+/// the parts that it changes.
 constexpr double kWorthwhileShare = 0.9;
 
 namespace {
@@ -30,21 +31,18 @@ public:
   Orienter(tile::GridOp grid, const Target &target,
            std::optional<int64_t> warps, const Families &families);
 
-  /// The cycles that depend on the choice.
-  double getCycles(Flips flips) const;
+  /// The cycles of each dot, operand and reduction. Empty if a sum would not
+  /// fit in registers.
+  SmallVector<double> getCycles(Flips flips);
 
 private:
-  /// A dot, one way round.
-  struct Way {
-    double cycles;
-    bool takesLeftFromRegisters;
-  };
   struct Product {
     tile::DotOp dot;
-    std::array<Way, 2> ways;
+    /// For the target to be asked about: as it is, and transposed.
+    std::array<tile::DotOp, 2> copies;
   };
 
-  Way tryWay(tile::DotOp dot, bool flip, std::optional<int64_t> warps) const;
+  tile::DotOp copy(tile::DotOp dot, bool flip);
   /// Whether `matrix` would lie across the rows of the dot that it comes of.
   bool isFlipped(Value matrix, Flips flips) const {
     std::optional<Families::Kin> kin = families.find(matrix);
@@ -60,6 +58,10 @@ private:
   const Target &target;
   const Machine &machine = target.getTypicalMachine();
   const Families &families;
+  std::optional<int64_t> warps;
+  Block copies;
+  /// The best for each copy, by the count of warps.
+  DenseMap<std::pair<Operation *, int64_t>, MmaOffer> offers;
   SmallVector<Product> products;
   SmallVector<std::pair<Operation *, uint64_t>> reductions;
 };
@@ -68,13 +70,12 @@ private:
 
 Orienter::Orienter(tile::GridOp grid, const Target &target,
                    std::optional<int64_t> warps, const Families &families)
-    : grid(grid), target(target), families(families) {
+    : grid(grid), target(target), families(families), warps(warps) {
   grid.walk([&](Operation *op) {
     TypeSwitch<Operation *>(op)
         .Case([&](tile::DotOp dot) {
           if (families.find(dot))
-            products.push_back(
-                {dot, {tryWay(dot, false, warps), tryWay(dot, true, warps)}});
+            products.push_back({dot, {copy(dot, false), copy(dot, true)}});
         })
         .Case<tile::ReduceOp, tile::ScanOp>([&](auto along) {
           if (families.find(op->getOperand(0)))
@@ -83,27 +84,19 @@ Orienter::Orienter(tile::GridOp grid, const Target &target,
   });
 }
 
-Orienter::Way Orienter::tryWay(tile::DotOp dot, bool flip,
-                               std::optional<int64_t> warps) const {
-  // The target is asked about a copy, in a block of its own.
-  Block block;
-  ImplicitLocOpBuilder b(dot.getLoc(), dot.getContext());
-  b.setInsertionPointToEnd(&block);
+tile::DotOp Orienter::copy(tile::DotOp dot, bool flip) {
   SmallVector<Value> operands;
   for (Value operand : dot->getOperands()) {
     ArrayRef<int64_t> shape = tile::getShape(operand);
     operands.push_back(
-        block.addArgument(tile::getTileType({shape[flip], shape[!flip]},
-                                            getElementTypeOrSelf(operand)),
-                          dot.getLoc()));
+        copies.addArgument(tile::getTileType({shape[flip], shape[!flip]},
+                                             getElementTypeOrSelf(operand)),
+                           dot.getLoc()));
   }
-  auto copy =
-      tile::DotOp::create(b, operands[flip], operands[!flip], operands[2],
-                          dot.getPrecision(), dot.getIsUnsigned());
-  int64_t count = warps.value_or(target.suggestWarps(copy));
-  MmaOffer best = target.listMmas(copy, count).ways.front();
-  return {cost::timeDot(copy, best, {count, target.getLimits().lanes}, machine),
-          best.kind.usesMatrixUnit()};
+  ImplicitLocOpBuilder b(dot.getLoc(), dot.getContext());
+  b.setInsertionPointToEnd(&copies);
+  return tile::DotOp::create(b, operands[flip], operands[!flip], operands[2],
+                             dot.getPrecision(), dot.getIsUnsigned());
 }
 
 double Orienter::countRuns(Block *block) const {
@@ -134,19 +127,43 @@ double Orienter::timeOperand(Value operand, bool transposed, bool mayStay,
          timeExchange(llvm::product_of(tile::getShape(operand)));
 }
 
-double Orienter::getCycles(Flips flips) const {
-  double cycles = 0;
-  for (auto [dot, ways] : products) {
-    bool flip = isFlipped(dot, flips);
-    bool mayStay = ways[flip].takesLeftFromRegisters;
-    cycles += (countRuns(dot->getBlock()) * ways[flip].cycles) +
-              timeOperand(dot.getA(), flip, mayStay && !flip, flips) +
-              timeOperand(dot.getB(), flip, mayStay && flip, flips);
+SmallVector<double> Orienter::getCycles(Flips flips) {
+  auto turned = llvm::map_to_vector(products, [&](Product product) {
+    return product.copies[isFlipped(product.dot, flips)];
+  });
+  Threads threads{warps.value_or(target.suggestWarps(turned)),
+                  target.getLimits().lanes};
+  int64_t registers = target.listRoles(grid.getContext(), threads.warps, 1)
+                          .front()
+                          .getConsumerRegisters();
+  SmallVector<double> cycles;
+  for (auto [product, asked] : llvm::zip_equal(products, turned)) {
+    MmaOffer &best = offers[{asked, threads.warps}];
+    if (!best.kind)
+      best = target.listMmas(asked, threads.warps).ways.front();
+    if (best.layout.count(Unit::Register) + kSpareRegisters > registers)
+      return {};
+    tile::DotOp dot = product.dot;
+    bool flip = isFlipped(dot, flips), mayStay = best.kind.usesMatrixUnit();
+    cycles.append({countRuns(dot->getBlock()) *
+                       cost::timeDot(asked, best, threads, machine),
+                   timeOperand(dot.getA(), flip, mayStay && !flip, flips),
+                   timeOperand(dot.getB(), flip, mayStay && flip, flips)});
   }
   for (auto [op, axis] : reductions)
-    if ((axis == 0) != isFlipped(op->getOperand(0), flips))
-      cycles += countRuns(op->getBlock()) * timeExchange(0);
+    cycles.push_back((axis == 0) == isFlipped(op->getOperand(0), flips)
+                         ? 0
+                         : countRuns(op->getBlock()) * timeExchange(0));
   return cycles;
+}
+
+static bool isWorthwhile(ArrayRef<double> cycles, ArrayRef<double> before) {
+  double own = 0, other = 0;
+  for (auto [now, then] : llvm::zip(cycles, before)) {
+    own += now == then ? 0 : now;
+    other += now == then ? 0 : then;
+  }
+  return own < kWorthwhileShare * other;
 }
 
 void orientDots(tile::GridOp grid, const Target &target,
@@ -155,14 +172,17 @@ void orientDots(tile::GridOp grid, const Target &target,
   if (families.size() == 0 || families.size() > kMostFamilies)
     return;
   Orienter orienter(grid, target, warps, families);
-  // Of equals, the one that transposes least.
-  Flips best = std::ranges::min(
-      llvm::to_vector(llvm::seq<Flips>(1U << families.size())), {},
-      [&](Flips flips) {
-        return std::pair(std::llround(orienter.getCycles(flips)),
-                         llvm::popcount(flips));
-      });
-  if (orienter.getCycles(best) >= kWorthwhileShare * orienter.getCycles(0))
+
+  auto candidates = llvm::to_vector(llvm::seq<Flips>(1, 1U << families.size()));
+  std::ranges::stable_sort(candidates, {}, llvm::popcount<Flips>);
+  Flips best = 0;
+  SmallVector<double> least = orienter.getCycles(best);
+  for (Flips flips : candidates) {
+    SmallVector<double> cycles = orienter.getCycles(flips);
+    if (isWorthwhile(cycles, least))
+      std::tie(best, least) = std::pair(flips, cycles);
+  }
+  if (best == 0)
     return;
   for (unsigned family : llvm::seq(families.size()))
     if ((best >> family) % 2 == 1)

@@ -230,6 +230,7 @@ int64_t Scheduler::countInvariantBytes(
   return bytes;
 }
 
+/// Whether an operand of one dot comes of another.
 static bool isAnyChained(ArrayRef<tile::DotOp> dots) {
   return llvm::any_of(dots, [](tile::DotOp first) {
     SetVector<Operation *> dependents = getDependents(first, first->getBlock());

@@ -1,6 +1,6 @@
 #include "compiler/search/SizeItems.h"
 
-#include <numeric>
+#include "compiler/schedule/Registers.h"
 
 using namespace mlir;
 
@@ -27,41 +27,6 @@ int64_t countLargestTile(tile::GridOp grid) {
   return elements;
 }
 
-/// The most registers that tiles take at once, in all threads together.
-static int64_t countLiveRegisters(tile::GridOp grid) {
-  DenseMap<Operation *, int64_t> starts, ends;
-  int64_t now = 0;
-  grid.walk([&](Operation *op, const WalkStage &stage) {
-    if (stage.isBeforeAllRegions())
-      starts[op] = now++;
-    ends[op] = now;
-  });
-  SmallVector<int64_t> changes(now + 1);
-  auto add = [&](Value value, int64_t birth) {
-    if (!isa<RankedTensorType>(value.getType()) ||
-        isa_and_present<arith::ConstantOp, tile::BroadcastOp>(
-            value.getDefiningOp()))
-      return;
-    int64_t death = birth;
-    for (Operation *user : value.getUsers())
-      death = std::max(
-          death, ends[value.getParentBlock()->findAncestorOpInBlock(*user)]);
-    int64_t registers = llvm::product_of(tile::getShape(value)) *
-                        tile::getElementBytes(value.getType()) / 4;
-    changes[birth] += registers;
-    changes[death] -= registers;
-  };
-  grid.walk([&](Block *block) {
-    for (Value argument : block->getArguments())
-      add(argument, starts[block->getParentOp()] + 1);
-    for (Operation &op : *block)
-      for (Value result : op.getResults())
-        add(result, ends[&op]);
-  });
-  std::partial_sum(changes.begin(), changes.end(), changes.begin());
-  return *llvm::max_element(changes);
-}
-
 /// How many parts of `size` it takes to cover `total`, as a power of two.
 static int64_t countParts(int64_t total, int64_t size) {
   return llvm::PowerOf2Ceil(
@@ -82,10 +47,10 @@ int64_t chooseItemCtas(tile::GridOp grid, const Target &target,
     return 1;
   // Half an SM's registers, so that one CTA can load while another computes.
   return std::min(
-      std::max(
-          countParts(countLargestTile(grid),
-                     kUsualWarps * limits.lanes * kThreadElements),
-          countParts(countLiveRegisters(grid), limits.residentRegisters / 2)),
+      std::max(countParts(countLargestTile(grid),
+                          kUsualWarps * limits.lanes * kThreadElements),
+               countParts(countTileRegisters(grid, Schedule()),
+                          limits.residentRegisters / 2)),
       limits.clusterCtas);
 }
 

@@ -60,7 +60,7 @@ struct Rates {
   /// Microseconds until a load arrives: on an idle GPU, more on a busy one,
   /// more for multicast, and more for each megabyte.
   double latency, busyLatency, clusterLatency, latencyPerMegabyte;
-  /// The share of a turn for which one of several dots holds its stage.
+  /// The share of an iteration for which one of several dots holds its stage.
   double heldAmongDots, heldIfDeferred;
 
   // Bulk copies. Two neighbouring SMs share the port for their requests,
@@ -91,7 +91,8 @@ struct Rates {
   double asyncAccess, producerAccess, scatteredAccess, relaidAccess,
       coalescedAccess;
 
-  /// The doubt about time that is not spent in dots, and about guessed turns.
+  /// The doubt about time that is not spent in dots, and about guessed
+  /// iterations.
   double vectorDoubt, guessDoubt;
 };
 

@@ -1,7 +1,7 @@
-// Failing takes a call, and one call anywhere makes ptxas serialise all of a
-// function's WGMMAs. So in a grid with dots a failed assert only sets a flag,
-// and a grid of one item reports it straight after. No access can leave its
-// tensor, so the item does no harm by going on, provided that it ends.
+// Failing takes a call, and one call anywhere may make an assembler serialise
+// all of a function's MMAs. So in a grid with dots a failed assert only sets a
+// flag, and a grid of one item reports it straight after. No access can leave
+// its tensor, so the item does no harm by going on, provided that it ends.
 
 #include "compiler/transforms/Passes.h"
 #include "dialects/tile/TileBuilder.h"

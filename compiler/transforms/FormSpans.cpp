@@ -1,5 +1,6 @@
 // `x[start + arange(n)]` is written as a gather, and `mask=offsets < stop` as a
-// mask, but they are a span and its length. As such they get vectors and TMA.
+// mask, but they are a span and its length. As such they get vectors and bulk
+// copies.
 
 #include "compiler/analysis/Accesses.h"
 #include "compiler/transforms/IndexBuilder.h"
