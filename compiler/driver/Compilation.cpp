@@ -3,7 +3,6 @@
 #include "compiler/driver/Combinations.h"
 #include "compiler/host/TranslateHost.h"
 #include "compiler/interpreter/Interpreter.h"
-#include "compiler/targets/nvidia/ptx/Assemble.h"
 #include "dialects/tile/UserError.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 #include "runtime/support/Interrupt.h"
@@ -22,6 +21,17 @@ constexpr int kSteepSpillBytes = 256;
 bool isVariableSet(const char *name) {
   const char *value = std::getenv(name);
   return value && StringRef(value) != "" && StringRef(value) != "0";
+}
+
+DriverVersion getDriverVersion(std::optional<CudaRelease> release) {
+  if (!release)
+    return std::nullopt;
+  return llvm::VersionTuple(release->major, release->minor);
+}
+
+Binary runAssembler(StringRef assembly, const CompileOptions &options) {
+  return options.backend.target->assemble(
+      assembly, getDriverVersion(options.driver), options.backend.debug);
 }
 
 static std::string print(ModuleOp module) {
@@ -254,7 +264,7 @@ Variant Compilation::finish(Cubin cubin) {
   });
   try {
     assemble(variant, cubin);
-  } catch (const ptx::RefusedPtx &error) {
+  } catch (const RefusedAssembly &error) {
     throw InternalError(error.what());
   }
   variant.remarks = remarks;
@@ -266,18 +276,18 @@ Variant Compilation::finish(Cubin cubin) {
 void Compilation::assemble(Variant &variant, Cubin cubin) {
   if (cubin == Cubin::Skip)
     return;
-  ptx::Assembly assembly;
+  StringRef assembler = options.backend.target->getAssemblerName();
+  Binary binary;
   try {
-    runStage("ptxas", [&] {
-      assembly = ptx::assemble(variant.ptx, options.backend.target->getName(),
-                               {options.driver, options.backend.debug});
+    runStage(assembler, [&] {
+      binary = runAssembler(variant.ptx, options);
       return success();
     });
-  } catch (const ptx::NoPtxas &) {
+  } catch (const NoAssembler &) {
     if (cubin == Cubin::Require)
       throw;
   }
-  variant.cubin = std::move(assembly.cubin);
+  variant.cubin = std::move(binary.bytes);
 
   auto remarkOn = [&](StringRef function, const std::string &message,
                       bool isWarning) {
@@ -287,7 +297,7 @@ void Compilation::assemble(Variant &variant, Cubin cubin) {
                                    : DiagnosticSeverity::Remark),
            isWarning);
   };
-  for (const ptx::FunctionReport &report : assembly.functions) {
+  for (const FunctionReport &report : binary.functions) {
     noteFigure(
         llvm::formatv("{0}: {1} registers, {2} bytes of stack, {3} bytes "
                       "of spill stores, {4} bytes of spill loads",
@@ -301,10 +311,10 @@ void Compilation::assemble(Variant &variant, Cubin cubin) {
                              report.spillStores),
                report.spillStores >= kSteepSpillBytes);
   }
-  for (StringRef slowdown : assembly.slowdowns)
-    remarkOn(slowdown.split("function '").second.split('\'').first,
-             "ptxas made this slower: " + slowdown.str(),
-             slowdown.contains("serialized"));
+  for (const Slowdown &slowdown : binary.slowdowns)
+    remarkOn(slowdown.function,
+             assembler.str() + " made this slower: " + slowdown.message,
+             slowdown.isSteep);
 }
 
 } // namespace tilec::driver

@@ -39,6 +39,12 @@ struct CompileOptions {
   void aimAt(const Device &device, bool keepsTarget);
 };
 
+/// A release of CUDA, as a back end takes it.
+DriverVersion getDriverVersion(std::optional<CudaRelease> release);
+
+/// Runs the assembler of the target of `options`.
+Binary runAssembler(llvm::StringRef assembly, const CompileOptions &options);
+
 /// Whether an environment variable is there, and neither empty nor 0.
 bool isVariableSet(const char *name);
 

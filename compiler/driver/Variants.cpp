@@ -1,7 +1,6 @@
 #include "compiler/driver/Variants.h"
 
 #include "compiler/driver/Isolation.h"
-#include "compiler/targets/nvidia/ptx/Toolkit.h"
 #include "runtime/store/Artifact.h"
 #include "runtime/store/Cache.h"
 
@@ -67,12 +66,12 @@ StringRef getBuildNotes() {
   return notes;
 }
 
-/// A file's size and time stand for its version, since asking ptxas would take
+/// A file's size and time stand for its version, since asking it would take
 /// longer than all the rest of a hit.
-void addTool(Digest &digest, const std::optional<std::string> &path) {
+void addTool(Digest &digest, const std::string &path) {
   sys::fs::file_status status;
-  if (path && !sys::fs::status(*path, status))
-    digest.add(*path, status.getSize(),
+  if (!sys::fs::status(path, status))
+    digest.add(path, status.getSize(),
                status.getLastModificationTime().time_since_epoch().count());
   else
     digest.add("");
@@ -131,9 +130,8 @@ std::string getFingerprint(const Source &source, const Signature &kernel,
   digest.add(getBuildNotes(), purpose, kernel.name, target->getName(), schedule,
              debug);
   addEnvironment(digest);
-  for (const std::string &ptxas : ptx::listPtxas())
-    addTool(digest, ptxas);
-  addTool(digest, ptx::findLibdevice());
+  for (const std::string &tool : target->listTools())
+    addTool(digest, tool);
   addSpecialization(digest, specialization);
   for (const frontend::SourceText &file : source.getProgram().getSources())
     digest.add(file.name, file.text);

@@ -163,11 +163,9 @@ Report makeReport(Tuner &tuner, const Call &call) {
   Subject subject = settleQuietly(tuner, choice);
   const BackendOptions &backend = subject.options.backend;
   Variant variant = subject.compile(driver::Cubin::IfPossible);
-  std::vector<ptx::FunctionReport> assembled;
+  std::vector<FunctionReport> assembled;
   if (!variant.cubin.empty())
-    assembled = ptx::assemble(variant.ptx, backend.target->getName(),
-                              {subject.options.driver, backend.debug})
-                    .functions;
+    assembled = driver::runAssembler(variant.ptx, subject.options).functions;
 
   Inspection inspection(subject);
   OwningOpRef<ModuleOp> chosen = inspection.chooseSchedule();
@@ -196,13 +194,13 @@ Report makeReport(Tuner &tuner, const Call &call) {
   scheduled->walk([&](tilegpu::ProgramOp program) {
     while (next + 1 < grids.size() && grids[next].getLoc() != program.getLoc())
       ++next;
-    auto function =
-        llvm::find_if(assembled, [&](const ptx::FunctionReport &each) {
-          return StringRef(each.name).ends_with("_" + std::to_string(number));
-        });
+    auto function = llvm::find_if(assembled, [&](const FunctionReport &each) {
+      return StringRef(each.name).ends_with("_" + std::to_string(number));
+    });
     reportOnGrid({grids[next], program, costs.grids[next],
                   report.estimate.grids[next],
-                  function == assembled.end() ? nullptr : &*function},
+                  function == assembled.end() ? nullptr : &*function,
+                  backend.target->getAssemblerName()},
                  subject.source, call, tuner.getProcessors(), report);
     ++next;
     ++number;

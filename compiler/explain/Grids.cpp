@@ -163,7 +163,8 @@ void GridReporter::describeResources() {
       views.assembled ? views.assembled->registers : views.costs.registers;
   RolesAttr roles = plan.getRoles();
   std::string text = formatv("{0} a thread, {1}", registers,
-                             views.assembled ? "says ptxas" : "by estimate");
+                             views.assembled ? "says " + views.assembler.str()
+                                             : "by estimate");
   if (roles.getGained() > 0)
     text =
         formatv("{0} a thread at launch; then {1} to compute and {2} to load",

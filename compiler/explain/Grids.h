@@ -3,7 +3,7 @@
 
 #include "compiler/driver/Source.h"
 #include "compiler/explain/Report.h"
-#include "compiler/targets/nvidia/ptx/Assemble.h"
+#include "compiler/target/Tools.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 
 namespace tilec::explain {
@@ -15,8 +15,9 @@ struct GridViews {
   tilegpu::ProgramOp program;
   const cost::GridCosts &costs;
   const cost::GridEstimate &estimate;
-  /// Null if there is no ptxas.
-  const ptx::FunctionReport *assembled;
+  /// Null if the target's assembler, which has this name, is not installed.
+  const FunctionReport *assembled;
+  llvm::StringRef assembler;
 };
 
 /// Adds a grid and its advice to `report`.

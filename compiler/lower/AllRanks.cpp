@@ -1,6 +1,8 @@
 #include "compiler/lower/AllRanks.h"
-#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
 #include "runtime/kernel/RankArguments.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 

@@ -60,10 +60,9 @@ void Lowering::lower(tile::AtomicOp op) {
     auto update = [&] {
       return Fragment{updateByExchange(gpu, op, address, operand)};
     };
+    auto skip = [&] { return Fragment{b.zero(word)}; };
     if (!old)
-      old = b.ifThenElse(active, update, [&] {
-               return Fragment{b.zero(word)};
-             }).front();
+      old = b.ifThenElse(active, update, skip).front();
     olds.push_back(b.bitcast(old, element));
   }
   b.set(op, olds);

@@ -2,6 +2,7 @@
 #define TILEC_COMPILER_LOWER_BACKEND_H
 
 #include "compiler/target/Target.h"
+#include "compiler/target/Tools.h"
 
 #include "mlir/Pass/PassManager.h"
 
@@ -36,6 +37,20 @@ public:
   emitLlvm(mlir::ModuleOp device) const = 0;
   virtual llvm::FailureOr<std::string>
   emitAssembly(mlir::ModuleOp device) const = 0;
+
+  /// As messages call it.
+  virtual llvm::StringRef getAssemblerName() const = 0;
+  /// Both run a program of the vendor's, and throw its faults as `Error`.
+  virtual Binary assemble(llvm::StringRef assembly, DriverVersion driver,
+                          bool isForDebugger) const = 0;
+  virtual std::string disassemble(llvm::StringRef binary) const = 0;
+
+  /// The paths of the programs and libraries on which its code may depend.
+  virtual std::vector<std::string> listTools() const = 0;
+  /// Whether the library of precise functions is among them.
+  virtual bool hasMathLibrary() const = 0;
+  /// Which it would use, and what is wrong with them.
+  virtual std::vector<Finding> examineTools(DriverVersion driver) const = 0;
 };
 
 } // namespace tilec

@@ -1,6 +1,7 @@
 #include "compiler/analysis/ItemOrder.h"
 #include "compiler/lower/Lowering.h"
 #include "compiler/lower/Stretches.h"
+
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;

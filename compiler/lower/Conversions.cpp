@@ -2,6 +2,7 @@
 // exactly, or rounded to odd, which leaves the second rounding its due.
 
 #include "compiler/lower/Conversions.h"
+
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;

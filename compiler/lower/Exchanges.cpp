@@ -1,4 +1,5 @@
 #include "compiler/lower/Exchanges.h"
+
 #include "compiler/lower/SharedTile.h"
 
 using namespace mlir;

@@ -1,10 +1,12 @@
 #include "compiler/lower/LowerToThreads.h"
+
 #include "compiler/analysis/ItemOrder.h"
 #include "compiler/lower/AllRanks.h"
 #include "compiler/lower/Lowering.h"
 #include "dialects/tile/UserError.h"
-#include "mlir/Transforms/RegionUtils.h"
 #include "runtime/kernel/RankArguments.h"
+
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -35,7 +37,6 @@ static Fragment receive(ThreadBuilder &b, Type type, ValueRange parameters) {
   if (auto memory = dyn_cast<tile::MemoryType>(type);
       memory && memory.getUnitDim() >= 0)
     fragment.insert(fragment.begin() + 1 + memory.getUnitDim(), b.i64(1));
-
   return type.isIntOrFloat() ? b.unpack(parameters, getRegisterType(type), 1)
                              : fragment;
 }

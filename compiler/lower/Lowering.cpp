@@ -1,4 +1,5 @@
 #include "compiler/lower/Lowering.h"
+
 #include "mlir/Dialect/UB/IR/UBOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 

@@ -2,6 +2,7 @@
 
 #include "compiler/lower/Lowering.h"
 #include "dialects/tilegpu/Slice.h"
+
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;

@@ -1,4 +1,5 @@
 #include "compiler/lower/ThreadBuilder.h"
+
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 

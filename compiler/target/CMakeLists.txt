@@ -4,4 +4,5 @@ add_tile_tablegen(Interfaces.td
 add_tile_library(TileTarget
   Boxes.cpp
   Target.cpp
-  LINK TileAnalysis TileGPUDialect)
+  Workspace.cpp
+  LINK TileAnalysis TileGPUDialect TileSupport)

@@ -1,7 +1,6 @@
 /// `tilec compile`.
 
 #include "compiler/host/c/EmitC.h"
-#include "compiler/targets/nvidia/ptx/Assemble.h"
 #include "runtime/kernel/RankArguments.h"
 #include "tools/tilec/Files.h"
 #include "tools/tilec/Session.h"
@@ -159,8 +158,10 @@ std::string emitStage(const Session &session, llvm::StringRef stage) {
       output = session.compile(kernel, choice, Cubin::Skip).ptx;
     else
       output = session.compile(kernel, choice, Cubin::Require).cubin;
+    if (stage == "sass")
+      output = choice.options.backend.target->disassemble(output);
   });
-  return stage == "sass" ? ptx::disassemble(output) : output;
+  return output;
 }
 
 /// Writes PATH.c and PATH.h, or one text to standard output.

@@ -2,14 +2,11 @@
 
 #include "compiler/driver/Compilation.h"
 #include "compiler/syntax/Reporter.h"
-#include "compiler/targets/nvidia/Gpu.h"
-#include "compiler/targets/nvidia/ptx/Toolkit.h"
-#include "compiler/targets/nvidia/ptx/Workspace.h"
+#include "compiler/target/Workspace.h"
 #include "runtime/cuda/CudaDevice.h"
 #include "runtime/store/Cache.h"
 #include "tools/tilec/Commands.h"
 
-#include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -39,10 +36,7 @@ public:
   int examine() {
     say("tilec", TILEC_VERSION);
     examineDriver();
-    examinePtxas();
-    examineLibdevice();
-    say("nvdisasm", ptx::findProgram("nvdisasm")
-                        .value_or("none; only '--emit sass' needs it"));
+    examineTools();
     examineCache();
     if (hasGpu)
       runTrials();
@@ -62,16 +56,15 @@ private:
   }
 
   void examineDriver();
-  void examinePtxas();
-  void examineLibdevice();
+  void examineTools();
   void examineCache();
   void runTrials();
 
   int faults = 0;
   std::optional<CudaRelease> driverRelease;
   bool hasGpu = false;
-  /// What the first GPU's code needs at least.
-  CudaRelease needed = kOldestCuda;
+  /// The first GPU's, or else the default.
+  const Backend *target = driver::listTargets().front();
 };
 
 } // namespace
@@ -94,8 +87,7 @@ void Doctor::examineDriver() {
                          gpu.getProcessors(), gpu.getTarget()));
       if (ordinal == 0) {
         hasGpu = true;
-        needed = CudaRelease::fromPtx(
-            nvidia::findGpu(gpu.getTarget())->leastPtxVersion);
+        target = &driver::getTarget(gpu.getTarget());
       }
     } catch (const Error &error) {
       complain(topic, error.what(), "choose another with CUDA_VISIBLE_DEVICES");
@@ -103,34 +95,14 @@ void Doctor::examineDriver() {
   }
 }
 
-void Doctor::examinePtxas() {
-  std::optional<std::string> chosen = ptx::choosePtxas(needed, driverRelease);
-  if (chosen) {
-    std::optional<CudaRelease> release = ptx::getRelease(*chosen);
-    say("ptxas", *chosen + (release ? ", from CUDA " + release->format() : ""));
-  } else if (driver::isVariableSet("TILEC_PTXAS")) {
-    complain("ptxas", "TILEC_PTXAS names none that can serve",
-             ptx::adviseOnPtxas(driverRelease));
-  } else {
-    say("ptxas", "none, so the driver compiles kernels, and spills go unseen");
-    say("", "for '--emit cubin', 'sass', 'tilebin' and 'c', " +
-                ptx::adviseOnPtxas(driverRelease));
+void Doctor::examineTools() {
+  for (const auto &[topic, text, cure] :
+       target->examineTools(driver::getDriverVersion(driverRelease))) {
+    if (cure.empty())
+      say(topic, text);
+    else
+      complain(topic, text, cure);
   }
-  for (const std::string &ptxas : ptx::listPtxas())
-    if (std::optional<std::string> objection =
-            ptx::findObjection(ptxas, needed, driverRelease))
-      say("", formatv("not {0}, which {1}", ptxas, *objection));
-}
-
-void Doctor::examineLibdevice() {
-  std::optional<std::string> path = ptx::findLibdevice();
-  if (llvm::file_magic kind; path && !llvm::identify_magic(*path, kind) &&
-                             kind == llvm::file_magic::bitcode)
-    return say("libdevice", *path);
-  complain("libdevice",
-           (path ? *path + " is not one" : "there is none") +
-               ", and precise and f64 functions need it",
-           ptx::kLibdeviceAdvice.str());
 }
 
 void Doctor::examineCache() {
@@ -161,9 +133,9 @@ void Doctor::runTrials() {
                              "from std.attention import attention",
                              {"T=f16", "B=1", "H=2", "G=1", "S=200", "L=200",
                               "D=64", "E=64", "causal=True"}}};
-  if (ptx::findLibdevice())
+  if (target->hasMathLibrary())
     trials.push_back({"precise", kPreciseSource, {"N=1000"}});
-  ptx::Workspace workspace;
+  Workspace workspace;
   Options options;
   options.device = "cuda";
   options.check = options.isQuiet = true;

@@ -1,6 +1,7 @@
 // One thread's loads, stores and copies.
 
 #include "compiler/targets/nvidia/PtxEmitter.h"
+
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/FormatVariadic.h"
 

@@ -1,6 +1,7 @@
 // The functions and conversions for which there are instructions.
 
 #include "compiler/targets/nvidia/PtxEmitter.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;

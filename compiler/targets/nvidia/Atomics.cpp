@@ -1,6 +1,7 @@
 // These are inline PTX because LLVM's `atomicrmw` loses its order and scope.
 
 #include "compiler/targets/nvidia/PtxEmitter.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;

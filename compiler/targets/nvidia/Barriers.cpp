@@ -2,6 +2,7 @@
 
 #include "compiler/lower/Exchanges.h"
 #include "compiler/targets/nvidia/PtxEmitter.h"
+
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/Support/FormatVariadic.h"
 

@@ -22,6 +22,7 @@ add_tile_library(TileNvidia
   PtxEmitter.cpp
   Rings.cpp
   Roles.cpp
+  Tools.cpp
   Waits.cpp
   Wgmma.cpp
   LINK TileLower TilePtx)

@@ -38,6 +38,15 @@ public:
   llvm::FailureOr<std::string>
   emitAssembly(mlir::ModuleOp device) const override;
 
+  // Tools.cpp
+  llvm::StringRef getAssemblerName() const override;
+  Binary assemble(llvm::StringRef assembly, DriverVersion driver,
+                  bool isForDebugger) const override;
+  std::string disassemble(llvm::StringRef binary) const override;
+  std::vector<std::string> listTools() const override;
+  bool hasMathLibrary() const override;
+  std::vector<Finding> examineTools(DriverVersion driver) const override;
+
   // Machines.cpp
   const Machine &getTypicalMachine() const override;
 

@@ -1,4 +1,5 @@
 #include "compiler/targets/nvidia/InlinePtx.h"
+
 #include "mlir/IR/Matchers.h"
 #include "llvm/Support/FormatVariadic.h"
 

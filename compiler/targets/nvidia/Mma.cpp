@@ -3,6 +3,7 @@
 #include "compiler/lower/Conversions.h"
 #include "compiler/lower/SharedTile.h"
 #include "compiler/targets/nvidia/PtxEmitter.h"
+
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 

@@ -4,6 +4,7 @@
 #include "compiler/lower/AllRanks.h"
 #include "compiler/lower/Conversions.h"
 #include "compiler/targets/nvidia/PtxEmitter.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;

@@ -1,4 +1,5 @@
 #include "compiler/targets/nvidia/PtxEmitter.h"
+
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/TypeSwitch.h"
 

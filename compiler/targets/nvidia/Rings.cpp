@@ -3,6 +3,7 @@
 
 #include "compiler/targets/nvidia/Attrs.h"
 #include "compiler/targets/nvidia/PtxEmitter.h"
+
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/Support/FormatVariadic.h"
 

@@ -2,6 +2,7 @@
 // named barrier of its own, at which the one before it arrives without waiting.
 
 #include "compiler/targets/nvidia/PtxEmitter.h"
+
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 using namespace mlir;

@@ -1,6 +1,7 @@
 #include "compiler/lower/GlobalTile.h"
 #include "compiler/targets/nvidia/PtxEmitter.h"
 #include "runtime/kernel/RankArguments.h"
+
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;

@@ -3,6 +3,7 @@
 
 #include "compiler/lower/SharedTile.h"
 #include "compiler/targets/nvidia/PtxEmitter.h"
+
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SaveAndRestore.h"
 

@@ -102,7 +102,7 @@ TEST(Ptx, FileNamesStayText) {
   EXPECT_EQ(count(ptx, R"("a ?b??.entry ? \303\251.tile")"), 1U) << ptx;
   EXPECT_EQ(count(ptx, ".loc\t1 7 3"), 1U) << ptx;
   EXPECT_EQ(count(ptx, ".target sm_90a\n"), 1U) << ptx;
-  EXPECT_TRUE(ptx::assemble(ptx, kHopper.chip).cubin.starts_with("\177ELF"));
+  EXPECT_TRUE(ptx::assemble(ptx, kHopper.chip).bytes.starts_with("\177ELF"));
 }
 
 TEST(Ptxas, ReportsSpillsAndSlowdowns) {
@@ -111,7 +111,7 @@ TEST(Ptxas, ReportsSpillsAndSlowdowns) {
     loads += llvm::formatv("ld.volatile.global.b32 r{0}, [p];\n", i);
     stores += llvm::formatv("st.volatile.global.b32 [p], r{0};\n", i);
   }
-  ptx::Assembly assembly = ptx::assemble(R"(
+  Binary binary = ptx::assemble(R"(
     .version 8.7
     .target sm_90a
     .address_size 64
@@ -121,17 +121,18 @@ TEST(Ptxas, ReportsSpillsAndSlowdowns) {
       .reg .b64 p;
       ld.param.u64 p, [x];
     )" + loads + stores + "ret; }",
-                                         kHopper.chip);
-  ASSERT_EQ(assembly.functions.size(), 2U);
-  llvm::sort(assembly.functions,
+                                kHopper.chip);
+  ASSERT_EQ(binary.functions.size(), 2U);
+  llvm::sort(binary.functions,
              [](auto &a, auto &b) { return a.name < b.name; });
-  const auto &crowded = assembly.functions[0], &unsure = assembly.functions[1];
+  const auto &crowded = binary.functions[0], &unsure = binary.functions[1];
   EXPECT_EQ(crowded.registers, 32);
   EXPECT_GE(std::min({crowded.stack, crowded.spillStores, crowded.spillLoads}),
             128);
   EXPECT_EQ(unsure.spillStores, 0);
-  ASSERT_EQ(assembly.slowdowns.size(), 1U);
-  EXPECT_TRUE(assembly.slowdowns[0].starts_with("(C7508)"));
+  ASSERT_EQ(binary.slowdowns.size(), 1U);
+  EXPECT_TRUE(binary.slowdowns[0].message.starts_with("(C7508)"));
+  EXPECT_FALSE(binary.slowdowns[0].isSteep);
 }
 
 TEST(Ptxas, ItsErrorsArePassedOn) {

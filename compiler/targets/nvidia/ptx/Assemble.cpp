@@ -1,7 +1,7 @@
 #include "compiler/targets/nvidia/ptx/Assemble.h"
 
+#include "compiler/target/Workspace.h"
 #include "compiler/targets/nvidia/ptx/Toolkit.h"
-#include "compiler/targets/nvidia/ptx/Workspace.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -16,11 +16,14 @@ static void readBefore(StringRef line, StringRef label, int &number) {
 }
 
 /// Reads the output of `ptxas --verbose`.
-static void readReports(StringRef log, Assembly &assembly) {
-  std::vector<FunctionReport> &reports = assembly.functions;
+static void readReports(StringRef log, Binary &binary) {
+  std::vector<FunctionReport> &reports = binary.functions;
   for (StringRef line : split(log, '\n')) {
     if (size_t code = line.find("(C75"); code != StringRef::npos) {
-      assembly.slowdowns.emplace_back(line.drop_front(code).rtrim());
+      StringRef message = line.drop_front(code).rtrim();
+      binary.slowdowns.push_back(
+          {message.split("function '").second.split('\'').first.str(),
+           message.str(), message.contains("serialized")});
     } else if (line.contains("Compiling entry function")) {
       reports.emplace_back().name = line.split('\'').second.split('\'').first;
     } else if (!reports.empty()) {
@@ -48,11 +51,10 @@ static std::string requirePtxas(CudaRelease needed,
   for (const std::string &ptxas : listPtxas())
     message += "\nnote: " + ptxas + " " +
                findObjection(ptxas, needed, driver).value_or("");
-  throw NoPtxas(message);
+  throw NoAssembler(message);
 }
 
-Assembly assemble(StringRef ptx, StringRef chip,
-                  const AssemblyOptions &options) {
+Binary assemble(StringRef ptx, StringRef chip, const AssemblyOptions &options) {
   std::string ptxas = requirePtxas(CudaRelease::findFor(ptx), options.driver);
   Workspace workspace;
   std::string input = workspace.write("kernel.ptx", ptx),
@@ -68,12 +70,12 @@ Assembly assemble(StringRef ptx, StringRef chip,
     std::string folder = workspace.getPath("");
     for (size_t at = 0; (at = log.find(folder, at)) != std::string::npos;)
       log.erase(at, folder.size());
-    throw RefusedPtx("error: ptxas refused the PTX:\n" + log);
+    throw RefusedAssembly("error: ptxas refused the PTX:\n" + log);
   }
-  Assembly assembly;
-  assembly.cubin = workspace.read("kernel.cubin");
-  readReports(log, assembly);
-  return assembly;
+  Binary binary;
+  binary.bytes = workspace.read("kernel.cubin");
+  readReports(log, binary);
+  return binary;
 }
 
 std::string disassemble(StringRef cubin) {

@@ -2,5 +2,4 @@ add_tile_library(TilePtx
   Assemble.cpp
   EmitPtx.cpp
   Toolkit.cpp
-  Workspace.cpp
-  LINK TileDialect TileSupport ${CMAKE_DL_LIBS})
+  LINK TileTarget ${CMAKE_DL_LIBS})

@@ -1,6 +1,6 @@
 #include "compiler/targets/nvidia/ptx/Toolkit.h"
 
-#include "compiler/targets/nvidia/ptx/Workspace.h"
+#include "compiler/target/Workspace.h"
 #include "runtime/support/Fork.h"
 #include "tilec/Error.h"
 
@@ -82,6 +82,8 @@ static std::vector<std::string> listPrograms(StringRef name) {
   return programs;
 }
 
+bool isPtxasNamed() { return getVariable("TILEC_PTXAS").has_value(); }
+
 std::vector<std::string> listPtxas() {
   std::optional<std::string> chosen = getVariable("TILEC_PTXAS");
   if (!chosen)
@@ -127,7 +129,7 @@ std::optional<std::string> findObjection(const std::string &ptxas,
   std::optional<CudaRelease> release = getRelease(ptxas);
   // One that is named outright may be a wrapper that has no version to give.
   if (!release)
-    return getVariable("TILEC_PTXAS")
+    return isPtxasNamed()
                ? std::nullopt
                : std::optional<std::string>("does not say what release it is");
   if (*release < needed)
@@ -151,7 +153,7 @@ std::optional<std::string> choosePtxas(CudaRelease needed,
 }
 
 std::string adviseOnPtxas(std::optional<CudaRelease> driver) {
-  if (getVariable("TILEC_PTXAS"))
+  if (isPtxasNamed())
     return "set TILEC_PTXAS to another, or unset it";
   return std::string("run 'pip install ") +
          (driver && driver->major == 12 ? "nvidia-cuda-nvcc-cu12"

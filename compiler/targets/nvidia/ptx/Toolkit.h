@@ -17,6 +17,9 @@ namespace tilec::ptx {
 /// this, or in NVIDIA's and Triton's wheels beside the one that holds this.
 std::vector<std::string> listPtxas();
 
+/// Whether `$TILEC_PTXAS` is set.
+bool isPtxasNamed();
+
 /// What `ptxas` says that it is. A process asks each one once.
 std::optional<CudaRelease> getRelease(const std::string &ptxas);
 

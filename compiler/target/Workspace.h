@@ -1,12 +1,12 @@
-#ifndef TILEC_COMPILER_TARGETS_NVIDIA_PTX_WORKSPACE_H
-#define TILEC_COMPILER_TARGETS_NVIDIA_PTX_WORKSPACE_H
+#ifndef TILEC_COMPILER_TARGET_WORKSPACE_H
+#define TILEC_COMPILER_TARGET_WORKSPACE_H
 
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/SmallString.h"
 
 #include <string>
 
-namespace tilec::ptx {
+namespace tilec {
 
 /// A private folder to run programs in, which lasts as long as this object. Its
 /// files have fixed names, so nothing that a user wrote reaches a command line.
@@ -33,6 +33,6 @@ private:
   llvm::SmallString<64> folder;
 };
 
-} // namespace tilec::ptx
+} // namespace tilec
 
-#endif // TILEC_COMPILER_TARGETS_NVIDIA_PTX_WORKSPACE_H
+#endif // TILEC_COMPILER_TARGET_WORKSPACE_H

@@ -1,4 +1,4 @@
-#include "compiler/targets/nvidia/ptx/Workspace.h"
+#include "compiler/target/Workspace.h"
 
 #include "runtime/support/Interrupt.h"
 #include "tilec/Error.h"
@@ -15,7 +15,7 @@
 
 using namespace llvm;
 
-namespace tilec::ptx {
+namespace tilec {
 
 Workspace::Workspace() {
   if (std::error_code error = sys::fs::createUniqueDirectory("tilec", folder))
@@ -109,4 +109,4 @@ Workspace::Outcome Workspace::run(ArrayRef<StringRef> command) const {
   return {status == 0, read("log")};
 }
 
-} // namespace tilec::ptx
+} // namespace tilec

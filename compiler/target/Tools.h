@@ -1,0 +1,65 @@
+/// What a target's own programs, such as its assembler, take and give.
+
+#ifndef TILEC_COMPILER_TARGET_TOOLS_H
+#define TILEC_COMPILER_TARGET_TOOLS_H
+
+#include "tilec/Error.h"
+
+#include "llvm/Support/VersionTuple.h"
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tilec {
+
+/// Of the driver that is to load the code, if that is known.
+using DriverVersion = std::optional<llvm::VersionTuple>;
+
+/// What an assembler says of one device function.
+struct FunctionReport {
+  std::string name;
+  int registers = 0;
+  /// Bytes for each thread.
+  int stack = 0, spillStores = 0, spillLoads = 0;
+};
+
+/// The assembler made code slower than it was written, and still succeeded.
+struct Slowdown {
+  /// Empty if it does not say which.
+  std::string function;
+  std::string message;
+  bool isSteep = false;
+};
+
+/// What a driver loads.
+struct Binary {
+  std::string bytes;
+  std::vector<FunctionReport> functions;
+  std::vector<Slowdown> slowdowns;
+};
+
+/// The assembler ran, and refused the text.
+class RefusedAssembly : public Error {
+public:
+  using Error::Error;
+};
+
+/// There is no assembler that can serve.
+class NoAssembler : public Error {
+public:
+  using Error::Error;
+};
+
+/// A line of `tilec doctor`.
+struct Finding {
+  /// Empty if it goes on from the line before.
+  std::string topic;
+  std::string text;
+  /// Empty unless `text` tells of a fault.
+  std::string cure{};
+};
+
+} // namespace tilec
+
+#endif // TILEC_COMPILER_TARGET_TOOLS_H
