@@ -18,7 +18,7 @@ PYTHON = TESTS.parent / ".deps" / "python" / "bin" / "python3"
 # The sweeps of the code that differs most between targets.
 TARGET_SWEEPS = "^(copies|ordering|padding/products|pipelines|precision/product)"
 # The sweeps with asynchronous work, which the simulator can also end at once or as late as it may.
-ASYNC_SWEEPS = "^(ordering/(recurrence|order-operand)|pipelines/run_time)"
+ASYNC_SWEEPS = "^(ordering/(recurrence|order-operand)|pipelines/run_time|late_dots/.*(for|break)-(keys|scaled))"
 # The cases whose items share loads. At their sizes the cost model would do without clusters.
 CLUSTERED = "^(attention|matmul)/"
 
