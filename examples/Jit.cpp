@@ -20,7 +20,7 @@ def axpy(a: f32, x: Tensor[f32, N], y: InOut[f32, N], BLOCK: const = 1024):
   int64_t length = 3;
   axpy({2.0, view(x, &length), view(y, &length), {"BLOCK", 256}});
   std::printf("%g %g %g\n", y[0], y[1], y[2]);
-} catch (const tilec::Error &error) {
+} catch (const std::exception &error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;
 }

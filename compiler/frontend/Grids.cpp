@@ -100,7 +100,8 @@ void Evaluator::executeGrid(const ForStmt &loop, const CallExpr &call) {
     if (argument.keyword)
       continue;
     FailureOr<Range> &axis = axes.emplace_back(expectGridAxis(e, argument));
-    counts.push_back(succeeded(axis) ? countTurns(e, *axis) : e.createIndex(0));
+    counts.push_back(succeeded(axis) ? countIterations(e, *axis)
+                                     : e.createIndex(0));
   }
   if (axes.empty())
     e.error(call.range,
@@ -134,20 +135,21 @@ void Evaluator::executeGrid(const ForStmt &loop, const CallExpr &call) {
 
   flow.resume(grid.getBody());
   Flow::Mark start = flow.mark();
-  std::vector<Object> turns;
+  std::vector<Object> iterations;
   for (auto [axis, index, count, argument] :
        llvm::zip(axes, grid.getBody()->getArguments(), counts, arguments))
-    turns.push_back(succeeded(axis)
-                        ? getTurn(e, *axis, index, count, argument.range)
+    iterations.push_back(
+        succeeded(axis) ? getIteration(e, *axis, index, count, argument.range)
                         : Object());
   Object item;
-  if (turns.size() == 1 && !isa<TupleExpr>(loop.target))
-    item = turns.front();
-  else if (!turns.empty() && (isa<TupleExpr>(loop.target) ||
-                              llvm::none_of(turns, [](const Object &turn) {
-                                return turn.isUnknown();
-                              })))
-    item = Tuple(std::move(turns));
+  if (iterations.size() == 1 && !isa<TupleExpr>(loop.target))
+    item = iterations.front();
+  else if (!iterations.empty() &&
+           (isa<TupleExpr>(loop.target) ||
+            llvm::none_of(iterations, [](const Object &iteration) {
+              return iteration.isUnknown();
+            })))
+    item = Tuple(std::move(iterations));
   assign(*loop.target, {item, call.range}, loop.range);
 
   Label end{current->frame, {}, loop.range};

@@ -339,10 +339,10 @@ SmallVector<Value> LoopBuilder::createLoop(SmallVector<Value> initial,
   auto loop =
       e.create<scf::WhileOp>(types, initial, ArrayRef<NamedAttribute>());
   auto state = addBlock(loop.getBefore())->getArguments();
-  Value hasTurns =
+  Value hasIterations =
       e.compare(CmpIPredicate::slt, state.front(), counting->upper);
-  e.create<scf::ConditionOp>(e.create<arith::AndIOp>(state.back(), hasTurns),
-                             state);
+  e.create<scf::ConditionOp>(
+      e.create<arith::AndIOp>(state.back(), hasIterations), state);
   loop.getAfter().takeBody(held);
   e.builder.setInsertionPointToEnd(body);
   columns.insert(columns.begin(), e.add(body->getArgument(0), counting->step));
@@ -355,7 +355,7 @@ void buildLoop(Emitter &e, Flow &flow, const Label &label,
   LoopBuilder(e, flow, label, counting).build(body);
 }
 
-Value countTurns(Emitter &e, const Range &range) {
+Value countIterations(Emitter &e, const Range &range) {
   Value zero = e.createIndex(0), one = e.createIndex(1);
   std::optional<int64_t> step = matchInteger(range.step);
   if (step > 0 && matchInteger(range.start) == 0)
@@ -383,16 +383,16 @@ Value countTurns(Emitter &e, const Range &range) {
                   zero);
 }
 
-Object getTurn(Emitter &e, const Range &range, Value turn, Value count,
-               SourceRange name) {
+Object getIteration(Emitter &e, const Range &range, Value iteration,
+                    Value count, SourceRange name) {
   if (range.isReversed)
-    turn = e.subtract(e.subtract(count, e.createIndex(1)), turn);
-  return getTurnAt(e, range, e.add(range.start, e.multiply(turn, range.step)),
-                   name);
+    iteration = e.subtract(e.subtract(count, e.createIndex(1)), iteration);
+  return getIterationAt(
+      e, range, e.add(range.start, e.multiply(iteration, range.step)), name);
 }
 
-Object getTurnAt(Emitter &e, const Range &range, Value start,
-                 SourceRange name) {
+Object getIterationAt(Emitter &e, const Range &range, Value start,
+                      SourceRange name) {
   if (range.capacity)
     return createSpan(e, start, range.stop, *range.capacity, name);
   return Tile{start, ElementType::I64};

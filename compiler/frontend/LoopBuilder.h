@@ -25,13 +25,13 @@ void buildLoop(Emitter &e, Flow &flow, const Label &label,
                std::optional<Counting> counting, LoopBody body);
 
 /// The count of positions or spans in `range`. It is below 1 if there are none.
-mlir::Value countTurns(Emitter &e, const Range &range);
-/// Position or span number `turn` of `count`.
-Object getTurn(Emitter &e, const Range &range, mlir::Value turn,
-               mlir::Value count, SourceRange name);
+mlir::Value countIterations(Emitter &e, const Range &range);
+/// Position or span number `iteration` of `count`.
+Object getIteration(Emitter &e, const Range &range, mlir::Value iteration,
+                    mlir::Value count, SourceRange name);
 /// The position `start`, or the span that starts there.
-Object getTurnAt(Emitter &e, const Range &range, mlir::Value start,
-                 SourceRange name);
+Object getIterationAt(Emitter &e, const Range &range, mlir::Value start,
+                      SourceRange name);
 /// A span that is cut short at `stop`, unless that is null.
 Span createSpan(Emitter &e, mlir::Value start, mlir::Value stop,
                 int64_t capacity, SourceRange name);

@@ -80,12 +80,12 @@ void Evaluator::executeUnrolled(const ForStmt &loop, const Tuple &members) {
     if (!flow.isReachable() || e.isHalted())
       break;
     e.charge(1);
-    Flow::Mark turn = flow.mark();
+    Flow::Mark iteration = flow.mark();
     assign(*loop.target, {member, loop.iterable->range}, loop.range);
     executeLoopBody(loop.body, {&next, &exit});
     if (loop.hasJump) {
       flow.jump(next);
-      flow.join(next, turn);
+      flow.join(next, iteration);
     }
   }
   if (loop.hasJump) {
@@ -118,7 +118,7 @@ static unsigned boundBits(Value value, unsigned depth = 6) {
 }
 
 /// Whether the counter can step through `range` itself, which shows later
-/// passes more than counting its turns does. It must not wrap around as it
+/// passes more than counting its iterations does. It must not wrap around as it
 /// passes the stop: so it stops far below the top of `i64`, or starts too far
 /// below it to get there.
 static bool canStepDirectly(const Range &range) {
@@ -133,17 +133,18 @@ static bool canStepDirectly(const Range &range) {
 void Evaluator::executeCounted(const ForStmt &loop, const Range *range) {
   bool isDirect = range && canStepDirectly(*range);
   Value zero = e.createIndex(0);
-  Counting counting = isDirect
-                          ? Counting{range->start, range->stop, range->step}
-                          : Counting{zero, range ? countTurns(e, *range) : zero,
-                                     e.createIndex(1)};
+  Counting counting =
+      isDirect ? Counting{range->start, range->stop, range->step}
+               : Counting{zero, range ? countIterations(e, *range) : zero,
+                          e.createIndex(1)};
   auto emitBody = [&](Value counter, const Label &next, const Label &exit) {
     SourceRange name = loop.iterable->range;
-    Object turn;
+    Object iteration;
     if (range)
-      turn = isDirect ? getTurnAt(e, *range, counter, name)
-                      : getTurn(e, *range, counter, counting.upper, name);
-    assign(*loop.target, {turn, name}, loop.range);
+      iteration = isDirect
+                      ? getIterationAt(e, *range, counter, name)
+                      : getIteration(e, *range, counter, counting.upper, name);
+    assign(*loop.target, {iteration, name}, loop.range);
     executeLoopBody(loop.body, {&next, &exit});
   };
   buildLoop(e, flow, getLabel(loop), counting, emitBody);

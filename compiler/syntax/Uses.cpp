@@ -294,8 +294,8 @@ bool isStoredOrPassed(const Function &function, StringRef tensor,
               markStored(argument.value);
         });
   });
-  for (size_t next = 0; next < stored.size(); ++next)
-    for (const Expr *value : values.lookup(stored[next]))
+  for (size_t next = 0; next < stored.size();)
+    for (const Expr *value : values.lookup(stored[next++]))
       markStored(value);
   return stored.contains(tensor);
 }
