@@ -35,7 +35,10 @@ _os.register_at_fork(before=_forks.finish_imports)
 
 
 def __dir__() -> list[str]:
-    return [*__all__, "__version__", "distributed", "language", "ops"]
+    # help() reads each name that is listed.
+    from importlib.util import find_spec
+
+    return [*__all__, "__version__", "language", *(["distributed", "ops"] if find_spec("torch") else [])]
 
 
 def __getattr__(name: str) -> "Any":

@@ -31,7 +31,8 @@ static Driver openDriver() {
   if (!library) {
     driver.isAbsent = true;
     driver.problem = "NVIDIA's driver (libcuda.so.1) is not installed";
-    driver.cure = "install it, or start the container with '--gpus all'";
+    driver.cure =
+        "install the driver, or start the container with '--gpus all'";
     return driver;
   }
   const char *missing = nullptr;

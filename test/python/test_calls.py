@@ -138,7 +138,8 @@ def test_symbolic_extents_stay_symbols():
     with mode:
         y = tilec.compile(SHAPES)(x, D=3)
     (n,) = x.shape[0].node.expr.free_symbols
-    assert [size.node.expr.subs(n, 100) for size in y.shape] == [35, 164, 9]
+    # PyTorch 2.5 guards on which side of a minimum is less, so this is on the same sides as 7.
+    assert [size.node.expr.subs(n, 5) for size in y.shape] == [3, 99, 5]
     assert not symbols.replacements
 
 

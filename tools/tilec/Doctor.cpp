@@ -38,7 +38,7 @@ public:
     examineDriver();
     examineTools();
     examineCache();
-    if (hasGpu)
+    if (canRunTrials)
       runTrials();
     return faults;
   }
@@ -62,7 +62,7 @@ private:
 
   int faults = 0;
   std::optional<CudaRelease> driverRelease;
-  bool hasGpu = false;
+  bool canRunTrials = false;
   /// The first GPU's, or else the default.
   const Backend *target = driver::listTargets().front();
 };
@@ -86,7 +86,7 @@ void Doctor::examineDriver() {
       say(topic, formatv("{0}, with {1} SMs; its target is {2}", gpu.getName(),
                          gpu.getProcessors(), gpu.getTarget()));
       if (ordinal == 0) {
-        hasGpu = true;
+        canRunTrials = true;
         target = &driver::getTarget(gpu.getTarget());
       }
     } catch (const Error &error) {
@@ -102,6 +102,9 @@ void Doctor::examineTools() {
       say(topic, text);
     else
       complain(topic, text, cure);
+    // The trials would only meet this fault again.
+    if (!cure.empty() && topic == target->getAssemblerName())
+      canRunTrials = false;
   }
 }
 

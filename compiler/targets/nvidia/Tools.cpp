@@ -38,8 +38,22 @@ std::vector<std::string> Gpu::listTools() const {
 
 bool Gpu::hasMathLibrary() const { return ptx::findLibdevice().has_value(); }
 
+/// What goes wrong in `trial`, without its `error: `. Empty if nothing does.
+static std::string findFault(function_ref<void()> trial) {
+  try {
+    trial();
+  } catch (const Error &error) {
+    return StringRef(error.what()).split("error: ").second.trim(":\n").str();
+  }
+  return "";
+}
+
 static std::vector<Finding> examinePtxas(CudaRelease needed,
                                          std::optional<CudaRelease> driver) {
+  if (std::string obstacle = ptx::findObstacle(); !obstacle.empty()) {
+    auto [fault, cure] = StringRef(obstacle).rsplit("; ");
+    return {{"ptxas", fault.str(), cure.str()}};
+  }
   std::vector<Finding> findings;
   if (std::optional<std::string> chosen = ptx::choosePtxas(needed, driver)) {
     std::optional<CudaRelease> release = ptx::getRelease(*chosen);
@@ -68,18 +82,41 @@ static Finding examineLibdevice() {
       path && !identify_magic(*path, kind) && kind == file_magic::bitcode)
     return {"libdevice", *path};
   return {"libdevice",
-          (path ? *path + " is not one" : "there is none") +
+          (path ? *path + " is not one" : "none is found") +
               ", and precise and f64 functions need it",
-          ptx::kLibdeviceAdvice.str()};
+          ptx::adviseOnLibdevice()};
 }
 
 std::vector<Finding> Gpu::examineTools(DriverVersion driver) const {
-  std::vector<Finding> findings =
-      examinePtxas(CudaRelease::fromPtx(leastPtxVersion), getRelease(driver));
+  CudaRelease needed = CudaRelease::fromPtx(leastPtxVersion);
+  std::vector<Finding> findings = examinePtxas(needed, getRelease(driver));
+  // A program that gives its version may still fail at its work.
+  std::string cubin;
+  if (findings.front().cure.empty() &&
+      ptx::choosePtxas(needed, getRelease(driver))) {
+    std::string empty =
+        formatv(".version {0}.{1}\n.target {2}\n.address_size 64\n"
+                ".visible .entry trial() {{ ret; }\n",
+                leastPtxVersion / 10, leastPtxVersion % 10, getName());
+    if (std::string fault = findFault([&] {
+          cubin = assemble(empty, driver, /*isForDebugger=*/false).bytes;
+        });
+        !fault.empty())
+      findings.front() = {"ptxas",
+                          findings.front().text +
+                              ", fails on an empty kernel: " + fault,
+                          "set TILEC_PTXAS to another"};
+  }
   findings.push_back(examineLibdevice());
+  std::optional<std::string> nvdisasm = ptx::findProgram("nvdisasm");
+  std::string fault =
+      nvdisasm && !cubin.empty() ? findFault([&] { disassemble(cubin); }) : "";
   findings.push_back(
-      {"nvdisasm", ptx::findProgram("nvdisasm")
-                       .value_or("none; only '--emit sass' needs it")});
+      fault.empty()
+          ? Finding{"nvdisasm",
+                    nvdisasm.value_or("none; only '--emit sass' needs it")}
+          : Finding{"nvdisasm", fault,
+                    "put one that is as new as ptxas first on PATH"});
   return findings;
 }
 

@@ -1,5 +1,10 @@
 """The standard library as PyTorch operators, and `operator`, which makes more."""
 
+try:
+    import torch as _torch  # noqa: F401
+except ModuleNotFoundError as error:
+    raise ImportError("error: tilec.ops needs PyTorch 2.5 or later; run `pip install 'tilec[torch]'`") from error
+
 from tilec.ops._attention import attention
 from tilec.ops._conv import conv2d
 from tilec.ops._cross_entropy import cross_entropy

@@ -46,6 +46,8 @@ static std::string requirePtxas(CudaRelease needed,
                                 std::optional<CudaRelease> driver) {
   if (std::optional<std::string> chosen = choosePtxas(needed, driver))
     return *chosen;
+  if (std::string obstacle = findObstacle(); !obstacle.empty())
+    throw NoAssembler("error: cannot run ptxas: " + obstacle);
   std::string message = "error: cannot find a ptxas from CUDA " +
                         needed.format() + " or later; " + adviseOnPtxas(driver);
   for (const std::string &ptxas : listPtxas())

@@ -222,7 +222,7 @@ private:
       return tile::emitUserError(mlir::UnknownLoc::get(device.getContext()))
              << "cannot read libdevice, which has this kernel's precise or f64 "
                 "functions; "
-             << kLibdeviceAdvice;
+             << adviseOnLibdevice();
     library->setTargetTriple(module->getTargetTriple());
     library->setDataLayout(module->getDataLayout());
     // Any call in a kernel would make ptxas serialise its WGMMAs.

@@ -92,6 +92,20 @@ std::vector<std::string> listPtxas() {
                                        : std::vector<std::string>();
 }
 
+std::string findObstacle() {
+  if (std::optional<std::string> named = getVariable("TILEC_PTXAS");
+      named && listPtxas().empty())
+    return "TILEC_PTXAS is '" + *named +
+           "', which is not the path of a program; set it to another, or unset "
+           "it";
+  try {
+    Workspace trial;
+  } catch (const Error &error) {
+    return StringRef(error.what()).split("error: ").second.str();
+  }
+  return "";
+}
+
 static std::optional<CudaRelease> askRelease(const std::string &ptxas) {
   try {
     std::string answer = Workspace().run({ptxas, "--version"}).output;
@@ -169,6 +183,14 @@ std::optional<std::string> findProgram(StringRef name) {
     return sys::fs::can_execute(program);
   });
   return found == programs.end() ? std::nullopt : std::optional(*found);
+}
+
+std::string adviseOnLibdevice() {
+  if (std::optional<std::string> named = getVariable("TILEC_LIBDEVICE"))
+    return "unset TILEC_LIBDEVICE, which is '" + *named +
+           "', or set it to the path of libdevice.10.bc";
+  return "run 'pip install nvidia-nvvm' beside tilec, install the CUDA "
+         "Toolkit, or set TILEC_LIBDEVICE to the path of libdevice.10.bc";
 }
 
 std::optional<std::string> findLibdevice() {

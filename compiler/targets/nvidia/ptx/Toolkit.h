@@ -20,6 +20,9 @@ std::vector<std::string> listPtxas();
 /// Whether `$TILEC_PTXAS` is set.
 bool isPtxasNamed();
 
+/// Why no ptxas can run, whichever there are. Empty if one could.
+std::string findObstacle();
+
 /// What `ptxas` says that it is. A process asks each one once.
 std::optional<CudaRelease> getRelease(const std::string &ptxas);
 
@@ -41,9 +44,8 @@ std::optional<std::string> findProgram(llvm::StringRef name);
 
 /// `$TILEC_LIBDEVICE` if it is set, or else a toolkit's.
 std::optional<std::string> findLibdevice();
-inline constexpr llvm::StringLiteral kLibdeviceAdvice =
-    "run 'pip install nvidia-nvvm' beside tilec, install the CUDA Toolkit, or "
-    "set TILEC_LIBDEVICE to the path of libdevice.10.bc";
+/// How to get one.
+std::string adviseOnLibdevice();
 
 } // namespace tilec::ptx
 
