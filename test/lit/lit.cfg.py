@@ -27,3 +27,4 @@ config.substitutions += [("%python", lit_config.params["python"]), ("%root", str
 config.substitutions += [("%cmake", lit_config.params["cmake"]), ("%cxx", lit_config.params["cxx"])]
 if lit_config.params["sanitized"] == "ON":
     config.available_features.add("sanitized")
+    config.environment["SANITIZED"] = "1"

@@ -32,7 +32,7 @@ cuda::CudaDevice &openGpu(llvm::StringRef advice) {
   return cuda::CudaDevice::get(0);
 }
 
-/// Copies blocks to a device. The memory lasts as long as the device does.
+/// Copies blocks to a device. The caller releases the memory.
 std::vector<uint64_t> upload(Device &device, const std::vector<Block> &blocks) {
   std::vector<uint64_t> addresses;
   for (const Block &block : blocks) {
@@ -239,11 +239,16 @@ void bench(const Options &options) {
     for (const Block &block : workload.getBlocks())
       bytes += block.getBytes().size() - 2 * Block::kGuardBytes;
     std::vector<cuda::Enqueue> calls;
-    while (calls.size() * bytes <= kRotatedBytes && calls.size() < kMostSets)
-      calls.emplace_back([&, call = completeCall(workload.bind(
-                                 upload(device, workload.getBlocks())))](
+    std::vector<uint64_t> uploaded;
+    while (calls.size() * bytes <= kRotatedBytes && calls.size() < kMostSets) {
+      std::vector<uint64_t> addresses = upload(device, workload.getBlocks());
+      llvm::append_range(uploaded, addresses);
+      calls.emplace_back([&, call = completeCall(workload.bind(addresses))](
                              Stream stream) { executable.run(call, stream); });
+    }
     std::vector<double> times = cuda::timeCalls(device, calls);
+    for (uint64_t address : uploaded)
+      device.release(address, nullptr);
     double median = times[times.size() / 2];
     printLine(llvm::formatv(
         "{0}: {1:f2} us per call ({2:f2} to {3:f2}), {4:f0} GB/s of arguments, "

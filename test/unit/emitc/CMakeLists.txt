@@ -11,3 +11,7 @@ add_unit_tests(CallsTest.cpp ${CMAKE_CURRENT_BINARY_DIR}/kernels.c
   LINK CudaStandIn TileRuntimeShared)
 target_include_directories(unit-emitc SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(unit-emitc PRIVATE TILEBIN="${CMAKE_CURRENT_BINARY_DIR}/kernels.tilebin")
+if(TILEC_SANITIZE)
+  # Emitted C declares the driver's structs under names of its own.
+  set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/kernels.c PROPERTIES COMPILE_OPTIONS -fno-sanitize=function)
+endif()

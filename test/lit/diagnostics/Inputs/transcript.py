@@ -30,7 +30,7 @@ def k(x: Tensor[f32, N], h: Tensor[f16, N], i: Tensor[i32, N], m: Tensor[f32, 8,
 CONTEXTS = {", on the host": KERNEL, ", in a grid": KERNEL + "    for n in grid(tiles(N, 64)):\n"}
 
 # What any refusal may cost. Processor time, so that a busy machine does not fail the test.
-MOST_SECONDS = 2
+MOST_SECONDS = 10 if os.environ.get("SANITIZED") else 2
 MOST_BYTES = 2**30
 
 
