@@ -5,6 +5,7 @@ add_library(TileSim STATIC
   FloatFormat.cpp
   GlobalMemory.cpp
   Launch.cpp
+  Machine.cpp
   MemoryPort.cpp
   Node.cpp
   Shadow.cpp
@@ -13,6 +14,31 @@ add_library(TileSim STATIC
   Text.cpp
   Warp.cpp
   ZeroedBuffer.cpp
+  amd/Addressing.cpp
+  amd/Banks.cpp
+  amd/Compare.cpp
+  amd/Control.cpp
+  amd/Conversion.cpp
+  amd/Data.cpp
+  amd/Decoder.cpp
+  amd/Division.cpp
+  amd/Dpp.cpp
+  amd/Exchange.cpp
+  amd/Float.cpp
+  amd/Global.cpp
+  amd/Hazards.cpp
+  amd/Integer.cpp
+  amd/Lanewise.cpp
+  amd/Lds.cpp
+  amd/Mfma.cpp
+  amd/Modifiers.cpp
+  amd/Module.cpp
+  amd/Number.cpp
+  amd/Parser.cpp
+  amd/Port.cpp
+  amd/Scalar.cpp
+  amd/Waits.cpp
+  amd/Wave.cpp
   instructions/Approximation.cpp
   instructions/Barrier.cpp
   instructions/BulkCopy.cpp
@@ -21,9 +47,11 @@ add_library(TileSim STATIC
   instructions/Conversion.cpp
   instructions/Copy.cpp
   instructions/Decoder.cpp
+  instructions/Descriptor.cpp
   instructions/Float.cpp
   instructions/Integer.cpp
   instructions/Lanewise.cpp
+  instructions/LaunchControl.cpp
   instructions/Library.cpp
   instructions/MBarrier.cpp
   instructions/Memory.cpp
@@ -34,6 +62,9 @@ add_library(TileSim STATIC
   instructions/Product.cpp
   instructions/Reduction.cpp
   instructions/SpecialFunctions.cpp
+  instructions/TensorMemory.cpp
+  instructions/TensorMma.cpp
+  instructions/TensorPort.cpp
   instructions/Wgmma.cpp
   ptx/Flow.cpp
   ptx/Linker.cpp

@@ -27,7 +27,8 @@ using Time = int32_t;
 inline constexpr Agent kPreviousGrid = 0;
 
 /// The agents of each warp. After all of them comes one for each mbarrier,
-/// which stands for the copies that complete on it, and counts its phases.
+/// which stands for the copies that complete on it and counts its phases, and
+/// more for each warp that uses tensor memory.
 enum class Role : uint8_t {
   /// Ordinary accesses.
   Lanes,
@@ -76,15 +77,16 @@ private:
 };
 
 /// The memories that `fence.proxy.async` can name, and then what
-/// `fence.proxy.alias` covers: memory that has a multicast address too.
-enum class Memory : uint8_t { Shared, Global, Aliased };
-inline constexpr size_t kMemories = 3;
+/// `fence.proxy.alias` covers: memory that has a multicast address too. Tensor
+/// memory has fences of its own: see TensorMemory.h.
+enum class Memory : uint8_t { Shared, Global, Aliased, Tensor };
+inline constexpr size_t kProxyFences = 3;
 
 struct Clock {
   Times seen;
   /// What a proxy fence has followed too, by `Memory`. TMA and WGMMA are
   /// ordered only after these ordinary accesses.
-  std::array<Times, kMemories> fenced;
+  std::array<Times, kProxyFences> fenced;
 
   void join(const Clock &other);
   void clear();
@@ -127,7 +129,7 @@ private:
   LaneMask aheadLanes = 0;
   LaneMask leaders = 0;
   /// When all lanes last fenced. Each knows that only of itself.
-  std::array<Time, kMemories> fencedAt{};
+  std::array<Time, kProxyFences> fencedAt{};
 };
 
 } // namespace tilec::sim

@@ -71,6 +71,8 @@ void Cta::reset() {
     if (barrier.arrived)
       barrier = {};
   mbarriers.clear();
+  tensorMemory.reset();
+  hasSeenRefusal = false;
   spareRegisters = 0;
   visitors.clear();
   beforeExit.clear();
@@ -128,6 +130,11 @@ void Cta::endWarp(Warp &warp) {
   exitPc = warp.getPc();
   checkVisitorsHaveLeft(*this, warp);
   checkWarpgroupsAgree(*this, warp);
+  if (tensorMemory && !tensorMemory->allocations.empty())
+    warp.fail(
+        formatText("CTA {} exits with tensor memory that it has not freed",
+                   getId()),
+        tensorMemory->allocations.begin()->second.pc, "it is allocated here");
 }
 
 Cluster::Cluster(Launch &launch) : launch(launch) {

@@ -71,11 +71,15 @@ struct Cta {
   const unsigned rank;
   std::deque<Warp> warps;
   unsigned liveWarps = 0;
-  /// Indexed by shared address, less `kSharedStart`.
+  /// Indexed by shared address, less the lowest one.
   ZeroedBuffer shared;
   Shadow shadow;
   std::array<Barrier, 16> barriers;
   std::map<uint32_t, MBarrier> mbarriers;
+  /// Null until a warp allocates some.
+  std::unique_ptr<TensorMemory> tensorMemory;
+  /// A warp has read that `clusterlaunchcontrol` cancelled nothing.
+  bool hasSeenRefusal = false;
   /// What `setmaxnreg.dec` has given up, for each lane.
   uint32_t spareRegisters = 0;
   /// By agent, the latest access to `shared` that could outlive this CTA.

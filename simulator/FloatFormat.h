@@ -27,8 +27,9 @@ struct FloatFormat {
   uint64_t flush(uint64_t bits) const;
 };
 
-inline constexpr FloatFormat kE4M3{4, 3, false}, kE5M2{5, 2}, kF16{5, 10},
-    kBF16{8, 7}, kTF32{8, 10}, kF32{8, 23}, kF64{11, 52};
+inline constexpr FloatFormat kE2M1{2, 1, false}, kE4M3{4, 3, false},
+    kE5M2{5, 2}, kF16{5, 10}, kBF16{8, 7}, kTF32{8, 10}, kF32{8, 23},
+    kF64{11, 52};
 
 /// The bits of an `f32` below those of a `tf32`.
 inline constexpr int kTF32Shift = kF32.fractionBits - kTF32.fractionBits;

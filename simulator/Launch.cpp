@@ -66,6 +66,13 @@ bool Launch::startCluster(uint32_t limit) {
   return true;
 }
 
+std::optional<uint32_t> Launch::cancelCluster() {
+  if (started == clusters)
+    return std::nullopt;
+  ++finished;
+  return started++;
+}
+
 void Launch::retireIfDone(Cluster &cluster) {
   if (cluster.liveWarps || cluster.pendingOperations)
     return;
@@ -155,7 +162,8 @@ std::string Launch::describeRank() const {
   return node.isShared() ? formatText(" on rank {}", gpu.rank) : "";
 }
 
-std::string Launch::describe(const Access &access) const {
+std::string Launch::describe(const Access &access,
+                             std::optional<unsigned> lane) const {
   if (!hasMade(access))
     return node.findLaunch(access).describe(access);
   uint32_t cluster = access.cluster - firstCluster;
@@ -164,24 +172,21 @@ std::string Launch::describe(const Access &access) const {
                                          : "read";
   unsigned warp = getWarpOf(access.agent), warps = getWarpsPerCta();
   if (warp >= warps * shape.clusterSize)
-    return formatText("{} by a bulk copy in cluster {}{}", action, cluster,
-                      describeRank());
+    return formatText("{} by a {} in cluster {}{}", action,
+                      access.isTensorCore ? "tcgen05 instruction" : "bulk copy",
+                      cluster, describeRank());
   std::string actor =
       formatText("warp {} of CTA {}{}", warp % warps,
                  cluster * shape.clusterSize + warp / warps, describeRank());
-  switch (getRoleOf(access.agent)) {
-  case Role::Wgmma:
-    return formatText("{} by a WGMMA of {}", action, actor);
-  case Role::Copies:
-    return formatText("{} by a cp.async of {}", action, actor);
-  case Role::BulkReads:
-  case Role::BulkWrites:
-    return formatText("{} by a bulk copy of {}", action, actor);
-  default:
-    if (std::has_single_bit(access.lanes))
-      actor = formatText("lane {} of {}", getFirstLane(access.lanes), actor);
-    return formatText("{} by {}", action, actor);
-  }
+  auto role = static_cast<size_t>(getRoleOf(access.agent));
+  if (std::string_view agent = program.architecture.agents[role];
+      !agent.empty())
+    return formatText("{} by {} of {}", action, agent, actor);
+  if (std::has_single_bit(access.lanes))
+    lane = getFirstLane(access.lanes);
+  if (lane)
+    actor = formatText("lane {} of {}", *lane, actor);
+  return formatText("{} by {}", action, actor);
 }
 
 std::string Launch::describeWaiters() const {

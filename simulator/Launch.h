@@ -67,15 +67,20 @@ public:
   }
 
   unsigned getWarpsPerCta() const {
-    return alignUp(shape.threads, kWarpSize) / kWarpSize;
+    unsigned warpSize = program.architecture.warpSize;
+    return (shape.threads + warpSize - 1) / warpSize;
   }
   uint32_t getSharedBytes() const {
-    return program.kernel.dynamicSharedStart - kSharedStart + shape.sharedBytes;
+    return program.kernel.dynamicSharedStart -
+           program.architecture.sharedStart + shape.sharedBytes;
   }
 
   void schedule(Warp &warp);
   /// Runs `complete` when `Options::completion` says so.
   void defer(Cluster &cluster, std::function<void()> complete);
+
+  /// Keeps a cluster from starting, and returns its index. Nothing if all have.
+  std::optional<uint32_t> cancelCluster();
 
   /// Something changed that a waiting warp might see.
   void noteProgress();
@@ -84,8 +89,10 @@ public:
   /// One entry of a report.
   std::string describe(uint32_t pc, std::string_view severity,
                        std::string_view message) const;
-  /// Such as "write by a WGMMA of warp 3 of CTA 0".
-  std::string describe(const Access &access) const;
+  /// Such as "write by a WGMMA of warp 3 of CTA 0". `lane` is for an access
+  /// whose mask does not tell.
+  std::string describe(const Access &access,
+                       std::optional<unsigned> lane = {}) const;
 
   /// The notes of a report of deadlock.
   std::string describeWaiters() const;

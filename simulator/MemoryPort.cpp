@@ -68,8 +68,11 @@ uint64_t countBankConflicts(const Lanes &addresses, LaneMask lanes,
 
 std::string describe(const Location &location) {
   if (location.cta)
-    return formatText("shared address {:#x} of CTA {}",
-                      location.offset + kSharedStart, location.cta->getId());
+    return formatText(
+        "shared address {:#x} of CTA {}",
+        location.offset +
+            location.cta->cluster.launch.program.architecture.sharedStart,
+        location.cta->getId());
   return formatText("{} address {:#x}", getName(location.space),
                     location.address);
 }
@@ -100,8 +103,8 @@ void MemoryPort::fail(std::string_view message) const {
 void MemoryPort::failAccess(std::string_view fault, size_t size, Space space,
                             std::string_view cause) const {
   fail(formatText("{} {}, of {} bytes of {} memory: {}", fault,
-                  warp.launch.describe(accessor.access), size, getName(space),
-                  cause));
+                  warp.launch.describe(accessor.access, laneInStep), size,
+                  getName(space), cause));
 }
 
 Location MemoryPort::locateShared(Space space, uint64_t address,
@@ -117,13 +120,14 @@ Location MemoryPort::locateShared(Space space, uint64_t address,
     cta = &cta->cluster.ctas[rank];
   }
   uint64_t offset = getLowBits(address, kSharedOffsetBits);
-  uint64_t end = kSharedStart + cta->shared.getSize();
-  if (offset < kSharedStart || offset + size > end)
+  uint64_t start = warp.program.architecture.sharedStart;
+  uint64_t end = start + cta->shared.getSize();
+  if (offset < start || offset + size > end)
     failAccess("out-of-bounds", size, space,
                formatText("the address is {:#x}, and the CTA has {:#x} to "
                           "{:#x}",
-                          offset, kSharedStart, end));
-  offset -= kSharedStart;
+                          offset, start, end));
+  offset -= start;
   return {cta->shared.getData() + offset,
           &cta->shadow,
           offset,
@@ -169,7 +173,8 @@ Location MemoryPort::locate(Space space, uint64_t address, size_t size,
   std::span<std::byte> bytes =
       space == Space::Param ? warp.launch.parameters : warp.launch.constants;
   if (space == Space::Local)
-    bytes = {warp.getLocalMemory(getFirstLane(accessor.access.lanes)),
+    bytes = {warp.getLocalMemory(
+                 laneInStep.value_or(getFirstLane(accessor.access.lanes))),
              warp.program.kernel.localBytes};
   else if (accessor.access.isWrite)
     failAccess("illegal", size, space, "it is read-only");
@@ -240,7 +245,7 @@ void MemoryPort::report(const Conflict &conflict,
   exact.address += conflict.offset - location.offset;
   std::string place =
       location.cta ? describe(exact) : launch.memory.describe(exact.address);
-  std::string actor = launch.describe(access);
+  std::string actor = launch.describe(access, laneInStep);
   std::string message, note;
   if (conflict.kind != Conflict::Kind::Unwritten)
     note = "the " + launch.describe(conflict.earlier);

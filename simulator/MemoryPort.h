@@ -64,6 +64,8 @@ public:
 
   Warp &warp;
   Accessor accessor;
+  /// Whose part of an access by the whole warp this is, if lanes run in step.
+  std::optional<unsigned> laneInStep;
 
 private:
   Location locateShared(Space space, uint64_t address, size_t size) const;

@@ -38,7 +38,8 @@ bool Accessor::isAfter(const Access &earlier, const Times &times) const {
   if (times.get(earlier.agent) >= earlier.time)
     return true;
   if (!earlier.isOrdinary)
-    return false;
+    return isInOrder && earlier.agent == access.agent &&
+           earlier.time < access.time;
   LaneMask ordered = 0;
   if (earlier.agent == issuer && std::has_single_bit(access.lanes))
     ordered = access.lanes;
@@ -80,6 +81,7 @@ std::optional<Conflict::Kind> Shadow::check(const Access &earlier,
   // it; one from shared memory may still be on its way.
   if (access.isAsyncProxy && !earlier.isAsyncProxy &&
       (earlier.isWrite || memory == Memory::Shared) &&
+      !(access.isWrite && launch.options.isLenient) &&
       !accessor.isAfter(earlier,
                         accessor.clock->fenced[static_cast<size_t>(memory)]))
     return Conflict::Kind::Unfenced;
@@ -105,7 +107,7 @@ std::optional<Conflict> Shadow::check(Cell cell,
       }
     }
   }
-  if (memory == Memory::Shared && (!access.isWrite || accessor.alsoReads) &&
+  if (memory != Memory::Global && (!access.isWrite || accessor.alsoReads) &&
       written != access.bytes)
     return Conflict{
         Conflict::Kind::Unwritten, getFirstLane(access.bytes & ~written), {}};
@@ -127,7 +129,7 @@ uint32_t Shadow::prepend(const Access &access, uint32_t list) {
 /// Keeps each agent's latest access, so that a word read for ever has a bounded
 /// history. Every CTA may read a global word, so there only a few are kept.
 uint32_t Shadow::shorten(uint32_t list) {
-  uint32_t limit = memory == Memory::Shared ? 128 : 8;
+  uint32_t limit = memory == Memory::Global ? 8 : 128;
   if (nodes[list].length < limit)
     return list;
   std::vector<Access> kept;

@@ -32,6 +32,8 @@ struct Access {
   bool isOrdinary : 1 = false;
   /// Part of an mbarrier's life.
   bool isMBarrier : 1 = false;
+  /// Made by a `tcgen05` instruction.
+  bool isTensorCore : 1 = false;
 };
 
 /// Why an access is wrong.
@@ -68,6 +70,8 @@ struct Accessor {
   const Cluster *cluster = nullptr;
   /// Whose ordinary accesses in the same lane come earlier by program order.
   Agent issuer = kPreviousGrid;
+  /// Its agent's accesses take effect in the order of their times.
+  bool isInOrder = false;
   /// The write leaves the bytes as they are.
   bool isSameValue = false;
   /// An atomic, which needs the bytes to have been written.

@@ -1,14 +1,14 @@
 #include "simulator/Simulator.h"
 
-#include "simulator/Node.h"
+#include "simulator/Machine.h"
 #include "simulator/TensorMaps.h"
 #include "simulator/Text.h"
+#include "simulator/amd/Module.h"
 #include "tilec/Error.h"
 
 #include <algorithm>
 #include <cstdio>
 #include <cstring>
-#include <limits>
 
 namespace tilec::sim {
 namespace {
@@ -18,27 +18,14 @@ constexpr uint32_t kProcessorThreads = 2048, kProcessorCtas = 32,
                    kProcessorSharedBytes = 228 << 10;
 constexpr uint32_t kMaxThreads = 1024, kMaxClusterSize = 16;
 
-/// What a device shares with its modules and functions.
-struct Machine {
-  Options options;
-  GlobalMemory memory;
-  std::map<std::pair<std::string, uint32_t>, Counters> counters;
-
-  /// While `runRanks` gathers launches: where they go, and whose they are.
-  Node *node = nullptr;
-  unsigned rank = 0;
-  /// What must wait until they have run.
-  std::vector<std::function<void()>> afterwards;
-};
-
-class SimulatedFunction final : public DeviceFunction {
+class PtxFunction final : public SimulatedFunction {
 public:
-  SimulatedFunction(Machine &machine, const Module &module,
-                    const SymbolTable &symbols, std::span<std::byte> constants,
-                    std::string name, const LaunchShape &shape)
-      : machine(machine), name(std::move(name)),
+  PtxFunction(Machine &machine, const Module &module,
+              const SymbolTable &symbols, std::span<std::byte> constants,
+              std::string name, const LaunchShape &shape)
+      : SimulatedFunction(machine, std::move(name), shape),
         program(module, module.functions.at(this->name), symbols),
-        constants(constants), shape(shape) {
+        constants(constants) {
     checkShape();
   }
 
@@ -50,52 +37,26 @@ public:
     if (program.largestRegisterBudget)
       ctas =
           std::min<uint64_t>(ctas, getDirective(".minnctapersm").value_or(1));
+    if (program.tensorColumns)
+      ctas = std::min<uint64_t>(ctas,
+                                TensorMemory::kColumns / program.tensorColumns);
     return std::max<uint64_t>(1, ctas * machine.options.processors /
                                      shape.clusterSize);
   }
 
   void launch(uint32_t clusters, std::span<void *const> arguments,
               Stream) override {
-    const Kernel &kernel = program.kernel;
-    if (arguments.size() != kernel.parameters.size())
-      fail(formatText("it has {} parameters, but is given {}",
-                      kernel.parameters.size(), arguments.size()));
-    if (!clusters || uint64_t{clusters} * shape.clusterSize >
-                         std::numeric_limits<int32_t>::max())
-      fail(formatText("a grid cannot have {} clusters", clusters));
-    std::vector<std::byte> parameters(kernel.parameterBytes);
-    for (size_t i = 0; i < arguments.size(); ++i)
-      std::memcpy(parameters.data() + kernel.parameters[i].offset, arguments[i],
-                  kernel.parameters[i].bytes);
-
-    LaunchInputs inputs{
-        program,  machine.options,       machine.memory,        shape,
-        clusters, getResidentClusters(), std::move(parameters), constants};
-    if (machine.node) {
-      const Launch &launch = machine.node->enqueue(machine.rank, inputs);
-      machine.afterwards.emplace_back(
-          [this, &launch] { addCounters(launch.counters); });
-      return;
-    }
-    Node node(machine.memory, 1, machine.options.seed);
-    const Launch &launch = node.enqueue(0, inputs);
-    node.run();
-    std::fflush(stdout);
-    addCounters(launch.counters);
+    run(program, clusters, packArguments(program.kernel, arguments), constants);
   }
 
 private:
-  [[noreturn]] void fail(std::string_view cause) const {
-    throw Error(formatText("error: cannot launch '{}': {}", name, cause));
-  }
-
   uint64_t getSharedEnd() const {
     return uint64_t{program.kernel.dynamicSharedStart} + shape.sharedBytes;
   }
 
   std::optional<uint32_t> getDirective(std::string_view directive) const {
-    auto found = program.entry.directives.find(directive);
-    if (found == program.entry.directives.end())
+    auto found = program.directives.find(directive);
+    if (found == program.directives.end())
       return std::nullopt;
     return found->second;
   }
@@ -115,30 +76,13 @@ private:
                       getSharedEnd() - kSharedStart, kMaxSharedBytes));
   }
 
-  void addCounters(const std::vector<Counters> &counters) {
-    std::map<std::pair<uint32_t, uint32_t>, Counters> lines;
-    for (size_t pc = 0; pc < counters.size(); ++pc)
-      if (const SourcePlace &source = program.places[pc].source;
-          counters[pc].instructions)
-        lines[{source.file, source.line}] += counters[pc];
-    for (const auto &[line, sum] : lines) {
-      auto file = program.module.files.find(line.first);
-      bool isKnown = line.second && file != program.module.files.end();
-      machine.counters[isKnown ? std::pair(file->second, line.second)
-                               : std::pair<std::string, uint32_t>()] += sum;
-    }
-  }
-
-  Machine &machine;
-  std::string name;
   Program program;
   std::span<std::byte> constants;
-  LaunchShape shape;
 };
 
-class SimulatedModule final : public DeviceModule {
+class PtxModule final : public DeviceModule {
 public:
-  SimulatedModule(std::shared_ptr<Machine> machine, std::string_view ptx)
+  PtxModule(std::shared_ptr<Machine> machine, std::string_view ptx)
       : machine(std::move(machine)), text(ptx), module(parseModule(text)) {
     for (const Variable &variable : module.variables) {
       if (variable.space == Space::Global) {
@@ -154,7 +98,7 @@ public:
         initialize(variable);
   }
 
-  ~SimulatedModule() override {
+  ~PtxModule() override {
     for (uint64_t address : globals)
       machine->memory.release(address);
   }
@@ -164,8 +108,8 @@ public:
     auto found = module.functions.find(name);
     if (found == module.functions.end() || !found->second.isEntry)
       throw Error(formatText("error: the PTX has no kernel '{}'", name));
-    return std::make_unique<SimulatedFunction>(*machine, module, symbols,
-                                               constants, name, shape);
+    return std::make_unique<PtxFunction>(*machine, module, symbols, constants,
+                                         name, shape);
   }
 
 private:
@@ -248,9 +192,11 @@ public:
     return encodeTensorMap(map);
   }
 
-  std::unique_ptr<DeviceModule> load(std::string_view ptx,
+  std::unique_ptr<DeviceModule> load(std::string_view code,
                                      std::string_view) override {
-    return std::make_unique<SimulatedModule>(machine, ptx);
+    if (amd::isAssembly(code))
+      return amd::loadModule(machine, code);
+    return std::make_unique<PtxModule>(machine, code);
   }
 
   void setGuards(uint64_t address, size_t bytes) override {

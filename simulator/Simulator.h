@@ -11,7 +11,7 @@
 
 namespace tilec::sim {
 
-/// When a copy or a WGMMA that has been issued takes effect.
+/// When a copy or an MMA that has been issued takes effect.
 enum class Completion : uint8_t {
   /// At once.
   Early,
@@ -28,6 +28,10 @@ struct Options {
   /// A launch that takes over a second shows its progress, if standard error
   /// is a terminal.
   bool showProgress = false;
+  /// Lets pass what other compilers' code is known to get away with: no fence
+  /// after `mbarrier.init`, round `tcgen05` or between a read and a copy over
+  /// it, and a base offset in a descriptor with no swizzle.
+  bool isLenient = false;
 };
 
 /// What the instructions of one source line did. Instructions count once for
@@ -53,8 +57,9 @@ struct LinkBytes {
   uint64_t sent = 0, received = 0;
 };
 
-/// Runs PTX on the CPU. A launch returns when it has ended, and throws the
-/// first fault that it finds as an `Error` that names the source and PTX lines.
+/// Runs PTX, or assembly for AMD's gfx942 and gfx950, on the CPU: `load` takes
+/// either text. A launch returns when it has ended, and throws the first fault
+/// that it finds as an `Error` that names the lines of the source and the text.
 class Simulator : public Device {
 public:
   /// Puts the first and last `bytes` of the allocation at `address` out of

@@ -13,10 +13,13 @@ Warp::Warp(Cta &cta, unsigned index)
     : cta(cta), launch(cta.cluster.launch), program(launch.program),
       index(index), indexInCluster(cta.rank * launch.getWarpsPerCta() + index),
       predicates(program.kernel.registers),
-      locals(size_t{kWarpSize} * program.kernel.localBytes) {
+      locals(size_t{program.architecture.warpSize} *
+             program.kernel.localBytes) {
   Lanes garbage;
   garbage.fill(0xdeadbeef'7fdbad7f);
   registers.assign(program.kernel.registers, garbage);
+  if (program.makeExtension)
+    extension = program.makeExtension(*this);
 }
 
 uint64_t Warp::getPreset(const Preset &preset, unsigned lane) const {
@@ -72,7 +75,8 @@ uint64_t Warp::getPreset(const Preset &preset, unsigned lane) const {
 }
 
 void Warp::reset() {
-  live = getLowBits(kAllLanes, launch.shape.threads - index * kWarpSize);
+  live = getLowBits(kAllLanes, launch.shape.threads -
+                                   index * program.architecture.warpSize);
   active = live;
   pc = 0;
   paths.clear();
@@ -83,6 +87,8 @@ void Warp::reset() {
   for (const Preset &preset : program.kernel.presets)
     for (unsigned lane = 0; lane < kWarpSize; ++lane)
       registers[preset.slot][lane] = getPreset(preset, lane);
+  if (extension)
+    extension->reset();
 }
 
 void Warp::write(Slot slot, const Lanes &values, LaneMask lanes) {

@@ -4,6 +4,7 @@
 #include "simulator/AsyncQueue.h"
 #include "simulator/Program.h"
 
+#include "simulator/TensorMemory.h"
 #include <string>
 
 namespace tilec::sim {
@@ -49,6 +50,7 @@ struct WarpState {
   /// The use of the cluster's barrier that it has arrived at and not waited
   /// for.
   std::optional<uint64_t> clusterBarrierUse;
+  TensorQueues tensorQueues;
   /// Set by `setmaxnreg`.
   uint32_t registerBudget = 0;
   /// Hashes of the latest reads that might be part of a spin loop.
@@ -57,6 +59,9 @@ struct WarpState {
 
 /// 32 threads. Lanes that branch apart form paths, which run one at a time and
 /// merge when they reach the same instruction.
+///
+/// An AMD wave is a warp with one path. Its 64 lanes run in step, so only its
+/// `extension` tells them apart.
 class Warp {
 public:
   /// Completes the sentence "warp 3 of CTA 0 waits ...".
@@ -142,6 +147,7 @@ public:
   const unsigned indexInCluster;
   WarpClock clock;
   WarpState state;
+  std::unique_ptr<WarpExtension> extension;
   /// Running, or in the launch's queue.
   bool isScheduled = false;
 

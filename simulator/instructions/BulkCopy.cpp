@@ -79,7 +79,8 @@ struct Transfer {
   Clock clock;
 };
 
-void completeLoad(const Transfer &transfer, const Location &place) {
+void completeLoad(const Transfer &transfer, unsigned receiver,
+                  const Location &place) {
   Warp &warp = *transfer.warp;
   MemoryPort signaller(warp, false, transfer.pc, 0, 0, transfer.clock);
   MBarrier &barrier = findMBarrier(signaller, place);
@@ -96,9 +97,8 @@ void completeLoad(const Transfer &transfer, const Location &place) {
       std::memcpy(&bytes[row.begin], transfer.accessRow(reader, row),
                   row.end - row.begin);
     for (int64_t at = 0; at < rowBytes; at += kChunkBytes)
-      std::memcpy(
-          transfer.accessChunk(writer, place.cta->rank, index * rowBytes + at),
-          &bytes[at], kChunkBytes);
+      std::memcpy(transfer.accessChunk(writer, receiver, index * rowBytes + at),
+                  &bytes[at], kChunkBytes);
   }
   barrier.gathered.join(transfer.clock);
   MBarrierUse(signaller, place, barrier).addBytes(-rows * rowBytes);
@@ -170,6 +170,7 @@ public:
     if (decoder.take("tensor"))
       rank = 1 + decoder.takeOne({"1d", "2d", "3d", "4d", "5d"});
     decoder.take("tile");
+    isPaired = decoder.takeAny({"cta_group::1", "cta_group::2"}) == 1U;
     decoder.takeCacheHints();
     toSpace = decoder.takeSpace();
     fromSpace = decoder.takeSpace();
@@ -274,31 +275,26 @@ private:
     Warp &warp = port.warp;
     Location named = port.locate(toSpace, barrier.get(warp, lane),
                                  kMBarrierBytes, kMBarrierBytes);
-    uint32_t ranks = receivers ? static_cast<uint16_t>(warp[*receivers][lane])
-                               : 1U << box.cta->rank;
-    if (!receivers && named.cta != box.cta)
+    // A pair's copy may count its bytes in the other CTA of its receiver's
+    // pair.
+    auto findCounter = [&](unsigned receiver) {
+      return isPaired ? (receiver & ~1U) | (named.cta->rank & 1) : receiver;
+    };
+    if (!named.cta ||
+        (!receivers && named.cta->rank != findCounter(box.cta->rank)))
       warp.fail(formatText("a copy to {} cannot complete on an mbarrier at {}",
                            describe(box), describe(named)));
-    if (!ranks || ranks >> warp.cta.cluster.ctas.size())
-      warp.fail(formatText("the multicast mask {:#x} does not fit a cluster of "
-                           "{}",
-                           ranks, warp.cta.cluster.ctas.size()));
-    std::vector<Location> places;
-    for (unsigned receiver : EachLane(ranks)) {
-      MBarrierUse use(port, Space::SharedCluster,
-                      (receiver << kSharedOffsetBits) + kSharedStart +
-                          named.offset);
-      if (!use.barrier.isFenced)
-        warp.fail("missing fence.mbarrier_init before a copy completes on the "
-                  "mbarrier at " +
-                      describe(use.location),
-                  use.barrier.init.pc, "it is initialised here");
-      places.push_back(use.location);
-    }
+    std::vector<std::pair<unsigned, Location>> places;
+    for (unsigned receiver :
+         EachLane(receivers ? checkReceivers(warp, warp[*receivers][lane])
+                            : 1U << box.cta->rank))
+      places.emplace_back(
+          receiver,
+          prepareToComplete(port, findCounter(receiver), named.offset));
     warp.clock.release(warp.widen(getLaneBit(lane)), transfer.clock);
-    for (const Location &place : places) {
+    for (const auto &[receiver, place] : places) {
       warp.launch.defer(warp.cta.cluster,
-                        [=] { completeLoad(transfer, place); });
+                        [=] { completeLoad(transfer, receiver, place); });
       transfer.isCounted = false;
     }
   }
@@ -318,7 +314,7 @@ private:
 
   /// 0 without a tensor map.
   unsigned rank = 0;
-  bool isLoad = false;
+  bool isLoad = false, isPaired = false;
   Space toSpace, fromSpace;
   std::optional<Reduction> reduction;
   /// `other` is the tensor map, or else the other end of the copy.

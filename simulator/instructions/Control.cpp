@@ -39,8 +39,8 @@ Action decodeIndexedBranch(Decoder &decoder) {
 /// The registers that each thread starts with, or 0 if ptxas cannot know.
 uint32_t getEntryRegisters(const Program &program) {
   auto get = [&](std::string_view name) {
-    auto found = program.entry.directives.find(name);
-    return found == program.entry.directives.end() ? 0 : found->second;
+    auto found = program.directives.find(name);
+    return found == program.directives.end() ? 0 : found->second;
   };
   constexpr uint32_t kProcessorRegisters = 65536;
   uint32_t count = get(".maxnreg");

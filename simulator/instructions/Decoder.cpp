@@ -24,6 +24,7 @@ const Type *findType(std::string_view name) {
       {"s32", {Signed, 32}},
       {"s64", {Signed, 64}},
       {"s16x2", {Signed, 16, 2}},
+      {"e2m1", {Float, 4, 1, kE2M1}},
       {"e4m3", {Float, 8, 1, kE4M3}},
       {"e4m3x2", {Float, 8, 2, kE4M3}},
       {"e5m2", {Float, 8, 1, kE5M2}},
@@ -49,7 +50,8 @@ struct InstructionSet {
           addCollectiveInstructions, addMemoryInstructions,
           addMultimemInstructions, addBarrierInstructions,
           addMBarrierInstructions, addCopyInstructions, addBulkCopyInstructions,
-          addMmaInstructions, addWgmmaInstructions})
+          addMmaInstructions, addWgmmaInstructions, addTensorMemoryInstructions,
+          addTensorMmaInstructions, addLaunchControlInstructions})
       add(others);
   }
 
@@ -79,7 +81,8 @@ struct InstructionSet {
 
 Program::Program(const Module &module, const Function &entry,
                  const SymbolTable &symbols)
-    : module(module), entry(entry), kernel(link(module, entry, symbols)) {
+    : module(module), directives(entry.directives),
+      kernel(link(module, entry, symbols)) {
   static const InstructionSet kInstructions;
   inlineConstantsIntoApproximations(kernel);
   packRegisters(kernel);

@@ -124,6 +124,9 @@ void addCopyInstructions(InstructionTable &table);
 void addBulkCopyInstructions(InstructionTable &table);
 void addMmaInstructions(InstructionTable &table);
 void addWgmmaInstructions(InstructionTable &table);
+void addTensorMemoryInstructions(InstructionTable &table);
+void addTensorMmaInstructions(InstructionTable &table);
+void addLaunchControlInstructions(InstructionTable &table);
 
 /// Adds to an ordinary instruction the checks of the WGMMA registers it names.
 Action guardMatrixRegisters(const Decoder &decoder, Action action);

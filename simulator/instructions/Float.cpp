@@ -136,12 +136,19 @@ struct Extremum {
   }
 };
 
+template <bool isMax, bool keepsNaN>
+Action decodeExtremum(Decoder &decoder) {
+  using Of = Extremum<isMax, keepsNaN>;
+  if (decoder.getOperandCount() == 3)
+    return decodeArithmetic(decoder, Of());
+  return decodeArithmetic(
+      decoder, [](auto a, auto b, auto c) { return Of()(Of()(a, b), c); });
+}
+
 template <bool isMax>
 Action decodeExtremum(Decoder &decoder) {
-  decoder.require(decoder.getOperandCount() == 3);
-  return decoder.take("NaN")
-             ? decodeArithmetic(decoder, Extremum<isMax, true>())
-             : decodeArithmetic(decoder, Extremum<isMax, false>());
+  return decoder.take("NaN") ? decodeExtremum<isMax, true>(decoder)
+                             : decodeExtremum<isMax, false>(decoder);
 }
 
 Action decodeCopySign(Decoder &decoder) {

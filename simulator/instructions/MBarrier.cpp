@@ -218,6 +218,26 @@ MBarrierUse::MBarrierUse(MemoryPort &port, const Location &location)
   port.record(location, kMBarrierBytes);
 }
 
+Location prepareToComplete(MemoryPort &port, unsigned rank, size_t offset) {
+  MBarrierUse use(port, Space::SharedCluster,
+                  (rank << kSharedOffsetBits) + kSharedStart + offset);
+  if (!use.barrier.isFenced && !port.warp.launch.options.isLenient)
+    port.warp.fail("missing fence.mbarrier_init before asynchronous work "
+                   "completes on the mbarrier at " +
+                       describe(use.location),
+                   use.barrier.init.pc, "it is initialised here");
+  return use.location;
+}
+
+uint32_t checkReceivers(const Warp &warp, uint64_t mask) {
+  auto ranks = static_cast<uint16_t>(mask);
+  if (!ranks || ranks >> warp.cta.cluster.ctas.size())
+    warp.fail(
+        formatText("the multicast mask {:#x} does not fit a cluster of {}",
+                   ranks, warp.cta.cluster.ctas.size()));
+  return ranks;
+}
+
 void MBarrierUse::addBytes(int64_t bytes) {
   barrier.bytes += bytes;
   if (std::abs(barrier.bytes) >= MBarrier::kLimit)

@@ -26,6 +26,13 @@ public:
 /// The mbarrier at `location`, which must have been initialised.
 MBarrier &findMBarrier(const MemoryPort &port, const Location &location);
 
+/// Checks that asynchronous work which `port` issues now may complete on the
+/// mbarrier at `offset` in the CTA `rank`.
+Location prepareToComplete(MemoryPort &port, unsigned rank, size_t offset);
+
+/// Returns the low 16 bits of a multicast's `mask`, which must name CTAs.
+uint32_t checkReceivers(const Warp &warp, uint64_t mask);
+
 inline constexpr size_t kMBarrierBytes = 8;
 
 } // namespace tilec::sim

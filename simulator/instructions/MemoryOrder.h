@@ -8,6 +8,7 @@ namespace tilec::sim {
 
 /// The order and scope of an access, a barrier or a fence.
 struct MemoryOrder {
+  MemoryOrder() = default;
   /// Takes the modifiers. The default for one without any is `relaxed.gpu`.
   explicit MemoryOrder(Decoder &decoder);
 

@@ -1,24 +1,121 @@
 #include "simulator/MemoryPort.h"
 #include "simulator/instructions/Product.h"
 
+#include "simulator/Text.h"
+#include <bit>
+#include <cmath>
 #include <cstring>
 
 /// `mma.sync`, and the loads and stores of its fragments.
 namespace tilec::sim {
 namespace {
 
+/// Lane 4g + q holds position q of K: for rows g and g + 8 of A, and for column
+/// g of B. Each term is added by one fused multiply-add.
+Action decodeDoubleMma(Decoder &decoder, MatrixShape shape) {
+  decoder.require((shape.m == 8 || shape.m == 16) && shape.n == 8 &&
+                  shape.k == 4 && decoder.takeOne({"row", "col"}) == 0 &&
+                  decoder.take("col"));
+  Type type;
+  for (int operand = 0; operand < 3; ++operand) {
+    type = decoder.takeType();
+    decoder.require(type.isFloat() && type.bits == 64);
+  }
+  std::vector<Slot> d = decoder.getResults(0, shape.m / 4),
+                    a = decoder.getSources(1, type, shape.m / 8),
+                    b = decoder.getSources(2, type, 1),
+                    c = decoder.getSources(3, type, shape.m / 4);
+  return [=](Warp &warp, LaneMask lanes) {
+    if (!warp.convergeFully(lanes))
+      return;
+    auto get = [&](Slot slot, size_t lane) {
+      return std::bit_cast<double>(warp[slot][lane]);
+    };
+    std::array<Lanes, 4> sums;
+    for (size_t i = 0; i < d.size(); ++i) {
+      for (size_t lane = 0; lane < kWarpSize; ++lane) {
+        size_t column = (2 * (lane % 4)) + (i % 2);
+        double sum = get(c[i], lane);
+        for (size_t k = 0; k < 4; ++k)
+          sum = std::fma(get(a[i / 2], (lane / 4 * 4) + k),
+                         get(b[0], (4 * column) + k), sum);
+        sums[i][lane] = std::bit_cast<uint64_t>(sum);
+      }
+    }
+    for (size_t i = 0; i < d.size(); ++i)
+      warp.getResult(d[i]) = sums[i];
+    ++warp.launch.counters[warp.getPc()].tensorCoreInstructions;
+  };
+}
+
+/// With g as in `Product`, row g + 8h has its scales in lane 4g + 2t + h, and
+/// column g in lane 4g + t, where an operand gives t and the first byte.
+class BlockScales {
+public:
+  explicit BlockScales(Decoder &decoder)
+      : blocks(1 << decoder.takeOne(
+                   {"scale_vec::1X", "scale_vec::2X", "scale_vec::4X"})),
+        arePowers(decoder.takeOne({"ue8m0", "ue4m3"}) == 0),
+        a{decoder.getSource(4), decoder.getSources(5, {}, 2)},
+        b{decoder.getSource(6), decoder.getSources(7, {}, 2)} {}
+
+  void read(const Warp &warp, Product::Scales &scales) const {
+    scales.blocks = blocks;
+    for (unsigned row = 0; row < Product::kRows; ++row)
+      scales.a[row] = read(warp, a, (4 * (row % 8)) + (row / 8), 2);
+    for (unsigned column = 0; column < 8; ++column)
+      scales.b[column] = read(warp, b, 4 * column, 1);
+  }
+
+private:
+  struct Source {
+    Slot bytes;
+    std::vector<Slot> selectors;
+  };
+
+  std::array<float, Product::Scales::kMostBlocks> read(const Warp &warp,
+                                                       const Source &source,
+                                                       unsigned lane,
+                                                       unsigned step) const {
+    uint16_t first = warp[source.selectors[0]][0],
+             thread = warp[source.selectors[1]][0];
+    if (first % blocks || first >= 4 || thread * step >= 4)
+      warp.fail(formatText("{} scales cannot start at byte {} of thread {}",
+                           blocks, first, thread));
+    std::array<float, Product::Scales::kMostBlocks> values{};
+    for (unsigned i = 0; i < blocks; ++i)
+      values[i] = decodeScale(warp[source.bytes][lane + (thread * step)] >>
+                                  (8 * (first + i)),
+                              arePowers);
+    return values;
+  }
+
+  unsigned blocks;
+  bool arePowers;
+  Source a, b;
+};
+
 Action decodeMma(Decoder &decoder) {
   MatrixShape shape = takeMatrixShape(decoder);
+  if (decoder.take("f64"))
+    return decodeDoubleMma(decoder, shape);
   decoder.require(shape.m == Product::kRows && shape.n == 8 &&
                   decoder.takeOne({"row", "col"}) == 0 && decoder.take("col"));
   bool saturates = decoder.take("satfinite");
+  std::optional<size_t> kind = decoder.takeAny(
+      {"kind::f8f6f4", "kind::mxf8f6f4", "kind::mxf4", "kind::mxf4nvf4"});
+  std::optional<BlockScales> scaled;
+  if (decoder.take("block_scale"))
+    scaled.emplace(decoder);
   Type type = decoder.takeType();
   Product::Input aInput(decoder, decoder.takeType());
   Product::Input bInput(decoder, decoder.takeType());
-  unsigned bytes = shape.k * aInput.getBytes();
+  unsigned bytes = shape.k * aInput.getBits() / 8;
+  // In the other kinds, 4-bit values are padded.
+  decoder.require((aInput.getBits() == 4) == (kind >= 2U));
   decoder.require(decoder.takeType().bits == type.bits &&
                   (type.bits == 16 || type.bits == 32) &&
-                  aInput.getBytes() == bInput.getBytes() &&
+                  aInput.getBits() == bInput.getBits() &&
                   (bytes == 16 || bytes == 32));
   std::vector<Slot> d = decoder.getResults(0, type.getBytes()),
                     a = decoder.getSources(1, {}, bytes / 8),
@@ -30,6 +127,11 @@ Action decodeMma(Decoder &decoder) {
     Product product(shape.n, shape.k);
     product.readAFragment(warp, aInput, a);
     product.readBFragment(warp, bInput, b);
+    Product::Scales scales;
+    if (scaled) {
+      scaled->read(warp, scales);
+      product.scales = &scales;
+    }
     product.accumulate(warp, type, d, c, 1, saturates);
     ++warp.launch.counters[warp.getPc()].tensorCoreInstructions;
   };

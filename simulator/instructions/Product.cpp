@@ -12,7 +12,18 @@
 namespace tilec::sim {
 namespace {
 
-/// Every value of an 8- or 16-bit type, by its bits.
+double decode(Type type, uint64_t bits) {
+  // It has no NaN, so its largest magnitude is a number.
+  static constexpr std::array kE2M1Values{0.0, 0.5, 1.0, 1.5,
+                                          2.0, 3.0, 4.0, 6.0};
+  if (type.bits == 4)
+    return (bits & 8 ? -1 : 1) * kE2M1Values[bits & 7];
+  return type.isFloat()
+             ? type.format.decode(bits)
+             : static_cast<double>(static_cast<int64_t>(type.extend(bits)));
+}
+
+/// Every value of a type of up to 16 bits, by its bits.
 const float *getValues(Type type) {
   static std::mutex mutex;
   static std::map<std::tuple<Type::Kind, int, int>, std::vector<float>> tables;
@@ -20,15 +31,12 @@ const float *getValues(Type type) {
   std::vector<float> &values =
       tables[{type.kind, type.bits, type.format.exponentBits}];
   for (size_t bits = values.size(); bits < size_t{1} << type.bits; ++bits)
-    values.push_back(
-        type.isFloat()
-            ? static_cast<float>(type.format.decode(bits))
-            : static_cast<float>(static_cast<int64_t>(type.extend(bits))));
+    values.push_back(static_cast<float>(decode(type, bits)));
   return values.data();
 }
 
-constexpr unsigned kStrip = 8;
-using Strip = std::array<std::array<float, kStrip>, Product::kRows>;
+constexpr unsigned kStrip = Product::kStrip;
+using Strip = Product::Strip;
 
 /// 8 columns of the product. Sums of 8-bit integers stay below 2^24, so they
 /// are exact too.
@@ -56,12 +64,13 @@ const std::byte *getBytesOf(const uint64_t &value) {
 
 } // namespace
 
-Product::Input::Input(Decoder &decoder, Type type) : bytes(type.getBytes()) {
-  if (type.format == kTF32)
-    return;
-  decoder.require(type.count == 1 && type.kind != Type::Kind::Bits &&
-                  (type.bits == 8 || (type.bits == 16 && type.isFloat())));
-  values = getValues(type);
+Product::Input::Input(Type type)
+    : bits(type.bits), values(bits <= 16 ? getValues(type) : nullptr) {}
+
+Product::Input::Input(Decoder &decoder, Type type) : Input(type) {
+  decoder.require(type.format == kTF32 ||
+                  (type.count == 1 && type.kind != Type::Kind::Bits &&
+                   (type.bits == 8 || (type.bits <= 16 && type.isFloat()))));
 }
 
 void Product::Input::read(const std::byte *data, unsigned size, float *out,
@@ -72,20 +81,24 @@ void Product::Input::read(const std::byte *data, unsigned size, float *out,
       *out = convert(element);
     }
   };
-  auto lookUp = [&](size_t bits) { return values[bits]; };
-  if (bytes == 1)
+  auto lookUp = [&](size_t code) { return values[code]; };
+  if (bits == 4)
+    for (unsigned i = 0; i < 2 * size; ++i)
+      out[i * step] =
+          values[std::to_integer<unsigned>(data[i / 2]) >> (i % 2 * 4) & 0xF];
+  else if (bits == 8)
     readAll(uint8_t{}, lookUp);
-  else if (bytes == 2)
+  else if (bits == 16)
     readAll(uint16_t{}, lookUp);
   else
-    readAll(uint32_t{}, [](uint32_t bits) {
-      return std::bit_cast<float>(bits >> kTF32Shift << kTF32Shift);
+    readAll(uint32_t{}, [](uint32_t word) {
+      return std::bit_cast<float>(word >> kTF32Shift << kTF32Shift);
     });
 }
 
 void Product::readAFragment(const Warp &warp, const Input &input,
                             std::span<const Slot> registers) {
-  unsigned perWord = 4 / input.getBytes();
+  unsigned perWord = input.countIn(4);
   for (unsigned r = 0; r < registers.size(); ++r)
     for (unsigned lane = 0; lane < kWarpSize; ++lane)
       input.read(
@@ -95,11 +108,36 @@ void Product::readAFragment(const Warp &warp, const Input &input,
 
 void Product::readBFragment(const Warp &warp, const Input &input,
                             std::span<const Slot> registers) {
-  unsigned perWord = 4 / input.getBytes();
+  unsigned perWord = input.countIn(4);
   for (unsigned r = 0; r < registers.size(); ++r)
     for (unsigned lane = 0; lane < kWarpSize; ++lane)
       input.read(getBytesOf(warp[registers[r]][lane]), 4,
                  getB((4 * r + lane % 4) * perWord, lane / 4), columns);
+}
+
+void Product::multiply(Strip &strip, unsigned first) const {
+  if (!scales)
+    return multiplyStrip(strip, a.data(), &b[first], columns, depth);
+  strip = {};
+  size_t size = depth / scales->blocks;
+  for (size_t block = 0; block < scales->blocks; ++block) {
+    Strip part;
+    multiplyStrip(part, &a[block * size], &b[(block * size * columns) + first],
+                  columns, size);
+    // Two scales may cancel, where either alone would overflow.
+    for (unsigned i = 0; i < kRows; ++i)
+      for (unsigned j = 0; j < kStrip; ++j)
+        strip[i][j] +=
+            static_cast<float>(double{part[i][j]} * scales->a[i][block] *
+                               scales->b[first + j][block]);
+  }
+}
+
+float decodeScale(uint8_t bits, bool isPowerOfTwo) {
+  constexpr int kBias = 127, kNaN = 255;
+  if (!isPowerOfTwo)
+    return static_cast<float>(kE4M3.decode(getLowBits(bits, 7)));
+  return bits == kNaN ? NAN : std::ldexp(1.0F, bits - kBias);
 }
 
 void Product::accumulate(Warp &warp, Type type, std::span<const Slot> d,
@@ -109,7 +147,7 @@ void Product::accumulate(Warp &warp, Type type, std::span<const Slot> d,
   bool isHalf = type.bits == 16;
   for (unsigned first = 0; first < columns; first += kStrip) {
     Strip strip;
-    multiplyStrip(strip, a.data(), &b[first], columns, depth);
+    multiply(strip, first);
     // A strip is 4 elements of each lane: 2 neighbours in each of 2 rows.
     std::array<Lanes, 4> results;
     unsigned count = isHalf ? 2 : 4, base = first / kStrip * count;

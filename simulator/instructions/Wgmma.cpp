@@ -1,8 +1,7 @@
-#include "simulator/MemoryPort.h"
-#include "simulator/TensorMaps.h"
+
 #include "simulator/Text.h"
+#include "simulator/instructions/Descriptor.h"
 #include "simulator/instructions/Groups.h"
-#include "simulator/instructions/Product.h"
 
 #include <algorithm>
 
@@ -11,62 +10,13 @@
 namespace tilec::sim {
 namespace {
 
-constexpr unsigned kChunkBytes = 16, kDepthBytes = 32;
-
-/// An operand in shared memory, as a grid of 16-byte chunks. A chunk runs along
-/// the contiguous dimension, and 8 lines of the other one make a group.
-class Descriptor {
-public:
-  Descriptor(const Warp &warp, Slot slot, bool isKMajor) : isKMajor(isKMajor) {
-    uint64_t bits = warp[slot][0];
-    if (std::ranges::count(warp[slot], bits) != kWarpSize)
-      warp.fail(formatText("the lanes of {} give different descriptors",
-                           warp.getName()));
-    if (getLowBits(bits >> 49, 3))
-      warp.fail("the simulator does not know descriptors with a base offset");
-    auto getField = [&](unsigned first) -> uint32_t {
-      return getLowBits(bits >> first, 14) * kChunkBytes;
-    };
-    start = getField(0);
-    leading = getField(16);
-    stride = getField(32);
-    swizzleBytes = std::array{0, 128, 64, 32}[bits >> 62];
-  }
-
-  /// The chunk that starts `along` bytes into line `line`.
-  uint32_t getAddress(uint32_t line, uint32_t along) const {
-    uint32_t width = std::max(swizzleBytes, kChunkBytes);
-    bool tradesStrides = !isKMajor && !swizzleBytes;
-    uint32_t nextGroup = tradesStrides ? leading : stride;
-    uint32_t nextWidth = tradesStrides ? stride : leading;
-    return swizzle(start + line / 8 * nextGroup + line % 8 * width +
-                       along / width * nextWidth + along % width,
-                   swizzleBytes);
-  }
-
-  /// Reads positions `first` to `first + count` of M or N. Element (i, k) of
-  /// those goes to `out[i * step + k * depthStep]`.
-  void read(MemoryPort &port, const Product::Input &input, unsigned first,
-            unsigned count, float *out, size_t step, size_t depthStep) const {
-    unsigned size = input.getBytes(), perChunk = kChunkBytes / size;
-    auto readChunk = [&](uint32_t line, uint32_t along, size_t i, size_t k) {
-      input.read(port.access(Space::Shared, getAddress(line, along * size),
-                             kChunkBytes, kChunkBytes),
-                 kChunkBytes, out + i * step + k * depthStep,
-                 isKMajor ? depthStep : step);
-    };
-    for (unsigned i = 0; i < count; i += isKMajor ? 1 : perChunk)
-      for (unsigned k = 0; k < kDepthBytes / size; k += isKMajor ? perChunk : 1)
-        if (isKMajor)
-          readChunk(first + i, k, i, k);
-        else
-          readChunk(k, first + i, i, k);
-  }
-
-private:
-  bool isKMajor;
-  uint32_t start, leading, stride, swizzleBytes;
-};
+/// The lanes of a warp must all give the same one.
+Descriptor getDescriptor(const Warp &warp, Slot slot, bool isKMajor) {
+  if (std::ranges::count(warp[slot], warp[slot][0]) != kWarpSize)
+    warp.fail(formatText("the lanes of {} give different descriptors",
+                         warp.getName()));
+  return {warp, warp[slot][0], isKMajor, warp.cta.rank};
+}
 
 bool isInFlight(const Warp &warp, const MatrixRegister &use) {
   return use.time > warp.state.wgmmasAwaited;
@@ -87,8 +37,9 @@ public:
         bInput(decoder, decoder.takeType()) {
     decoder.require(shape.m == 64 && shape.n && shape.n % 8 == 0 &&
                     shape.n <= Product::kMaxColumns &&
-                    shape.k * aInput.getBytes() == kDepthBytes &&
-                    aInput.getBytes() == bInput.getBytes() &&
+                    shape.k == aInput.countIn(Descriptor::kDepthBytes) &&
+                    aInput.getBits() >= 8 &&
+                    aInput.getBits() == bInput.getBits() &&
                     (type.bits == 16 || type.bits == 32));
     d = decoder.getResults(0, shape.n * type.getBytes() / 8);
     if (decoder.getOperand(1).kind == Operand::Kind::List)
@@ -101,7 +52,7 @@ public:
     if (type.isFloat())
       for (; next < 6; ++next)
         scale *= decoder.getLiteral(next) == 1 ? 1 : -1;
-    if (aInput.getBytes() == 2) {
+    if (aInput.getBits() == 16) {
       isAKMajor = !aRegisters.empty() || !decoder.getLiteral(next++);
       isBKMajor = !decoder.getLiteral(next++);
     }
@@ -122,12 +73,12 @@ public:
     Product product(shape.n, shape.k);
     unsigned quarter = warp.index % 4;
     if (aRegisters.empty())
-      Descriptor(warp, aDescriptor, isAKMajor)
+      getDescriptor(warp, aDescriptor, isAKMajor)
           .read(port, aInput, quarter * Product::kRows, Product::kRows,
                 product.getA(0, 0), Product::kMaxDepth, 1);
     else
       product.readAFragment(warp, aInput, aRegisters);
-    Descriptor(warp, bDescriptor, isBKMajor)
+    getDescriptor(warp, bDescriptor, isBKMajor)
         .read(port, bInput, 0, shape.n, product.getB(0, 0), 1, shape.n);
     product.accumulate(warp, type, d,
                        warp.read(keepsD) ? d : std::span<const Slot>(), scale,

@@ -23,7 +23,8 @@ void visitRegisters(Statement &statement, Visit &&visit) {
   // These only read their first operand.
   bool overwrites = !statement.guard && !statement.opcode.starts_with("bar") &&
                     !isBranch(statement) &&
-                    !statement.opcode.starts_with("nanosleep");
+                    !statement.opcode.starts_with("nanosleep") &&
+                    !statement.opcode.starts_with("tcgen05.dealloc");
   for (size_t i = statement.operands.size(); i-- > 0;) {
     Operand &operand = statement.operands[i];
     bool isResult =

@@ -31,7 +31,7 @@ std::optional<uint32_t> parseTypeBytes(std::string_view word) {
   if (word.ends_with("16x2"))
     return 4;
   size_t digits = word.find_first_not_of(".bfsu");
-  for (uint32_t bytes : {1, 2, 4, 8})
+  for (uint32_t bytes : {1, 2, 4, 8, 16})
     if (digits != word.npos && word.substr(digits) == std::to_string(8 * bytes))
       return bytes;
   return std::nullopt;

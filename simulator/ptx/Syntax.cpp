@@ -54,7 +54,7 @@ std::string Module::describe(const Place &place, std::string_view severity,
   if (place.inlinedAt.line)
     entry += "\n  called from " + spell(place.inlinedAt);
   auto line = readLine(std::istringstream(std::string(text)), place.ptxLine);
-  return entry + formatText("\n  PTX line {}: {}", place.ptxLine,
+  return entry + formatText("\n  {} line {}: {}", language, place.ptxLine,
                             squeezeSpaces(line.value_or("")));
 }
 

@@ -113,6 +113,8 @@ struct Function {
 /// A parsed PTX file. It points into the text, which must outlive it.
 struct Module {
   std::string_view text;
+  /// What reports call the text.
+  std::string_view language = "PTX";
   std::map<uint32_t, std::string> files;
   std::vector<Variable> variables;
   /// Those that have a body.

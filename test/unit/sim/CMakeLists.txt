@@ -18,6 +18,7 @@ add_unit_tests(
   ProbeTest.cpp
   RaceTest.cpp
   ReportTest.cpp
+  TensorMemoryTest.cpp
   LINK TileSimProbes GTest::gmock)
 # Nothing here runs long enough to repay optimising it.
 target_compile_options(unit-sim PRIVATE -O0)

@@ -61,8 +61,8 @@ TEST(Reports, BadAddresses) {
 
 TEST(Reports, UnknownInstructions) {
   expectReports(
-      {{"tcgen05.fence::after_thread_sync;",
-        "does not know the instruction 'tcgen05.fence::after_thread_sync'"},
+      {{"tcgen05.shift.cta_group::1.down [%r0];",
+        "does not know the instruction 'tcgen05.shift.cta_group::1.down'"},
        {"add.wrongly.u32 %r1, %r1, 1;", "instruction 'add.wrongly.u32'"},
        {"ex2.f32 %r1, %r1;", "instruction 'ex2.f32'"},
        {"sin.approx.f64 %rd1, %rd1;", "instruction 'sin.approx.f64'"},

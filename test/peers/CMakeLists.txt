@@ -1,0 +1,2 @@
+add_executable(sim-launch Launch.cpp)
+target_link_libraries(sim-launch PRIVATE TileSim)
