@@ -38,6 +38,7 @@ add_subdirectory(python)
 # A wheel has no use for these.
 if(NOT SKBUILD)
   add_subdirectory(bench/native)
+  add_subdirectory(bench/rates EXCLUDE_FROM_ALL)
   add_subdirectory(examples)
   add_subdirectory(test)
 endif()

@@ -8,7 +8,7 @@ python := .deps/venv/bin/python3
 configure = cmake --preset $$(test -d .deps/conda && echo conda || echo default) --log-level WARNING
 FUZZ_SECONDS ?= 300
 
-.PHONY: build setup configure run test test-versions wheel test-release lint format sanitize fuzz
+.PHONY: build setup configure run test test-peers test-versions wheel test-release vsix stubs lint format sanitize fuzz
 
 build: configure
 	cmake --build build
@@ -36,12 +36,30 @@ test-versions: configure
 	test/versions/run.sh oldest
 	test/versions/run.sh newest
 
+# The simulator on Triton's code, which is proven on GPUs that we lack. Triton takes 1 GB.
+test-peers: configure
+	cmake --build build --target sim-launch
+	test -d build/triton || $(python) -m pip install --quiet --no-deps --target build/triton triton==3.9.0
+	PYTHONPATH=build/triton $(python) test/peers/emit_triton.py build/peers sm_90 sm_100 sm_103 sm_120 gfx942 gfx950
+	$(python) test/peers/emit_llvm.py build/peers
+	$(python) test/peers/run.py build/peers
+	$(python) test/peers/mutate.py build/peers
+
 wheel:
 	@tools/wheels.sh
 
 # What a release must pass. It takes too long for `make test`.
 test-release: setup wheel
 	.deps/python/bin/python3 -m pytest test/release
+
+vsix:
+	python3 tools/make_vsix.py build/tilec.vsix
+
+# After a change to the built-ins or to the library's functions.
+stubs: configure
+	cmake --build build --target tilec-stubs
+	build/bin/tilec-stubs > python/tilec/_builtins.pyi
+	build/bin/tilec-stubs std > python/tilec/std.pyi
 
 lint: configure
 	@$(python) tools/lint.py

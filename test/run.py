@@ -16,9 +16,12 @@ TESTS = Path(__file__).resolve().parent
 PYTHON = TESTS.parent / ".deps" / "python" / "bin" / "python3"
 
 # The sweeps of the code that differs most between targets.
-TARGET_SWEEPS = "^(copies|ordering|padding/products|pipelines|precision/product)"
+TARGET_SWEEPS = "^(copies|dots|ordering|padding/products|pipelines|precision/product)"
 # The sweeps with asynchronous work, which the simulator can also end at once or as late as it may.
-ASYNC_SWEEPS = "^(ordering/(recurrence|order-operand)|pipelines/run_time|late_dots/.*(for|break)-(keys|scaled))"
+ASYNC_SWEEPS = (
+    "^(dots/(in_place|slices)|ordering/(recurrence|order-operand)|pipelines/run_time"
+    "|late_dots/.*(for|break)-(keys|scaled))"
+)
 # The cases whose items share loads. At their sizes the cost model would do without clusters.
 CLUSTERED = "^(attention|matmul)/"
 
@@ -36,7 +39,7 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
         yield f"unit {area.parent.name}", [build / "unit" / area.parent.name, "--gtest_brief=1"]
     yield "unit addresses --target sm_80", ["env", "TILEC_TARGET=sm_80", build / "unit" / "addresses"]
     yield "mutation", script("mutation")
-    for options in ("--device cpu", "--device sim", "--device sim --target sm_80"):
+    for options in ("--device cpu", "--device sim", "--device sim --target sm_80", "--device sim --target sm_100f"):
         yield f"conformance {options}", script("conformance", *options.split())
     for device in ("cpu", "sim"):
         options = f"--device {device} --only ^ranks/ --no-multicast"
@@ -50,6 +53,8 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
         "--device cpu": "",
         "--device sim": "",
         "--device sim --target sm_80": TARGET_SWEEPS,
+        "--device sim --target sm_100f": TARGET_SWEEPS,
+        "--device sim --target sm_120": "^(copies|precision/product)",
         "--device sim --completion early": ASYNC_SWEEPS,
         "--device sim --completion late": ASYNC_SWEEPS,
     }.items():
@@ -57,6 +62,9 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
     for suite, device in product(("language", "tutorials"), ("cpu", "sim")):
         yield f"{suite} --device {device}", script("conformance", "--device", device, "--suite", TESTS / suite)
     yield "attention --device sim", script("conformance", "--device", "sim", "--suite", TESTS / "attention")
+    for suite in ("attention", "tutorials"):
+        options = "--device sim --target sm_100f"
+        yield f"{suite} {options}", script("conformance", *options.split(), "--suite", TESTS / suite)
     for device in ("cpu", "sim"):
         suite = TESTS / "distributed" / "cases"
         yield f"distributed --device {device}", script("conformance", "--device", device, "--suite", suite)
@@ -65,6 +73,8 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
         pytest: list[str | Path] = [PYTHON, "-m", "pytest", "-q"]
         yield "python", ["env", f"PYTHONPATH={build.resolve() / 'python'}", *pytest, TESTS / "python"]
         yield "wheel", [*pytest, TESTS / "wheel"]
+    path = f"PATH={build.resolve() / 'bin'}:{PYTHON.parent}:{os.environ['PATH']}"
+    yield "editors", ["env", path, PYTHON, "-m", "pytest", "-q", TESTS / "lsp"]
     yield "random kernels", script("random", "--count=100", "--keep", build / "random")
     yield "random mutants", script("random", "--count=200", "--mutate")
 

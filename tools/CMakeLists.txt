@@ -1,3 +1,4 @@
 add_subdirectory(tidy)
 add_subdirectory(tilec)
 add_subdirectory(tilec-opt)
+add_subdirectory(tilec-stubs)

@@ -89,7 +89,8 @@ def main() -> int:
     files = args.files or list_files()
     cpp = [path for path in files if path.suffix in (".cpp", ".h")]
     python = [path for path in files if path.suffix in (".py", ".pyi")]
-    typed = [path for path in python if not path.is_relative_to(ROOT / "test")]
+    # A module's stub stands for it.
+    typed = [path for path in python if not path.is_relative_to(ROOT / "test") and not Path(f"{path}i").exists()]
     clang_format, ruff = find_clang_tool("clang-format"), (sys.executable, "-m", "ruff", "--quiet")
     if args.format:
         verdicts = {

@@ -1,5 +1,8 @@
 #include "compiler/analysis/Accesses.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -8,6 +11,30 @@ namespace tilec {
 
 bool isZero(Value value) {
   return matchPattern(value, m_Zero()) || matchPattern(value, m_PosZeroFloat());
+}
+
+SmallVector<tile::GridOp> listOutermostGrids(Operation *root) {
+  SmallVector<tile::GridOp> grids;
+  root->walk<WalkOrder::PreOrder>([&](tile::GridOp grid) {
+    grids.push_back(grid);
+    return WalkResult::skip();
+  });
+  return grids;
+}
+
+std::pair<Value, uint64_t> splitConstant(Value index) {
+  uint64_t sum = 0;
+  while (isa_and_present<arith::AddIOp, arith::SubIOp>(index.getDefiningOp())) {
+    Operation *op = index.getDefiningOp();
+    std::optional<uint64_t> term = getConstantIntValue(op->getOperand(1));
+    if (!term)
+      break;
+    sum += isa<arith::AddIOp>(op) ? *term : -*term;
+    index = op->getOperand(0);
+  }
+  if (std::optional<int64_t> constant = getConstantIntValue(index))
+    return {nullptr, sum + *constant};
+  return {index, sum};
 }
 
 bool mayAlias(Value first, Value second) {
@@ -24,6 +51,15 @@ bool haveOneIndexing(tile::AccessOpInterface first,
          !(isa<BlockArgument>(memory) &&
            first->getParentOfType<func::FuncOp>()->hasAttr(
                tile::kMayOverlapAttr));
+}
+
+bool haveSamePlace(tile::AccessOpInterface first,
+                   tile::AccessOpInterface second) {
+  return haveOneIndexing(first, second) && !first.isGather() &&
+         llvm::equal(first.getOffsets(), second.getOffsets()) &&
+         first.getAxes() == second.getAxes() &&
+         first.getSteps() == second.getSteps() &&
+         tile::getShape(first.getTile()) == tile::getShape(second.getTile());
 }
 
 static bool isWrittenByPeersIn(Operation *scope, Value memory) {
@@ -68,6 +104,22 @@ std::optional<Contiguity> getContiguity(tile::AccessOpInterface access) {
   return Contiguity{
       static_cast<unsigned>(access.getAxes()[dim]),
       std::clamp<int64_t>(aligned, 1, access.getSpanFacts().offsetDivisor)};
+}
+
+bool movesWholeRows(tile::AccessOpInterface access) {
+  std::optional<Contiguity> contiguity = getContiguity(access);
+  return contiguity && llvm::all_of(access.getOffsets(), [&](Value offset) {
+           auto broadcast = offset.getDefiningOp<tile::BroadcastOp>();
+           if (!broadcast)
+             return offset.getType().isInteger();
+           return llvm::all_of(
+               llvm::zip_equal(broadcast.getAxes(),
+                               tile::getShape(broadcast.getSource())),
+               [&](const auto &axis) {
+                 return std::get<0>(axis) != contiguity->axis ||
+                        std::get<1>(axis) == 1;
+               });
+         });
 }
 
 bool hasWholeRuns(tile::AccessOpInterface access, int64_t width) {

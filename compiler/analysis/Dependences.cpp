@@ -27,17 +27,6 @@ SetVector<Value> getInputs(Operation *op) {
   return inputs;
 }
 
-SmallVector<Operation *> getUsersPastTransposes(Value tile) {
-  SmallVector<Operation *> users;
-  for (Operation *user : tile.getUsers()) {
-    if (isa<tile::PermuteOp>(user))
-      llvm::append_range(users, getUsersPastTransposes(user->getResult(0)));
-    else
-      users.push_back(user);
-  }
-  return users;
-}
-
 bool isControl(Operation *op) {
   return isa<scf::ForOp, scf::IfOp, scf::WhileOp, scf::YieldOp,
              scf::ConditionOp>(op);
@@ -53,6 +42,17 @@ Value getCarrier(OpOperand &use) {
   if (auto loop = dyn_cast<scf::WhileOp>(isa<scf::YieldOp>(op) ? parent : op))
     return loop.getBeforeArguments()[index];
   return parent->getResult(index);
+}
+
+SmallVector<Value, 2> getCarriers(OpOperand &use) {
+  SmallVector<Value, 2> tied{getCarrier(use)};
+  if (auto result = dyn_cast<OpResult>(tied.front())) {
+    if (auto loop = dyn_cast<scf::ForOp>(result.getOwner()))
+      tied.push_back(loop.getTiedLoopRegionIterArg(result));
+    else if (auto loop = dyn_cast<scf::WhileOp>(result.getOwner()))
+      tied.push_back(loop.getAfterArguments()[result.getResultNumber()]);
+  }
+  return tied;
 }
 
 Operation *getLoopRound(Block *block) {

@@ -14,13 +14,18 @@ llvm::SetVector<mlir::Operation *> getDependents(mlir::Value value,
 /// The operands of `op`, and what its regions take from outside.
 llvm::SetVector<mlir::Value> getInputs(mlir::Operation *op);
 
-/// The users of `tile`, or of its transpose.
-llvm::SmallVector<mlir::Operation *> getUsersPastTransposes(mlir::Value tile);
+/// Whether `value` is made in `scope`, or is an argument of one of its blocks.
+inline bool isMadeIn(mlir::Value value, mlir::Operation *scope) {
+  return scope->isAncestor(value.getParentBlock()->getParentOp());
+}
 
 /// Whether `op` is a loop, a branch, or the end of one's block.
 bool isControl(mlir::Operation *op);
 /// The value of a loop or branch that `use`, by such an op, flows into.
 mlir::Value getCarrier(mlir::OpOperand &use);
+
+/// That, and the argument under which a loop's body sees it.
+llvm::SmallVector<mlir::Value, 2> getCarriers(mlir::OpOperand &use);
 
 /// The innermost loop round `block`, if only branches lie between the two.
 mlir::Operation *getLoopRound(mlir::Block *block);

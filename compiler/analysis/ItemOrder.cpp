@@ -51,19 +51,6 @@ bool mayPrecede(Operation *first, Operation *second) {
   return second && first->isBeforeInBlock(second);
 }
 
-/// `index` as a value, which may be null, plus a constant.
-static std::pair<Value, uint64_t> splitConstant(Value index) {
-  if (std::optional<int64_t> constant = getConstantIntValue(index))
-    return {nullptr, *constant};
-  Operation *op = index.getDefiningOp();
-  if (isa_and_present<arith::AddIOp, arith::SubIOp>(op))
-    if (std::optional<uint64_t> constant =
-            getConstantIntValue(op->getOperand(1)))
-      return {op->getOperand(0),
-              isa<arith::AddIOp>(op) ? *constant : -*constant};
-  return {index, 0};
-}
-
 /// `value` on the rank `own`, or null if it depends on more than `rank()`.
 static Attribute evaluateOnRank(Value value, Value rank, IntegerAttr own,
                                 int depth = kMaxDepth) {

@@ -1,5 +1,8 @@
 #include "compiler/analysis/ProducerView.h"
 
+#include "compiler/analysis/Dependences.h"
+#include "compiler/analysis/Revisits.h"
+
 #include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/ItemOrder.h"
 #include "compiler/analysis/ScalarSlice.h"
@@ -13,8 +16,9 @@ static bool isWriteOrWait(Operation *op) {
 }
 
 ProducerView::ProducerView(tile::GridOp grid)
-    : communicates(anyWithin(
-          grid, [](Operation *op) { return acquires(op) || releases(op); })) {
+    : grid(grid), communicates(anyWithin(grid, [](Operation *op) {
+        return acquires(op) || releases(op);
+      })) {
   if (!communicates)
     return;
   grid.walk([&](tile::AccessOpInterface access) {
@@ -52,6 +56,18 @@ bool ProducerView::seesWrites(tile::AccessOpInterface read) const {
            !areApart(effect, read) &&
            !(isa<tile::WaitOp>(read) && releases(effect) &&
              cast<tile::AtomicOp>(effect).getKind() == tile::AtomicKind::Add);
+  });
+}
+
+bool ProducerView::isUpdatedInPlace(tile::AccessOpInterface read) const {
+  if (communicates || read.getAllRanks() || tile::isPeers(read.getMemory()) ||
+      isMadeIn(read.getMemory(), grid) || mayRevisit(read, grid))
+    return false;
+  return !anyWithin(grid, [&](Operation *op) {
+    auto write = dyn_cast<tile::AccessOpInterface>(op);
+    return isWriteOrWait(op) && mayAlias(write.getMemory(), read.getMemory()) &&
+           (!isa<tile::StoreOp>(op) || !haveSamePlace(read, write) ||
+            op->getBlock() != read->getBlock() || op->isBeforeInBlock(read));
   });
 }
 

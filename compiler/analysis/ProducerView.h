@@ -24,11 +24,16 @@ public:
   /// or another rank writes the tensor.
   bool seesWrites(tile::AccessOpInterface read) const;
 
+  /// Whether the grid writes the tensor of `read` only to update that very
+  /// tile, once, after reading it.
+  bool isUpdatedInPlace(tile::AccessOpInterface read) const;
+
   /// The last op before `load`, in its block, that loads must not cross to
   /// arrive together. Null if there is none.
   mlir::Operation *findBoundary(mlir::Operation *load) const;
 
 private:
+  tile::GridOp grid;
   bool communicates;
   llvm::SmallVector<tile::AccessOpInterface> effects;
   llvm::SetVector<mlir::Operation *> waits;

@@ -47,6 +47,20 @@ std::optional<SetVector<Operation *>> findArithmeticToHoist(Operation *op,
   });
 }
 
+std::optional<SetVector<Operation *>> findAddressing(Operation *load,
+                                                     scf::ForOp loop) {
+  bool moves = false;
+  auto ops = findArithmetic(
+      load->getOperands(),
+      [&](Value value) {
+        moves |= value == loop.getInductionVar();
+        return value == loop.getInductionVar() ||
+               loop.isDefinedOutsideOfLoop(value);
+      },
+      /*depth=*/64);
+  return moves ? ops : std::nullopt;
+}
+
 SetVector<Operation *> findEarlyLoads(scf::ForOp loop, Operation *scope) {
   SetVector<Operation *> early;
   for (tile::LoadOp load : loop.getOps<tile::LoadOp>()) {
@@ -64,6 +78,11 @@ SetVector<Operation *> findEarlyLoads(scf::ForOp loop, Operation *scope) {
 
 void ScalarSlice::add(Operation *root) {
   visit(root);
+  add(ValueRange());
+}
+
+void ScalarSlice::add(ValueRange roots) {
+  llvm::append_range(worklist, roots);
   while (!worklist.empty())
     visit(worklist.pop_back_val());
 }
@@ -136,6 +155,12 @@ bool ScalarSlice::canRunAheadWithIndices() const {
     auto access = value.getDefiningOp<tile::AccessOpInterface>();
     return !access || !isWrittenIn(scope, access.getMemory());
   });
+}
+
+bool ScalarSlice::canFollow(Operation *op, Operation *scope) {
+  ScalarSlice slice(scope);
+  slice.add(op->getParentOp());
+  return slice.canRunAhead();
 }
 
 static void poison(Value value) {

@@ -22,6 +22,11 @@ findArithmetic(mlir::ValueRange values,
 std::optional<llvm::SetVector<mlir::Operation *>>
 findArithmeticToHoist(mlir::Operation *op, mlir::Operation *place);
 
+/// The ops in `loop` that work out where `load` reads. None unless they are
+/// scalar arithmetic on the counter.
+std::optional<llvm::SetVector<mlir::Operation *>>
+findAddressing(mlir::Operation *load, mlir::scf::ForOp loop);
+
 /// The loads of `loop` that can come before all else, each after its
 /// arithmetic, because nothing in `scope` writes what they read.
 llvm::SetVector<mlir::Operation *> findEarlyLoads(mlir::scf::ForOp loop,
@@ -34,6 +39,7 @@ public:
   explicit ScalarSlice(mlir::Operation *scope) : scope(scope) {}
 
   void add(mlir::Operation *root);
+  void add(mlir::ValueRange roots);
 
   bool contains(mlir::Value value) const { return values.contains(value); }
   bool contains(mlir::Operation *op) const { return ops.contains(op); }
@@ -44,6 +50,9 @@ public:
   /// The same, but they may need tiles of which each thread can work out
   /// whichever elements it wants.
   bool canRunAheadWithIndices() const;
+
+  /// The same for the loops and branches round `op`, and not for its operands.
+  static bool canFollow(mlir::Operation *op, mlir::Operation *scope);
 
   /// Erases all else in `region`. Loops go on carrying poison in its place, for
   /// the canonicalizer to remove.

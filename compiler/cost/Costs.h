@@ -53,6 +53,8 @@ struct Transfer {
   int64_t sharers = 1;
   /// Of its ring, if it has one.
   int64_t stages = 0, stageBytes = 0;
+  /// It starts an iteration early.
+  bool isFetchedAhead = false;
   std::vector<Cover> covers{};
 };
 
@@ -73,6 +75,10 @@ struct Stretch {
   /// Instructions, once for each thread that runs them.
   double alu = 0, sfu = 0;
   double sharedBytes = 0;
+  /// The cycles for which the schedule has dots run beside other arithmetic.
+  double overlap = 0;
+  /// The iterations whose loads are in flight together.
+  int64_t unroll = 1;
   /// How often all warps stop for a reduction or an exchange.
   int64_t pauses = 0;
   std::vector<Product> products{};
@@ -91,8 +97,10 @@ struct GridCosts {
   Term launches = 0;
   /// Of a ragged nest, the outer grid's and then the inner one's.
   std::vector<Term> counts{};
+  /// The axis whose count is only a guess at its mean, or -1.
+  int64_t raggedAxis = -1;
   /// `warps` are those of each of an item's CTAs.
-  int64_t warps = 1, producerWarps = 0, cluster = 1, clusterAxis = 0,
+  int64_t warps = 1, helperWarps = 0, cluster = 1, clusterAxis = 0,
           itemCtas = 1;
   /// Estimates: a thread's registers, those that it would need beyond them, and
   /// the CTA's shared memory, which may exceed what an SM has.
@@ -127,6 +135,14 @@ struct Costs {
   /// A run shows in more than its tensors.
   bool prints = false;
   std::vector<Fill> fills;
+
+  /// Whether a grid needs more registers than it has, or more shared memory
+  /// than `sharedBytes`.
+  bool spills(int64_t sharedBytes) const {
+    return std::ranges::any_of(grids, [&](const GridCosts &grid) {
+      return grid.spilledRegisters > 0 || grid.sharedBytes > sharedBytes;
+    });
+  }
 };
 
 } // namespace tilec::cost

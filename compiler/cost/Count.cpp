@@ -1,22 +1,24 @@
 #include "compiler/cost/Count.h"
 
 #include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/Gathers.h"
 #include "compiler/analysis/ItemOrder.h"
+#include "compiler/analysis/Neighbours.h"
+#include "compiler/analysis/Scales.h"
+#include "compiler/analysis/Sums.h"
 #include "compiler/cost/Instructions.h"
 #include "compiler/cost/Interval.h"
 #include "compiler/cost/TermBuilder.h"
 #include "compiler/schedule/Registers.h"
 #include "compiler/schedule/SharedBytes.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "llvm/ADT/ScopeExit.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
 
 namespace tilec::cost {
-
-/// The estimate of registers errs high: it holds a value in its widest form.
-constexpr int64_t kRegisterSlack = 16;
 
 static double countElements(Value tile) {
   return static_cast<double>(llvm::product_of(tile::getShape(tile)));
@@ -50,9 +52,20 @@ static Mover getMover(Operation *access, const Schedule &schedule) {
 static int64_t countNeighbours(tile::AccessOpInterface access) {
   constexpr int64_t kLineBytes = 128;
   ArrayRef<int64_t> shape = tile::getShape(access.getTile());
-  if (std::optional<Contiguity> contiguity = getContiguity(access))
-    return shape[contiguity->axis];
   int dim = access.getMemory().getType().getUnitDim();
+  if (std::optional<Contiguity> contiguity = getContiguity(access)) {
+    // Whole rows are taken to follow each other.
+    bool runsOn = dim > 0 &&
+                  getConstantIntValue(access.getExtents()[dim]) ==
+                      shape[contiguity->axis] &&
+                  access.getAxes()[dim - 1] >= 0 &&
+                  access.getSteps()[dim - 1] == 1 &&
+                  shape[contiguity->axis] *
+                          tile::getElementBytes(access.getTile().getType()) <
+                      kLineBytes / 8;
+    return shape[contiguity->axis] *
+           (runsOn ? shape[access.getAxes()[dim - 1]] : 1);
+  }
   if (dim < 0 || access.getAxes()[dim] < 0)
     return 1;
   int64_t gap = std::abs(access.getSteps()[dim]) *
@@ -78,6 +91,7 @@ private:
   void countBlock(Block &block, const Sampled &iterations);
   void countRegions(Operation *op, const Sampled &iterations);
   void countGrid(tile::GridOp op, const Sampled &launches);
+  void countSchedule(Block &block, Stretch &stretch);
   void countDeviceOp(Operation *op, Stretch &stretch);
   void countDot(tile::DotOp dot, Stretch &stretch);
   void countAccess(tile::AccessOpInterface access, Stretch &stretch);
@@ -97,8 +111,14 @@ private:
 
   /// These describe the grid that is being counted, if one is.
   GridCosts *grid = nullptr;
+  tile::GridOp gridOp;
   Schedule schedule;
+  SmallVector<Block *> pipelined;
+  /// For loads that share with their neighbours, the elements that each
+  /// fetches.
+  DenseMap<Operation *, int64_t> fetched;
   SharedBytes shared;
+  DenseSet<Operation *> doneOnce;
   SmallVector<std::pair<Value, Sampled>> indices;
 };
 
@@ -107,6 +127,8 @@ private:
 void Counter::countBlock(Block &block, const Sampled &iterations) {
   Stretch stretch{.iterations = iterations};
   size_t place = grid ? grid->stretches.size() : 0;
+  if (grid)
+    countSchedule(block, stretch);
   for (Operation &op : block) {
     costs.prints |= isa<tile::PrintOp>(op);
     if (auto nest = dyn_cast<tile::GridOp>(op))
@@ -187,21 +209,28 @@ Sampled Counter::guessIterations(Operation *loop, Value index) {
 }
 
 void Counter::countGrid(tile::GridOp op, const Sampled &launches) {
+  gridOp = op;
   schedule = Schedule::get(op);
+  pipelined = listPipelinedBlocks(op);
   shared = countSharedBytes(op, schedule);
+  doneOnce = schedule.grid.getPersistent() ? findItemInvariants(op)
+                                           : DenseSet<Operation *>();
   int64_t registers = countRegisters(op, schedule);
   RolesAttr roles = schedule.grid.getRoles();
   GridCosts result{
       .launches = launches[0],
       .warps = roles.getWarps() / roles.getItemCtas(),
-      .producerWarps = roles.getProducerWarps(),
+      .helperWarps = roles.getHelperWarps(),
       .cluster = schedule.grid.getCluster(),
       .clusterAxis = schedule.grid.getClusterAxis(),
       .itemCtas = roles.getItemCtas(),
       .registers = std::min(registers, roles.getRegisters()),
       .spilledRegisters = std::max<int64_t>(
-          registers - roles.getConsumerRegisters() - kRegisterSlack, 0),
-      .sharedBytes = shared.total};
+          registers - roles.getConsumerRegisters() - kCountedTooMany, 0),
+      .sharedBytes =
+          roles.getIssuerWarps() > 0
+              ? std::max(shared.total, getLeastLoneBytes(schedule.grid))
+              : shared.total};
   Knowledge outside = knowledge;
   Block *item = nullptr;
   for (tile::GridOp level = op; level; level = level.getInnerGrid()) {
@@ -213,6 +242,8 @@ void Counter::countGrid(tile::GridOp op, const Sampled &launches) {
                             : guessIterations(level, index);
       terms.bindIndex(index, count);
       indices.emplace_back(index, count);
+      if (!known)
+        result.raggedAxis = std::ssize(result.counts);
       result.counts.push_back(count[2]);
     }
   }
@@ -224,17 +255,42 @@ void Counter::countGrid(tile::GridOp op, const Sampled &launches) {
   costs.grids.push_back(std::move(result));
 }
 
+void Counter::countSchedule(Block &block, Stretch &stretch) {
+  if (llvm::is_contained(pipelined, &block))
+    stretch.overlap = timeOverlap(block, schedule);
+  if (auto plan = schedule.getPlan<LoopPlanAttr>(block.getParentOp()))
+    stretch.unroll = plan.getUnroll();
+  for (const Neighbourhood &neighbourhood : findNeighbourhoods(block, gridOp)) {
+    tile::LoadOp aligned = neighbourhood.getAligned().load;
+    for (const Neighbourhood::Member &member : neighbourhood.members)
+      if (!schedule.getRing(member.load))
+        fetched[member.load] =
+            member.load == aligned
+                ? neighbourhood.countElements(tile::getShape(aligned.getType()))
+                : 0;
+  }
+}
+
 void Counter::countDeviceOp(Operation *op, Stretch &stretch) {
   if (auto dot = dyn_cast<tile::DotOp>(op))
     return countDot(dot, stretch);
   if (auto access = dyn_cast<tile::AccessOpInterface>(op))
     return countAccess(access, stretch);
+  if (doneOnce.contains(op))
+    return;
   Instructions instructions = countInstructions(op);
   stretch.alu += instructions.alu;
   stretch.sfu += instructions.sfu;
-  stretch.pauses += isa<tile::GatherOp, tile::ReduceOp, tile::ScanOp>(op);
-  if (isa<tile::GatherOp>(op))
-    stretch.sharedBytes += 2 * static_cast<double>(getBytes(op->getResult(0)));
+  auto reduce = dyn_cast<tile::ReduceOp>(op);
+  stretch.pauses += isa<tile::ScanOp>(op) || (reduce && !isDeferred(reduce));
+  if (auto gather = dyn_cast<tile::GatherOp>(op)) {
+    // A butterfly or a lookup only reads, and waits for no other warp.
+    bool isExchange = !findButterflyMask(gather) &&
+                      (!findTable(gather) || gather.getType().getRank() == 1);
+    stretch.pauses += isExchange;
+    stretch.sharedBytes +=
+        (isExchange ? 2 : 1) * static_cast<double>(getBytes(gather));
+  }
 }
 
 void Counter::countDot(tile::DotOp dot, Stretch &stretch) {
@@ -243,14 +299,17 @@ void Counter::countDot(tile::DotOp dot, Stretch &stretch) {
   Layout layout = plan.getLayout().getValue();
   int64_t rank = dot.getType().getRank();
   auto depth = static_cast<double>(tile::getShape(dot.getA()).back());
-  double depthBytes = depth * tile::getElementBytes(dot.getA().getType());
+  Type left = getStoredLeft(dot).getType();
+  auto depthBytes = static_cast<double>(tile::getShape(left).back() *
+                                        tile::getElementBytes(left));
   Threads threads = schedule.grid.getThreads();
 
   Product product{.arithmetic = getArithmetic(dot, kind),
-                  .isWarpWide = kind.usesMatrixUnit() && !kind.isAsynchronous(),
+                  .isWarpWide = isWarpWide(dot, kind),
                   .isLate = plan.getStage() > 0,
                   .flops = 2 * depth * countElements(dot),
-                  .issuedFlops = countIssuedFlops(dot, layout, threads)};
+                  .issuedFlops =
+                      countIssuedFlops(dot, {kind, layout}, threads)};
   std::optional<Cover> along = findCover(dot.getA(), rank - 1);
   for (std::optional<Cover> cover :
        {findCover(dot, rank - 2), findCover(dot, rank - 1),
@@ -264,10 +323,19 @@ void Counter::countDot(tile::DotOp dot, Stretch &stretch) {
     return static_cast<double>(layout.count(axis, Unit::Register) *
                                layout.count(axis, Unit::Lane));
   };
-  double rows = plan.getAInRegisters() ? 0 : countPerWarp(rank - 2),
-         columns = countPerWarp(rank - 1) * kind.countRightReads(layout);
-  stretch.sharedBytes +=
-      static_cast<double>(threads.warps) * (rows + columns) * depthBytes;
+  // One issuer serves the groups that share its rows.
+  double rows = plan.getAInRegisters()
+                    ? 0
+                    : countPerWarp(rank - 2) /
+                          static_cast<double>(
+                              kind.getColumns() > 0
+                                  ? layout.count(rank - 1, Unit::Warp)
+                                  : 1),
+         columns = countPerWarp(rank - 1) * kind.countRightReads(layout) /
+                   (schedule.grid.getPaired() ? 2 : 1);
+  stretch.sharedBytes += static_cast<double>(threads.warps) *
+                         (rank == 3 ? countPerWarp(0) : 1) * (rows + columns) *
+                         depthBytes;
 
   if (!kind.usesMatrixUnit())
     stretch.alu += static_cast<double>(threads.count()) * depth *
@@ -288,14 +356,24 @@ void Counter::countAccess(tile::AccessOpInterface access, Stretch &stretch) {
   ArrayRef<int64_t> shape = tile::getShape(access.getTile());
   int64_t elementBytes = tile::getElementBytes(access.getTile().getType());
   std::optional<Contiguity> contiguity = getContiguity(access);
+  int64_t elements = fetched.lookup_or(access, llvm::product_of(shape));
+  if (schedule.isOnChip(access.getMemory())) {
+    stretch.sharedBytes += static_cast<double>(getBytes(access.getTile()));
+    elements = 0;
+  }
+  if (elements == 0) {
+    stretch.alu += countElements(access.getTile());
+    return;
+  }
   Transfer transfer{.tensor = getTensor(access),
                     .reads = !isa<tile::StoreOp>(access),
                     .writes = isa<tile::StoreOp, tile::AtomicOp>(access),
                     .mover = getMover(access, schedule),
-                    .bytes = llvm::product_of(shape) * elementBytes,
+                    .bytes = elements * elementBytes,
                     .runBytes = elementBytes * countNeighbours(access),
                     .vectorBytes =
                         elementBytes * (contiguity ? contiguity->width : 1)};
+  transfer.isFetchedAhead = bool(schedule.getPlan<FetchAheadAttr>(access));
   costs.tensors[transfer.tensor].isRead |= transfer.reads;
   for (int64_t axis : llvm::seq(std::ssize(shape)))
     if (std::optional<Cover> cover = getCover(access, axis))

@@ -4,6 +4,8 @@
 
 namespace tilec::cost {
 
+constexpr double kCachedBytes = 16 << 10;
+
 static double countTiles(const Cover &cover, const Values &values) {
   return values[cover.extent] / static_cast<double>(cover.capacity);
 }
@@ -52,6 +54,7 @@ struct DemandBuilder {
   void addBulkLoad(const Transfer &transfer, const Requests &requests);
   void addSpills();
 
+  const Stretch &stretch;
   const GridCosts &grid;
   const Costs &costs;
   const Values &values;
@@ -124,7 +127,14 @@ void DemandBuilder::addTransfer(const Transfer &transfer) {
         2 / static_cast<double>(transfer.sharers);
   if (transfer.mover == Mover::Bulk && transfer.writes)
     each *= rates.bulkStore;
-  demand.l2 += requests.count * getFill(transfer.covers, values) * each / 1e3;
+  if (transfer.mover == Mover::Threads && transfer.reads && transfer.writes)
+    // A warp holds only a sector of each row of an accumulator.
+    each *=
+        rates.atomic * (hasDots(grid) ? requests.bytes / rates.sectorBytes : 1);
+  // A small tensor stays in L1.
+  if (transfer.mover != Mover::Threads || transfer.writes ||
+      values[costs.tensors[transfer.tensor].bytes] > kCachedBytes)
+    demand.l2 += requests.count * getFill(transfer.covers, values) * each / 1e3;
 
   auto bytes = static_cast<double>(transfer.bytes);
   double accesses = bytes / static_cast<double>(transfer.vectorBytes) / 1e3;
@@ -151,13 +161,18 @@ void DemandBuilder::addTransfer(const Transfer &transfer) {
                                        bytes / 8e3 * rates.scatteredAccess)
                             : accesses * rates.coalescedAccess;
     // A scalar's sector is nearly always in L1 from the iteration before.
-    demand.waitsForMemory |=
-        transfer.reads && !transfer.writes && bytes >= rates.sectorBytes;
+    if (transfer.reads && !transfer.writes && !transfer.isFetchedAhead &&
+        bytes >= rates.sectorBytes)
+      demand.trips =
+          std::max(demand.trips, 1 / static_cast<double>(stretch.unroll));
   }
   if (transfer.stages > 0) {
     demand.shared += bytes / rates.sharedRate / cycles;
     demand.stageBytes =
         std::max(demand.stageBytes, static_cast<double>(transfer.stageBytes));
+    // Nothing is in flight while the only stage is read.
+    if (transfer.stages == 1 && demand.iterations > 1)
+      demand.trips = 1;
     // The stage that a dot is reading is not in flight.
     demand.depth = std::min(
         demand.depth, std::max(static_cast<double>(transfer.stages) - held,
@@ -172,22 +187,31 @@ void DemandBuilder::addSpills() {
       (grid.spilledRegisters * grid.warps * 4 * limits.lanes) +
       std::max<int64_t>(grid.sharedBytes - limits.sharedBytes, 0));
   if (bytes > 0 && demand.tensor + demand.alu > 0)
-    demand.accessing += (2 * bytes / rates.lineBytes * rates.request / 1e3) +
-                        (demand.tensor / 2) + demand.exactDots;
+    demand.accessing +=
+        (2 * rates.spill * bytes / rates.lineBytes * rates.request / 1e3) +
+        (demand.tensor / 2) + demand.exactDots;
 }
 
 Demand getDemand(const Stretch &stretch, const GridCosts &grid,
                  const Costs &costs, const Values &values, const Limits &limits,
                  const Machine &machine) {
-  DemandBuilder builder{grid, costs, values, limits, machine};
+  DemandBuilder builder{stretch, grid, costs, values, limits, machine};
   const Rates &rates = machine.rates;
   Demand &demand = builder.demand;
+  double overhead =
+      (rates.pauseInstructions * static_cast<double>(stretch.pauses)) +
+      (rates.accessInstructions *
+       static_cast<double>(std::ranges::count(stretch.transfers, Mover::Threads,
+                                              &Transfer::mover)));
   demand = {
       .iterations =
           (values[stretch.iterations[1]] + values[stretch.iterations[2]]) / 2,
       .firstIterations = values[stretch.iterations.front()],
       .lastIterations = values[stretch.iterations.back()],
-      .alu = stretch.alu / rates.aluRate / builder.cycles,
+      .alu = (stretch.alu +
+              (static_cast<double>(grid.warps * grid.itemCtas * limits.lanes) *
+               overhead)) /
+             rates.aluRate / builder.cycles,
       .sfu = stretch.sfu / rates.sfuRate / builder.cycles,
       .shared = stretch.sharedBytes / rates.sharedRate / builder.cycles,
       .pauses = static_cast<double>(stretch.pauses) * rates.pause};
@@ -200,7 +224,11 @@ Demand getDemand(const Stretch &stretch, const GridCosts &grid,
   for (double *time : {&demand.alu, &demand.sfu, &demand.shared, &demand.l2,
                        &demand.accessing})
     *time /= static_cast<double>(grid.itemCtas);
+  demand.overlap = stretch.overlap / builder.cycles;
   builder.addSpills();
+  if (demand.power > 0)
+    demand.power +=
+        (rates.sharedPower * demand.shared) + (rates.l2Power * demand.l2);
   return demand;
 }
 

@@ -25,7 +25,11 @@ struct Demand {
   double loading = 0, accessing = 0, storing = 0;
   /// The bytes of a stage of its rings, and how many stages can be in flight.
   double stageBytes = 0, depth = INFINITY;
-  bool waitsForMemory = false, defers = false;
+  /// For which dots run beside the other arithmetic.
+  double overlap = 0;
+  /// The share of a trip to memory for which the warps that compute wait.
+  double trips = 0;
+  bool defers = false;
 };
 
 Demand getDemand(const Stretch &stretch, const GridCosts &grid,

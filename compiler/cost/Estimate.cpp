@@ -109,17 +109,22 @@ Iteration GridModel::getIteration(const Demand &demand, Wave wave) const {
          l2 = resident * demand.l2 * std::pow(load, rates.crowding),
          vector = std::max(demand.alu, demand.sfu) + demand.accessing +
                   (demand.storing * (1 + (rates.sharedStore * sharing))),
-         hidden =
-             demand.defers ? rates.hidden * std::min(demand.tensor, vector) : 0,
-         work = demand.tensor + vector - hidden;
+         work = demand.tensor + vector -
+                std::min({demand.overlap, demand.tensor, vector});
   // A group of warps' own dots and arithmetic follow one another.
-  double chain = 0;
-  if (demand.tensor > 0 && vector > 0)
-    chain = demand.pauses + ((demand.tensor + (rates.loneWarp * vector)) /
-                             std::ceil(static_cast<double>(grid.warps) / 4));
+  double wait = demand.trips * latency, chain = 0;
+  if (demand.tensor == 0)
+    chain = demand.pauses + wait +
+            (rates.loneWarp * vector * 4 / static_cast<double>(grid.warps));
+  else if (vector > 0)
+    chain =
+        demand.pauses + ((demand.tensor + (rates.loneGroup * vector) -
+                          std::min({demand.overlap, demand.tensor, vector})) /
+                         std::ceil(static_cast<double>(grid.warps) / 4));
   // Other CTAs of the SM work while this one waits.
-  double wait = demand.waitsForMemory ? latency : 0,
-         alone = work + demand.pauses + wait;
+  double alone = work + demand.pauses + wait;
+  if (demand.tensor == 0 && grid.warps > 1)
+    work += rates.meeting * demand.pauses;
   return {.load = std::max({l2, loading, ringWait, wait}),
           .tensor = demand.tensor,
           .vector = vector,
@@ -181,11 +186,14 @@ void GridModel::placeItems() {
     ctas *= std::cmp_equal(axis, grid.clusterAxis)
                 ? std::ceil(values[count] / cluster) * cluster
                 : values[count];
+    // The last tile of each ragged run is half empty.
+    if (std::cmp_equal(axis, grid.raggedAxis) && values[count] > 1)
+      ctas *= 1 + (0.5 / values[count]);
   }
   if (grid.cluster > 2)
     processors *= rates.largeClusterShare;
   processors = std::max(std::floor(processors / cluster), 1.0) * cluster;
-  Occupancy occupancy = getOccupancy(target, grid.warps + grid.producerWarps,
+  Occupancy occupancy = getOccupancy(target, grid.warps + grid.helperWarps,
                                      grid.registers, grid.sharedBytes);
   result.resident = static_cast<double>(std::max<int64_t>(occupancy.ctas, 1));
   result.waves = ctas / (processors * result.resident);
@@ -269,9 +277,10 @@ void GridModel::addTo(Estimate &whole, std::vector<Traffic> &moved) {
   whole.grids.push_back(result);
 }
 
-Estimate estimate(const Costs &costs, const Call &call, const Target &target,
-                  const Machine &machine, uint32_t processors) {
-  Values values(costs.terms, call, processors);
+Estimate estimate(const Costs &costs, const Values &values,
+                  const Target &target, const Machine &machine,
+                  uint32_t processors) {
+
   Estimate whole;
   whole.isValid = llvm::all_of(costs.requirements,
                                [&](Term holds) { return values[holds] != 0; });
@@ -282,6 +291,9 @@ Estimate estimate(const Costs &costs, const Call &call, const Target &target,
   for (auto [tensor, bytes] : llvm::zip_equal(costs.tensors, moved))
     if (tensor.parameter >= 0)
       whole.bytes += bytes.getLeast(values[tensor.bytes]);
+  // What spills is seldom faster than it seems.
+  if (costs.spills(target.getLimits().sharedBytes))
+    whole.doubt = 0;
   whole.memoryFloor = whole.bytes / machine.dramTerabytes / 1e6;
   return whole;
 }

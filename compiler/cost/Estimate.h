@@ -55,10 +55,17 @@ struct Occupancy {
 Occupancy getOccupancy(const Target &target, int64_t warps, int64_t registers,
                        int64_t sharedBytes);
 
-/// Predicts a `call` on `processors` of `machine`'s SMs, with nothing in L2. An
-/// extent that the call leaves unbound counts as `kLargeExtent`.
-Estimate estimate(const Costs &costs, const Call &call, const Target &target,
-                  const Machine &machine, uint32_t processors);
+/// Predicts the call that has these `values`, on `processors` of `machine`'s
+/// SMs, with nothing in L2.
+Estimate estimate(const Costs &costs, const Values &values,
+                  const Target &target, const Machine &machine,
+                  uint32_t processors);
+inline Estimate estimate(const Costs &costs, const Call &call,
+                         const Target &target, const Machine &machine,
+                         uint32_t processors) {
+  return estimate(costs, Values(costs.terms, call, processors), target, machine,
+                  processors);
+}
 
 } // namespace tilec::cost
 

@@ -1,5 +1,6 @@
 #include "compiler/cost/Instructions.h"
 
+#include "compiler/analysis/Dependences.h"
 #include "dialects/tile/Accuracy.h"
 #include "dialects/tile/TileOps.h"
 
@@ -87,6 +88,19 @@ Instructions countInstructions(Operation *op) {
   else if (op->getNumResults() > 0)
     add(countPerElement(op), op->getResult(0));
   return all;
+}
+
+DenseSet<Operation *> findItemInvariants(tile::GridOp grid) {
+  DenseSet<Operation *> invariants;
+  for (Operation &op : *grid.getBody())
+    if (op.getNumRegions() == 0 && !isa<tile::DotOp, tile::GatherOp>(op) &&
+        isMemoryEffectFree(&op) &&
+        llvm::all_of(op.getOperands(), [&](Value operand) {
+          return !isMadeIn(operand, grid) ||
+                 invariants.contains(operand.getDefiningOp());
+        }))
+      invariants.insert(&op);
+  return invariants;
 }
 
 } // namespace tilec::cost

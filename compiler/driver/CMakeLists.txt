@@ -3,9 +3,10 @@ add_tile_library(TileDriver
   Compilation.cpp
   Isolation.cpp
   Pipeline.cpp
+  Probation.cpp
   Source.cpp
   Targets.cpp
   Variants.cpp
-  LINK TileExpand TileFrontend TileInterpreter TileNvidia TileSearch TileStore TileTransforms)
+  LINK TileCuda TileExpand TileFrontend TileInterpreter TileNvidia TileSearch TileStore TileTransforms)
 # The cache tells one build from another by this.
 target_link_options(TileDriver INTERFACE LINKER:--build-id)

@@ -1,6 +1,7 @@
 #include "compiler/driver/Compilation.h"
 
 #include "compiler/driver/Combinations.h"
+#include "compiler/driver/Probation.h"
 #include "compiler/host/TranslateHost.h"
 #include "compiler/interpreter/Interpreter.h"
 #include "dialects/tile/UserError.h"
@@ -107,7 +108,8 @@ void Compilation::build() {
     for (const auto &[name, value] : combination)
       specialization.constants[name] = value;
     frontend::BuildResult built = source.getProgram().build(
-        context, kernel.name, specialization, {quietAsserts});
+        context, kernel.name, specialization,
+        {quietAsserts, options.backend.getOverrides().called.value_or(1)});
     tile = std::move(built.module);
     return !built.failedAssert;
   };
@@ -137,7 +139,7 @@ static func::FuncOp getHostFunction(ModuleOp module) {
 void CompileOptions::aimAt(const Device &device, bool keepsTarget) {
   driver = device.getDriverRelease();
   if (!keepsTarget)
-    backend.target = &getTarget(device.getTarget());
+    backend.target = &chooseTarget(device);
 }
 
 static ModuleOp getDeviceModule(ModuleOp module) {
@@ -265,6 +267,14 @@ Variant Compilation::finish(Cubin cubin) {
   try {
     assemble(variant, cubin);
   } catch (const RefusedAssembly &error) {
+    // Only the user's own PTX is not ours to answer for.
+    std::string places;
+    tile->walk([&](tile::PtxOp op) {
+      places += "\n" + source.render(op.getLoc(), "it may be this",
+                                     DiagnosticSeverity::Note);
+    });
+    if (!places.empty())
+      throw CompileError(trimLines(error.what()) + places);
     throw InternalError(error.what());
   }
   variant.remarks = remarks;

@@ -24,6 +24,8 @@ tilec::ScheduleOverrides tilec::BackendOptions::getOverrides() const {
 
 void tilec::addSimplifyPasses(OpPassManager &pm, const Target &target,
                               bool debug) {
+  pm.addPass(createResolveMeanings(
+      {target.getLimits().runsPtx, target.getLimits().scalesBlocks}));
   pm.addPass(createExpandSorts());
   addCleanUp(pm);
   pm.addPass(createDropUnitAxes());
@@ -31,6 +33,8 @@ void tilec::addSimplifyPasses(OpPassManager &pm, const Target &target,
   addCleanUp(pm);
   pm.addPass(createRelaxFunctions());
   pm.addPass(createFormSpans());
+  pm.addPass(createFormTables());
+  pm.addPass(createReduceBeforeReshape());
   pm.addPass(createZeroUnstored());
   // A debugger should stop at the thread that fails.
   if (target.getLimits().callsSlowDots && !debug)
@@ -39,8 +43,10 @@ void tilec::addSimplifyPasses(OpPassManager &pm, const Target &target,
   pm.addPass(createNarrowDivisions());
   if (target.getLimits().reachesAllRanks)
     pm.addPass(createUseMulticast());
-  pm.addPass(createFuseAccumulators());
   pm.addPass(createSimplifyMasks());
+  pm.addPass(createCanonicalizeDots());
+  pm.addPass(createCanonicalizerPass());
+  pm.addPass(createFuseAccumulators());
   pm.addPass(createHoistLoads());
   pm.addPass(createSkipIdleSelects());
   pm.addPass(createCanonicalizerPass());
@@ -50,6 +56,12 @@ void tilec::addSearchPasses(OpPassManager &pm, const Target &target,
                             const ScheduleOverrides &overrides) {
   if (overrides.repack == 1) {
     pm.addPass(createRepackOperands());
+    pm.addPass(createCanonicalizeDots());
+  }
+  if (overrides.split > 0)
+    pm.addPass(createSplitSums({*overrides.split}));
+  if (overrides.repack == 1 || overrides.split > 0) {
+    pm.addPass(createCanonicalizerPass());
     pm.addPass(createRecordIndexFacts());
   }
   pm.addPass(createSearch(target, overrides));
@@ -60,13 +72,17 @@ void tilec::addExpansionPasses(OpPassManager &pm) {
   pm.addPass(createStageOperands());
   pm.addPass(createPipelineLoops());
   pm.addPass(createSplitRoles());
-  pm.addPass(createVersionLoops());
   pm.addPass(createLoadAhead());
+  pm.addPass(createVersionLoops());
   pm.addPass(createExpandShapeOps());
   addCleanUp(pm);
   pm.addPass(createAssignLayouts());
+  pm.addPass(createDeferReductions());
+  pm.addPass(createPlanExchanges());
   pm.addPass(createFormBulkStores());
   pm.addPass(createAllocateShared());
+  pm.addPass(createPlaceSums());
+  pm.addPass(createSplitIssuer());
   pm.addPass(createIssueMmas());
   pm.addPass(createInsertBarriers());
   pm.addPass(createPingPong());

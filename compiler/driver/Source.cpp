@@ -6,23 +6,30 @@ using namespace mlir;
 
 namespace tilec::driver {
 
-/// Runs `action` in a context of its own, and returns what it reported.
-static std::string
-collectDiagnostics(const frontend::Program &program,
-                   function_ref<LogicalResult(MLIRContext &)> action) {
+/// Runs `action` in a context of its own, and throws what it reports if it
+/// fails.
+static void throwOnFailure(const frontend::Program &program,
+                           function_ref<LogicalResult(MLIRContext &)> action) {
   MLIRContext context(MLIRContext::Threading::DISABLED);
   frontend::DiagnosticLog log(context, program);
   if (failed(action(context)))
     throw CompileError(StringRef(log.take()).rtrim('\n').str());
-  return log.take();
 }
 
 Source Source::fromText(StringRef name, StringRef text,
-                        std::vector<std::string> includePaths) {
-  Source source(std::move(includePaths));
-  collectDiagnostics(source.program, [&](MLIRContext &context) {
+                        frontend::LoadOptions options) {
+  Source source(std::move(options));
+  throwOnFailure(source.program, [&](MLIRContext &context) {
     return source.program.loadText(context, name, text);
   });
+  return source;
+}
+
+Source Source::fromDraft(StringRef name, StringRef text,
+                         frontend::LoadOptions options) {
+  Source source(std::move(options));
+  MLIRContext context(MLIRContext::Threading::DISABLED);
+  source.program.loadLeniently(context, name, text);
   return source;
 }
 
@@ -34,10 +41,9 @@ const Signature &Source::findKernel(StringRef name) const {
                                    name)];
 }
 
-std::string Source::check(const Signature &kernel,
-                          const std::map<std::string, Constant> &bound) const {
-  return collectDiagnostics(program, [&](MLIRContext &context) {
-    return program.check(context, kernel.name, bound);
+void Source::check(ArrayRef<frontend::CheckRequest> requests) const {
+  throwOnFailure(program, [&](MLIRContext &context) {
+    return program.check(context, requests);
   });
 }
 

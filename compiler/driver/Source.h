@@ -12,17 +12,18 @@ class Source {
 public:
   /// Messages call the text `name`, and its imports are sought beside that.
   static Source fromText(llvm::StringRef name, llvm::StringRef text,
-                         std::vector<std::string> includePaths = {});
+                         frontend::LoadOptions options = {});
+  /// The same, but leaves the faults in the text for `check` to throw.
+  static Source fromDraft(llvm::StringRef name, llvm::StringRef text,
+                          frontend::LoadOptions options);
 
   const frontend::Program &getProgram() const { return program; }
 
   /// With an empty name, the only kernel.
   const Signature &findKernel(llvm::StringRef name) const;
 
-  /// Reports the faults in `kernel` that follow from what is `bound`. Returns
-  /// the text of any warnings.
-  std::string check(const Signature &kernel,
-                    const std::map<std::string, Constant> &bound) const;
+  /// Throws the faults that `frontend::findFaults` finds.
+  void check(llvm::ArrayRef<frontend::CheckRequest> requests) const;
 
   /// `file:line:column: severity: message`, the source line and a caret.
   std::string render(mlir::Location location, llvm::StringRef message,
@@ -33,8 +34,8 @@ public:
   Error locate(const Signature &kernel, const ArgumentError &error) const;
 
 private:
-  explicit Source(std::vector<std::string> includePaths)
-      : program(std::move(includePaths)) {}
+  explicit Source(frontend::LoadOptions options)
+      : program(std::move(options)) {}
 
   frontend::Program program;
 };

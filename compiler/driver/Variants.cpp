@@ -80,8 +80,9 @@ void addTool(Digest &digest, const std::string &path) {
 void addEnvironment(Digest &digest) {
   SmallVector<StringRef> settings;
   for (char **entry = environ; entry && *entry; ++entry)
-    if (StringRef setting = *entry;
-        setting.starts_with("TILEC_") && !setting.starts_with("TILEC_CACHE_"))
+    if (StringRef setting = *entry; setting.starts_with("TILEC_") &&
+                                    !setting.starts_with("TILEC_CACHE_") &&
+                                    !setting.starts_with("TILEC_PYTHON="))
       settings.push_back(setting);
   sort(settings);
   digest.add(join(settings, StringRef("", 1)));
@@ -121,6 +122,14 @@ std::string describeCubin(Cubin cubin, const CompileOptions &options) {
 }
 
 } // namespace
+
+std::string getFingerprint(const Backend &target, StringRef where) {
+  Digest digest;
+  digest.add(getBuildNotes(), target.getName(), where);
+  for (const std::string &tool : target.listTools())
+    addTool(digest, tool);
+  return digest.finish();
+}
 
 std::string getFingerprint(const Source &source, const Signature &kernel,
                            const Specialization &specialization,

@@ -16,6 +16,10 @@ std::string getFingerprint(const Source &source, const Signature &kernel,
                            const CompileOptions &options,
                            llvm::StringRef purpose = "");
 
+/// The same for what holds of all code for `target`, on the GPU and with the
+/// driver that `where` names.
+std::string getFingerprint(const Backend &target, llvm::StringRef where);
+
 /// The name of a cache entry about `kernel`. `extension` is like `.tilebin`.
 std::string nameEntry(const Signature &kernel, llvm::StringRef fingerprint,
                       llvm::StringRef extension);

@@ -1,9 +1,12 @@
 // Shared memory holds, in order: buffers, which share bytes when their lives do
 // not meet; bulk stores' slots; mailboxes; rings' stages; and rings' barriers.
 
+#include "compiler/expand/Arena.h"
+#include "compiler/expand/Buffers.h"
 #include "compiler/expand/Passes.h"
 #include "compiler/schedule/SharedBytes.h"
 #include "dialects/tile/TileBuilder.h"
+#include "dialects/tile/UserError.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -12,38 +15,7 @@ namespace tilec {
 #define GEN_PASS_DEF_ALLOCATESHARED
 #include "compiler/expand/Passes.h.inc"
 
-namespace {
-
-/// Places leases in the lowest bytes that are free for all their time.
-class Arena {
-public:
-  /// The lease's offset. None if it would end past `limit`.
-  std::optional<int64_t> place(const Lease &lease, int64_t limit) {
-    int64_t offset = 0;
-    for (const auto &[start, other] : leases) {
-      if (other.lastTime < lease.firstTime || lease.lastTime < other.firstTime)
-        continue;
-      if (offset + lease.footprint.bytes <= start)
-        break;
-      offset = std::max(offset,
-                        lease.footprint.alignUp(start + other.footprint.bytes));
-    }
-    if (offset + lease.footprint.bytes > limit)
-      return std::nullopt;
-    size = std::max(size, offset + lease.footprint.bytes);
-    leases.emplace(offset, lease);
-    return offset;
-  }
-
-  int64_t getSize() const { return size; }
-
-private:
-  /// By offset.
-  std::multimap<int64_t, Lease> leases;
-  int64_t size = 0;
-};
-
-} // namespace
+constexpr int64_t kUnlimited = std::numeric_limits<int64_t>::max();
 
 static void place(Operation *op, int64_t offset, bool spilled = false) {
   setPlace(op,
@@ -80,6 +52,36 @@ static int64_t stack(ArrayRef<Operation *> owners, int64_t offset) {
   return offset;
 }
 
+/// Gives `mma` a kind that can read its operands if one has spilled.
+static LogicalResult readFromSpill(MmaOp mma, Arena &spilled) {
+  auto isSpilled = [](Value buffer) {
+    auto alloc = buffer.getDefiningOp<AllocOp>();
+    return alloc && getPlace(alloc).getSpilled();
+  };
+  if (!isSpilled(mma.getA()) && !isSpilled(mma.getB()))
+    return success();
+  if (!mma.getScales().empty())
+    return tile::emitUserError(mma.getLoc())
+           << "the operands of this dot do not fit in shared memory; use "
+              "smaller tiles";
+  DotPlanAttr plan = mma.getPlan();
+  auto kind = cast<MmaKind>(plan.getBy().getForSpills());
+  bool aInRegisters = plan.getAInRegisters() && kind.usesMatrixUnit();
+  if (plan.getAInRegisters() && !aInRegisters) {
+    TileBuilder b(mma);
+    mma.getAMutable().set(stash(b, mma.getA(), mma.getType().getRank() - 1));
+    Operation *alloc = mma.getA().getDefiningOp();
+    place(
+        alloc,
+        *spilled.place({alloc, getFootprint(alloc), 0, kUnlimited}, kUnlimited),
+        /*spilled=*/true);
+  }
+  mma.setPlanAttr(DotPlanAttr::get(mma.getContext(), kind, plan.getLayout(),
+                                   aInRegisters, plan.getStage(),
+                                   /*in_flight=*/false));
+  return success();
+}
+
 static void spillToGlobal(ProgramOp program, int64_t bytes) {
   mlir::emitWarning(program.getLoc())
       << "the tiles of this grid need more shared memory than an SM has, so "
@@ -94,22 +96,9 @@ static void spillToGlobal(ProgramOp program, int64_t bytes) {
       b, type,
       ValueRange{b.mul(clusters, program.getPlan().getCluster()),
                  b.i64(bytes)}));
-
-  program.walk([](MmaOp mma) {
-    DotPlanAttr plan = mma.getPlan();
-    auto isSpilled = [](Value buffer) {
-      auto alloc = buffer.getDefiningOp<AllocOp>();
-      return alloc && getPlace(alloc).getSpilled();
-    };
-    if (isSpilled(mma.getA()) || isSpilled(mma.getB()))
-      mma.setPlanAttr(DotPlanAttr::get(
-          mma.getContext(), cast<MmaKind>(plan.getBy().getForSpills()),
-          plan.getLayout(), plan.getAInRegisters(), plan.getStage(),
-          /*in_flight=*/false));
-  });
 }
 
-static void allocate(ProgramOp program) {
+static LogicalResult allocate(ProgramOp program) {
   int64_t capacity = getTarget(program.getPlan()).getLimits().sharedBytes;
   SmallVector<Operation *> owners;
   SmallVector<RingSize> sizes;
@@ -139,24 +128,36 @@ static void allocate(ProgramOp program) {
     if (std::optional<int64_t> offset = shared.place(lease, limit))
       place(lease.op, *offset);
     else
-      place(lease.op,
-            *spilled.place(lease, std::numeric_limits<int64_t>::max()),
+      place(lease.op, *spilled.place(lease, kUnlimited),
             /*spilled=*/true);
   }
+  if (program
+          .walk([&](MmaOp mma) -> WalkResult {
+            return readFromSpill(mma, spilled);
+          })
+          .wasInterrupted())
+    return failure();
   if (spilled.getSize() > 0)
     spillToGlobal(program, llvm::alignTo(spilled.getSize(), 1024));
 
-  deepenRings(sizes, capacity - stack(owners, shared.getSize()));
+  deepenRings(sizes, getSharedBudget(program.getPlan()) -
+                         stack(owners, shared.getSize()));
   for (auto [ring, size] : llvm::zip_equal(program.getOps<RingOp>(), sizes))
     ring.setStages(size.stages);
   program.setSharedBytes(stack(owners, shared.getSize()));
   program.walk(
       [&](BulkStoreOp store) { store.setPlaceAttr(getPlace(largest)); });
+  return success();
 }
 
 namespace {
 struct AllocateShared : impl::AllocateSharedBase<AllocateShared> {
-  void runOnOperation() override { getOperation()->walk(allocate); }
+  void runOnOperation() override {
+    getOperation()->walk([&](ProgramOp program) {
+      if (failed(allocate(program)))
+        signalPassFailure();
+    });
+  }
 };
 } // namespace
 } // namespace tilec

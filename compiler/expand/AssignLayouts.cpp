@@ -4,7 +4,7 @@
 #include "compiler/expand/ChooseLayouts.h"
 #include "compiler/expand/ExpandShapeOps.h"
 #include "compiler/expand/Passes.h"
-#include "compiler/expand/PlanExchanges.h"
+
 #include "compiler/expand/SinkPastDots.h"
 
 #include "mlir/IR/Iterators.h"
@@ -103,6 +103,10 @@ static bool expandCostlyOps(ProgramOp program, const LayoutChoice &choice) {
     if (isa<tile::ConcatOp, tile::ReshapeOp, tile::SliceOp>(op) &&
         llvm::any_of(op->getOpOperands(), isCostly))
       costly.push_back(op);
+    if (auto butterfly = dyn_cast<ButterflyOp>(op))
+      if (!choice.getProduced(butterfly).splitMask(
+              butterfly.getAxis(), butterfly.getMaskAttr().getInt()))
+        costly.push_back(op);
   });
   llvm::for_each(costly, expandThroughShared);
   return !costly.empty();
@@ -131,7 +135,6 @@ static void assignLayouts(ProgramOp program) {
   for (Value value : values)
     if (isa<RankedTensorType>(value.getType()))
       assign(value, choice, program.getPlan(), unsure.contains(value));
-  planExchanges(program);
 }
 
 namespace {

@@ -195,4 +195,16 @@ SmallVector<Value> convertLayout(ImplicitLocOpBuilder &b, const Target &target,
   });
 }
 
+bool overwrites(Operation *op, ValueRange buffers) {
+  auto write = dyn_cast<WriteOp>(op);
+  Operation *owner = write ? write.getBuffer().getDefiningOp() : op;
+  if (!write && !isa<tile::ReduceOp, tile::ScanOp>(op))
+    return false;
+  return llvm::any_of(buffers, [&](Value buffer) {
+    auto alloc = buffer.getDefiningOp<AllocOp>();
+    return (write && write.getBuffer() == buffer) ||
+           (alloc && shareBytes(alloc, owner));
+  });
+}
+
 } // namespace tilec

@@ -10,6 +10,9 @@ namespace tilec {
 mlir::Value stash(mlir::ImplicitLocOpBuilder &b, mlir::Value tile,
                   unsigned inner);
 
+/// Whether `op` writes to bytes of one of `buffers`, which have their places.
+bool overwrites(mlir::Operation *op, mlir::ValueRange buffers);
+
 /// Gives `tile`, which has a layout, in each of `layouts`.
 llvm::SmallVector<mlir::Value>
 convertLayout(mlir::ImplicitLocOpBuilder &b, const Target &target,

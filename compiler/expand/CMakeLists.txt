@@ -5,6 +5,7 @@ add_tile_library(TileExpand
   AssignLayouts.cpp
   Buffers.cpp
   ChooseLayouts.cpp
+  DeferReductions.cpp
   DistributeItems.cpp
   EmptyLoops.cpp
   ExpandShapeOps.cpp
@@ -12,13 +13,17 @@ add_tile_library(TileExpand
   HostScalars.cpp
   InsertBarriers.cpp
   IssueMmas.cpp
+  KeptSums.cpp
+  LayoutGroup.cpp
   LoadAhead.cpp
   OverlapInBlock.cpp
   PingPong.cpp
   PipelineLoops.cpp
+  PlaceSums.cpp
   PlanExchanges.cpp
   Rotation.cpp
   SinkPastDots.cpp
+  SplitIssuer.cpp
   SplitRoles.cpp
   StageOperands.cpp
   TensorMaps.cpp

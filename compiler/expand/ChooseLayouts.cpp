@@ -8,6 +8,7 @@
 
 #include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/Dependences.h"
+#include "compiler/expand/LayoutGroup.h"
 #include "compiler/target/Boxes.h"
 #include "dialects/tilegpu/Slice.h"
 
@@ -22,10 +23,6 @@ using namespace mlir;
 using namespace tilec::tilegpu;
 
 namespace tilec {
-
-/// Keeps the choice linear in the size of the program.
-constexpr size_t kMaxSlicesTried = 8;
-constexpr int64_t kMaxStack = 8;
 
 static bool isTile(Value value) {
   return isa<RankedTensorType>(value.getType());
@@ -119,8 +116,13 @@ static std::optional<Layout> getOperandLayout(OpOperand &use,
   ArrayRef<int64_t> shape = tile::getShape(use.get());
   return TypeSwitch<Operation *, std::optional<Layout>>(use.getOwner())
       .Case([&](MmaOp mma) {
+        if (use.getOperandNumber() > 0)
+          return mma.getPlan().getBy().getScaleLayout(
+              working,
+              use.getOperandNumber() - mma.getScales().getBeginOperandIndex(),
+              shape.front());
         return mma.getPlan().getBy().getLeftLayout(
-            working, shape[1], getElementTypeOrSelf(use.get()));
+            working, shape.back(), getElementTypeOrSelf(use.get()));
       })
       .Case([&](tile::BroadcastOp broadcast) {
         Layout layout = working.select(broadcast.getAxes());
@@ -163,72 +165,7 @@ static std::optional<Layout> carryForward(OpOperand &use,
       .Default(std::nullopt);
 }
 
-/// The vectors in which `access` is coalesced.
-static Contiguity getVectors(tile::AccessOpInterface access) {
-  unsigned rank = tile::getShape(access.getTile()).size();
-  return getContiguity(access).value_or(Contiguity{rank - 1, 1});
-}
-
-static Layout getCoalesced(tile::AccessOpInterface access, Threads threads) {
-  Contiguity vectors = getVectors(access);
-  return Layout::getBlocked(tile::getShape(access.getTile()), vectors.axis,
-                            vectors.width, threads);
-}
-
-/// A coalesced layout for a tile that is converted from or to `other`. A thread
-/// holds neighbours along the axes of `other`'s vectors too, so that it can
-/// transpose them in its registers.
-static Layout getCoalescedBeside(tile::AccessOpInterface access,
-                                 const Layout &other, Threads threads) {
-  Layout layout = getCoalesced(access, threads);
-  for (unsigned axis : llvm::seq(layout.getRank())) {
-    Digits digits(layout.getDigits(axis));
-    if (digits.empty() || axis == getVectors(access).axis ||
-        digits.front().unit != Unit::Register)
-      continue;
-    int64_t moved = std::gcd(digits.front().size, other.getVectorWidth(axis));
-    digits.front().size /= moved;
-    digits.push_back(Digit::reg(moved));
-    layout = layout.withAxis(axis, digits);
-  }
-  return layout;
-}
-
-/// Whether `layout` wastes so much of each sector that a trip through shared
-/// memory is cheaper.
-static bool isWasteful(tile::AccessOpInterface access, const Layout &layout,
-                       Threads threads) {
-  std::optional<Contiguity> contiguity = getContiguity(access);
-  Value tile = access.getTile();
-  if (!contiguity ||
-      llvm::product_of(tile::getShape(tile)) <= 2 * threads.count())
-    return false;
-  auto getRunBytes = [&](const Layout &of) {
-    int64_t run = std::max(of.getLaneSpan(contiguity->axis),
-                           of.getVectorWidth(contiguity->axis));
-    return run * tile::getElementBytes(tile.getType());
-  };
-  // Rows that start anywhere cut through sectors, and so need longer runs.
-  bool isMisaligned = access.getMemory().getType().getAlignment() < 16;
-  return getRunBytes(layout) < (isMisaligned ? 32 : 16) &&
-         getRunBytes(getCoalesced(access, threads)) >= 32;
-}
-
 namespace {
-
-struct Group {
-  ArrayRef<int64_t> shape;
-  SmallVector<void *> keys;
-  SmallVector<Operation *> ops;
-  SmallVector<Value> tiles;
-  std::optional<Layout> layout;
-
-  /// Null if the group reaches no tensor.
-  tile::AccessOpInterface getHeaviestAccess() const;
-  Contiguity getPreferredVectors() const;
-  /// The slices of which its tiles are the whole.
-  SmallVector<Slice> getSlices() const;
-};
 
 class Chooser {
 public:
@@ -243,18 +180,18 @@ private:
       return op->getResult(0).getAsOpaquePointer();
     return op ? op : getCarrierKey(tile);
   }
-  Group &getGroup(void *key) {
+  LayoutGroup &getGroup(void *key) {
     return groups[ties.getOrInsertLeaderValue(key)];
   }
-  Layout getPreferred(const Group &group) const;
+
   void spread(Value tile, const Layout &layout);
-  void settle(Group &group, const Layout &layout);
+  void settle(LayoutGroup &group, const Layout &layout);
   void drain();
 
   Threads threads;
   const DenseSet<Operation *> &cheap;
   llvm::EquivalenceClasses<void *> ties;
-  llvm::MapVector<void *, Group> groups;
+  llvm::MapVector<void *, LayoutGroup> groups;
   SmallVector<MmaOp> mmas;
   SmallVector<CopyOp> copies;
   std::deque<std::pair<Value, Layout>> proposals;
@@ -289,132 +226,37 @@ Chooser::Chooser(ProgramOp program, const DenseSet<Operation *> &cheap)
     }
   });
   for (Operation *op : ops) {
-    Group &group = getGroup(op);
+    LayoutGroup &group = getGroup(op);
     group.shape = tile::getShape(getWorkingTile(op));
     group.ops.push_back(op);
     group.keys.push_back(op);
     if (auto mma = dyn_cast<MmaOp>(op))
       mmas.push_back(mma);
   }
+  program.getBody()->walk([&](Block *block) {
+    for (const Neighbourhood &neighbourhood :
+         findNeighbourhoods(*block, program))
+      getGroup(neighbourhood.members.front().load)
+          .neighbourhoods.push_back(neighbourhood);
+  });
   for (Value tile : tiles) {
-    Group &group = getGroup(getKey(tile));
+    LayoutGroup &group = getGroup(getKey(tile));
     group.shape = tile::getShape(tile);
     group.tiles.push_back(tile);
     group.keys.push_back(getKey(tile));
   }
 }
 
-tile::AccessOpInterface Group::getHeaviestAccess() const {
-  tile::AccessOpInterface heaviest;
-  auto weigh = [](tile::AccessOpInterface access) {
-    return access && getContiguity(access)
-               ? tile::getElementBytes(access.getTile().getType())
-               : 0;
-  };
-  for (Operation *op : ops)
-    if (auto access = dyn_cast<tile::AccessOpInterface>(op))
-      heaviest =
-          !heaviest || weigh(access) > weigh(heaviest) ? access : heaviest;
-  return heaviest;
-}
-
-Contiguity Group::getPreferredVectors() const {
-  if (tile::AccessOpInterface access = getHeaviestAccess())
-    return getVectors(access);
-  for (Operation *op : ops) {
-    if (auto write = dyn_cast<WriteOp>(op)) {
-      BufferType buffer = write.getBuffer().getType();
-      return {buffer.getInner(), 16 / tile::getElementBytes(buffer)};
-    }
-  }
-  return {static_cast<unsigned>(shape.size() - 1), 4};
-}
-
-SmallVector<Slice> Group::getSlices() const {
-  SmallVector<Slice> slices;
-  for (Value tile : tiles) {
-    for (OpOperand &use : tile.getUses())
-      if (isa<tile::SliceOp>(use.getOwner()))
-        slices.push_back(Slice::get(use));
-    if (auto concat = tile.getDefiningOp<tile::ConcatOp>())
-      for (OpOperand &use : concat->getOpOperands())
-        slices.push_back(Slice::get(use));
-  }
-  return slices;
-}
-
-/// A blocked layout whose lanes and warps span no more of the axis than `slice`
-/// keeps together, which leaves the cut to registers.
-static std::optional<Layout> getBlockedWithin(const Slice &slice,
-                                              Position shape,
-                                              Contiguity vectors,
-                                              Threads threads) {
-  uint64_t run =
-      slice.step < 0 ? 1 : std::gcd(slice.start / slice.step, slice.count);
-  shape[slice.axis] = int64_t{1} << llvm::countr_zero(run);
-  if (slice.axis == vectors.axis)
-    vectors.width = llvm::divideCeilSigned(vectors.width, std::abs(slice.step));
-  return slice.getWholeLayout(
-      Layout::getBlocked(shape, vectors.axis, vectors.width, threads));
-}
-
-/// Whether `op` folds a tile's first axis, or stores one slice all along it.
-static bool treatsAsStack(Operation *op) {
-  if (auto reduce = dyn_cast<tile::ReduceOp>(op))
-    return reduce.getAxis() == 0;
-  auto store = dyn_cast<tile::StoreOp>(op);
-  auto broadcast =
-      store ? store.getTile().getDefiningOp<tile::BroadcastOp>() : nullptr;
-  return broadcast && !llvm::is_contained(broadcast.getAxes(), 0);
-}
-
-/// For a stack of a few slices that each fill the threads, such as the copies
-/// of all ranks: the layout in which a thread has its elements of every slice.
-static std::optional<Layout> getStacked(const Group &group, Contiguity vectors,
-                                        Threads threads) {
-  Position slice(group.shape);
-  int64_t height = std::exchange(slice.front(), 1);
-  if (vectors.axis == 0 || height > kMaxStack ||
-      llvm::product_of(slice) < threads.count() * vectors.width ||
-      llvm::none_of(group.ops, treatsAsStack))
-    return std::nullopt;
-  return Layout::getBlocked(slice, vectors.axis, vectors.width, threads)
-      .withAxis(0, {Digit::reg(height)});
-}
-
-Layout Chooser::getPreferred(const Group &group) const {
-  Contiguity vectors = group.getPreferredVectors();
-  if (std::optional<Layout> stacked = getStacked(group, vectors, threads))
-    return *stacked;
-  Layout best =
-      Layout::getBlocked(group.shape, vectors.axis, vectors.width, threads);
-  int64_t registers = std::max<int64_t>(best.count(Unit::Register), 8);
-  tile::AccessOpInterface access = group.getHeaviestAccess();
-  SmallVector<Slice> slices = group.getSlices();
-  auto countFree = [&](const Layout &layout) {
-    return llvm::count_if(slices, [&](const Slice &slice) {
-      return slice.getPartLayout(layout).has_value();
-    });
-  };
-  for (const Slice &slice : ArrayRef(slices).take_front(kMaxSlicesTried)) {
-    // With narrower vectors, more threads fit within the slice.
-    for (int64_t width : {vectors.width, (vectors.width + 1) / 2}) {
-      std::optional<Layout> layout = getBlockedWithin(
-          slice, Position(group.shape), {vectors.axis, width}, threads);
-      if (layout && layout->count(Unit::Register) <= registers &&
-          !(access && isWasteful(access, *layout, threads)) &&
-          countFree(*layout) > countFree(best))
-        best = *layout;
-    }
-  }
-  return best;
-}
-
 /// Offers `layout` to the group of `tile`, or to what a cheap tile is made of.
 void Chooser::spread(Value tile, const Layout &layout) {
   Operation *op = tile.getDefiningOp();
-  if (!cheap.contains(op))
-    return settle(getGroup(getKey(tile)), layout);
+  if (!cheap.contains(op)) {
+    LayoutGroup &group = getGroup(getKey(tile));
+    if (!group.layout &&
+        !group.isBetterApart(layout, threads, /*amongDots=*/!mmas.empty()))
+      settle(group, layout);
+    return;
+  }
   if (!passed.insert(tile).second)
     return;
   for (OpOperand &use : op->getOpOperands())
@@ -423,7 +265,7 @@ void Chooser::spread(Value tile, const Layout &layout) {
         proposals.emplace_back(use.get(), *needed);
 }
 
-void Chooser::settle(Group &group, const Layout &layout) {
+void Chooser::settle(LayoutGroup &group, const Layout &layout) {
   if (group.layout)
     return;
   group.layout = layout;
@@ -456,15 +298,16 @@ void Chooser::chooseAll(DenseMap<void *, Layout> &layouts) {
   auto order = llvm::to_vector(
       llvm::make_pointer_range(llvm::make_second_range(groups)));
   // A layout spreads from [1, n] to [n], but not the other way.
-  auto getPriority = [](const Group *group) {
+  auto getPriority = [](const LayoutGroup *group) {
     return std::tuple(
         llvm::product_of(group->shape), llvm::count(group->shape, 1),
         llvm::any_of(group->ops, llvm::IsaPred<tile::AccessOpInterface>),
         group->shape.size());
   };
   std::ranges::stable_sort(order, std::greater(), getPriority);
-  for (Group *group : order) {
-    Layout layout = group->layout ? *group->layout : getPreferred(*group);
+  for (LayoutGroup *group : order) {
+    Layout layout =
+        group->layout ? *group->layout : group->getPreferred(threads);
     settle(*group, layout);
     drain();
     for (void *key : group->keys)

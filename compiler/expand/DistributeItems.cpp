@@ -112,12 +112,8 @@ static scf::ForOp createItemLoop(TileBuilder &b, tile::GridOp grid,
                                  Schedule &schedule, Value first, Value total,
                                  Value step, ValueRange carried = {}) {
   auto loop = scf::ForOp::create(b, first, total, step, carried);
-  auto plan = schedule.getPlan<LoopPlanAttr>(grid);
-  loop->setAttr(kPlanAttr,
-                plan ? plan
-                     : b.getAttr<LoopPlanAttr>(/*items=*/true, /*unroll=*/1,
-                                               /*prefetch=*/false,
-                                               /*never_empty=*/false));
+  loop->setAttr(kPlanAttr, b.getAttr<LoopPlanAttr>(/*items=*/true, /*unroll=*/1,
+                                                   /*never_empty=*/false));
   schedule.forget(grid);
   b.setInsertionPointToStart(loop.getBody());
   return loop;
@@ -171,30 +167,38 @@ static void disarmUnless(Value isReal, scf::ForOp loop) {
   });
 }
 
-/// Clears `memory[row]`, which has `shape`, in tiles that any warp can hold.
-static void fillWithZeros(TileBuilder &b, Value memory, Value row,
-                          ValueRange extents, ArrayRef<int64_t> shape) {
-  OpBuilder::InsertionGuard guard(b);
+/// Readies `scratch` for an item.
+static void clear(tile::ScratchOp scratch) {
+  TileBuilder b(scratch);
+  b.setInsertionPointAfter(scratch);
+  // The CTA's last item may still be using it.
+  BarrierOp::create(b);
+  auto shape = llvm::map_to_vector(scratch.getExtents(), [](Value extent) {
+    return getConstantIntValue(extent).value_or(0);
+  });
+  if (!scratch.getZeroed() || llvm::product_of(shape) == 0)
+    return;
+  // In tiles that any warp can hold.
   SmallVector<int64_t> part(shape);
   int64_t room = 2048;
   for (int64_t &size : llvm::reverse(part)) {
     size = std::min(size, room);
     room /= size;
   }
-  SmallVector<Value> corner{row};
+  SmallVector<Value> corner;
   for (auto [size, step] : llvm::zip_equal(shape, part)) {
     auto loop = scf::ForOp::create(b, b.i64(0), b.i64(size), b.i64(step));
     b.setInsertionPointToStart(loop.getBody());
     corner.push_back(loop.getInductionVar());
   }
-  Type element = cast<tile::MemoryType>(memory.getType()).getElementType();
+  Type element = scratch.getType().getElementType();
   // The last axis has one part, or parts of 2048.
   tile::SpanFacts facts{
       .offsetDivisor = 16,
       .extentDivisor = std::gcd(shape.empty() ? 1 : shape.back(), int64_t{16})};
-  tile::StoreOp::create(b, b.zero(tile::getTileType(part, element)), memory,
-                        corner, extents,
-                        llvm::to_vector(llvm::seq<int64_t>(-1, shape.size())),
+  tile::StoreOp::create(b, b.zero(tile::getTileType(part, element)), scratch,
+                        corner, scratch.getExtents(),
+                        llvm::to_vector(llvm::seq<int64_t>(shape.size())),
                         SmallVector<int64_t>(corner.size(), 1), ValueRange(),
                         ArrayRef<int64_t>(), Value())
       .setSpanFacts(facts);
@@ -202,14 +206,11 @@ static void fillWithZeros(TileBuilder &b, Value memory, Value row,
 
 /// Replaces an item's private tensor by its CTA's share of one on the host.
 static void hoistScratch(tile::ScratchOp scratch, ProgramOp program) {
-  TileBuilder host(program), b(scratch);
+  TileBuilder host(program);
   tile::MemoryType type = scratch.getType();
   SmallVector<Value> extents{program.getClusters()};
-  SmallVector<int64_t> shape;
-  for (Value extent : scratch.getExtents()) {
-    shape.push_back(getConstantIntValue(extent).value_or(0));
-    extents.push_back(host.i64(shape.back()));
-  }
+  for (Value extent : scratch.getExtents())
+    extents.push_back(host.i64(getConstantIntValue(extent).value_or(0)));
   Value all = tile::ScratchOp::create(
       host,
       tile::MemoryType::get(type.getContext(), type.getRank() + 1,
@@ -222,10 +223,6 @@ static void hoistScratch(tile::ScratchOp scratch, ProgramOp program) {
     return list;
   };
 
-  // The CTA's last item may still be using it.
-  BarrierOp::create(b);
-  if (scratch.getZeroed() && llvm::product_of(shape) > 0)
-    fillWithZeros(b, all, program.getClusterIndex(), extents, shape);
   for (OpOperand &use : llvm::make_early_inc_range(scratch->getUses())) {
     use.set(all);
     TypeSwitch<Operation *>(use.getOwner())
@@ -256,7 +253,11 @@ static void distribute(tile::GridOp grid, Schedule &schedule) {
   ItemOrder order(b, counts, plan.getBand());
 
   SmallVector<tile::ScratchOp> scratches;
-  grid.walk([&](tile::ScratchOp scratch) { scratches.push_back(scratch); });
+  grid.walk([&](tile::ScratchOp scratch) {
+    clear(scratch);
+    if (!schedule.isOnChip(scratch))
+      scratches.push_back(scratch);
+  });
   // No SM holds more than 32 CTAs, and each one costs a copy of the scratch.
   Value enough =
       b.mul(tile::ProcessorsOp::create(b), scratches.empty() ? 32 : 8);
@@ -317,12 +318,7 @@ static void distribute(tile::GridOp grid, Schedule &schedule) {
 namespace {
 struct DistributeItems : impl::DistributeItemsBase<DistributeItems> {
   void runOnOperation() override {
-    SmallVector<tile::GridOp> grids;
-    getOperation()->walk<WalkOrder::PreOrder>([&](tile::GridOp grid) {
-      grids.push_back(grid);
-      return WalkResult::skip();
-    });
-    for (tile::GridOp grid : grids) {
+    for (tile::GridOp grid : listOutermostGrids(getOperation())) {
       FailureOr<Schedule> schedule = Schedule::read(
           grid, grid->getAttrOfType<ScheduleAttr>(kScheduleAttr));
       if (failed(schedule) || failed(verifySchedule(grid, *schedule)))

@@ -1,5 +1,6 @@
 #include "compiler/expand/ExpandShapeOps.h"
 
+#include "compiler/analysis/Gathers.h"
 #include "compiler/expand/Buffers.h"
 #include "compiler/expand/Passes.h"
 #include "dialects/tile/TileBuilder.h"
@@ -47,9 +48,69 @@ static Value pickAlong(TileBuilder &b, Value source, Value index,
 static void expand(tile::GatherOp gather) {
   TileBuilder b(gather);
   int64_t axis = gather.getAxisAttr().getInt();
-  Value index = b.apply<arith::MinUIOp>(
-      gather.getIndex(), tile::getShape(gather.getSource())[axis]);
-  replace(gather, pickAlong(b, gather.getSource(), b.resize(index, 32), axis));
+  if (std::optional<int64_t> mask = findButterflyMask(gather))
+    return replace(gather,
+                   ButterflyOp::create(b, gather.getSource(), axis, *mask));
+  Value index =
+      b.resize(b.apply<arith::MinUIOp>(
+                   gather.getIndex(), tile::getShape(gather.getSource())[axis]),
+               32);
+  Value table = findTable(gather);
+  if (!table || table == gather.getSource())
+    return replace(gather, pickAlong(b, gather.getSource(), index, axis));
+  // It is written once, however many loops lie between.
+  b.setInsertionPointAfterValue(table);
+  Value buffer = stash(b, table, 0);
+  b.setInsertionPoint(gather);
+  replace(gather, PickOp::create(b, gather.getType(), buffer, index));
+}
+
+/// Rows of a buffer are swizzled, so that a thread's neighbours lie in other
+/// banks.
+static void expand(ButterflyOp butterfly) {
+  TileBuilder b(butterfly);
+  ArrayRef<int64_t> shape = butterfly.getType().getShape();
+  int64_t axis = butterfly.getAxisAttr().getInt(),
+          row = 128 / tile::getElementBytes(butterfly.getType());
+  Value partner = b.bitXor(b.coordinates(shape, axis, b.getI32Type()),
+                           butterfly.getMaskAttr().getInt());
+  if (shape.size() > 1 || shape[0] <= row)
+    return replace(butterfly,
+                   pickAlong(b, butterfly.getSource(), partner, axis));
+  Value rows = tile::ReshapeOp::create(
+      b, butterfly.getType().clone({shape[0] / row, row}),
+      butterfly.getSource());
+  replace(butterfly, PickOp::create(b, butterfly.getType(), stash(b, rows, 1),
+                                    ValueRange{b.udiv(partner, row),
+                                               b.urem(partner, row)}));
+}
+
+/// One position of an axis is the only one that is not cleared before a
+/// reduction.
+static void expandByReducing(tile::SliceOp slice) {
+  TileBuilder b(slice);
+  SmallVector<int64_t> shape(tile::getShape(slice.getSource()));
+  int64_t axis = slice.getAxisAttr().getInt();
+  Type word = b.getIntegerType(slice.getType().getElementTypeBitWidth());
+  Value bits = b.createOrFold<arith::BitcastOp>(tile::getTileType(shape, word),
+                                                slice.getSource());
+  bits = b.select(b.eq(b.coordinates(shape, axis, b.getI32Type()),
+                       slice.getStartAttr().getInt()),
+                  bits, 0);
+  shape.erase(shape.begin() + axis);
+  auto reduce =
+      tile::ReduceOp::create(b, tile::getTileType(shape, word), bits,
+                             b.zero(word), axis, /*commutative=*/true);
+  auto others = llvm::to_vector(llvm::seq(slice.getType().getRank()));
+  llvm::erase(others, axis);
+  bits = tile::BroadcastOp::create(b, slice.getType().clone(word),
+                                   reduce.getResult(0), others);
+  Value result = b.createOrFold<arith::BitcastOp>(slice.getType(), bits);
+  Block *combiner = b.createBlock(&reduce.getCombiner(), {}, {word, word},
+                                  {b.getLoc(), b.getLoc()});
+  tile::YieldOp::create(
+      b, b.bitOr(combiner->getArgument(0), combiner->getArgument(1)));
+  replace(slice, result);
 }
 
 static void expand(tile::SliceOp slice) {
@@ -57,6 +118,10 @@ static void expand(tile::SliceOp slice) {
   ArrayRef<int64_t> shape = slice.getType().getShape();
   int64_t axis = slice.getAxisAttr().getInt(),
           start = slice.getStartAttr().getInt();
+  if (shape[axis] == 1 &&
+      llvm::count_if(slice.getSource().getUsers(),
+                     llvm::IsaPred<tile::SliceOp, WriteOp>) == 1)
+    return expandByReducing(slice);
   if (slice.getStep() == 1) {
     Position origin(shape.size(), 0);
     origin[axis] = start;
@@ -100,7 +165,7 @@ static void expand(tile::ReshapeOp reshape) {
 
 void expandThroughShared(Operation *op) {
   TypeSwitch<Operation *>(op)
-      .Case<tile::ConcatOp, tile::ReshapeOp, tile::SliceOp>(
+      .Case<tile::ConcatOp, tile::ReshapeOp, tile::SliceOp, ButterflyOp>(
           [](auto shapeOp) { expand(shapeOp); });
 }
 

@@ -5,8 +5,9 @@
 
 namespace tilec {
 
-/// Replaces a reshape, slice or concatenation by a trip through shared memory.
-/// The pass leaves these alone, since with the right layouts they are free.
+/// Replaces a reshape, slice, concatenation or butterfly by a trip through
+/// shared memory. The pass leaves these alone, since with the right layouts
+/// they are free.
 void expandThroughShared(mlir::Operation *op);
 
 /// Makes a scalar load or atomic work on a tile of one element, whose result

@@ -135,9 +135,10 @@ void BarrierInserter::visitOp(Operation *op, History &history) {
     return llvm::erase_if(history, [&](const Effect &effect) {
       return llvm::is_contained(op->getResults(), effect.stageBuffer);
     });
-  if (auto wait = dyn_cast<MmaWaitOp>(op)) {
+  if (isa<CollectOp, MmaWaitOp>(op)) {
     addEffects(history, inFlight);
-    if (wait.getKeep() == 0)
+    auto wait = dyn_cast<MmaWaitOp>(op);
+    if (wait ? wait.getKeep() == 0 : cast<CollectOp>(op).getLast())
       inFlight.clear();
     return;
   }
@@ -157,7 +158,7 @@ void BarrierInserter::visitOp(Operation *op, History &history) {
     history.clear();
     effects.front().writes = false;
   }
-  addEffects(isa<MmaAsyncOp>(op) ? inFlight : history, effects);
+  addEffects(isa<MmaAsyncOp, SubmitOp>(op) ? inFlight : history, effects);
   if (acquires(op))
     insertBarrier(op->getNextNode(), history);
 }
@@ -218,7 +219,8 @@ void BarrierInserter::visit(Block &block, History &history) {
 /// asynchronous MMA touches next.
 static bool precedesAsyncProxy(Operation *op) {
   auto feedsAsyncMma = [](Value buffer) {
-    return llvm::any_of(buffer.getUsers(), llvm::IsaPred<MmaAsyncOp>);
+    return llvm::any_of(buffer.getUsers(),
+                        llvm::IsaPred<IssueOp, MmaAsyncOp, SubmitOp>);
   };
   if (auto await = dyn_cast<AwaitOp>(op))
     return !getRing(await).getBy().isBulk() &&
@@ -249,8 +251,8 @@ static Operation *findDeadline(Operation *access) {
          !op->hasTrait<OpTrait::IsTerminator>();
        op = op->getNextNode())
     if (!onlyReads && !isMemoryEffectFree(op) &&
-        !isa<AllocOp, AwaitOp, MmaStartOp, MmaWaitOp, ProxyFenceOp, ReadOp,
-             ReleaseOp, WriteOp>(op))
+        !isa<AllocOp, AwaitOp, CollectOp, MmaStartOp, MmaWaitOp, ProxyFenceOp,
+             ReadOp, ReleaseOp, WriteOp>(op))
       break;
   return op;
 }

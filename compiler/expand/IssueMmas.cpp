@@ -31,7 +31,7 @@ static LogicalResult holdOperand(Value operand, scf::ForOp loop,
   if (loop.isDefinedOutsideOfLoop(operand))
     return success();
   auto await = operand.getDefiningOp<AwaitOp>();
-  if (!await || await.getRing().getDefiningOp<RingOp>().getStages() < 2)
+  if (!await || getRing(await).getStages() < 2)
     return failure();
   for (ReleaseOp release : loop.getOps<ReleaseOp>())
     if (release.getRing() == await.getRing())
@@ -121,16 +121,7 @@ struct IssueMmas : impl::IssueMmasBase<IssueMmas> {
       if (std::optional<OverlapPlan> plan = planOverlap(loop))
         applyOverlap(loop, *plan);
     });
-    getOperation()->walk([](ProgramOp program) {
-      SetVector<Block *> blocks;
-      program.walk([&](Operation *op) {
-        if (isAsynchronous(op))
-          blocks.insert(op->getBlock());
-      });
-      for (Block *block : blocks)
-        overlapInBlock(*block,
-                       program.getPlan().getRoles().getConsumerRegisters());
-    });
+    getOperation()->walk(overlapInBlocks);
   }
 };
 } // namespace

@@ -1,6 +1,6 @@
 // A short loop body waits for memory in every iteration, since a thread has
 // nothing else to ask for. So several iterations run as one, with all their
-// loads first.
+// loads first. In a loop with dots, a small load starts an iteration early.
 
 #include "compiler/analysis/ScalarSlice.h"
 #include "compiler/expand/Passes.h"
@@ -58,9 +58,46 @@ static void loadAhead(scf::ForOp loop) {
   scf::YieldOp::create(b, carried);
 }
 
+static void fetchAhead(tile::LoadOp load) {
+  load->removeAttr(kPlanAttr);
+  // Software pipelining may have moved it out of its loop, or made it depend on
+  // the iteration before.
+  auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
+  std::optional<SetVector<Operation *>> addressing =
+      loop && !getLoopPlan(loop).getItems() ? findAddressing(load, loop)
+                                            : std::nullopt;
+  if (!addressing)
+    return;
+  addressing->insert(load);
+  TileBuilder b(loop);
+  auto fetch = [&](Value counter) {
+    IRMapping copies;
+    copies.map(loop.getInductionVar(), counter);
+    for (Operation *op : *addressing)
+      b.clone(*op, copies);
+    return copies.lookup(load.getTile());
+  };
+  Value first = fetch(loop.getLowerBound());
+  b.setInsertionPointToStart(loop.getBody());
+  Value next = fetch(b.add(loop.getInductionVar(), loop.getStep()));
+  IRRewriter rewriter(b);
+  LoopLikeOpInterface carrying = *loop.replaceWithAdditionalYields(
+      rewriter, first, /*replaceInitOperandUsesInLoop=*/false,
+      [&](auto &&...) { return SmallVector<Value>{next}; });
+  rewriter.replaceOp(load, carrying.getRegionIterArgs().back());
+}
+
 namespace {
 struct LoadAhead : impl::LoadAheadBase<LoadAhead> {
-  void runOnOperation() override { getOperation()->walk(loadAhead); }
+  void runOnOperation() override {
+    SmallVector<tile::LoadOp> early;
+    getOperation()->walk([&](tile::LoadOp load) {
+      if (getPlan<FetchAheadAttr>(load))
+        early.push_back(load);
+    });
+    llvm::for_each(early, fetchAhead);
+    getOperation()->walk(loadAhead);
+  }
 };
 } // namespace
 } // namespace tilec

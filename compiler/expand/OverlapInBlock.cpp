@@ -2,6 +2,7 @@
 
 #include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/ItemOrder.h"
+#include "compiler/expand/Buffers.h"
 #include "compiler/schedule/Registers.h"
 
 #include <deque>
@@ -10,6 +11,9 @@ using namespace mlir;
 using namespace tilec::tilegpu;
 
 namespace tilec {
+
+/// What an op takes besides its result while it makes an operand.
+constexpr int64_t kWorkingRegisters = 16;
 
 bool isAsynchronous(Operation *op) {
   auto mma = dyn_cast_if_present<MmaOp>(op);
@@ -23,10 +27,10 @@ Value startAccumulator(TileBuilder &b, Value initial) {
 }
 
 Value issue(TileBuilder &b, MmaOp mma, Value pending, Value accumulate) {
-  return MmaAsyncOp::create(b, mma.getLoc(), mma.getA(), mma.getB(),
-                            mma.getTransposeA(), mma.getTransposeB(),
-                            mma.getFirst(), mma.getDepth(), mma.getIsUnsigned(),
-                            pending, accumulate);
+  return MmaAsyncOp::create(
+      b, mma.getLoc(), mma.getA(), mma.getB(), mma.getTransposeA(),
+      mma.getTransposeB(), mma.getFirst(), mma.getDepth(), mma.getIsUnsigned(),
+      pending, accumulate, mma.getOriginA(), mma.getOriginB());
 }
 
 /// Whether no MMA may be moved across `op`, or stay in flight across it.
@@ -39,41 +43,14 @@ static bool isFence(Operation *op) {
          });
 }
 
-/// Whether `op` writes to bytes that `mma` reads.
 static bool overwrites(Operation *op, MmaOp mma) {
-  auto write = dyn_cast<WriteOp>(op);
-  Operation *owner = write ? write.getBuffer().getDefiningOp() : op;
-  if (!write && !isa<tile::ReduceOp, tile::ScanOp>(op))
-    return false;
-  return llvm::any_of(mma->getOperands().take_front(2), [&](Value operand) {
-    auto alloc = operand.getDefiningOp<AllocOp>();
-    return (write && write.getBuffer() == operand) ||
-           (alloc && shareBytes(alloc, owner));
-  });
+  return overwrites(op, ValueRange(mma->getOperands().take_front(2)));
 }
 
 static bool readsFrom(MmaOp mma, Value ring) {
   return llvm::any_of(mma->getOperands().take_front(2), [&](Value operand) {
     auto await = operand.getDefiningOp<AwaitOp>();
     return await && await.getRing() == ring;
-  });
-}
-
-static int64_t countRegisters(Value value) {
-  if (!isa<RankedTensorType>(value.getType()))
-    return 0;
-  return getLayout(value).count(Unit::Register) *
-         tile::getElementBytes(value.getType()) / 4;
-}
-
-/// Whether `op` works out the left operand of an MMA.
-static bool makesOperand(Operation *op) {
-  return llvm::any_of(op->getUses(), [](OpOperand &use) {
-    Operation *user = use.getOwner();
-    return isa<tile::ReshapeOp>(user)
-               ? makesOperand(user)
-               : isAsynchronous(user) && use.getOperandNumber() == 0 &&
-                     isa<RankedTensorType>(use.get().getType());
   });
 }
 
@@ -88,23 +65,10 @@ static bool isAccumulator(Value tile) {
 
 namespace {
 
-/// Estimates the registers that tiles take between the ops of a block.
-class Pressure {
-public:
-  explicit Pressure(Block &block);
-
-  int64_t getBefore(Operation *op) const { return before.lookup(op); }
-  int64_t getSize(Value value);
-
-private:
-  DenseMap<Operation *, int64_t> before;
-  DenseMap<Value, int64_t> sizes;
-};
-
 /// The MMAs that have been issued and not waited for, oldest first.
 class Flight {
 public:
-  Flight(Block &block, int64_t registers);
+  Flight(Block &block, const Pressure &pressure, int64_t registers);
   void visit(Operation *op);
 
 private:
@@ -121,60 +85,17 @@ private:
   bool needs(Operation *op, Group &group) const;
   void waitBefore(Operation *op, size_t count);
 
+  const Pressure &pressure;
   std::deque<Group> groups;
   SmallVector<ReleaseOp> lateReleases;
-  /// The registers that operands in flight may hold while an op makes another.
+  /// The registers that operands in flight may hold while an op makes another,
+  /// or an accumulator.
   DenseMap<Operation *, int64_t> room;
   /// The ops that read what an MMA of the last iteration has summed.
   DenseSet<Operation *> carriedReaders;
 };
 
 } // namespace
-
-int64_t Pressure::getSize(Value value) {
-  if (!isa<RankedTensorType>(value.getType()))
-    return 0;
-  if (auto known = sizes.find(value); known != sizes.end())
-    return known->second;
-  // These are worked out an element at a time, where they are used.
-  Operation *op = value.getDefiningOp();
-  bool isFleeting =
-      op && !makesOperand(op) &&
-      (isa<arith::ConstantOp, tile::BroadcastOp, tile::IotaOp>(op) ||
-       (op->hasTrait<OpTrait::Elementwise>() &&
-        llvm::all_of(op->getOperands(), [&](Value operand) {
-          return sizes.lookup_or(operand, 1) == 0;
-        })));
-  return sizes[value] = isFleeting ? 0 : countRegisters(value);
-}
-
-Pressure::Pressure(Block &block) {
-  for (Operation &op : block)
-    for (Value result : op.getResults())
-      getSize(result);
-  DenseSet<Value> live;
-  int64_t registers = 0;
-  auto keepAlive = [&](Operation *op) {
-    for (Value operand : op->getOperands())
-      if (operand.getParentRegion()->isAncestor(block.getParent()) &&
-          live.insert(operand).second)
-        registers += getSize(operand);
-  };
-  // What the loop does not make, its next iteration needs too.
-  if (auto loop = block.front().getParentOfType<LoopLikeOpInterface>())
-    loop.getLoopRegions().front()->walk([&](Operation *op) {
-      for (Value operand : op->getOperands())
-        if (loop.isDefinedOutsideOfLoop(operand) && live.insert(operand).second)
-          registers += getSize(operand);
-    });
-  for (Operation &op : llvm::reverse(block)) {
-    for (Value result : op.getResults())
-      if (live.erase(result))
-        registers -= getSize(result);
-    op.walk(keepAlive);
-    before[&op] = registers;
-  }
-}
 
 /// Whether `op` is so little work that it may move up with the MMA it feeds.
 static bool isLight(Operation *op) {
@@ -184,7 +105,7 @@ static bool isLight(Operation *op) {
 }
 
 /// Moves `mma` up, but not past another MMA.
-static void hoist(MmaOp mma, Pressure &pressure, int64_t registers) {
+static void hoist(MmaOp mma, const Pressure &pressure, int64_t registers) {
   registers -= kSpareRegisters + pressure.getSize(mma.getA()) +
                (isZero(mma.getAcc()) ? pressure.getSize(mma) : 0);
   // From the last to the first.
@@ -219,12 +140,13 @@ static void hoist(MmaOp mma, Pressure &pressure, int64_t registers) {
     op->moveBefore(place);
 }
 
-Flight::Flight(Block &block, int64_t registers) {
-  Pressure pressure(block);
+Flight::Flight(Block &block, const Pressure &pressure, int64_t registers)
+    : pressure(pressure) {
   for (Operation &op : block) {
-    if (makesOperand(&op))
-      room[&op] =
-          registers - kSpareRegisters - pressure.getBefore(op.getNextNode());
+    if (llvm::any_of(op.getResults(), isLeftOperand) ||
+        (isAsynchronous(&op) && isZero(cast<MmaOp>(op).getAcc())))
+      room[&op] = registers - kSpareRegisters - kWorkingRegisters -
+                  pressure.getBefore(op.getNextNode());
     if (!isAsynchronous(&op) &&
         llvm::any_of(op.getOperands(), [](Value operand) {
           return isa<BlockArgument>(operand) && isAccumulator(operand);
@@ -269,7 +191,7 @@ void Flight::waitBefore(Operation *op, size_t count) {
 /// A stage that lanes have read needs a fence before its release. If its ring
 /// has another, the releases may gather at the block's end and share one.
 static bool canBeLate(ReleaseOp release) {
-  return release.getRing().getDefiningOp<RingOp>().getStages() > 1 &&
+  return getRing(release).getStages() > 1 &&
          llvm::any_of(release->getBlock()->getOps<ReadOp>(), [&](ReadOp read) {
            auto await = read.getBuffer().getDefiningOp<AwaitOp>();
            return await && await.getRing() == release.getRing();
@@ -297,6 +219,19 @@ void Flight::visit(Operation *op) {
         break;
     }
     count = kept;
+  }
+  // The stages of a ring that turns within the block must come back to its
+  // producer.
+  if (auto await = dyn_cast<AwaitOp>(op)) {
+    int64_t mayHold = getRing(await).getStages() > 1;
+    for (size_t kept = groups.size(); kept > count; --kept)
+      if (mayHold -= llvm::count_if(groups[kept - 1].releases,
+                                    [&](ReleaseOp release) {
+                                      return release.getRing() ==
+                                             await.getRing();
+                                    });
+          mayHold < 0)
+        count = kept;
   }
   if (count > 0)
     waitBefore(op, count);
@@ -328,27 +263,40 @@ void Flight::visit(Operation *op) {
                       : std::exchange(earlier->pending, nullptr);
   groups.push_back({mma,
                     issue(b, mma, pending, b.boolean(!isZero(sum))),
-                    countRegisters(mma.getA()),
+                    pressure.getSize(mma.getA()),
                     {}});
   // An earlier group may be erased first.
   mma.getAccMutable().drop();
 }
 
-void overlapInBlock(Block &block, int64_t registers) {
-  // The end of a role has no terminator to wait before.
-  OpBuilder b = OpBuilder::atBlockEnd(&block);
-  Operation *end = block.mightHaveTerminator()
-                       ? nullptr
-                       : scf::YieldOp::create(b, block.back().getLoc());
-  Pressure pressure(block);
-  for (MmaOp mma : llvm::to_vector(block.getOps<MmaOp>()))
+void overlapInBlocks(ProgramOp program) {
+  SmallVector<MmaOp> mmas;
+  SetVector<Block *> blocks;
+  program.walk([&](MmaOp mma) {
     if (isAsynchronous(mma))
-      hoist(mma, pressure, registers);
-  Flight flight(block, registers);
-  for (Operation &op : llvm::make_early_inc_range(block))
-    flight.visit(&op);
-  if (end)
-    end->erase();
+      blocks.insert(mmas.emplace_back(mma)->getBlock());
+  });
+  if (mmas.empty())
+    return;
+  int64_t threads = program.getPlan().getThreads().count(),
+          registers = program.getPlan().getRoles().getConsumerRegisters();
+  Pressure unmoved(*program.getBody(), threads);
+  for (MmaOp mma : mmas)
+    hoist(mma, unmoved, registers);
+
+  Pressure pressure(*program.getBody(), threads);
+  for (Block *block : blocks) {
+    // The end of a role has no terminator to wait before.
+    OpBuilder b = OpBuilder::atBlockEnd(block);
+    Operation *end = block->mightHaveTerminator()
+                         ? nullptr
+                         : scf::YieldOp::create(b, block->back().getLoc());
+    Flight flight(*block, pressure, registers);
+    for (Operation &op : llvm::make_early_inc_range(*block))
+      flight.visit(&op);
+    if (end)
+      end->erase();
+  }
 }
 
 } // namespace tilec

@@ -14,9 +14,9 @@ mlir::Value startAccumulator(TileBuilder &b, mlir::Value initial);
 mlir::Value issue(TileBuilder &b, tilegpu::MmaOp mma, mlir::Value pending,
                   mlir::Value accumulate);
 
-/// Issues the MMAs of `block` in their order, each as early as `registers`
-/// allow, and waits for each as late as possible. None outlives the block.
-void overlapInBlock(mlir::Block &block, int64_t registers);
+/// Issues the MMAs that are left in their order, each as early as registers
+/// allow, and waits for each as late as possible. None outlives its block.
+void overlapInBlocks(tilegpu::ProgramOp program);
 
 } // namespace tilec
 

@@ -22,12 +22,12 @@ def SplitRoles : TileGPUPass<"split-roles"> {
   let summary = "Splits a program with rings into a producer and a consumer";
 }
 
-def VersionLoops : TileGPUPass<"version-loops"> {
-  let summary = "Gives a loop with dots a second body, for iterations that need no mask";
+def LoadAhead : TileGPUPass<"load-ahead"> {
+  let summary = "Starts loads an iteration early, or runs several iterations as one with their loads first";
 }
 
-def LoadAhead : TileGPUPass<"load-ahead"> {
-  let summary = "Runs several iterations of a short loop as one, with their loads first";
+def VersionLoops : TileGPUPass<"version-loops"> {
+  let summary = "Gives a loop with dots a second body, for iterations that need no mask";
 }
 
 def ExpandShapeOps : TileGPUPass<"expand-shape-ops"> {
@@ -38,12 +38,28 @@ def AssignLayouts : TileGPUPass<"assign-layouts"> {
   let summary = "Gives every tile a layout, and converts where two meet";
 }
 
+def DeferReductions : TileGPUPass<"defer-reductions"> {
+  let summary = "Keeps the sums of a loop in their threads until it ends";
+}
+
+def PlanExchanges : TileGPUPass<"plan-exchanges"> {
+  let summary = "Lets reductions share their exchanges between warps, and gives those mailboxes";
+}
+
 def FormBulkStores : TileGPUPass<"form-bulk-stores"> {
   let summary = "Stores accumulators by bulk copies";
 }
 
 def AllocateShared : TileGPUPass<"allocate-shared"> {
   let summary = "Places buffers in shared memory, and gives the rings what is left";
+}
+
+def PlaceSums : TileGPUPass<"place-sums"> {
+  let summary = "Keeps sums in the columns of a matrix unit that has its own memory";
+}
+
+def SplitIssuer : TileGPUPass<"split-issuer"> {
+  let summary = "Moves the MMAs on columns to warps of their own, which take them as jobs";
 }
 
 def IssueMmas : TileGPUPass<"issue-mmas"> {

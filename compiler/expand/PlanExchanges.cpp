@@ -1,7 +1,7 @@
 // The warps of a reduction or scan meet to exchange their totals, and with few
 // registers of work between meetings, these set the pace of a kernel.
 
-#include "compiler/expand/PlanExchanges.h"
+#include "compiler/expand/Passes.h"
 
 #include "mlir/IR/IRMapping.h"
 
@@ -9,6 +9,9 @@ using namespace mlir;
 using namespace tilec::tilegpu;
 
 namespace tilec {
+
+#define GEN_PASS_DEF_PLANEXCHANGES
+#include "compiler/expand/Passes.h.inc"
 
 /// All of a program's mailboxes together.
 constexpr int64_t kMailboxBytes = 16384;
@@ -124,9 +127,15 @@ static void giveMailboxes(ProgramOp program) {
   });
 }
 
-void planExchanges(ProgramOp program) {
-  program.walk(mergeReductions);
-  giveMailboxes(program);
-}
+namespace {
+struct PlanExchanges : impl::PlanExchangesBase<PlanExchanges> {
+  void runOnOperation() override {
+    getOperation()->walk([](ProgramOp program) {
+      program.walk(mergeReductions);
+      giveMailboxes(program);
+    });
+  }
+};
+} // namespace
 
 } // namespace tilec

@@ -100,8 +100,7 @@ void Rotation::findCrossing() {
   for (size_t next = 0; next < lateSet.size(); ++next) {
     for (Value input : getInputs(lateSet[next])) {
       Operation *source = input.getDefiningOp();
-      if (!loop->isAncestor(input.getParentBlock()->getParentOp()) ||
-          lateSet.contains(source))
+      if (!isMadeIn(input, loop) || lateSet.contains(source))
         continue;
       if (source && source->getBlock() == &block &&
           (isScalarArithmetic(source) || isa<arith::ConstantOp>(source)))

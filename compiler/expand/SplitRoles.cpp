@@ -27,7 +27,8 @@ static void keepProducerWork(RolesOp roles) {
 }
 
 static void splitRoles(ProgramOp program) {
-  if (program.getOps<RingOp>().empty())
+  if (program.getOps<RingOp>().empty() &&
+      program.getPlan().getRoles().getIssuerWarps() == 0)
     return;
   Block *body = program.getBody();
   auto b = OpBuilder::atBlockEnd(body);

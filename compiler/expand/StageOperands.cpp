@@ -1,10 +1,14 @@
 #include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/Dependences.h"
 #include "compiler/analysis/ScalarSlice.h"
+#include "compiler/analysis/Scales.h"
+#include "compiler/analysis/Views.h"
 #include "compiler/expand/Buffers.h"
 #include "compiler/expand/Passes.h"
 #include "compiler/expand/TensorMaps.h"
+#include "compiler/schedule/Pairs.h"
 #include "compiler/schedule/Schedule.h"
+#include "compiler/schedule/SharedBytes.h"
 #include "compiler/target/Boxes.h"
 #include "dialects/tile/TileBuilder.h"
 
@@ -21,6 +25,11 @@ namespace tilec {
 /// Enough that waits in a loop hold the producer back no more than its loads.
 constexpr int64_t kRelayStages = 8;
 
+static bool isMulticast(tile::LoadOp load, const Schedule &schedule) {
+  return schedule.getPlan<LoadPlanAttr>(load).getMulticast() &&
+         !findHalvedAxis(load, schedule);
+}
+
 static void startCopy(TileBuilder &b, tile::LoadOp load, Value buffer,
                       const Schedule &schedule) {
   if (!schedule.getRing(load).getBy().isBulk()) {
@@ -31,13 +40,19 @@ static void startCopy(TileBuilder &b, tile::LoadOp load, Value buffer,
     return;
   }
   auto type = cast<BufferType>(buffer.getType());
-  bool multicast = schedule.getPlan<LoadPlanAttr>(load).getMulticast();
+  bool multicast = isMulticast(load, schedule);
   int64_t rows =
-      getDeliveredTile(load) != load.getTile()
+      arrivesAsOneBox(load)
           ? type.getRowCount()
           : chooseBoxRows(type, multicast ? schedule.grid.getCluster() : 1)
                 .value_or(1);
   MappedAccess access = createTensorMap(load, type, rows);
+  if (std::optional<unsigned> axis = findHalvedAxis(load, schedule)) {
+    Value &start =
+        access.offsets[llvm::find(access.axes, *axis) - access.axes.begin()];
+    start = b.add(start, b.mul(load->getParentOfType<ProgramOp>().getRank(),
+                               type.getShape()[*axis]));
+  }
   BulkLoadOp::create(b, access.map, access.offsets, buffer, multicast);
 }
 
@@ -67,7 +82,7 @@ static void clearPastLengths(TileBuilder &b, tile::LoadOp load, Value buffer) {
 static void gather(ArrayRef<tile::LoadOp> loads) {
   Operation *firstUser = nullptr;
   for (tile::LoadOp load : loads)
-    for (Operation *user : getUsersPastTransposes(getDeliveredTile(load))) {
+    for (Operation *user : getUsersPastViews(getDeliveredTile(load))) {
       user = load->getBlock()->findAncestorOpInBlock(*user);
       if (!firstUser || user->isBeforeInBlock(firstUser))
         firstUser = user;
@@ -86,17 +101,18 @@ static RingOp createRing(ArrayRef<tile::LoadOp> loads, ProgramOp program,
                          const Schedule &schedule) {
   RingPlanAttr plan = schedule.getRing(loads.front());
   auto types =
-      llvm::to_vector_of<Type>(llvm::map_range(loads, getDeliveryBuffer));
+      llvm::to_vector_of<Type>(llvm::map_range(loads, [&](tile::LoadOp load) {
+        return getStageBuffer(load, schedule);
+      }));
   TileBuilder b(loads.back());
   b.setInsertionPointToStart(program.getBody());
-  return RingOp::create(
-      b, b.getType<RingType>(types), plan.getBy(), plan.getMinStages(),
-      plan.getMaxStages(),
-      llvm::any_of(loads,
-                   [&](Operation *load) {
-                     return schedule.getPlan<LoadPlanAttr>(load).getMulticast();
-                   }),
-      PlaceAttr());
+  return RingOp::create(b, b.getType<RingType>(types), plan.getBy(),
+                        plan.getMinStages(), plan.getMaxStages(),
+                        llvm::any_of(loads,
+                                     [&](tile::LoadOp load) {
+                                       return isMulticast(load, schedule);
+                                     }),
+                        PlaceAttr());
 }
 
 /// Replaces `loads` by a round trip through `ring`, all but its release.
@@ -120,10 +136,15 @@ static AwaitOp sendThroughRing(ArrayRef<tile::LoadOp> loads, RingOp ring,
       clearPastLengths(b, load, buffer);
     Value tile = getDeliveredTile(load);
     auto read = ReadOp::create(b, tile.getType(), buffer);
-    // Only a transpose can come between a load and its ring's last load.
-    for (Operation *user : tile.getUsers())
-      if (user->getBlock() == read->getBlock() && user->isBeforeInBlock(read))
-        user->moveAfter(read);
+    // Only views can come between a load and its ring's last load.
+    auto views = llvm::filter_to_vector(
+        getDependents(tile, read->getBlock()),
+        [&](Operation *op) { return op->isBeforeInBlock(read); });
+    llvm::sort(views, [](Operation *a, Operation *b) {
+      return b->isBeforeInBlock(a);
+    });
+    for (Operation *view : views)
+      view->moveAfter(read);
     tile.replaceAllUsesWith(read.getTile());
     if (tile != load.getTile())
       tile.getDefiningOp()->erase();
@@ -178,62 +199,64 @@ public:
   void place(tile::DotOp dot, DotPlanAttr plan);
 
 private:
-  struct Operand {
-    Value value;
-    bool transposed = false;
-  };
-  /// `depthAxis` is the axis that must be contiguous, if one must.
-  Operand getBuffer(Value tile, std::optional<unsigned> depthAxis);
+  /// The buffer that holds the tile of which `operand` is a view.
+  Value getBuffer(OpOperand &operand, MmaKind kind);
 
   DenseMap<std::pair<Value, unsigned>, Value> buffers;
 };
 
 } // namespace
 
-DotPlacer::Operand DotPlacer::getBuffer(Value tile,
-                                        std::optional<unsigned> depthAxis) {
-  bool transposed = false;
-  if (auto permute = tile.getDefiningOp<tile::PermuteOp>();
-      permute && permute.getOrder().equals({1, 0})) {
-    tile = permute.getSource();
-    transposed = true;
-    if (depthAxis)
-      depthAxis = 1 - *depthAxis;
-  }
+Value DotPlacer::getBuffer(OpOperand &operand, MmaKind kind) {
+  Value tile = findView(operand.get()).whole;
   if (auto read = tile.getDefiningOp<ReadOp>())
-    if (!depthAxis || *depthAxis == read.getBuffer().getType().getInner())
-      return {read.getBuffer(), transposed};
-
-  unsigned inner = depthAxis.value_or(getNaturalInnerAxis(tile));
+    if (canRead(kind, operand, read.getBuffer().getType().getInner()))
+      return read.getBuffer();
+  unsigned last = tile::getShape(tile).size() - 1;
+  std::array axes{getNaturalInnerAxis(tile), last, last - 1};
+  unsigned inner = *llvm::find_if(
+      axes, [&](unsigned axis) { return canRead(kind, operand, axis); });
   Value &buffer = buffers[{tile, inner}];
   if (!buffer) {
     ImplicitLocOpBuilder b(tile.getLoc(), tile.getContext());
     b.setInsertionPointAfterValue(tile);
     buffer = stash(b, tile, inner);
   }
-  return {buffer, transposed};
+  return buffer;
 }
 
 void DotPlacer::place(tile::DotOp dot, DotPlanAttr plan) {
   TileBuilder b(dot);
-  Value lhs = dot.getA(), rhs = dot.getB();
-  bool anyOrder = plan.getBy().canTranspose(getElementTypeOrSelf(lhs));
-  Operand left =
-      plan.getAInRegisters()
-          ? Operand{lhs}
-          : getBuffer(lhs, anyOrder ? std::nullopt : std::optional(1U));
-  Operand right = getBuffer(rhs, anyOrder ? std::nullopt : std::optional(0U));
+  Value lhs = dot.getA();
+  View left = plan.getAInRegisters() ? View{lhs} : findView(lhs),
+       right = findView(dot.getB());
+  if (!plan.getAInRegisters())
+    left.whole = getBuffer(dot.getAMutable(), plan.getBy());
+  right.whole = getBuffer(dot.getBMutable(), plan.getBy());
 
-  int64_t depth = tile::getShape(lhs).back(),
+  SmallVector<Value> scales;
+  for (tile::ScaledOp scaled : findScaled(dot)) {
+    ArrayRef<int64_t> shape = tile::getShape(scaled.getScales());
+    Value words = tile::ReshapeOp::create(
+        b,
+        tile::getTileType({shape[0], shape[1] / 4, 4},
+                          getElementTypeOrSelf(scaled.getScales())),
+        scaled.getScales());
+    scales.push_back(
+        tile::PermuteOp::create(b, words, ArrayRef<int64_t>{1, 0, 2}));
+  }
+
+  int64_t depth = tile::getShape(getStoredLeft(dot)).back(),
           sumDepth = getSumDepth(dot, plan.getBy()),
           step = sumDepth > 0 ? sumDepth : depth;
   Value sum = dot.getAcc();
   for (int64_t first = 0; first < depth; first += step) {
     bool apart = sumDepth > 0 && !isZero(sum);
-    Value part = MmaOp::create(
-        b, left.value, right.value, left.transposed, right.transposed, first,
-        std::min(step, depth - first), dot.getIsUnsigned(),
-        apart ? b.zero(sum.getType()) : sum, plan);
+    Value part =
+        MmaOp::create(b, left.whole, right.whole, left.isTransposed,
+                      right.isTransposed, first, std::min(step, depth - first),
+                      dot.getIsUnsigned(), apart ? b.zero(sum.getType()) : sum,
+                      plan, left.origin, right.origin, scales);
     sum = apart ? arith::AddFOp::create(b, sum, part) : part;
   }
   dot.replaceAllUsesWith(sum);
@@ -247,13 +270,13 @@ static void followLoopPlan(scf::ForOp loop, LoopPlanAttr plan) {
 }
 
 static void stageOperands(ProgramOp program, const Schedule &schedule) {
-  llvm::MapVector<std::pair<int64_t, Block *>, SmallVector<tile::LoadOp>> trips;
+  llvm::MapVector<std::pair<int64_t, Block *>, SmallVector<tile::LoadOp>> loads;
   SmallVector<std::pair<tile::DotOp, DotPlanAttr>> dots;
   program.walk([&](Operation *op) {
     if (Attribute plan = schedule.getPlan(op))
       TypeSwitch<Attribute>(plan)
           .Case([&](LoadPlanAttr load) {
-            trips[{load.getRing(), op->getBlock()}].emplace_back(op);
+            loads[{load.getRing(), op->getBlock()}].emplace_back(op);
           })
           .Case([&](DotPlanAttr dot) { dots.emplace_back(op, dot); })
           .Case([&](LoopPlanAttr loop) {
@@ -263,10 +286,13 @@ static void stageOperands(ProgramOp program, const Schedule &schedule) {
   });
   DenseMap<int64_t, RingOp> rings;
   SmallVector<AwaitOp> awaits;
-  for (const auto &[key, loads] : trips) {
+  for (const auto &[key, all] : loads) {
     RingOp &ring = rings[key.first];
-    ring = ring ? ring : createRing(loads, program, schedule);
-    awaits.push_back(sendThroughRing(loads, ring, schedule));
+    for (ArrayRef<tile::LoadOp> rest = all; !rest.empty();) {
+      ArrayRef<tile::LoadOp> trip = takeTrip(rest);
+      ring = ring ? ring : createRing(trip, program, schedule);
+      awaits.push_back(sendThroughRing(trip, ring, schedule));
+    }
   }
   relayWaits(program);
 
@@ -274,7 +300,8 @@ static void stageOperands(ProgramOp program, const Schedule &schedule) {
   for (auto [dot, plan] : dots)
     placer.place(dot, plan);
   program.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isa<ReadOp, tile::PermuteOp>(op) && op->use_empty())
+    if (isa<ReadOp, tile::PermuteOp, tile::ScaledOp, tile::SliceOp>(op) &&
+        op->use_empty())
       op->erase();
   });
   llvm::for_each(awaits, releaseAfterLastUse);

@@ -58,6 +58,16 @@ static ValueRange getIdleResults(Operation *op) {
       .getOperands();
 }
 
+/// Issuers would have to pick the same version of `body`.
+static bool issuersKnow(ValueRange deciders, Block *body) {
+  auto program = body->getParent()->getParentOfType<ProgramOp>();
+  if (!program || program.getPlan().getRoles().getIssuerWarps() == 0)
+    return true;
+  ScalarSlice slice(program);
+  slice.add(deciders);
+  return slice.canRunAhead();
+}
+
 /// Gives `body` a version without those of its rare ops that `isCandidate`
 /// picks, and returns the block that now holds that version.
 static Block *versionBody(Block *body,
@@ -78,7 +88,7 @@ static Block *versionBody(Block *body,
     rest.push_back(&op);
     ValueRange deciders = getDeciders(&op);
     if (isCandidate(&op) && !deciders.empty() &&
-        llvm::all_of(deciders, isKnownFirst))
+        llvm::all_of(deciders, isKnownFirst) && issuersKnow(deciders, body))
       rare.insert(&op);
   }
   // A branch that gives nothing stands in no arithmetic's way.

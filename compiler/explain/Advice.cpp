@@ -42,10 +42,7 @@ std::string adviseOnRows(tile::AccessOpInterface load, CopyKind kind,
 
 std::string adviseOnOperands(tile::DotOp dot, const Schedule &schedule) {
   for (Value operand : listWrittenOperands(dot, schedule)) {
-    while (auto permute = operand.getDefiningOp<tile::PermuteOp>())
-      operand = permute.getSource();
-    if (auto load = operand.getDefiningOp<tile::LoadOp>();
-        load && schedule.getRing(load))
+    if (tile::LoadOp load = findLoad(operand); load && schedule.getRing(load))
       return formatv("threads transpose each tile of {0} for this dot: {1} "
                      "cannot transpose elements of this size; store {0} with "
                      "the contracted dimension contiguous",

@@ -2,6 +2,7 @@
 
 #include "compiler/cost/Count.h"
 #include "compiler/cost/Values.h"
+#include "compiler/driver/Targets.h"
 #include "compiler/explain/Grids.h"
 #include "compiler/explain/Links.h"
 
@@ -83,7 +84,8 @@ static void describeRoofline(Report &report) {
 }
 
 static void describeCall(const Tuner &tuner, const Choice &choice,
-                         const Call &call, Report &report) {
+                         const Call &call, const cost::Costs &costs,
+                         Report &report) {
   SmallVector<std::string> given, assumed;
   for (const auto &[name, value] : call.getConstants())
     given.push_back(name + "=" + formatConstant(value));
@@ -92,7 +94,11 @@ static void describeCall(const Tuner &tuner, const Choice &choice,
     if (parameter.kind == Parameter::Kind::Extent && call.isBound(index))
       given.push_back(parameter.name + "=" +
                       std::to_string(call.getBits(index)));
-    else if (parameter.kind == Parameter::Kind::Extent)
+    else if (!call.isBound(index) &&
+             (parameter.kind == Parameter::Kind::Extent ||
+              llvm::is_contained(llvm::make_first_range(costs.terms.inputs),
+                                 index)))
+
       assumed.push_back(parameter.name + "=" +
                         std::to_string(cost::kLargeExtent));
   }
@@ -150,6 +156,22 @@ static void describeFills(const cost::Costs &costs, const Call &call,
                      .str()});
 }
 
+const Machine &findMachine(StringRef gpu, const Backend *target) {
+  if (gpu.empty())
+    return (target ? target : driver::listTargets().front())
+        ->getTypicalMachine();
+  SmallVector<StringRef> names;
+  for (const Machine &machine : driver::listMachines()) {
+    if (gpu.equals_insensitive(machine.name))
+      return machine;
+    names.push_back(machine.name);
+  }
+  throw ValueError(
+      formatv("error: there is no model of the GPU '{0}'; there are {1}", gpu,
+              llvm::join(names, ", "))
+          .str());
+}
+
 cost::Estimate predict(Tuner &tuner, const Call &call) {
   Subject subject = settleQuietly(tuner, tuner.pick(call));
   Inspection inspection(subject);
@@ -180,9 +202,16 @@ Report makeReport(Tuner &tuner, const Call &call) {
       .machine = &machine,
       .estimate = cost::estimate(costs, call, *backend.target, machine,
                                  tuner.getProcessors())};
-  describeCall(tuner, choice, call, report);
+  describeCall(tuner, choice, call, costs, report);
   describeFills(costs, call, tuner.getProcessors(), report);
   describeRoofline(report);
+  if (llvm::is_contained(
+          llvm::map_range(costs.grids,
+                          std::mem_fn(&cost::GridCosts::knowledge)),
+          cost::Knowledge::Unknown))
+    report.roofline.push_back(
+        {"counted",
+         "one iteration of each loop of unknown length, such as a 'while'"});
 
   SmallVector<tile::GridOp> grids;
   chosen->walk([&](tile::GridOp grid) {

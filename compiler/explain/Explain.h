@@ -6,6 +6,10 @@
 
 namespace tilec::explain {
 
+/// The model of `gpu`, such as "h200". With no name, the typical one for
+/// `target`, which may be null.
+const Machine &findMachine(llvm::StringRef gpu, const Backend *target);
+
 /// Compiles the kernel as `tuner` picks, to report on what comes out.
 Report makeReport(tuning::Tuner &tuner, const Call &call);
 

@@ -1,6 +1,7 @@
 #include "compiler/explain/Grids.h"
 
 #include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/Scales.h"
 #include "compiler/analysis/Wording.h"
 #include "compiler/explain/Advice.h"
 #include "compiler/explain/Loops.h"
@@ -32,6 +33,11 @@ static std::string formatTile(Value tile, bool isUnsigned) {
 
 namespace {
 
+/// Reads as `what: by details`.
+struct Step {
+  std::string what, by, details = {};
+};
+
 class GridReporter {
 public:
   GridReporter(GridViews views, const driver::Source &source, const Call &call,
@@ -56,10 +62,9 @@ private:
     });
     return found;
   }
-  std::string describeAccess(tile::AccessOpInterface access);
-  std::string describeCopy(tile::AccessOpInterface access,
-                           const std::string &what);
-  std::string describeDot(tile::DotOp dot);
+  Step describeAccess(tile::AccessOpInterface access);
+  Step describeCopy(tile::AccessOpInterface access, const std::string &what);
+  Step describeDot(tile::DotOp dot);
   void addLayout(Operation *op, const std::string &what, Value tile,
                  const Layout &layout);
   void advise(Operation *op, const std::string &text);
@@ -98,7 +103,7 @@ void GridReporter::describeItems(uint32_t processors) {
     time +=
         ", if each loop or branch that depends on data covers its tensor once";
   else if (views.costs.knowledge == cost::Knowledge::Unknown)
-    time += ", if each loop that depends on data runs once";
+    time += ", if each loop of unknown length runs once";
   add("predicted", time);
 
   SmallVector<std::string> shares;
@@ -126,8 +131,9 @@ void GridReporter::describeItems(uint32_t processors) {
   add("order", order);
   std::string cluster = "none";
   if (plan.getCluster() > 1)
-    cluster = formatv("{0} CTAs along axis {1} of the grid, which share loads",
-                      plan.getCluster(), plan.getClusterAxis());
+    cluster = formatv("{0} CTAs along axis {1} of the grid, which share {2}",
+                      plan.getCluster(), plan.getClusterAxis(),
+                      plan.getPaired() ? "each MMA" : "loads");
   else if (plan.getItemCtas() > 1)
     cluster =
         formatv("{0} CTAs for each item, whose tiles are too large for one",
@@ -140,8 +146,12 @@ void GridReporter::describeItems(uint32_t processors) {
   bool isMeantForOne = llvm::all_of(views.grid.getCounts(), [](Value count) {
     return matchPattern(count, m_One());
   });
+  // The two grids of a split stand in one place.
+  bool addsParts = llvm::count(llvm::map_range(report.grids,
+                                               std::mem_fn(&GridReport::place)),
+                               result.place) > 1;
   if (idle >= kWorthwhileIdleness && dram < estimate.time / 2 &&
-      estimate.launches > 0 && !isMeantForOne)
+      estimate.launches > 0 && !isMeantForOne && !addsParts)
     advise(views.grid,
            formatv("{0} would leave {1:f0}% of the {2} SMs' time idle; offer "
                    "smaller tiles to 'tune', or split a loop among more items",
@@ -151,10 +161,14 @@ void GridReporter::describeItems(uint32_t processors) {
 
 void GridReporter::describeResources() {
   int64_t warps = views.costs.warps, producers = plan.getProducerWarps();
-  add("roles", producers > 0 ? formatv("{0} to compute, and {1} to load ahead",
-                                       countOf(warps, "warp"), producers)
-                                   .str()
-                             : countOf(warps, "warp") + " to load and compute");
+  std::string duties = countOf(warps, "warp") +
+                       (producers > 0 ? " to compute" : " to load and compute");
+  for (RolesOp split : views.program.getOps<RolesOp>())
+    if (split.getIssuers() > 0)
+      duties += formatv(", {0} to issue MMAs", split.getIssuers());
+  if (producers > 0)
+    duties += formatv(", and {0} to load ahead", producers);
+  add("roles", duties);
 
   views.program.walk([&](RingOp ring) {
     result.stages = std::max<int64_t>(result.stages, ring.getStages());
@@ -174,17 +188,16 @@ void GridReporter::describeResources() {
     text += formatv("; {0} bytes spill", views.assembled->spillStores);
   add("registers", text);
 
-  int64_t shared = views.program.getSharedBytes();
+  int64_t shared = views.program.getSharedBytes(),
+          all = warps + roles.getHelperWarps();
   add("shared memory",
       formatv("{0} of {1} bytes", shared, target.getLimits().sharedBytes));
-  cost::Occupancy occupancy =
-      cost::getOccupancy(target, warps + producers,
-                         std::min(registers, roles.getRegisters()), shared);
+  cost::Occupancy occupancy = cost::getOccupancy(
+      target, all, std::min(registers, roles.getRegisters()), shared);
   add("occupancy",
       formatv("{0} and {1} on each SM, limited by {2}",
               countOf(occupancy.ctas, "CTA"),
-              countOf(occupancy.ctas * (warps + producers), "warp"),
-              occupancy.limit));
+              countOf(occupancy.ctas * all, "warp"), occupancy.limit));
 }
 
 void GridReporter::addLayout(Operation *op, const std::string &what, Value tile,
@@ -200,7 +213,7 @@ void GridReporter::addLayout(Operation *op, const std::string &what, Value tile,
        llvm::to_vector(shape), layout, plan.getWarps()});
 }
 
-std::string GridReporter::describeAccess(tile::AccessOpInterface access) {
+Step GridReporter::describeAccess(tile::AccessOpInterface access) {
   StringRef verb = access->getName().stripDialect();
   const TensorView *tensor = findTensor(access.getMemory(), call);
   std::string what =
@@ -210,24 +223,23 @@ std::string GridReporter::describeAccess(tile::AccessOpInterface access) {
   std::string refusal = schedule.getRefusal(access).str();
   if (auto store = schedule.getPlan<StorePlanAttr>(access)) {
     if (findSuccessor<BulkStoreOp>(access))
-      return formatv("{0}: {1}, by way of shared memory", what,
-                     store.getBy().getName());
+      return {what, store.getBy().getName().str(), ", by way of shared memory"};
     refusal = formatv("this {0} does not use {1}: a warp's part of the tile "
-                      "makes no whole boxes; store a dot's result whose rows "
-                      "are a multiple of 32 bytes",
+                      "makes no whole boxes, as it does only for a dot's "
+                      "result whose rows are a multiple of 32 bytes",
                       verb, store.getBy().getName());
   }
-  std::string how = what + ": " + describeCopy(access, what);
+  Step step = describeCopy(access, what);
   if (isa<tile::LoadOp, tile::StoreOp>(access) &&
       llvm::product_of(tile::getShape(access.getTile())) >= kWorthwhileElements)
     advise(access, refusal);
   else if (!refusal.empty())
-    how += " (" + refusal + ")";
-  return how;
+    step.details += " (" + refusal + ")";
+  return step;
 }
 
-std::string GridReporter::describeCopy(tile::AccessOpInterface access,
-                                       const std::string &what) {
+Step GridReporter::describeCopy(tile::AccessOpInterface access,
+                                const std::string &what) {
   std::optional<Contiguity> contiguity = getContiguity(access);
   int64_t width = contiguity ? contiguity->width : 1;
   auto load = schedule.getPlan<LoadPlanAttr>(access);
@@ -240,11 +252,16 @@ std::string GridReporter::describeCopy(tile::AccessOpInterface access,
     if (isa<BulkLoadOp>(copy) &&
         views.estimate.iteration.load > views.estimate.iteration.tensor)
       advise(access, adviseOnRows(access, ring.getBy(), call));
-    return formatv("{0}{1}, through ring {2} of {3}",
-                   isa<ThreadsAttr>(ring.getBy()) ? "plain loads"
-                                                  : ring.getBy().getName(),
-                   load.getMulticast() ? " multicast" : "", load.getRing(),
-                   countOf(ring.getStages(), "stage"));
+    return {
+        what,
+        formatv("{0}{1}",
+                isa<ThreadsAttr>(ring.getBy()) ? "plain loads"
+                                               : ring.getBy().getName(),
+                load.getMulticast()
+                    ? (plan.getPaired() ? ", half for each CTA" : " multicast")
+                    : ""),
+        formatv(", through ring {0} of {1}", load.getRing(),
+                countOf(ring.getStages(), "stage"))};
   }
   if (auto lowered = dyn_cast_if_present<tile::AccessOpInterface>(
           findSuccessor<tile::LoadOp, tile::StoreOp, tile::AtomicOp>(access))) {
@@ -253,11 +270,13 @@ std::string GridReporter::describeCopy(tile::AccessOpInterface access,
     if (contiguity && contiguity->axis < layout.getRank())
       width = std::gcd(width, layout.getVectorWidth(contiguity->axis));
   }
-  return formatv("threads, {0} bytes at a time",
-                 width * tile::getElementBytes(access.getTile().getType()));
+  return {what,
+          formatv("threads, {0} bytes at a time",
+                  width * tile::getElementBytes(access.getTile().getType())),
+          schedule.isOnChip(access.getMemory()) ? ", in shared memory" : ""};
 }
 
-std::string GridReporter::describeDot(tile::DotOp dot) {
+Step GridReporter::describeDot(tile::DotOp dot) {
   StringRef refusal = schedule.getRefusal(dot);
   advise(dot,
          refusal.empty() ? adviseOnOperands(dot, schedule) : refusal.str());
@@ -267,11 +286,16 @@ std::string GridReporter::describeDot(tile::DotOp dot) {
       formatv("dot {0} @ {1}", formatTile(dot.getA(), dot.getIsUnsigned()),
               formatTile(dot.getB(), dot.getIsUnsigned()));
   addLayout(dot, what, dot, layout);
-  what += ": " + own.getBy().describe(layout, getElementTypeOrSelf(dot.getA()));
-  if (!own.getBy().usesMatrixUnit())
-    return what;
-  return what + ", with its left operand in " +
-         (own.getAInRegisters() ? "registers" : "shared memory");
+  Step step{what,
+            own.getBy().describe(layout, getElementTypeOrSelf(dot.getA()))};
+  if (!findScaled(dot).empty())
+    return {what, own.getBy().getName().str(), ", which applies the scales"};
+  if (own.getBy().usesMatrixUnit())
+    step.details = formatv(", with its left operand in {0}",
+                           !own.getAInRegisters()         ? "shared memory"
+                           : own.getBy().getColumns() > 0 ? "tensor memory"
+                                                          : "registers");
+  return step;
 }
 
 void GridReporter::describeSteps() {
@@ -279,12 +303,20 @@ void GridReporter::describeSteps() {
     auto access = dyn_cast<tile::AccessOpInterface>(op);
     if (!access && !isa<tile::DotOp>(op))
       return;
+    auto [what, by, details] =
+        access ? describeAccess(access) : describeDot(cast<tile::DotOp>(op));
     Fact step{formatPlace(op->getLoc()),
-              access ? describeAccess(access)
-                     : describeDot(cast<tile::DotOp>(op))};
+              formatv("{0}: {1}{2}", what, by, details)};
     // An unrolled loop says the same many times.
-    if (!llvm::is_contained(result.steps, step))
-      result.steps.push_back(std::move(step));
+    if (llvm::is_contained(result.steps, step))
+      return;
+    result.steps.push_back(step);
+    if (auto place = op->getLoc()->findInstanceOf<FileLineColRange>())
+      result.instructions.push_back(
+          {place.getFilename().str(), place.getStartLine(),
+           formatv("{0}: {1}", access ? nameTensor(access.getMemory()) : "dot",
+                   by),
+           step.text});
   });
 }
 

@@ -31,12 +31,21 @@ struct LoopReport {
   std::vector<Fact> nodes;
 };
 
+/// The instruction of one load, dot or store, for an editor to show.
+struct Instruction {
+  std::string file;
+  unsigned line;
+  /// Such as `'a': TMA`, and all that there is to say.
+  std::string brief, text;
+};
+
 struct GridReport {
   /// Such as `matmul.tile:4`.
   std::string place;
   std::vector<Fact> facts;
   /// How each load, dot and store is done, by its line.
   std::vector<Fact> steps;
+  std::vector<Instruction> instructions;
   std::vector<LoopReport> loops;
   std::vector<LayoutReport> layouts;
   /// Of the deepest ring, or 0.

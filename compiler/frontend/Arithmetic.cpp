@@ -207,11 +207,13 @@ static Object moveSpan(Emitter &e, Operator op, const Operand &a,
   bool isMove = op == Operator::Add || op == Operator::Multiply ||
                 (op == Operator::Subtract && a.is<Span>());
   if (!isMove || amount.is<Span, double>() || (tile && !tile->shape.empty()))
-    return e.error(
-        e.site,
-        "a span can only be moved by a scalar or scaled by a constant; to "
-        "compute with its positions, write '{}.index'",
-        moved.range);
+    return e
+        .error(
+            e.site,
+            "a span can only be moved by a scalar or scaled by a constant; to "
+            "compute with its positions, write '{}.index'",
+            moved.range)
+        .append(moved.range, ".index");
   if (op != Operator::Multiply) {
     FailureOr<Value> offset = expectIndex(e, amount, "a span's shift");
     if (failed(offset))
@@ -421,10 +423,12 @@ Object getTruth(Emitter &e, const Operand &operand) {
   if (operand.is<None, ElementType, Function, const Builtin *>())
     return !operand.is<None>();
   if (const auto *view = operand.as<View>(); view && !view->free.empty())
-    return e.error(operand.range,
-                   "a tensor is neither true nor false; to see if it was "
-                   "passed, write '{} is not None'",
-                   operand.range);
+    return e
+        .error(operand.range,
+               "a tensor is neither true nor false; to see if it was "
+               "passed, write '{} is not None'",
+               operand.range)
+        .append(operand.range, " is not None");
   FailureOr<Tile> tile = expectTile(e, operand);
   if (failed(tile))
     return failure();

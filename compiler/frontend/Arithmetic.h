@@ -43,6 +43,11 @@ Tile computeAsFloat(
 /// `a @ b`. `precision` is a string, or null.
 Object multiplyMatrices(Emitter &e, const Operand &a, const Operand &b,
                         const Operand *precision = nullptr);
+/// The same, with a scale for each block of an operand along the contraction.
+/// Either may be null.
+Object multiplyScaled(Emitter &e, std::array<Operand, 2> operands,
+                      std::array<const Operand *, 2> scales,
+                      const Operand *precision);
 
 } // namespace tilec::frontend
 

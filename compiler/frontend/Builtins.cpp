@@ -1,4 +1,5 @@
 #include "compiler/frontend/Builtins.h"
+#include "compiler/frontend/Packing.h"
 
 #include "llvm/ADT/StringExtras.h"
 
@@ -13,16 +14,17 @@ static const std::map<StringRef, Object> &getBuiltins() {
   static const auto kBuiltins = [] {
     std::map<StringRef, Object> builtins{
         {"int", ElementType::I64},
-        {"i4", NibbleType{true}},
-        {"u4", NibbleType{false}},
+
         {"inf", std::numeric_limits<double>::infinity()},
         {"nan", std::numeric_limits<double>::quiet_NaN()}};
     for (auto [number, info] : llvm::enumerate(kElementInfo))
       builtins[info.name] = static_cast<ElementType>(number);
+    for (PackedType type : kPackedTypes)
+      builtins[getName(type)] = type;
     for (ArrayRef<Builtin> group :
          {getElementwiseBuiltins(), getMemoryBuiltins(), getOverlapBuiltins(),
-          getReductionBuiltins(), getScalarBuiltins(), getScanBuiltins(),
-          getShapeBuiltins()})
+          getPtxBuiltins(), getReductionBuiltins(), getScalarBuiltins(),
+          getScanBuiltins(), getShapeBuiltins()})
       for (const Builtin &builtin : group)
         builtins[builtin.name] = &builtin;
     return builtins;
@@ -81,8 +83,10 @@ ParameterList::match(Emitter &e, StringRef function,
       // A fraction is no axis.
       if (position < entries.size() &&
           !(names[position] == "axis" && argument.is<double>()))
-        report.note({}, "if this is its '{0}', write '{0}={1}'",
-                    names[position], argument.range);
+        report
+            .note({}, "if this is its '{0}', write '{0}={1}'", names[position],
+                  argument.range)
+            .replace(argument.range.getStart(), names[position] + "=");
       if (function == "arange")
         report.note({}, "it counts from 0; add the start to the result");
       if (function == "max" || function == "min")
@@ -95,9 +99,11 @@ ParameterList::match(Emitter &e, StringRef function,
     if (named == names.size()) {
       if (StringRef nearest = syntax::findNearest(keyword, names);
           !nearest.empty())
-        return e.error(argument.keyword,
-                       "'{}' has no parameter '{}'; did you mean '{}'?",
-                       function, keyword, nearest);
+        return e
+            .error(argument.keyword,
+                   "'{}' has no parameter '{}'; did you mean '{}'?", function,
+                   keyword, nearest)
+            .replace(argument.keyword, nearest);
       return e.error(argument.keyword,
                      "'{}' has no parameter '{}'; it takes ({})", function,
                      keyword, llvm::join(names, ", "));

@@ -43,6 +43,8 @@ struct Builtin {
   llvm::StringRef name;
   /// As Python writes them: "x, *, axis=None".
   llvm::StringRef parameters;
+  /// Its entry in editors and in Python's stubs, in Markdown.
+  llvm::StringRef summary;
   Object (*run)(Call &);
 
   bool takesPlace() const { return parameters.starts_with("place"); }
@@ -55,6 +57,7 @@ std::vector<llvm::StringRef> getBuiltinNames();
 llvm::ArrayRef<Builtin> getElementwiseBuiltins();
 llvm::ArrayRef<Builtin> getMemoryBuiltins();
 llvm::ArrayRef<Builtin> getOverlapBuiltins();
+llvm::ArrayRef<Builtin> getPtxBuiltins();
 llvm::ArrayRef<Builtin> getReductionBuiltins();
 llvm::ArrayRef<Builtin> getScalarBuiltins();
 llvm::ArrayRef<Builtin> getScanBuiltins();

@@ -11,9 +11,11 @@ configure_file(StandardLibrary.cpp.in StandardLibrary.cpp @ONLY)
 add_tile_library(TileFrontend
   Access.cpp
   Arithmetic.cpp
+  Attempt.cpp
   Bindings.cpp
   Builtins.cpp
   Calls.cpp
+  Check.cpp
   Constants.cpp
   DeadValues.cpp
   Division.cpp
@@ -23,6 +25,7 @@ add_tile_library(TileFrontend
   Flow.cpp
   Frontend.cpp
   Funnel.cpp
+  Glossary.cpp
   Grids.cpp
   Habits.cpp
   Join.cpp
@@ -33,6 +36,7 @@ add_tile_library(TileFrontend
   LostStores.cpp
   ModuleSet.cpp
   Object.cpp
+  Packing.cpp
   Rearrange.cpp
   Render.cpp
   Signatures.cpp
@@ -44,6 +48,7 @@ add_tile_library(TileFrontend
   builtins/Elementwise.cpp
   builtins/Memory.cpp
   builtins/Overlap.cpp
+  builtins/Ptx.cpp
   builtins/Reductions.cpp
   builtins/Scalars.cpp
   builtins/Scans.cpp

@@ -1,5 +1,5 @@
 #include "compiler/frontend/Evaluator.h"
-#include "compiler/frontend/Rearrange.h"
+#include "compiler/frontend/Packing.h"
 #include "compiler/frontend/Untyped.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -16,7 +16,10 @@ Object Evaluator::define(const syntax::Function &definition) {
       &heap.closures.emplace_back(&definition, current->frame, e.takeSerial());
   e.charge(std::ssize(definition.parameters));
   if (definition.isKernel) {
+    size_t reportCount = e.reporter.size();
     FailureOr<Signature> signature = readSignature(e, *this, definition);
+    if (definition.isBroken)
+      e.reporter.takeAfter(reportCount);
     if (failed(signature))
       return failure();
     closure->signature = std::move(*signature);
@@ -97,13 +100,14 @@ Object Evaluator::callMethod(const Operand &owner, const CallExpr &call) {
     return failure();
   if (name == "bitcast")
     return bitcast(e, owner, *matched->front());
+  if (const auto *packed = matched->front()->as<PackedType>())
+    return narrow(e, owner, *packed);
   FailureOr<ElementType> type = expectType(e, *matched->front());
   if (failed(type))
     return failure();
   if (owner.isNumber())
     return convertConstant(e, owner, *type);
-  FailureOr<Tile> tile =
-      owner.is<Tile>() ? *owner.as<Tile>() : expectTile(e, owner);
+  FailureOr<Tile> tile = expectWidened(e, owner);
   return succeeded(tile) ? convert(e, *tile, *type) : Object();
 }
 
@@ -214,6 +218,9 @@ Object Evaluator::inlineBody(const Closure &function,
   Flow::Mark start = flow.mark();
   if (activation.caller)
     e.calls.push_back(site);
+  for (const syntax::Function::Parameter &parameter : definition.parameters)
+    e.observe(parameter.name,
+              frame->variables[parameter.name.getText()].object);
   execute(definition.body);
   // A store may be what another error was about.
   if (activation.signature && e.reporter.size() == reportCount)
@@ -222,6 +229,11 @@ Object Evaluator::inlineBody(const Closure &function,
   if (activation.caller)
     e.calls.pop_back();
   Object result = flow.join(end, start);
+  // It ran only to show an editor its types.
+  if (definition.isBroken) {
+    e.reporter.takeAfter(reportCount);
+    result = Object();
+  }
   if (definition.hasClosure)
     heap.frames.push_back(std::move(frame));
   e.site = site;

@@ -237,11 +237,12 @@ FailureOr<ElementType> expectType(Emitter &e, const Operand &operand) {
     return *type;
   if (operand.isUnknown())
     return failure();
-  if (operand.is<NibbleType>())
-    return e.error(operand.range,
-                   "{0} is only for unpacking; keep the bytes as u8, and "
-                   "write '.bitcast({0}).to(...)'",
-                   formatConstant(operand));
+  if (operand.is<PackedType>())
+    return e.error(
+        operand.range,
+        "{0} is only for packing and unpacking; keep the bytes as u8, and "
+        "write '.bitcast({0}).to(...)'",
+        formatConstant(operand));
   return e.error(operand.range,
                  "expected an element type such as f32, but '{}' is {}",
                  operand.range, describe(operand));

@@ -9,9 +9,9 @@ namespace tilec::frontend {
 
 Location Emitter::getLocation() {
   if (!location || site != locatedSite) {
-    syntax::Position at = site.file->getPosition(site.begin);
-    location = FileLineColLoc::get(builder.getContext(), site.file->getName(),
-                                   at.line, at.column);
+    auto [file, at] = site.file->getOrigin(site.begin);
+    location =
+        FileLineColLoc::get(builder.getContext(), file, at.line, at.column);
     locatedSite = site;
   }
   return location;

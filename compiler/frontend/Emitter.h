@@ -37,6 +37,19 @@ public:
   ElementType defaultFloat = ElementType::F32;
   /// What `rank()` and `world()` give, if the kernel has them.
   std::optional<Object> rank, world;
+  /// As in `BuildOptions` and `BuildResult`.
+  int64_t calledCandidate = 1;
+  bool hasLaterCandidates = false;
+  /// Hears what each expression gives and each name is set to, with the
+  /// outermost call that led there.
+  using Observer =
+      llvm::function_ref<void(SourceRange, const Object &, SourceRange call)>;
+  Observer observer = nullptr;
+
+  void observe(SourceRange range, const Object &object) const {
+    if (observer)
+      observer(range, object, calls.empty() ? SourceRange() : calls.front());
+  }
 
   mlir::Location getLocation();
   template <typename Op, typename... Args>

@@ -22,9 +22,9 @@ public:
   Evaluator(Emitter &e, Heap &heap) : e(e), flow(e), heap(heap) {}
 
   /// Runs the top level of a file, and returns its names. `getImport` gives
-  /// those of a file that it imports.
+  /// those of a file that it imports, or null if that could not be read.
   const Frame *runFile(
-      const syntax::Module &module,
+      const syntax::Module &module, llvm::ArrayRef<std::string> opaqueNames,
       llvm::function_ref<const Frame *(const syntax::ImportStmt &)> getImport);
 
   /// Adds the arguments of `kernel` to the function, and builds its body.
@@ -99,13 +99,21 @@ private:
   void execute(const syntax::Stmt &statement);
   void assign(const syntax::Expr &target, const Operand &value,
               SourceRange statement);
+  /// The name of the tile of which `target` is a part, if it is one of this
+  /// function's.
+  const syntax::NameExpr *findUpdatedTile(const syntax::Expr &target) const;
+  /// Rebinds that name. `getPart` is given the part as it is, if it asks for
+  /// it.
+  void updateTile(
+      const syntax::Expr &target, SourceRange statement,
+      llvm::function_ref<Operand(llvm::function_ref<Operand()>)> getPart);
   void bind(SourceRange name, Variable variable);
   void forget(const syntax::Compound &statement);
   void executeUpdate(const syntax::UpdateStmt &statement);
   void executeAssert(const syntax::AssertStmt &statement);
   void executeJump(const syntax::JumpStmt &statement);
   void executeIf(const syntax::IfStmt &statement);
-  void executeImport(const syntax::ImportStmt &statement, const Frame &source);
+  void executeImport(const syntax::ImportStmt &statement, const Frame *source);
 
   // LostStores.cpp
   /// A name, and the view that it held before a statement.
@@ -115,10 +123,16 @@ private:
             llvm::ArrayRef<const syntax::Expr *> targets) const;
   void checkRebinding(const syntax::Stmt &statement, const HeldView &old);
   bool hasDroppedResult(const HeldView &old) const;
+  void checkUpdatesAreRead(const syntax::Stmt &statement,
+                           llvm::ArrayRef<const syntax::Expr *> targets);
   void checkOutputsAreStored();
 
   // Loops.cpp
-  Label getLabel(const syntax::Compound &statement) const;
+  /// The names that `statement` may rebind: those that it assigns, and the
+  /// tiles of which it updates a part.
+  llvm::ArrayRef<llvm::StringRef>
+  listRebound(const syntax::Compound &statement);
+  Label getLabel(const syntax::Compound &statement);
   void executeLoopBody(const syntax::Block &body, LoopLabels labels);
   void executeWhile(const syntax::WhileStmt &loop);
   void executeFor(const syntax::ForStmt &loop);
@@ -159,6 +173,10 @@ private:
   llvm::DenseMap<std::pair<const syntax::Stmt *, llvm::StringRef>,
                  std::optional<View>>
       rebindings;
+  /// The parts of tiles whose updates have been checked.
+  llvm::DenseSet<const syntax::Expr *> checkedUpdates;
+  /// What `listRebound` has given out.
+  std::deque<std::vector<llvm::StringRef>> nameLists;
 };
 
 /// Reads the annotations and defaults of a kernel that is being defined.

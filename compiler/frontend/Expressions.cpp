@@ -83,6 +83,7 @@ Operand Evaluator::evaluate(const Expr &expr, bool isIndexed) {
   Operand result(e.isHalted() ? Object() : dispatch(), expr.range);
   if (!isIndexed || !result.is<Tuple>())
     e.charge(result);
+  e.observe(expr.range, result);
   return result;
 }
 
@@ -101,7 +102,7 @@ std::optional<Object> Evaluator::lookUp(StringRef name) const {
 Object Evaluator::evaluateName(const NameExpr &expr) {
   std::optional<Object> object = lookUp(expr.name);
   if (!object)
-    return reportUnknownName(expr.range);
+    return reportUnknownName(expr.getNameRange());
   // Device code cannot mean a kernel, so one that is called `sum` may use
   // `sum`.
   if (const auto *function = object->as<Function>();
@@ -158,20 +159,11 @@ Object Evaluator::reportUnknownName(SourceRange range) {
     return e.error(range,
                    "'{}' is used before it is defined; move its definition up",
                    name);
-  if (std::string advice = findAdvice(name); !advice.empty())
-    return e.error(range, "'{}' has no meaning here: {}", name, advice);
   std::vector<StringRef> names;
   for (const Frame *frame = current->frame; frame; frame = frame->parent)
-    for (const auto &[known, variable] : frame->variables)
-      names.push_back(known);
-  llvm::append_range(names, getBuiltinNames());
-  e.charge(std::ssize(names));
-  if (StringRef nearest = findNearest(name, names); !nearest.empty())
-    return e.error(range, "unknown name '{}'; did you mean '{}'?", name,
-                   nearest);
-  return e.error(
-      range, "unknown name '{}'; define it, import it or make it a parameter",
-      name);
+    llvm::append_range(names, llvm::make_first_range(frame->variables));
+  e.charge(std::ssize(names) + std::ssize(getBuiltinNames()));
+  return e.report(diagnoseUnknownName(range, std::move(names)));
 }
 
 Object Evaluator::evaluateTuple(const TupleExpr &expr) {
@@ -308,18 +300,7 @@ Operand Evaluator::evaluateOwner(const AttributeExpr &expr) {
   const auto *name = dyn_cast<NameExpr>(root);
   if (!name || !isForeignModule(name->name) || lookUp(name->name))
     return evaluate(*expr.base);
-  StringRef member = expr.name.getText();
-  std::string advice = findAdvice(member);
-  if (!advice.empty())
-    e.error(expr.range, "'{}' has no meaning here: {}", expr.range, advice);
-  else if (findBuiltin(member))
-    e.error(expr.range, "'{}' is built in; write it without '{}.'", member,
-            expr.base->range);
-  else
-    e.error(
-        expr.range,
-        "a kernel cannot call on '{}'; write this with the built-in functions",
-        name->name);
+  e.report(diagnoseForeignMember(expr, name->name));
   return {};
 }
 
@@ -370,14 +351,15 @@ static std::optional<Object> getViewAttribute(View view, StringRef name) {
 static std::optional<Object> getTileAttribute(Emitter &e, const Tile &tile,
                                               StringRef name) {
   if (name == "dtype")
-    return tile.isNibbles ? Object(NibbleType{isSigned(tile.type)}) : tile.type;
+    return tile.packing ? Object(*tile.packing) : tile.type;
   if (name == "T") {
     return computeWithTwin(
         e, Operand(tile, e.site), [&](ArrayRef<Operand> each) {
           Tile result = permute(
               e, *each.front().as<Tile>(),
               llvm::to_vector(llvm::reverse(llvm::seq(tile.getRank()))));
-          result.isNibbles = tile.isNibbles;
+          result.packing = tile.packing;
+          result.bytes = tile.bytes;
           return Object(result);
         });
   }
@@ -491,8 +473,8 @@ FailureOr<Place> Evaluator::evaluatePlace(const Expr &expr, bool isTarget) {
       e.error(expr.range, "this must index a tensor, but '{}' is {}",
               base.range, describe(base));
   if (base.is<Tile>())
-    report.note({}, "a tile never changes; make a new one, as with "
-                    "'where(mask, new, old)'");
+    report.note({}, "only a function's own name for a tile can be updated; "
+                    "make a new one, as with 'where(mask, new, old)'");
   else if (base.is<Tuple>())
     report.note({}, "a tuple never changes; make a new one, as with 't[:i] + "
                     "(new,) + t[i + 1:]'");

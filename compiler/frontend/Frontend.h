@@ -1,6 +1,6 @@
 /// From `.tile` source to the `tile` dialect.
 ///
-///   Program program(includePaths);
+///   Program program(options);
 ///   DiagnosticLog log(context, program);
 ///   if (failed(program.loadText(context, name, text)))
 ///     throw Error(log.take());
@@ -12,6 +12,7 @@
 #ifndef TILEC_COMPILER_FRONTEND_FRONTEND_H
 #define TILEC_COMPILER_FRONTEND_FRONTEND_H
 
+#include "compiler/syntax/Limits.h"
 #include "runtime/kernel/Specialization.h"
 
 #include "mlir/IR/BuiltinOps.h"
@@ -29,10 +30,30 @@ struct SourceText {
   llvm::StringRef name, text;
 };
 
+struct LoadOptions {
+  /// Imports are sought beside the importing file, then here.
+  std::vector<std::string> includePaths = {};
+  /// An editor's text for files, by their real paths, in place of the disk's.
+  std::map<std::string, std::string> buffers = {};
+  /// Names of the main file whose values only running Python would tell.
+  std::vector<std::string> opaqueNames = {};
+};
+
+/// A kernel to check, and the values that are known of its parameters.
+struct CheckRequest {
+  std::string kernel;
+  std::map<std::string, Constant> bound = {};
+  /// The work to spend on trying the values that are left open.
+  int64_t steps = limits::kSteps / 2;
+};
+
 struct BuildOptions {
   /// Reports nothing if the kernel fails a constant `assert`, which is how a
   /// combination of `tune` candidates is skipped.
   bool quietAsserts = false;
+  /// A kernel that host code calls takes this one of its valid candidates, or
+  /// else its first.
+  int64_t calledCandidate = 1;
 };
 
 struct BuildResult {
@@ -40,13 +61,14 @@ struct BuildResult {
   mlir::OwningOpRef<mlir::ModuleOp> module;
   /// The build failed on a constant `assert`, and on nothing before it.
   bool failedAssert = false;
+  /// A kernel that it calls may have a candidate after the one that it took.
+  bool hasLaterCandidates = false;
 };
 
 /// A source file and all that it imports.
 class Program {
 public:
-  /// Imports are sought beside the importing file, then in `includePaths`.
-  explicit Program(std::vector<std::string> includePaths = {});
+  explicit Program(LoadOptions options = {});
   Program(Program &&) noexcept;
   Program &operator=(Program &&) noexcept;
   ~Program();
@@ -55,6 +77,13 @@ public:
   /// and works out every kernel's signature. Call it once.
   llvm::LogicalResult loadText(mlir::MLIRContext &context, llvm::StringRef name,
                                llvm::StringRef text);
+
+  /// The same, but keeps the faults for `check`. A function with a syntax error
+  /// must not be built, nor one that calls it.
+  void loadLeniently(mlir::MLIRContext &context, llvm::StringRef name,
+                     llvm::StringRef text);
+
+  const ModuleSet &getModules() const { return *modules; }
 
   /// The kernels that the main file defines, in order; or, if it defines none,
   /// those that it imports.
@@ -76,11 +105,9 @@ public:
                     const Specialization &specialization,
                     BuildOptions options = {}) const;
 
-  /// Reports the faults in `kernel` that follow from `bound` and the defaults,
-  /// taking the first valid `tune` candidates. Whatever depends on a type or
-  /// constant that is left unbound goes unchecked.
-  llvm::LogicalResult check(mlir::MLIRContext &context, llvm::StringRef kernel,
-                            const std::map<std::string, Constant> &bound) const;
+  /// Reports what `findFaults` finds: see Check.h.
+  llvm::LogicalResult check(mlir::MLIRContext &context,
+                            llvm::ArrayRef<CheckRequest> requests) const;
 
   /// The text that a user sees for `diagnostic` and its notes, ending in a
   /// newline: `file:line:column: error: ...`, the source line and a caret. A

@@ -1,4 +1,5 @@
 #include "compiler/frontend/Habits.h"
+#include "compiler/frontend/Builtins.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
@@ -74,8 +75,17 @@ std::string findAdvice(StringRef name) {
       "infinity as 'inf'",
       "matmul:write 'a @ b', or import it with 'from std.matmul import matmul'",
       "softmax:import it with 'from std.softmax import softmax'",
-      "relu leaky_relu gelu gelu_tanh silu softplus:import it, as in 'from "
-      "std.activations import relu'",
+      "relu leaky_relu gelu gelu_tanh silu softplus:import it with 'from "
+      "std.activations import {}'",
+      "expm1 atan2 sign trunc isinf popcount logsumexp:import it with 'from "
+      "std.math import {}'",
+      "repeat roll tril triu eye:import it with 'from std.shapes import {}'",
+      "topk argsort histogram:import it with 'from std.sorting import {}'",
+      "dot_scaled:write 'dot(a, b, a_scale=..., b_scale=...)'",
+      "inline_asm_elementwise:write 'ptx(text, meaning, x, y)'",
+      "array asarray:write 'table([1, 2, 3], T)'",
+      "float4_e2m1fn float4_e2m1fn_x2 float8_e8m0fnu:keep the bytes as u8, and "
+      "write '.bitcast(f4e2m1)' or '.bitcast(f8e8m0)'",
       "pow power:write 'x ** y'",
       "tan:write 'sin(x) / cos(x)'",
       "next_power_of_2:a tile may have any capacity, so pass the size itself",
@@ -95,8 +105,61 @@ std::string findAdvice(StringRef name) {
   for (StringRef entry : kAdvice)
     if (auto [names, advice] = entry.split(':');
         llvm::is_contained(llvm::split(names, ' '), name))
-      return advice.str();
+      return advice.consume_back("{}'") ? (advice + name + "'").str()
+                                        : advice.str();
   return {};
+}
+
+/// Empty unless `name` differs from ours in nothing but its spelling.
+static StringRef findRespelling(StringRef name) {
+  if (std::optional<ElementType> type = findForeignType(name))
+    return name == "float" ? "" : StringRef(getName(*type));
+  return llvm::StringSwitch<StringRef>(name)
+      .Case("true", "True")
+      .Case("false", "False")
+      .Case("constexpr", "const")
+      .Case("clip", "clamp")
+      .Case("umulhi", "mulhi")
+      .Case("broadcast_to", "broadcast")
+      .Cases({"concat", "concatenate"}, "cat")
+      .Default("");
+}
+
+static Report advise(SourceRange range, StringRef name, StringRef advice) {
+  Report report =
+      Report::error(range, "'{}' has no meaning here: {}", range, advice);
+  StringRef ours = findRespelling(name);
+  return ours.empty() ? report : report.replace(range, ours);
+}
+
+Report diagnoseUnknownName(SourceRange range, std::vector<StringRef> known) {
+  StringRef name = range.getText();
+  if (std::string advice = findAdvice(name); !advice.empty())
+    return advise(range, name, advice);
+  llvm::append_range(known, getBuiltinNames());
+  if (StringRef nearest = syntax::findNearest(name, known); !nearest.empty())
+    return Report::error(range, "unknown name '{}'; did you mean '{}'?", name,
+                         nearest)
+        .replace(range, nearest);
+  return Report::error(
+      range, "unknown name '{}'; define it, import it or make it a parameter",
+      name);
+}
+
+Report diagnoseForeignMember(const syntax::AttributeExpr &member,
+                             StringRef module) {
+  StringRef name = member.name.getText();
+  if (std::string advice = findAdvice(name); !advice.empty())
+    return advise(member.range, name, advice);
+  if (findBuiltin(name))
+    return Report::error(member.range,
+                         "'{}' is built in; write it without '{}.'", name,
+                         member.base->range)
+        .replace(member.range, name);
+  return Report::error(
+      member.range,
+      "a kernel cannot call on '{}'; write this with the built-in functions",
+      module);
 }
 
 LogicalResult refusePointerArithmetic(Emitter &e, const Operand &a,

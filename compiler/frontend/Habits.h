@@ -13,6 +13,12 @@ std::string findAdvice(llvm::StringRef name);
 std::optional<ElementType> findForeignType(llvm::StringRef name);
 /// Whether `name` is what a library is usually imported as.
 bool isForeignModule(llvm::StringRef name);
+/// The error for a `name` that is neither built in nor among `known`.
+Report diagnoseUnknownName(SourceRange name,
+                           std::vector<llvm::StringRef> known);
+/// The error for the likes of `tl.exp`, where `module` is `tl`.
+Report diagnoseForeignMember(const syntax::AttributeExpr &member,
+                             llvm::StringRef module);
 /// Fails if `a + b` adds offsets to a tensor as to a pointer.
 mlir::LogicalResult refusePointerArithmetic(Emitter &e, const Operand &a,
                                             const Operand &b);

@@ -26,7 +26,7 @@ bool Join::canLeave(const Object &object) const {
 /// stand for `tile`.
 static bool canBecome(const Join &join, const Object &object,
                       const Tile &tile) {
-  if (tile.isNibbles)
+  if (tile.packing)
     return false;
   if (const auto *untyped = object.as<Tile>())
     return untyped->getTwin() && !tile.getTwin() &&
@@ -233,10 +233,12 @@ static Report describeClash(const Join &join, StringRef subject,
           llvm::join(entries, ", "), getName(tile->type));
     }
     if (later.addend)
-      return report.note(later.addend,
-                         "to count the missing positions as zero, write "
-                         "'pad({}, 0)'",
-                         later.addend);
+      return report
+          .note(later.addend,
+                "to count the missing positions as zero, write "
+                "'pad({}, 0)'",
+                later.addend)
+          .surround(later.addend, "pad(", ", 0)");
     return report.note({},
                        "fill the missing positions of what '{}' indexes, with "
                        "'pad(x, value)'",

@@ -278,7 +278,8 @@ Object Evaluator::callKernel(const Closure &kernel,
   if (failed(call.bind()))
     return failure();
 
-  // Takes the first combination of candidates that passes the constant asserts.
+  // A combination of candidates is valid if it passes the constant asserts.
+  int64_t toPassOver = call.tuned.empty() ? 0 : e.calledCandidate - 1;
   Block *block = e.builder.getInsertionBlock();
   size_t reportCount = e.reporter.size();
   std::vector<Report> firstReports;
@@ -293,18 +294,26 @@ Object Evaluator::callKernel(const Closure &kernel,
     flow.resume(block);
     bool isSkipped = !e.isHalted() && e.reporter.size() > reportCount &&
                      e.reporter.getReports()[reportCount].isFailedAssert;
-    if (!isSkipped)
+    if (isSkipped) {
+      std::vector<Report> reports = e.reporter.takeAfter(reportCount);
+      if (firstReports.empty())
+        firstReports = std::move(reports);
+    } else if (toPassOver > 0 && e.reporter.size() == reportCount) {
+      --toPassOver;
+      isSkipped = true;
+    } else {
       block->getOperations().splice(block->end(), body.getOperations());
-    else if (std::vector<Report> reports = e.reporter.takeAfter(reportCount);
-             firstReports.empty())
-      firstReports = std::move(reports);
+    }
     trial.erase();
     return !isSkipped;
   };
   auto counts = llvm::map_to_vector(call.tuned, [](const Parameter *tuned) {
     return tuned->defaults.size();
   });
-  if (!findCombination(counts, tryCandidates))
+  if (findCombination(counts, tryCandidates))
+    e.hasLaterCandidates |= !call.tuned.empty();
+  else if (toPassOver = 0;
+           e.calledCandidate == 1 || !findCombination(counts, tryCandidates))
     e.reporter.add(firstReports.front());
   if (call.results.size() > 1)
     return Tuple(std::move(call.results));

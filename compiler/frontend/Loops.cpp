@@ -8,8 +8,24 @@ namespace tilec::frontend {
 
 using namespace syntax;
 
-Label Evaluator::getLabel(const Compound &statement) const {
-  return {current->frame, statement.assigned.getArrayRef(), statement.range};
+ArrayRef<StringRef> Evaluator::listRebound(const Compound &statement) {
+  e.charge(std::ssize(statement.indexed) / 8);
+  auto tiles = llvm::make_filter_range(statement.indexed, [&](StringRef name) {
+    auto found = current->frame->variables.find(name);
+    return !statement.assigned.contains(name) &&
+           found != current->frame->variables.end() &&
+           found->second.object.is<Tile>();
+  });
+  if (tiles.empty())
+    return statement.assigned.getArrayRef();
+  std::vector<StringRef> &names = nameLists.emplace_back(
+      statement.assigned.begin(), statement.assigned.end());
+  llvm::append_range(names, tiles);
+  return names;
+}
+
+Label Evaluator::getLabel(const Compound &statement) {
+  return {current->frame, listRebound(statement), statement.range};
 }
 
 void Evaluator::executeLoopBody(const syntax::Block &body, LoopLabels labels) {

@@ -88,6 +88,24 @@ Evaluator::findViews(const syntax::Stmt &statement,
   return views;
 }
 
+void Evaluator::checkUpdatesAreRead(const syntax::Stmt &statement,
+                                    ArrayRef<const syntax::Expr *> targets) {
+  for (const syntax::Expr *target : flatten(targets)) {
+    const syntax::NameExpr *name = findUpdatedTile(*target);
+    if (!name || !checkedUpdates.insert(target).second)
+      continue;
+    chargeForWalk(e, *current->definition);
+    if (!isReadAfter(*current->definition, statement, name->name))
+      e.error(statement.range,
+              "this only gives '{}' a new tile, which is never read",
+              name->name)
+          .note({},
+                "no other name and no tensor changes with it; return '{}', or "
+                "store it",
+                name->name);
+  }
+}
+
 /// Whether host code has let go of a parameter whose caller expects results
 /// in it.
 bool Evaluator::hasDroppedResult(const HeldView &old) const {

@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/Habits.h"
 #include "compiler/syntax/Parser.h"
+#include "dialects/tile/TileOps.h"
 
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
@@ -35,16 +36,18 @@ static llvm::Expected<std::string> readBytes(StringRef path) {
   return bytes;
 }
 
-static std::string getKey(StringRef path) {
+std::string getRealPath(StringRef path) {
   SmallString<128> real;
   return (fs::real_path(path, real) ? path : real.str()).str();
 }
 
 ModuleSet::File *ModuleSet::readFile(Reporter &reporter, StringRef path,
                                      SourceRange importedAt) {
-  std::string key = getKey(path);
+  std::string key = getRealPath(path);
   if (File *known = filesByKey.lookup(key))
     return known;
+  if (auto buffer = options.buffers.find(key); buffer != options.buffers.end())
+    return addFile(reporter, path, key, buffer->second, importedAt);
   llvm::Expected<std::string> bytes = readBytes(path);
   if (bytes)
     return addFile(reporter, path, key, *bytes, importedAt);
@@ -125,19 +128,23 @@ ModuleSet::File *ModuleSet::findImport(Reporter &reporter, const File &importer,
     }
     StringRef nearest = syntax::findNearest(
         range.getText(), llvm::to_vector_of<StringRef>(names));
-    reporter.error(range, "the standard library has no '{}'; {}", range,
-                   nearest.empty() ? "it has " + llvm::join(names, ", ")
-                                   : "did you mean '" + nearest.str() + "'?");
+    Report &report = reporter.error(
+        range, "the standard library has no '{}'; {}", range,
+        nearest.empty() ? "it has " + llvm::join(names, ", ")
+                        : "did you mean '" + nearest.str() + "'?");
+    if (!nearest.empty())
+      report.replace(range, nearest);
     return nullptr;
   }
 
   SmallVector<StringRef> folders{
       llvm::sys::path::parent_path(importer.source.getName())};
-  llvm::append_range(folders, includePaths);
+  llvm::append_range(folders, options.includePaths);
   for (StringRef folder : folders) {
     SmallString<128> path = folder;
     llvm::sys::path::append(path, relative);
-    if (fs::is_regular_file(path))
+    if (fs::is_regular_file(path) ||
+        options.buffers.contains(getRealPath(path)))
       return readFile(reporter, path, range);
   }
   Report &report =
@@ -150,21 +157,46 @@ ModuleSet::File *ModuleSet::findImport(Reporter &reporter, const File &importer,
   return nullptr;
 }
 
-void ModuleSet::load(MLIRContext &context, Reporter &reporter, StringRef name,
-                     StringRef text) {
-  if (!addFile(reporter, name, getKey(name), text, {}) || reporter.size() > 0)
-    return;
+const syntax::Names &ModuleSet::File::resolveNames() const {
+  if (!resolved)
+    resolved = std::make_unique<syntax::Names>(tree, [](StringRef name) {
+      std::optional<Object> builtin = findBuiltin(name);
+      return builtin && !builtin->is<const Builtin *>();
+    });
+  return *resolved;
+}
+
+void ModuleSet::load(MLIRContext &context, StringRef name, StringRef text) {
+  context.loadDialect<tile::TileDialect>();
+  Reporter reporter;
+  if (addFile(reporter, name, getRealPath(name), text, {})) {
+    runFiles(context, reporter);
+    listKernels();
+  }
+  // The lexer and the parser each went through the file from its start.
+  faults = reporter.takeAfter(0);
+  std::ranges::sort(faults, {}, [](const Report &report) {
+    SourceRange range = report.range;
+    return std::tuple(range ? range.file->getName() : "", range.begin,
+                      range.end);
+  });
+}
+
+void ModuleSet::runFiles(MLIRContext &context, Reporter &reporter) {
   // It stays empty, unless a file has run-time code at its top level.
   Block block;
   Emitter e(context, block, reporter, lastSerial);
   Evaluator evaluator(e, heap);
   for (File *file : order)
-    file->names = evaluator.runFile(file->tree, [&](const ImportStmt &import) {
-      return file->imports.at(&import)->names;
-    });
+    file->names =
+        evaluator.runFile(file->tree,
+                          file == &files.front() ? ArrayRef(options.opaqueNames)
+                                                 : ArrayRef<std::string>(),
+                          [&](const ImportStmt &import) -> const Frame * {
+                            const File *imported = file->imports[&import];
+                            return imported ? imported->names : nullptr;
+                          });
   lastSerial = e.getLastSerial();
-  if (reporter.size() == 0)
-    listKernels();
 }
 
 void ModuleSet::listKernels() {

@@ -2,6 +2,8 @@
 #define TILEC_COMPILER_FRONTEND_MODULESET_H
 
 #include "compiler/frontend/Evaluator.h"
+#include "compiler/frontend/Frontend.h"
+#include "compiler/syntax/Names.h"
 
 namespace tilec::frontend {
 
@@ -12,15 +14,17 @@ struct StandardFile {
 };
 llvm::ArrayRef<StandardFile> getStandardLibrary();
 
+/// What tells a file from others, however it is reached.
+std::string getRealPath(llvm::StringRef path);
+
 /// The files of a program, parsed and with their top levels run.
 class ModuleSet {
 public:
-  explicit ModuleSet(std::vector<std::string> includePaths)
-      : includePaths(std::move(includePaths)) {}
+  explicit ModuleSet(LoadOptions options) : options(std::move(options)) {}
 
-  /// Loads the main file.
-  void load(mlir::MLIRContext &context, syntax::Reporter &reporter,
-            llvm::StringRef name, llvm::StringRef text);
+  /// Loads the main file, and as much as its faults allow.
+  void load(mlir::MLIRContext &context, llvm::StringRef name,
+            llvm::StringRef text);
 
   struct File {
     syntax::SourceFile source;
@@ -28,8 +32,15 @@ public:
     std::map<const syntax::ImportStmt *, const File *> imports = {};
     const Frame *names = nullptr;
     bool isLoading = true;
+    mutable std::unique_ptr<syntax::Names> resolved = nullptr;
+
+    /// Resolves them on first use, so threads must not share this.
+    const syntax::Names &resolveNames() const;
   };
-  /// The main one comes first.
+  /// In the order of the text.
+  llvm::ArrayRef<Report> getFaults() const { return faults; }
+  const LoadOptions &getOptions() const { return options; }
+  /// The main one comes first. There is none if it could not be read.
   const std::deque<File> &getFiles() const { return files; }
   llvm::ArrayRef<Signature> getSignatures() const { return signatures; }
   /// Null if no signature has this name.
@@ -46,9 +57,11 @@ private:
                 SourceRange importedAt);
   File *findImport(syntax::Reporter &reporter, const File &importer,
                    const syntax::ImportStmt &import);
+  void runFiles(mlir::MLIRContext &context, syntax::Reporter &reporter);
   void listKernels();
 
-  std::vector<std::string> includePaths;
+  LoadOptions options;
+  std::vector<Report> faults;
   std::deque<File> files;
   /// By real path, so that a file is read once however it is reached.
   llvm::StringMap<File *> filesByKey;

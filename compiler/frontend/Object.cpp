@@ -1,5 +1,6 @@
 #include "compiler/frontend/Object.h"
 
+#include "compiler/frontend/Packing.h"
 #include "compiler/syntax/Limits.h"
 
 #include "llvm/ADT/StringExtras.h"
@@ -118,7 +119,7 @@ bool haveSameType(const Object &a, const Object &b) {
   if (const auto *x = a.as<Tile>()) {
     const auto *y = b.as<Tile>();
     return x->type == y->type && x->shape == y->shape &&
-           x->isNibbles == y->isNibbles && !x->getTwin() == !y->getTwin();
+           x->packing == y->packing && !x->getTwin() == !y->getTwin();
   }
   if (const auto *x = a.as<Span>())
     return x->step == b.as<Span>()->step && x->axis == b.as<Span>()->axis;
@@ -134,11 +135,11 @@ bool haveSameType(const Object &a, const Object &b) {
            std::bit_cast<uint64_t>(*b.as<double>());
   if (const auto *x = a.as<String>())
     return **x == **b.as<String>();
-  if (const auto *x = a.as<NibbleType>())
-    return x->isSigned == b.as<NibbleType>()->isSigned;
+
   return a.isUnknown() || a.is<None, Unreadable>() || holdEqual<bool>(a, b) ||
-         holdEqual<Integer>(a, b) || holdEqual<ElementType>(a, b) ||
-         holdEqual<Function>(a, b) || holdEqual<const Builtin *>(a, b);
+         holdEqual<Integer>(a, b) || holdEqual<PackedType>(a, b) ||
+         holdEqual<ElementType>(a, b) || holdEqual<Function>(a, b) ||
+         holdEqual<const Builtin *>(a, b);
 }
 
 Object mapValues(const Object &object, function_ref<Value(Value, bool)> map) {
@@ -199,8 +200,8 @@ std::string formatConstant(const Object &object) {
     return **text;
   if (const auto *type = object.as<ElementType>())
     return getName(*type).str();
-  if (const auto *type = object.as<NibbleType>())
-    return type->isSigned ? "i4" : "u4";
+  if (const auto *type = object.as<PackedType>())
+    return getName(*type).str();
   return "None";
 }
 
@@ -218,9 +219,8 @@ std::string describe(const Shape &shape) {
 
 std::string describe(const Object &object) {
   if (const auto *tile = object.as<Tile>()) {
-    std::string type = tile->isNibbles
-                           ? formatConstant(NibbleType{isSigned(tile->type)})
-                           : getName(tile->type).str();
+    StringRef type =
+        tile->packing ? getName(*tile->packing) : getName(tile->type);
     StringRef article = type[0] == 'f' || type[0] == 'i' ? "an" : "a";
     if (tile->shape.empty())
       return formatv("{} {} scalar", article, type);
@@ -249,7 +249,7 @@ std::string describe(const Object &object) {
         (*text)->size() <= kLongest && llvm::all_of(**text, llvm::isPrint);
     return isShown ? "the string \"" + **text + "\"" : "a string";
   }
-  if (object.is<ElementType, NibbleType>())
+  if (object.is<ElementType, PackedType>())
     return "the type " + formatConstant(object);
   return object.isNumber() ? "the constant " + formatConstant(object) : "None";
 }

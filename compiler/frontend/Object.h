@@ -54,21 +54,28 @@ struct Axis {
 };
 using Shape = std::vector<Axis>;
 
+/// The types that no tensor has. Their elements come out of bytes, and are
+/// widened before all else.
+enum class PackedType : uint8_t { I4, U4, F4E2M1, F8E8M0 };
+
 /// A tile, or with an empty shape a scalar.
 struct Tile {
   mlir::Value value;
   ElementType type;
   Shape shape = {};
-  /// An `i4` or `u4` tile, held as `i8` or `u8`.
-  bool isNibbles = false;
+  /// If it has such a type, each element is held in an `i8` or `u8`.
+  std::optional<PackedType> packing = std::nullopt;
   /// See Untyped.h. A twin lapses when `value` is no longer its `original`.
   mlir::Value twin = nullptr, original = nullptr;
+  /// Of 4-bit numbers that were cast from bytes: those, whichever way round the
+  /// tile has since been turned.
+  mlir::Value bytes = nullptr;
 
   int64_t getRank() const { return std::ssize(shape); }
   /// The same number in `f64`, or null if this has a type of its own.
   mlir::Value getTwin() const { return value == original ? twin : nullptr; }
   Tile withTwin(mlir::Value wide) const {
-    return {value, type, shape, isNibbles, wide, value};
+    return {value, type, shape, packing, wide, value};
   }
 };
 
@@ -128,10 +135,6 @@ struct Unreadable {
 };
 
 struct None {};
-/// `i4` or `u4`.
-struct NibbleType {
-  bool isSigned;
-};
 /// Of `limits::kIntegerBits` bits.
 using Integer = llvm::APInt;
 using String = std::shared_ptr<const std::string>;
@@ -143,7 +146,7 @@ using Function = const Closure *;
 class Object {
   using Storage =
       std::variant<std::monostate, Unreadable, None, bool, Integer, double,
-                   String, ElementType, NibbleType, Tuple, Function,
+                   String, ElementType, PackedType, Tuple, Function,
                    const Builtin *, Tile, Span, View, Range>;
   template <typename T, typename... Ts>
   static constexpr bool isOneOf(const std::variant<Ts...> *) {

@@ -104,10 +104,32 @@ static FailureOr<Tile> takeOne(Emitter &e, const Tile &tile, int64_t axis,
   return removeAxis(e, gather(e, tile, positions, axis), axis);
 }
 
+static Object lookUp(Emitter &e, const Tile &table, const Operand &given) {
+  FailureOr<Tile> index = expectTile(e, given);
+  if (failed(index))
+    return failure();
+  if (!isInteger(index->type))
+    return e.error(given.range,
+                   "an index tile holds integers, but '{}' is {}; convert it "
+                   "with '.to(i64)', or choose with 'where'",
+                   given.range, describe(*index));
+  Shape rows = index->shape;
+  rows.back() = {table.shape.front().capacity};
+  if (failed(checkShape(e, rows)))
+    return failure();
+  Tile full = mask(e, table, e.createZero(e.getType(table.type)));
+  return gather(e, broadcast(e, full, rows),
+                convert(e, *index, ElementType::I64), index->getRank() - 1);
+}
+
 Object subscriptTile(Emitter &e, const Operand &base, ArrayRef<Index> indices) {
   FailureOr<Tile> tile = expectTile(e, base);
   if (failed(tile))
     return failure();
+  if (const auto *many =
+          indices.size() == 1 ? indices.front().object.as<Tile>() : nullptr;
+      many && many->getRank() > 0 && tile->getRank() == 1)
+    return lookUp(e, *tile, indices.front().object);
   FailureOr<std::vector<Index>> expanded =
       expandIndices(e, base, tile->getRank(), indices);
   if (failed(expanded))
@@ -135,111 +157,104 @@ Object subscriptTile(Emitter &e, const Operand &base, ArrayRef<Index> indices) {
   return broadcast(e, *tile, shape, keptAxes);
 }
 
-/// The same bits as another type of the same width.
-static Tile reinterpret(Emitter &e, const Tile &tile, ElementType type) {
-  Type result = e.getType(type, tile.shape);
-  if (result == tile.value.getType())
-    return {tile.value, type, tile.shape};
-  return {e.create<arith::BitcastOp>(result, tile.value), type, tile.shape};
-}
-
-/// `shape` with `parts` times as many positions on its last axis, or with that
-/// many times fewer. Only the elements that exist in whole exist afterwards.
-static Shape rescale(Emitter &e, Shape shape, int64_t parts, bool isFewer) {
-  Axis &last = shape.back();
-  if (Value length = getLength(e, last)) {
-    Value factor = e.createIndex(parts);
-    length = isFewer ? e.create<arith::DivUIOp>(length, factor)
-                     : e.multiply(length, factor);
-    last.bounds = {{e.takeSerial(), length, last.bounds.front().name}};
+/// Moves the positions of `part` along `axis` to those that `index` takes of
+/// `size`.
+static Tile spread(Emitter &e, const Tile &part, int64_t axis,
+                   const Index &index, int64_t size, const Tile &distances) {
+  auto [first, count] = index.resolve(size);
+  Shape shape = part.shape;
+  shape[axis] = {size};
+  if (count == 1)
+    return broadcast(e, part, shape);
+  if (index.step != 1) {
+    Tile steps = distances;
+    steps.value = e.create<arith::DivSIOp>(
+        steps.value, e.createInteger(index.step, steps.value.getType()));
+    return gather(e, part, broadcast(e, steps, shape, axis), axis);
   }
-  last.capacity = isFewer ? last.capacity / parts : last.capacity * parts;
-  return shape;
-}
-
-/// Splits each element of an unsigned tile into fields of `bits`, lowest first.
-/// A field lies in the low bits of an element that is at least a byte wide.
-static Tile unpack(Emitter &e, const Tile &tile, unsigned bits,
-                   const Shape &shape) {
-  Axis fields{getBits(tile.type) / bits};
-  Shape split = tile.shape;
-  split.push_back(fields);
-  Tile shifts = createIota(e, fields, tile.type);
-  shifts.value =
-      e.multiply(shifts.value, e.createInteger(bits, shifts.value.getType()));
-  Tile copies =
-      broadcast(e, tile, split, llvm::to_vector(llvm::seq(tile.getRank())));
-  copies.value =
-      e.create<arith::ShRUIOp>(copies.value, broadcast(e, shifts, split).value);
-  return reshape(e, convert(e, copies, getUnsignedType(std::max(bits, 8U))),
-                 shape);
-}
-
-/// Joins runs of an unsigned tile's elements into ones of `bits`, lowest first.
-static Tile pack(Emitter &e, const Tile &tile, unsigned bits,
-                 const Shape &shape) {
-  int64_t parts = bits / getBits(tile.type);
-  Value packed;
-  for (int64_t part = 0; part < parts; ++part) {
-    Tile field =
-        slice(e, tile, tile.getRank() - 1, part, parts, shape.back().capacity);
-    Value wide = convert(e, field, getUnsignedType(bits)).value;
-    if (!packed) {
-      packed = wide;
-      continue;
-    }
-    Value shift = e.createInteger(part * getBits(tile.type), wide.getType());
-    packed =
-        e.create<arith::OrIOp>(packed, e.create<arith::ShLIOp>(wide, shift));
+  SmallVector<Value> pieces;
+  for (auto [isPart, length] : {std::pair(false, first),
+                                {true, count},
+                                {false, size - first - count}}) {
+    Shape piece = shape;
+    piece[axis] = {length};
+    if (length > 0)
+      pieces.push_back(isPart ? part.value
+                              : e.createZero(e.getType(part.type, piece)));
   }
-  return {packed, getUnsignedType(bits), shape};
+  return {e.create<tile::ConcatOp>(e.getType(part.type, shape), pieces, axis),
+          part.type, shape};
 }
 
-static Tile extendNibbles(Emitter &e, Tile bytes, NibbleType type) {
-  Value four = e.createInteger(4, bytes.value.getType());
-  if (type.isSigned)
-    bytes.value = e.create<arith::ShRSIOp>(
-        e.create<arith::ShLIOp>(bytes.value, four), four);
-  else
-    bytes.value = e.create<arith::AndIOp>(bytes.value,
-                                          e.createInteger(0xF, four.getType()));
-  return {bytes.value, type.isSigned ? ElementType::I8 : ElementType::U8,
-          bytes.shape, true};
-}
-
-Object bitcast(Emitter &e, const Operand &operand, const Operand &type) {
-  const auto *nibble = type.as<NibbleType>();
-  FailureOr<Tile> tile = expectTile(e, operand);
-  FailureOr<ElementType> target =
-      nibble ? ElementType::U8 : expectType(e, type);
-  if (failed(tile) || failed(target))
-    return failure();
-  unsigned from = getBits(tile->type), to = nibble ? 4 : getBits(*target);
-  if (from == to)
-    return reinterpret(e, *tile, *target);
-  if (from == 1 || to == 1)
+Object replacePart(Emitter &e, const Operand &base, ArrayRef<Index> indices,
+                   const Operand &value) {
+  if (llvm::any_of(indices, [](const Index &index) {
+        return index.isNewAxis() || (index.object.is<Tile>() &&
+                                     index.object.as<Tile>()->getRank() > 0);
+      }))
     return e.error(e.site,
-                   "a bool has no pattern of bits; convert it with '.to'");
-  int64_t parts = std::max(from, to) / std::min(from, to);
-  if (tile->shape.empty())
-    return e.error(
-        e.site,
-        "a scalar has no axis to rescale; write '{}[None]' to give it one",
-        operand.range);
-  if (to > from && tile->shape.back().capacity % parts != 0)
-    return e.error(
-        e.site,
-        "each {} takes {} elements of {}, so the last axis of '{}' needs a "
-        "multiple of that, not {}",
-        getName(*target), parts, getName(tile->type), operand.range,
-        tile->shape.back().capacity);
-  Shape shape = rescale(e, tile->shape, parts, /*isFewer=*/to > from);
-  if (failed(checkShape(e, shape)))
+                   "only scalars and constant slices name the part of a tile "
+                   "to update; choose any other with 'where(mask, new, old)'");
+  // Reading the part checks the indices, and gives its shape.
+  Object old = subscriptTile(e, base, indices);
+  if (old.isUnknown())
     return failure();
-  Tile bits = reinterpret(e, *tile, getUnsignedType(from));
-  bits = to > from ? pack(e, bits, to, shape) : unpack(e, bits, to, shape);
-  return nibble ? extendNibbles(e, bits, *nibble)
-                : reinterpret(e, bits, *target);
+  const Tile &whole = *base.as<Tile>();
+  Shape shape = old.as<Tile>()->shape;
+  FailureOr<Tile> part = coerce(e, value, whole.type);
+  if (failed(part) || failed(fitShape(e, shape, *part, value.range)))
+    return failure();
+  if (shape != old.as<Tile>()->shape)
+    return e.error(value.range,
+                   "'{0}' has the shape {1}, and may have fewer positions than "
+                   "the {2} that it is to replace; write 'pad({0}, 0)'",
+                   value.range, describe(part->shape),
+                   describe(old.as<Tile>()->shape));
+
+  Tile placed = broadcast(e, *part, shape);
+  Value isInPart =
+      broadcast(e, {e.createBool(true), ElementType::Bool}, whole.shape).value;
+  std::vector<Index> expanded =
+      *expandIndices(e, base, whole.getRank(), indices);
+  for (auto [axis, index] : llvm::enumerate(expanded)) {
+    int64_t size = whole.shape[axis].capacity;
+    bool isSlice = index.kind == Index::Kind::Slice;
+    auto [first, count] =
+        isSlice ? index.resolve(size) : std::pair<int64_t, int64_t>(0, 1);
+    if (isSlice && count == size && index.step == 1)
+      continue;
+    Value start = e.createIndex(first);
+    if (const auto *constant = index.object.as<Integer>())
+      start = e.createIndex((constant->getSExtValue() + size) % size);
+    else if (!isSlice)
+      start = *expectIndex(e, index.object, "an index");
+    Tile distances = createIota(e, {size});
+    distances.value = e.subtract(
+        distances.value,
+        broadcast(e, {start, ElementType::I64}, distances.shape).value);
+    auto constant = [&](int64_t number) {
+      return e.createInteger(number, distances.value.getType());
+    };
+    int64_t stride = std::abs(index.step);
+    Value along = index.step < 0 ? e.subtract(constant(0), distances.value)
+                                 : distances.value;
+    Value isTaken = e.compare(arith::CmpIPredicate::ule, along,
+                              constant((count - 1) * stride));
+    if (stride > 1)
+      isTaken = e.create<arith::AndIOp>(
+          isTaken, e.compare(arith::CmpIPredicate::eq,
+                             e.create<arith::RemUIOp>(along, constant(stride)),
+                             constant(0)));
+    isInPart = e.create<arith::AndIOp>(
+        isInPart, broadcast(e, {isTaken, ElementType::Bool, {{size}}},
+                            whole.shape, static_cast<int64_t>(axis))
+                      .value);
+    placed = isSlice ? spread(e, placed, axis, index, size, distances)
+                     : spread(e, insertAxis(e, placed, axis), axis, {.stop = 1},
+                              size, distances);
+  }
+  return Tile{e.select(isInPart, placed.value, whole.value), whole.type,
+              whole.shape};
 }
 
 } // namespace tilec::frontend

@@ -25,8 +25,9 @@ Tile gather(Emitter &e, const Tile &tile, const Tile &index, int64_t axis);
 
 Object subscriptTile(Emitter &e, const Operand &base,
                      llvm::ArrayRef<Index> indices);
-/// `operand.bitcast(type)`.
-Object bitcast(Emitter &e, const Operand &operand, const Operand &type);
+/// The tile `base` with `value` in place of `base[indices]`.
+Object replacePart(Emitter &e, const Operand &base,
+                   llvm::ArrayRef<Index> indices, const Operand &value);
 
 } // namespace tilec::frontend
 

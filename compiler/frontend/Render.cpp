@@ -15,10 +15,10 @@ using syntax::Position;
 Location getLocation(MLIRContext &context, syntax::SourceRange range) {
   if (!range)
     return UnknownLoc::get(&context);
-  Position begin = range.file->getPosition(range.begin),
-           end = range.file->getPosition(range.end);
-  return FileLineColRange::get(&context, range.file->getName(), begin.line,
-                               begin.column, end.line, end.column);
+  auto [file, begin] = range.file->getOrigin(range.begin);
+  Position end = range.file->getOrigin(range.end).position;
+  return FileLineColRange::get(&context, file, begin.line, begin.column,
+                               end.line, end.column);
 }
 
 LogicalResult emitReports(MLIRContext &context,
@@ -65,6 +65,23 @@ static void writeExcerpt(raw_ostream &out, StringRef line, size_t begin,
   out << shown << (line.empty() ? "\n" : "...\n") << marks << '\n';
 }
 
+static void writeExcerpt(raw_ostream &out, FileLineColRange place,
+                         ArrayRef<const syntax::SourceFile *> files) {
+  for (const syntax::SourceFile *file : files) {
+    std::optional<Position> start = file->findPosition(
+        {place.getFilename(), {place.getStartLine(), place.getStartColumn()}});
+    if (!start)
+      continue;
+    size_t begin = std::max(start->column, 1U) - 1;
+    size_t width = std::max(place.getEndColumn(), place.getStartColumn() + 1) -
+                   place.getStartColumn();
+    return writeExcerpt(out, file->getLine(start->line), begin,
+                        place.getEndLine() > place.getStartLine()
+                            ? StringRef::npos
+                            : begin + width);
+  }
+}
+
 static StringRef getSeverityName(DiagnosticSeverity severity) {
   switch (severity) {
   case DiagnosticSeverity::Note:
@@ -78,9 +95,8 @@ static StringRef getSeverityName(DiagnosticSeverity severity) {
   }
 }
 
-std::string
-renderDiagnostic(const Diagnostic &diagnostic,
-                 function_ref<const syntax::SourceFile *(StringRef)> findFile) {
+std::string renderDiagnostic(const Diagnostic &diagnostic,
+                             ArrayRef<const syntax::SourceFile *> files) {
   std::string text;
   llvm::raw_string_ostream out(text);
   auto place = diagnostic.getLocation()->findInstanceOf<FileLineColRange>();
@@ -89,16 +105,10 @@ renderDiagnostic(const Diagnostic &diagnostic,
         << place.getStartColumn() << ": ";
   out << getSeverityName(diagnostic.getSeverity()) << ": " << diagnostic
       << '\n';
-  if (const syntax::SourceFile *file =
-          place ? findFile(place.getFilename()) : nullptr) {
-    size_t begin = std::max(place.getStartColumn(), 1U) - 1;
-    size_t end = place.getEndLine() > place.getStartLine()
-                     ? StringRef::npos
-                     : std::max<size_t>(place.getEndColumn(), begin + 2) - 1;
-    writeExcerpt(out, file->getLine(place.getStartLine()), begin, end);
-  }
+  if (place)
+    writeExcerpt(out, place, files);
   for (const Diagnostic &note : diagnostic.getNotes())
-    out << renderDiagnostic(note, findFile);
+    out << renderDiagnostic(note, files);
   return text;
 }
 

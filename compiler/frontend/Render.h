@@ -16,10 +16,9 @@ mlir::Location getLocation(mlir::MLIRContext &context,
 mlir::LogicalResult emitReports(mlir::MLIRContext &context,
                                 llvm::ArrayRef<syntax::Report> reports);
 
-/// `findFile` gives null for a name that it does not know.
-std::string renderDiagnostic(
-    const mlir::Diagnostic &diagnostic,
-    llvm::function_ref<const syntax::SourceFile *(llvm::StringRef)> findFile);
+/// Quotes the lines that `files` have.
+std::string renderDiagnostic(const mlir::Diagnostic &diagnostic,
+                             llvm::ArrayRef<const syntax::SourceFile *> files);
 
 } // namespace tilec::frontend
 

@@ -81,7 +81,7 @@ static const CallExpr *asTune(const Expr *expr) {
 }
 
 Parameter &SignatureReader::add(Kind kind, StringRef name, SourceRange place) {
-  Position position = place.file->getPosition(place.begin);
+  Position position = place.file->getOrigin(place.begin).position;
   Parameter &parameter = parameters.emplace_back();
   parameter.kind = kind;
   parameter.name = name.str();

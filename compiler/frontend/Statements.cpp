@@ -1,7 +1,9 @@
 #include "compiler/frontend/Arithmetic.h"
 #include "compiler/frontend/Evaluator.h"
+#include "compiler/frontend/Rearrange.h"
 #include "dialects/tile/TileOps.h"
 
+#include "mlir/Interfaces/FunctionInterfaces.h"
 #include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
@@ -11,14 +13,16 @@ namespace tilec::frontend {
 using namespace syntax;
 
 const Frame *
-Evaluator::runFile(const Module &module,
+Evaluator::runFile(const Module &module, ArrayRef<std::string> opaqueNames,
                    function_ref<const Frame *(const ImportStmt &)> getImport) {
   Activation activation{
       heap.frames.emplace_back(new Frame{nullptr, &module.globals}).get()};
   llvm::SaveAndRestore enter(current, &activation);
+  for (StringRef name : opaqueNames)
+    activation.frame->variables[name] = {Object()};
   for (const Stmt *statement : module.body) {
     if (const auto *import = dyn_cast<ImportStmt>(statement)) {
-      executeImport(*import, *getImport(*import));
+      executeImport(*import, getImport(*import));
       continue;
     }
     int64_t opCount = e.getOpCount();
@@ -34,25 +38,30 @@ Evaluator::runFile(const Module &module,
 }
 
 void Evaluator::executeImport(const ImportStmt &statement,
-                              const Frame &source) {
+                              const Frame *source) {
   auto isPrivate = [&](StringRef name) {
     return statement.path.front().getText() == "std" && name.starts_with("_");
   };
   for (const ImportStmt::Item &item : statement.items) {
     StringRef name = item.name.getText();
-    if (auto found = source.variables.find(name);
-        found != source.variables.end() && !isPrivate(name)) {
+    if (!source) {
+      bind(item.alias, {Object()});
+      continue;
+    }
+    if (auto found = source->variables.find(name);
+        found != source->variables.end() && !isPrivate(name)) {
       bind(item.alias, found->second);
       continue;
     }
     bind(item.alias, {Object()});
     Report &report = e.error(item.name, "'{}' defines no '{}'",
                              statement.getPathRange(), name);
-    auto names = llvm::to_vector(llvm::make_first_range(source.variables));
+    auto names = llvm::to_vector(llvm::make_first_range(source->variables));
     llvm::erase_if(names, isPrivate);
     constexpr size_t kMostListed = 20;
     if (StringRef nearest = findNearest(name, names); !nearest.empty())
-      report.note({}, "did you mean '{}'?", nearest);
+      report.note({}, "did you mean '{}'?", nearest)
+          .replace(item.name, nearest);
     else
       report.note({}, "its names include: {}",
                   llvm::join(ArrayRef(names).take_front(kMostListed), ", "));
@@ -89,7 +98,7 @@ void Evaluator::execute(const Stmt &statement) {
       assign(*target, value, statement.range);
     for (const HeldView &old : views)
       checkRebinding(statement, old);
-    return;
+    return checkUpdatesAreRead(statement, assignment.targets);
   }
   case Node::Kind::Def: {
     const syntax::Function &function = cast<DefStmt>(statement).function;
@@ -105,6 +114,10 @@ void Evaluator::execute(const Stmt &statement) {
     return executeIf(cast<IfStmt>(statement));
   case Node::Kind::While:
     return executeWhile(cast<WhileStmt>(statement));
+  case Node::Kind::Invalid:
+    for (SourceRange name : cast<InvalidStmt>(statement).declared)
+      current->frame->variables[name.getText()] = {Object()};
+    return;
   default:
     return executeFor(cast<ForStmt>(statement));
   }
@@ -134,19 +147,46 @@ void Evaluator::bind(SourceRange name, Variable variable) {
     named.axis.bounds.front().name = name;
     variable.object = named;
   }
+  e.observe(name, variable.object);
   current->frame->variables[name.getText()] = std::move(variable);
+}
+
+const NameExpr *Evaluator::findUpdatedTile(const Expr &target) const {
+  const auto *part = dyn_cast<SubscriptExpr>(&target);
+  const auto *name = part ? dyn_cast<NameExpr>(part->base) : nullptr;
+  if (!name)
+    return nullptr;
+  auto found = current->frame->variables.find(name->name);
+  const Tile *tile = found == current->frame->variables.end()
+                         ? nullptr
+                         : found->second.object.as<Tile>();
+  return tile && tile->getRank() > 0 ? name : nullptr;
+}
+
+void Evaluator::updateTile(
+    const Expr &target, SourceRange statement,
+    function_ref<Operand(function_ref<Operand()>)> getPart) {
+  const NameExpr &name = *findUpdatedTile(target);
+  Operand base = evaluate(name);
+  Object updated;
+  if (FailureOr<std::vector<Index>> indices =
+          evaluateIndices(cast<SubscriptExpr>(target));
+      succeeded(indices)) {
+    Operand part = getPart(
+        [&] { return Operand(subscript(e, base, *indices), target.range); });
+    e.site = target.range;
+    if (!part.isUnknown())
+      updated = replacePart(e, base, *indices, part);
+  }
+  bind(name.getNameRange(), {updated, statement});
 }
 
 void Evaluator::assign(const Expr &target, const Operand &value,
                        SourceRange statement) {
-  if (isa<NameExpr>(target)) {
-    StringRef name = cast<NameExpr>(target).name;
-    auto begin = static_cast<uint32_t>(name.data() -
-                                       target.range.file->getText().data());
-    return bind(
-        {target.range.file, begin, begin + static_cast<uint32_t>(name.size())},
-        {value, statement});
-  }
+  if (const auto *name = dyn_cast<NameExpr>(&target))
+    return bind(name->getNameRange(), {value, statement});
+  if (findUpdatedTile(target))
+    return updateTile(target, statement, [&](auto) { return value; });
   if (isa<SubscriptExpr>(target)) {
     FailureOr<Place> place = evaluatePlace(target, /*isTarget=*/true);
     if (succeeded(place))
@@ -167,6 +207,14 @@ void Evaluator::assign(const Expr &target, const Operand &value,
 
 void Evaluator::executeUpdate(const UpdateStmt &statement) {
   const Expr &target = *statement.target;
+  if (findUpdatedTile(target)) {
+    updateTile(target, statement.range, [&](function_ref<Operand()> getOld) {
+      Operand old = getOld(), value = evaluate(*statement.value);
+      e.site = statement.range;
+      return Operand(applyBinary(e, statement.op, old, value), statement.range);
+    });
+    return checkUpdatesAreRead(statement, &target);
+  }
   FailureOr<Place> place = isa<NameExpr>(target)
                                ? FailureOr<Place>()
                                : evaluatePlace(target, /*isTarget=*/true);
@@ -207,11 +255,16 @@ void Evaluator::executeAssert(const AssertStmt &statement) {
   if (isa<LiteralExpr>(statement.condition) && owner &&
       (isa<scf::IfOp>(owner) || owner->getParentOfType<scf::IfOp>()))
     condition = Tile{e.createBool(false), ElementType::Bool};
-  if (const auto *tile = condition.as<Tile>())
+  if (const auto *tile = condition.as<Tile>()) {
     e.create<tile::AssertOp>(tile->value, "assertion failed: " + message);
-  else
-    e.error(statement.range, "assertion failed: {}", message).isFailedAssert =
-        true;
+    return;
+  }
+  e.error(statement.range, "assertion failed: {}", message).isFailedAssert =
+      true;
+  // Nothing later is reported. A loop or a called kernel may yet be built
+  // again.
+  if (isa_and_present<FunctionOpInterface>(owner))
+    e.halt();
 }
 
 void Evaluator::executeJump(const JumpStmt &statement) {
@@ -244,7 +297,7 @@ void Evaluator::executeJump(const JumpStmt &statement) {
 /// Stands in for a statement whose course depends on something unknown.
 void Evaluator::forget(const Compound &statement) {
   e.charge(std::ssize(statement.assigned));
-  for (StringRef name : statement.assigned)
+  for (StringRef name : listRebound(statement))
     if (!current->hostNames.contains(name))
       current->frame->variables[name] = {Object()};
 }

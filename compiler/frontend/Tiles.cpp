@@ -9,7 +9,7 @@ namespace tilec::frontend {
 
 FailureOr<Tile> expectTile(Emitter &e, const Operand &operand) {
   if (const auto *tile = operand.as<Tile>()) {
-    if (!tile->isNibbles)
+    if (!tile->packing)
       return *tile;
     return e.error(operand.range, "'{}' is {}; widen it first, with '.to'",
                    operand.range, describe(operand));
@@ -182,10 +182,12 @@ FailureOr<Tile> coerce(Emitter &e, const Operand &operand, ElementType type) {
   if (failed(tile))
     return failure();
   if (!widensTo(tile->type, type))
-    return e.error(operand.range,
-                   "this is {0} where {1} is needed, and nothing narrows or "
-                   "changes kind by itself; convert it with '.to({1})'",
-                   getName(tile->type), getName(type));
+    return e
+        .error(operand.range,
+               "this is {0} where {1} is needed, and nothing narrows or "
+               "changes kind by itself; convert it with '.to({1})'",
+               getName(tile->type), getName(type))
+        .append(operand.range, ".to(" + StringRef(getName(type)) + ")");
   return convert(e, *tile, type);
 }
 

@@ -13,7 +13,8 @@ bool isUntyped(const Object &object) {
     return !isFloat(view->type);
   if (const auto *tuple = object.as<Tuple>())
     return llvm::all_of(tuple->get(), isUntyped);
-  return !object.isUnknown() && !object.is<ElementType, Function>();
+  return !object.isUnknown() &&
+         !object.is<ElementType, Function, const Builtin *>();
 }
 
 static Object widen(const Object &object) {

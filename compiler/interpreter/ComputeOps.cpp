@@ -64,6 +64,18 @@ static Translation translateElementwise(Translator &t, Operation *op) {
   return success();
 }
 
+template <typename Op>
+  requires llvm::is_one_of<Op, PtxOp, ScaledOp>::value
+static LogicalResult translate(Translator &t, Op op) {
+  if (!op.getMeaning())
+    return emitError(op.getLoc(), "this has no meaning to interpret");
+  Slot result = t.get(op.getResult());
+  t.emit([result, meaning = t.getRepeated(op.getMeaning(), result.size())] {
+    std::copy_n(meaning, result.size(), result.begin());
+  });
+  return success();
+}
+
 static LogicalResult translate(Translator &t, DotOp op) {
   ArrayRef<int64_t> shape = getShape(op.getResult());
   AxisView rows(shape, shape.size() - 2);
@@ -263,8 +275,8 @@ static LogicalResult translate(Translator &t, SortOp op) {
 
 Translation translateComputeOp(Translator &translator, Operation *op) {
   return llvm::TypeSwitch<Operation *, Translation>(op)
-      .Case<arith::ConstantOp, DotOp, ReduceOp, ScanOp, SortOp>(
-          [&](auto known) { return translate(translator, known); })
+      .Case<arith::ConstantOp, DotOp, PtxOp, ReduceOp, ScaledOp, ScanOp,
+            SortOp>([&](auto known) { return translate(translator, known); })
       .Default([&](auto) { return translateElementwise(translator, op); });
 }
 

@@ -17,6 +17,14 @@ static void translate(Translator &t, IotaOp op) {
   });
 }
 
+static void translate(Translator &t, TableOp op) {
+  t.emit([result = t.get(op.getResult()),
+          words = llvm::map_to_vector(op.getBits(),
+                                      std::mem_fn(&APInt::getZExtValue))] {
+    llvm::copy(words, result.begin());
+  });
+}
+
 /// Makes the result of `op` from a strided walk over its first operand.
 static void emitWalk(Translator &t, Operation *op, SmallVector<int64_t> strides,
                      int64_t start = 0) {
@@ -96,7 +104,7 @@ static void translate(Translator &t, MaskOp op) {
 Translation translateShapeOp(Translator &translator, Operation *op) {
   return llvm::TypeSwitch<Operation *, Translation>(op)
       .Case<BroadcastOp, ConcatOp, GatherOp, IotaOp, MaskOp, PermuteOp,
-            ReshapeOp, SliceOp>([&](auto known) {
+            ReshapeOp, SliceOp, TableOp>([&](auto known) {
         translate(translator, known);
         return success();
       })

@@ -1,4 +1,5 @@
 add_tile_library(TileJit
+  Inspect.cpp
   JitKernel.cpp
   Simulate.cpp
-  LINK TileSim TileTuning)
+  LINK TileExplain TileSim)

@@ -1,5 +1,6 @@
 #include "compiler/jit/JitKernel.h"
 
+#include "compiler/analysis/Wording.h"
 #include "compiler/driver/Isolation.h"
 #include "runtime/api/Compiler.h"
 #include "runtime/cuda/CudaDevice.h"
@@ -34,6 +35,12 @@ Dispatcher::Selection JitKernel::select(const Call &call,
                                      request);
                     }),
           /*isProvisional=*/wantsToMeasure && !measures};
+}
+
+std::string JitKernel::getPlace() const {
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  return formatPlace(
+      source->getProgram().getLocation(context, getSignature().name));
 }
 
 tuning::Subject JitKernel::getSubject(const Call &call,
@@ -101,7 +108,7 @@ api::Dispatchers api::openSource(const std::string &name, std::string_view text,
   std::shared_ptr<const Source> source;
   runIsolated([&] {
     source = std::make_shared<Source>(
-        Source::fromText(name, text, std::move(folders)));
+        Source::fromText(name, text, {std::move(folders)}));
   });
   Dispatchers kernels;
   for (const Signature &kernel : source->getProgram().getKernels())

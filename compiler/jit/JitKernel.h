@@ -3,6 +3,7 @@
 
 #include "compiler/tuning/Tuner.h"
 #include "runtime/plan/Dispatcher.h"
+#include "tilec/inspect.h"
 
 namespace tilec::jit {
 
@@ -22,6 +23,11 @@ public:
       : Dispatcher(signature), source(std::move(source)),
         options(std::move(options)) {}
 
+  std::vector<std::string> inspect(const Call &call, const Request &request,
+                                   TilecInspection what, std::string_view gpu);
+  TilecTiming time(const Call &call, const Request &request);
+
+  std::string getPlace() const override;
   std::string locate(const ArgumentError &error) const override {
     return source->locate(getSignature(), error).what();
   }

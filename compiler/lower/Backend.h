@@ -51,6 +51,8 @@ public:
   virtual bool hasMathLibrary() const = 0;
   /// Which it would use, and what is wrong with them.
   virtual std::vector<Finding> examineTools(DriverVersion driver) const = 0;
+  /// None if GPUs have run all that it emits.
+  virtual std::optional<Probation> getProbation() const { return std::nullopt; }
 };
 
 } // namespace tilec

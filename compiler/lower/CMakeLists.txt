@@ -15,10 +15,12 @@ add_tile_library(TileLower
   Indices.cpp
   LowerToThreads.cpp
   Lowering.cpp
+  Pairs.cpp
   Prefetch.cpp
   Reductions.cpp
   Shapes.cpp
   SharedAccess.cpp
+  SharedLoads.cpp
   SharedTile.cpp
   Stretches.cpp
   ThreadBuilder.cpp

@@ -18,6 +18,12 @@ Fragment Lowering::lowerBlock(Block &block, ValueRange arguments) {
   if (isa<scf::ForOp>(block.getParentOp()) &&
       anyWithin(block.getParentOp(), llvm::IsaPred<MmaAsyncOp>))
     b.lane = gpu.hide(b.lane);
+  for (const Neighbourhood &neighbourhood :
+       findNeighbourhoods(block, b.program)) {
+    auto shared = std::make_shared<SharedLoads>(neighbourhood);
+    for (const Neighbourhood::Member &member : neighbourhood.members)
+      sharedLoads[member.load] = shared;
+  }
   lowerInStretches(gpu, block, [&](Operation &op) { lowerOp(op); });
   b.setLoc(outer);
   return b.getAll(block.getTerminator()->getOperands());

@@ -84,6 +84,19 @@ static Value roundToOdd(Emitter &gpu, Value value, bool isUnsigned) {
       b.bitOr(b.bitcast(cut, b.getI32Type()), b.resize(isInexact, 32)), f32);
 }
 
+/// An integer of up to 16 bits as an `f32`. The last bits of 2^23 count in
+/// ones, and a GPU adds several times as fast as it converts.
+static Value widenSmallInteger(ThreadBuilder &b, Value value, bool isUnsigned) {
+  int64_t bias =
+      isUnsigned ? 0
+                 : int64_t{1} << (value.getType().getIntOrFloatBitWidth() - 1);
+  Value biased = b.bitcast(b.bitXor(b.resize(value, 32), 0x4B000000 + bias),
+                           b.getF32Type());
+  return arith::SubFOp::create(
+      b, biased,
+      createFloat(b, b.getF32Type(), 0x1p23 + static_cast<double>(bias)));
+}
+
 Value convert(Emitter &gpu, Value value, Type from, Type to, bool isUnsigned) {
   ThreadBuilder &b = gpu.b;
   if (from == to)
@@ -116,6 +129,8 @@ Value convert(Emitter &gpu, Value value, Type from, Type to, bool isUnsigned) {
                         : roundToOdd(gpu, value, isUnsigned),
                    f32, to, isUnsigned);
   }
+  if (from.isInteger() && from.getIntOrFloatBitWidth() < 32 && to.isF32())
+    return widenSmallInteger(b, value, isUnsigned);
   if (from.isInteger())
     return isUnsigned ? arith::UIToFPOp::create(b, to, value).getResult()
                       : arith::SIToFPOp::create(b, to, value);

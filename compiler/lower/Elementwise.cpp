@@ -4,6 +4,7 @@
 #include "compiler/lower/Functions.h"
 #include "compiler/lower/Indices.h"
 #include "compiler/lower/Lowering.h"
+#include "compiler/lower/Pairs.h"
 #include "compiler/lower/Thresholds.h"
 
 using namespace mlir;
@@ -32,11 +33,33 @@ void Lowering::lower(tile::IotaOp op) {
         }));
 }
 
+void Lowering::lower(tile::TableOp op) {
+  Layout layout = getLayout(op.getType());
+  Type element = getRegisterType(op.getType());
+  int64_t size = tile::getElementBytes(element);
+  std::string bytes(layout.getExtent(0) * size, 0);
+  for (auto [position, bits] : llvm::enumerate(op.getBits()))
+    llvm::StoreIntToMemory(bits.zext(8 * size),
+                           reinterpret_cast<uint8_t *>(&bytes[position * size]),
+                           size);
+  Value table = LLVM::PtrToIntOp::create(
+      b, b.getI64Type(),
+      LLVM::AddressOfOp::create(
+          b, b.createData("table", bytes, size, /*space=*/1)));
+  Value own =
+      b.add(table, b.mul(b.resize(b.getThreadOffset(layout, 0), 64), size));
+  b.set(op,
+        llvm::map_to_vector(layout.getRegisterOffsets(0), [&](int64_t offset) {
+          return gpu.load({own, offset * size}, element, 1, nullptr).front();
+        }));
+}
+
 void Lowering::lower(tile::MaskOp op) {
   Layout layout = getLayout(op.getType());
   Fragment source = b.get(op.getSource());
-  // Most tiles are full, and a branch is cheaper than many selects.
-  bool branches = source.size() >= 8;
+  // Most tiles are full, and a branch is cheaper than many selects. But it
+  // makes a whole copy at once, for which the largest leave no room.
+  bool branches = source.size() >= 8 && source.size() <= 96;
   auto keepInBranch = [&](Value limit) {
     return branches ? gpu.pin(limit) : limit;
   };
@@ -68,6 +91,9 @@ Fragment Lowering::lowerScalar(Operation &op, ValueRange operands) {
                     getElementTypeOrSelf(conversion.getSource()),
                     getElementTypeOrSelf(conversion.getType()),
                     conversion.getIsUnsigned())};
+  if (auto own = dyn_cast<tile::PtxOp>(op))
+    return {gpu.inlineText(own.getText(), getRegisterType(own.getType()),
+                           operands)};
   if (auto length = dyn_cast<tile::LengthOp>(op)) {
     Value distance = b.apply<arith::MinUIOp>(b.sub(operands[1], operands[0]),
                                              length.getCapacityAttr().getInt());
@@ -90,26 +116,32 @@ Fragment Lowering::lowerScalar(Operation &op, ValueRange operands) {
   return b.OpBuilder::create(state)->getResults();
 }
 
-/// Adds, subtracts or multiplies 16-bit floats, two in each instruction.
-static Fragment emitInPairs(ThreadBuilder &b, Operation &op, ValueRange lhs,
-                            ValueRange rhs) {
-  Type element = lhs.front().getType(), pair = VectorType::get(2, element);
-  NamedAttribute mayFuse = b.getNamedAttr(
-      "fastmath",
-      b.getAttr<arith::FastMathFlagsAttr>(arith::FastMathFlags::contract));
-  Fragment words;
-  for (auto [x, y] : llvm::zip_equal(b.pack(lhs), b.pack(rhs))) {
-    Operation *both = b.OpBuilder::create(
-        b.getLoc(), op.getName().getIdentifier(),
-        {b.bitcast(x, pair), b.bitcast(y, pair)}, pair, mayFuse);
-    words.push_back(b.bitcast(both->getResult(0), b.getI32Type()));
-  }
-  return b.unpack(words, element, std::ssize(lhs));
+/// The name of an op that does for two elements what `op` does. Empty if there
+/// is none.
+static StringRef findPairedForm(Emitter &gpu, Operation &op,
+                                ArrayRef<Fragment> operands) {
+  Type element = getElementTypeOrSelf(op.getResult(0));
+  if (operands.empty() || operands[0].size() % 2 != 0)
+    return "";
+  if (element.isFloat(16) && isa<arith::AddFOp, arith::SubFOp, arith::MulFOp,
+                                 arith::MaximumFOp, arith::MinimumFOp>(op))
+    return op.getName().getStringRef();
+  // Neighbours that broadcasts have made equal are worked out once.
+  if (!element.isF32() || !gpu.computesPairs() ||
+      llvm::all_of(operands, [](const Fragment &operand) {
+        return operand.size() < 2 || operand[0] == operand[1];
+      }))
+    return "";
+  if (isa<math::FmaOp>(op))
+    return LLVM::FMAOp::getOperationName();
+  return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op)
+             ? op.getName().getStringRef()
+             : "";
 }
 
 void Lowering::lowerElementwise(Operation &op) {
   if (!isa<arith::ArithDialect, math::MathDialect>(op.getDialect()) &&
-      !isa<tile::ConvertOp, tile::LengthOp>(op))
+      !isa<tile::ConvertOp, tile::LengthOp, tile::PtxOp>(op))
     llvm::report_fatal_error("no lowering for " + op.getName().getStringRef());
   auto operands = llvm::map_to_vector(
       op.getOperands(), [&](Value value) { return b.get(value); });
@@ -119,10 +151,8 @@ void Lowering::lowerElementwise(Operation &op) {
     if (std::optional<Fragment> answers =
             compareWithThreshold(b, compare, operands[0], operands[1]))
       return b.set(compare, *answers);
-  if (isa<arith::AddFOp, arith::SubFOp, arith::MulFOp>(op) &&
-      tile::getElementBytes(op.getResult(0).getType()) == 2 &&
-      operands[0].size() % 2 == 0)
-    return b.set(op.getResult(0), emitInPairs(b, op, operands[0], operands[1]));
+  if (StringRef name = findPairedForm(gpu, op, operands); !name.empty())
+    return b.set(op.getResult(0), computeInPairs(b, name, operands));
   SmallVector<Fragment> results(op.getNumResults());
   // Broadcast operands repeat, and then so do the results.
   DenseMap<Fragment, Fragment> known;
@@ -143,8 +173,13 @@ void Lowering::lowerElementwise(Operation &op) {
 }
 
 void Lowering::lower(tile::ConvertOp op) {
-  Fragment result = convertInPairs(gpu, b.get(op.getSource()),
-                                   getElementTypeOrSelf(op.getType()));
+  Fragment source = b.get(op.getSource());
+  Type from = getElementTypeOrSelf(op.getSource()),
+       to = getElementTypeOrSelf(op.getType());
+  if (from.isInteger() && from.getIntOrFloatBitWidth() < 32 && to.isFloat(16))
+    for (Value &element : source)
+      element = convert(gpu, element, from, b.getF32Type(), op.getIsUnsigned());
+  Fragment result = convertInPairs(gpu, source, to);
   if (result.empty())
     return lowerElementwise(*op);
   b.set(op, result);

@@ -21,6 +21,10 @@ Value Emitter::shuffle(Value value, Shuffle kind, Value source) {
                            ", but its emitter has none");
 }
 
+Value Emitter::inlineText(StringRef, Type, ValueRange) {
+  reportMissing("inline PTX");
+}
+
 void Emitter::startCopy(Address, Address, int64_t, Value, Value) {
   reportMissing("asynchronous copies");
 }

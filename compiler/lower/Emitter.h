@@ -69,8 +69,8 @@ public:
   /// What all threads do before the program's first op, and after its last.
   virtual void beginProgram(LowerOp lowerOp) {}
   virtual void endProgram() {}
-  /// Lowers an op of the target's own kinds: roles and their turns, rings, bulk
-  /// copies, dots on a matrix unit, and waits.
+  /// Lowers an op of the target's own kinds: roles and their turns, rings,
+  /// queues, columns, bulk copies, dots on a matrix unit, and waits.
   virtual void lowerOwnOp(mlir::Operation &op, LowerOp lowerOp) = 0;
 
   // Lanes and warps.
@@ -128,6 +128,8 @@ public:
   virtual Value saturateToFp8(Value value, mlir::FloatType to) { return {}; }
   /// Two `f32`s as narrower floats, side by side in one integer.
   virtual Value narrowPair(Value low, Value high, Type to) { return {}; }
+  /// Whether to add and multiply `f32`s two at a time.
+  virtual bool computesPairs() { return false; }
 
   // Hints, which keep optimisers from spending registers. None changes a value.
 
@@ -147,6 +149,9 @@ public:
 
   // What only some GPUs have. No other is asked for it.
 
+  /// With `runsPtx`: the user's `text`, on scalars.
+  virtual Value inlineText(llvm::StringRef text, Type result,
+                           ValueRange inputs);
   /// For a ring whose copies are asynchronous: starts to write `size` bytes, of
   /// which the first `bytes` are read and the rest are zeros.
   virtual void startCopy(Address from, Address to, int64_t size, Value bytes,

@@ -27,12 +27,13 @@ void Lowering::lowerToFma(MmaOp op) {
                                  b.i32(steps), b.get(op.getAcc()));
   b.setInsertionPointToStart(loop.getBody());
 
-  auto readOperand = [&](Value buffer, bool transposed, unsigned depthAxis) {
+  auto readOperand = [&](Value buffer, bool transposed,
+                         ArrayRef<int64_t> origin, unsigned depthAxis) {
     Layout slice = layout.withAxis(depthAxis, {Digit::reg(steps)});
     Fragment fragment =
         getSharedTile(b, buffer)
             .transposeIf(transposed)
-            .readAt(gpu, slice, depthAxis, loop.getInductionVar());
+            .readAt(gpu, slice, origin, depthAxis, loop.getInductionVar());
     Type from = getElementTypeOrSelf(buffer);
     for (Value &value : fragment) {
       if (sumType.isFloat())
@@ -47,8 +48,9 @@ void Lowering::lowerToFma(MmaOp op) {
       return fragment[flatten(at, shape)];
     };
   };
-  auto lhs = readOperand(op.getA(), op.getTransposeA(), columns);
-  auto rhs = readOperand(op.getB(), op.getTransposeB(), rows);
+  auto lhs =
+      readOperand(op.getA(), op.getTransposeA(), op.getOriginA(), columns);
+  auto rhs = readOperand(op.getB(), op.getTransposeB(), op.getOriginB(), rows);
   Fragment sums(loop.getRegionIterArgs());
   SmallVector<Position> positions = listPositions(layout.getFragmentShape());
   for (int64_t step : llvm::seq(steps))

@@ -56,6 +56,8 @@ static Fragment loadRuns(Emitter &gpu, GlobalTile &tile,
 }
 
 void Lowering::lower(tile::LoadOp op) {
+  if (std::shared_ptr<SharedLoads> shared = sharedLoads.lookup(op))
+    return b.set(op, shared->lower(gpu, op));
   GlobalTile tile(b, op, getLayout(op.getType()));
   SmallVector<SmallVector<int64_t>> runs = tile.listVectors();
   Fragment loaded = loadRuns(gpu, tile, op, runs);
@@ -80,7 +82,7 @@ static std::optional<Layout> findWiderLayout(tile::StoreOp store) {
   if (!contiguity || contiguity->axis + 1 != layout.getRank() ||
       contiguity->width != 8 ||
       tile::getElementBytes(store.getTile().getType()) != 2 ||
-      store.getMask() || access.isGather())
+      store.getMask() || !movesWholeRows(access))
     return std::nullopt;
   Digits digits(layout.getDigits(contiguity->axis));
   if (digits.size() < 3 || digits.pop_back_val() != Digit::reg(2) ||
@@ -161,9 +163,7 @@ void Lowering::lower(CopyOp op) {
   int64_t width = std::ssize(runs.front()),
           elementBytes = tile::getElementBytes(buffer.type);
 
-  auto ring =
-      op.getTile().getDefiningOp<AcquireOp>().getRing().getDefiningOp<RingOp>();
-  if (ring.getBy().isAsynchronous()) {
+  if (getRing(op.getTile().getDefiningOp()).getBy().isAsynchronous()) {
     for (Run run : runs) {
       Address from = tile.getAddress(run.front()),
               to = cursor.getAddress(positions[run.front()]);

@@ -117,18 +117,15 @@ SmallVector<SmallVector<int64_t>> GlobalTile::listVectors() const {
 Address GlobalTile::getAddress(int64_t index) {
   Address address{start};
   for (auto [axis, step, stride] :
-       llvm::zip_equal(access.getAxes(), access.getSteps(), strides)) {
-    if (axis < 0)
-      continue;
-    Value distance = b.mul(b.mul(stride, step), positions[index][axis]);
-    std::optional<int64_t> constant = getConstantIntValue(distance);
-    if (constant && llvm::isInt<24>(*constant))
-      address.offset += *constant;
-    else
-      address.base = b.add(address.base, distance);
-  }
+       llvm::zip_equal(access.getAxes(), access.getSteps(), strides))
+    if (axis >= 0)
+      address.advance(b, b.mul(b.mul(stride, step), positions[index][axis]));
   for (const auto &[dim, indices] : gathers)
     address.base = b.add(address.base, b.mul(indices[index], strides[dim]));
+  // A scratch that is still in its program lies in shared memory.
+  if (Operation *scratch = access.getMemory().getDefiningOp();
+      scratch && getPlace(scratch))
+    address.base = b.resize(address.base, 32);
   return address;
 }
 

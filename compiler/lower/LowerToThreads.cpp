@@ -121,8 +121,8 @@ static LogicalResult lowerProgram(ProgramOp program, const Backend &backend,
            << "; pass the numbers in a tensor, or split the grid";
 
   GridPlanAttr plan = program.getPlan();
-  int64_t threads = (plan.getWarps() + plan.getProducerWarps()) * b.lanes /
-                    plan.getItemCtas();
+  int64_t threads = (plan.getWarps() + plan.getRoles().getHelperWarps()) *
+                    b.lanes / plan.getItemCtas();
   gpu->declareKernel(beginFunction(b, device, name, arguments), threads, bytes);
   Lowering lowering(*gpu);
   for (Value constant : constants)

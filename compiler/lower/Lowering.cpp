@@ -27,7 +27,7 @@ void Lowering::locateThread() {
   b.lane = b.urem(thread, b.lanes);
   b.warp = b.udiv(thread, b.lanes);
   // The shuffle tells the assembler that a warp's lanes all take the same role.
-  if (b.plan.getProducerWarps() > 0)
+  if (b.plan.getRoles().getHelperWarps() > 0)
     b.warp = gpu.shuffle(b.warp, Shuffle::Index, b.i32(0));
   // From here on, the CTAs that share a work item count as one large CTA.
   b.warp = b.add(b.warp, b.mul(b.urem(cta, b.ctas), b.warps / b.ctas));
@@ -73,11 +73,15 @@ void Lowering::lowerOp(Operation &op) {
             tile::AssertOp, tile::AtomicOp, tile::BroadcastOp, tile::ConcatOp,
             tile::ConvertOp, tile::IotaOp, tile::LoadOp, tile::MaskOp,
             tile::PermuteOp, tile::PrintOp, tile::ReduceOp, tile::ReshapeOp,
-            tile::ScanOp, tile::SliceOp, tile::StoreOp, AllocOp, CopyOp, PickOp,
-            ReadOp, WriteOp>([&](auto known) { lower(known); })
+            tile::ScanOp, tile::ScratchOp, tile::SliceOp, tile::StoreOp,
+            tile::TableOp, AllocOp, ButterflyOp, CopyOp, PickOp, ReadOp,
+            WriteOp>([&](auto known) { lower(known); })
       .Case<tile::WaitOp, AcquireOp, AwaitOp, BulkLoadOp, BulkStoreOp,
             MmaAsyncOp, MmaStartOp, MmaWaitOp, PassTurnOp, ProxyFenceOp,
             PublishOp, ReleaseOp, RingOp, RolesOp, TakeTurnOp>(leaveToTarget)
+      .Case<AcceptOp, CollectOp, ColumnsOp, CompleteOp, IssueOp, QueueOp,
+            ReadColumnsOp, ScaleColumnsOp, SubmitOp, WriteColumnsOp>(
+          leaveToTarget)
       .Case([&](MmaOp mma) {
         if (mma.getPlan().getBy().usesMatrixUnit())
           leaveToTarget(mma);

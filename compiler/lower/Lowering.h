@@ -3,6 +3,7 @@
 
 #include "compiler/lower/Emitter.h"
 #include "compiler/lower/Exchanges.h"
+#include "compiler/lower/SharedLoads.h"
 
 namespace tilec::lower {
 
@@ -18,6 +19,9 @@ public:
   void lowerOp(mlir::Operation &op);
 
 private:
+  /// For each load of the blocks at hand that shares what it reads with others.
+  llvm::DenseMap<mlir::Operation *, std::shared_ptr<SharedLoads>> sharedLoads;
+
   // Lowering.cpp
   void locateThread();
 
@@ -35,6 +39,8 @@ private:
   void lower(mlir::arith::ConstantOp op);
   void lower(tile::ConvertOp op);
   void lower(tile::IotaOp op);
+  void lower(tile::TableOp op);
+  void lower(tile::ScratchOp op);
   void lower(tile::MaskOp op);
 
   // Shapes.cpp
@@ -43,6 +49,7 @@ private:
   void lower(tile::ReshapeOp op);
   void lower(tile::SliceOp op);
   void lower(tile::ConcatOp op);
+  void lower(tilegpu::ButterflyOp op);
 
   // GlobalAccess.cpp
   void lower(tile::LoadOp op);

@@ -1,4 +1,4 @@
-// In a loop whose plan says so, each load also asks a cache for what it will
+// A load whose plan says so also asks a cache for what it will
 // want in the next iteration.
 
 #include "compiler/analysis/Accesses.h"
@@ -11,25 +11,9 @@ using namespace tilec::tilegpu;
 
 namespace tilec::lower {
 
-/// The ops in `loop` that work out where `load` reads. None unless they are
-/// scalar arithmetic on the counter.
-static std::optional<SetVector<Operation *>> findAddressing(tile::LoadOp load,
-                                                            scf::ForOp loop) {
-  bool moves = false;
-  auto ops = findArithmetic(
-      load->getOperands(),
-      [&](Value value) {
-        moves |= value == loop.getInductionVar();
-        return value == loop.getInductionVar() ||
-               loop.isDefinedOutsideOfLoop(value);
-      },
-      /*depth=*/64);
-  return moves ? ops : std::nullopt;
-}
-
 void Lowering::prefetchNextIteration(tile::LoadOp load) {
   auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
-  if (!loop || !getLoopPlan(loop).getPrefetch() || !getContiguity(load))
+  if (!loop || !getPlan<PrefetchAttr>(load) || !getContiguity(load))
     return;
   std::optional<SetVector<Operation *>> addressing = findAddressing(load, loop);
   if (!addressing)

@@ -3,6 +3,7 @@
 // all the rest at once, through shared memory.
 
 #include "compiler/lower/Lowering.h"
+#include "compiler/lower/Pairs.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -75,6 +76,29 @@ static Element fold(ArrayRef<Element> elements, Combiner combine) {
                  fold(elements.drop_front(elements.size() / 2), combine));
 }
 
+/// The same, but a long sum may take its even and its odd elements side by
+/// side.
+static Element foldRegisters(Emitter &gpu, tile::ReduceOp op,
+                             ArrayRef<Element> elements, Combiner combine) {
+  constexpr size_t kShortestPaired = 16;
+  Block &body = *op.getBody();
+  if (!gpu.computesPairs() || elements.size() < kShortestPaired ||
+      elements.size() % 2 != 0 || op->getNumResults() != 1 ||
+      !getElementTypeOrSelf(op->getResult(0)).isF32() ||
+      !llvm::hasSingleElement(body.without_terminator()) ||
+      !isa<arith::AddFOp>(body.front()) || !op.getCommutative())
+    return fold(elements, combine);
+  Row pairs;
+  for (size_t i = 0; i < elements.size(); i += 2)
+    pairs.push_back({elements[i].front(), elements[i + 1].front()});
+  Element halves =
+      fold(pairs, [&](const Element &earlier, const Element &later) {
+        return computeInPairs(gpu.b, arith::AddFOp::getOperationName(),
+                              {earlier, later});
+      });
+  return combine({halves[0]}, {halves[1]});
+}
+
 /// Takes each thread's `totals`, held as `view` says, and deals all those of a
 /// row out as `digits` say.
 static SmallVector<Row> exchangeRows(Exchanges &exchanges, Operation *op,
@@ -138,7 +162,9 @@ void Lowering::lower(tile::ReduceOp op) {
       Row totals;
       for (size_t first = 0; first < row.size(); first += run)
         totals.push_back(digit.unit == Unit::Register
-                             ? fold(ArrayRef(row).slice(first, run), combine)
+                             ? foldRegisters(gpu, op,
+                                             ArrayRef(row).slice(first, run),
+                                             combine)
                              : reduceLanes(gpu, row[first], digit,
                                            op.getCommutative(), combine));
       row = totals;

@@ -1,4 +1,5 @@
-// The ops that only rename a thread's registers. Their layouts see to that.
+// The ops that only rename a thread's registers, or trade them within a warp.
+// Their layouts see to that.
 
 #include "compiler/lower/Lowering.h"
 #include "dialects/tilegpu/Slice.h"
@@ -43,6 +44,21 @@ void Lowering::lower(tile::SliceOp op) {
            .pairRegisters(getLayout(op.getSource()), getLayout(op.getType())))
     part.push_back(index == Slice::kSurplus ? whole.front() : whole[index]);
   b.set(op, part);
+}
+
+void Lowering::lower(ButterflyOp op) {
+  Layout layout = getLayout(op.getType());
+  Layout::Flips flips =
+      *layout.splitMask(op.getAxis(), op.getMaskAttr().getInt());
+  Position shape = layout.getFragmentShape();
+  Fragment source = b.get(op.getSource());
+  b.set(op, llvm::map_to_vector(listPositions(shape), [&](Position at) {
+          at[op.getAxis()] ^= flips.registers;
+          Value own = source[flatten(at, shape)];
+          return flips.lanes == 0
+                     ? own
+                     : gpu.shuffle(own, Shuffle::Xor, b.i32(flips.lanes));
+        }));
 }
 
 void Lowering::lower(tile::ConcatOp op) {

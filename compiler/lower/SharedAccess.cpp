@@ -1,5 +1,6 @@
 #include "compiler/lower/Lowering.h"
 #include "compiler/lower/SharedTile.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -7,6 +8,21 @@ using namespace tilec::tilegpu;
 namespace tilec::lower {
 
 void Lowering::lower(AllocOp op) { b.set(op, {b.getOwnedAddress(op)}); }
+
+void Lowering::lower(tile::ScratchOp op) {
+  Fragment memory(op.getExtents().size() + 1,
+                  b.resize(b.getOwnedAddress(op), 64));
+  int64_t stride = 1, aligned = llvm::divideCeilSigned(
+                          op.getType().getAlignment(),
+                          tile::getElementBytes(op.getType().getElementType()));
+  for (size_t dim = op.getExtents().size(); dim > 0; --dim) {
+    memory[dim] = b.i64(stride);
+    stride = llvm::alignTo(
+        stride * getConstantIntValue(op.getExtents()[dim - 1]).value_or(0),
+        aligned);
+  }
+  b.set(op, memory);
+}
 
 void Lowering::lower(ReadOp op) {
   b.set(op, getSharedTile(b, op.getBuffer())

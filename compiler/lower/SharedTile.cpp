@@ -9,6 +9,20 @@ SharedTile getSharedTile(const ThreadBuilder &b, Value buffer) {
   return {cast<BufferType>(buffer.getType()), b.getScalar(buffer)};
 }
 
+SharedTile SharedTile::getMatrix(ThreadBuilder &b, Value index) const {
+  if (!index)
+    return *this;
+  Position shape(type.getShape().drop_front());
+  unsigned inner = type.getInner() - 1;
+  Value offset =
+      b.mul(index, std::exchange(shape[1 - inner], type.getRowCount()) *
+                       type.getRowBytes());
+  return {
+      BufferType::get(type.getContext(), shape, type.getElementType(), inner,
+                      type.getRowBytes()),
+      b.add(base, b.resize(offset, base.getType().getIntOrFloatBitWidth()))};
+}
+
 Value SharedTile::getOffset(ThreadBuilder &b, ValueRange coordinates) const {
   Value row = b.i32(0), column = coordinates[type.getInner()];
   for (auto [axis, size] : llvm::enumerate(type.getShape()))
@@ -111,7 +125,8 @@ Fragment SharedTile::read(Emitter &gpu, const Layout &layout,
   return readVectors(gpu, window, SharedCursor(gpu.b, *this, layout));
 }
 
-Fragment SharedTile::readAt(Emitter &gpu, const Layout &layout, unsigned axis,
+Fragment SharedTile::readAt(Emitter &gpu, const Layout &layout,
+                            ArrayRef<int64_t> origin, unsigned axis,
                             Value start) const {
   ThreadBuilder &b = gpu.b;
   auto first =
@@ -119,7 +134,7 @@ Fragment SharedTile::readAt(Emitter &gpu, const Layout &layout, unsigned axis,
         return b.getThreadOffset(layout, along);
       });
   first[axis] = b.add(first[axis], start);
-  return readVectors(gpu, openToEnd(*this, layout, {}),
+  return readVectors(gpu, openToEnd(*this, layout, origin),
                      SharedCursor(b, *this, first));
 }
 

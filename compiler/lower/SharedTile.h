@@ -17,6 +17,9 @@ struct SharedTile {
   SharedTile transposeIf(bool transpose) const {
     return {transpose ? type.getTransposed() : type, base};
   }
+  /// One matrix of a batch, which is followed by the others' rows. A null
+  /// `index` is for a buffer that is one already.
+  SharedTile getMatrix(ThreadBuilder &b, Value index) const;
   /// The byte offset of the element at `coordinates`, before the swizzle.
   Value getOffset(ThreadBuilder &b, ValueRange coordinates) const;
 
@@ -24,9 +27,10 @@ struct SharedTile {
   /// start. Positions outside the buffer give zero.
   Fragment read(Emitter &gpu, const Layout &layout,
                 ArrayRef<int64_t> origin = {}) const;
-  /// The same for an origin that is known only at run time, along one axis.
-  Fragment readAt(Emitter &gpu, const Layout &layout, unsigned axis,
-                  Value start) const;
+  /// The same from further along one axis, by a distance that is known only at
+  /// run time.
+  Fragment readAt(Emitter &gpu, const Layout &layout, ArrayRef<int64_t> origin,
+                  unsigned axis, Value start) const;
   /// Writes a tile of `shape` at `origin`.
   void write(Emitter &gpu, ValueRange fragment, const Layout &layout,
              ArrayRef<int64_t> shape, ArrayRef<int64_t> origin = {}) const;

@@ -92,16 +92,20 @@ Value ThreadBuilder::createVariable(Type type) {
                                 i32(1));
 }
 
-Value ThreadBuilder::createString(StringRef text) {
+LLVM::GlobalOp ThreadBuilder::createData(StringRef kind, StringRef bytes,
+                                         uint64_t alignment, unsigned space) {
   ModuleOp device = getModule();
   auto top = OpBuilder::atBlockBegin(device.getBody());
-  std::string bytes = text.str() + '\0';
-  auto global = LLVM::GlobalOp::create(
+  return LLVM::GlobalOp::create(
       top, getUnknownLoc(), LLVM::LLVMArrayType::get(getI8Type(), bytes.size()),
       /*isConstant=*/true, LLVM::Linkage::Internal,
-      "text$" + std::to_string(device.getBody()->getOperations().size()),
-      getStringAttr(bytes));
-  return LLVM::AddressOfOp::create(*this, global);
+      (kind + "$" + Twine(device.getBody()->getOperations().size())).str(),
+      getStringAttr(bytes), alignment, space);
+}
+
+Value ThreadBuilder::createString(StringRef text) {
+  return LLVM::AddressOfOp::create(*this,
+                                   createData("text", text.str() + '\0'));
 }
 
 Value ThreadBuilder::callIntrinsic(StringRef name, Type result,
@@ -198,6 +202,29 @@ Fragment ThreadBuilder::unpack(ValueRange words, Type element, int64_t count) {
     }
   }
   return elements;
+}
+
+Fragment ThreadBuilder::selectEach(ValueRange conditions, ValueRange first,
+                                   ValueRange second) {
+  Type element = first.front().getType();
+  size_t perWord = 4 / tile::getElementBytes(element);
+  bool areWords = perWord > 1 && first.size() % perWord == 0 &&
+                  llvm::all_of(llvm::seq(first.size()), [&](size_t i) {
+                    return conditions[i] == conditions[i - (i % perWord)];
+                  });
+  Fragment chosen = areWords ? pack(second) : Fragment(second),
+           others = areWords ? pack(first) : Fragment(first);
+  for (auto [i, value] : llvm::enumerate(chosen))
+    value = select(conditions[areWords ? i * perWord : i], others[i], value);
+  return areWords ? unpack(chosen, element, std::ssize(first)) : chosen;
+}
+
+void Address::advance(TileBuilder &b, Value bytes) {
+  std::optional<int64_t> constant = getConstantIntValue(bytes);
+  if (constant && llvm::isInt<24>(*constant))
+    offset += *constant;
+  else
+    base = b.add(base, bytes);
 }
 
 Value ThreadBuilder::getDigit(Digit digit) {

@@ -25,6 +25,8 @@ struct Address {
   int64_t offset = 0;
 
   bool isShared() const { return base.getType().isInteger(32); }
+  /// A small constant goes to the offset, which costs no instruction.
+  void advance(TileBuilder &b, Value bytes);
 };
 
 /// The type of a register that holds an element: 8-bit floats are bytes.
@@ -80,6 +82,9 @@ public:
   Value createVariable(Type type);
   /// A pointer to a constant C string.
   Value createString(llvm::StringRef text);
+  /// Constant bytes, in a global variable whose name starts with `kind`.
+  mlir::LLVM::GlobalOp createData(llvm::StringRef kind, llvm::StringRef bytes,
+                                  uint64_t alignment = 0, unsigned space = 0);
   Value callIntrinsic(llvm::StringRef name, Type result, ValueRange arguments);
   /// Declares the function if need be.
   Value callExternal(llvm::StringRef name, Type result, ValueRange arguments);
@@ -95,6 +100,10 @@ public:
   /// elements that wide, or one of 16 for fewer than 4 bytes.
   Fragment pack(ValueRange elements);
   Fragment unpack(ValueRange words, Type element, int64_t count);
+  /// Selects element by element, or word by word if neighbours share their
+  /// condition.
+  Fragment selectEach(ValueRange conditions, ValueRange first,
+                      ValueRange second);
 
   // This thread's place in a layout.
 

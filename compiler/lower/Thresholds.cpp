@@ -91,6 +91,10 @@ std::optional<Fragment> compareWithThreshold(ThreadBuilder &b,
                              getSlope(compare.getLhs(), axis, kMaxDepth),
                          rightSlope =
                              getSlope(compare.getRhs(), axis, kMaxDepth);
+  // Neighbours have a bit each in a word of their own.
+  if (int64_t run = std::gcd(layout.getVectorWidth(axis), 32);
+      shape[axis] > 64 && run >= kLeastColumns)
+    shape[axis] = run;
   if (shape[axis] < kLeastColumns || shape[axis] > 64 || !leftSlope ||
       !rightSlope || std::abs(*leftSlope) + std::abs(*rightSlope) != 1)
     return std::nullopt;
@@ -102,13 +106,16 @@ std::optional<Fragment> compareWithThreshold(ThreadBuilder &b,
                 : predicate == sle ? sge
                 : predicate == sgt ? slt
                                    : sle;
+  Layout marked = shape[axis] < layout.count(axis, Unit::Register)
+                      ? layout.withAxis(axis, {Digit::reg(shape[axis])})
+                      : layout;
   Fragment result(left.size());
   for (ArrayRef<int64_t> row : listRuns(layout, axis, shape[axis])) {
     auto getSide = [&](const Fragment &side) {
       return inverts ? b.bitXor(side[row.front()], -1) : side[row.front()];
     };
     Value marks =
-        markHolding(b, layout, axis, predicate, getSide(swaps ? right : left),
+        markHolding(b, marked, axis, predicate, getSide(swaps ? right : left),
                     getSide(swaps ? left : right));
     for (auto [bit, index] : llvm::enumerate(row))
       result[index] = b.ne(b.bitAnd(marks, int64_t{1} << bit), 0);

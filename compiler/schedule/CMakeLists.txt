@@ -2,6 +2,7 @@ add_tile_library(TileSchedule
   Graph.cpp
   LateDots.cpp
   LoopGraph.cpp
+  Pairs.cpp
   Registers.cpp
   RunAhead.cpp
   Schedule.cpp

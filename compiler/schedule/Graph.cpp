@@ -61,7 +61,8 @@ std::optional<SmallVector<unsigned>> findIssueOrder(const Graph &graph,
     bool followsLate = any_of(graph.edges, [&](Graph::Edge edge) {
       return edge.to == node && pipeline.stages[edge.from] > 0;
     });
-    return std::pair(!isDot, isDot ? pipeline.stages[node] : followsLate);
+    return std::tuple(!isDot, isDot ? pipeline.stages[node] : followsLate,
+                      graph.nodes[node].rank);
   });
   Issuer issuer{graph, pipeline};
   if (!all_of(wishes, [&](unsigned node) { return issuer.issue(node); }))

@@ -30,6 +30,12 @@ struct Graph {
     /// The dot whose right operand is all that it makes, and whose stage it
     /// takes.
     std::optional<unsigned> serves = std::nullopt;
+    /// For which the warps write a dot's operands to shared memory, before they
+    /// issue it.
+    double staging = 0;
+    /// Dots of one stage are issued by rank, and then in the order of the
+    /// nodes.
+    unsigned rank = 0;
   };
 
   struct Edge {
@@ -40,7 +46,6 @@ struct Graph {
     bool operator==(const Edge &) const = default;
   };
 
-  /// The Matrix nodes of one stage are issued in this order.
   llvm::SmallVector<Node> nodes;
   llvm::SmallVector<Edge> edges;
 

@@ -3,6 +3,7 @@
 #include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/Dependences.h"
 #include "compiler/analysis/ItemOrder.h"
+#include "compiler/analysis/Views.h"
 #include "compiler/schedule/SharedBytes.h"
 
 using namespace mlir;
@@ -13,10 +14,6 @@ namespace tilec {
 /// A tile of up to this share of an operand, such as its scales, may wait in
 /// registers for the next iteration.
 constexpr int64_t kSmallShare = 16;
-
-static bool isMadeIn(Value value, Operation *loop) {
-  return loop->isAncestor(value.getParentBlock()->getParentOp());
-}
 
 /// Whether `op` is arithmetic on tiles that needs no other op's memory.
 static bool isMovable(Operation *op) {
@@ -53,18 +50,16 @@ bool canRunLate(tile::DotOp dot, const Schedule &schedule) {
     return false;
 
   // A buffer that threads write has no second stage for an earlier dot.
-  tile::LoadOp ready = findReadyLoad(dot.getB(), 0, plan.getBy(), schedule);
-  Value operand = dot.getB();
-  while (auto permute = operand.getDefiningOp<tile::PermuteOp>())
-    operand = permute.getSource();
+  tile::LoadOp ready = findReadyLoad(dot.getBMutable(), schedule);
+  Value operand = findView(dot.getB()).whole;
   if (!ready && isMadeIn(operand, getLoopRound(block)) &&
       (operand.getParentBlock() != block ||
-       getUsersPastTransposes(operand).size() > 1))
+       getUsersPastViews(operand).size() > 1))
     return false;
+  SetVector<Operation *> dependents = getDependents(sum->earlier, block);
   return canArriveLate(ready ? ready.getTile() : dot.getB(), dot, schedule) &&
-         !llvm::is_contained(getDependents(sum->earlier, block),
-                             operand.getDefiningOp()) &&
-         llvm::all_of(getDependents(sum->earlier, block), [&](Operation *op) {
+         !dependents.contains(operand.getDefiningOp()) &&
+         llvm::all_of(dependents, [&](Operation *op) {
            return op == dot ||
                   (isMemoryEffectFree(op) && !isa<tile::DotOp>(op));
          });
@@ -76,12 +71,10 @@ bool canStayInFlight(Block &block, const Schedule &schedule) {
          llvm::all_of(block.getOps<tile::DotOp>(), [&](tile::DotOp dot) {
            DotPlanAttr plan = schedule.getPlan(dot);
            // The stage that it reads is held while the next one is awaited.
-           auto outlivesIteration = [&](Value operand, int64_t depthAxis) {
-             tile::LoadOp load =
-                 findReadyLoad(operand, depthAxis, plan.getBy(), schedule);
-             while (auto permute = operand.getDefiningOp<tile::PermuteOp>())
-               operand = permute.getSource();
-             return loop.isDefinedOutsideOfLoop(operand) ||
+           auto outlivesIteration = [&](OpOperand &operand) {
+             tile::LoadOp load = findReadyLoad(operand, schedule);
+             return loop.isDefinedOutsideOfLoop(
+                        findView(operand.get()).whole) ||
                     (load && schedule.getRing(load).getMinStages() > 1);
            };
            // Its sum comes straight from the iteration before, and goes to the
@@ -97,8 +90,8 @@ bool canStayInFlight(Block &block, const Schedule &schedule) {
                   *last.user_begin() == block.getTerminator() &&
                   first == loop.getRegionIterArg(
                                last.use_begin()->getOperandNumber()) &&
-                  outlivesIteration(dot.getA(), 1) &&
-                  outlivesIteration(dot.getB(), 0);
+                  outlivesIteration(dot.getAMutable()) &&
+                  outlivesIteration(dot.getBMutable());
          });
 }
 
@@ -123,7 +116,7 @@ LateOps::LateOps(ArrayRef<tile::DotOp> dots, const Schedule &schedule) {
     auto plan = schedule.getPlan<LoadPlanAttr>(load);
     if (plan && !contains(load))
       readEarly.insert(plan.getRing());
-    if (plan && llvm::any_of(getUsersPastTransposes(load),
+    if (plan && llvm::any_of(getUsersPastViews(load),
                              [&](Operation *user) { return contains(user); }))
       readLate.insert(plan.getRing());
   }

@@ -3,6 +3,7 @@
 #include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/Dependences.h"
 #include "compiler/analysis/ScalarSlice.h"
+#include "compiler/analysis/Views.h"
 #include "compiler/analysis/Wording.h"
 
 using namespace mlir;
@@ -11,22 +12,9 @@ namespace tilec {
 
 /// Whether a loop gathers whole vectors with `load`, straight for a dot.
 static bool gathersRowsForDot(tile::LoadOp load, tile::GridOp grid) {
-  std::optional<Contiguity> contiguity = getContiguity(load);
   auto loop = load->getParentOfType<LoopLikeOpInterface>();
-  if (!contiguity || !loop || !grid->isAncestor(loop) ||
-      !llvm::all_of(getUsersPastTransposes(load), llvm::IsaPred<tile::DotOp>))
-    return false;
-  return llvm::all_of(load.getOffsets(), [&](Value offset) {
-    auto broadcast = offset.getDefiningOp<tile::BroadcastOp>();
-    if (!broadcast)
-      return offset.getType().isInteger();
-    return llvm::all_of(llvm::zip_equal(broadcast.getAxes(),
-                                        tile::getShape(broadcast.getSource())),
-                        [&](const auto &axis) {
-                          return std::get<0>(axis) != contiguity->axis ||
-                                 std::get<1>(axis) == 1;
-                        });
-  });
+  return loop && grid->isAncestor(loop) && movesWholeRows(load) &&
+         llvm::all_of(getUsersPastViews(load), llvm::IsaPred<tile::DotOp>);
 }
 
 std::string refuseRunAhead(tile::LoadOp load, tile::GridOp grid,
@@ -41,7 +29,8 @@ std::string refuseRunAhead(tile::LoadOp load, tile::GridOp grid,
     return "it is a scalar, or of bools";
   if (access.isGather() && !gathersRowsForDot(load, grid))
     return "it gathers; gather only whole rows, in a loop, straight for a dot";
-  if (isWrittenIn(grid, load.getMemory()) && !view.seesWrites(access))
+  if (isWrittenIn(grid, load.getMemory()) && !view.seesWrites(access) &&
+      !view.isUpdatedInPlace(access))
     return "this grid may write " + nameTensor(load.getMemory()) +
            "; write to another tensor, which does not overlap it";
   ScalarSlice slice(grid);
@@ -50,6 +39,21 @@ std::string refuseRunAhead(tile::LoadOp load, tile::GridOp grid,
     return "";
   return "its place or its loop depends on a tile, or on memory that this grid "
          "writes; work them out from scalars that it only reads";
+}
+
+bool canFetchAhead(tile::LoadOp load, tile::GridOp grid,
+                   const Schedule &schedule) {
+  // A producer's warps work out the indices of its gathers in place.
+  ScalarSlice produced(grid);
+  grid.walk([&](tile::LoadOp other) {
+    if (schedule.getRing(other))
+      produced.add(other);
+  });
+  auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
+  return loop && findAddressing(load, loop) &&
+         !isWrittenIn(grid, load.getMemory()) && !schedule.getRing(load) &&
+         (tile::getShape(load.getType()).empty() ||
+          !produced.contains(load.getTile()));
 }
 
 } // namespace tilec

@@ -2,6 +2,7 @@
 #define TILEC_COMPILER_SCHEDULE_RUNAHEAD_H
 
 #include "compiler/analysis/ProducerView.h"
+#include "compiler/schedule/Schedule.h"
 
 namespace tilec {
 
@@ -9,6 +10,10 @@ namespace tilec {
 /// and the cure. Empty if nothing does.
 std::string refuseRunAhead(tile::LoadOp load, tile::GridOp grid,
                            const ProducerView &view);
+
+/// Whether the warps that compute can start `load` an iteration early.
+bool canFetchAhead(tile::LoadOp load, tile::GridOp grid,
+                   const Schedule &schedule);
 
 } // namespace tilec
 

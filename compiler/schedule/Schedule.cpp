@@ -10,7 +10,8 @@ namespace tilec {
 static SmallVector<Operation *> listSteps(Operation *root) {
   SmallVector<Operation *> ops;
   root->walk<WalkOrder::PreOrder>([&](Operation *op) {
-    if (isa<tile::GridOp, scf::ForOp, tile::DotOp, tile::AccessOpInterface>(op))
+    if (isa<tile::GridOp, scf::ForOp, tile::DotOp, tile::ScratchOp,
+            tile::AccessOpInterface>(op))
       ops.push_back(op);
   });
   return ops;

@@ -36,6 +36,9 @@ public:
   Plan getPlan(mlir::Operation *op) const {
     return llvm::dyn_cast_if_present<Plan>(plans.lookup(op));
   }
+  bool isOnChip(mlir::Value memory) const {
+    return bool(getPlan<tilegpu::OnChipAttr>(memory.getDefiningOp()));
+  }
   tilegpu::DotPlanAttr getPlan(tile::DotOp dot) const {
     return llvm::cast<tilegpu::DotPlanAttr>(plans.at(dot));
   }

@@ -11,15 +11,25 @@ inline int64_t getBytes(mlir::Value tile) {
          tile::getElementBytes(tile.getType());
 }
 
-/// The load whose ring holds an operand just as a dot of `kind` reads it. Null
-/// if there is none.
-tile::LoadOp findReadyLoad(mlir::Value operand, int64_t depthAxis,
-                           tilegpu::MmaKind kind, const Schedule &schedule);
+/// The load of which an operand of a dot is a view, or null.
+tile::LoadOp findLoad(mlir::Value operand);
+
+/// Whether a dot of `kind` can read `operand` from a buffer in which axis
+/// `inner` of the whole tile is contiguous.
+bool canRead(tilegpu::MmaKind kind, mlir::OpOperand &operand, unsigned inner);
+
+/// The load whose ring holds `operand` just as its dot reads it, or null.
+tile::LoadOp findReadyLoad(mlir::OpOperand &operand, const Schedule &schedule);
 
 /// The operands that threads must write to shared memory, because no ring
 /// delivers them there in an order that the dot can read.
 llvm::SmallVector<mlir::Value, 2> listWrittenOperands(tile::DotOp dot,
                                                       const Schedule &schedule);
+
+/// The shared memory beyond which a CTA's rings grow no deeper.
+int64_t getSharedBudget(tilegpu::GridPlanAttr plan);
+/// The least with which a CTA has an SM to itself.
+int64_t getLeastLoneBytes(tilegpu::GridPlanAttr plan);
 
 /// A ring's share of shared memory.
 struct RingSize {
@@ -39,6 +49,10 @@ struct RingSize {
 /// Deals `spareBytes` out to `rings`, a stage at a time. Those that may be
 /// deepest come first in each round.
 void deepenRings(llvm::MutableArrayRef<RingSize> rings, int64_t spareBytes);
+
+/// Takes from the front of a ring's `loads` those that fill one stage. The next
+/// is in another block, or follows all that uses these.
+llvm::ArrayRef<tile::LoadOp> takeTrip(llvm::ArrayRef<tile::LoadOp> &loads);
 
 /// Each of the schedule's rings, at its shallowest.
 llvm::SmallVector<RingSize> sizeRings(tile::GridOp grid,

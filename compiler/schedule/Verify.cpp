@@ -1,5 +1,7 @@
+#include "compiler/analysis/Accesses.h"
 #include "compiler/schedule/LateDots.h"
 #include "compiler/schedule/LoopGraph.h"
+#include "compiler/schedule/Pairs.h"
 #include "compiler/schedule/Registers.h"
 #include "compiler/schedule/RunAhead.h"
 #include "compiler/schedule/SharedBytes.h"
@@ -32,10 +34,17 @@ static LogicalResult verifyAccess(tile::AccessOpInterface access,
                                   const ProducerView &view) {
   auto store = schedule.getPlan<StorePlanAttr>(access);
   RingPlanAttr ring = schedule.getRing(access);
+  if (schedule.isOnChip(access.getMemory()) &&
+      (store || ring || schedule.grid.getItemCtas() > 1))
+    return access.emitOpError("cannot reach a scratch in shared memory");
   if ((store || ring) &&
       !llvm::is_contained(schedule.getTarget().listCopies(access).ways,
                           store ? store.getBy() : ring.getBy()))
     return access.emitOpError("has a kind of copy that its target refuses");
+  if (schedule.getPlan<FetchAheadAttr>(access) &&
+      !(isa<tile::LoadOp>(access) &&
+        canFetchAhead(cast<tile::LoadOp>(access), grid, schedule)))
+    return access.emitOpError("cannot be fetched an iteration ahead");
   // The producer would wait for what comes of the stages that it fills.
   if ((ring &&
        !refuseRunAhead(cast<tile::LoadOp>(access), grid, view).empty()) ||
@@ -56,6 +65,9 @@ static LogicalResult verifyDot(tile::DotOp dot, const Schedule &schedule,
           }) ||
       (plan.getAInRegisters() && countLeftRegisters(dot, plan) == 0))
     return dot.emitOpError("has a kind of MMA that its target refuses");
+  if (plan.getBy().getColumns() > 0 &&
+      schedule.grid.getRoles().getIssuerWarps() == 0)
+    return dot.emitOpError("has no warp to issue it");
   if (plan.getStage() != 0 &&
       (plan.getStage() != 1 || !isPipelined || !canRunLate(dot, schedule)))
     return dot.emitOpError("cannot run in stage ") << plan.getStage();
@@ -88,6 +100,8 @@ static LogicalResult verifyPipeline(Block &block, const Schedule &schedule) {
 }
 
 LogicalResult verifySchedule(tile::GridOp grid, const Schedule &schedule) {
+  if (schedule.grid.getPaired() && !canPair(grid, schedule))
+    return grid.emitOpError("has dots that a pair of CTAs cannot share");
   if (failed(verifyRings(grid, schedule)))
     return failure();
   ProducerView view(grid);

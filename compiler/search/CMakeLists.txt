@@ -1,13 +1,16 @@
 add_tile_library(TileSearch
   Families.cpp
   ModuloSchedule.cpp
+  OrderDots.cpp
   Orient.cpp
   Overrides.cpp
   PlanDots.cpp
   PlanLoops.cpp
   PlanPipelines.cpp
   PlanRings.cpp
+  PlanScratch.cpp
   PlanStores.cpp
+  ResolveScales.cpp
   Search.cpp
   SizeItems.cpp
   LINK TileCost)

@@ -20,17 +20,10 @@ static SmallVector<Value, 2> getTied(OpOperand &use) {
     return op->getResults();
   if (!isControl(op))
     return {};
-  SmallVector<Value, 2> tied{getCarrier(use)};
-  if (auto result = dyn_cast<OpResult>(tied.front())) {
-    if (auto loop = dyn_cast<scf::ForOp>(result.getOwner()))
-      tied.push_back(loop.getTiedLoopRegionIterArg(result));
-    else if (auto loop = dyn_cast<scf::WhileOp>(result.getOwner()))
-      tied.push_back(loop.getAfterArguments()[result.getResultNumber()]);
-  }
-  return tied;
+  return getCarriers(use);
 }
 
-Families::Families(tile::GridOp grid) {
+Families::Families(tile::GridOp grid) : grid(grid) {
   SetVector<Value> members;
   grid.walk([&](tile::DotOp dot) {
     if (isMatrix(dot))
@@ -119,10 +112,7 @@ void Families::transpose(unsigned family) {
   };
   SmallVector<OpOperand *> leaving, entering;
   SetVector<Operation *> inner;
-  auto grid =
-      Value(members.front()).getParentRegion()->getParentOfType<tile::GridOp>();
-  while (auto outer = grid->getParentOfType<tile::GridOp>())
-    grid = outer;
+
   grid.walk([&](Operation *op) {
     for (OpOperand &use : op->getOpOperands()) {
       if (!isMatrix(use.get()))

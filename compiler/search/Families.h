@@ -35,6 +35,7 @@ public:
   void transpose(unsigned family);
 
 private:
+  tile::GridOp grid;
   llvm::MapVector<mlir::Value, unsigned> numbers;
   llvm::DenseMap<mlir::Value, Kin> kin;
   unsigned count = 0;

@@ -49,8 +49,7 @@ private:
     return kin && ((flips >> kin->family) % 2 == 1) != kin->isTransposed;
   }
   double countRuns(Block *block) const;
-  /// For a matrix that all warps write to shared memory and then read.
-  double timeExchange(int64_t elements) const;
+
   double timeOperand(Value operand, bool transposed, bool mayStay,
                      Flips flips) const;
 
@@ -107,24 +106,16 @@ double Orienter::countRuns(Block *block) const {
   return runs;
 }
 
-double Orienter::timeExchange(int64_t elements) const {
-  return (1e3 * machine.rates.pause * machine.gigahertz) +
-         (2 * static_cast<double>(elements) / machine.rates.aluRate);
-}
-
 double Orienter::timeOperand(Value operand, bool transposed, bool mayStay,
                              Flips flips) const {
   Operation *source = operand.getDefiningOp();
   if (isa_and_present<tile::PermuteOp>(source))
     return timeOperand(source->getOperand(0), !transposed, mayStay, flips);
-  if (isa_and_present<tile::ReshapeOp>(source) &&
-      source->getOperand(0).getDefiningOp<tile::LoadOp>())
-    return 0;
-  if (isa_and_present<tile::LoadOp>(source) ||
+  if (findLoad(operand) || isa_and_present<tile::ScaledOp>(source) ||
       (mayStay && transposed == isFlipped(operand, flips)))
     return 0;
   return countRuns(operand.getParentBlock()) *
-         timeExchange(llvm::product_of(tile::getShape(operand)));
+         cost::timeExchange(llvm::product_of(tile::getShape(operand)), machine);
 }
 
 SmallVector<double> Orienter::getCycles(Flips flips) {
@@ -153,7 +144,8 @@ SmallVector<double> Orienter::getCycles(Flips flips) {
   for (auto [op, axis] : reductions)
     cycles.push_back((axis == 0) == isFlipped(op->getOperand(0), flips)
                          ? 0
-                         : countRuns(op->getBlock()) * timeExchange(0));
+                         : countRuns(op->getBlock()) *
+                               cost::timeExchange(0, machine));
   return cycles;
 }
 
@@ -164,6 +156,14 @@ static bool isWorthwhile(ArrayRef<double> cycles, ArrayRef<double> before) {
     other += now == then ? 0 : then;
   }
   return own < kWorthwhileShare * other;
+}
+
+void foldWithin(tile::GridOp grid) {
+  SmallVector<Operation *> ops;
+  grid.getBody()->walk([&](Operation *op) { ops.push_back(op); });
+  (void)applyOpPatternsGreedily(
+      ops, RewritePatternSet(grid.getContext()),
+      GreedyRewriteConfig().setScope(&grid.getRegion()));
 }
 
 void orientDots(tile::GridOp grid, const Target &target,
@@ -187,11 +187,7 @@ void orientDots(tile::GridOp grid, const Target &target,
   for (unsigned family : llvm::seq(families.size()))
     if ((best >> family) % 2 == 1)
       families.transpose(family);
-  SmallVector<Operation *> ops;
-  grid.getBody()->walk([&](Operation *op) { ops.push_back(op); });
-  (void)applyOpPatternsGreedily(
-      ops, RewritePatternSet(grid.getContext()),
-      GreedyRewriteConfig().setScope(&grid.getRegion()));
+  foldWithin(grid);
 }
 
 } // namespace tilec

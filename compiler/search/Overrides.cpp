@@ -19,18 +19,21 @@ tilec::parseScheduleOverrides(StringRef text) {
                       .Case("cluster", &overrides.cluster)
                       .Case("persistent", &overrides.persistent)
                       .Case("repack", &overrides.repack)
+                      .Case("split", &overrides.split)
+                      .Case("called", &overrides.called)
                       .Default(nullptr);
     if (!field)
       return createStringError(
           "a schedule has no '" + key +
-          "'; use warps, stages, cluster, persistent or repack");
+          "'; use warps, stages, cluster, persistent, repack, split or called");
     int64_t number = 0;
     if (field == &overrides.persistent || field == &overrides.repack) {
       number = value == "1" || value.equals_insensitive("true");
       if (!number && value != "0" && !value.equals_insensitive("false"))
         return createStringError("'" + key + "' takes true or false, not '" +
                                  value + "'");
-    } else if (value.getAsInteger(10, number) || number < 1) {
+    } else if (value.getAsInteger(10, number) ||
+               number < (field == &overrides.split ? 0 : 1)) {
       return createStringError("'" + key + "' takes a positive integer, not '" +
                                value + "'");
     }

@@ -18,6 +18,11 @@ struct ScheduleOverrides {
   std::optional<int64_t> persistent;
   /// Copies operands that no fast path can read into scratch first.
   std::optional<int64_t> repack;
+  /// Cuts summing loops into parts, so that each SM has this many work items.
+  std::optional<int64_t> split;
+  /// Each kernel that host code calls takes this one of its valid `tune`
+  /// candidates, counted from 1.
+  std::optional<int64_t> called;
 };
 
 /// Reads text such as `stages=3,warps=4`.

@@ -6,10 +6,17 @@
 /// The parts of the search. Each fills in its share of a schedule.
 namespace tilec {
 
-/// Transposes the products that would be faster so. It alone changes the IR,
-/// and comes before all else. `warps` is the user's wish, if there is one.
+/// Folds what a change to `grid` has left, and erases what is dead.
+void foldWithin(tile::GridOp grid);
+
+/// Transposes the products that would be faster so. It changes the IR,
+/// and so comes before all else. `warps` is the user's wish, if there is one.
 void orientDots(tile::GridOp grid, const Target &target,
                 std::optional<int64_t> warps);
+
+/// Puts the dots of a pipelined block in their order of issue. It changes the
+/// IR too, and `schedule` need only have the roles and the dots' plans.
+void orderDots(mlir::Block &block, tile::GridOp grid, const Schedule &schedule);
 
 struct RingLoad {
   tile::LoadOp load;
@@ -19,7 +26,8 @@ struct RingLoad {
 };
 
 /// Loads that arrive together, because the same ops use them first and last.
-/// Loops that never run at once may send like loads through one ring.
+/// Loops that never run at once, and the steps of an unrolled one, may send
+/// like loads through one ring.
 struct RingCandidate {
   llvm::SmallVector<RingLoad, 2> loads;
   tilegpu::CopyKind kind;
@@ -39,6 +47,10 @@ planRings(tile::GridOp grid, const Target &target, int64_t storeBytes);
 /// Says why each of the other loads is not, where a dot would gain.
 void refuseLoads(tile::GridOp grid, Schedule &schedule);
 
+/// Leaves the scales of blocks to the matrix unit, if it can take them all.
+/// Otherwise arithmetic applies them. This changes the IR too.
+void resolveScales(tile::GridOp grid, const Target &target, int64_t warps);
+
 /// The fastest instruction for `dot` that fits in registers.
 void planDot(tile::DotOp dot, Schedule &schedule);
 
@@ -52,6 +64,9 @@ bool planPipeline(mlir::Block &block, Schedule &schedule,
 int64_t countStoreBytes(int64_t warps);
 /// Sends stores by bulk copies, if their slots fit in `spareBytes`.
 void planStores(tile::GridOp grid, Schedule &schedule, int64_t spareBytes);
+
+/// Keeps the scratch of each item in shared memory, where that has room.
+void planScratch(tile::GridOp grid, Schedule &schedule);
 
 /// Unrolls, prefetches, and spares loops their test for being empty.
 void planLoops(tile::GridOp grid, Schedule &schedule);

@@ -1,3 +1,4 @@
+#include "compiler/analysis/Scales.h"
 #include "compiler/schedule/Registers.h"
 #include "compiler/search/Plan.h"
 
@@ -10,6 +11,8 @@ namespace tilec {
 /// out in the layout that the instruction wants.
 static bool isComputedInPlace(tile::DotOp dot) {
   Operation *source = dot.getA().getDefiningOp();
+  if (findLoad(dot.getA()) || isa_and_present<tile::ScaledOp>(source))
+    return false;
   if (auto reshape = dyn_cast_if_present<tile::ReshapeOp>(source))
     if (auto load = reshape.getSource().getDefiningOp<tile::LoadOp>())
       source = load;
@@ -26,7 +29,8 @@ void planDot(tile::DotOp dot, Schedule &schedule) {
   // The last way works even if its result spills.
   const MmaOffer *offer = std::find_if(
       offers.ways.begin(), offers.ways.end() - 1, [&](const MmaOffer &way) {
-        return way.layout.count(Unit::Register) <= registers;
+        return way.layout.count(Unit::Register) <= registers ||
+               !findScaled(dot).empty();
       });
   if (!offers.refused.empty())
     refuse(dot, offers.refused, offers.cause, schedule);

@@ -1,5 +1,8 @@
 #include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/Dependences.h"
 #include "compiler/analysis/ScalarSlice.h"
+#include "compiler/analysis/Sums.h"
+#include "compiler/schedule/RunAhead.h"
 #include "compiler/search/Plan.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -9,20 +12,27 @@ using namespace tilec::tilegpu;
 
 namespace tilec {
 
-constexpr int64_t kMaxUnroll = 8, kMaxUnrolledRegisters = 32;
+constexpr int64_t kMaxUnroll = 8;
+/// For loads in flight. A loop that only sums needs few others.
+constexpr int64_t kMaxUnrolledRegisters = 32, kMaxSummedRegisters = 64;
+/// For each thread.
+constexpr int64_t kMaxFetchedBytes = 8;
 /// Longer bodies have enough to do, and would be slow to compile.
 constexpr size_t kMaxUnrolledOps = 32;
 
 /// A short body waits for memory in every iteration, since a thread has nothing
-/// else to ask for. So several run as one, with all their loads first.
+/// else to ask for. So several run as one, with all their loads first. A sum in
+/// a branch may never run, and would take its registers all the same.
 static int64_t chooseUnroll(scf::ForOp loop, tile::GridOp grid,
                             const Schedule &schedule) {
   std::optional<int64_t> step = getConstantIntValue(loop.getStep());
   Block::OpListType &body = loop.getBody()->getOperations();
   if (!step || !llvm::isUInt<32>(*step) || !schedule.rings.empty() ||
       !llvm::hasNItemsOrLess(body, kMaxUnrolledOps) ||
-      llvm::any_of(body, [](Operation &op) {
-        return op.getNumRegions() > 0 || isa<tile::DotOp>(op);
+      llvm::any_of(body, [&](Operation &op) {
+        return isa<tile::ReduceOp>(op)
+                   ? !onlySums(loop) || loop->getParentOfType<scf::IfOp>()
+                   : op.getNumRegions() > 0 || isa<tile::DotOp>(op);
       }))
     return 1;
   int64_t registers = 0;
@@ -30,16 +40,64 @@ static int64_t chooseUnroll(scf::ForOp loop, tile::GridOp grid,
     if (auto load = dyn_cast<tile::LoadOp>(op))
       registers += llvm::divideCeilSigned(
           getBytes(load), 4 * schedule.grid.getThreads().count());
-  return registers == 0 ? 1
-                        : std::clamp<int64_t>(kMaxUnrolledRegisters / registers,
-                                              1, kMaxUnroll);
+  int64_t most = loop.getOps<tile::StoreOp>().empty() ? kMaxSummedRegisters
+                                                      : kMaxUnrolledRegisters;
+  return registers == 0 || registers >= kMaxUnrolledRegisters
+             ? 1
+             : std::clamp<int64_t>(most / registers, 1, kMaxUnroll);
 }
 
 /// Warps that meet in every iteration all wait for the same loads at the same
 /// time, and memory then idles while they compute. A prefetch takes no
 /// registers.
-static bool gainsByPrefetch(Block *body, const Schedule &schedule) {
-  return schedule.rings.empty() && !body->getOps<tile::ReduceOp>().empty();
+static void planPrefetches(Block &body, tile::GridOp grid, Schedule &schedule) {
+  if (!schedule.rings.empty() ||
+      llvm::none_of(
+          body, llvm::IsaPred<tile::ReduceOp, tile::ScanOp, tile::ConcatOp>))
+    return;
+  for (tile::LoadOp load : body.getOps<tile::LoadOp>()) {
+    // What other items read too is in the cache already.
+    ScalarSlice slice(grid);
+    slice.add(load);
+    if (!isMadeIn(load.getMemory(), grid) &&
+        llvm::all_of(grid.getBody()->getArguments(),
+                     [&](Value index) { return slice.contains(index); }))
+      schedule.setPlan(load, PrefetchAttr::get(grid.getContext()));
+  }
+}
+
+/// Whether a matrix will want all of `tile` in every row, so that each thread
+/// holds much of it. What a scan works on is not held so.
+static bool spreadsAlongRows(Value tile) {
+  SetVector<Value> kin;
+  kin.insert(tile);
+  bool spreads = false;
+  for (size_t next = 0; next < kin.size(); ++next) {
+    for (Operation *user : kin[next].getUsers()) {
+      if (isa<tile::ScanOp>(user))
+        return false;
+      auto broadcast = dyn_cast<tile::BroadcastOp>(user);
+      if (broadcast && broadcast.getType().getNumElements() >
+                           llvm::product_of(tile::getShape(tile)))
+        spreads |=
+            tile::getShape(broadcast.getSource()).back() > 1 &&
+            broadcast.getAxes().back() + 1 == broadcast.getType().getRank();
+      else if (user->getNumResults() == 1 &&
+               isa<RankedTensorType>(user->getResult(0).getType()))
+        kin.insert(user->getResult(0));
+    }
+  }
+  return spreads;
+}
+
+/// Dots would wait a whole trip to memory for a small load that no ring
+/// delivers.
+static bool gainsByFetchingAhead(tile::LoadOp load, const Schedule &schedule) {
+  return llvm::any_of(getDependents(load, load->getBlock()),
+                      llvm::IsaPred<tile::DotOp>) &&
+         getBytes(load) <=
+             kMaxFetchedBytes * schedule.grid.getThreads().count() &&
+         (tile::getShape(load.getType()).empty() || !spreadsAlongRows(load));
 }
 
 /// Whether `tile` lies outside its tensor along `axis` once `loop` has ended.
@@ -63,8 +121,8 @@ static bool canRunPastEnd(scf::ForOp loop, const Schedule &schedule) {
       return isScalarArithmetic(&op) || schedule.getRing(&op) ||
              isa<tile::PermuteOp>(op);
     return schedule.getPlan(dot).getInFlight() &&
-           endsWithLoop(dot.getA(), 1, loop) &&
-           endsWithLoop(dot.getB(), 0, loop);
+           endsWithLoop(dot.getA(), dot.getType().getRank() - 1, loop) &&
+           endsWithLoop(dot.getB(), dot.getType().getRank() - 2, loop);
   };
   return isZero(loop.getLowerBound()) && loop.getNumResults() > 0 &&
          llvm::all_of(loop.getInitArgs(), isZero) &&
@@ -79,20 +137,23 @@ static bool canRunPastEnd(scf::ForOp loop, const Schedule &schedule) {
 void planLoops(tile::GridOp grid, Schedule &schedule) {
   MLIRContext *context = grid.getContext();
   grid.walk([&](scf::ForOp loop) {
-    auto plan = LoopPlanAttr::get(context, /*items=*/false,
-                                  chooseUnroll(loop, grid, schedule),
-                                  gainsByPrefetch(loop.getBody(), schedule),
+    if (!loop.getOps<tile::DotOp>().empty())
+      for (tile::LoadOp load : loop.getOps<tile::LoadOp>())
+        if (gainsByFetchingAhead(load, schedule) &&
+            canFetchAhead(load, grid, schedule))
+          schedule.setPlan(load, FetchAheadAttr::get(context));
+    int64_t unroll = chooseUnroll(loop, grid, schedule);
+    if (unroll == 1 && loop.getOps<tile::DotOp>().empty())
+      planPrefetches(*loop.getBody(), grid, schedule);
+    auto plan = LoopPlanAttr::get(context, /*items=*/false, unroll,
                                   canRunPastEnd(loop, schedule));
     if (plan != getLoopPlan(loop))
       schedule.setPlan(loop, plan);
   });
-  grid.walk([&](tile::GridOp level) {
-    if (schedule.grid.getPersistent() &&
-        gainsByPrefetch(level.getBody(), schedule))
-      schedule.setPlan(level, LoopPlanAttr::get(context, /*items=*/true,
-                                                /*unroll=*/1, /*prefetch=*/true,
-                                                /*never_empty=*/false));
-  });
+  if (schedule.grid.getPersistent())
+    grid.walk([&](tile::GridOp level) {
+      planPrefetches(*level.getBody(), grid, schedule);
+    });
 }
 
 } // namespace tilec

@@ -25,10 +25,26 @@ static void replan(tile::DotOp dot, Schedule &schedule, bool aInRegisters,
                                          inFlight));
 }
 
+/// If they do not, one must end before another can start, however early it is
+/// issued.
+static bool fitsInColumns(Block &block, const Schedule &schedule) {
+  int64_t needed = 0, most = 0;
+  for (tile::DotOp dot : block.getOps<tile::DotOp>()) {
+    DotPlanAttr plan = schedule.getPlan(dot);
+    most = std::max(most, plan.getBy().getColumns());
+    needed += countLeftRegisters(dot, plan);
+    if (!dot.getAcc().getDefiningOp<tile::DotOp>())
+      needed += countColumns(plan.getLayout().getValue(),
+                             dot.getType().getElementType());
+  }
+  return most == 0 || needed <= most;
+}
+
 static bool fitsInFlight(Block &block, const Schedule &schedule,
                          int64_t headroom = 0) {
   return countRegistersInFlight(block, schedule) + headroom <=
-         schedule.grid.getRoles().getConsumerRegisters();
+             schedule.grid.getRoles().getConsumerRegisters() &&
+         fitsInColumns(block, schedule);
 }
 
 /// Shared memory is nearly as busy as the matrix unit, so a left operand that
@@ -40,7 +56,7 @@ static void keepOperandsInRegisters(Block &block, Schedule &schedule,
   int64_t kept = 0;
   for (tile::DotOp dot : block.getOps<tile::DotOp>()) {
     DotPlanAttr plan = schedule.getPlan(dot);
-    if (loop->isAncestor(dot.getA().getParentBlock()->getParentOp()) ||
+    if (plan.getBy().getColumns() > 0 || isMadeIn(dot.getA(), loop) ||
         !isZero(dot.getAcc()) || dot.getA().getDefiningOp<tile::PermuteOp>())
       continue;
     replan(dot, schedule, /*aInRegisters=*/true, plan.getStage(),

@@ -1,6 +1,9 @@
+#include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/Dependences.h"
 #include "compiler/analysis/ItemOrder.h"
+#include "compiler/analysis/Neighbours.h"
 #include "compiler/analysis/ScalarSlice.h"
+#include "compiler/analysis/Views.h"
 #include "compiler/analysis/Wording.h"
 #include "compiler/schedule/RunAhead.h"
 #include "compiler/search/Plan.h"
@@ -14,37 +17,45 @@ using namespace tilec::tilegpu;
 namespace tilec {
 
 int64_t RingCandidate::getBytes(int64_t stages) const {
-  SmallVector<Type> buffers;
-  for (const RingLoad &load : loads)
-    if (load.load->getBlock() == loads.front().load->getBlock())
-      buffers.push_back(load.buffer);
+  auto all = llvm::map_to_vector(loads, std::mem_fn(&RingLoad::load));
+  ArrayRef<tile::LoadOp> rest = all;
+  auto buffers = llvm::to_vector_of<Type>(
+      llvm::map_range(takeTrip(rest), getDeliveryBuffer));
   auto type = RingType::get(buffers.front().getContext(), buffers);
   return RingSize(type, stages, stages).getBytes();
 }
 
 static SmallVector<Operation *> getUsersOfDelivery(tile::LoadOp load) {
-  return getUsersPastTransposes(getDeliveredTile(load));
+  return getUsersPastViews(getDeliveredTile(load));
 }
 
 /// Null if the load is best left to the warps that compute.
-static CopyKind chooseKind(tile::LoadOp load, const Target &target) {
-  CopyKind best = target.listCopies(load).ways.front();
+static CopyKind chooseKind(tile::LoadOp load, tile::GridOp grid,
+                           const Target &target, const ProducerView &view) {
+  SmallVector<CopyKind, 3> ways = target.listCopies(load).ways;
+  // A bulk copy would read past the span, where another item may be writing.
+  if (view.isUpdatedInPlace(load) && isWrittenIn(grid, load.getMemory()) &&
+      !load.getLengths().empty()) {
+    llvm::erase_if(ways, std::mem_fn(&CopyKind::isBulk));
+    if (ways.front().isAsynchronous())
+      return ways.front();
+  }
   // Threads copy only what has to be in shared memory anyway.
-  return best.isBulk() || llvm::any_of(getUsersPastTransposes(load),
-                                       llvm::IsaPred<tile::DotOp>)
-             ? best
+  return ways.front().isBulk() || llvm::any_of(getUsersPastViews(load),
+                                               llvm::IsaPred<tile::DotOp>)
+             ? ways.front()
              : nullptr;
 }
 
 /// `load` as a producer could deliver it, if it could.
 static std::optional<RingLoad>
 describeLoad(tile::LoadOp load, tile::GridOp grid, const ProducerView &view) {
-  if (getUsersPastTransposes(load).empty() ||
+  if (getUsersPastViews(load).empty() ||
       !refuseRunAhead(load, grid, view).empty())
     return std::nullopt;
   RingLoad result{load, getDeliveryBuffer(load), {}};
   // It arrives as one box, which the CTAs of a cluster cannot share out.
-  if (getDeliveredTile(load) != load.getTile())
+  if (arrivesAsOneBox(load))
     return result;
   ScalarSlice slice(grid);
   slice.add(load);
@@ -80,6 +91,36 @@ static void mergeSmallRings(RingGroups &groups) {
         groups, [&](auto &other) { return canRide(small, other); });
     if (large != groups.end())
       large->second.loads.append(std::exchange(small.second.loads, {}));
+  }
+  groups.remove_if([](auto &group) { return group.second.loads.empty(); });
+}
+
+/// An unrolled loop has a run of like rings, each used up before the next is
+/// loaded. If they are many, they become one that turns.
+static void rollUpRuns(RingGroups &groups) {
+  constexpr int64_t kShortestRun = 8;
+  auto follows = [](const RingGroups::value_type &earlier,
+                    const RingGroups::value_type &later) {
+    Operation *last = std::get<1>(earlier.first);
+    return earlier.second.kind == later.second.kind &&
+           std::get<3>(earlier.first) == std::get<3>(later.first) &&
+           llvm::equal(earlier.second.loads, later.second.loads,
+                       [&](const RingLoad &own, const RingLoad &other) {
+                         return own.buffer == other.buffer &&
+                                own.invariantAxes == other.invariantAxes &&
+                                other.load->getBlock() == last->getBlock() &&
+                                last->isBeforeInBlock(other.load);
+                       });
+  };
+  for (auto *first = groups.begin(); first != groups.end();) {
+    auto *end = std::adjacent_find(first, groups.end(), std::not_fn(follows));
+    end += end != groups.end();
+    if (end - first >= kShortestRun && !first->second.inLoop) {
+      first->second.inLoop = true;
+      for (auto &later : llvm::make_range(first + 1, end))
+        first->second.loads.append(std::exchange(later.second.loads, {}));
+    }
+    first = end;
   }
   groups.remove_if([](auto &group) { return group.second.loads.empty(); });
 }
@@ -124,6 +165,10 @@ static bool feedsDot(const RingLoad &load) {
 SmallVector<RingCandidate> planRings(tile::GridOp grid, const Target &target,
                                      int64_t storeBytes) {
   int64_t sharedBytes = target.getLimits().sharedBytes;
+  // No other instruction could read these if they spilled.
+  grid.walk([&](tile::ScaledOp scaled) {
+    sharedBytes -= findLoad(scaled) ? 0 : getBytes(scaled.getCodes());
+  });
   RingGroups groups;
   ProducerView view(grid);
   // Without dots, only a link's latency is worth a producer.
@@ -142,7 +187,7 @@ SmallVector<RingCandidate> planRings(tile::GridOp grid, const Target &target,
     std::optional<RingLoad> described = describe(load);
     if (!described || indices.contains(load.getTile()))
       return;
-    CopyKind kind = chooseKind(load, target);
+    CopyKind kind = chooseKind(load, grid, target, view);
     if (!kind)
       return;
     auto users =
@@ -162,6 +207,7 @@ SmallVector<RingCandidate> planRings(tile::GridOp grid, const Target &target,
 
   mergeSmallRings(groups);
   shareRings(groups);
+  rollUpRuns(groups);
 
   // Rings in loops matter most, and need two stages to overlap anything. Those
   // outside loops that feed no dot come last.
@@ -211,11 +257,39 @@ bool refuseIfNarrow(tile::AccessOpInterface access, Schedule &schedule) {
   return !cause.empty();
 }
 
+/// Whether a dot multiplies `tile`, or what arithmetic makes of it.
+static bool reachesDot(Value tile) {
+  SetVector<Value> reached;
+  reached.insert(tile);
+  for (size_t next = 0; next < reached.size(); ++next)
+    for (OpOperand &use : reached[next].getUses()) {
+      Operation *user = use.getOwner();
+      if (isa<tile::DotOp>(user) && use.getOperandNumber() < 2)
+        return true;
+      if (user->hasTrait<OpTrait::Elementwise>() ||
+          isa<tile::MaskOp, tile::PermuteOp>(user))
+        reached.insert_range(user->getResults());
+    }
+  return false;
+}
+
 void refuseLoads(tile::GridOp grid, Schedule &schedule) {
   ProducerView view(grid);
+  // These read the aligned vectors of their neighbours.
+  DenseSet<Operation *> sharing;
+  grid.walk([&](Block *block) {
+    for (const Neighbourhood &neighbourhood : findNeighbourhoods(*block, grid))
+      if (explainNarrowness(tile::LoadOp(neighbourhood.getAligned().load))
+              .empty())
+        for (const Neighbourhood::Member &member : neighbourhood.members)
+          sharing.insert(member.load);
+  });
   grid.walk([&](tile::LoadOp load) {
-    if (refuseIfNarrow(load, schedule) ||
-        llvm::none_of(getUsersOfDelivery(load), llvm::IsaPred<tile::DotOp>))
+    bool feedsDot =
+        llvm::any_of(getUsersOfDelivery(load), llvm::IsaPred<tile::DotOp>);
+    if ((sharing.contains(load) && !feedsDot) ||
+        refuseIfNarrow(load, schedule) ||
+        (!feedsDot && (schedule.getRing(load) || !reachesDot(load))))
       return;
     Offers<CopyKind> offers = schedule.getTarget().listCopies(load);
     if (schedule.getRing(load)) {
@@ -224,6 +298,8 @@ void refuseLoads(tile::GridOp grid, Schedule &schedule) {
       return;
     }
     std::string cause = refuseRunAhead(load, grid, view);
+    if (cause.empty() && !feedsDot)
+      return;
     if (cause.empty())
       cause = "it does not fit in shared memory beside the other loads, or no "
               "warps are left to load it; use smaller tiles";

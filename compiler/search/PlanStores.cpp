@@ -1,4 +1,5 @@
 #include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/Dependences.h"
 #include "compiler/analysis/ItemOrder.h"
 #include "compiler/analysis/Revisits.h"
 #include "compiler/search/Plan.h"
@@ -10,6 +11,8 @@ namespace tilec {
 
 /// One piece of a bulk store is filled while the one before it is sent.
 constexpr int64_t kStoreSlots = 2;
+/// Threads store narrower rows faster.
+constexpr int64_t kNarrowestRowBytes = 32;
 
 /// All of a warp's stores go through the same slots, which are aligned.
 int64_t countStoreBytes(int64_t warps) {
@@ -31,13 +34,18 @@ static bool alwaysReleasesBetween(Operation *one, Operation *other,
 
 /// Whether `write`, a store or an add, may finish after the ops that follow it,
 /// up to the next release.
-static bool canFinishLate(tile::AccessOpInterface write, tile::GridOp grid) {
+static bool canFinishLate(tile::AccessOpInterface write, tile::GridOp grid,
+                          const Schedule &schedule) {
   bool adds = isUnorderedAdd(write);
   if (!adds && (!isa<tile::StoreOp>(write) || mayRevisit(write, grid)))
     return false;
   return !anyWithin(grid, [&](Operation *op) {
     auto other = dyn_cast<tile::AccessOpInterface>(op);
+    // A ring has all of its tile before any warp goes on.
     return other && other != write &&
+           !(schedule.getRing(other) && haveSamePlace(other, write) &&
+             other->getBlock() == write->getBlock() &&
+             other->isBeforeInBlock(write)) &&
            (mayPrecede(other, write) || mayPrecede(write, other)) &&
            !areApart(other, write) && !(adds && isUnorderedAdd(other)) &&
            mayAlias(other.getMemory(), write.getMemory()) &&
@@ -53,11 +61,18 @@ static void planStore(tile::AccessOpInterface write, tile::GridOp grid,
     return refuse(write, offers.refused, offers.cause, schedule);
   if (!best.isBulk())
     return;
+  if (tile::getShape(write.getTile())[getContiguity(write)->axis] *
+          tile::getElementBytes(write.getTile().getType()) <
+      kNarrowestRowBytes)
+    return refuse(write, best.getName(),
+                  "its rows have under " + Twine(kNarrowestRowBytes) +
+                      " bytes; store longer ones",
+                  schedule);
   if (!hasRoom)
     return refuse(write, best.getName(),
                   "shared memory is full; use smaller tiles", schedule);
-  if (!canFinishLate(write, grid) ||
-      grid->isAncestor(write.getMemory().getParentBlock()->getParentOp()))
+  if (!canFinishLate(write, grid, schedule) ||
+      isMadeIn(write.getMemory(), grid))
     return refuse(write, best.getName(),
                   "another access may reach the same place; store each place "
                   "once, to a tensor of its own",

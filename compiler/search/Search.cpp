@@ -4,7 +4,11 @@
 #include "compiler/analysis/Dependences.h"
 #include "compiler/analysis/ItemOrder.h"
 #include "compiler/analysis/ProducerView.h"
+#include "compiler/cost/Instructions.h"
+#include "compiler/cost/Interval.h"
 #include "compiler/schedule/LoopGraph.h"
+#include "compiler/schedule/Pairs.h"
+#include "compiler/schedule/Registers.h"
 #include "compiler/search/Plan.h"
 #include "compiler/search/SizeItems.h"
 #include "compiler/target/Boxes.h"
@@ -28,6 +32,12 @@ constexpr int64_t kBandRows = 16;
 /// their start, which is then not worth its time in the assembler.
 constexpr int64_t kLargeDotElements = int64_t{128} * 128;
 
+/// For the registers that a count before layouts may miss.
+constexpr int64_t kRegisterSlack = 24;
+/// Persistent CTAs balance worse, which pays if it saves this share of the
+/// arithmetic.
+constexpr double kRepeatedShare = 0.25;
+
 /// Makes the choices for one grid, in an order in which each depends only on
 /// those before it.
 class Scheduler {
@@ -39,10 +49,18 @@ public:
 
 private:
   void chooseWarps();
+  void chooseDotOrder();
   void chooseRings();
+  SmallVector<RolesAttr> listRoles(int64_t resident = 1) {
+    return target.listRoles(grid.getContext(), warps, itemCtas, resident,
+                            withIssuers);
+  }
+  RolesAttr findRoles(int64_t resident);
   void chooseRoles();
+  bool gainsBySharing();
   void chooseCluster();
-  void chooseOrder();
+  void chooseResidents();
+  void chooseItemOrder();
   /// Brings the schedule up to date with the choices so far.
   void recordRings();
   void recordGrid();
@@ -82,7 +100,8 @@ private:
   RolesAttr roles;
   int64_t warps = 1, itemCtas = 1, cluster = 1, clusterAxis = 0, band = 1,
           unevenAxis = -1;
-  bool persistent = false, pingPong = false, headStart = false;
+  bool persistent = false, withIssuers = false, pingPong = false,
+       headStart = false, paired = false;
 };
 
 } // namespace
@@ -108,6 +127,11 @@ Schedule Scheduler::run() {
                                                               : std::nullopt);
   grid.walk([&](tile::DotOp dot) { dots.push_back(dot); });
   chooseWarps();
+  resolveScales(grid, target, warps);
+  withIssuers = llvm::any_of(dots, [&](tile::DotOp dot) {
+    return target.listMmas(dot, warps).ways.front().kind.getColumns() > 0;
+  });
+  chooseDotOrder();
   chooseRings();
   chooseRoles();
   chooseCluster();
@@ -117,23 +141,27 @@ Schedule Scheduler::run() {
 
   for (tile::DotOp dot : dots)
     planDot(dot, schedule);
+  paired = canPair(grid, schedule);
+  recordGrid();
   int64_t spareBytes = getSpareBytes();
   SmallVector<RingSize> sizes = sizeRings(grid, schedule);
   for (Block *block : listPipelinedBlocks(grid))
     pingPong |= planPipeline(*block, schedule, sizes, spareBytes) &&
-                !rings.empty() &&
+                !rings.empty() && !withIssuers &&
                 warps > schedule.getPlan(*block->getOps<tile::DotOp>().begin())
                             .getBy()
                             .getIssuingWarps();
   planStores(grid, schedule, spareBytes);
 
-  chooseOrder();
+  chooseResidents();
+  chooseItemOrder();
   headStart = limits.overlapsLaunches && !rings.empty() &&
               llvm::none_of(dots, [&](tile::DotOp dot) {
                 return schedule.getPlan(dot).getBy().isAsynchronous() &&
                        dot.getType().getNumElements() >= kLargeDotElements;
               });
   recordGrid();
+  planScratch(grid, schedule);
   planLoops(grid, schedule);
   return std::move(schedule);
 }
@@ -164,6 +192,27 @@ void Scheduler::chooseWarps() {
     warps = *wishes.warps;
 }
 
+void Scheduler::chooseDotOrder() {
+  if (dots.size() < 2)
+    return;
+  // The rings depend on the order, so all the loads that a dot reads are taken
+  // to get one.
+  roles = listRoles().front();
+  recordGrid();
+  Schedule rough = schedule;
+  for (tile::DotOp dot : dots) {
+    planDot(dot, rough);
+    for (Value operand : dot->getOperands().take_front(2))
+      if (tile::LoadOp load = findLoad(operand))
+        rough.setPlan(load, LoadPlanAttr::get(grid.getContext(), /*ring=*/0,
+                                              /*multicast=*/false));
+  }
+  rough.rings = {RingPlanAttr::get(grid.getContext(),
+                                   ThreadsAttr::get(grid.getContext()), 1, 1)};
+  for (Block *block : listPipelinedBlocks(grid))
+    orderDots(*block, grid, rough);
+}
+
 int64_t Scheduler::getSpareBytes() const {
   int64_t bytes = limits.sharedBytes;
   for (const RingCandidate &ring : rings)
@@ -172,7 +221,7 @@ int64_t Scheduler::getSpareBytes() const {
 }
 
 void Scheduler::chooseRings() {
-  if (target.listRoles(grid.getContext(), warps, itemCtas).size() > 1)
+  if (listRoles().size() > 1)
     rings = planRings(grid, target, countStoreBytes(warps));
   if (!wishes.stages)
     return;
@@ -194,14 +243,17 @@ void Scheduler::chooseRings() {
   wishes.stages = stages;
 }
 
-void Scheduler::chooseRoles() {
+RolesAttr Scheduler::findRoles(int64_t resident) {
   bool onlyBulk = llvm::all_of(
       rings, [](const RingCandidate &ring) { return ring.kind.isBulk(); });
-  roles = *llvm::find_if(
-      target.listRoles(grid.getContext(), warps, itemCtas), [&](RolesAttr way) {
-        return rings.empty() ? way.getProducerWarps() == 0
-                             : onlyBulk || !way.getOnlyBulk();
-      });
+  return *llvm::find_if(listRoles(resident), [&](RolesAttr way) {
+    return rings.empty() ? way.getProducerWarps() == 0
+                         : onlyBulk || !way.getOnlyBulk();
+  });
+}
+
+void Scheduler::chooseRoles() {
+  roles = findRoles(/*resident=*/1);
   if (rings.empty())
     return;
   ProducerView view(grid);
@@ -230,23 +282,24 @@ int64_t Scheduler::countInvariantBytes(
   return bytes;
 }
 
-/// Whether an operand of one dot comes of another.
-static bool isAnyChained(ArrayRef<tile::DotOp> dots) {
-  return llvm::any_of(dots, [](tile::DotOp first) {
-    SetVector<Operation *> dependents = getDependents(first, first->getBlock());
-    return llvm::any_of(dependents, [&](Operation *op) {
-      auto dot = dyn_cast<tile::DotOp>(op);
-      return dot && (dependents.contains(dot.getA().getDefiningOp()) ||
-                     dependents.contains(dot.getB().getDefiningOp()));
-    });
-  });
+bool Scheduler::gainsBySharing() {
+  const Machine &machine = target.getTypicalMachine();
+  double lines = 0, cycles = 0;
+  for (const RingCandidate &ring : rings)
+    for (const RingLoad &load : ring.loads)
+      lines += ring.inLoop ? static_cast<double>(load.buffer.getBytes()) /
+                                 machine.rates.lineBytes
+                           : 0;
+  for (tile::DotOp dot : dots)
+    if (dot->getParentOp() != dot->getParentOfType<tile::GridOp>())
+      cycles += cost::timeDot(dot, target.listMmas(dot, warps).ways.front(),
+                              {warps, limits.lanes}, machine);
+  return !dots.empty() && lines * machine.rates.request * machine.gigahertz >=
+                              machine.rates.sharingPays * cycles;
 }
 
 void Scheduler::chooseCluster() {
-  // Where one dot feeds another, stages are held for long, and waiting for a
-  // neighbour's releases costs more than sharing saves.
-  int64_t size =
-      wishes.cluster.value_or(dots.empty() || isAnyChained(dots) ? 1 : 2);
+  int64_t size = wishes.cluster.value_or(gainsBySharing() ? 2 : 1);
   if (size == 1 || size == itemCtas)
     return;
   // A cluster's spare CTAs run the body too, with its stores turned off. That
@@ -260,7 +313,16 @@ void Scheduler::chooseCluster() {
         axis, [&](const RingCandidate &ring, const RingLoad &load) {
           return canMulticast(ring, load, axis, size);
         });
-    // On a tie the later axis wins: L2 already merges the loads of a band.
+    // On a tie the later axis wins: L2 already merges the loads of a band. But
+    // a pair also halves what MMAs read, if it shares their right operands.
+    if (withIssuers && limits.pairsCtas)
+      shared += 2 * countInvariantBytes(axis, [&](const RingCandidate &ring,
+                                                  const RingLoad &load) {
+                  return canMulticast(ring, load, axis, size) &&
+                         llvm::any_of(dots, [&](tile::DotOp dot) {
+                           return findLoad(dot.getB()) == load.load;
+                         });
+                });
     if (canPad && size <= limits.clusterCtas && shared > 0 && shared >= best &&
         !matchPattern(count, m_One()))
       std::tie(best, cluster, clusterAxis) = std::tuple(shared, size, axis);
@@ -268,6 +330,28 @@ void Scheduler::chooseCluster() {
   if (wishes.cluster && cluster != size)
     dropOverride("cluster", size,
                  "that many neighbouring work items cannot share a load here");
+}
+
+/// A few warps wait for their own dots and arithmetic in turn. Another CTA then
+/// fills the gaps, which is worth more than deeper rings. An author who sets
+/// their depth has seen to that.
+void Scheduler::chooseResidents() {
+  if (wishes.stages || withIssuers || warps > roles.getProducerWarps() ||
+      contains<tile::WaitOp>() || llvm::all_of(dots, [&](tile::DotOp dot) {
+        return schedule.getPlan(dot).getInFlight();
+      }))
+    return;
+  RolesAttr alone = std::exchange(roles, findRoles(/*resident=*/2));
+  recordGrid();
+  int64_t registers = countRegisters(grid, schedule), inFlight = 0;
+  for (Block *block : listPipelinedBlocks(grid))
+    inFlight = std::max(inFlight, countRegistersInFlight(*block, schedule));
+  if (std::min(registers + kRegisterSlack,
+               alone.getConsumerRegisters() - kRegisterSlack) >
+          roles.getConsumerRegisters() ||
+      inFlight > roles.getConsumerRegisters() ||
+      countSharedBytes(grid, schedule).total > getSharedBudget(schedule.grid))
+    roles = alone;
 }
 
 void Scheduler::recordRings() {
@@ -288,7 +372,7 @@ void Scheduler::recordGrid() {
   MLIRContext *context = grid.getContext();
   schedule.grid = GridPlanAttr::get(context, target.getAttr(context), roles,
                                     cluster, clusterAxis, band, persistent,
-                                    unevenAxis, pingPong, headStart);
+                                    unevenAxis, pingPong, headStart, paired);
 }
 
 /// The last axis from whose index a loop of dots works out its length, or -1.
@@ -311,14 +395,26 @@ static int64_t findUnevenAxis(tile::GridOp grid, ArrayRef<tile::DotOp> dots) {
   return axis;
 }
 
-void Scheduler::chooseOrder() {
+/// Whether the items work out the same costly functions, such as a transform's
+/// twiddles.
+static bool repeatsMuch(tile::GridOp grid) {
+  cost::Instructions repeated, all;
+  for (Operation *op : cost::findItemInvariants(grid))
+    repeated += cost::countInstructions(op);
+  grid.walk([&](Operation *op) { all += cost::countInstructions(op); });
+  return repeated.sfu > 0 && repeated.alu >= kRepeatedShare * all.alu &&
+         !anyWithin(grid, llvm::IsaPred<LoopLikeOpInterface>);
+}
+
+void Scheduler::chooseItemOrder() {
   // Items that wait for others must be taken in order, by resident CTAs.
   bool keepsOrder = mayAwaitOwnItems() || grid.getInnerGrid(),
        mustPersist = keepsOrder || contains<tile::WaitOp>();
   if (mustPersist && wishes.persistent == 0)
     dropOverride("persistent", 0,
                  "ragged grids and grids that wait are always persistent");
-  persistent = mustPersist || wishes.persistent.value_or(!rings.empty());
+  persistent = mustPersist ||
+               wishes.persistent.value_or(!rings.empty() || repeatsMuch(grid));
 
   // Bands pay when both rows and columns of items share operands.
   int64_t rows = std::ssize(grid.getCounts()) - 2;
@@ -330,11 +426,6 @@ void Scheduler::chooseOrder() {
       countInvariantBytes(rows, inLoop) > 0 &&
       countInvariantBytes(rows + 1, inLoop) > 0)
     band = clusterAxis == rows ? kBandRows / cluster : kBandRows;
-}
-
-Schedule searchSchedule(tile::GridOp grid, const Target &target,
-                        const ScheduleOverrides &overrides) {
-  return Scheduler(grid, target, overrides).run();
 }
 
 namespace {
@@ -351,11 +442,10 @@ public:
     target.addDialects(registry);
   }
   void runOnOperation() override {
-    getOperation()->walk<WalkOrder::PreOrder>([&](tile::GridOp grid) {
+
+    for (tile::GridOp grid : listOutermostGrids(getOperation()))
       grid->setAttr(kScheduleAttr,
-                    searchSchedule(grid, target, overrides).getAttr(grid));
-      return WalkResult::skip();
-    });
+                    Scheduler(grid, target, overrides).run().getAttr(grid));
   }
 
 private:

@@ -6,12 +6,9 @@
 
 namespace tilec {
 
-/// The fastest schedule for `grid` that fits `target`. The plain one always
-/// does. Products may be transposed in place; nothing else in the IR changes.
-Schedule searchSchedule(tile::GridOp grid, const Target &target,
-                        const ScheduleOverrides &overrides);
-
-/// Gives each grid its schedule, as an attribute.
+/// Gives each grid, as an attribute, the fastest schedule that fits `target`.
+/// The plain one always does. Products may be transposed and dots reordered;
+/// nothing else in the IR changes.
 std::unique_ptr<mlir::Pass> createSearch(const Target &target,
                                          const ScheduleOverrides &overrides);
 

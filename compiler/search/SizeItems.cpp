@@ -1,5 +1,8 @@
 #include "compiler/search/SizeItems.h"
 
+#include "compiler/analysis/Dependences.h"
+#include "compiler/analysis/ItemOrder.h"
+#include "compiler/analysis/Sums.h"
 #include "compiler/schedule/Registers.h"
 
 using namespace mlir;
@@ -10,6 +13,8 @@ namespace tilec {
 constexpr int64_t kUsualWarps = 8;
 /// 20 to 40 elements of the largest tile for each thread keep memory busy.
 constexpr int64_t kThreadElements = 40;
+/// Warps that never meet cost nothing, so each thread takes one vector.
+constexpr int64_t kStreamedElements = 8;
 
 /// Whether `op` sends a tile through shared memory, of which each CTA of a
 /// cluster would need a whole copy.
@@ -18,13 +23,32 @@ static bool movesElements(Operation *op) {
              tile::SliceOp>(op);
 }
 
-int64_t countLargestTile(tile::GridOp grid) {
-  int64_t elements = 1;
+static ArrayRef<int64_t> findLargestShape(tile::GridOp grid) {
+  ArrayRef<int64_t> largest;
   grid.walk([&](Operation *op) {
     for (Value operand : op->getOperands())
-      elements = std::max(elements, llvm::product_of(tile::getShape(operand)));
+      if (llvm::product_of(tile::getShape(operand)) > llvm::product_of(largest))
+        largest = tile::getShape(operand);
   });
-  return elements;
+  return largest;
+}
+
+int64_t countLargestTile(tile::GridOp grid) {
+  return llvm::product_of(findLargestShape(grid));
+}
+
+/// Whether `op` reduces down the columns of a tile of `elements`, and its
+/// result is needed at once.
+static bool meetsAcrossRows(Operation *op, int64_t elements) {
+  auto reduce = dyn_cast<tile::ReduceOp>(op);
+  if (!reduce)
+    return false;
+  ArrayRef<int64_t> shape = tile::getShape(op->getOperand(0));
+
+  return llvm::product_of(shape) == elements && shape[reduce.getAxis()] > 1 &&
+         !op->getOperand(0).getDefiningOp<scf::ForOp>() &&
+         llvm::product_of(shape.drop_front(reduce.getAxis() + 1)) > 1 &&
+         !isDeferred(reduce);
 }
 
 /// How many parts of `size` it takes to cover `total`, as a power of two.
@@ -56,9 +80,30 @@ int64_t chooseItemCtas(tile::GridOp grid, const Target &target,
 
 int64_t chooseItemWarps(tile::GridOp grid, const Target &target, int64_t ctas) {
   const Limits &limits = target.getLimits();
-  int64_t warps =
-      countParts(countLargestTile(grid), kThreadElements * limits.lanes * ctas);
-  return warps <= kUsualWarps ? warps : std::min(warps / 2, limits.warps);
+  ArrayRef<int64_t> shape = findLargestShape(grid);
+  int64_t elements = llvm::product_of(shape), lanes = limits.lanes * ctas,
+          warps = countParts(elements, kThreadElements * lanes);
+  if (warps > kUsualWarps)
+    return std::min(warps / 2, limits.warps);
+  if (shape.size() == 1 && !anyWithin(grid, [&](Operation *op) {
+        return movesElements(op) || acquires(op) || releases(op) ||
+               (op != grid && op->getNumRegions() > 0);
+      }))
+    return std::min(countParts(elements, kStreamedElements * lanes),
+                    kUsualWarps);
+  // With an odd factor, the warps can lie along a row, and a thread holds few
+  // columns.
+  int64_t odd = shape.size() < 2
+                    ? 1
+                    : shape.back() >> llvm::countr_zero<uint64_t>(shape.back());
+  if (odd > 1 && odd < warps &&
+      !anyWithin(grid, llvm::IsaPred<tile::ConcatOp, tile::SliceOp>) &&
+      elements >= limits.lanes / 2 * shape.back() &&
+      shape.back() >= odd * limits.lanes)
+    return odd * llvm::bit_floor<uint64_t>(warps / odd);
+  bool meets = anyWithin(
+      grid, [&](Operation *op) { return meetsAcrossRows(op, elements); });
+  return meets && warps <= 4 ? llvm::divideCeilSigned(warps, 2) : warps;
 }
 
 } // namespace tilec

@@ -12,4 +12,14 @@ llvm::StringRef getSpelling(Operator op) {
   return kSpellings[static_cast<size_t>(op)];
 }
 
+llvm::StringRef getDocstring(const Block &block) {
+  const auto *first =
+      block.empty() ? nullptr : llvm::dyn_cast<EvaluateStmt>(block.front());
+  const auto *literal =
+      first ? llvm::dyn_cast<LiteralExpr>(first->value) : nullptr;
+  const auto *text =
+      literal ? std::get_if<std::string>(&literal->value) : nullptr;
+  return text ? llvm::StringRef(*text) : "";
+}
+
 } // namespace tilec::syntax

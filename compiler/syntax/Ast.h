@@ -76,6 +76,7 @@ struct Node {
     For,
     Def,
     Import,
+    Invalid,
   };
   Node() = default;
   Node(const Node &) = delete;
@@ -106,6 +107,8 @@ struct Function {
     const Expr *annotation = nullptr, *defaultValue = nullptr;
   };
   SourceRange name;
+  /// All of it, from its decorator on.
+  SourceRange extent;
   std::vector<Parameter> parameters;
   /// A lambda's is one `return`.
   Block body;
@@ -114,6 +117,8 @@ struct Function {
   bool isKernel = false;
   /// Whether a `def` or `lambda` stands in it.
   bool hasClosure = false;
+  /// Whether it has a syntax error, so that its other faults mean nothing.
+  bool isBroken = false;
 };
 
 //===----------------------------------------------------------------------===//
@@ -122,6 +127,13 @@ struct Function {
 
 struct NameExpr : NodeOf<Expr, Node::Kind::Name> {
   llvm::StringRef name;
+
+  /// Without any brackets round it.
+  SourceRange getNameRange() const {
+    auto begin =
+        static_cast<uint32_t>(name.data() - range.file->getText().data());
+    return {range.file, begin, begin + static_cast<uint32_t>(name.size())};
+  }
 };
 
 struct LiteralExpr : NodeOf<Expr, Node::Kind::Literal> {
@@ -221,6 +233,8 @@ struct JumpStmt : NodeOf<Stmt, Node::Kind::Jump> {
 struct Compound : Stmt {
   /// Every name that it assigns, at any depth.
   NameSet assigned;
+  /// The names that it assigns a part of: tensors, or else tiles.
+  NameSet indexed;
   /// Whether it has a `break`, `continue` or `return`, at any depth.
   bool hasJump = false;
 };
@@ -260,6 +274,15 @@ struct ImportStmt : NodeOf<Stmt, Node::Kind::Import> {
 
   SourceRange getPathRange() const { return path.front().through(path.back()); }
 };
+
+/// Text that does not parse, with its block if it has one.
+struct InvalidStmt : NodeOf<Stmt, Node::Kind::Invalid> {
+  /// The names that it was seen to set, and all those in it.
+  std::vector<SourceRange> declared, mentioned;
+};
+
+/// The string that `block` begins with; empty if there is none.
+llvm::StringRef getDocstring(const Block &block);
 
 struct Module {
   Block body;

@@ -2,6 +2,7 @@ add_tile_library(TileSyntax
   Ast.cpp
   Characters.cpp
   Lexer.cpp
+  Names.cpp
   ParseExpressions.cpp
   ParseStatements.cpp
   Reporter.cpp

@@ -60,6 +60,8 @@ private:
   std::vector<Token> tokens;
   std::vector<Indentation> levels;
   std::vector<SourceRange> brackets;
+  /// Where the statement most likely ends, if its brackets never close.
+  std::optional<StringRef> likelyEnd;
 };
 
 } // namespace
@@ -71,6 +73,13 @@ std::vector<Token> Lexer::run() {
     add(Kind::Dedent, getOffset());
   add(Kind::End, getOffset());
   return std::move(tokens);
+}
+
+/// Whether `line` would follow a statement at `depth`, and not go on with it.
+static bool startsStatement(StringRef line, Indentation depth) {
+  StringRef text = line.ltrim(" \t");
+  return line.size() - text.size() <= depth.narrow && !text.empty() &&
+         !StringRef(")]}#\n").contains(text.front());
 }
 
 void Lexer::lexLine() {
@@ -97,6 +106,8 @@ void Lexer::lexLine() {
     if (peek() == '\n' && brackets.empty())
       break;
     if (rest.consume_front("\n")) {
+      if (!likelyEnd && startsStatement(rest, depth))
+        likelyEnd = file.getText().substr(begin);
       // No expression holds a definition, so the bracket was left open.
       if (rest.starts_with("def ") || rest.starts_with("@kernel\n"))
         break;
@@ -106,6 +117,8 @@ void Lexer::lexLine() {
     } else {
       add(lexToken(), begin);
     }
+    if (brackets.empty())
+      likelyEnd.reset();
   }
   abandonBrackets();
   add(Kind::Newline, getOffset());
@@ -117,10 +130,13 @@ void Lexer::abandonBrackets() {
     return;
   SourceRange open = brackets.front();
   reporter.error(open, "this '{}' is never closed", open);
-  // The lines that it swallowed would only draw more errors.
-  while (!tokens.empty() && tokens.back().range.begin > open.begin)
+  rest = std::exchange(likelyEnd, std::nullopt).value_or(rest);
+  while (tokens.back().range.begin >= getOffset())
     tokens.pop_back();
-  tokens.back().kind = Kind::Invalid;
+  // The parser stops there, and says no more.
+  find_if(reverse(tokens), [&](const Token &token) {
+    return token.range == open;
+  })->kind = Kind::Invalid;
   brackets.clear();
 }
 
@@ -242,7 +258,8 @@ Kind Lexer::lexBracket() {
     return Kind::Fixed;
   }
   if (brackets.empty()) {
-    reporter.error(bracket, "this '{}' closes nothing; remove it", bracket);
+    reporter.error(bracket, "this '{}' closes nothing; remove it", bracket)
+        .replace(bracket, "");
     return Kind::Invalid;
   }
   SourceRange open = brackets.back();
@@ -253,7 +270,8 @@ Kind Lexer::lexBracket() {
   reporter
       .error(bracket, "expected '{}', not '{}'", StringRef(")]}")[opens],
              bracket)
-      .note(open, "it must close this '{}'", open);
+      .note(open, "it must close this '{}'", open)
+      .replace(bracket, StringRef(")]}").substr(opens, 1));
   return Kind::Invalid;
 }
 
@@ -267,12 +285,15 @@ Kind Lexer::lexStray() {
   if (character == kReplacementCharacter)
     reporter.error(place, "this is not valid text; save the file as UTF-8");
   else if (lookalike && lookalike->ascii.empty())
-    reporter.error(place,
-                   "here stands {} ({}), which cannot be seen; delete it",
-                   lookalike->name, code);
+    reporter
+        .error(place, "here stands {} ({}), which cannot be seen; delete it",
+               lookalike->name, code)
+        .replace(place, "");
   else if (lookalike)
-    reporter.error(place, "'{}' is {} ({}); write {} instead", place,
-                   lookalike->name, code, lookalike->ascii);
+    reporter
+        .error(place, "'{}' is {} ({}); write {} instead", place,
+               lookalike->name, code, lookalike->ascii)
+        .replace(place, lookalike->ascii);
   else
     reporter.error(place, "the character {} has no meaning here; remove it",
                    character < 0x80 && isPrint(place.getText().front())

@@ -120,7 +120,7 @@ const Expr *Parser::parseLambda() {
   auto *body = make<JumpStmt>(value->range);
   body->value = value;
   lambda->function.body.push_back(body);
-  lambda->range = lambda->range.through(value->range);
+  lambda->function.extent = lambda->range = lambda->range.through(value->range);
   return lambda;
 }
 

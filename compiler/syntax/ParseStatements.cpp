@@ -26,8 +26,14 @@ LogicalResult Parser::Nesting::deepen() {
 LogicalResult Parser::expect(StringRef spelling) {
   if (accept(spelling))
     return success();
-  complain("'" + spelling + "'");
-  return failure();
+  if (!peek().is(Kind::Newline)) {
+    complain("'" + spelling + "'");
+    return failure();
+  }
+  Report &report = reporter.error(
+      peek().range, "expected '{}' before the end of the line", spelling);
+  return spelling == ":" ? report.replace(tokens[next - 1].range.getEnd(), ":")
+                         : report;
 }
 
 FailureOr<SourceRange> Parser::expectName() {
@@ -72,12 +78,34 @@ std::nullptr_t Parser::complain(const Twine &wanted) {
 
 void Parser::parseStatements(Block &block) {
   while (!peek().is(Kind::End) && !accept(Kind::Dedent)) {
-    size_t first = next;
+    size_t first = next, declaredBefore = declarations.size(),
+           count = block.size();
     if (succeeded(parseStatement(block)))
       continue;
-    next = first;
-    skipStatement();
+    block.resize(count);
+    block.push_back(skipInvalid(first, declaredBefore));
   }
+}
+
+const Stmt *Parser::skipInvalid(size_t first, size_t declaredBefore) {
+  next = first;
+  skipStatement();
+  auto *statement = make<InvalidStmt>(tokens[first].range);
+  statement->range = getExtent(statement->range);
+  for (auto [name, owner] : drop_begin(declarations, declaredBefore))
+    if (owner == scope.function)
+      statement->declared.push_back(name);
+  for (size_t i = first; i < next; ++i)
+    if (tokens[i].is(Kind::Name) && (i == 0 || !tokens[i - 1].is(".")))
+      statement->mentioned.push_back(tokens[i].range);
+  return statement;
+}
+
+SourceRange Parser::getExtent(SourceRange first) const {
+  for (const Token &token : reverse(ArrayRef(tokens).take_front(next)))
+    if (token.range.begin < token.range.end && token.range.end > first.begin)
+      return first.through(token.range);
+  return first;
 }
 
 void Parser::skipStatement() {
@@ -168,7 +196,9 @@ const Stmt *Parser::parseSimpleStatement() {
   return parseAssignment();
 }
 
-void Parser::declare(StringRef name) {
+void Parser::declare(SourceRange range) {
+  StringRef name = range.getText();
+  declarations.emplace_back(range, scope.function);
   scope.names->insert(name);
   for (Compound *compound : reverse(scope.compounds))
     if (!compound->assigned.insert(name))
@@ -177,7 +207,7 @@ void Parser::declare(StringRef name) {
 
 LogicalResult Parser::declareTarget(const Expr *target, NameSet *counters) {
   if (const auto *name = dyn_cast<NameExpr>(target)) {
-    declare(name->name);
+    declare(name->getNameRange());
     if (counters)
       counters->insert(name->name);
     return success();
@@ -186,8 +216,13 @@ LogicalResult Parser::declareTarget(const Expr *target, NameSet *counters) {
     return success(all_of(tuple->members, [&](const Expr *member) {
       return succeeded(declareTarget(member, counters));
     }));
-  if (isa<SubscriptExpr>(target) && !counters)
+  if (const auto *part = dyn_cast<SubscriptExpr>(target); part && !counters) {
+    if (const auto *name = dyn_cast<NameExpr>(part->base))
+      for (Compound *compound : reverse(scope.compounds))
+        if (!compound->indexed.insert(name->name))
+          break;
     return success();
+  }
   return reporter.error(
       target->range, "cannot assign to '{}'; write a name here", target->range);
 }
@@ -324,7 +359,7 @@ const Stmt *Parser::parseImport() {
     if (failed(alias))
       return failure();
     statement->items.push_back({*name, *alias});
-    declare(alias->getText());
+    declare(*alias);
     return success();
   };
   if (accept("("))
@@ -386,16 +421,19 @@ const Stmt *Parser::parseFor() {
 }
 
 const Stmt *Parser::parseDef() {
+  SourceRange start = peek().range;
   bool isKernel = false;
   while (accept("@")) {
     const Expr *decorator = parseExpression();
     if (!decorator)
       return nullptr;
     if (decorator->range.getText() != "kernel")
-      reporter.error(decorator->range,
-                     "'@{}' means nothing here; mark a kernel with "
-                     "'@kernel', and a helper with nothing",
-                     decorator->range);
+      reporter
+          .error(decorator->range,
+                 "'@{}' means nothing here; mark a kernel with "
+                 "'@kernel', and a helper with nothing",
+                 decorator->range)
+          .replace(decorator->range, "kernel");
     else if (scope.function || !scope.compounds.empty())
       reporter.error(decorator->range,
                      "a kernel cannot be defined in a block; move "
@@ -410,7 +448,7 @@ const Stmt *Parser::parseDef() {
   FailureOr<SourceRange> name = expectName();
   if (failed(name))
     return nullptr;
-  declare(name->getText());
+  declare(*name);
   auto *def = make<DefStmt>(keyword);
   Function &function = def->function;
   function.name = *name;
@@ -421,7 +459,16 @@ const Stmt *Parser::parseDef() {
   if (scope.function)
     scope.function->hasClosure = true;
   SaveAndRestore inner(scope, Scope{&function.locals, {}, &function});
-  return succeeded(parseBlock(function.body)) ? def : nullptr;
+  if (failed(parseBlock(function.body)))
+    return nullptr;
+  function.extent = getExtent(start);
+  // An error at the end of its last line lies past any comment there.
+  SourceRange lines = start.through(tokens[next - 1].range);
+  function.isBroken = reporter.isFull() ||
+                      any_of(reporter.getReports(), [&](const Report &report) {
+                        return lines.contains(report.range);
+                      });
+  return def;
 }
 
 LogicalResult Parser::parseParameters(Function &function, StringRef closer) {

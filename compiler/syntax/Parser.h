@@ -68,7 +68,10 @@ private:
 
   // ParseStatements.cpp
   void parseStatements(Block &block);
+  const Stmt *skipInvalid(size_t first, size_t declaredBefore);
   void skipStatement();
+  /// From `first` through the last token taken that has any text.
+  SourceRange getExtent(SourceRange first) const;
   llvm::LogicalResult parseStatement(Block &block);
   llvm::LogicalResult parseSimpleLine(Block &block);
   llvm::LogicalResult parseBlock(Block &block);
@@ -86,7 +89,7 @@ private:
                                       llvm::StringRef closer);
   llvm::LogicalResult declareTarget(const Expr *target,
                                     NameSet *counters = nullptr);
-  void declare(llvm::StringRef name);
+  void declare(SourceRange name);
 
   // ParseExpressions.cpp
   bool atExpression() const;
@@ -115,6 +118,8 @@ private:
   std::vector<Token> tokens;
   size_t next = 0;
   unsigned depth = 0;
+  /// Every name that a statement has set so far, with its function or null.
+  std::vector<std::pair<SourceRange, const Function *>> declarations;
   Module module;
   Scope scope{&module.globals, {}, nullptr};
 };

@@ -2,9 +2,29 @@
 
 #include "compiler/syntax/Limits.h"
 
+#include "llvm/ADT/StringExtras.h"
+
 using namespace llvm;
 
 namespace tilec::syntax {
+
+/// Whether `text` is a name with any calls, subscripts and attributes.
+static bool isPrimary(StringRef text) {
+  int depth = 0;
+  return !text.empty() && !isDigit(text.front()) &&
+         all_of(text, [&](char each) {
+           depth +=
+               StringRef("([").contains(each) - StringRef(")]").contains(each);
+           return depth > 0 || isAlnum(each) || !isASCII(each) ||
+                  StringRef("_.)]").contains(each);
+         });
+}
+
+Report &Report::append(SourceRange expression, const Twine &suffix) {
+  return isPrimary(expression.getText())
+             ? replace(expression.getEnd(), suffix)
+             : surround(expression, "(", ")" + suffix);
+}
 
 Report &Reporter::add(Report report) {
   auto sharesPlace = [&](const Report &other) {
@@ -45,7 +65,13 @@ StringRef findNearest(StringRef name, ArrayRef<StringRef> candidates) {
   unsigned least = most + 1;
   for (StringRef candidate : candidates) {
     unsigned distance = measureDistance(name, candidate, most + 1);
-    if (distance < least && candidate != name) {
+    // A letter is most often dropped, and more often added than changed.
+    auto getOdds = [&](StringRef other) {
+      return std::pair(other.size() != name.size(), other.size());
+    };
+    bool isLikelier = distance == least && !nearest.empty() &&
+                      getOdds(candidate) > getOdds(nearest);
+    if ((distance < least || isLikelier) && candidate != name) {
       least = distance;
       nearest = candidate;
     }

@@ -32,11 +32,16 @@ struct Message {
   std::string text;
 };
 
+/// Text to write in the place of `range`.
+using Edit = Message;
+
 /// An error and its notes. It converts to a failure, to be returned.
 struct Report : Message {
   std::vector<Message> notes;
   /// The calls that led to the error, innermost first.
   std::vector<Message> calls;
+  /// What an editor may offer as the cure. They are made together.
+  std::vector<Edit> fix = {};
   bool isFailedAssert = false;
 
   template <typename... Args>
@@ -48,6 +53,17 @@ struct Report : Message {
     notes.push_back({range, llvm::formatv(format, args...).str()});
     return *this;
   }
+
+  Report &replace(SourceRange old, const llvm::Twine &text) {
+    fix.push_back({old, text.str()});
+    return *this;
+  }
+  Report &surround(SourceRange inner, const llvm::Twine &before,
+                   const llvm::Twine &after) {
+    return replace(inner.getStart(), before).replace(inner.getEnd(), after);
+  }
+  /// Appends `suffix`, such as `.index`, to the whole of `expression`.
+  Report &append(SourceRange expression, const llvm::Twine &suffix);
 
   operator llvm::LogicalResult() const { return llvm::failure(); }
   template <typename T>

@@ -69,6 +69,44 @@ SourceFile::SourceFile(std::string name, StringRef bytes)
     else if (isTrailingByte(byte))
       trailingBytes.push_back(offset);
   }
+  markers.push_back({1, 1, 0, this->name});
+  for (unsigned line = 1; line < lineStarts.size(); ++line)
+    readMarker(line);
+}
+
+void SourceFile::readMarker(unsigned line) {
+  StringRef rest = getLine(line);
+  Marker marker{line + 1, 0, 0, {}};
+  if (!rest.consume_front("#line ") || rest.consumeInteger(10, marker.line) ||
+      !rest.consume_front(" \""))
+    return;
+  auto [file, margin] = rest.rsplit("\" ");
+  if (margin.getAsInteger(10, marker.margin))
+    return;
+  marker.file = file;
+  markers.push_back(std::move(marker));
+}
+
+Origin SourceFile::getOrigin(uint32_t offset) const {
+  auto [line, column] = getPosition(offset);
+  const Marker &marker =
+      std::ranges::upper_bound(markers, line, {}, &Marker::ownLine)[-1];
+  return {marker.file,
+          {line - marker.ownLine + marker.line, column + marker.margin}};
+}
+
+std::optional<Position> SourceFile::findPosition(Origin origin) const {
+  auto [line, column] = origin.position;
+  unsigned end = lineStarts.size() + 1;
+  for (const Marker &marker : reverse(markers)) {
+    // The line before `end` is the next marker.
+    if (marker.file == origin.file && line >= marker.line &&
+        line - marker.line + 1 < end - marker.ownLine)
+      return Position{line - marker.line + marker.ownLine,
+                      column - std::min(column, marker.margin)};
+    end = marker.ownLine;
+  }
+  return std::nullopt;
 }
 
 Position SourceFile::getPosition(uint32_t offset) const {

@@ -3,6 +3,7 @@
 
 #include "llvm/ADT/StringRef.h"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,12 @@ namespace tilec::syntax {
 /// Both count from 1, and columns count characters.
 struct Position {
   unsigned line, column;
+};
+
+/// Where a message says that some text stands.
+struct Origin {
+  llvm::StringRef file;
+  Position position;
 };
 
 /// The text of one file, as UTF-8 in which every line ends in `\n`.
@@ -26,11 +33,26 @@ public:
   /// The line without its end; empty if there is no such line.
   llvm::StringRef getLine(unsigned line) const;
 
+  /// As `getPosition`, but in the file that the text was gathered from.
+  Origin getOrigin(uint32_t offset) const;
+  /// The inverse; empty if none of the text is from there.
+  std::optional<Position> findPosition(Origin origin) const;
+
 private:
+  /// `#line 12 "model.py" 4` says that the next line is the twelfth of that
+  /// file, and that it and those after it have lost a margin of 4 columns.
+  struct Marker {
+    unsigned ownLine, line, margin;
+    std::string file;
+  };
+  void readMarker(unsigned line);
+
   std::string name, text;
   std::vector<uint32_t> lineStarts;
   /// The offsets of the bytes that do not begin a character.
   std::vector<uint32_t> trailingBytes;
+  /// The first stands for the file itself.
+  std::vector<Marker> markers;
 };
 
 struct SourceRange {
@@ -43,6 +65,15 @@ struct SourceRange {
   SourceRange through(SourceRange last) const {
     return {file, begin, last.end};
   }
+  /// Its end counts, as a cursor after a name is on that name.
+  bool contains(uint32_t offset) const {
+    return begin <= offset && offset <= end;
+  }
+  bool contains(SourceRange inner) const {
+    return file == inner.file && begin <= inner.begin && inner.end <= end;
+  }
+  SourceRange getStart() const { return {file, begin, begin}; }
+  SourceRange getEnd() const { return {file, end, end}; }
   llvm::StringRef getText() const { return file->getText().slice(begin, end); }
   /// The text on one line and cut short, to quote in a message.
   std::string abbreviate() const;

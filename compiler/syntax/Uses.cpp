@@ -9,23 +9,22 @@ namespace tilec::syntax {
 
 using Visitor = function_ref<void(const Node &)>;
 
-static const Function *getFunction(const Node &node) {
+const Function *getFunction(const Node &node) {
   if (const auto *definition = dyn_cast<DefStmt>(&node))
     return &definition->function;
   const auto *lambda = dyn_cast<LambdaExpr>(&node);
   return lambda ? &lambda->function : nullptr;
 }
 
-static void walk(const Node *node, Visitor visit) {
-  if (!node)
-    return;
-  visit(*node);
+void forEachPart(const Node &node, Visitor visit) {
+  auto all = [&](const auto *...parts) {
+    ((parts ? visit(*parts) : void()), ...);
+  };
   auto each = [&](const auto &nodes) {
     for (const Node *part : nodes)
-      walk(part, visit);
+      visit(*part);
   };
-  auto all = [&](const auto *...parts) { (walk(parts, visit), ...); };
-  TypeSwitch<const Node *>(node)
+  TypeSwitch<const Node *>(&node)
       .Case([&](const TupleExpr *tuple) { each(tuple->members); })
       .Case([&](const UnaryExpr *unary) { all(unary->operand); })
       .Case<BinaryExpr, ComparisonExpr, LogicalExpr>([&](const Chain *chain) {
@@ -79,6 +78,13 @@ static void walk(const Node *node, Visitor visit) {
         all(loop->iterable, loop->target);
         each(loop->body);
       });
+}
+
+static void walk(const Node *node, Visitor visit) {
+  if (!node)
+    return;
+  visit(*node);
+  forEachPart(*node, [&](const Node &part) { walk(&part, visit); });
 }
 
 void walk(const Block &block, Visitor visit) {
@@ -254,6 +260,8 @@ static void findOwners(const Expr *expr, function_ref<void(StringRef)> visit) {
         if (isName(*call->callee, "reversed"))
           for (const CallExpr::Argument &argument : call->arguments)
             findOwners(argument.value, visit);
+        else if (isName(*call->callee, "permute") && !call->arguments.empty())
+          findOwners(call->arguments.front().value, visit);
       });
 }
 

@@ -12,6 +12,14 @@ namespace tilec::syntax {
 /// before its parts.
 void walk(const Block &block, llvm::function_ref<void(const Node &)> visit);
 
+/// Calls `visit` on the parts that stand directly in `node`. Those of a
+/// function are its defaults and its statements.
+void forEachPart(const Node &node,
+                 llvm::function_ref<void(const Node &)> visit);
+
+/// Null unless `node` is a `def` or a `lambda`.
+const Function *getFunction(const Node &node);
+
 /// The names and subscripts among an assignment's targets.
 llvm::SmallVector<const Expr *> flatten(llvm::ArrayRef<const Expr *> targets);
 

@@ -29,6 +29,11 @@ Value getDeliveredTile(tile::LoadOp load) {
              : load;
 }
 
+bool arrivesAsOneBox(tile::LoadOp load) {
+  return getDeliveredTile(load) != load.getTile() ||
+         (canMergeRows(load) && tile::getShape(load.getTile()).size() == 3);
+}
+
 unsigned getNaturalInnerAxis(Value tile) {
   if (auto load = tile.getDefiningOp<tile::AccessOpInterface>())
     if (std::optional<Contiguity> contiguity = getContiguity(load))

@@ -14,6 +14,10 @@ bool canMergeRows(tile::AccessOpInterface access);
 /// What a copy would put in a buffer for `load`. That is its tile, unless all
 /// that happens to the tile is a reshape to a matrix, as 2x8x8x64 to 128x64.
 mlir::Value getDeliveredTile(tile::LoadOp load);
+
+/// Whether that is the only way for a bulk copy to deliver it, as it has more
+/// than two axes.
+bool arrivesAsOneBox(tile::LoadOp load);
 tilegpu::BufferType getDeliveryBuffer(tile::LoadOp load);
 
 /// The axis of `tile` that is cheapest to make contiguous.

@@ -10,7 +10,7 @@
 namespace tilec {
 
 /// The kinds of dot that have a rate of their own.
-enum class Arithmetic : uint8_t { Bits8, Bits16, Tf32, Fma32, Fma64 };
+enum class Arithmetic : uint8_t { Bits8, Bits16, Tf32, Bits64, Fma32, Fma64 };
 
 /// A model of GPU, by its data sheet.
 struct Machine {
@@ -23,10 +23,10 @@ struct Machine {
   double gigahertz;
   double dramTerabytes, l2Megabytes;
   /// Dense, in the order of `Arithmetic`.
-  std::array<double, 5> teraflops;
+  std::array<double, 6> teraflops;
   /// What one GPU can send, and at once receive, in GB/s.
   double inNode, acrossNodes;
-  const Rates &rates;
+  Rates rates;
 
   double getTeraflops(Arithmetic arithmetic) const {
     return teraflops[static_cast<size_t>(arithmetic)];

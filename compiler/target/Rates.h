@@ -25,15 +25,18 @@ struct Rates {
   /// A lone SM runs at the boost clock, but all together meet the power limit.
   /// Both are shares of the data sheet's rate, before waits are blended in.
   double boost, sustained;
+  /// The power that shared memory and L2 draw while they are busy, as shares of
+  /// the matrix units'.
+  double sharedPower, l2Power;
   /// The share of its peak that a matrix unit reaches if its warps wait for
   /// each instruction, where it also has a form for which they need not.
   double warpWideShare;
   /// What an SM does in a cycle: threads' instructions, and bytes of shared
   /// memory.
   double aluRate, sfuRate, sharedRate;
-  /// The share of the other arithmetic that a late dot hides, and how many
-  /// times longer that takes a warp whose scheduler has nothing else to issue.
-  double hidden, loneWarp;
+  /// How many times longer arithmetic takes a warp whose scheduler has nothing
+  /// else to issue, without dots and beside them.
+  double loneWarp, loneGroup;
   /// Cycles from a dot's last step until its warps can go on.
   double dotLatency;
   /// Ping-pong pays once the arithmetic between a loop's dots takes this share
@@ -41,6 +44,12 @@ struct Rates {
   double pingPongShare;
   /// Microseconds for a reduction's shuffles and barriers.
   double pause;
+  /// For this many times as long other CTAs cannot use the SM, if several warps
+  /// have to meet.
+  double meeting;
+  /// Each thread's instructions for those, and for the bounds and addresses of
+  /// an access.
+  double pauseInstructions, accessInstructions;
 
   // DRAM and L2, which all SMs share.
 
@@ -52,10 +61,16 @@ struct Rates {
   /// A row that starts inside a sector costs this many times more still, and so
   /// does one that a bulk copy stores.
   double splitSector, bulkStore;
+  /// And these for the atomics of threads, and for what they spill.
+  double atomic, spill;
   /// Requests cost less when fewer SMs make them, by this power of their share.
   double crowding;
-  /// The share of that cost that is left when a pair of CTAs shares a load, of
-  /// whole lines and of others. Its limit is then mostly the port.
+  /// A pair of CTAs shares a loop's loads once those would keep L2 busy for
+  /// this share of its dots' time. Below that, waiting for the neighbour's
+  /// releases costs more than sharing saves.
+  double sharingPays;
+  /// The share of a request's cost that is left when a pair of CTAs shares a
+  /// load, of whole lines and of others. Its limit is then mostly the port.
   double multicastShare, misalignedShare;
   /// Microseconds until a load arrives: on an idle GPU, more on a busy one,
   /// more for multicast, and more for each megabyte.

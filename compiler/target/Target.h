@@ -10,8 +10,8 @@ namespace tilec {
 struct Limits {
   /// The threads of a warp, and the warps of a CTA.
   int64_t lanes, warps;
-  /// The most shared memory that one CTA may have, and what the system takes of
-  /// the SM's beside each CTA's own.
+  /// The most shared memory that one CTA may have, and what the system and the
+  /// issuers take of the SM's beside each CTA's own.
   int64_t sharedBytes, reservedBytes;
   /// Shared memory serves this many bytes in a pass, a word from each bank.
   int64_t passBytes;
@@ -19,12 +19,19 @@ struct Limits {
   int64_t residentRegisters, registerStep, residentWarps, residentCtas;
   /// The most CTAs in a cluster, or 1 if there are no clusters.
   int64_t clusterCtas = 1;
+
+  /// Two CTAs of a cluster can share an issuer's MMAs.
+  bool pairsCtas = false;
   /// A launch can start while the one before it is ending.
   bool overlapsLaunches = false;
   /// One access can reach the copies of a tensor on all ranks.
   bool reachesAllRanks = false;
   /// A call, as a failed `assert` makes, slows all the dots of its function.
   bool callsSlowDots = false;
+  /// Its matrix unit may apply the scales of blocks.
+  bool scalesBlocks = false;
+  /// It takes the text of the language's `ptx`, and not its meaning.
+  bool runsPtx = false;
 };
 
 /// What a target has for one op: the ways to do it, from the best to one that
@@ -73,10 +80,11 @@ public:
   /// The warps that suit a work item with these dots.
   virtual int64_t suggestWarps(llvm::ArrayRef<tile::DotOp> dots) const = 0;
   /// The ways to run `warps` that compute in each of `itemCtas` CTAs. Those
-  /// with a producer come first, and the last has none.
+  /// with a producer come first, and the last has none. Each leaves room for
+  /// `resident` such CTAs on an SM, and has issuers if asked.
   virtual llvm::SmallVector<tilegpu::RolesAttr>
-  listRoles(mlir::MLIRContext *context, int64_t warps,
-            int64_t itemCtas) const = 0;
+  listRoles(mlir::MLIRContext *context, int64_t warps, int64_t itemCtas,
+            int64_t resident = 1, bool withIssuers = false) const = 0;
   virtual Offers<MmaOffer> listMmas(tile::DotOp dot, int64_t warps) const = 0;
   /// The ways to move the tile of `access` through shared memory.
   virtual Offers<tilegpu::CopyKind>

@@ -51,6 +51,21 @@ public:
   using Error::Error;
 };
 
+/// A kernel that `tilec doctor` compares with the interpreter.
+struct Trial {
+  std::string name, source;
+  std::vector<std::string> bindings;
+  std::string schedule{};
+};
+
+/// What stands between a target and a GPU that has never run its code.
+struct Probation {
+  /// They use each family of instructions that only the simulator has run.
+  std::vector<Trial> trials;
+  /// A target without those, whose code runs on the same GPUs.
+  std::string fallback;
+};
+
 /// A line of `tilec doctor`.
 struct Finding {
   /// Empty if it goes on from the line before.

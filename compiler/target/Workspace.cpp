@@ -9,6 +9,8 @@
 #include "llvm/Support/raw_ostream.h"
 
 #include <csignal>
+#include <dlfcn.h>
+#include <link.h>
 #include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -16,6 +18,16 @@
 using namespace llvm;
 
 namespace tilec {
+
+std::string getOwnPath() {
+  Dl_info info;
+  link_map *object = nullptr;
+  bool inLibrary =
+      dladdr1(reinterpret_cast<void *>(&getOwnPath), &info,
+              reinterpret_cast<void **>(&object), RTLD_DL_LINKMAP) &&
+      object->l_name[0];
+  return inLibrary ? object->l_name : "/proc/self/exe";
+}
 
 Workspace::Workspace() {
   if (std::error_code error = sys::fs::createUniqueDirectory("tilec", folder))

@@ -8,6 +8,9 @@
 
 namespace tilec {
 
+/// The program or the shared library that holds this code.
+std::string getOwnPath();
+
 /// A private folder to run programs in, which lasts as long as this object. Its
 /// files have fixed names, so nothing that a user wrote reaches a command line.
 class Workspace {

@@ -3,6 +3,7 @@
 // flag, and a grid of one item reports it straight after. No access can leave
 // its tensor, so the item does no harm by going on, provided that it ends.
 
+#include "compiler/analysis/Accesses.h"
 #include "compiler/transforms/Passes.h"
 #include "dialects/tile/TileBuilder.h"
 
@@ -64,12 +65,7 @@ static void defer(tile::GridOp grid, ArrayRef<tile::AssertOp> asserts) {
 namespace {
 struct DeferAsserts : impl::DeferAssertsBase<DeferAsserts> {
   void runOnOperation() override {
-    SmallVector<tile::GridOp> grids;
-    getOperation()->walk<WalkOrder::PreOrder>([&](tile::GridOp grid) {
-      grids.push_back(grid);
-      return WalkResult::skip();
-    });
-    for (tile::GridOp grid : grids) {
+    for (tile::GridOp grid : listOutermostGrids(getOperation())) {
       SmallVector<tile::AssertOp> asserts;
       bool hasDots = false;
       grid.walk([&](tile::DotOp) { hasDots = true; });

@@ -3,6 +3,7 @@
 // loses its axes of size 1. Those come back, by a broadcast, only for the ops
 // that need them.
 
+#include "compiler/analysis/Accesses.h"
 #include "compiler/transforms/Passes.h"
 #include "dialects/tile/TileBuilder.h"
 
@@ -254,10 +255,8 @@ static void dropUnitAxes(tile::GridOp grid) {
 namespace {
 struct DropUnitAxes : impl::DropUnitAxesBase<DropUnitAxes> {
   void runOnOperation() override {
-    getOperation()->walk<WalkOrder::PreOrder>([](tile::GridOp grid) {
+    for (tile::GridOp grid : listOutermostGrids(getOperation()))
       dropUnitAxes(grid);
-      return WalkResult::skip();
-    });
   }
 };
 } // namespace

@@ -8,15 +8,48 @@ namespace tilec {
 #define GEN_PASS_DEF_FUSEACCUMULATORS
 #include "compiler/transforms/Passes.h.inc"
 
-static void fuseIntoDot(Operation *add) {
+/// `(a @ b).T` is `b.T @ a.T`, which can take an addend.
+static void transposeOperands(tile::PermuteOp permute) {
+  auto dot = permute.getSource().getDefiningOp<tile::DotOp>();
+  if (!dot || !dot->hasOneUse() || !isZero(dot.getAcc()) ||
+      !llvm::equal(permute.getOrder(), std::array{1, 0}) ||
+      !permute->hasOneUse() ||
+      !isa<arith::AddFOp, arith::AddIOp>(*permute->user_begin()))
+    return;
+  TileBuilder b(dot);
+  auto transpose = [&](Value matrix) {
+    return b.createOrFold<tile::PermuteOp>(matrix, permute.getOrder());
+  };
+  Value left = transpose(dot.getB()), right = transpose(dot.getA());
+  dot->setOperands({left, right, b.zero(permute.getType())});
+  dot->getResult(0).setType(permute.getType());
+  permute.replaceAllUsesWith(dot.getResult());
+  permute.erase();
+}
+
+/// The dots of `block` whose sum is `value`, the last first, if it has no other
+/// term and nothing else reads them.
+static SmallVector<tile::DotOp> findChain(Value value, Block *block) {
+  SmallVector<tile::DotOp> chain;
+  for (; !isZero(value); value = chain.back().getAcc()) {
+    auto dot = value.getDefiningOp<tile::DotOp>();
+    if (!dot || !dot->hasOneUse() || dot->getBlock() != block)
+      return {};
+    chain.push_back(dot);
+  }
+  return chain;
+}
+
+static void fuseIntoDots(Operation *add) {
   for (unsigned side : {1, 0}) {
-    auto dot = add->getOperand(side).getDefiningOp<tile::DotOp>();
-    if (!dot || !dot->hasOneUse() || dot->getBlock() != add->getBlock() ||
-        !isZero(dot.getAcc()))
+    SmallVector<tile::DotOp> chain =
+        findChain(add->getOperand(side), add->getBlock());
+    if (chain.empty())
       continue;
-    dot->moveBefore(add);
-    dot.getAccMutable().assign(add->getOperand(1 - side));
-    add->replaceAllUsesWith(dot);
+    for (tile::DotOp dot : llvm::reverse(chain))
+      dot->moveBefore(add);
+    chain.back().getAccMutable().assign(add->getOperand(1 - side));
+    add->replaceAllUsesWith(chain.front());
     add->erase();
     return;
   }
@@ -63,13 +96,14 @@ static void addInsteadOfSubtracting(scf::ForOp loop, BlockArgument carried) {
 namespace {
 struct FuseAccumulators : impl::FuseAccumulatorsBase<FuseAccumulators> {
   void runOnOperation() override {
+    getOperation()->walk(transposeOperands);
     getOperation()->walk([](scf::ForOp loop) {
       for (BlockArgument carried : loop.getRegionIterArgs())
         addInsteadOfSubtracting(loop, carried);
     });
     getOperation()->walk([](Operation *op) {
       if (isa<arith::AddFOp, arith::AddIOp>(op))
-        fuseIntoDot(op);
+        fuseIntoDots(op);
     });
   }
 };

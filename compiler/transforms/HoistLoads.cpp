@@ -82,10 +82,8 @@ static void hoistLoads(tile::GridOp grid) {
 namespace {
 struct HoistLoads : impl::HoistLoadsBase<HoistLoads> {
   void runOnOperation() override {
-    getOperation()->walk<WalkOrder::PreOrder>([](tile::GridOp grid) {
+    for (tile::GridOp grid : listOutermostGrids(getOperation()))
       hoistLoads(grid);
-      return WalkResult::skip();
-    });
   }
 };
 } // namespace

@@ -1,5 +1,9 @@
 include "mlir/Pass/PassBase.td"
 
+def CanonicalizeDots : Pass<"tile-canonicalize-dots"> {
+  let summary = "Turns dots with a vector into sums, and loads batches of matrices batch first";
+}
+
 def CanonicalizeIndices : Pass<"tile-canonicalize-indices"> {
   let summary = "Writes shifted, narrowed and carried indices as sums and products of counters";
 }
@@ -13,11 +17,15 @@ def DropUnitAxes : Pass<"tile-drop-unit-axes"> {
 }
 
 def ExpandSorts : Pass<"tile-expand-sorts"> {
-  let summary = "Turns each sort into a bitonic network of gathers";
+  let summary = "Turns each sort into a bitonic network, or a selection of the few that are used";
 }
 
 def FormSpans : Pass<"tile-form-spans"> {
   let summary = "Turns evenly spaced indices into spans, and masks on them into lengths";
+}
+
+def FormTables : Pass<"tile-form-tables"> {
+  let summary = "Turns small gathers, and costly functions of a few bits, into lookups in a tile";
 }
 
 def FuseAccumulators : Pass<"tile-fuse-accumulators"> {
@@ -36,6 +44,17 @@ def RecordIndexFacts : Pass<"tile-record-index-facts"> {
   let summary = "Leaves in each access what is known of the alignment and sign of its spans";
 }
 
+def ReduceBeforeReshape : Pass<"tile-reduce-before-reshape"> {
+  let summary = "Reduces first along the axes that a reshape leaves alone";
+}
+
+def ResolveMeanings : Pass<"tile-resolve-meanings"> {
+  let summary = "Keeps only the meaning of inline PTX and block scales, if the target has no use for them";
+  let options = [
+    Option<"runsPtx", "runs-ptx", "bool", "true", "Whether the target runs PTX">,
+    Option<"scalesBlocks", "scales-blocks", "bool", "false", "Whether its matrix unit may apply scales">];
+}
+
 def RelaxFunctions : Pass<"tile-relax-functions"> {
   let summary = "Gives divisions and functions their fast forms where nothing can tell";
 }
@@ -50,6 +69,12 @@ def SimplifyMasks : Pass<"tile-simplify-masks"> {
 
 def SkipIdleSelects : Pass<"tile-skip-idle-selects"> {
   let summary = "Branches round a select on positions in the tiles where it changes nothing";
+}
+
+def SplitSums : Pass<"tile-split-sums"> {
+  let summary = "Deals the summing loop of a grid out to the items of another";
+  let options = [Option<"itemsPerProcessor", "items-per-processor", "int64_t", "8",
+                        "How many items of that other grid each SM should get">];
 }
 
 def UseMulticast : Pass<"tile-use-multicast"> {

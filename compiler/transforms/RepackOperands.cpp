@@ -3,6 +3,7 @@
 // cheaper to copy it once into scratch that the fast paths can read.
 
 #include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/Dependences.h"
 #include "compiler/transforms/Passes.h"
 #include "dialects/tile/TileBuilder.h"
 
@@ -41,16 +42,16 @@ static std::optional<unsigned> chooseUnitDim(tile::AccessOpInterface load,
 static llvm::MapVector<Value, std::pair<tile::LoadOp, unsigned>>
 planCopies(tile::GridOp grid) {
   llvm::MapVector<Value, std::pair<tile::LoadOp, unsigned>> copies;
-  auto isHostValue = [&](Value value) {
-    return !grid->isAncestor(value.getParentBlock()->getParentOp());
-  };
+  auto isHostValue = [&](Value value) { return !isMadeIn(value, grid); };
   auto consider = [&](tile::DotOp dot, Value operand, int64_t depthAxis) {
+    int64_t batchAxis = dot.getType().getRank() == 3 ? 0 : -1;
     while (auto permute = operand.getDefiningOp<tile::PermuteOp>()) {
       depthAxis = permute.getOrder()[depthAxis];
+      batchAxis = batchAxis < 0 ? -1 : permute.getOrder()[batchAxis];
       operand = permute.getSource();
     }
     auto load = operand.getDefiningOp<tile::LoadOp>();
-    if (!load || tile::getShape(operand).size() != 2 ||
+    if (!load || tile::getShape(operand).size() < 2 ||
         cast<tile::AccessOpInterface>(*load).isGather() ||
         load.getMemory().getType().getRank() > kMostMappedDims ||
         !isHostValue(load.getMemory()) ||
@@ -61,13 +62,16 @@ planCopies(tile::GridOp grid) {
     unsigned bytes = tile::getElementBytes(operand.getType());
     bool needsDepth = bytes == 1 || (bytes == 4 && dot.getPrecision() ==
                                                        tile::Precision::TF32);
+    std::optional<Contiguity> contiguity = getContiguity(load);
+    needsDepth |= contiguity && contiguity->axis == batchAxis;
     if (std::optional<unsigned> dim =
             chooseUnitDim(load, depthAxis, needsDepth))
       copies.try_emplace(load.getMemory(), load, *dim);
   };
   grid.walk([&](tile::DotOp dot) {
-    consider(dot, dot.getA(), 1);
-    consider(dot, dot.getB(), 0);
+    int64_t rank = dot.getType().getRank();
+    consider(dot, dot.getA(), rank - 1);
+    consider(dot, dot.getB(), rank - 2);
   });
   return copies;
 }
@@ -151,12 +155,7 @@ static void repack(tile::GridOp grid, tile::LoadOp model, unsigned unitDim) {
 namespace {
 struct RepackOperands : impl::RepackOperandsBase<RepackOperands> {
   void runOnOperation() override {
-    SmallVector<tile::GridOp> grids;
-    getOperation()->walk<WalkOrder::PreOrder>([&](tile::GridOp grid) {
-      grids.push_back(grid);
-      return WalkResult::skip();
-    });
-    for (tile::GridOp grid : grids)
+    for (tile::GridOp grid : listOutermostGrids(getOperation()))
       for (auto [tensor, copy] : planCopies(grid))
         repack(grid, copy.first, copy.second);
   }

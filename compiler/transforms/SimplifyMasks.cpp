@@ -43,7 +43,9 @@ static LogicalResult padWithZeros(Value tile, int64_t axis, Value length) {
     }
     if (auto permute = dyn_cast<tile::PermuteOp>(op))
       axis = permute.getOrder()[axis];
-    else if (!isa<tile::ConvertOp, arith::ExtSIOp, arith::ExtUIOp>(op))
+    else if (auto slice = dyn_cast<tile::SliceOp>(op);
+             slice ? std::cmp_equal(slice.getAxis(), axis)
+                   : !isa<tile::ConvertOp, arith::ExtSIOp, arith::ExtUIOp>(op))
       break;
     tile = op->getOperand(0);
   }

@@ -1,9 +1,13 @@
 #include "compiler/tuning/Candidates.h"
 
+#include "compiler/analysis/ItemOrder.h"
+#include "compiler/analysis/Sums.h"
 #include "compiler/cost/Count.h"
 #include "compiler/driver/Combinations.h"
 #include "compiler/driver/Isolation.h"
 #include "compiler/driver/Variants.h"
+#include "compiler/schedule/Schedule.h"
+#include "compiler/search/SizeItems.h"
 #include "compiler/tuning/Parallel.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 
@@ -14,6 +18,10 @@ namespace tilec::tuning {
 
 /// Later combinations are not looked at.
 constexpr size_t kMostValid = 256;
+/// An author who offers more than these has seen to calls with few items.
+constexpr size_t kFewCombinations = 24;
+/// The items that a split gives each SM, if they have no dots.
+constexpr int64_t kSmallItemsPerProcessor = 8;
 /// A thread's context costs as much as counting about so many.
 constexpr size_t kCombinationsPerThread = 3;
 
@@ -48,10 +56,13 @@ namespace {
 /// Counts combinations, on one thread.
 class Surveyor {
 public:
-  explicit Surveyor(const Subject &subject)
-      : subject(subject), wishes(subject.options.backend.getOverrides()) {
+  Surveyor(const Subject &subject, size_t combinations)
+      : subject(subject), isSmall(combinations <= kFewCombinations),
+        mostCalled(std::max<int64_t>(kFewCombinations / combinations, 1)),
+        wishes(subject.options.backend.getOverrides()) {
     addSimplifyPasses(simplify, *subject.options.backend.target,
                       subject.options.backend.debug);
+    simplify.enableVerifier(false);
   }
 
   /// None if an `assert` rules `combination` out, and failure on another error.
@@ -63,7 +74,16 @@ private:
   void add(ModuleOp scheduled, const Choice &choice,
            std::vector<Candidate> &candidates);
 
+  LogicalResult addSchedules(ModuleOp simplified, const Choice &plain,
+                             std::vector<Candidate> &candidates);
+  void addForFewItems(ModuleOp simplified, tile::GridOp scheduled,
+                      const Choice &plain, std::vector<Candidate> &candidates);
+
   const Subject &subject;
+  /// It has few enough combinations to count more schedules for each.
+  bool isSmall;
+  /// How many candidates of the kernels that it calls are counted.
+  int64_t mostCalled;
   ScheduleOverrides wishes;
   MLIRContext context{MLIRContext::Threading::DISABLED};
   ScopedDiagnosticHandler silence{&context, [](Diagnostic &) {}};
@@ -115,35 +135,78 @@ void Surveyor::add(ModuleOp scheduled, const Choice &choice,
   };
   if (!wishes.persistent && !grid.getPersistent())
     offer("persistent", !schedule.getPersistent());
-  if (!wishes.warps && !grid.getWarps() && schedule.getProducerWarps() == 0 &&
+  if (!subject.with(choice).options.backend.getOverrides().warps &&
+      !grid.getWarps() && schedule.getProducerWarps() == 0 &&
       schedule.getItemCtas() == 1) {
     offer("warps", 2 * schedule.getWarps());
     offer("warps", llvm::divideCeil(schedule.getWarps(), 2));
   }
 }
 
-FailureOr<std::vector<Candidate>> Surveyor::survey(const Choice &combination) {
-  frontend::BuildResult built = subject.source.getProgram().build(
-      context, subject.kernel.name, subject.with(combination).specialization,
-      {.quietAsserts = true});
-  std::vector<Candidate> candidates;
-  if (built.failedAssert)
-    return candidates;
-  simplify.enableVerifier(false);
-  if (!built.module || failed(simplify.run(*built.module)))
-    return failure();
+/// An item with a long loop sets the time of a call that has few. More warps
+/// shorten it, and so does a split.
+void Surveyor::addForFewItems(ModuleOp simplified, tile::GridOp scheduled,
+                              const Choice &plain,
+                              std::vector<Candidate> &candidates) {
+  if (!isSmall || scheduled.getOps<scf::ForOp>().empty())
+    return;
+  auto tryWith = [&](StringRef key, int64_t value, size_t gridCount) {
+    Choice choice{
+        plain.constants,
+        joinSchedules(plain.schedule, (key + "=" + Twine(value)).str())};
+    OwningOpRef<ModuleOp> module = schedule(simplified, choice);
+    if (module && listGrids(*module).size() == gridCount)
+      add(*module, choice, candidates);
+  };
+  bool hasDots = anyWithin(scheduled, llvm::IsaPred<tile::DotOp>);
+  GridPlanAttr plan = Schedule::get(scheduled).grid;
+  if (!hasDots && !wishes.warps && !scheduled.getWarps() &&
+      plan.getItemCtas() == 1 && !anyWithin(scheduled, acquires))
+    for (int64_t warps : {2 * plan.getWarps(), 4 * plan.getWarps()})
+      if (warps <= getTarget(plan).getLimits().warps / 2 &&
+          4 * warps * plan.getGpu().getLanes() <= countLargestTile(scheduled))
+        tryWith("warps", warps, 1);
+  if (!wishes.split && !scheduled.getCluster() &&
+      onlySums(*scheduled.getOps<scf::ForOp>().begin()))
+    tryWith("split", hasDots ? 1 : kSmallItemsPerProcessor, 2);
+}
 
-  size_t gridCount = listGrids(*built.module).size();
+FailureOr<std::vector<Candidate>> Surveyor::survey(const Choice &combination) {
+  std::vector<Candidate> candidates;
+  for (int64_t called = 1;; ++called) {
+    Choice choice{combination.constants,
+                  called > 1 ? "called=" + std::to_string(called) : ""};
+    Subject own = subject.with(choice);
+    frontend::BuildResult built = subject.source.getProgram().build(
+        context, subject.kernel.name, own.specialization,
+        {.quietAsserts = true,
+         .calledCandidate =
+             own.options.backend.getOverrides().called.value_or(1)});
+    if (built.failedAssert || (called > 1 && !built.hasLaterCandidates))
+      return candidates;
+    if (!built.module || failed(simplify.run(*built.module)) ||
+        failed(addSchedules(*built.module, choice, candidates)))
+      return failure();
+    if (!built.hasLaterCandidates || wishes.called || called == mostCalled)
+      return candidates;
+  }
+}
+
+LogicalResult Surveyor::addSchedules(ModuleOp simplified, const Choice &plain,
+                                     std::vector<Candidate> &candidates) {
+  size_t gridCount = listGrids(simplified).size();
   for (StringRef repack : {"", "repack=1"}) {
-    Choice choice{combination.constants, repack.str()};
-    OwningOpRef<ModuleOp> scheduled = schedule(*built.module, choice);
+    Choice choice{plain.constants, joinSchedules(plain.schedule, repack)};
+    std::string unclustered = choice.schedule;
+    OwningOpRef<ModuleOp> scheduled = schedule(simplified, choice);
     if (!scheduled)
       return failure();
     SmallVector<tile::GridOp> grids = listGrids(*scheduled);
     if (!repack.empty() && (wishes.repack || grids.size() == gridCount))
       break;
     add(*scheduled, choice, candidates);
-
+    if (repack.empty() && gridCount == 1)
+      addForFewItems(simplified, grids.front(), choice, candidates);
     if (wishes.cluster || getLargestCluster(*scheduled) == 1 ||
         llvm::any_of(grids, [](tile::GridOp grid) {
           return grid.getCluster().has_value();
@@ -151,16 +214,36 @@ FailureOr<std::vector<Candidate>> Surveyor::survey(const Choice &combination) {
       continue;
     for (int64_t size : {1, 4}) {
       choice.schedule =
-          joinSchedules(repack, "cluster=" + std::to_string(size));
+          joinSchedules(unclustered, "cluster=" + std::to_string(size));
       // Another grid, without dots, would spread its items over such a cluster.
       if (size > 1 && grids.size() > 1)
         break;
-      scheduled = schedule(*built.module, choice);
+      scheduled = schedule(simplified, choice);
       if (scheduled && getLargestCluster(*scheduled) == size)
         add(*scheduled, choice, candidates);
     }
   }
-  return candidates;
+  return success();
+}
+
+bool spillsAtFirst(const Subject &subject) {
+  bool spills = false;
+  driver::runIsolated([&] {
+    Surveyor surveyor(subject, kMostValid);
+    for (const driver::Combination &combination :
+         driver::listCombinations(subject.kernel, subject.specialization)) {
+      FailureOr<std::vector<Candidate>> survey =
+          surveyor.survey({combination, ""});
+      if (failed(survey))
+        return;
+      if (!survey->empty()) {
+        spills = survey->front().costs.spills(
+            subject.options.backend.target->getLimits().sharedBytes);
+        return;
+      }
+    }
+  });
+  return spills;
 }
 
 std::vector<Candidate> countCandidates(const Subject &subject) {
@@ -170,7 +253,7 @@ std::vector<Candidate> countCandidates(const Subject &subject) {
   std::atomic<size_t> next = 0, validCount = 0;
   runOnThreads(combinations.size() / kCombinationsPerThread, [&] {
     driver::runIsolated([&] {
-      Surveyor surveyor(subject);
+      Surveyor surveyor(subject, combinations.size());
       for (size_t i = 0;
            validCount < kMostValid && (i = next++) < combinations.size();) {
         surveys[i] = surveyor.survey({combinations[i], ""});

@@ -45,6 +45,10 @@ std::vector<Candidate> countCandidates(const Subject &subject);
 /// The same, through the cache.
 std::vector<Candidate> getCandidates(const Subject &subject);
 
+/// Whether the first of them spills, which is far quicker to find out than all
+/// their costs.
+bool spillsAtFirst(const Subject &subject);
+
 } // namespace tilec::tuning
 
 #endif // TILEC_COMPILER_TUNING_CANDIDATES_H

@@ -4,15 +4,17 @@
 #include "runtime/store/Cache.h"
 #include "runtime/support/Fork.h"
 #include "runtime/support/Interrupt.h"
+#include "llvm/ADT/StringSet.h"
 
 namespace tilec::tuning {
 
 /// Within this of the best an earlier candidate wins, so that shapes share
 /// code.
 constexpr double kTie = 1.01, kTieMicroseconds = 0.02;
-/// Candidates are measured if they may be within this factor of the best.
-constexpr double kLikelyFactor = 1.3;
-constexpr size_t kMostCandidates = 14, kCandidatesWithNeighbours = 2;
+/// Candidates are measured if they may be within these factors of the best:
+/// those like others, and the first of a kind.
+constexpr double kLikelyFactor = 1.3, kPossibleFactor = 4;
+constexpr size_t kMostAlike = 8, kCandidatesWithNeighbours = 2;
 /// A smaller lead over the model's best is the clock's noise.
 constexpr double kNoise = 0.005;
 
@@ -23,30 +25,36 @@ Tuner::Tuner(Subject subject, std::string gpu, uint32_t processors)
       processors(processors), candidates(tuning::getCandidates(this->subject)) {
 }
 
-Ranking Tuner::rank(const Call &call) const {
-  Ranking ranking;
+Ranking::Ranking(llvm::ArrayRef<Candidate> candidates,
+                 std::vector<cost::Estimate> all)
+    : estimates(std::move(all)) {
   double least = INFINITY;
-  for (const Candidate &candidate : candidates) {
-    const cost::Estimate &each = ranking.estimates.emplace_back(
-        cost::estimate(candidate.costs, call, *subject.options.backend.target,
-                       machine, processors));
+  for (const cost::Estimate &each : estimates)
     if (each.isValid)
       least = std::min(least, each.time);
-  }
   // The author's first constants have the benefit of the model's doubt.
   const Choice *first = nullptr;
-  for (auto [index, each] : llvm::enumerate(ranking.estimates)) {
+  for (auto [index, each] : llvm::enumerate(estimates)) {
     if (!each.isValid)
       continue;
     const Choice &choice = candidates[index].choice;
     first = first ? first : &choice;
     double doubt = choice.constants == first->constants ? each.doubt : 0;
     if (each.time - doubt <= (kTie * least) + kTieMicroseconds) {
-      ranking.best = index;
+      best = index;
       break;
     }
   }
-  return ranking;
+}
+
+Ranking Tuner::rank(const Call &call) const {
+  std::vector<cost::Estimate> estimates;
+  estimates.reserve(candidates.size());
+  for (const Candidate &candidate : candidates)
+    estimates.push_back(cost::estimate(candidate.costs, call,
+                                       *subject.options.backend.target, machine,
+                                       processors));
+  return {candidates, std::move(estimates)};
 }
 
 std::optional<Choice> Tuner::findWinner(const Call &call,
@@ -86,15 +94,28 @@ Choice Tuner::pick(const Call &call) {
 /// The model's best comes first.
 TrialPlan Tuner::planTrials(const Ranking &ranking) const {
   const std::vector<cost::Estimate> &estimates = ranking.estimates;
+  auto isWithin = [&](double factor, size_t index) {
+    return estimates[index].time - estimates[index].doubt <=
+           factor * estimates[ranking.best].time;
+  };
   std::vector<size_t> likely;
   for (auto [index, each] : llvm::enumerate(estimates))
-    if (each.isValid &&
-        each.time - each.doubt <= kLikelyFactor * estimates[ranking.best].time)
+    if (each.isValid && isWithin(kPossibleFactor, index))
       likely.push_back(index);
   std::ranges::sort(likely, {}, [&](size_t index) {
     return std::tuple(index != ranking.best, estimates[index].time, index);
   });
-  likely.resize(std::min(likely.size(), kMostCandidates));
+  // The model may be wrong about a whole kind of candidate. So the best with
+  // each schedule, and with each value of each constant, is tried too.
+  llvm::StringSet<> seen;
+  size_t rank = 0;
+  llvm::erase_if(likely, [&](size_t index) {
+    const Choice &choice = candidates[index].choice;
+    bool isNew = seen.insert(choice.schedule).second;
+    for (const auto &[name, value] : choice.constants)
+      isNew |= seen.insert(name + ":" + formatConstant(value)).second;
+    return !isNew && (++rank > kMostAlike || !isWithin(kLikelyFactor, index));
+  });
 
   TrialPlan plan{.processors = processors,
                  .restores = subject.specialization.mayOverlap};
@@ -104,7 +125,12 @@ TrialPlan Tuner::planTrials(const Ranking &ranking) const {
       return {};
     plan.choices.push_back(choice);
     if (place < kCandidatesWithNeighbours)
-      llvm::append_range(plan.choices, neighbours);
+      llvm::copy_if(neighbours, std::back_inserter(plan.choices),
+                    [&](const Choice &neighbour) {
+                      return llvm::none_of(likely, [&](size_t other) {
+                        return candidates[other].choice == neighbour;
+                      });
+                    });
     for (const cost::TensorCosts &tensor : costs.tensors)
       plan.restores |= tensor.isRead && tensor.parameter >= 0 &&
                        subject.kernel.parameters[tensor.parameter].isWritable();
@@ -129,8 +155,14 @@ Choice Tuner::measure(const Call &call, Track &track, Stream stream) {
   if (std::optional<Choice> winner = findWinner(call, ranking))
     return *winner;
   TrialPlan plan = planTrials(ranking);
-  if (plan.choices.size() < 2)
+  llvm::raw_ostream &log = subject.options.verbose && subject.options.remarks
+                               ? *subject.options.remarks
+                               : llvm::nulls();
+  if (plan.choices.size() < 2) {
+    log << "tuning: no rival for "
+        << formatChoice(candidates[ranking.best].choice) << "\n";
     return candidates[ranking.best].choice;
+  }
 
   std::vector<double> times = runTrials(subject, plan, call, track, stream);
   size_t fastest = std::ranges::min_element(times) - times.begin();
@@ -138,10 +170,9 @@ Choice Tuner::measure(const Call &call, Track &track, Stream stream) {
     fastest = 0;
   Winner winner{plan.choices[fastest], times[fastest], gpu,
                 getShapeClass(call)};
-  if (subject.options.verbose && subject.options.remarks)
-    for (auto [choice, time] : llvm::zip_equal(plan.choices, times))
-      *subject.options.remarks << llvm::formatv("tuning: {0,9:f2} us  {1}\n",
-                                                time, formatChoice(choice));
+  for (auto [choice, time] : llvm::zip_equal(plan.choices, times))
+    log << llvm::formatv("tuning: {0,9:f2} us  {1}\n", time,
+                         formatChoice(choice));
   if (std::isfinite(winner.microseconds))
     Cache::get().write(nameWinner(subject, gpu, winner.shapeClass),
                        writeWinner(winner));

@@ -14,6 +14,9 @@
 namespace tilec::tuning {
 
 struct Ranking {
+  Ranking(llvm::ArrayRef<Candidate> candidates,
+          std::vector<cost::Estimate> all);
+
   /// One for each candidate.
   std::vector<cost::Estimate> estimates;
   /// The first candidate that no other beats by a clear margin.

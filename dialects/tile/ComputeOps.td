@@ -33,6 +33,33 @@ def Tile_ConvertOp : Tile_Op<"convert", [Pure, Elementwise]> {
   let hasVerifier = 1;
 }
 
+def Tile_PtxOp : Tile_Op<"ptx", [Pure, Elementwise, AttrSizedOperandSegments]> {
+  let summary = "The user's own PTX, on each element";
+  let description = [{
+    In `text`, `$0` is the result and the rest are the operands. The `meaning`
+    is the same result, worked out by ordinary ops for whatever runs no PTX.
+  }];
+  let arguments = (ins Optional<Tile_Value>:$meaning, Variadic<Tile_Value>:$inputs, StrAttr:$text);
+  let results = (outs Tile_Value:$result);
+  let assemblyFormat = "$text `(` $inputs `)` (`means` $meaning^)? attr-dict `:` type($inputs) (`means` type($meaning)^)? `->` type($result)";
+}
+
+def Tile_ScaledOp : Tile_Op<"scaled", [Pure]> {
+  let summary = "A matrix in a block-scaled format that matrix units may read as it is";
+  let description = [{
+    A row of `codes` has 8-bit floats, or bytes with two e2m1 each. A row of
+    `scales` has one for each block of those: an e4m3, or a byte that is a power
+    of two. The `meaning` is the same matrix, worked out by ordinary ops. Only one
+    of the two is left once a grid has its schedule.
+  }];
+  let arguments = (ins Tile_Tile:$codes, Tile_Tile:$scales, Optional<Tile_Tile>:$meaning);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = [{
+    $codes `by` $scales (`means` $meaning^)? attr-dict `:` type($codes) `,` type($scales)
+    (`means` type($meaning)^)? `->` type($result)
+  }];
+}
+
 def Tile_DotOp : Tile_Op<"dot", [Pure, AllTypesMatch<["acc", "result"]>]> {
   let summary = "Computes `acc + a @ b`";
   let description = [{

@@ -27,6 +27,22 @@ static bool differOnlyAlong(Value from, Value to, size_t axis) {
          getElementTypeOrSelf(from) == getElementTypeOrSelf(to);
 }
 
+LogicalResult TableOp::verify() {
+  if (getType().getRank() != 1 ||
+      getElements().getShapedType().getShape() != getType().getShape() ||
+      getElements().getElementType() != getType().getElementType())
+    return emitOpError("needs rank 1, and an element for each position");
+  return success();
+}
+
+SmallVector<APInt> TableOp::getBits() {
+  if (getType().getElementType().isInteger())
+    return llvm::to_vector(getElements().getValues<APInt>());
+  return llvm::map_to_vector(
+      getElements().getValues<APFloat>(),
+      [](const APFloat &element) { return element.bitcastToAPInt(); });
+}
+
 LogicalResult IotaOp::verify() {
   if (getShape(getType()).size() != 1)
     return emitOpError("must have rank 1");

@@ -10,6 +10,15 @@ def Tile_IotaOp : Tile_Op<"iota", [Pure]> {
   let hasVerifier = 1;
 }
 
+def Tile_TableOp : Tile_Op<"table", [Pure]> {
+  let summary = "A tile of rank 1 whose elements are constants that differ";
+  let arguments = (ins ElementsAttr:$elements);
+  let extraClassDeclaration = "::llvm::SmallVector<::llvm::APInt> getBits();";
+  let results = (outs Tile_Tile:$result);
+  let hasVerifier = 1;
+  let assemblyFormat = "$elements attr-dict `->` type($result)";
+}
+
 def Tile_BroadcastOp : Tile_Op<"broadcast", [Pure]> {
   let summary = "Adds axes, and stretches axes of size 1";
   let description = [{

@@ -65,7 +65,7 @@ def TileGPU_Buffer : TypeDef<TileGPU_Dialect, "Buffer", [ShapedTypeInterface]> {
     int64_t getAlignment() const;
     /// The byte offset of an element, before the swizzle.
     int64_t getOffset(::llvm::ArrayRef<int64_t> position) const;
-    /// The same bytes, seen with the two axes swapped.
+    /// The same bytes, seen with the last two axes swapped, of which one is `inner`.
     BufferType getTransposed() const;
   }];
 }
@@ -89,6 +89,22 @@ def TileGPU_Pending : TypeDef<TileGPU_Dialect, "Pending"> {
   let description = [{ It has one use: another MMA, a loop, a yield or a wait. }];
   let parameters = (ins "::mlir::RankedTensorType":$tile);
   let assemblyFormat = "`<` $tile `>`";
+}
+
+def TileGPU_Columns : TypeDef<TileGPU_Dialect, "Columns"> {
+  let mnemonic = "columns";
+  let summary = "tile in a matrix unit's own memory";
+  let parameters = (ins "::mlir::RankedTensorType":$tile);
+  let assemblyFormat = "`<` $tile `>`";
+  let extraClassDeclaration = [{
+    /// For one group of warps.
+    int64_t count() const;
+  }];
+}
+
+def TileGPU_Queue : TypeDef<TileGPU_Dialect, "Queue"> {
+  let mnemonic = "queue";
+  let summary = "jobs for an issuer";
 }
 
 def TileGPU_TensorMap : TypeDef<TileGPU_Dialect, "TensorMap"> {

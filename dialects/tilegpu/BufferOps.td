@@ -48,6 +48,18 @@ def TileGPU_PickOp : TileGPU_Op<"pick", [AllElementTypesMatch<["tile", "buffer"]
   let hasVerifier = 1;
 }
 
+def TileGPU_ButterflyOp : TileGPU_Op<"butterfly", [Pure, AllTypesMatch<["source", "result"]>]> {
+  let summary = "Gives position `i` of an axis the element at `i ^ mask`";
+  let description = [{
+    The axis's size is a power of two. Once there is a layout, the mask must lie
+    in digits of registers and lanes.
+  }];
+  let arguments = (ins Tile_Tile:$source, I64Attr:$axis, I64Attr:$mask);
+  let results = (outs Tile_Tile:$result);
+  let assemblyFormat = "$source `along` $axis `by` $mask attr-dict `:` type($source)";
+  let hasVerifier = 1;
+}
+
 def TileGPU_BulkStoreOp : TileGPU_Op<"bulk_store", [MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "Stores a tile by bulk copies, and does not wait for it to arrive";
   let description = [{

@@ -113,18 +113,39 @@ LogicalResult CopyOp::verify() {
   return verifyFill(*this, getTile(), /*isBulk=*/false);
 }
 
+LogicalResult ButterflyOp::verify() {
+  ArrayRef<int64_t> shape = getShape(getSource());
+  if (getAxis() >= shape.size() || !llvm::isPowerOf2_64(shape[getAxis()]) ||
+      std::cmp_greater_equal(getMask(), shape[getAxis()]))
+    return emitOpError(
+        "needs an axis whose size is a power of two above its mask");
+  if (getType().getEncoding() &&
+      !getLayout(getType()).splitMask(getAxis(), getMask()))
+    return emitOpError("cannot trade elements between warps");
+  return success();
+}
+
 template <typename Op>
 static LogicalResult verifyMma(Op op, ArrayRef<int64_t> acc) {
-  Position a(getShape(op.getA())), b(getShape(op.getB()));
   size_t rank = acc.size();
-  if (op.getTransposeA())
-    std::ranges::reverse(a);
-  if (op.getTransposeB())
-    std::ranges::reverse(b);
-  if (rank < 2 || a.size() != rank || b.size() != rank ||
-      a[rank - 2] != acc[rank - 2] || b.back() != acc.back() ||
-      a.back() != b[rank - 2] ||
-      std::cmp_greater(op.getFirst() + op.getDepth(), a.back()))
+  auto holds = [&](Value operand, bool transposed, ArrayRef<int64_t> origin,
+                   size_t depthAxis) {
+    Position room(getShape(operand)), needed(acc);
+    if (rank < 2 || room.size() != rank ||
+        (!origin.empty() && origin.size() != rank))
+      return false;
+    if (transposed)
+      std::swap(room[rank - 2], room[rank - 1]);
+    auto program = op->template getParentOfType<ProgramOp>();
+    if (program && program.getPlan().getPaired())
+      needed.back() /= 2;
+    needed[depthAxis] = op.getFirst() + op.getDepth();
+    for (auto [size, start] : llvm::zip(needed, origin))
+      size += start;
+    return std::ranges::equal(needed, room, std::less_equal());
+  };
+  if (!holds(op.getA(), op.getTransposeA(), op.getOriginA(), rank - 1) ||
+      !holds(op.getB(), op.getTransposeB(), op.getOriginB(), rank - 2))
     return op.emitOpError(
         "needs the shapes MxK, KxN and MxN, and to contract within K");
   return success();

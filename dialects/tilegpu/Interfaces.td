@@ -27,7 +27,11 @@ def TileGPU_MmaKind : TileGPU_AttrInterface<"MmaKind"> {
       Whether the warps go on while it runs, and wait for it in counted groups.
       It then reads its buffers as a bulk copy does, behind a proxy fence.
     }], "bool", "isAsynchronous", (ins), "", [{ return false; }]>,
-    InterfaceMethod<"The warps that issue one together.", "int64_t", "getIssuingWarps",
+    InterfaceMethod<[{
+      The columns of its own memory that each group of warps has, or 0 if it sums
+      in registers. With columns, an issuer starts it on the group's behalf.
+    }], "int64_t", "getColumns", (ins), "", [{ return 0; }]>,
+    InterfaceMethod<"The warps that issue one together, or for which one is issued.", "int64_t", "getIssuingWarps",
                     (ins), "", [{ return 1; }]>,
     InterfaceMethod<"Whether it reads a buffer whose contracted axis is not the contiguous one.",
                     "bool", "canTranspose", (ins "::mlir::Type":$operand), "", [{ return true; }]>,
@@ -39,7 +43,12 @@ def TileGPU_MmaKind : TileGPU_AttrInterface<"MmaKind"> {
                     "std::optional<Layout>", "getLeftLayout",
                     (ins "const Layout &":$layout, "int64_t":$depth, "::mlir::Type":$operand), "",
                     [{ return std::nullopt; }]>,
-    InterfaceMethod<"A kind with the same layouts that can read buffers in global memory.",
+    InterfaceMethod<[{
+      How registers hold `words` of scales for each position along `axis` of a
+      result in `layout`; none if it takes no scales.
+    }], "std::optional<Layout>", "getScaleLayout",
+    (ins "const Layout &":$layout, "unsigned":$axis, "int64_t":$words), "", [{ return std::nullopt; }]>,
+    InterfaceMethod<"A kind that takes its layouts and can read buffers in global memory.",
                     "::mlir::Attribute", "getForSpills", (ins), "", [{ return $_attr; }]>,
   ];
 }

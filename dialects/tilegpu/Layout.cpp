@@ -51,7 +51,8 @@ Layout::Layout(ArrayRef<Digits> given) {
 }
 
 Layout Layout::getBlocked(ArrayRef<int64_t> shape, unsigned inner,
-                          int64_t vector, Threads threads) {
+                          int64_t vector, Threads threads,
+                          std::optional<int64_t> innerLanes) {
   if (shape.empty())
     return {};
   SmallVector<unsigned> order{inner};
@@ -75,6 +76,8 @@ Layout Layout::getBlocked(ArrayRef<int64_t> shape, unsigned inner,
   for (unsigned axis : order) {
     int64_t size = std::min<int64_t>(threads.lanes / lanes,
                                      llvm::PowerOf2Ceil(left[axis]));
+    if (axis == inner && innerLanes)
+      size = std::min(size, *innerLanes);
     add(axis, Digit::lane(size, lanes));
     lanes *= size;
   }
@@ -217,6 +220,24 @@ std::optional<Layout> Layout::reshape(ArrayRef<int64_t> to) const {
     regrouped[axis] = *low;
   }
   return Layout(regrouped);
+}
+
+std::optional<Layout::Flips> Layout::splitMask(unsigned axis,
+                                               int64_t mask) const {
+  Flips flips;
+  int64_t registers = 1;
+  for (Digit digit : llvm::reverse(axes[axis])) {
+    int64_t own = mask % digit.size;
+    if (mask > 0 && (!llvm::isPowerOf2_64(digit.size) ||
+                     (own > 0 && digit.unit == Unit::Warp)))
+      return std::nullopt;
+    if (digit.unit == Unit::Register)
+      flips.registers += own * std::exchange(registers, registers * digit.size);
+    else
+      flips.lanes += own * digit.stride;
+    mask /= digit.size;
+  }
+  return flips;
 }
 
 bool Layout::isValid(Threads threads) const {

@@ -68,9 +68,11 @@ public:
 
   /// For coalesced access: runs of up to `vector` elements along `inner` go to
   /// neighbouring lanes. Warps take the other axes first, so that a row tends
-  /// to stay in one warp.
+  /// to stay in one warp. At most `innerLanes` lie along `inner`, if it is
+  /// given.
   static Layout getBlocked(ArrayRef<int64_t> shape, unsigned inner,
-                           int64_t vector, Threads threads);
+                           int64_t vector, Threads threads,
+                           std::optional<int64_t> innerLanes = std::nullopt);
 
   unsigned getRank() const { return axes.size(); }
   ArrayRef<Digits> getAxes() const { return axes; }
@@ -107,6 +109,14 @@ public:
   /// The layout in which this one's fragments hold the tile reshaped to `to`,
   /// if the digits can be regrouped so. There must be no surplus.
   std::optional<Layout> reshape(ArrayRef<int64_t> to) const;
+
+  /// What flipping some bits of a position flips in a thread's register along
+  /// the axis, and in its lane.
+  struct Flips {
+    int64_t registers = 0, lanes = 0;
+  };
+  /// None if one of the bits is a warp's, or is no bit of a digit.
+  std::optional<Flips> splitMask(unsigned axis, int64_t mask) const;
 
   /// Whether lane and warp digits each pick out their own bits of the index.
   bool isValid(Threads threads) const;

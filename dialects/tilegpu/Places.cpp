@@ -5,7 +5,7 @@ using namespace mlir;
 namespace tilec::tilegpu {
 
 bool holdsThroughout(Operation *op) {
-  return isa<RingOp, BulkStoreOp>(op) || hasMailbox(op);
+  return isa<RingOp, BulkStoreOp, tile::ScratchOp>(op) || hasMailbox(op);
 }
 
 SmallVector<Lease> listLeases(ProgramOp program) {

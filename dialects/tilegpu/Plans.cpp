@@ -6,13 +6,15 @@ namespace tilec::tilegpu {
 
 bool suits(Attribute plan, Operation *op) {
   return TypeSwitch<Attribute, bool>(plan)
-      .Case([&](LoadPlanAttr) { return isa<tile::LoadOp>(op); })
+      .Case<LoadPlanAttr, FetchAheadAttr, PrefetchAttr>(
+          [&](auto) { return isa<tile::LoadOp>(op); })
       .Case([&](StorePlanAttr) {
         return isa<tile::StoreOp>(op) || isUnorderedAdd(op);
       })
+      .Case([&](OnChipAttr) { return isa<tile::ScratchOp>(op); })
       .Case([&](ProducerWaitsAttr) { return isa<tile::WaitOp>(op); })
       .Case([&](DotPlanAttr) { return isa<tile::DotOp>(op); })
-      .Case([&](LoopPlanAttr) { return isa<scf::ForOp, tile::GridOp>(op); })
+      .Case([&](LoopPlanAttr) { return isa<scf::ForOp>(op); })
       .Default(false);
 }
 
@@ -27,7 +29,8 @@ LogicalResult TileGPUDialect::verifyOperationAttribute(Operation *op,
                                suits(value, op) &&
                                op->getParentOfType<ProgramOp>())
           .Case(kPlaceAttr,
-                isa<PlaceAttr>(value) && isa<tile::ReduceOp, tile::ScanOp>(op))
+                isa<PlaceAttr>(value) &&
+                    isa<tile::ReduceOp, tile::ScanOp, tile::ScratchOp>(op))
           .Default(false);
   if (!isValid)
     return op->emitOpError("cannot have ") << named.getName() << " = " << value;
@@ -36,8 +39,7 @@ LogicalResult TileGPUDialect::verifyOperationAttribute(Operation *op,
 
 LoopPlanAttr getLoopPlan(Operation *loop) {
   auto plan = getPlan<LoopPlanAttr>(loop);
-  return plan ? plan
-              : LoopPlanAttr::get(loop->getContext(), false, 1, false, false);
+  return plan ? plan : LoopPlanAttr::get(loop->getContext(), false, 1, false);
 }
 
 PlaceAttr getPlace(Operation *op) {

@@ -38,15 +38,19 @@ def TileGPU_ThreadsAttr : TileGPU_Attr<"Threads", "threads", [TileGPU_CopyKind]>
 def TileGPU_RolesAttr : TileGPU_Plan<"Roles", "roles"> {
   let summary = "The warps of a work item, and the registers of their threads";
   let description = [{
-    `warps` compute, and `producer_warps` only load. All start with `registers`,
-    and the two roles then trade them. A producer that is `only_bulk` has enough
-    for no other copies. A work item whose tiles are too large for one SM spreads
-    its warps over a cluster of `item_ctas` CTAs.
+    `warps` compute, `producer_warps` only load, and `issuer_warps` are there to
+    start MMAs. All start with `registers`, and those that compute then gain what
+    the others give up. A producer that is `only_bulk` has enough for no other
+    copies. A work item whose tiles are too large for one SM spreads
+    its warps over a cluster of `item_ctas` CTAs. A CTA takes no more registers
+    and shared memory than leave room for `resident` of them on an SM.
   }];
   let parameters = (ins
     "int64_t":$warps, Count<0>:$producer_warps, Flag:$only_bulk, Count<1>:$item_ctas,
-    "int64_t":$registers, Count<0>:$given_up, Count<0>:$gained);
+    "int64_t":$registers, Count<0>:$given_up, Count<0>:$gained, Count<1>:$resident,
+    Count<0>:$issuer_warps);
   let extraClassDeclaration = [{
+    int64_t getHelperWarps() const { return getProducerWarps() + getIssuerWarps(); }
     int64_t getProducerRegisters() const { return getRegisters() - getGivenUp(); }
     int64_t getConsumerRegisters() const { return getRegisters() + getGained(); }
   }];
@@ -62,11 +66,13 @@ def TileGPU_GridPlanAttr : TileGPU_Plan<"GridPlan", "grid_plan"> {
 
     With `ping_pong` the groups of warps that compute issue their MMAs one after
     the other. With `head_start` the producer asks L2 for its first tiles while
-    the launch before is ending.
+    the launch before is ending. In a `paired` cluster of two, one CTA issues the
+    MMAs of both, and each holds only half of what would be multicast.
   }];
   let parameters = (ins
     "GpuAttr":$gpu, "RolesAttr":$roles, Count<1>:$cluster, Count<0>:$cluster_axis,
-    Count<1>:$band, Flag:$persistent, Count<-1>:$uneven_axis, Flag:$ping_pong, Flag:$head_start);
+    Count<1>:$band, Flag:$persistent, Count<-1>:$uneven_axis, Flag:$ping_pong, Flag:$head_start,
+    Flag:$paired);
   let extraClassDeclaration = [{
     int64_t getWarps() const { return getRoles().getWarps(); }
     int64_t getProducerWarps() const { return getRoles().getProducerWarps(); }
@@ -85,6 +91,18 @@ def TileGPU_RingPlanAttr : TileGPU_Plan<"RingPlan", "ring_plan"> {
 def TileGPU_LoadPlanAttr : TileGPU_Plan<"LoadPlan", "load_plan"> {
   let summary = "The ring through which the producer delivers a load";
   let parameters = (ins "int64_t":$ring, Flag:$multicast);
+}
+
+def TileGPU_FetchAheadAttr : TileGPU_Attr<"FetchAhead", "fetch_ahead"> {
+  let summary = "A load that the warps that compute start an iteration early, into registers";
+}
+
+def TileGPU_PrefetchAttr : TileGPU_Attr<"Prefetch", "prefetch"> {
+  let summary = "A load that also asks a cache for the tile of the next iteration, or of the next item";
+}
+
+def TileGPU_OnChipAttr : TileGPU_Attr<"OnChip", "on_chip"> {
+  let summary = "An item's scratch that lies in shared memory";
 }
 
 def TileGPU_StorePlanAttr : TileGPU_Plan<"StorePlan", "store_plan"> {
@@ -113,11 +131,10 @@ def TileGPU_DotPlanAttr : TileGPU_Plan<"DotPlan", "dot_plan"> {
 def TileGPU_LoopPlanAttr : TileGPU_Plan<"LoopPlan", "loop_plan"> {
   let summary = "What becomes of a loop, or of the loop over a grid's `items`";
   let description = [{
-    `unroll` iterations run as one, with their loads first. With `prefetch` each
-    load asks L2 for the next iteration's tile. A loop that is `never_empty` runs
-    an iteration that changes nothing in place of none.
+    `unroll` iterations run as one, with their loads first. A loop that is
+    `never_empty` runs an iteration that changes nothing in place of none.
   }];
-  let parameters = (ins Flag:$items, Count<1>:$unroll, Flag:$prefetch, Flag:$never_empty);
+  let parameters = (ins Flag:$items, Count<1>:$unroll,  Flag:$never_empty);
 }
 
 def TileGPU_StepAttr : TileGPU_Plan<"Step", "step"> {

@@ -32,10 +32,19 @@ def TileGPU_ProgramOp : TileGPU_Op<"program", [SingleBlock, NoTerminator, Recurs
 
 def TileGPU_RolesOp : TileGPU_Op<"roles", [
     SingleBlock, NoTerminator, RecursiveMemoryEffects, HasParent<"ProgramOp">]> {
-  let summary = "Runs two regions at once, on different warps";
-  let description = [{ They meet only through rings. }];
-  let regions = (region SizedRegion<1>:$producer, SizedRegion<1>:$consumer);
-  let assemblyFormat = "attr-dict-with-keyword `producer` $producer `consumer` $consumer";
+  let summary = "Runs its regions at once, on different warps";
+  let description = [{
+    They meet only through rings and queues. There are as many `issuers` as
+    groups of warps that compute, or one for all, or none. The address of their
+    columns is kept at `address_offset` in shared memory.
+  }];
+  let arguments = (ins DefaultValuedAttr<I64Attr, "0">:$issuers,
+                       DefaultValuedAttr<I64Attr, "0">:$address_offset);
+  let regions = (region SizedRegion<1>:$producer, SizedRegion<1>:$consumer,
+                        MaxSizedRegion<1>:$issuer);
+  let assemblyFormat = [{
+    attr-dict-with-keyword `producer` $producer `consumer` $consumer (`issuer` $issuer^)?
+  }];
 }
 
 def TileGPU_BarrierOp : TileGPU_Op<"barrier", [MemoryEffects<[MemRead, MemWrite]>]> {

@@ -342,7 +342,8 @@ States Checker::run(Block &block, States states) {
                 [&](auto control) { return run(control, states); })
             .Case([&](RolesOp roles) {
               for (Region &role : roles->getRegions())
-                (void)checkRole(role.front());
+                for (Block &block : role)
+                  (void)checkRole(block);
               return states;
             })
             .Default([&](Operation *) {

@@ -20,7 +20,7 @@ namespace tilec::tilegpu {
 
 /// On a grid, until it becomes a program.
 inline constexpr llvm::StringLiteral kScheduleAttr = "tilegpu.schedule";
-/// On a loop, a store or a wait of a program, which has no field for its plan.
+/// On a loop or an access of a program, which has no field for its plan.
 inline constexpr llvm::StringLiteral kPlanAttr = "tilegpu.plan";
 /// On a reduction or a scan, likewise.
 inline constexpr llvm::StringLiteral kPlaceAttr = "tilegpu.place";
@@ -46,10 +46,20 @@ inline RingOp getRing(mlir::Operation *step) {
   return step->getOperand(0).getDefiningOp<RingOp>();
 }
 
+/// The same for a submit, an accept, a complete or a collect.
+inline QueueOp getQueue(mlir::Operation *step) {
+  return step->getOperand(0).getDefiningOp<QueueOp>();
+}
+
+/// The 32-bit columns of a matrix unit's memory that hold a tile of `element`s.
+int64_t countColumns(const Layout &layout, mlir::Type element);
+/// A tile starts on a multiple of so many.
+inline constexpr int64_t kColumnAlignment = 16;
+
 /// The most positions along one side of a bulk copy's box.
 inline constexpr int64_t kLongestBoxSide = 256;
 
-/// The layout of a tile or pending accumulator. A scalar's has no axes.
+/// The layout of a tile, wherever it is. A scalar's has no axes.
 Layout getLayout(mlir::Type type);
 inline Layout getLayout(mlir::Value value) {
   return getLayout(value.getType());

@@ -1,5 +1,6 @@
 include "dialects/tilegpu/BufferOps.td"
 include "dialects/tilegpu/HostOps.td"
+include "dialects/tilegpu/IssuerOps.td"
 include "dialects/tilegpu/MmaOps.td"
 include "dialects/tilegpu/ProgramOps.td"
 include "dialects/tilegpu/RingOps.td"

@@ -1,5 +1,6 @@
 #include "dialects/tilegpu/TileGPUOps.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/DialectImplementation.h"
 
 using namespace mlir;
@@ -36,6 +37,8 @@ void LayoutAttr::print(AsmPrinter &printer) const {
 Layout getLayout(Type type) {
   if (auto pending = dyn_cast<PendingType>(type))
     type = pending.getTile();
+  if (auto columns = dyn_cast<ColumnsType>(type))
+    type = columns.getTile();
   if (auto tile = dyn_cast<RankedTensorType>(type))
     return cast<LayoutAttr>(tile.getEncoding()).getValue();
   return {};
@@ -44,6 +47,17 @@ Layout getLayout(Type type) {
 RankedTensorType withLayout(Type tile, const Layout &layout) {
   return cast<RankedTensorType>(tile).cloneWithEncoding(
       LayoutAttr::get(tile.getContext(), layout));
+}
+
+int64_t countColumns(const Layout &layout, Type element) {
+  // Lanes that share a row lie side by side in it.
+  return layout.count(Unit::Register) *
+         layout.count(layout.getRank() - 1, Unit::Lane) *
+         tile::getElementBytes(element) / 4;
+}
+
+int64_t ColumnsType::count() const {
+  return countColumns(getLayout(getTile()), getTile().getElementType());
 }
 
 /// The rows after which a swizzle repeats.
@@ -139,8 +153,11 @@ int64_t BufferType::getOffset(ArrayRef<int64_t> position) const {
 }
 
 BufferType BufferType::getTransposed() const {
-  return get(getContext(), {getShape()[1], getShape()[0]}, getElementType(),
-             1 - getInner(), getRowBytes());
+  Position shape(getShape());
+  unsigned last = shape.size() - 1;
+  std::swap(shape[last - 1], shape[last]);
+  return get(getContext(), shape, getElementType(),
+             getInner() == last ? last - 1 : last, getRowBytes());
 }
 
 int64_t RingType::getAlignment() const {
@@ -180,6 +197,13 @@ SmallVector<BufferType> getExchangeBuffers(Operation *op) {
 }
 
 Footprint getFootprint(Operation *op) {
+  if (auto scratch = dyn_cast<tile::ScratchOp>(op)) {
+    int64_t bytes = tile::getElementBytes(scratch.getType().getElementType());
+    for (Value extent : llvm::reverse(scratch.getExtents()))
+      bytes = llvm::alignTo(bytes * getConstantIntValue(extent).value_or(0),
+                            scratch.getType().getAlignment());
+    return {static_cast<int64_t>(llvm::alignTo(bytes, 16)), 16};
+  }
   if (auto alloc = dyn_cast<AllocOp>(op))
     return {alloc.getType().getBytes(), alloc.getType().getAlignment()};
   if (auto ring = dyn_cast<RingOp>(op))

@@ -21,6 +21,8 @@ Autograd::Autograd()
       refusals(nb::module_::import_("tilec._torch.refusals")),
       forwardMode(refusals.attr("forward_ad")),
       levelName(own(PyUnicode_InternFromString("_current_level"))),
+      profiler(state.attr("profiler")),
+      profilingName(own(PyUnicode_InternFromString("_is_profiler_enabled"))),
       anyRequiresGrad(state.attr("any_requires_grad")),
       countDispatchModes(state.attr("count_dispatch_modes")),
       incrementVersions(state.attr("increment_versions")),

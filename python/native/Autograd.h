@@ -28,6 +28,14 @@ public:
   nb::object begin(const Invocation &call,
                    std::span<const nb::handle> written) const;
 
+  bool isProfiling() const {
+    return nb::getattr(profiler, profilingName).is(Py_True);
+  }
+  /// A context manager that the profiler shows as an operator.
+  nb::object makeRange(nb::handle label) const {
+    return state.attr("record_function")(label);
+  }
+
   /// Calls `function` out of the sight of torch.compile, which would take it
   /// for the user's code after a break in a graph.
   template <typename... Arguments>
@@ -44,7 +52,7 @@ public:
   }
 
 private:
-  nb::object state, refusals, forwardMode, levelName;
+  nb::object state, refusals, forwardMode, levelName, profiler, profilingName;
   nb::object anyRequiresGrad, countDispatchModes, incrementVersions,
       isGradEnabled, isJitTracing, isTransforming, setFrameCompiler;
 };

@@ -1,6 +1,7 @@
 #include "python/native/Kernel.h"
 
 #include "python/native/Framework.h"
+#include "tilec/inspect.h"
 #include "tilec/ranks.h"
 
 #include <array>
@@ -68,6 +69,33 @@ std::string_view readText(nb::handle string) {
 /// Thrown on meeting an array without memory, such as torch.compile makes.
 struct AbstractArray {};
 
+/// While it lives, PyTorch's profiler puts what is launched under the kernel's
+/// name and place.
+class ProfiledRange {
+public:
+  ProfiledRange(const Autograd *autograd, const TilecKernel *kernel) {
+    if (!autograd || !autograd->isProfiling())
+      return;
+    range =
+        autograd->makeRange(nb::str("tilec::{} ({})")
+                                .format(tilecGetKernelName(kernel),
+                                        decode(tilecGetKernelPlace(kernel))));
+    range.attr("__enter__")();
+  }
+  ProfiledRange(const ProfiledRange &) = delete;
+  ProfiledRange &operator=(const ProfiledRange &) = delete;
+  ~ProfiledRange() {
+    if (!range)
+      return;
+    nb::error_scope keepsError;
+    Py_XDECREF(PyObject_CallMethod(range.ptr(), "__exit__", "OOO", Py_None,
+                                   Py_None, Py_None));
+  }
+
+private:
+  nb::object range;
+};
+
 /// One call from Python. It allocates nothing unless it has many arguments.
 class Call {
 public:
@@ -77,8 +105,12 @@ public:
         invocation{tilecGetKernelName(handle.kernel), positional, named} {}
 
   void read();
+  /// Tells PyTorch what is about to be written.
+  void announce();
   /// Returns the outputs that it had to allocate.
   nb::object run(TilecRanks *ranks);
+  TilecTiming time();
+  nb::list inspect(int32_t what, const char *gpu);
 
 private:
   void add(const TilecParameter *parameter, const char *name, nb::handle value);
@@ -93,6 +125,9 @@ private:
   template <typename Action>
   static auto callBack(void *context, Action action);
   TilecCallOptions makeOptions(TilecRanks *ranks);
+  /// Runs a function of the library without the GIL, and throws if it fails.
+  template <typename Function>
+  void enterLibrary(Function function);
   nb::object packOutputs() const;
 
   [[noreturn]] void refuse(TilecStatus status, const TilecParameter &parameter,
@@ -163,6 +198,9 @@ void Call::read() {
     else
       add(parameter, name.data(), value); // NOLINT: Python ends it with a null.
   }
+}
+
+void Call::announce() {
   if (autograd)
     recordHistory = autograd->begin(invocation, writtenTensors);
 }
@@ -334,12 +372,12 @@ TilecCallOptions Call::makeOptions(TilecRanks *ranks) {
   return options;
 }
 
-nb::object Call::run(TilecRanks *ranks) {
-  TilecCallOptions options = makeOptions(ranks);
+template <typename Function>
+void Call::enterLibrary(Function function) {
   // Other threads run while this one compiles, interprets or waits to launch.
   thread = PyEval_SaveThread();
-  TilecStatus status = tilecCallKernelWith(handle.kernel, arguments.data(),
-                                           arguments.size(), &options);
+  TilecStatus status =
+      function(handle.kernel, arguments.data(), arguments.size());
   PyEval_RestoreThread(thread);
 
   if (PyErr_Occurred())
@@ -349,6 +387,37 @@ nb::object Call::run(TilecRanks *ranks) {
     std::rethrow_exception(allocationError);
   if (status != TILEC_OK)
     fail(status, getErrorMessage());
+}
+
+TilecTiming Call::time() {
+  TilecCallOptions options = makeOptions(nullptr);
+  TilecTiming timing{};
+  enterLibrary(
+      [&](auto... call) { return tilecTimeCall(call..., &options, &timing); });
+  for (const std::string &warning : warnings)
+    self.attr("_warn")(decode(warning));
+  return timing;
+}
+
+nb::list Call::inspect(int32_t what, const char *gpu) {
+  std::vector<std::string> texts;
+  auto take = [](void *list, const char *text) {
+    static_cast<std::vector<std::string> *>(list)->emplace_back(text);
+  };
+  enterLibrary([&](auto... call) {
+    return tilecInspectCall(call..., what, gpu, +take, &texts);
+  });
+  nb::list result;
+  for (const std::string &text : texts)
+    result.append(decode(text));
+  return result;
+}
+
+nb::object Call::run(TilecRanks *ranks) {
+  TilecCallOptions options = makeOptions(ranks);
+  ProfiledRange range(autograd, handle.kernel);
+  enterLibrary(
+      [&](auto... call) { return tilecCallKernelWith(call..., &options); });
   if (!arrays.empty() && arrays.front().isOnGpu()) {
     handle.hasRunOnGpu = true;
     framework->finish(arrays.front().tensor.device);
@@ -377,7 +446,36 @@ void excuse(TilecRanks *ranks, const std::string &why) {
   tilecMeetRanks(ranks, ("nothing, and fails with: " + why).c_str());
 }
 
+/// Reads the arguments of a call that is not to run, for `action`.
+template <typename Action>
+auto withArguments(nb::handle self, const nb::tuple &positional,
+                   const nb::dict &named, Action action) {
+  nb::object handle = self.attr("_open")();
+  Call call(self, nb::cast<Handle &>(handle), nb::cast<Callable &>(self).tune,
+            positional.ptr(), named.ptr());
+  try {
+    call.read();
+  } catch (const AbstractArray &) {
+    throw nb::value_error("error: these tensors have no memory; leave them "
+                          "out, and give their types and extents by name");
+  }
+  return action(call);
+}
+
 } // namespace
+
+nb::list inspectKernel(nb::handle self, int32_t what, const char *gpu,
+                       const nb::tuple &positional, const nb::dict &named) {
+  return withArguments(self, positional, named,
+                       [&](Call &call) { return call.inspect(what, gpu); });
+}
+
+nb::tuple timeKernel(nb::handle self, const nb::tuple &positional,
+                     const nb::dict &named) {
+  TilecTiming timing = withArguments(self, positional, named,
+                                     [](Call &call) { return call.time(); });
+  return nb::make_tuple(timing.measured, timing.predicted, timing.floor);
+}
 
 PyObject *callKernel(PyObject *self, PyObject *positional, PyObject *named) {
   return callAmong(nullptr, self, positional, named);
@@ -397,6 +495,7 @@ PyObject *callAmong(TilecRanks *ranks, PyObject *self, PyObject *positional,
       Call call(kernel, nb::cast<Handle &>(handle), callable.tune, positional,
                 named);
       call.read();
+      call.announce();
       hasTakenTurn = true;
       return call.run(ranks).release().ptr();
     } catch (const AbstractArray &) {

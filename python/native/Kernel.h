@@ -44,6 +44,14 @@ PyObject *callKernel(PyObject *self, PyObject *positional, PyObject *named);
 PyObject *callAmong(TilecRanks *ranks, PyObject *self, PyObject *positional,
                     PyObject *named);
 
+/// The texts of `tilecInspectCall`, for the arguments of a call of `self`.
+nb::list inspectKernel(nb::handle self, int32_t what, const char *gpu,
+                       const nb::tuple &positional, const nb::dict &named);
+
+/// The members of a `TilecTiming`.
+nb::tuple timeKernel(nb::handle self, const nb::tuple &positional,
+                     const nb::dict &named);
+
 /// This thread's latest error, which may quote bytes that are not UTF-8.
 nb::str getErrorMessage();
 

@@ -4,6 +4,7 @@
 #include "python/native/Framework.h"
 #include "python/native/Kernel.h"
 #include "python/native/Ranks.h"
+#include "tilec/inspect.h"
 
 #include <array>
 #include <span>
@@ -72,6 +73,13 @@ static nb::tuple createKernels(const nb::bytes &name, const nb::bytes &text,
                         handles);
 }
 
+static nb::list listBuiltins() {
+  nb::list names;
+  while (const char *name = tilecGetBuiltinName(names.size()))
+    names.append(name);
+  return names;
+}
+
 NB_MODULE(_native, module) { // NOLINT: the macro's own code.
   // Operators and caches rightly hold kernels until the process ends.
   nb::set_leak_warnings(false);
@@ -79,6 +87,10 @@ NB_MODULE(_native, module) { // NOLINT: the macro's own code.
   module.def("create_kernels", createKernels, "name"_a, "text"_a, "target"_a,
              "schedule"_a, "include_path"_a, "debug"_a, "verbose"_a,
              "simulate"_a);
+
+  module.def("list_builtins", listBuiltins);
+  module.def("inspect", inspectKernel);
+  module.def("time", timeKernel);
 
   nb::class_<Handle>(module, "Handle")
       .def_prop_ro(

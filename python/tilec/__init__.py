@@ -11,10 +11,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+    from tilec import _builtins
     from tilec import distributed as distributed
     from tilec import language as language
     from tilec import ops as ops
+    from tilec import std as std
+    from tilec import symbols as symbols
+    from tilec._builtins import *  # type: ignore[assignment]  # noqa: F403
     from tilec._decorator import kernel
+    from tilec._kernel import load  # Not the built-in of that name.
     from tilec._patch import patch, unpatch
 
 __all__ = [
@@ -29,6 +34,8 @@ __all__ = [
     "patch",
     "unpatch",
 ]
+if TYPE_CHECKING:
+    __all__ += _builtins.__all__
 __version__: str = _native.version
 
 _os.register_at_fork(before=_forks.finish_imports)
@@ -38,17 +45,28 @@ def __dir__() -> list[str]:
     # help() reads each name that is listed.
     from importlib.util import find_spec
 
-    return [*__all__, "__version__", "language", *(["distributed", "ops"] if find_spec("torch") else [])]
+    return [
+        *__all__,
+        "__version__",
+        "language",
+        "std",
+        "symbols",
+        *(["distributed", "ops"] if find_spec("torch") else []),
+    ]
 
 
-def __getattr__(name: str) -> "Any":
+def _find(name: str) -> "Any":
     """Imports what is slow to import on first use, and offers the language's names, as in `tilec.bf16`."""
     from tilec._names import BUILT_IN, INSTEAD
 
-    if name in ("distributed", "language", "ops"):
+    if name in ("distributed", "language", "ops", "std", "symbols"):
         return _importlib.import_module(f"tilec.{name}")
     module = {"kernel": "_decorator", "patch": "_patch", "unpatch": "_patch"}.get(name)
     if module is None and name not in BUILT_IN:
         advice = f"; write {INSTEAD[name]}" if name in INSTEAD else ""
         raise AttributeError(f"module 'tilec' has no attribute '{name}'{advice}")
     return getattr(_importlib.import_module(f"tilec.{module or 'language'}"), name)
+
+
+if not TYPE_CHECKING:  # Else they would take any misspelling.
+    __getattr__ = _find

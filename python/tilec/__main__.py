@@ -6,6 +6,7 @@ import sys
 
 def main() -> None:
     program = os.path.join(os.path.dirname(__file__), "bin", "tilec")
+    os.environ.setdefault("TILEC_PYTHON", sys.executable)
     os.execv(program, ["tilec", *sys.argv[1:]])
 
 

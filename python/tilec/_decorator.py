@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, overload
 from tilec import _native
 from tilec._definition import Definition
 from tilec._errors import VALUE_ERROR
-from tilec._gather import Listing
+from tilec._gather import Listing, Root
 from tilec._kernel import Kernel, Origin, check_options, create_handles
 from tilec._records import Options
 
@@ -32,7 +32,7 @@ class PythonKernel(Kernel):
         self.__doc__, self.__module__, self.__qualname__ = function.__doc__, function.__module__, function.__qualname__
         self._definition = Definition(function, scope, is_kernel=True)
         self._options = options
-        self._listing = Listing(self._definition)
+        self._listing = Listing(Root(self._definition, self._definition.tree.name))
         # A function that is defined further down can only be found by the first call.
         if self._listing.is_complete:
             self._open()
@@ -51,7 +51,7 @@ class PythonKernel(Kernel):
 
     def _read(self) -> _native.Handle:
         if not self._listing.is_complete:
-            self._listing = Listing(self._definition, self._listing)
+            self._listing = Listing(Root(self._definition, self._definition.tree.name, self._listing))
         listing = self._listing
         try:
             handles = create_handles(listing.file, listing.text.encode(), self._options)

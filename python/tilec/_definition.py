@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from tilec._errors import CompileError
 from tilec._kernel import Kernel
-from tilec._names import BUILT_IN, Name
+from tilec._names import BUILT_IN, LibraryName, Name
 from tilec._types import ElementType
 
 MISSING: Any = object()
@@ -111,11 +111,14 @@ class Definition:
         self.function, self.is_kernel = function, is_kernel
         self.file = function.__code__.co_filename
         try:
-            lines, self.first_line = inspect.getsourcelines(function.__code__)
+            # A copy has no `__wrapped__` to follow, and the REPL's source is found only by way of a function.
+            lines, self.first_line = inspect.getsourcelines(
+                FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+            )
         except OSError:
             raise CompileError(
-                f"{self.file}: error: Python has kept no source for '{function.__name__}'; define it in a file or a "
-                "notebook, or pass its text to tilec.compile"
+                f"{self.file}: error: Python has kept no source for '{function.__name__}'; define it in a file, a "
+                "notebook or the REPL of Python 3.13 or later, or pass its text to tilec.compile"
             ) from None
         self.lines = [line.rstrip("\r\n") for line in lines]
         self.indent = self.lines[0][: -len(self.lines[0].lstrip())]
@@ -128,6 +131,9 @@ class Definition:
             each for each in list_references(self.tree, own, is_kernel) if each.chain[0] not in evaluated
         ]
         self.values = {each.name: self.look_up(each.name, scope) for each in self.references}
+        # A class's variables hide the module's from the signature, but not from the body.
+        self.body = {part for statement in self.tree.body for part in ast.walk(statement)}
+        self.hidden = {name: self.look_up(name, {}) for name in self.values.keys() & scope.keys()}
         functions = [each for each in ast.walk(self.tree) if isinstance(each, (ast.FunctionDef, ast.Lambda))]
         self.local_names = {name for each in functions for name in list_bound_names(each)}
         annotated = [each.annotation for each in self.tree.args.args + self.tree.args.kwonlyargs if each.annotation]
@@ -187,9 +193,17 @@ class Definition:
     def resolve(self, reference: Reference) -> tuple[ast.Name | ast.Attribute, Any]:
         """Follows attributes as far as they are Python's, and not the language's."""
         node, value = reference.chain[0], self.values[reference.name]
+        if node in self.body and (outer := self.hidden.get(reference.name, MISSING)) is not MISSING:
+            value = outer
         for link in reference.chain[1:]:
             assert isinstance(link, ast.Attribute)
-            if isinstance(value, (Name, ElementType, Kernel)) or type(value) in (bool, int, float, str, tuple):
+            if isinstance(value, (Name, LibraryName, ElementType, Kernel)) or type(value) in (
+                bool,
+                int,
+                float,
+                str,
+                tuple,
+            ):
                 break
             if isinstance(value, ModuleType) and value.__name__ == "tilec" and link.attr in BUILT_IN:
                 value = Name(link.attr)

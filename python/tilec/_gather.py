@@ -1,7 +1,8 @@
 """Gathers a Python function, and all that it names, into one text in the tile language.
 
 Nothing is translated. The text is the functions' own lines, after one line of constants and imports. It differs from
-them only where Python's spelling is not the language's, and there it keeps the columns:
+them only where Python's spelling is not the language's, and there it keeps the columns. A `#line` before each
+function ties it to its file:
 
     @tilec.kernel                               @kernel
     def f(x: tl.Tensor[T, N], ...):      ->     def f(x: Tensor   [T, N], ...):
@@ -18,8 +19,9 @@ from types import FunctionType
 from typing import NamedTuple
 
 from tilec._definition import MISSING, Definition, Edit
+from tilec._errors import CompileError
 from tilec._kernel import Kernel
-from tilec._names import BUILT_IN, FOREIGN_LIBRARIES, Name
+from tilec._names import BUILT_IN, FOREIGN_LIBRARIES, LibraryName, Name
 from tilec._types import as_constant
 
 ADVICE = (
@@ -27,17 +29,15 @@ ADVICE = (
     "and import from a .tile file inside the function"
 )
 
+NO_VALUES = {"Tensor", "Out", "InOut", "Peers", "const", "tune", "grid"}
+
 Use = tuple[Definition, ast.expr]
+# What the top level must define: a function, an import, or a constant's name and text.
+Global = Definition | LibraryName | tuple[str, str]
 
 
-class Origin(NamedTuple):
-    """Where a line of the text is from."""
-
-    file: str
-    line: int
-    margin: int  # the columns that were cut off
-    text: str
-    shown: str
+def describe_refusal(name: str, value: object) -> str:
+    return f"in Python '{name}' is of type {type(value).__name__}; {ADVICE}"
 
 
 def write_constant(value: object) -> str | None:
@@ -59,6 +59,12 @@ def replace(node: ast.expr | ast.stmt, text: str) -> Edit:
     return Edit(node.lineno - 2, node.col_offset, (node.end_lineno or 0) - 2, node.end_col_offset or 0, text)
 
 
+def get_own_name(key: Global) -> str:
+    if isinstance(key, Definition):
+        return key.tree.name
+    return key.name if isinstance(key, LibraryName) else key[0]
+
+
 def apply_edits(lines: list[str], edits: list[Edit]) -> list[str]:
     result = [line.encode() for line in lines]
     for line, column, end_line, end_column, text in sorted(edits, reverse=True):
@@ -71,27 +77,35 @@ def apply_edits(lines: list[str], edits: list[Edit]) -> list[str]:
     return [line.decode() for line in result]
 
 
-class Listing:
-    """The text for one kernel, and the way from its lines back to Python's."""
+class Root(NamedTuple):
+    kernel: Definition
+    name: str
+    # The helpers that it has read keep the values that their constants had then.
+    earlier: Listing | None = None
 
-    def __init__(self, kernel: Definition, earlier: Listing | None = None) -> None:
-        """The helpers that an `earlier` listing has read keep the values that their constants had then."""
-        self.file = kernel.file
-        self.known = earlier.definitions if earlier else {}
+
+class Listing:
+    """The text for some kernels."""
+
+    def __init__(self, *roots: Root) -> None:
+        self.file = roots[0].kernel.file
         self.is_complete = True
         self.definitions: dict[FunctionType, Definition] = {}
         self.edits: dict[Definition, list[Edit]] = {}  # with helpers before their users
-        # What the top level must define, which is a function or a constant's name and text, and where it is used.
-        self.uses: dict[Definition | tuple[str, str], list[Use]] = {kernel: []}
+        self.uses: dict[Global, list[Use]] = {root.kernel: [] for root in roots}
         self.left_to_language: set[str] = set()
         self.refused: dict[str, object] = {}
         self.lines: list[str] = []
-        self.origins: dict[int, Origin] = {}
+        self.respelled: dict[str, str] = {}  # lines of the text, each with Python's own
 
-        self.gather(kernel)
-        names = self.choose_names()
-        self.kernel_name = names[kernel]
-        self.add_imports()
+        for root in roots:
+            # Each kernel has its own copy of a helper, whose constants may have changed in between.
+            self.known = root.earlier.definitions if root.earlier else {}
+            self.definitions = {key: each for key, each in self.definitions.items() if each.is_kernel}
+            self.gather(root.kernel)
+        names = self.choose_names({root.kernel: root.name for root in roots})
+        self.kernel_name = names[roots[0].kernel]
+        self.add_imports(names)
         self.lines.append("; ".join(f"{name} = {key[1]}" for key, name in names.items() if isinstance(key, tuple)))
         for key, uses in self.uses.items():
             for user, node in uses:
@@ -107,6 +121,9 @@ class Listing:
         for node, value in definition.defaults:
             if (constant := write_constant(value)) is not None:
                 edits.append(replace(node, constant))
+            elif not callable(value):  # Left to the language, its name might mean a built-in.
+                place = f"{definition.file}:{definition.first_line + node.lineno - 2}:{node.col_offset + 1}"
+                raise CompileError(f"{place}: error: {describe_refusal(ast.unparse(node), value)}")
             else:
                 edits += self.use(definition, node, value)
         for reference in definition.references:
@@ -119,14 +136,19 @@ class Listing:
         spelling, first = written.replace(".", "_"), written.partition(".")[0]
         if isinstance(value, Name) and value.text:
             self.left_to_language.add(value.text)
-            return [replace(node, value.text)]
-        if constant is not None and constant != spelling:
+            if written == value.text or value.text not in BUILT_IN & definition.local_names - NO_VALUES:
+                return [replace(node, value.text)]
+            constant = value.text  # As in `max = tl.max(x)`, it needs another name.
+        if isinstance(value, LibraryName):
+            self.uses.setdefault(value, []).append((definition, node))
+        elif constant is not None and constant != spelling:
             self.uses.setdefault((spelling, constant), []).append((definition, node))
         elif helper := self.find_helper(value):
             self.uses.setdefault(helper, []).append((definition, node))
         else:
             self.left_to_language.add(first)
-            if value is not MISSING and first not in BUILT_IN | definition.implied:
+            may_be_ours = first in definition.implied or (first in BUILT_IN and callable(value))
+            if value is not MISSING and not may_be_ours:
                 self.refused[written] = value
         return []
 
@@ -141,14 +163,14 @@ class Listing:
             self.gather(of_kernel or self.known.get(function) or Definition(function, {}, is_kernel=False))
         return self.definitions[function]
 
-    def choose_names(self) -> dict[Definition | tuple[str, str], str]:
+    def choose_names(self, given: dict[Global, str]) -> dict[Global, str]:
         """Each module has had names of its own, and now they share one space."""
         nodes = [node for definition in self.edits for node in ast.walk(definition.tree)]
         identifiers = {getattr(node, field, None) for node in nodes for field in ("id", "arg", "name", "asname")}
         taken = self.left_to_language | {node.asname or node.name for node in nodes if isinstance(node, ast.alias)}
         names = {}
         for key, uses in self.uses.items():
-            name = stem = key[0] if isinstance(key, tuple) else key.tree.name
+            name = stem = given.get(key) or get_own_name(key)
             # Where it was written in another way, the name might be a local one.
             is_free = all(
                 ast.unparse(node) == stem or stem not in user.local_names | user.implied for user, node in uses
@@ -159,12 +181,23 @@ class Listing:
             names[key] = name
         return names
 
-    def add_imports(self) -> None:
-        """An import in a body, which Python never runs, is one of the language's."""
+    def add_imports(self, names: dict[Global, str]) -> None:
+        for key, uses in self.uses.items():
+            if isinstance(key, LibraryName):
+                user, use = uses[0]
+                # In two lines, so that an error about either name points at its use.
+                column = max((use.end_col_offset or 0) - len(key.name), 0)
+                self.mark(user, use.lineno - 2, max(use.col_offset - len("from "), 0))
+                self.lines.append(f"from std.{key.module} import (")
+                self.mark(user, use.lineno - 2, column)
+                self.lines.append(f"{key.name} as {names[key]})")
+                self.respelled[self.lines[-1]] = user.lines[use.lineno - 2][column:]
+        # An import in a body, which Python never runs, is one of the language's.
         for definition, edits in self.edits.items():
             for node in ast.walk(definition.tree):
                 if isinstance(node, ast.ImportFrom):
-                    self.add_line(ast.unparse(node), definition, node.lineno - 2, node.col_offset)
+                    self.mark(definition, node.lineno - 2, node.col_offset)
+                    self.lines.append(ast.unparse(node))
                     edits.append(replace(node, "pass"))
 
     def add_function(self, definition: Definition, name: str) -> None:
@@ -173,36 +206,23 @@ class Listing:
         lines = apply_edits(definition.lines, self.edits[definition] + definition.respelled)
         header = re.compile(r"def\s+\w+(\s*\[[^]]*\])?")  # Python 3.12 may list the implied names after it.
         lines[start] = header.sub(lambda match: f"def {name}".ljust(len(match[0])), lines[start], 1)
-        # Where it can, a function keeps its line numbers, since remarks and device asserts print them.
-        if definition.file == self.file:
-            self.lines += [""] * (definition.first_line + start - definition.is_kernel - 1 - len(self.lines))
         if definition.is_kernel:
-            self.add_line("@kernel", definition, max(start - 1, 0), len(definition.indent))
-        for index in range(start, len(lines)):
-            line = lines[index].removeprefix(definition.indent)
-            self.add_line(line, definition, index, len(lines[index]) - len(line))
+            self.lines.append("@kernel")
+        self.mark(definition, start, len(definition.indent))
+        for line, original in zip(lines[start:], definition.lines[start:], strict=True):
+            self.lines.append(line.removeprefix(definition.indent))
+            if line != original and len(line) == len(original):
+                self.respelled[self.lines[-1]] = original.removeprefix(definition.indent)
 
-    def add_line(self, line: str, definition: Definition, index: int, margin: int) -> None:
-        self.lines.append(line)
-        original = definition.lines[index][margin:]
-        shown = original if len(original) == len(line) else line
-        self.origins[len(self.lines)] = Origin(definition.file, definition.first_line + index, margin, line, shown)
+    def mark(self, definition: Definition, index: int, margin: int) -> None:
+        """Says that the next lines are those of `definition` from `index` on, less a margin."""
+        file = definition.file.encode(errors="replace").decode().replace("\n", " ").replace("\r", " ")
+        self.lines.append(f'#line {definition.first_line + index} "{file}" {margin}')
 
     def relocate(self, message: str) -> str:
-        """Points the compiler's message into the Python files."""
-
-        def move(match: re.Match[str]) -> str:
-            if not (origin := self.origins.get(int(match["line"]))):
-                return match[0]
-            column = f":{int(match['column']) + origin.margin}" if match["column"] else ""
-            rest = match["rest"].replace(f"\n{origin.text}", f"\n{origin.shown}")
-            return f"{origin.file}:{origin.line}{column}{rest}"
-
-        place = (
-            rf"^{re.escape(self.file)}:(?P<line>\d+)(:(?P<column>\d+))?(?P<rest>.*(\n(?!{re.escape(self.file)}).*)?)"
-        )
-        message = re.sub(place, move, message, flags=re.MULTILINE)
+        """Has the compiler's message quote Python's own lines."""
+        message = "\n".join(self.respelled.get(line, line) for line in message.split("\n"))
         for name, value in self.refused.items():
             if f"'{name.partition('.')[0]}'" in message:
-                message += f"\nnote: in Python '{name}' is of type {type(value).__name__}; {ADVICE}"
+                message += f"\nnote: {describe_refusal(name, value)}"
         return message

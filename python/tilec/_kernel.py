@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
     from typing_extensions import Unpack
 
+    from tilec._inspection import Explanation, Timing
     from tilec._records import Options, Parameter
 
 OPTIONS = ("target", "schedule", "include", "tune", "debug", "verbose", "simulate")
@@ -59,6 +60,43 @@ class Kernel(_native.Callable):
     def count_variants(self) -> int:
         """How many variants calls have compiled, or read from the cache."""
         return self._open().count_variants()
+
+    def explain(self, /, *args: Any, **kwargs: Any) -> Explanation:
+        """A call's roofline, its schedule and the fast paths that it misses. It runs nothing, and needs no GPU.
+
+        It takes the call's arguments, but types and extents may stand for tensors, as in `T=tilec.bf16, M=4096`.
+        `gpu="h200"` names the GPU to model, in place of the one that has the tensors, or else the H100.
+        """
+        from tilec._inspection import EXPLANATION, Explanation
+
+        text, page = self._inspect(EXPLANATION, args, kwargs)
+        explanation = Explanation(self._relocate(text))
+        explanation.html = page
+        return explanation
+
+    def ptx(self, /, *args: Any, **kwargs: Any) -> str:
+        """The PTX that a call would run. It takes what `explain` does."""
+        from tilec._inspection import PTX
+
+        return self._inspect(PTX, args, kwargs)[0]
+
+    def sass(self, /, *args: Any, **kwargs: Any) -> str:
+        """The machine code that a call would run, disassembled. It takes what `explain` does."""
+        from tilec._inspection import SASS
+
+        return self._inspect(SASS, args, kwargs)[0]
+
+    def bench(self, /, *args: Any, **kwargs: Any) -> Timing:
+        """Times a call on the GPU that has its arrays. It works on copies, so they stay as they are."""
+        from tilec._inspection import Timing
+
+        return Timing(*_native.time(self, args, kwargs))
+
+    def _inspect(self, what: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str]:
+        gpu = "" if any(each.name == "gpu" for each in self.parameters) else kwargs.pop("gpu", "")
+        if not isinstance(gpu, str):
+            raise TypeError(f"error: 'gpu' must name a model, such as 'h200', but is {gpu!r}")
+        return _native.inspect(self, what, gpu, args, kwargs)
 
     def __getitem__(self, grid: object) -> NoReturn:
         raise TypeError(f"a kernel's 'grid' loops launch it, so write {self.__name__}(...) with no [grid]")

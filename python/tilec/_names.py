@@ -3,20 +3,13 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import dataclass
+from typing import NoReturn
 
-from tilec._types import BY_NAME, TYPES
+from tilec import _native
+from tilec._types import TYPES
 
-BUILT_IN = frozenset(
-    BY_NAME.keys()
-    | {"Tensor", "Out", "InOut", "Peers", "const", "tune", "grid", "int", "i4", "u4", "inf", "nan"}
-    | {"range", "static_range", "tiles", "span", "reversed", "len", "processors", "rank", "world", "print"}
-    | {"zeros", "full", "arange", "pad", "trim", "broadcast", "permute", "reshape", "flip", "cat", "stack", "gather"}
-    | {"where", "maximum", "minimum", "clamp", "abs", "fma", "div", "cdiv", "mulhi", "floor", "ceil", "round", "isnan"}
-    | {"exp", "exp2", "log", "log2", "log1p", "sqrt", "rsqrt", "sin", "cos", "tanh", "erf", "sigmoid", "dot"}
-    | {"sum", "prod", "max", "min", "any", "all", "argmax", "argmin", "reduce", "cumsum", "cumprod", "scan", "sort"}
-    | {"load", "store", "scratch", "signal", "wait"}
-    | {f"atomic_{kind}" for kind in ("add", "max", "min", "and", "or", "xor", "xchg", "cas")}
-)
+BUILT_IN = frozenset(_native.list_builtins())
 
 # Their functions are not in the language, though they may share a name with one that is.
 FOREIGN_LIBRARIES = sys.stdlib_module_names | {"cupy", "jax", "numpy", "scipy", "tilec", "torch", "triton"}
@@ -58,3 +51,14 @@ class Name:
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _combine
     __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = _combine
     __iter__ = None  # Else `__getitem__` would make it an endless sequence.
+
+
+@dataclass(frozen=True)
+class LibraryName:
+    """A function of the standard library, as `tilec.std` gives it."""
+
+    module: str
+    name: str
+
+    def __call__(self, /, *args: object, **kwargs: object) -> NoReturn:
+        raise TypeError(f"only a kernel can call std.{self.module}.{self.name}; for Python, there is tilec.ops")

@@ -1,9 +1,10 @@
 """The names of the tile language, for Python files that define kernels.
 
-Python never runs a kernel's body, but it evaluates the defaults of parameters, and before version 3.14 their
-annotations too. Any name that is imported from here survives that, and means in the kernel just what it says:
+    import tilec.language as tl
 
-    from tilec.language import Out, Tensor, T, M, N, f32, grid, tiles, tune
+Python never runs a kernel's body, but it evaluates the defaults of parameters, and before version 3.14 their
+annotations too. Any name from here survives that, and means in the kernel just what it says. Type checkers read
+language.pyi, which has only the built-in ones.
 
 `import *` brings only what a signature uses, so that it does not replace the likes of `signal` and `math.exp`. That
 includes the capital letters but `F`, which is usually `torch.nn.functional`.

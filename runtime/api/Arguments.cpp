@@ -1,5 +1,6 @@
 #include "runtime/api/Arguments.h"
 
+#include "runtime/api/Compiler.h"
 #include "runtime/api/LentMemory.h"
 #include "runtime/api/RanksApi.h"
 #include "runtime/kernel/RankArguments.h"
@@ -240,7 +241,7 @@ std::optional<int> findDevice(DLDevice place) {
 
 void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
           const TilecCallOptions &options, const Stream &stream,
-          Workspace &workspace) {
+          Workspace &workspace, TilecTiming *timing) {
   ranks::Rank *rank = options.ranks;
   InterruptScope interrupts(
       rank && !options.isInterrupted
@@ -257,6 +258,9 @@ void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
     auto [values, device] = gather(kernel, arguments, options, workspace);
     request.device = device;
     request.stream = stream;
+    if (timing && (rank || device == kCpu))
+      throw ValueError("error: only a call on one GPU can be timed; pass "
+                       "tensors that are on it");
     if (rank)
       rank->place(request);
     if (device != kCpu) {
@@ -275,10 +279,27 @@ void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
     throw;
   }
   passOnWarnings(*route->runner, options);
-  if (rank)
+  if (timing)
+    *timing = time(kernel, route->call, request);
+  else if (rank)
     rank->run(*route, request);
   else
     route->runner->run(route->call, request.stream, request.allocator);
+}
+
+std::vector<std::string> inspect(Dispatcher &kernel,
+                                 std::span<const TilecArgument> arguments,
+                                 TilecInspection what, std::string_view gpu) {
+  Workspace workspace;
+  auto [values, device] = gather(kernel, arguments, {}, workspace);
+  Binder binder(kernel.getSignature());
+  Call call;
+  call.bind(binder, values);
+  call.completeForCompiling();
+  Request request{.device = device,
+                  .gpu = device == kCpu ? nullptr
+                                        : &cuda::CudaDevice::get(device)};
+  return inspect(kernel, call, request, what, gpu);
 }
 
 Description::Description(const Signature &signature) {

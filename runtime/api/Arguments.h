@@ -4,7 +4,7 @@
 #define TILEC_RUNTIME_API_ARGUMENTS_H
 
 #include "runtime/plan/Dispatcher.h"
-#include "tilec/tilec.h"
+#include "tilec/inspect.h"
 
 namespace tilec::api {
 
@@ -18,10 +18,14 @@ struct Workspace {
 std::optional<int> findDevice(DLDevice place);
 
 /// Runs `kernel`, with the `Out`s that `options` can allocate. Allocating may
-/// change `stream`.
+/// change `stream`. With `timing`, it times copies of the call instead.
 void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
           const TilecCallOptions &options, const Stream &stream,
-          Workspace &workspace);
+          Workspace &workspace, TilecTiming *timing = nullptr);
+
+std::vector<std::string> inspect(Dispatcher &kernel,
+                                 std::span<const TilecArgument> arguments,
+                                 TilecInspection what, std::string_view gpu);
 
 /// A signature as `tilecGetParameter` gives it. It refers to `signature`.
 class Description {

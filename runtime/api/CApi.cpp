@@ -12,10 +12,12 @@ using namespace tilec::api;
 
 struct TilecKernel {
   explicit TilecKernel(std::unique_ptr<Dispatcher> owned)
-      : dispatcher(std::move(owned)), description(dispatcher->getSignature()) {}
+      : dispatcher(std::move(owned)), description(dispatcher->getSignature()),
+        place(dispatcher->getPlace()) {}
 
   std::unique_ptr<Dispatcher> dispatcher;
   Description description;
+  std::string place;
 };
 
 namespace {
@@ -45,22 +47,27 @@ TilecKernel *openOne(const std::string &name, std::string_view text,
   return new TilecKernel(std::move(kernels[index]));
 }
 
+[[noreturn]] void locate(const Dispatcher &kernel, const ArgumentError &error) {
+  ForkScope forks(ForkScope::Delay);
+  if (error.fault == ArgumentError::Fault::Type)
+    throw TypeError(kernel.locate(error));
+  throw ValueError(kernel.locate(error));
+}
+
 void callOnThisThread(Dispatcher &kernel,
                       std::span<const TilecArgument> arguments,
-                      const TilecCallOptions &options, const Stream &stream) {
+                      const TilecCallOptions &options, const Stream &stream,
+                      TilecTiming *timing) {
   // A call from within `allocate` finds none, and makes its own.
   thread_local std::unique_ptr<Workspace> spare;
   std::unique_ptr<Workspace> &home = spare;
   std::unique_ptr<Workspace> own =
       home ? std::move(home) : std::make_unique<Workspace>();
   try {
-    call(kernel, arguments, options, stream, *own);
+    call(kernel, arguments, options, stream, *own, timing);
   } catch (const ArgumentError &error) {
     home = std::move(own);
-    ForkScope forks(ForkScope::Delay);
-    if (error.fault == ArgumentError::Fault::Type)
-      throw TypeError(kernel.locate(error));
-    throw ValueError(kernel.locate(error));
+    locate(kernel, error);
   }
   home = std::move(own);
 }
@@ -172,18 +179,62 @@ TilecStatus tilecCallKernel(TilecKernel *kernel, const TilecArgument *arguments,
   return tilecCallKernelWith(kernel, arguments, count, &options);
 }
 
+static void callOrTime(TilecKernel *kernel, const TilecArgument *arguments,
+                       size_t count, const TilecCallOptions *options,
+                       TilecTiming *timing) {
+  require(kernel, "kernel");
+  require(arguments || count == 0, "arguments");
+  // The caller's own stream is read in place, since `allocate` may set it.
+  TilecCallOptions copy = readOptions(options, "TilecCallOptions");
+  const TilecCallOptions &original = copy.allocate ? *options : copy;
+  callOnThisThread(*kernel->dispatcher, {arguments, count}, copy,
+                   original.stream, timing);
+}
+
 TilecStatus tilecCallKernelWith(TilecKernel *kernel,
                                 const TilecArgument *arguments, size_t count,
                                 const TilecCallOptions *options) {
+  return guard([&] { callOrTime(kernel, arguments, count, options, nullptr); });
+}
+
+TilecStatus tilecTimeCall(TilecKernel *kernel, const TilecArgument *arguments,
+                          size_t count, const TilecCallOptions *options,
+                          TilecTiming *timing) {
+  return guard([&] {
+    require(timing, "timing");
+    callOrTime(kernel, arguments, count, options, timing);
+  });
+}
+
+TilecStatus tilecInspectCall(TilecKernel *kernel,
+                             const TilecArgument *arguments, size_t count,
+                             int32_t what, const char *gpu,
+                             void (*take)(void *, const char *),
+                             void *context) {
   return guard([&] {
     require(kernel, "kernel");
     require(arguments || count == 0, "arguments");
-    // The caller's own stream is read in place, since `allocate` may set it.
-    TilecCallOptions copy = readOptions(options, "TilecCallOptions");
-    const TilecCallOptions &original = copy.allocate ? *options : copy;
-    callOnThisThread(*kernel->dispatcher, {arguments, count}, copy,
-                     original.stream);
+    require(take, "take");
+    if (what < TILEC_EXPLANATION || what > TILEC_SASS)
+      throw ValueError("error: 'what' is no TilecInspection");
+    try {
+      for (const std::string &text :
+           inspect(*kernel->dispatcher, {arguments, count},
+                   static_cast<TilecInspection>(what), gpu ? gpu : ""))
+        take(context, text.c_str());
+    } catch (const ArgumentError &error) {
+      locate(*kernel->dispatcher, error);
+    }
   });
+}
+
+const char *tilecGetKernelPlace(const TilecKernel *kernel) {
+  return kernel ? kernel->place.c_str() : nullptr;
+}
+
+const char *tilecGetBuiltinName(size_t index) {
+  std::span<const std::string> names = listBuiltinNames();
+  return index < names.size() ? names[index].c_str() : nullptr;
 }
 
 size_t tilecCountVariants(const TilecKernel *kernel) {

@@ -6,7 +6,7 @@
 
 #include "runtime/plan/Dispatcher.h"
 #include "runtime/plan/Executable.h"
-#include "tilec/tilec.h"
+#include "tilec/inspect.h"
 
 namespace tilec::api {
 
@@ -18,6 +18,16 @@ Dispatchers openSource(const std::string &name, std::string_view text,
 
 /// Runs `variant` on tensors in host memory.
 Runner simulate(const Variant &variant);
+
+/// As `tilecInspectCall`. `call` is complete enough to compile.
+std::vector<std::string> inspect(Dispatcher &kernel, const Call &call,
+                                 const Request &request, TilecInspection what,
+                                 std::string_view gpu);
+
+/// As `tilecTimeCall`. `kernel` has prepared `call`.
+TilecTiming time(Dispatcher &kernel, const Call &call, const Request &request);
+
+std::span<const std::string> listBuiltinNames();
 
 } // namespace tilec::api
 

@@ -15,4 +15,20 @@ Runner simulate(const Variant &) {
                    "libtilec.so");
 }
 
+[[noreturn]] static void refuseToInspect() {
+  throw Error("error: only source can be inspected or timed, and this program "
+              "has only tilec's runtime; link libtilec.so");
+}
+
+std::vector<std::string> inspect(Dispatcher &, const Call &, const Request &,
+                                 TilecInspection, std::string_view) {
+  refuseToInspect();
+}
+
+TilecTiming time(Dispatcher &, const Call &, const Request &) {
+  refuseToInspect();
+}
+
+std::span<const std::string> listBuiltinNames() { return {}; }
+
 } // namespace tilec::api

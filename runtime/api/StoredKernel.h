@@ -13,6 +13,7 @@ public:
       : Dispatcher(compiled.signature), file(std::move(file)),
         kernel(std::move(compiled)) {}
 
+  std::string getPlace() const override { return file; }
   std::string locate(const ArgumentError &error) const override {
     return file + ": error: " + error.what();
   }

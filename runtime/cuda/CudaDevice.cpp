@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <atomic>
 #include <bit>
+#include <charconv>
 #include <utility>
 
 namespace tilec::cuda {
@@ -104,9 +105,10 @@ public:
                   ", or a cubin from a ptxas that suits this one; run 'tilec "
                   "doctor'");
     std::array<char, 4096> log{};
-    std::array options{kJitErrorLog, kJitErrorLogBytes};
-    std::array<void *, 2> values{log.data(),
-                                 std::bit_cast<void *>(log.size() - 1)};
+    std::array options{kJitErrorLog, kJitErrorLogBytes, kJitLineInfo};
+    std::array<void *, 3> values{log.data(),
+                                 std::bit_cast<void *>(log.size() - 1),
+                                 std::bit_cast<void *>(size_t{1})};
     if (Result result =
             driver.loadModule(&handle, std::string(ptx).c_str(), options.size(),
                               options.data(), values.data()))
@@ -231,15 +233,25 @@ bool CudaDevice::offersMulticast() const {
   return driver.createMulticast && getAttribute(kDeviceHasMulticast);
 }
 
+int CudaDevice::rateTarget(std::string_view target) const {
+  int needed = 0;
+  if (target.starts_with("sm_"))
+    std::from_chars(target.begin() + 3, target.end(), needed);
+  // PTX carries over to later GPUs, unless it is for one chip or one family.
+  if (target.ends_with('a'))
+    return needed == capability ? needed : 0;
+  if (target.ends_with('f'))
+    return needed / 10 == capability / 10 &&
+                   driver.version >= CudaRelease{12, 9}
+               ? needed
+               : 0;
+  return needed <= capability ? needed : 0;
+}
+
 std::string CudaDevice::getTarget() const {
-  if (capability == 90)
-    return "sm_90a";
-  if (capability >= 120)
-    return "sm_120";
-  // Only sm_90a's PTX fails to carry over to later GPUs.
-  if (capability >= 89)
-    return "sm_89";
-  return capability >= 86 ? "sm_86" : "sm_80";
+  return std::ranges::max(
+      {"sm_80", "sm_86", "sm_89", "sm_90a", "sm_100f", "sm_120"}, {},
+      [&](const char *target) { return rateTarget(target); });
 }
 
 Handle CudaDevice::getPool() {

@@ -37,6 +37,7 @@ public:
   void copy(uint64_t to, uint64_t from, size_t bytes, Stream stream);
 
   std::string getTarget() const override;
+  int rateTarget(std::string_view target) const override;
   uint32_t getProcessors() const override { return processors; }
   uint32_t getMostSharedBytes() const override {
     return getAttribute(kDeviceMostSharedBytes);

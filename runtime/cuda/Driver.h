@@ -30,6 +30,7 @@ inline constexpr int kFunctionMostDynamicSharedBytes = 8;
 inline constexpr int kFunctionAllowsLargeClusters = 14;
 inline constexpr int kJitErrorLog = 5;
 inline constexpr int kJitErrorLogBytes = 6;
+inline constexpr int kJitLineInfo = 13;
 inline constexpr int kLaunchCooperative = 2;
 inline constexpr int kLaunchClusterShape = 4;
 inline constexpr int kLaunchOverlapsPrevious = 6;

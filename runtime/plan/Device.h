@@ -68,6 +68,11 @@ class Device : public Allocator {
 public:
   /// The best compilation target for this device, such as `sm_90a`.
   virtual std::string getTarget() const = 0;
+  /// Higher for a target that suits it better, and 0 for one whose code it
+  /// cannot run.
+  virtual int rateTarget(std::string_view target) const {
+    return target == getTarget() ? 2 : 1;
+  }
   virtual uint32_t getProcessors() const = 0;
   // These two are for a GPU to answer.
   virtual uint32_t getMostSharedBytes() const { return UINT32_MAX; }

@@ -105,6 +105,8 @@ public:
   Route &prepare(std::span<const NamedValue> arguments, const Request &request,
                  CallMemory &memory);
 
+  /// Where it is defined, such as `matmul.tile:2`.
+  virtual std::string getPlace() const = 0;
   /// The whole message for `error`.
   virtual std::string locate(const ArgumentError &error) const = 0;
 

@@ -173,10 +173,11 @@ const Variant &CompiledKernel::findVariant(const Call &call,
                                            const Device *device) const {
   Specialization known = call.getSpecialization();
   auto getMerit = [&](const Variant &variant) {
-    return std::tuple(!device || variant.plan.getSharedBytes() <=
+    int rating = device ? device->rateTarget(variant.target) : 0;
+    return std::tuple(rating > 0,
+                      !device || variant.plan.getSharedBytes() <=
                                      device->getMostSharedBytes(),
-                      device && variant.target == device->getTarget(),
-                      hasMulticast(variant.specialization));
+                      rating, hasMulticast(variant.specialization));
   };
   const Variant *best = nullptr;
   std::optional<ArgumentError> first;

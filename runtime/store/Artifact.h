@@ -14,8 +14,8 @@ struct CompiledKernel {
   std::vector<Variant> variants;
 
   /// The first variant that can run `call`, which is complete; if possible one
-  /// that fits `device` and is for its target. Throws an `ArgumentError` if
-  /// there is none.
+  /// that fits `device`, and is for the target that suits it best. Throws an
+  /// `ArgumentError` if there is none.
   const Variant &findVariant(const Call &call, const Device *device) const;
 };
 

@@ -1,5 +1,5 @@
-/// Any bytes go through the parser and, if they parse, the rest of the front
-/// end. Each step either succeeds or says why not.
+/// Any bytes go through the parser and the rest of the front end, which either
+/// succeeds or says why not.
 
 #include "compiler/frontend/Frontend.h"
 
@@ -16,13 +16,12 @@ extern "C" int LLVMFuzzerTestOneInput(const char *data, size_t size) {
 
   tilec::frontend::Program program;
   tilec::frontend::DiagnosticLog log(*context, program);
-  auto succeeds = [&](llvm::LogicalResult result) {
-    if (failed(result) != llvm::StringRef(log.take()).contains("error: "))
-      std::abort();
-    return succeeded(result);
-  };
-  if (succeeds(program.loadText(*context, "fuzz.tile", {data, size})))
-    for (const tilec::Signature &kernel : program.getKernels())
-      succeeds(program.check(*context, kernel.name, {}));
+  program.loadLeniently(*context, "fuzz.tile", {data, size});
+  std::vector<tilec::frontend::CheckRequest> requests;
+  for (const tilec::Signature &kernel : program.getKernels())
+    requests.push_back({kernel.name});
+  bool fails = failed(program.check(*context, requests));
+  if (fails != llvm::StringRef(log.take()).contains("error: "))
+    std::abort();
   return 0;
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Deletes or weakens each wait, fence, barrier and arrival in the tuned matmul's PTX, one at a time.
+"""Deletes or weakens each wait, fence, barrier and arrival in some kernels' PTX, one at a time.
 
 The simulator must report every mutant. One that it lets pass is a needless instruction, which the compiler should
 stop emitting, or a gap in the simulator, or has a reason in REASONS.
@@ -16,18 +16,25 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-KERNEL = Path(__file__).resolve().parents[2] / "examples" / "matmul.tile"
-# One cluster gets two work items, each of more steps than the ring has stages.
-ARGUMENTS = ["T=bf16", "M=256", "N=512", "K=384", "BM=128", "BN=256", "BK=64", "--schedule=cluster=2"]
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
+# One cluster gets several work items, each of more steps than a ring has stages.
+MATMUL = [str(EXAMPLES / "matmul.tile"), "T=bf16", "BM=128", "BN=256", "BK=64", "--schedule=cluster=2"]
+SUMS = [str(EXAMPLES.parent / "test/lit/schedule/Inputs/sums.tile"), "--kernel=sums", "--schedule=cluster=1"]
+SUBJECTS = {
+    "matmul": [*MATMUL, "M=256", "N=512", "K=384"],
+    "matmul for sm_100f": [*MATMUL, "M=256", "N=1536", "K=128", "--target=sm_100f"],
+    "scaled sums for sm_100f": [*SUMS, "way=scaled", "steps=8", "M=384", "N=64", "K=512", "--target=sm_100f"],
+}
 SIMULATOR = ["--device", "sim", "--processors", "2"]
 ORDERS = [["--completion", "late"], ["--completion", "early"], ["--seed", "1"], ["--seed", "2"]]
 
 SYNCHRONISES = re.compile(
     r"\b(mbarrier\.|fence\.|membar\.|bar\.|barrier\.|setmaxnreg\.|griddepcontrol\.wait|wgmma\.fence)"
+    r"|\btcgen05\.(commit|wait|fence|dealloc)"
     r"|\.(wait_group|wait_all|commit_group)\b"
 )
 # Their mutants may never stay.
-VITAL = re.compile(r"mbarrier\.(try|test)_wait|wgmma\.wait_group")
+VITAL = re.compile(r"mbarrier\.(try|test)_wait|wgmma\.wait_group|tcgen05\.(commit|wait|fence)")
 WEAKENINGS = [
     (r"(wait_group\S*\s+)(\d+)", lambda found: f"{found[1]}{int(found[2]) + 1}"),
     (r"bulk\.wait_group(?=\s)", "bulk.wait_group.read"),
@@ -63,13 +70,13 @@ def list_mutants(lines: list[str]) -> Iterator[Mutant]:
             yield Mutant(index, edit, f"{instruction} => {edit or 'nothing'}")
 
 
-def simulate(tilec: Path, lines: list[str]) -> str:
+def simulate(tilec: Path, arguments: list[str], lines: list[str]) -> str:
     """Returns the first report in any order of completion, or nothing."""
     with tempfile.NamedTemporaryFile("w", suffix=".ptx") as file:
         file.write("\n".join(lines))
         file.flush()
         for order in ORDERS:
-            command = [tilec, "run", KERNEL, *ARGUMENTS, *SIMULATOR, *order, "--ptx", file.name]
+            command = [tilec, "run", *arguments, *SIMULATOR, *order, "--ptx", file.name]
             done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
             if done.returncode:
                 # A mutant that merely does not parse proves nothing.
@@ -80,22 +87,18 @@ def simulate(tilec: Path, lines: list[str]) -> str:
     return ""
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tilec", type=Path, default="build/bin/tilec")
-    parser.add_argument("--verbose", action="store_true", help="print each mutant's report")
-    args = parser.parse_args()
-
-    command = [args.tilec, "compile", KERNEL, *ARGUMENTS, "--emit", "ptx"]
+def mutate(args: argparse.Namespace, arguments: list[str]) -> tuple[int, int]:
+    """Returns how many mutants there are, and how many fail the test."""
+    command = [args.tilec, "compile", *arguments, "--emit", "ptx"]
     lines = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
-    if report := simulate(args.tilec, lines):
+    if report := simulate(args.tilec, arguments, lines):
         sys.exit(f"the kernel itself is reported:\n{report}")
     mutants = list(list_mutants(lines))
     if sum(bool(VITAL.search(line)) for line in lines) < 3:
-        sys.exit("the kernel lacks the waits of a ring and of WGMMA")
+        sys.exit("the kernel lacks the waits of a ring and of its MMAs")
 
     def judge(mutant: Mutant) -> str:
-        return simulate(args.tilec, [*lines[: mutant.index], mutant.line, *lines[mutant.index + 1 :]])
+        return simulate(args.tilec, arguments, [*lines[: mutant.index], mutant.line, *lines[mutant.index + 1 :]])
 
     stayed = failed = 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
@@ -115,7 +118,20 @@ def main() -> int:
     if stayed * 10 > len(mutants):
         print("more than one in ten stays")
         failed += 1
-    print(f"{len(mutants) - failed} passed, {failed} failed")
+    return len(mutants), failed
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tilec", type=Path, default="build/bin/tilec")
+    parser.add_argument("--verbose", action="store_true", help="print each mutant's report")
+    args = parser.parse_args()
+    count = failed = 0
+    for name, arguments in SUBJECTS.items():
+        print(f"{name}:")
+        own, faults = mutate(args, arguments)
+        count, failed = count + own, failed + faults
+    print(f"{count - failed} passed, {failed} failed")
     return 1 if failed else 0
 
 

@@ -259,3 +259,37 @@ def test_constants_keep_their_values_while_a_helper_is_awaited():
 
     k = 3
     assert f().item() == 2
+
+
+def test_the_form_with_no_star_takes_any_name():
+    import tilec.language as tl
+    from tilec import std
+    from tilec.symbols import Element, n_rows
+
+    def relu(v):
+        return v + 100
+
+    @tilec.kernel
+    def f(x: tl.Tensor[Element, n_rows, 3], y: tl.Out[Element, n_rows], activate: tl.const = True) -> None:
+        for r in tl.grid(n_rows):
+            max = tl.max(x[r])
+            y[r] = relu(std.activations.relu(max))
+
+    assert f(np.array([[1.0, 5, 2], [-3, -2, -1]])).tolist() == [105, 100]
+    with pytest.raises(TypeError, match="only a kernel can call std"):
+        std.activations.relu(1)
+
+
+HIDDEN = 3
+
+
+def test_a_classs_variable_hides_a_global_only_from_the_signature():
+    class Holder:
+        HIDDEN = 2
+
+        @tilec.kernel
+        def f(y: Out[f32, HIDDEN]):
+            for i in grid(2):
+                y[i] = HIDDEN
+
+    assert Holder.f().tolist() == [3, 3]

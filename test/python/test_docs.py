@@ -63,6 +63,10 @@ def test_python(run_page):
     assert run_page("docs/python.md", "python")["area"](torch.ones(1)).item() == pytest.approx(torch.pi)
 
 
+def test_attention(run_page):
+    assert run_page("docs/attention.md", "py")["o"].isfinite().all()
+
+
 def test_operators(run_page):
     names, x = run_page("docs/operators.md", "python"), torch.ones(3, requires_grad=True)
     names["add"](names["double"](x), x).sum().backward()

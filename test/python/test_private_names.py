@@ -81,6 +81,14 @@ def test_modes():
     assert answers == torch.eye(6, 4, dtype=torch.bool).tolist()
 
 
+@guards("_profiler _RecordFunctionFast")
+def test_the_profiler():
+    assert not state.profiler._is_profiler_enabled
+    with torch.profiler.profile() as profile, state.record_function("label"):
+        assert state.profiler._is_profiler_enabled is True
+    assert [event.name for event in profile.events() if event.name == "label"] == ["label"]
+
+
 @guards("_is_tracing")
 @pytest.mark.filterwarnings("ignore")
 def test_torchscript():

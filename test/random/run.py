@@ -65,7 +65,7 @@ def explain_exit(device, done):
 def list_options(args, seed, program):
     """For the device under test. An H100 runs code for the older targets too."""
     draw = random.Random(seed)
-    targets = ["sm_90a"] * 12 + ["sm_80", "sm_86", "sm_89"] + ["sm_120"] * (args.device == "sim")
+    targets = ["sm_90a"] * 12 + ["sm_80", "sm_86", "sm_89"] + ["sm_100f", "sm_100f", "sm_120"] * (args.device == "sim")
     compiling = [f"--target={args.target or draw.choice(targets)}", *program.schedule]
     order = [f"--seed={seed}", f"--completion={draw.choice(['seeded', 'seeded', 'early', 'late'])}"]
     return compiling, order

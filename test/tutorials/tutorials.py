@@ -4,7 +4,7 @@ from itertools import pairwise, product
 from pathlib import Path
 
 import numpy as np
-from kit import TOLERANCE, Case, ints, randn, softmax, typed, wide
+from kit import TOLERANCE, Case, ints, randn, softmax, stored, typed, wide
 
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 
@@ -81,6 +81,17 @@ def block_scaled_matmul():
     yield case("block_scaled_matmul", typed("f8e4m3", a=a, w=w) | {"a_scale": a_scale, "w_scale": w_scale}, {"c": c})
 
 
+def microscaled_matmul():
+    sizes = np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])
+    given, values = {}, {}
+    for name, rows in (("a", 200), ("w", 136)):
+        codes, powers = ints(0, 16, rows, 320), ints(125, 130, rows, 10)
+        given[name] = stored("u8", codes[:, ::2] + 16 * codes[:, 1::2])
+        given[f"{name}_scale"] = stored("u8", powers)
+        values[name] = np.concatenate([sizes, -sizes])[codes] * 2.0 ** (powers - 127).repeat(32, 1)
+    yield case("microscaled_matmul", given, {"c": values["a"] @ values["w"].T})
+
+
 def conv2d():
     x, w = bf16(2, 17, 9, 72), bf16(40, 3, 3, 72)
     padded = np.pad(wide(x), [(0, 0), (1, 1), (1, 1), (0, 0)])
@@ -114,7 +125,7 @@ def all_reduce():
 
 def cases():
     lessons = [add, row_softmax, maths, dropout, layer_norm, matmul, grouped_matmul, block_scaled_matmul, conv2d]
-    lessons += [attention, linear_attention, fft_conv, all_reduce]
+    lessons += [microscaled_matmul, attention, linear_attention, fft_conv, all_reduce]
     found = [each for lesson in lessons for each in lesson()]
     untested = [path.name for path in EXAMPLES.glob("*.tile") if all(path.read_text() != c.source for c in found)]
     assert not untested, f"no case runs {untested}"

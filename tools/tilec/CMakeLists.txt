@@ -13,11 +13,26 @@ add_tile_library(TileCommands
   Explain.cpp
   Files.cpp
   Memory.cpp
+  Python.cpp
   Ranks.cpp
   Session.cpp
   Views.cpp
   Workload.cpp
-  LINK TileC TileExplain TileNpy TileSim)
+  lsp/Completion.cpp
+  lsp/Definitions.cpp
+  lsp/Diagnostics.cpp
+  lsp/Document.cpp
+  lsp/Excerpt.cpp
+  lsp/Hints.cpp
+  lsp/Hover.cpp
+  lsp/Job.cpp
+  lsp/Navigation.cpp
+  lsp/PythonKernels.cpp
+  lsp/PythonScopes.cpp
+  lsp/Sample.cpp
+  lsp/Server.cpp
+  lsp/Workspace.cpp
+  LINK LLVMSupportLSP TileC TileExplain TileNpy TileSim)
 set_source_files_properties(Doctor.cpp PROPERTIES
   COMPILE_DEFINITIONS TILEC_VERSION="${PROJECT_VERSION}")
 

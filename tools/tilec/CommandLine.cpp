@@ -2,6 +2,7 @@
 
 #include "tools/tilec/Commands.h"
 #include "tools/tilec/Crash.h"
+#include "tools/tilec/Python.h"
 
 #include <CLI/CLI.hpp>
 
@@ -15,10 +16,25 @@ using namespace tilec::cli;
 
 static constexpr int kUserFault = 1, kWrongUsage = 2;
 
+static void addIncludeOption(CLI::App &command, Options &options) {
+  command.add_option("-I", options.includePaths, "A folder to import from")
+      ->allow_extra_args(false)
+      ->type_name("FOLDER");
+}
+
+static void addGpuOption(CLI::App &command, Options &options) {
+  command
+      .add_option("--gpu", options.gpu,
+                  "h100 (the default), h200, a100, b200, rtx4090 or rtx5090")
+      ->type_name("GPU");
+}
+
 static CLI::App *addCommand(CLI::App &app, Options &options, const char *name,
                             const char *summary) {
   CLI::App *command = app.add_subcommand(name, summary);
-  command->add_option("file", options.file, "A .tile, or a .tilebin to run")
+  command
+      ->add_option("file", options.file,
+                   "A .tile or a .py, or a .tilebin to run")
       ->required()
       ->type_name("FILE");
   command
@@ -30,9 +46,7 @@ static CLI::App *addCommand(CLI::App &app, Options &options, const char *name,
       ->add_option("--kernel", options.kernel,
                    "The kernel, if the file has several")
       ->type_name("NAME");
-  command->add_option("-I", options.includePaths, "A folder to import from")
-      ->allow_extra_args(false)
-      ->type_name("FOLDER");
+  addIncludeOption(*command, options);
   command
       ->add_option("--world", options.world,
                    "The count of ranks; files then have a leading rank axis")
@@ -45,8 +59,8 @@ static void addCompilerOptions(CLI::App &command, Options &options) {
   command
       .add_option(
           "--target", options.target,
-          "sm_90a, sm_80, sm_86, sm_89 or sm_120; by default the GPU's that "
-          "runs it, else sm_90a")
+          "sm_90a, sm_80, sm_86, sm_89, sm_100f or sm_120; by default the "
+          "GPU's that runs it, else sm_90a. A .tilebin takes a list")
       ->type_name("TARGET");
   command
       .add_option("--schedule", options.schedule,
@@ -71,10 +85,7 @@ static void addProcessorsOption(CLI::App &command, Options &options) {
 static void addExplainOptions(CLI::App &command, Options &options) {
   addCompilerOptions(command, options);
   addProcessorsOption(command, options);
-  command
-      .add_option("--gpu", options.gpu,
-                  "h100 (the default), h200, a100, b200 or rtx4090")
-      ->type_name("GPU");
+  addGpuOption(command, options);
   command
       .add_option("--html", options.html,
                   "Write a page with drawings here, in place of the text")
@@ -155,6 +166,10 @@ static void dispatch(std::vector<std::string> words) {
                  "Show a kernel's roofline, schedule and missed fast paths");
   addExplainOptions(*explainCommand, options);
   addCommand(app, options, "check", "Report the errors in a file's kernels");
+  CLI::App *lspCommand = app.add_subcommand(
+      "lsp", "Serve an editor, by the Language Server Protocol");
+  addIncludeOption(*lspCommand, options);
+  addGpuOption(*lspCommand, options);
   std::string cacheAction = "list";
   CLI::App *cacheCommand =
       app.add_subcommand("cache", "List or clear the compile cache");
@@ -162,19 +177,33 @@ static void dispatch(std::vector<std::string> words) {
       ->check(CLI::IsMember({"list", "clear"}));
   CLI::App *doctorCommand = app.add_subcommand(
       "doctor", "Check the driver, the GPU and the tools that tilec will use");
+  doctorCommand->add_flag("--timings", options.timings,
+                          "Also time kernels, for a report on this GPU");
+  doctorCommand
+      ->add_option("--trials", options.target,
+                   "Only hold the trials of a target that GPUs have never run")
+      ->excludes("--timings")
+      ->type_name("TARGET");
+  doctorCommand
+      ->add_option("--device", options.device, "Where those run (default cuda)")
+      ->check(CLI::IsMember({"cuda", "sim"}))
+      ->needs("--trials");
+  doctorCommand
+      ->add_option("--ordinal", options.ordinal, "The GPU to check (default 0)")
+      ->type_name("N");
 
   auto isFirst = [&](std::initializer_list<std::string_view> names) {
     return std::ranges::find(names, words.front()) != names.end();
   };
   if (!words.empty() &&
-      !isFirst({"compile", "run", "bench", "explain", "check", "cache",
+      !isFirst({"compile", "run", "bench", "explain", "check", "lsp", "cache",
                 "doctor", "-h", "--help", "--version"})) {
     const std::string &first = words.front();
     if (first.find_first_of("-./") == std::string::npos &&
         access(first.c_str(), F_OK) != 0)
       throw UsageError("error: '" + first +
                        "' is neither a file nor one of the commands compile, "
-                       "run, bench, explain, check, cache and doctor");
+                       "run, bench, explain, check, lsp, cache and doctor");
     words.insert(words.begin(), "compile");
   }
   try {
@@ -188,20 +217,28 @@ static void dispatch(std::vector<std::string> words) {
   }
 
   setCrashSource(options.file);
-  if (compileCommand->parsed())
-    compile(options);
-  else if (runCommand->parsed())
-    run(options);
-  else if (benchCommand->parsed())
-    bench(options);
-  else if (explainCommand->parsed())
-    explainKernel(options);
-  else if (doctorCommand->parsed())
-    doctor();
-  else if (cacheCommand->parsed())
-    (cacheAction == "clear" ? clearCache : listCache)();
+  auto command = [&] {
+    if (compileCommand->parsed())
+      compile(options);
+    else if (runCommand->parsed())
+      run(options);
+    else if (benchCommand->parsed())
+      bench(options);
+    else if (explainCommand->parsed())
+      explainKernel(options);
+    else if (lspCommand->parsed())
+      serveEditor(options);
+    else if (doctorCommand->parsed())
+      doctor(options);
+    else if (cacheCommand->parsed())
+      (cacheAction == "clear" ? clearCache : listCache)();
+    else
+      check(options);
+  };
+  if (options.file.ends_with(".py"))
+    withPythonKernels(options, command);
   else
-    check(options);
+    command();
 }
 
 static int report(std::string_view message, int status) {

@@ -10,6 +10,7 @@
 
 #include "llvm/ADT/StringSet.h"
 
+#include "tools/tilec/lsp/Server.h"
 #include <cstdio>
 
 namespace tilec::cli {
@@ -25,11 +26,11 @@ Call completeCall(Call call) {
   return call;
 }
 
-cuda::CudaDevice &openGpu(llvm::StringRef advice) {
+cuda::CudaDevice &openGpu(int ordinal, llvm::StringRef advice) {
   if (const std::string &problem = cuda::getDriver().problem; !problem.empty())
     throw Error("error: there is no GPU to use: " + problem + "; " +
                 advice.str() + ", or see 'tilec doctor'");
-  return cuda::CudaDevice::get(0);
+  return cuda::CudaDevice::get(ordinal);
 }
 
 /// Copies blocks to a device. The caller releases the memory.
@@ -157,7 +158,8 @@ void run(const Options &options) {
                                       .showProgress = true});
     device = simulator.get();
   } else if (kind == "cuda") {
-    device = &openGpu("use --device sim to run on the simulator");
+    device =
+        &openGpu(options.ordinal, "use --device sim to run on the simulator");
     // The ranks share it, and each must be resident while the others wait.
     uint32_t share =
         std::max(device->getProcessors() / std::max(options.world, 1U), 1U);
@@ -223,8 +225,8 @@ void bench(const Options &options) {
     throw UsageError("error: 'tilec bench' times one rank, on one GPU");
   Session session(options);
   const Signature &kernel = session.findKernel(options.kernel);
-  cuda::CudaDevice &device =
-      openGpu("'tilec run --device sim --counters' works without one");
+  cuda::CudaDevice &device = openGpu(
+      options.ordinal, "'tilec run --device sim --counters' works without one");
   session.withWorkload(kernel, [&](Workload &workload) {
     workload.fill(options.seed);
     if (options.tune)
@@ -268,26 +270,46 @@ void bench(const Options &options) {
 }
 
 void check(const Options &options) {
-  Session session(options);
+  Session session(options, /*isDraft=*/true);
   const driver::Source &source = session.getSource("'tilec check'");
-  llvm::ArrayRef<Signature> kernels = session.getKernels();
-  if (!options.kernel.empty() || (kernels.empty() && !options.bindings.empty()))
-    kernels = session.findKernel(options.kernel);
-
   std::string errors;
-  for (const Signature &kernel : kernels) {
-    auto checkKernel = [&](Workload &workload) {
-      llvm::errs() << source.check(
-          kernel, workload.bind(workload.getBlocks()).getConstants());
-    };
+  auto collect = [&](llvm::function_ref<void()> step) {
     try {
-      session.withWorkload(kernel, checkKernel, kernels);
+      step();
     } catch (const Error &error) {
       errors += std::string(error.what()) + "\n";
     }
-  }
+  };
+
+  // A fault may hide the very kernel that the command line is about.
+  auto isAbout = [&](const Signature &kernel) {
+    return options.kernel.empty() || kernel.name == options.kernel;
+  };
+  llvm::ArrayRef<Signature> kernels = session.getKernels();
+  if (llvm::none_of(kernels, isAbout))
+    source.check({});
+  if (!options.kernel.empty() || (kernels.empty() && !options.bindings.empty()))
+    kernels = session.findKernel(options.kernel);
+
+  std::vector<frontend::CheckRequest> requests;
+  for (const Signature &kernel : kernels)
+    collect([&] {
+      session.withWorkload(
+          kernel,
+          [&](Workload &workload) {
+            requests.push_back(
+                {kernel.name,
+                 workload.bind(workload.getBlocks()).getConstants()});
+          },
+          kernels);
+    });
+  collect([&] { source.check(requests); });
   if (!errors.empty())
     throw Error(errors);
+}
+
+void serveEditor(const Options &options) {
+  lsp::serve(options.includePaths, findMachine(options));
 }
 
 } // namespace tilec::cli

@@ -4,6 +4,7 @@
 #include "simulator/Simulator.h"
 #include "tilec/Error.h"
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,8 @@ public:
 /// The command line. An empty string or a zero is an option that was left out.
 struct Options {
   std::string file, kernel;
+  /// Stands for what `file` holds, if that is Python.
+  std::optional<std::string> text;
   /// Each is `NAME=VALUE`.
   std::vector<std::string> bindings;
   std::vector<std::string> includePaths;
@@ -29,6 +32,9 @@ struct Options {
 
   std::string gpu, html;
 
+  /// For `doctor`.
+  bool timings = false;
+
   std::string device = "auto", editedPtx;
   /// Each is `NAME=PATH`.
   std::vector<std::string> saves;
@@ -37,6 +43,8 @@ struct Options {
   bool isQuiet = false;
   uint64_t seed = 0;
   uint32_t processors = 0, world = 0;
+  /// The GPU to use.
+  int ordinal = 0;
   sim::Completion completion = sim::Completion::Seeded;
 };
 
@@ -45,7 +53,8 @@ void run(const Options &options);
 void bench(const Options &options);
 void explainKernel(const Options &options);
 void check(const Options &options);
-void doctor();
+void serveEditor(const Options &options);
+void doctor(const Options &options);
 void listCache();
 void clearCache();
 

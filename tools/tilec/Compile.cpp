@@ -193,7 +193,15 @@ void writeC(const Session &session, llvm::StringRef path) {
 } // namespace
 
 void compile(const Options &options) {
-  Session session(options);
+  llvm::SmallVector<llvm::StringRef> targets;
+  llvm::StringRef(options.target).split(targets, ',');
+  if (targets.size() > 1 && options.emit != "tilebin")
+    throw UsageError(
+        "error: only a .tilebin holds several targets; name one for '--emit " +
+        options.emit + "'");
+  Options aimed = options;
+  aimed.target = targets.front();
+  Session session(aimed);
   session.getSource("'tilec compile'");
   std::string path = options.output;
   if (path.empty())
@@ -203,10 +211,21 @@ void compile(const Options &options) {
   session.refuseToOverwriteSource(path);
   if (options.emit == "c")
     return writeC(session, path);
-  writeFiles(OutputFile{
-      path, options.emit == "tilebin"
-                ? writeArtifact(compileAhead(session, findKernels(session)))
-                : emitStage(session, options.emit)});
+  if (options.emit != "tilebin")
+    return writeFiles(OutputFile{path, emitStage(session, options.emit)});
+
+  std::vector<CompiledKernel> kernels =
+      compileAhead(session, findKernels(session));
+  for (llvm::StringRef target : llvm::drop_begin(targets)) {
+    aimed.target = target;
+    Session other(aimed);
+    for (auto [kernel, more] :
+         llvm::zip_equal(kernels, compileAhead(other, findKernels(other)))) {
+      llvm::append_range(kernel.variants, more.variants);
+      makeConstantsDefault(kernel);
+    }
+  }
+  writeFiles(OutputFile{path, writeArtifact(kernels)});
 }
 
 } // namespace tilec::cli

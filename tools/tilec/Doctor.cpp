@@ -2,7 +2,8 @@
 
 #include "compiler/driver/Compilation.h"
 #include "compiler/syntax/Reporter.h"
-#include "compiler/target/Workspace.h"
+
+#include "compiler/driver/Probation.h"
 #include "runtime/cuda/CudaDevice.h"
 #include "runtime/store/Cache.h"
 #include "tools/tilec/Commands.h"
@@ -11,6 +12,7 @@
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cstdio>
+#include <unistd.h>
 
 using llvm::formatv;
 using llvm::StringRef;
@@ -18,12 +20,10 @@ using llvm::StringRef;
 namespace tilec::cli {
 namespace {
 
-struct Trial {
-  StringRef kernel, source;
-  std::vector<std::string> bindings;
-};
+/// A trial that takes longer has hung the GPU.
+constexpr unsigned kTrialSeconds = 120;
 
-constexpr StringRef kPreciseSource = R"(
+constexpr const char *kPreciseSource = R"(
 @kernel
 def precise(x: Tensor[f32, N], y: Out[f32, N]):
     for n in grid(tiles(N, 128)):
@@ -32,14 +32,22 @@ def precise(x: Tensor[f32, N], y: Out[f32, N]):
 
 class Doctor {
 public:
+  explicit Doctor(const Options &options) : options(options) {}
+
   /// Returns how many things are wrong.
   int examine() {
+    if (!options.target.empty())
+      return holdTrials();
     say("tilec", TILEC_VERSION);
     examineDriver();
     examineTools();
     examineCache();
-    if (canRunTrials)
-      runTrials();
+    if (!gpu)
+      return faults;
+    examineProbation();
+    runTrials();
+    if (options.timings)
+      timeKernels();
     return faults;
   }
 
@@ -58,12 +66,21 @@ private:
   void examineDriver();
   void examineTools();
   void examineCache();
+  void examineProbation();
+  /// What `examineProbation` has a child do.
+  int holdTrials();
+  /// Those with which `trial` runs on `target`.
+  Options prepare(const Trial &trial) const;
+  void hold(const Trial &trial);
   void runTrials();
+  void timeKernels();
 
+  const Options &options;
   int faults = 0;
   std::optional<CudaRelease> driverRelease;
-  bool canRunTrials = false;
-  /// The first GPU's, or else the default.
+  /// Null if no trial can run on it.
+  const cuda::CudaDevice *gpu = nullptr;
+  /// That GPU's, or else the default.
   const Backend *target = driver::listTargets().front();
 };
 
@@ -82,12 +99,13 @@ void Doctor::examineDriver() {
   for (int ordinal = 0; ordinal < driver.deviceCount; ++ordinal) {
     std::string topic = "GPU " + std::to_string(ordinal);
     try {
-      const cuda::CudaDevice &gpu = cuda::CudaDevice::get(ordinal);
-      say(topic, formatv("{0}, with {1} SMs; its target is {2}", gpu.getName(),
-                         gpu.getProcessors(), gpu.getTarget()));
-      if (ordinal == 0) {
-        canRunTrials = true;
-        target = &driver::getTarget(gpu.getTarget());
+      const cuda::CudaDevice &found = cuda::CudaDevice::get(ordinal);
+      say(topic,
+          formatv("{0}, with {1} SMs; its target is {2}", found.getName(),
+                  found.getProcessors(), found.getTarget()));
+      if (ordinal == options.ordinal) {
+        gpu = &found;
+        target = &driver::getTarget(found.getTarget());
       }
     } catch (const Error &error) {
       complain(topic, error.what(), "choose another with CUDA_VISIBLE_DEVICES");
@@ -104,7 +122,7 @@ void Doctor::examineTools() {
       complain(topic, text, cure);
     // The trials would only meet this fault again.
     if (!cure.empty() && topic == target->getAssemblerName())
-      canRunTrials = false;
+      gpu = nullptr;
   }
 }
 
@@ -125,6 +143,87 @@ void Doctor::examineCache() {
            "set TILEC_CACHE_DIR to a folder that can");
 }
 
+void Doctor::examineProbation() {
+  std::optional<Probation> probation = target->getProbation();
+  if (!probation)
+    return;
+  std::string fault = driver::holdTrials(*target, *gpu);
+  if (fault.empty())
+    return say(target->getName(),
+               formatv("its new instructions pass all {0} trials",
+                       probation->trials.size()));
+  complain(target->getName(),
+           "its new instructions fail, so kernels get code for " +
+               probation->fallback + ":\n" + fault,
+           "send us what 'tilec doctor --timings' prints");
+  target = &driver::getTarget(probation->fallback);
+}
+
+int Doctor::holdTrials() {
+  target = &driver::getTarget(options.target);
+  std::optional<Probation> probation = target->getProbation();
+  if (!probation)
+    throw UsageError("error: GPUs have run the code for " + options.target +
+                     ", so it has no trials");
+  for (const Trial &trial : probation->trials) {
+    alarm(kTrialSeconds);
+    hold(trial);
+  }
+  alarm(0);
+  return faults;
+}
+
+Options Doctor::prepare(const Trial &trial) const {
+  Options own = options;
+  own.device = options.device == "sim" ? "sim" : "cuda";
+  own.file = trial.name + ".tile";
+  own.text = trial.source;
+  own.bindings = trial.bindings;
+  own.target = target->getName();
+  own.schedule = trial.schedule;
+  return own;
+}
+
+void Doctor::hold(const Trial &trial) {
+  Options own = prepare(trial);
+  own.check = own.isQuiet = true;
+  // On few SMs each CTA takes several items, and its rings go round.
+  if (!options.target.empty())
+    own.processors = 4;
+  try {
+    run(own);
+    say(trial.name,
+        (own.device == "sim" ? "the simulator"
+                             : "GPU " + std::to_string(options.ordinal)) +
+            " agrees with the interpreter");
+  } catch (const Error &error) {
+    complain(trial.name, error.what(),
+             "try a newer ptxas or driver; if it stays, report all of this");
+  }
+}
+
+void Doctor::timeKernels() {
+  std::vector<std::string> heads{"T=bf16", "B=2",    "H=16",  "G=16",
+                                 "S=8192", "L=8192", "D=128", "E=128"};
+  std::vector<Trial> trials{
+      {"matmul",
+       "from std.matmul import matmul",
+       {"T=bf16", "M=4096", "N=4096", "K=4096"}},
+      {"softmax",
+       "from std.softmax import softmax",
+       {"T=bf16", "R=16384", "C=4096"}},
+      {"attention", "from std.attention import attention", heads},
+      {"backward", "from std.attention_backward import attention_backward",
+       heads}};
+  for (const Trial &trial : trials) {
+    say(trial.name,
+        llvm::join(trial.bindings, " ") + ", for " + target->getName().str());
+    Options own = prepare(trial);
+    own.tune = true;
+    bench(own);
+  }
+}
+
 void Doctor::runTrials() {
   std::vector<Trial> trials{{"matmul",
                              "from std.matmul import matmul",
@@ -138,25 +237,12 @@ void Doctor::runTrials() {
                               "D=64", "E=64", "causal=True"}}};
   if (target->hasMathLibrary())
     trials.push_back({"precise", kPreciseSource, {"N=1000"}});
-  Workspace workspace;
-  Options options;
-  options.device = "cuda";
-  options.check = options.isQuiet = true;
-  for (const auto &[kernel, source, bindings] : trials) {
-    options.file = workspace.write((kernel + ".tile").str(), source);
-    options.bindings = bindings;
-    try {
-      run(options);
-      say(kernel, "GPU 0 agrees with the interpreter");
-    } catch (const Error &error) {
-      complain(kernel, error.what(),
-               "try a newer ptxas or driver; if it stays, report all of this");
-    }
-  }
+  for (const Trial &trial : trials)
+    hold(trial);
 }
 
-void doctor() {
-  if (int faults = Doctor().examine())
+void doctor(const Options &options) {
+  if (int faults = Doctor(options).examine())
     throw Error(
         formatv("error: found {0}", syntax::countOf(faults, "problem")));
 }

@@ -6,19 +6,14 @@
 
 namespace tilec::cli {
 
-static const Machine &findMachine(const Options &options) {
-  if (options.gpu.empty())
-    return (options.target.empty() ? *driver::listTargets().front()
-                                   : driver::getTarget(options.target))
-        .getTypicalMachine();
-  std::string names;
-  for (const Machine &machine : driver::listMachines()) {
-    if (llvm::StringRef(options.gpu).equals_insensitive(machine.name))
-      return machine;
-    names += (names.empty() ? "" : ", ") + std::string(machine.name);
+const Machine &findMachine(const Options &options) {
+  try {
+    return explain::findMachine(
+        options.gpu,
+        options.target.empty() ? nullptr : &driver::getTarget(options.target));
+  } catch (const ValueError &error) {
+    throw UsageError(error.what());
   }
-  throw UsageError("error: --gpu: there is no model of '" + options.gpu +
-                   "'; there are " + names);
 }
 
 void explainKernel(const Options &options) {

@@ -28,13 +28,13 @@ static driver::CompileOptions getCompileOptions(const Options &options) {
   return result;
 }
 
-Session::Session(const Options &options)
+Session::Session(const Options &options, bool isDraft)
     : options(options), compileOptions(getCompileOptions(options)),
       bindings(splitBindings(options.bindings)) {
-  std::string bytes = readProgram(options.file);
+  std::string bytes = options.text ? *options.text : readProgram(options.file);
   if (!isArtifact(options.file, bytes)) {
-    source =
-        driver::Source::fromText(options.file, bytes, options.includePaths);
+    source = (isDraft ? driver::Source::fromDraft : driver::Source::fromText)(
+        options.file, bytes, {options.includePaths});
     kernels = source->getProgram().getKernels();
     return;
   }
@@ -114,9 +114,19 @@ tuning::Tuner &Session::getTuner(const Call &call, const Device *device) const {
 }
 
 Choice Session::choose(const Call &call, const Device *device) const {
-  // With no extent to go by, the author's first candidate stands.
-  if (!device && tuning::getShapeClass(call).empty())
-    return getDefaults(call, device);
+  // With no extent to go by, the author's first candidate stands if it can.
+  if (!device && tuning::getShapeClass(call).empty()) {
+    Choice defaults = getDefaults(call, device);
+    bool hasRivals = std::ranges::any_of(
+        call.getSignature().parameters, [&](const Parameter &parameter) {
+          return parameter.defaults.size() > 1 &&
+                 !defaults.specialization.constants.contains(parameter.name);
+        });
+    if (!hasRivals ||
+        !tuning::spillsAtFirst({getSource("compiling"), call.getSignature(),
+                                defaults.specialization, defaults.options}))
+      return defaults;
+  }
   tuning::Tuner &tuner = getTuner(call, device);
   tuning::Subject settled = tuner.getSubject().with(tuner.pick(call));
   return {settled.specialization, settled.options};

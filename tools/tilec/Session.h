@@ -14,11 +14,15 @@ struct Choice {
   driver::CompileOptions options;
 };
 
+/// The GPU that `--gpu` and `--target` mean.
+const Machine &findMachine(const Options &options);
+
 /// What every command starts from: the file, which holds source or compiled
 /// kernels, and the command line.
 class Session {
 public:
-  explicit Session(const Options &options);
+  /// The source of a draft may have faults, and is fit only for checking.
+  explicit Session(const Options &options, bool isDraft = false);
 
   const Options &getOptions() const { return options; }
   /// Throws a `UsageError` if the file is a .tilebin, which `what` cannot use.

@@ -185,20 +185,46 @@ static Object allocateScratch(Call &call) {
 ArrayRef<Builtin> getMemoryBuiltins() {
   constexpr StringRef kAtomic = "place, value, mask=True, order=\"relaxed\"";
   static constexpr auto kBuiltins = std::to_array<Builtin>({
-      {"load", "place, mask=True, other=0", loadMasked},
-      {"store", "place, value, mask=True", storeMasked},
-      {"atomic_add", kAtomic, updateAtomically<AtomicKind::Add>},
-      {"atomic_max", kAtomic, updateAtomically<AtomicKind::Max>},
-      {"atomic_min", kAtomic, updateAtomically<AtomicKind::Min>},
-      {"atomic_and", kAtomic, updateAtomically<AtomicKind::And>},
-      {"atomic_or", kAtomic, updateAtomically<AtomicKind::Or>},
-      {"atomic_xor", kAtomic, updateAtomically<AtomicKind::Xor>},
-      {"atomic_xchg", kAtomic, updateAtomically<AtomicKind::Exchange>},
+      {"load", "place, mask=True, other=0",
+       "Reads `place`, which is written out as `t[i]`. It gives `other` where "
+       "`mask` is false or the position is outside the tensor.",
+       loadMasked},
+      {"store", "place, value, mask=True",
+       "Writes `value` to `place`, which is written out as `t[i]`, where "
+       "`mask` is true.",
+       storeMasked},
+      {"atomic_add", kAtomic,
+       "Adds `value` to `t[i]` atomically, and returns the old values. `order` "
+       "may be \"acquire\", \"release\" or \"acq_rel\".",
+       updateAtomically<AtomicKind::Add>},
+      {"atomic_max", kAtomic, "As `atomic_add`, but keeps the greater value.",
+       updateAtomically<AtomicKind::Max>},
+      {"atomic_min", kAtomic, "As `atomic_add`, but keeps the lesser value.",
+       updateAtomically<AtomicKind::Min>},
+      {"atomic_and", kAtomic, "As `atomic_add`, but with `&`, on integers.",
+       updateAtomically<AtomicKind::And>},
+      {"atomic_or", kAtomic, "As `atomic_add`, but with `|`, on integers.",
+       updateAtomically<AtomicKind::Or>},
+      {"atomic_xor", kAtomic, "As `atomic_add`, but with `^`, on integers.",
+       updateAtomically<AtomicKind::Xor>},
+      {"atomic_xchg", kAtomic, "As `atomic_add`, but replaces the old value.",
+       updateAtomically<AtomicKind::Exchange>},
       {"atomic_cas", "place, expected, value, mask=True, order=\"relaxed\"",
+       "As `atomic_xchg`, but only where the old value is `expected`.",
        updateAtomically<AtomicKind::CompareExchange>},
-      {"signal", "place", signalFlags},
-      {"wait", "place, count", waitForFlags},
-      {"scratch", "shape, dtype, zero=True", allocateScratch},
+      {"signal", "place",
+       "Adds one to the `u32` elements `flags[i]`, and releases all the work "
+       "item's earlier loads and stores.",
+       signalFlags},
+      {"wait", "place, count",
+       "Blocks until the elements `flags[i]` have reached `count`, and "
+       "acquires.",
+       waitForFlags},
+      {"scratch", "shape, dtype, zero=True",
+       "A temporary writable tensor, which starts as zeros unless "
+       "`zero=False`. In a work item its extents are constants, and it is "
+       "private to the item.",
+       allocateScratch},
   });
   return kBuiltins;
 }

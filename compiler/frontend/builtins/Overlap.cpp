@@ -189,7 +189,11 @@ static Object assertDisjoint(Call &call) {
 
 ArrayRef<Builtin> getOverlapBuiltins() {
   static constexpr Builtin kBuiltin{
-      "assert_disjoint", "written, *others, in_place=False", assertDisjoint};
+      "assert_disjoint", "written, *others, in_place=False",
+      "In host code, fails the call if `written` may share an element with "
+      "itself or with any of `others`. `in_place=True` allows the very same "
+      "view.",
+      assertDisjoint};
   return kBuiltin;
 }
 

@@ -176,15 +176,36 @@ static Object reduceWith(Call &call) {
 ArrayRef<Builtin> getReductionBuiltins() {
   constexpr StringRef kReduction = "x, *, axis=None, keepdims=False";
   static constexpr auto kBuiltins = std::to_array<Builtin>({
-      {"sum", kReduction, reduceWith<foldTile, Fold::Sum>},
-      {"prod", kReduction, reduceWith<foldTile, Fold::Product>},
-      {"max", kReduction, reduceWith<foldTile, Fold::Max>},
-      {"min", kReduction, reduceWith<foldTile, Fold::Min>},
-      {"any", kReduction, reduceWith<foldTile, Fold::Any>},
-      {"all", kReduction, reduceWith<foldTile, Fold::All>},
-      {"argmax", kReduction, reduceWith<findWinner, Fold::Max>},
-      {"argmin", kReduction, reduceWith<findWinner, Fold::Min>},
+      {"sum", kReduction,
+       "The sum along `axis`, or of all. Narrow floats give `f32`, and narrow "
+       "integers `i32`. Missing positions are skipped.",
+       reduceWith<foldTile, Fold::Sum>},
+      {"prod", kReduction,
+       "The product along `axis`, or of all. Missing positions are skipped.",
+       reduceWith<foldTile, Fold::Product>},
+      {"max", kReduction,
+       "The greatest element along `axis`, or of all. NaN wins, and missing "
+       "positions are skipped. `maximum` compares two tiles.",
+       reduceWith<foldTile, Fold::Max>},
+      {"min", kReduction,
+       "The least element along `axis`, or of all. NaN wins, and missing "
+       "positions are skipped. `minimum` compares two tiles.",
+       reduceWith<foldTile, Fold::Min>},
+      {"any", kReduction,
+       "Whether any element is true, along `axis` or of all.",
+       reduceWith<foldTile, Fold::Any>},
+      {"all", kReduction,
+       "Whether every element is true, along `axis` or of all.",
+       reduceWith<foldTile, Fold::All>},
+      {"argmax", kReduction,
+       "The position of the first greatest element, as `i64`. NaN wins.",
+       reduceWith<findWinner, Fold::Max>},
+      {"argmin", kReduction,
+       "The position of the first least element, as `i64`. NaN wins.",
+       reduceWith<findWinner, Fold::Min>},
       {"reduce", "fn, xs, identity, axis=None, keepdims=False",
+       "Folds a tile, or a tuple of tiles, with the associative `fn(earlier, "
+       "later)`. Over nothing it gives `identity`.",
        reduceWithFunction},
   });
   return kBuiltins;

@@ -152,7 +152,7 @@ LogicalResult Line::append(Emitter &e, const Operand &operand) {
     return success();
   }
   if (operand.isNumber() ||
-      operand.is<String, ElementType, NibbleType, None>()) {
+      operand.is<String, ElementType, PackedType, None>()) {
     e.charge(getWeight(operand));
     text.back() += formatConstant(operand);
     return failure(e.isHalted());
@@ -182,16 +182,38 @@ static Object printLine(Call &call) {
 
 ArrayRef<Builtin> getScalarBuiltins() {
   static constexpr auto kBuiltins = std::to_array<Builtin>({
-      {"range", "*bounds", makeRange},
-      {"static_range", "*bounds", makeStaticRange},
-      {"tiles", "*bounds", makeTiles},
-      {"span", "start, size, stop=None", makeSpan},
-      {"reversed", "sequence", reverseOrder},
-      {"len", "sequence", countMembers},
-      {"processors", "", countProcessors},
-      {"rank", "", askAboutRanks<&Emitter::rank>},
-      {"world", "", askAboutRanks<&Emitter::world>},
-      {"print", "*values", printLine},
+      {"range", "*bounds",
+       "`range(stop)` or `range(start, stop, step)`: a loop that runs at run "
+       "time.",
+       makeRange},
+      {"static_range", "*bounds",
+       "`static_range(stop)` or `static_range(start, stop, step)`: an unrolled "
+       "loop, whose counter is a constant.",
+       makeStaticRange},
+      {"tiles", "*bounds",
+       "`tiles(stop, size)` or `tiles(start, stop, size)`: spans of capacity "
+       "`size` that cover the range. The last may be shorter.",
+       makeTiles},
+      {"span", "start, size, stop=None",
+       "The `size` positions from `start` on, cut short at `stop` if that is "
+       "given. `size` is a constant.",
+       makeSpan},
+      {"reversed", "sequence",
+       "A `range`, `static_range`, `tiles` or tuple, from its end to its "
+       "start.",
+       reverseOrder},
+      {"len", "sequence", "The count of a tuple's members.", countMembers},
+      {"processors", "", "The count of SMs that the call may use.",
+       countProcessors},
+      {"rank", "",
+       "The number of this GPU among those that make the call, from 0.",
+       askAboutRanks<&Emitter::rank>},
+      {"world", "", "The count of GPUs that make the call. It is a constant.",
+       askAboutRanks<&Emitter::world>},
+      {"print", "*values",
+       "Prints strings, scalars and tiles on one line. Missing positions show "
+       "as zeros.",
+       printLine},
   });
   return kBuiltins;
 }

@@ -99,10 +99,18 @@ static Object sortTiles(Call &call) {
 
 ArrayRef<Builtin> getScanBuiltins() {
   static constexpr auto kBuiltins = std::to_array<Builtin>({
-      {"cumsum", "x, axis=None, reverse=False", accumulate<Fold::Sum>},
-      {"cumprod", "x, axis=None, reverse=False", accumulate<Fold::Product>},
-      {"scan", "fn, xs, axis=None, reverse=False", scanWithFunction},
-      {"sort", "xs, axis=None, descending=False", sortTiles},
+      {"cumsum", "x, axis=None, reverse=False",
+       "The running sums along `axis`.", accumulate<Fold::Sum>},
+      {"cumprod", "x, axis=None, reverse=False",
+       "The running products along `axis`.", accumulate<Fold::Product>},
+      {"scan", "fn, xs, axis=None, reverse=False",
+       "The running results of the associative `fn(earlier, later)` along "
+       "`axis`, over a tile or a tuple of tiles.",
+       scanWithFunction},
+      {"sort", "xs, axis=None, descending=False",
+       "A tile, or a tuple of tiles keyed by the first, in order along `axis`. "
+       "It is stable, and NaN is greatest.",
+       sortTiles},
   });
   return kBuiltins;
 }

@@ -27,6 +27,56 @@ static Object makeArange(Call &call) {
   return createIota(call.e, {*count});
 }
 
+/// Adds the numbers of `rows`, which has `shape`, to `elements`.
+static LogicalResult collect(Emitter &e, const Operand &rows,
+                             ArrayRef<Axis> shape, ElementType type,
+                             SmallVector<Attribute> &elements) {
+  const auto *tuple = rows.as<Tuple>();
+  if (shape.empty()
+          ? !rows.isNumber()
+          : !tuple || std::ssize(tuple->get()) != shape.front().capacity)
+    return e.error(rows.range,
+                   "a table lists constant numbers, in rows of equal length, "
+                   "but this has {} in place of {}",
+                   describe(rows),
+                   shape.empty()
+                       ? "a number"
+                       : "a row of " + std::to_string(shape.front().capacity));
+  if (tuple)
+    return success(llvm::all_of(tuple->get(), [&](const Object &row) {
+      return succeeded(
+          collect(e, {row, rows.range}, shape.drop_front(), type, elements));
+    }));
+  e.charge(1);
+  return elements.emplace_back(fitConstant(e, rows, type))
+             ? success()
+             : LogicalResult(materialize(e, rows, type));
+}
+
+static Object makeTable(Call &call) {
+  Emitter &e = call.e;
+  Shape shape;
+  for (const auto *rows = call[0].as<Tuple>(); rows && !rows->get().empty();
+       rows = rows->get().front().as<Tuple>())
+    shape.push_back({std::ssize(rows->get())});
+  FailureOr<ElementType> type = expectType(e, call[1]);
+  SmallVector<Attribute> elements;
+  if (failed(type) || failed(checkShape(e, shape)) ||
+      failed(collect(e, call[0], shape, *type, elements)))
+    return failure();
+  if (llvm::all_equal(elements))
+    return Tile{e.createConstant(cast<TypedAttr>(elements.front()),
+                                 e.getType(*type, shape)),
+                *type, shape};
+  Shape flat{{std::ssize(elements)}};
+  auto row = cast<ShapedType>(e.getType(*type, flat));
+  return reshape(
+      e,
+      {e.create<tile::TableOp>(row, DenseElementsAttr::get(row, elements)),
+       *type, flat},
+      shape);
+}
+
 static Object padTile(Call &call) {
   Emitter &e = call.e;
   FailureOr<Tile> tile = expectTile(e, call[0]);
@@ -71,20 +121,31 @@ static Object broadcastTile(Call &call) {
 
 static Object permuteTile(Call &call) {
   Emitter &e = call.e;
-  FailureOr<Tile> tile = expectTile(e, call[0]);
+  const auto *view = call[0].as<View>();
+  FailureOr<Tile> tile = view ? Tile{} : expectTile(e, call[0]);
   if (failed(tile))
     return failure();
+  int64_t rank = view ? std::ssize(view->free) : tile->getRank();
   SmallVector<int64_t> order;
   if (const auto *tuple = call[1].as<Tuple>())
     for (const Object &entry : tuple->get())
-      order.push_back(
-          expectAxis(e, {entry, call[1].range}, tile->getRank()).value_or(-1));
-  if (std::ssize(order) != tile->getRank() || !isPermutationVector(order))
+      order.push_back(expectAxis(e, {entry, call[1].range}, rank).value_or(-1));
+  if (std::ssize(order) != rank || !isPermutationVector(order))
     return e.error(
         call[1].range,
         "the order must list each of the {} of '{}' once, as in '[1, 0]'",
-        syntax::countOf(tile->getRank(), "axis", "axes"), call[0].range);
-  return permute(e, *tile, order);
+        syntax::countOf(rank, "axis", "axes"), call[0].range);
+  if (!view)
+    return permute(e, *tile, order);
+  // A work item gets a tile, which later stores leave as it is.
+  if (e.isOnDevice) {
+    tile = expectTile(e, call[0]);
+    return succeeded(tile) ? permute(e, *tile, order) : Object();
+  }
+  View turned = *view;
+  for (auto [place, axis] : llvm::enumerate(order))
+    turned.free[place] = view->free[axis];
+  return turned;
 }
 
 /// `given`, with the one entry of -1 that it may have worked out.
@@ -237,23 +298,42 @@ static Object gatherTile(Call &call) {
 ArrayRef<Builtin> getShapeBuiltins() {
   static constexpr auto kBuiltins = std::to_array<Builtin>({
       {"zeros", "shape, dtype",
+       "A tile of zeros. `shape` lists constants and spans.",
        [](Call &call) {
          return fill(call.e, call[0], {false, call.e.site}, call[1]);
        }},
       {"full", "shape, value, dtype",
+       "A tile that holds `value` everywhere. `shape` lists constants and "
+       "spans.",
        [](Call &call) { return fill(call.e, call[0], call[1], call[2]); }},
-      {"arange", "n", makeArange},
-      {"pad", "x, value", padTile},
-      {"trim", "x, shape", trimTile},
-      {"broadcast", "x, shape", broadcastTile},
-      {"permute", "x, order", permuteTile},
-      {"reshape", "x, shape", reshapeTile},
-      {"flip", "x, axis", flipTile},
-      {"cat", "tiles, axis=0",
+      {"arange", "n", "The `i64` tile 0, 1, ..., `n` - 1, for a constant `n`.",
+       makeArange},
+      {"table", "values, dtype",
+       "A constant tile, from a list of constants or of such lists.",
+       makeTable},
+      {"pad", "x, value",
+       "`x` with `value` in its missing positions, so that every axis is full.",
+       padTile},
+      {"trim", "x, shape", "`x` with the spans of `shape` added to its axes.",
+       trimTile},
+      {"broadcast", "x, shape", "`x`, stretched to `shape`.", broadcastTile},
+      {"permute", "x, order",
+       "`x` with its axes in this `order`. Of a tensor in host code, it gives "
+       "a view.",
+       permuteTile},
+      {"reshape", "x, shape",
+       "The elements of `x` in another `shape`, of which one entry may be -1. "
+       "Axes that it cuts or merges must be full.",
+       reshapeTile},
+      {"flip", "x, axis", "`x` with a full `axis` reversed.", flipTile},
+      {"cat", "tiles, axis=0", "The `tiles`, joined along a full `axis`.",
        [](Call &call) { return joinTiles(call, /*addsAxis=*/false); }},
-      {"stack", "tiles, axis=0",
+      {"stack", "tiles, axis=0", "The `tiles`, joined along a new `axis`.",
        [](Call &call) { return joinTiles(call, /*addsAxis=*/true); }},
-      {"gather", "x, index, axis", gatherTile},
+      {"gather", "x, index, axis",
+       "The elements of `x` at the positions `index` along `axis`, as NumPy's "
+       "`take_along_axis`. Outside the length it reads zero.",
+       gatherTile},
   });
   return kBuiltins;
 }

@@ -93,4 +93,20 @@ Value PtxEmitter::narrowPair(Value low, Value high, Type to) {
                  b.getIntegerType(2 * to.getIntOrFloatBitWidth()), {low, high});
 }
 
+/// Pairs tie registers together, which pays only where arithmetic races MMAs.
+bool PtxEmitter::computesPairs() { return hasIssuers(); }
+
+Value PtxEmitter::inlineText(StringRef text, Type result, ValueRange inputs) {
+  // 16-bit floats lie in untyped registers.
+  auto getHolder = [&](Type type) {
+    return type.isF16() || type.isBF16() ? b.getI16Type() : type;
+  };
+  Fragment held = llvm::map_to_vector(inputs, [&](Value input) {
+    return b.bitcast(input, getHolder(input.getType()));
+  });
+  // The braces let it declare registers.
+  return b.bitcast(purePtx(b, "{ " + text + "\n}", getHolder(result), held),
+                   result);
+}
+
 } // namespace tilec::nvidia

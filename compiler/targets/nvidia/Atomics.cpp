@@ -10,8 +10,12 @@ using tilec::tile::AtomicKind;
 
 namespace tilec::nvidia {
 
-static StringRef getScope(tile::AtomicOp op) {
-  return op.getSystemScope() ? "sys" : "gpu";
+/// Its order, scope and space, such as `relaxed.gpu.global`.
+static std::string getQualifiers(tile::AtomicOp op, Address address) {
+  StringRef scope = op.getSystemScope() ? ".sys.global" : ".gpu.global";
+  return (stringifyMemoryOrder(op.getOrder()) +
+          (address.isShared() ? ".cta.shared" : scope))
+      .str();
 }
 
 std::optional<std::string> PtxEmitter::getOperationName(AtomicKind kind,
@@ -50,8 +54,7 @@ Value PtxEmitter::updateAtomically(tile::AtomicOp op, Address address,
       getOperationName(op.getKind(), operand.getType());
   if (!operation)
     return {};
-  std::string order =
-      (stringifyMemoryOrder(op.getOrder()) + "." + getScope(op)).str();
+  std::string order = getQualifiers(op, address);
   bool canForget = op->use_empty() && op.getKind() < AtomicKind::Exchange &&
                    llvm::is_contained(
                        {tile::MemoryOrder::Relaxed, tile::MemoryOrder::Release},
@@ -63,13 +66,13 @@ Value PtxEmitter::updateAtomically(tile::AtomicOp op, Address address,
     inputs.insert(inputs.begin() + 1, b.bitcast(expected, word));
   if (canForget) {
     ptx(b,
-        formatv("{3}red.{0}.global.{1} [$0+{2}], $1;", order, *operation,
+        formatv("{3}red.{0}.{1} [$0+{2}], $1;", order, *operation,
                 address.offset, op.getAllRanks() ? "multimem." : ""),
         inputs, {}, predicate);
     return old;
   }
   return updatePtx(b,
-                   formatv("atom.{0}.global.{1} $0, [$1+{2}], $2{3};", order,
+                   formatv("atom.{0}.{1} $0, [$1+{2}], $2{3};", order,
                            *operation, address.offset, expected ? ", $3" : ""),
                    old, inputs, predicate)
       .front();
@@ -78,10 +81,9 @@ Value PtxEmitter::updateAtomically(tile::AtomicOp op, Address address,
 Value PtxEmitter::compareAndSwap(tile::AtomicOp op, Address address,
                                  Value expected, Value desired) {
   Type word = expected.getType();
-  std::string text =
-      formatv("atom.{0}.{1}.global.cas.b{2} $0, [$1+{3}], $2, $3;",
-              stringifyMemoryOrder(op.getOrder()), getScope(op),
-              word.getIntOrFloatBitWidth(), address.offset);
+  std::string text = formatv("atom.{0}.cas.b{1} $0, [$1+{2}], $2, $3;",
+                             getQualifiers(op, address),
+                             word.getIntOrFloatBitWidth(), address.offset);
   return ptx(b, text, {address.base, expected, desired}, word).front();
 }
 

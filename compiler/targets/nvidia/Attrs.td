@@ -27,8 +27,10 @@ class Nvidia_TensorCores<string name, string attrMnemonic, code own>
     : Nvidia_Attr<name, attrMnemonic, [TileGPU_MmaKind]> {
   let extraClassDeclaration = own # [{
     std::string describe(const tilegpu::Layout &layout, ::mlir::Type operand) const;
-    bool canTranspose(::mlir::Type operand) const { return tile::getElementBytes(operand) == 2; }
-    int64_t getSumDepth(::mlir::Type operand) const { return operand.isFloat(8) ? 128 : 0; }
+    bool canTranspose(::mlir::Type operand) const { return operand.isFloat(16) || operand.isF64(); }
+    int64_t getSumDepth(::mlir::Type operand) const {
+      return operand.isFloat(8) && getColumns() == 0 ? 128 : 0;
+    }
     std::optional<tilegpu::Layout> getLeftLayout(const tilegpu::Layout &layout, int64_t depth,
                                                  ::mlir::Type operand) const;
   }];
@@ -45,6 +47,21 @@ def Nvidia_WgmmaAttr : Nvidia_TensorCores<"Wgmma", "wgmma", [{
   double countRightReads(const tilegpu::Layout &layout) const;
   ::mlir::Attribute getForSpills() const;
 }]>;
+
+def Nvidia_Tcgen05Attr : Nvidia_TensorCores<"Tcgen05", "tcgen05", [{
+  ::llvm::StringRef getName() const { return "tcgen05"; }
+  bool isAsynchronous() const { return true; }
+  int64_t getColumns() const;
+  std::optional<tilegpu::Layout> getScaleLayout(const tilegpu::Layout &layout, unsigned axis,
+                                                int64_t words) const;
+  int64_t getIssuingWarps() const;
+  double countRightReads(const tilegpu::Layout &layout) const;
+  ::mlir::Attribute getForSpills() const;
+}]> {
+  let summary = "Blackwell's MMA, whose tensor memory is shared out among `groups` of warps";
+  let parameters = (ins "int64_t":$groups);
+  let assemblyFormat = "`<` struct(params) `>`";
+}
 
 def Nvidia_CpAsyncAttr : Nvidia_Attr<"CpAsync", "cp_async", [TileGPU_CopyKind]> {
   let extraClassDeclaration = [{

@@ -38,12 +38,13 @@ void PtxEmitter::syncRole() {
                           NVVM::BarrierReductionAttr(), Value());
 }
 
-void PtxEmitter::awaitPhase(Value barrier, Value parity) {
+void PtxEmitter::awaitPhase(Value barrier, Value parity, bool fromCluster) {
   ptx(b,
       formatv("{{ .reg .pred done; again: "
-              "mbarrier.{0}.parity.shared.b64 done, [$0], $1; "
+              "mbarrier.{0}.parity{1}.shared.b64 done, [$0], $1; "
               "@!done bra again; }",
-              target.capability >= 90 ? "try_wait" : "test_wait"),
+              target.capability >= 90 ? "try_wait" : "test_wait",
+              fromCluster ? ".acquire.cluster" : ""),
       {barrier, parity});
 }
 

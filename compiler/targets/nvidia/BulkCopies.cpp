@@ -46,11 +46,16 @@ void PtxEmitter::lower(BulkLoadOp op) {
   Fragment buffer = b.get(op.getBuffer());
   int64_t parts = op.getMulticast() ? b.plan.getCluster() : 1;
   size_t dims = op.getOffsets().size();
+  StringRef mode = parts > 1 ? ".multicast::cluster" : "";
+  if (isPaired(getRing(op.getBuffer().getDefiningOp())))
+    mode = ".cta_group::2";
   std::string text = formatv(
-      "cp.async.bulk.tensor.{0}d.shared::cluster.global.mbarrier::complete_tx::"
+      "cp.async.bulk.tensor.{0}d.shared::{4}.global.mbarrier::complete_tx::"
       "bytes{1} [$0], [$1, {2}], [$2]{3};",
-      dims, parts > 1 ? ".multicast::cluster" : "", listOperands(3, dims),
-      parts > 1 ? ", $" + std::to_string(3 + dims) : "");
+      dims, mode, listOperands(3, dims),
+      parts > 1 ? ", $" + std::to_string(3 + dims) : "",
+      // A GeForce would reach the cluster by a call to the system.
+      target.getLimits().clusterCtas > 1 ? "cluster" : "cta");
   b.ifThen(isLeader, [&] {
     Value isSender = elect();
     forEachBox(b, op, parts, b.rank, [&](Value offset, const Fragment &at) {

@@ -9,6 +9,8 @@ add_tile_library(TileNvidia
   Attrs.cpp
   Barriers.cpp
   BulkCopies.cpp
+  Cursor.cpp
+  Descriptors.cpp
   Fragments.cpp
   Gpu.cpp
   HeadStart.cpp
@@ -22,7 +24,10 @@ add_tile_library(TileNvidia
   PtxEmitter.cpp
   Rings.cpp
   Roles.cpp
+  Tcgen05.cpp
+  TensorMemory.cpp
   Tools.cpp
+  Trials.cpp
   Waits.cpp
   Wgmma.cpp
   LINK TileLower TilePtx)

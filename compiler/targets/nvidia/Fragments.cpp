@@ -16,6 +16,17 @@ Layout getGroupAccumulator(int64_t rows, int64_t columns, int64_t rowGroups,
                   Digit::reg(2)}});
 }
 
+Layout getRowAccumulator(int64_t rows, int64_t columns, int64_t height,
+                         int64_t rowGroups, int64_t columnGroups) {
+  int64_t rowWarps = rowGroups * kGroupWarps, rowLanes = height / kGroupWarps,
+          parts = kWarpLanes / rowLanes;
+  return Layout(
+      {{Digit::reg(rows / (height * rowGroups)), Digit::warp(rowWarps, 1),
+        Digit::lane(rowLanes, 1)},
+       {Digit::warp(columnGroups, rowWarps), Digit::lane(parts, rowLanes),
+        Digit::reg(columns / (parts * columnGroups))}});
+}
+
 Layout getWarpAccumulator(int64_t rows, int64_t columns, int64_t rowWarps,
                           int64_t columnWarps) {
   return Layout({{Digit::warp(rowWarps, 1),
@@ -26,14 +37,18 @@ Layout getWarpAccumulator(int64_t rows, int64_t columns, int64_t rowWarps,
                   Digit::lane(4, 1), Digit::reg(2)}});
 }
 
-/// In each step, each lane of a quad gives 4 bytes, twice.
+/// In each step, each lane of a quad gives 4 bytes twice, or 8 once.
 static Digits getContractionDigits(int64_t depth, unsigned elementBytes) {
-  return {Digit::reg(2 * divideCeilSigned(depth * elementBytes, kStepBytes)),
-          Digit::lane(4, 1), Digit::reg(4 / elementBytes)};
+  int64_t steps = divideCeilSigned(depth * elementBytes, kStepBytes);
+  if (elementBytes == 8)
+    return {Digit::reg(steps), Digit::lane(4, 1)};
+  return {Digit::reg(2 * steps), Digit::lane(4, 1),
+          Digit::reg(4 / elementBytes)};
 }
 
 Layout getLeftOperand(const Layout &sum, int64_t depth, unsigned elementBytes) {
-  return sum.withAxis(1, getContractionDigits(depth, elementBytes));
+  return sum.withAxis(sum.getRank() - 1,
+                      getContractionDigits(depth, elementBytes));
 }
 
 Layout getRightOperand(const Layout &sum, int64_t depth,

@@ -14,31 +14,39 @@ namespace tilec::nvidia {
 
 static Gpu describe(StringRef name, int capability, int leastPtxVersion,
                     int64_t sharedBytes) {
-  bool isHopper = capability == 90, isLarge = isHopper || capability == 80;
+  bool hasClusters = capability == 90 || capability == 100,
+       isLarge = hasClusters || capability == 80;
+  int64_t issuerBytes = capability == 100 ? 512 : 0;
   return {name,
           capability,
           leastPtxVersion,
           {.lanes = kWarpLanes,
            .warps = 32,
-           .sharedBytes = sharedBytes,
-           .reservedBytes = 1024,
+           .sharedBytes = sharedBytes - issuerBytes,
+           .reservedBytes = 1024 + issuerBytes,
            .passBytes = 128,
            .residentRegisters = 65536,
            .registerStep = 8,
            .residentWarps = isLarge ? 64 : 48,
            .residentCtas = isLarge ? 32 : 24,
-           .clusterCtas = isHopper ? 8 : 1,
-           .overlapsLaunches = isHopper,
+           .clusterCtas = hasClusters ? 8 : 1,
+           .pairsCtas = capability == 100,
+           .overlapsLaunches = hasClusters,
            .reachesAllRanks = capability >= 90,
-           .callsSlowDots = isHopper}};
+           .callsSlowDots = capability == 90,
+           .scalesBlocks = capability == 100,
+           .runsPtx = true}};
 }
 
 ArrayRef<Gpu> listGpus() {
   // Never destroyed, since other threads may compile while the process ends.
-  static const auto &gpus = *new std::array{
-      describe("sm_90a", 90, 80, 232448), describe("sm_80", 80, 80, 166912),
-      describe("sm_86", 86, 80, 101376), describe("sm_89", 89, 80, 101376),
-      describe("sm_120", 120, 87, 101376)};
+  static const auto &gpus =
+      *new std::array{describe("sm_90a", 90, 80, 232448),
+                      describe("sm_80", 80, 80, 166912),
+                      describe("sm_86", 86, 80, 101376),
+                      describe("sm_89", 89, 80, 101376),
+                      describe("sm_100f", 100, 88, 232448),
+                      describe("sm_120", 120, 87, 101376)};
   return gpus;
 }
 
@@ -57,25 +65,43 @@ GpuAttr Gpu::getAttr(MLIRContext *context) const {
 }
 
 SmallVector<RolesAttr> Gpu::listRoles(MLIRContext *context, int64_t warps,
-                                      int64_t itemCtas) const {
+                                      int64_t itemCtas, int64_t resident,
+                                      bool withIssuers) const {
   // Each quarter of an SM has 512 registers for each lane, dealt out in eights.
   auto share = [](int64_t registers, int64_t among) {
     return registers / among / 8 * 8;
   };
   auto offer = [&](int64_t producerWarps, bool onlyTma) {
-    int64_t groups = llvm::divideCeilSigned(warps + producerWarps, kGroupWarps),
-            entry = std::min<int64_t>(share(512, groups), 255), gained = 0;
-    // A producer that only issues TMA copies needs fewer registers than one
-    // whose threads compute addresses.
-    if (isHopper() && producerWarps > 0 && (warps == 8 || warps == 12))
-      gained =
-          share((entry * groups) - (onlyTma ? 24 : 56), groups - 1) - entry;
+    // Issuers fill up the group of a producer that needs only one warp.
+    int64_t issuerWarps = withIssuers ? kGroupWarps - onlyTma : 0;
+    producerWarps -= onlyTma ? issuerWarps : 0;
+    int64_t helpers = llvm::divideCeilSigned(producerWarps + issuerWarps,
+                                             kGroupWarps),
+            groups = llvm::divideCeilSigned(warps + producerWarps + issuerWarps,
+                                            kGroupWarps),
+            entry = std::min<int64_t>(share(512, groups * resident), 255),
+            gained = 0, givenUp = 0;
+    if (hasSetmaxnreg() && helpers > 0 && warps % kGroupWarps == 0 &&
+        warps <= 3 * kGroupWarps && entry < 255) {
+      // A producer that only issues TMA copies needs fewer registers than one
+      // whose threads compute addresses, and an issuer is in between.
+      int64_t kept = onlyTma ? (withIssuers ? 40 : 24) : 56;
+      gained = std::min<int64_t>(
+                   share((entry * groups) - (kept * helpers), groups - helpers),
+                   248) -
+               entry;
+      givenUp = llvm::alignTo(gained * (groups - helpers) / helpers, 8);
+    }
     return RolesAttr::get(context, warps * itemCtas, producerWarps, onlyTma,
-                          itemCtas, entry, gained * (groups - 1), gained);
+                          itemCtas, entry, givenUp, gained, resident,
+                          issuerWarps);
   };
   if (itemCtas > 1 || warps + kGroupWarps > getLimits().warps)
     return {offer(0, false)};
-  return {offer(kGroupWarps, true), offer(kGroupWarps, false), offer(0, false)};
+  // One warp can issue all TMA copies, but only whole warpgroups trade
+  // registers.
+  return {offer(warps % kGroupWarps == 0 ? kGroupWarps : 1, true),
+          offer(kGroupWarps, false), offer(0, false)};
 }
 
 BufferTraffic Gpu::estimateTraffic(const Layout &layout,

@@ -19,15 +19,19 @@ public:
   const int capability;
   /// 80 for PTX 8.0. A kernel asks for more only if it has newer instructions.
   const int leastPtxVersion;
-  /// TMA, WGMMA, `stmatrix` and `setmaxnreg`.
-  bool isHopper() const { return capability == 90; }
+  /// With it comes `stmatrix`.
+  bool hasTma() const { return capability >= 90; }
+  bool hasSetmaxnreg() const { return capability == 90 || capability == 100; }
+  bool hasTensorMemory() const { return capability == 100; }
+  bool hasWgmmaFor(tile::DotOp dot) const;
+  bool hasTcgen05For(tile::DotOp dot) const;
 
   // Gpu.cpp
   void addDialects(mlir::DialectRegistry &registry) const override;
   tilegpu::GpuAttr getAttr(mlir::MLIRContext *context) const override;
   llvm::SmallVector<tilegpu::RolesAttr>
-  listRoles(mlir::MLIRContext *context, int64_t warps,
-            int64_t itemCtas) const override;
+  listRoles(mlir::MLIRContext *context, int64_t warps, int64_t itemCtas,
+            int64_t resident, bool withIssuers) const override;
   BufferTraffic estimateTraffic(const tilegpu::Layout &layout,
                                 tilegpu::BufferType buffer) const override;
   std::unique_ptr<lower::Emitter>
@@ -46,6 +50,9 @@ public:
   std::vector<std::string> listTools() const override;
   bool hasMathLibrary() const override;
   std::vector<Finding> examineTools(DriverVersion driver) const override;
+
+  // Trials.cpp
+  std::optional<Probation> getProbation() const override;
 
   // Machines.cpp
   const Machine &getTypicalMachine() const override;

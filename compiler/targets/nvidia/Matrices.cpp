@@ -110,7 +110,7 @@ Fragment PtxEmitter::readMatrices(const Window &window) {
 }
 
 bool PtxEmitter::writeMatrices(const Window &window, ValueRange fragment) {
-  if (!target.isHopper() || b.ctas > 1)
+  if (!target.hasTma() || b.ctas > 1)
     return false;
   SmallVector<MatrixAccess> matrices = planMatrices(b, window);
   for (const MatrixAccess &access : matrices) {

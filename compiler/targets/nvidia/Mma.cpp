@@ -37,12 +37,14 @@ Fragment packLeftOperand(ThreadBuilder &b, ValueRange fragment, int64_t columns,
 /// Adds to `sums` the product of fragments that are 32 bytes deep.
 static void multiplyFragments(ThreadBuilder &b, Fragment &sums,
                               ArrayRef<int64_t> shape, ValueRange lhs,
-                              ValueRange rhs, Type element, bool isUnsigned) {
-  int64_t perWord = 4 / tile::getElementBytes(element), blocks = shape[1] / 2;
+                              ValueRange rhs, Type left, Type right,
+                              bool isUnsigned) {
+  int64_t perWord = 4 / tile::getElementBytes(left), blocks = shape[1] / 2;
   std::string text = llvm::formatv(
-      "mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{2}.{1} {3}, {4}, {5}, {3};",
-      8 * perWord, element.isInteger() ? "s32" : "f32",
-      getOperandTypeName(element, isUnsigned), listOperands(0, 4),
+      "mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {4}, {5}, {6}, {4};",
+      8 * perWord, left.isInteger() ? "s32" : "f32",
+      getOperandTypeName(left, isUnsigned),
+      getOperandTypeName(right, isUnsigned), listOperands(0, 4),
       listOperands(4, 4), listOperands(8, 2));
   for (int64_t m : llvm::seq(shape[0] / 2)) {
     Fragment rows = packLeftOperand(b, lhs, 2 * perWord, m, 0);
@@ -73,35 +75,84 @@ static Fragment takeColumns(ValueRange fragment, size_t rows, size_t first,
   return part;
 }
 
-void PtxEmitter::lower(MmaOp op) {
-  Layout layout = getLayout(op.getType());
-  Position shape = layout.getFragmentShape();
-  Type left = getElementTypeOrSelf(op.getA()),
-       right = getElementTypeOrSelf(op.getB());
-  int64_t elementBytes = tile::getElementBytes(left), depth = 32 / elementBytes;
+/// The same for `f64`, of which a step is 4 deep. Only Hopper and its heirs
+/// take 16 rows at once.
+static void multiplyDoubles(ThreadBuilder &b, Fragment &sums,
+                            ArrayRef<int64_t> shape, ValueRange lhs,
+                            ValueRange rhs, int64_t rowsAtOnce) {
+  int64_t rows = rowsAtOnce / 8;
+  std::string text = llvm::formatv(
+      "mma.sync.aligned.m{0}n8k4.row.col.f64.f64.f64.f64 {1}, {2}, {3}, {1};",
+      rowsAtOnce, listOperands(0, 2 * rows), listOperands(2 * rows, rows),
+      listOperands(3 * rows, 1));
+  for (const Position &at : listPositions({shape[0] / rows, shape[1] / 2})) {
+    auto places = llvm::map_to_vector(llvm::seq(2 * rows), [&](int64_t i) {
+      return &sums[flatten({(rows * at[0]) + (i / 2), (2 * at[1]) + (i % 2)},
+                           shape)];
+    });
+    Fragment operands(lhs.slice(rows * at[0], rows));
+    operands.push_back(rhs[at[1]]);
+    Fragment updated = updatePtx(
+        b, text, llvm::to_vector_of<Value>(llvm::make_pointee_range(places)),
+        operands);
+    for (auto [place, sum] : llvm::zip_equal(places, updated))
+      *place = sum;
+  }
+}
 
-  Fragment sums = b.get(op.getAcc());
+/// Hopper and the B200 may be given the PTX for `sm_89`, and ptxas's stand-in
+/// for the instruction there gives NaN on a constant operand.
+bool PtxEmitter::useFp8Mma(bool mayBeConstant) {
+  if (target.capability != 120 && (target.capability != 89 || mayBeConstant))
+    return false;
+  requirePtx(84);
+  return true;
+}
+
+void PtxEmitter::multiply(MmaOp op, const Layout &layout, Value matrix,
+                          ValueRange left, Fragment &sums) {
+  Position shape = layout.getFragmentShape();
+  Type leftType = getElementTypeOrSelf(op.getA()),
+       rightType = getElementTypeOrSelf(op.getB());
+  int64_t elementBytes = tile::getElementBytes(leftType),
+          depth = getStepDepth(leftType);
+  auto read = [&](Value buffer, bool transposed, const Layout &wanted,
+                  ArrayRef<int64_t> origin, Position at) {
+    for (auto [coordinate, start] : llvm::zip(at, origin))
+      coordinate += start;
+    return getSharedTile(b, buffer)
+        .transposeIf(transposed)
+        .getMatrix(b, matrix)
+        .read(*this, wanted, at);
+  };
+  // What lies outside a buffer reads as a constant zero.
+  ArrayRef<int64_t> sides = op.getType().getShape().take_back(2);
+  bool mayBeConstant =
+      !left.empty() || op.getDepthAttr().getInt() % depth != 0 ||
+      layout.getExtent(0) != sides[0] || layout.getExtent(1) != sides[1];
   int64_t first = op.getFirstAttr().getInt();
   for (int64_t k = first; k < first + op.getDepthAttr().getInt(); k += depth) {
     // A quad of lanes shares each row's positions.
-    Fragment lhs =
-        !isa<BufferType>(op.getA().getType())
-            ? takeColumns(b.get(op.getA()), shape[0], k / 4, depth / 4)
-            : getSharedTile(b, op.getA())
-                  .transposeIf(op.getTransposeA())
-                  .read(*this, getLeftOperand(layout, depth, elementBytes),
-                        {0, k});
-    Fragment rhs =
-        getSharedTile(b, op.getB())
-            .transposeIf(op.getTransposeB())
-            .read(*this, getRightOperand(layout, depth, elementBytes), {k, 0});
-    if (!left.isFloat(8)) {
-      multiplyFragments(b, sums, shape, lhs, rhs, left, op.getIsUnsigned());
+    Fragment lhs = !left.empty()
+                       ? takeColumns(left, shape[0], k / 4, depth / 4)
+                       : read(op.getA(), op.getTransposeA(),
+                              getLeftOperand(layout, depth, elementBytes),
+                              op.getOriginA(), {0, k});
+    Fragment rhs = read(op.getB(), op.getTransposeB(),
+                        getRightOperand(layout, depth, elementBytes),
+                        op.getOriginB(), {k, 0});
+    if (leftType.isF64()) {
+      multiplyDoubles(b, sums, shape, lhs, rhs,
+                      target.capability >= 90 ? 16 : 8);
       continue;
     }
-    // Only some GPUs have the 8-bit float instruction, and ptxas's stand-in for
-    // it gives NaN on a constant operand. Two steps in f16 pair the same terms.
-    for (auto [operand, type] : {std::pair(&lhs, left), {&rhs, right}})
+    if (!leftType.isFloat(8) || useFp8Mma(mayBeConstant)) {
+      multiplyFragments(b, sums, shape, lhs, rhs, leftType, rightType,
+                        op.getIsUnsigned());
+      continue;
+    }
+    // Two steps in f16 pair the same terms.
+    for (auto [operand, type] : {std::pair(&lhs, leftType), {&rhs, rightType}})
       for (Value &value : *operand)
         value =
             convert(*this, value, type, b.getF16Type(), /*isUnsigned=*/false);
@@ -109,9 +160,32 @@ void PtxEmitter::lower(MmaOp op) {
       multiplyFragments(
           b, sums, shape, takeColumns(lhs, shape[0], 4 * half, 4),
           ArrayRef(rhs).slice(half * rhs.size() / 2, rhs.size() / 2),
-          b.getF16Type(), false);
+          b.getF16Type(), b.getF16Type(), false);
   }
-  b.set(op, sums);
+}
+
+void PtxEmitter::lower(MmaOp op) {
+  Layout layout = getLayout(op.getType());
+  Fragment left = isa<BufferType>(op.getA().getType()) ? Fragment()
+                                                       : b.get(op.getA()),
+           sums = b.get(op.getAcc());
+  if (layout.getRank() == 2) {
+    multiply(op, layout, /*matrix=*/nullptr, left, sums);
+    return b.set(op, sums);
+  }
+  SmallVector<int64_t> matrices = layout.getRegisterOffsets(0);
+  Fragment results;
+  for (auto [number, offset] : llvm::enumerate(matrices)) {
+    auto takeOwn = [&](ArrayRef<Value> all) {
+      return Fragment(all.slice(number * all.size() / matrices.size(),
+                                all.size() / matrices.size()));
+    };
+    Fragment own = takeOwn(sums);
+    multiply(op, layout.dropAxis(0),
+             b.add(b.getThreadOffset(layout, 0), offset), takeOwn(left), own);
+    results.append(own);
+  }
+  b.set(op, results);
 }
 
 } // namespace tilec::nvidia

@@ -49,13 +49,14 @@ static std::string refuseTma(tile::AccessOpInterface access) {
     return "TMA cannot reach all ranks at once";
   if (mustBeAtomicAcrossGpus(access))
     return "TMA's additions are not atomic across GPUs";
-  bool isMatrix = rank <= 2 || (load ? getDeliveredTile(load) != load.getTile()
-                                     : canMergeRows(access));
+  bool isMatrix =
+      rank <= 2 || (load ? arrivesAsOneBox(load) : canMergeRows(access));
   if (!isMatrix || llvm::count_if(access.getAxes(), [](int64_t axis) {
                      return axis >= 0;
                    }) != rank)
     return "TMA moves matrices; index the other axes with scalars";
-  if (load && !chooseBoxRows(getDeliveryBuffer(load), 1))
+  if (load && !arrivesAsOneBox(load) &&
+      !chooseBoxRows(getDeliveryBuffer(load), 1))
     return "its rows make no whole boxes; use up to 256, or a multiple of 8";
   return "";
 }
@@ -77,7 +78,7 @@ Offers<CopyKind> Gpu::listCopies(tile::AccessOpInterface access) const {
   MLIRContext *context = access.getContext();
   auto load = dyn_cast<tile::LoadOp>(*access);
   Offers<CopyKind> offers;
-  if (isHopper()) {
+  if (hasTma()) {
     offers.cause = refuseTma(access);
     if (!offers.cause.empty())
       offers.refused = "TMA";

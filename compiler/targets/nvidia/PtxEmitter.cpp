@@ -10,6 +10,12 @@ namespace tilec::nvidia {
 
 constexpr uint64_t kMaxParameterBytes = 32764, kMaxParameterBytesInPtx80 = 4096;
 
+PtxEmitter::PtxEmitter(ThreadBuilder &b, const Gpu &target)
+    : Emitter(b), target(target) {
+  for (RolesOp only : b.program.getOps<RolesOp>())
+    roles = only;
+}
+
 void PtxEmitter::requirePtx(int version) {
   ModuleOp module = b.getModule();
   auto asked = module->getAttrOfType<IntegerAttr>(kPtxVersionAttr);
@@ -25,8 +31,9 @@ void PtxEmitter::declareKernel(LLVM::LLVMFuncOp function, int64_t threads,
   function->setAttr("nvvm.reqntid",
                     b.getDenseI32ArrayAttr({static_cast<int32_t>(threads)}));
   // Without this, ptxas does not know the registers at entry.
-  if (b.plan.getProducerWarps() > 0)
-    function->setAttr("nvvm.minctasm", b.getI32IntegerAttr(1));
+  if (b.plan.getRoles().getHelperWarps() > 0)
+    function->setAttr("nvvm.minctasm",
+                      b.getI32IntegerAttr(b.plan.getRoles().getResident()));
   if (parameterBytes > kMaxParameterBytesInPtx80)
     requirePtx(81);
   for (auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
@@ -55,7 +62,7 @@ Value PtxEmitter::getCtaCount() {
 void PtxEmitter::beginProgram(LowerOp lowerOp) {
   if (b.plan.getHeadStart())
     prefetchFirstTiles(lowerOp);
-  initializeRings();
+  beginRoles();
   if (b.ctas > 1)
     initializeMailboxBarriers();
   if (target.getLimits().overlapsLaunches)
@@ -65,12 +72,20 @@ void PtxEmitter::beginProgram(LowerOp lowerOp) {
 void PtxEmitter::endProgram() {
   if (hasBulkStores)
     ptx(b, "cp.async.bulk.wait_group.read 0;");
+  // A read from a ring of sums has had its fence.
+  if (!llvm::all_of(b.program.getOps<QueueOp>(),
+                    std::mem_fn(&QueueOp::getAhead)))
+    ptx(b, "tcgen05.fence::before_thread_sync;");
   // A CTA must outlive its peers' arrivals on its barriers, and their writes.
   if (b.plan.getCluster() > 1 ||
       (b.ctas > 1 && anyWithin(b.program, llvm::IsaPred<WriteOp>))) {
     ptx(b, "barrier.cluster.arrive;");
     ptx(b, "barrier.cluster.wait;");
+  } else if (hasIssuers()) {
+    NVVM::BarrierOp::create(b);
   }
+  if (hasIssuers())
+    freeTensorMemory();
 }
 
 void PtxEmitter::lowerOwnOp(Operation &op, LowerOp lowerOp) {
@@ -78,9 +93,12 @@ void PtxEmitter::lowerOwnOp(Operation &op, LowerOp lowerOp) {
       .Case<tile::WaitOp, AcquireOp, AwaitOp, BulkLoadOp, BulkStoreOp,
             MmaAsyncOp, MmaOp, MmaStartOp, MmaWaitOp, PassTurnOp, PublishOp,
             ReleaseOp, TakeTurnOp>([&](auto known) { lower(known); })
-      .Case([&](RolesOp roles) { lower(roles, lowerOp); })
+      .Case<AcceptOp, CollectOp, ColumnsOp, CompleteOp, IssueOp, ReadColumnsOp,
+            ScaleColumnsOp, SubmitOp, WriteColumnsOp>(
+          [&](auto known) { lower(known); })
+      .Case([&](RolesOp) { lower(roles, lowerOp); })
       .Case([&](ProxyFenceOp) { fenceAsyncProxy(); })
-      .Case([](RingOp) {})
+      .Case<QueueOp, RingOp>([](Operation *) {})
       .DefaultUnreachable("not an op of the target's own kinds");
 }
 

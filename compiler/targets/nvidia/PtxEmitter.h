@@ -3,6 +3,7 @@
 
 #include "compiler/analysis/ItemOrder.h"
 #include "compiler/lower/Emitter.h"
+#include "compiler/targets/nvidia/Cursor.h"
 #include "compiler/targets/nvidia/Fragments.h"
 #include "compiler/targets/nvidia/Gpu.h"
 #include "compiler/targets/nvidia/InlinePtx.h"
@@ -13,8 +14,7 @@ namespace tilec::nvidia {
 /// of methods defines them.
 class PtxEmitter final : public Emitter {
 public:
-  PtxEmitter(ThreadBuilder &b, const Gpu &target)
-      : Emitter(b), target(target) {}
+  PtxEmitter(ThreadBuilder &b, const Gpu &target);
 
 private:
   // PtxEmitter.cpp
@@ -27,6 +27,8 @@ private:
   void beginProgram(LowerOp lowerOp) override;
   void endProgram() override;
   void lowerOwnOp(mlir::Operation &op, LowerOp lowerOp) override;
+  Value inlineText(llvm::StringRef text, Type result,
+                   ValueRange inputs) override;
   Value hide(Value value) override;
   Value pin(Value value) override;
   Value hideLowHalf(Value value) override;
@@ -47,7 +49,7 @@ private:
   Value elect();
   void initializeMailboxBarriers();
   /// Blocks until the mbarrier's phase has a parity other than `parity`.
-  void awaitPhase(Value barrier, Value parity);
+  void awaitPhase(Value barrier, Value parity, bool fromCluster = false);
   void fenceAsyncProxy();
   /// Extends what `op` has acquired to TMA and to multicast addresses.
   void fenceAcquired(mlir::Operation *op);
@@ -88,10 +90,14 @@ private:
   Value widenE4m3(Value bits) override;
   Value saturateToFp8(Value value, mlir::FloatType to) override;
   Value narrowPair(Value low, Value high, Type to) override;
+  bool computesPairs() override;
   /// Whether the GPU converts 8-bit floats. If so, the caller has it do so.
   bool useFp8Conversions();
 
   // Roles.cpp
+  /// Sets up all through which the roles meet.
+  void beginRoles();
+  bool hasIssuers() { return roles && roles.getIssuers() > 0; }
   void lower(tilegpu::RolesOp op, LowerOp lowerOp);
   /// Emits `body` between the start and the end of the warpgroups' turns.
   void withTurns(llvm::function_ref<void()> body);
@@ -100,6 +106,9 @@ private:
 
   // Rings.cpp
   void initializeRings();
+  /// Whether the MMAs of a pair read `ring`, in both its CTAs.
+  bool isPaired(tilegpu::RingOp ring);
+  Value getInFirstCta(Value address);
   void lower(tilegpu::AcquireOp op);
   void lower(tilegpu::PublishOp op);
   void lower(tilegpu::AwaitOp op);
@@ -117,9 +126,37 @@ private:
 
   // Mma.cpp and Wgmma.cpp
   void lower(tilegpu::MmaOp op);
+  /// Whether `mma.sync` takes 8-bit floats. If so, the caller has it do so.
+  bool useFp8Mma(bool mayBeConstant);
+  /// Adds one product to `sums`. `matrix` is its place in a batch, or null, and
+  /// `left` is empty if a buffer holds that operand.
+  void multiply(tilegpu::MmaOp op, const Layout &layout, Value matrix,
+                ValueRange left, Fragment &sums);
   void lower(tilegpu::MmaStartOp op);
   void lower(tilegpu::MmaAsyncOp op);
   void lower(tilegpu::MmaWaitOp op);
+
+  // Tcgen05.cpp
+  void lower(tilegpu::IssueOp op);
+  /// Arrives on `barrier` once the MMAs so far have ended.
+  void commit(Value barrier, bool toCluster);
+  void initializeQueues();
+  /// The number of the issuer that this warp is, or is served by.
+  Value getIssuer();
+  void lower(tilegpu::SubmitOp op);
+  void lower(tilegpu::AcceptOp op);
+  void lower(tilegpu::CompleteOp op);
+  void lower(tilegpu::CollectOp op);
+
+  // TensorMemory.cpp
+  std::string getCtaGroup() const;
+  void allocateTensorMemory();
+  void locateTensorMemory();
+  void freeTensorMemory();
+  void lower(tilegpu::ColumnsOp op);
+  void lower(tilegpu::ReadColumnsOp op);
+  void lower(tilegpu::WriteColumnsOp op);
+  void lower(tilegpu::ScaleColumnsOp op);
 
   // Waits.cpp
   void lower(tile::WaitOp op);
@@ -130,12 +167,11 @@ private:
       anyWithin(b.program, llvm::IsaPred<tilegpu::BulkStoreOp>);
   /// In the producer: whether this is the one warp that drives TMA.
   Value isLeader;
-  /// The variables that hold the next stage to take, the parity of its lap, and
-  /// the next stage to release.
-  struct RingCursor {
-    Value stage, parity, oldest;
-  };
-  llvm::DenseMap<Value, RingCursor> cursors;
+  /// Null if all warps compute.
+  tilegpu::RolesOp roles;
+  /// For each ring and queue.
+  llvm::DenseMap<Value, Cursor> cursors;
+  Value tensorBase;
 };
 
 /// The registers that a tensor core instruction takes for rows `2 * block` and

@@ -1,68 +1,16 @@
 // WGMMA is inline PTX: NVVM's op takes neither registers for A nor a run-time
 // "accumulate", and its wait would let LLVM move uses of the result above it.
 
-#include "compiler/lower/SharedTile.h"
+#include "compiler/targets/nvidia/Descriptors.h"
 #include "compiler/targets/nvidia/PtxEmitter.h"
 
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
 using llvm::formatv;
 
 namespace tilec::nvidia {
-
-namespace {
-
-/// Makes the matrix descriptors of one warpgroup's part of an operand.
-class Descriptors {
-public:
-  /// `start` is where that part begins along the axis that is not contracted.
-  Descriptors(ThreadBuilder &b, SharedTile tile, unsigned depthAxis,
-              Value start)
-      : type(tile.type), depthAxis(depthAxis) {
-    Fragment corner(2, b.i32(0));
-    corner[1 - depthAxis] = start;
-    Value address = b.add(tile.base, tile.getOffset(b, corner));
-    int64_t leading = isTransposed() ? type.getSlabBytes() / 16 : 1;
-    low = b.bitOr(b.shr(b.bitAnd(address, 0x3FFFF), 4), leading << 16);
-  }
-
-  /// Whether the contraction runs across rows, not along them.
-  bool isTransposed() const { return type.getInner() != depthAxis; }
-
-  Value getBase() const { return low; }
-
-  /// PTX that puts a descriptor in the register `name`, from the operand
-  /// `base`. Were they values, LLVM would move them all out of the loop, where
-  /// they would exhaust the uniform registers.
-  std::string define(StringRef name, StringRef base, int64_t across,
-                     int64_t depth) const {
-    Position position(2, across);
-    position[depthAxis] = depth;
-    uint64_t stride = 8 * type.getRowBytes() / 16;
-    // Swizzles of 128, 64 and 32 bytes are 1, 2 and 3.
-    uint64_t swizzle = 8 - llvm::Log2_64(type.getRowBytes());
-    return formatv("add.u32 low, {1}, {2}; mov.b64 {0}, {{low, {3}};", name,
-                   base, type.getOffset(position) / 16,
-                   stride | (swizzle << 30));
-  }
-
-private:
-  BufferType type;
-  unsigned depthAxis;
-  Value low;
-};
-
-} // namespace
-
-/// Where the warpgroup's part of a tile starts along `axis`.
-static Value getGroupOffset(ThreadBuilder &b, const Layout &layout,
-                            unsigned axis) {
-  llvm::SaveAndRestore firstOfGroup(b.warp, b.bitAnd(b.warp, -kGroupWarps));
-  return b.getThreadOffset(layout, axis, Unit::Warp);
-}
 
 /// The columns of one instruction. ptxas wants room for its accumulator in the
 /// registers that a thread has at entry, whatever it is given later.
@@ -82,24 +30,26 @@ void PtxEmitter::lower(MmaStartOp op) {
 
 void PtxEmitter::lower(MmaAsyncOp op) {
   Layout layout = getLayout(op.getType());
-  Position shape = layout.getFragmentShape();
+  // The matrices of a batch stand one below the other.
+  unsigned columnAxis = layout.getRank() - 1;
+  int64_t rowRegisters = layout.count(columnAxis, Unit::Register);
+  Position shape{layout.count(Unit::Register) / rowRegisters, rowRegisters};
   Type left = getElementTypeOrSelf(op.getA()),
        right = getElementTypeOrSelf(op.getB());
-  int64_t depth = 32 / tile::getElementBytes(left),
-          first = op.getFirstAttr().getInt();
+  int64_t depth = getStepDepth(left), first = op.getFirstAttr().getInt();
   int64_t steps = op.getDepthAttr().getInt() / depth, blocks = shape[0] / 2,
           columns = 4 * shape[1];
   int64_t width = chooseWidth(columns, b.plan.getRoles().getRegisters());
 
   Descriptors bMatrix(
-      b, getSharedTile(b, op.getB()).transposeIf(op.getTransposeB()), 0,
-      getGroupOffset(b, layout, 1));
+      b, getSharedTile(b, op.getB()).transposeIf(op.getTransposeB()),
+      op.getOriginB(), columnAxis - 1, layout);
   std::optional<Descriptors> aMatrix;
   Fragment aWords;
   if (isa<BufferType>(op.getA().getType())) {
     aMatrix.emplace(b,
                     getSharedTile(b, op.getA()).transposeIf(op.getTransposeA()),
-                    1, getGroupOffset(b, layout, 0));
+                    op.getOriginA(), columnAxis, layout);
   } else {
     Fragment fragment = b.get(op.getA());
     for (const Position &at : listPositions({steps, blocks}))
@@ -133,7 +83,8 @@ void PtxEmitter::lower(MmaAsyncOp op) {
   std::string accumulate = pass(b.getScalar(op.getAccumulate())),
               always = pass(b.boolean(true)), bBase = pass(bMatrix.getBase()),
               aBase = aMatrix ? pass(aMatrix->getBase()) : "";
-  SmallVector<int64_t> rowOffsets = layout.getRegisterOffsets(0);
+  SmallVector<Position> rows =
+      layout.dropAxis(columnAxis).getRegisterPositions();
   SmallVector<std::string> lines{"{ .reg .b32 low; .reg .b64 a, b;"};
   ptx(b, "wgmma.fence.sync.aligned;");
   for (const Position &at :
@@ -146,9 +97,11 @@ void PtxEmitter::lower(MmaAsyncOp op) {
                                      (column / 4) + (2 * (i / 4)) + (i % 2)},
                                     shape));
     };
-    lines.push_back(bMatrix.define("b", bBase, column, k));
+    Position corner = rows[2 * block];
+    corner.push_back(column);
+    lines.push_back(bMatrix.define("b", bBase, corner, k));
     if (aMatrix)
-      lines.push_back(aMatrix->define("a", aBase, rowOffsets[2 * block], k));
+      lines.push_back(aMatrix->define("a", aBase, corner, k));
     std::string lhs =
         aMatrix ? "a"
                 : list(llvm::map_to_vector(

@@ -17,6 +17,8 @@ is_compiling = torch.compiler.is_compiling
 is_grad_enabled = torch.is_grad_enabled
 is_jit_tracing = torch._C._is_tracing
 is_transforming = torch._C._are_functorch_transforms_active
+profiler = torch.autograd.profiler  # for its `_is_profiler_enabled`
+record_function = torch._C._profiler._RecordFunctionFast
 set_frame_compiler = torch._C._dynamo.eval_frame.set_eval_frame
 
 

@@ -1,11 +1,11 @@
-// RUN: tilec-opt %s --split-input-file --tile-record-index-facts --tilegpu-assign-layouts | FileCheck %s
+// RUN: tilec-opt %s --split-input-file --tile-record-index-facts --tilegpu-assign-layouts --tilegpu-plan-exchanges | FileCheck %s
 
 !m = !tile.memory<2, f32, unit_dim = 1, alignment = 16>
 !t = tensor<16x128xf32>
 
-// A reduction's result is already where the broadcast needs it.
-// CHECK: #[[TILE:.*]] = #tilegpu.layout<[reg 4, warp 4*1], [lane 32*1, reg 4]>
-// CHECK: #[[ROWS:.*]] = #tilegpu.layout<[reg 4, warp 4*1]>
+// A reduction's result is already where the broadcast needs it. Eight lanes to a row need the fewest shuffles.
+// CHECK: #[[TILE:.*]] = #tilegpu.layout<[warp 4*1, lane 4*8], [reg 4, lane 8*1, reg 4]>
+// CHECK: #[[ROWS:.*]] = #tilegpu.layout<[warp 4*1, lane 4*8]>
 // CHECK-LABEL: @centre
 // CHECK-NOT: tilegpu.write
 // CHECK: tile.broadcast {{.*}} : tensor<16xf32, #[[ROWS]]> -> tensor<16x128xf32, #[[TILE]]>

@@ -62,3 +62,29 @@ func.func @difference_is_read_in_the_loop(%a: !a, %c: !c, %n: index) -> !c {
   }
   return %end#1 : !c
 }
+
+// CHECK-LABEL: @sum_of_products
+// CHECK: %[[FIRST:.*]] = tile.dot %arg0, %arg0, %arg2
+// CHECK-NEXT: %[[SECOND:.*]] = tile.dot %arg1, %arg1, %[[FIRST]]
+// CHECK-NEXT: return %[[SECOND]]
+func.func @sum_of_products(%a: !a, %b: !a, %c: !c) -> !c {
+  %zero = arith.constant dense<0.0> : !c
+  %first = tile.dot %a, %a, %zero : !a, !a -> !c
+  %second = tile.dot %b, %b, %zero : !a, !a -> !c
+  %both = arith.addf %first, %second : !c
+  %sum = arith.addf %c, %both : !c
+  return %sum : !c
+}
+
+// CHECK-LABEL: @transposed_product
+// CHECK: %[[LEFT:.*]] = tile.permute %arg1
+// CHECK: %[[RIGHT:.*]] = tile.permute %arg0
+// CHECK: %[[DOT:.*]] = tile.dot %[[LEFT]], %[[RIGHT]], %arg2
+// CHECK-NEXT: return %[[DOT]]
+func.func @transposed_product(%a: !a, %b: !a, %c: !c) -> !c {
+  %zero = arith.constant dense<0.0> : !c
+  %dot = tile.dot %a, %b, %zero : !a, !a -> !c
+  %turned = tile.permute %dot [1, 0] : !c -> !c
+  %sum = arith.addf %c, %turned : !c
+  return %sum : !c
+}

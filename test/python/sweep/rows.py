@@ -137,6 +137,29 @@ def norm_kernels(draw):
     return Call(ours, reference, (draw.ends(21, 33), draw.usual(33), draw.usual(21, 33)), wanted=())
 
 
+# The levels of `x`, of its gradient and of the weight, and `eps`.
+UNEQUAL = {
+    "overflowing": (1e10, 1e28, 1, 1e-5),
+    "all_high": (5e37, 1e30, 1e5, 1e-5),
+    "underflowing": (1e-15, 1e-30, 1, 0),
+    "all_low": (1e-20, 1e-25, 1e-25, 0),
+    "tiny_eps": (1e-30, 1, 1, 1e-50),
+    "huge_eps": (1e20, 1, 1, 1e42),
+}
+
+
+@case([F32], ["usual"], levels_of=UNEQUAL, columns=[33, LONG // 4 + 5])
+def norm_at_unequal_levels(draw, levels_of, columns):
+    level, seed_size, weight_level, eps = UNEQUAL[levels_of]
+    inputs = draw.usual(3, columns, times=level), draw.usual(columns, times=weight_level)
+    return Call(
+        lambda *x: ops.layer_norm(*x, eps=eps),
+        lambda *x: normalize(*x, centre=True, eps=eps),
+        inputs,
+        seed_size=seed_size,
+    )
+
+
 def turn(x, cos, sin):
     low, high = x.chunk(2, -1)
     return x * cos + torch.cat([-high, low], -1) * sin

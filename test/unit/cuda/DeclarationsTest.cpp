@@ -54,6 +54,7 @@ TEST(Declarations, ConstantsAreNvidias) {
             CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED},
            {kJitErrorLog, CU_JIT_ERROR_LOG_BUFFER},
            {kJitErrorLogBytes, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES},
+           {kJitLineInfo, CU_JIT_GENERATE_LINE_INFO},
            {kResourceProcessors, CU_DEV_RESOURCE_TYPE_SM},
            {kLaunchCooperative, CU_LAUNCH_ATTRIBUTE_COOPERATIVE},
            {kLaunchClusterShape, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION},

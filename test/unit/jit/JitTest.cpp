@@ -2,9 +2,11 @@
 
 #include "test/unit/cuda/StandIn.h"
 #include "tilec/Kernel.h"
+#include "tilec/inspect.h"
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <ctime>
@@ -378,7 +380,7 @@ TEST_F(Jit, AFailedCompilationLeavesTheKernelUsable) {
 TEST_F(Jit, RefusesWrongOptionsAndNulls) {
   EXPECT_EQ(catchError([] { Kernel::compile(kScale, {.target = "sm_70"}); }),
             "error: there is no target 'sm_70'; there are sm_90a, sm_80, "
-            "sm_86, sm_89, sm_120");
+            "sm_86, sm_89, sm_100f, sm_120");
   EXPECT_NE(catchError([] {
               Kernel::compile(kScale, {.schedule = "speed=9"});
             }).find("speed"),
@@ -518,6 +520,47 @@ TEST_F(Jit, TuningWaitsForTheCaptureToEnd) {
   EXPECT_GT(countLaunches(), 2);
   EXPECT_EQ(record.allocations.size(), allocations);
   EXPECT_EQ(countLaunches(), 1);
+}
+
+TEST_F(Jit, TimesACallOnCopiesOfWhatItWrites) {
+  DLTensor from = x.view({kDLCUDA, 0}), to = y.view({kDLCUDA, 0});
+  std::array<TilecArgument, 2> arguments{
+      {{nullptr, TILEC_TENSOR, {.tensor = &from}},
+       {nullptr, TILEC_TENSOR, {.tensor = &to}}}};
+  size_t allocations = record.allocations.size();
+  record.launches.clear();
+  record.takesCubins = false;
+  TilecTiming timing{};
+  TilecStatus status = tilecTimeCall(scale.get(), arguments.data(),
+                                     arguments.size(), nullptr, &timing);
+  record.takesCubins = true;
+  ASSERT_EQ(status, TILEC_OK) << tilecGetError();
+  EXPECT_NEAR(timing.measured, 10, 1e-3);
+  EXPECT_GT(timing.predicted, timing.floor);
+  EXPECT_EQ(record.allocations.size(), allocations);
+  std::string output(reinterpret_cast<const char *>(&to.data), sizeof to.data);
+  ASSERT_FALSE(record.launches.empty());
+  for (const standin::Launch &launch : record.launches) {
+    ASSERT_FALSE(launch.parameters.empty());
+    EXPECT_EQ(std::ranges::count(launch.parameters, output), 0);
+  }
+}
+
+TEST_F(Jit, InspectsForTheGpuThatHasTheTensors) {
+  DLTensor from = x.view({kDLCUDA, 1});
+  TilecArgument argument{nullptr, TILEC_TENSOR, {.tensor = &from}};
+  size_t launches = record.launches.size();
+  std::string ptx;
+  auto take = [](void *text, const char *more) {
+    *static_cast<std::string *>(text) += more;
+  };
+  ASSERT_EQ(tilecInspectCall(scale.get(), &argument, 1, TILEC_PTX, nullptr,
+                             take, &ptx),
+            TILEC_OK);
+  EXPECT_NE(ptx.find(".target sm_80"), std::string::npos);
+  EXPECT_EQ(record.launches.size(), launches);
+  EXPECT_EQ(tilecInspectCall(scale.get(), &argument, 1, 9, nullptr, take, &ptx),
+            TILEC_VALUE_ERROR);
 }
 
 TEST_F(Jit, AWarmCallAllocatesNothing) {

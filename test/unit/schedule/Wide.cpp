@@ -55,8 +55,10 @@ struct WideTarget : Target {
   }
   int64_t suggestWarps(ArrayRef<tile::DotOp>) const override { return 4; }
   SmallVector<RolesAttr> listRoles(MLIRContext *context, int64_t warps,
-                                   int64_t itemCtas) const override {
-    return {RolesAttr::get(context, warps, 0, false, itemCtas, 256, 0, 0)};
+                                   int64_t itemCtas, int64_t resident,
+                                   bool) const override {
+    return {RolesAttr::get(context, warps, 0, false, itemCtas, 256 / resident,
+                           0, 0, resident, 0)};
   }
   Offers<CopyKind> listCopies(tile::AccessOpInterface access) const override {
     return {{ThreadsAttr::get(access.getContext())}};

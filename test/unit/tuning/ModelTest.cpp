@@ -66,7 +66,7 @@ def product(a: Tensor[T, M, K], b: Tensor[T, K, N], c: Out[T, M, N]):
 TEST_F(Model, SharesMisalignedRowsAmongFourCtas) {
   Rig rig("from std.matmul import matmul");
   EXPECT_TRUE(
-      pick(rig, bindMatmul(rig, 4000, 4104, 4072)).ends_with("cluster=4"));
+      pick(rig, bindMatmul(rig, 2000, 4104, 4072)).ends_with("cluster=4"));
   EXPECT_EQ(pick(rig, bindMatmul(rig, 4096, 4096, 4096)),
             "BM=128 BN=256 split=False tail=0");
 }
@@ -134,7 +134,7 @@ TEST_F(Model, PicksTheAttentionTilesThatMeasureFastest) {
           {128L, 1024L, true, "BM=128 BN=128"},
           {128L, 6144L, false, "BM=128 BN=128"},
           {128L, 16384L, true, "BM=128 BN=128"},
-          {256L, 8192L, false, hasMore ? "BM=128 BN=64" : "BM=128 BN=80"}}) {
+          {256L, 8192L, false, "BM=128 BN=80"}}) {
       std::vector<NamedValue> arguments{{"T", ElementType::BF16},
                                         {"causal", causal},
                                         {"B", 24576 / length},

@@ -130,12 +130,14 @@ void forbidUnrolling(Function &function) {
 
 /// Strength reduction compares each address with all before it, so a module
 /// with a function of more instructions than this goes without.
-constexpr unsigned kLongFunction = 16384;
+constexpr unsigned kLongFunction = 10000;
+/// Loop rotation takes the square of a chain of loops, and stops here.
+constexpr unsigned kManyBlocks = 512;
 
 class NoStrengthReduction : public OptPassGate {
   bool isEnabled() const override { return true; }
   bool shouldRunPass(StringRef name, StringRef) const override {
-    return name != "Straight line strength reduction";
+    return name != "slsr";
   }
 };
 
@@ -249,7 +251,13 @@ private:
     FunctionAnalysisManager functions;
     CGSCCAnalysisManager callGraph;
     ModuleAnalysisManager modules;
-    PassBuilder builder(machine.get(), tuning);
+    PassInstrumentationCallbacks callbacks;
+    if (any_of(*module, [](const Function &function) {
+          return function.size() > kManyBlocks;
+        }))
+      callbacks.registerShouldRunOptionalPassCallback(
+          [](StringRef pass, const Any &) { return pass != "LoopRotatePass"; });
+    PassBuilder builder(machine.get(), tuning, std::nullopt, &callbacks);
     builder.registerModuleAnalyses(modules);
     builder.registerCGSCCAnalyses(callGraph);
     builder.registerFunctionAnalyses(functions);

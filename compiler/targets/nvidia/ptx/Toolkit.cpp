@@ -10,8 +10,6 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 
-#include <dlfcn.h>
-#include <link.h>
 #include <mutex>
 
 using namespace llvm;
@@ -31,17 +29,6 @@ static std::string getFolderAbove(StringRef path, int levels) {
   for (int i = 0; i <= levels; ++i)
     sys::path::remove_filename(real);
   return real.str().str();
-}
-
-/// The program or the shared library that holds this code.
-static std::string getOwnPath() {
-  Dl_info info;
-  link_map *object = nullptr;
-  bool inLibrary =
-      dladdr1(reinterpret_cast<void *>(&getOwnPath), &info,
-              reinterpret_cast<void **>(&object), RTLD_DL_LINKMAP) &&
-      object->l_name[0];
-  return inLibrary ? object->l_name : "/proc/self/exe";
 }
 
 static std::vector<std::string> listToolkits() {
