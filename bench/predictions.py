@@ -38,7 +38,9 @@ def main() -> int:
     args = parser.parse_args()
     run = json.loads(args.json.read_text())
     rows = [row for row in run["rows"] if "tilec" in row["us"]]
-    if not rows or not (gpu := re.search("h100|h200|a100|b200|rtx4090", run["device"].lower().replace(" ", ""))):
+    if not rows or not (
+        gpu := re.search("h100|h200|a100|b200|rtx4090|rtx5090", run["device"].lower().replace(" ", ""))
+    ):
         sys.exit(f"{args.json} has no times from a GPU that explain knows")
 
     close = 0

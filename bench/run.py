@@ -17,30 +17,9 @@ from typing import Any
 import torch
 import variants
 import workloads
+from checking import bind, count_moved_bytes, find_expected, list_input_sets, relative_error
 from timing import ROUNDS, Call, race
-from torch import Tensor
 from workloads.case import Case, Op, Tensors, device
-
-ROTATE_BYTES = 200e6  # several times L2
-MOST_SETS = 100
-
-
-def as_tuple(value: Any) -> Tensors:
-    return value if isinstance(value, tuple) else (value,)
-
-
-def nbytes(tensors: Iterable[Tensor]) -> int:
-    return sum(t.nbytes for t in tensors)
-
-
-def bind(case: Case, op: Op, inputs: Tensors) -> Call:
-    if not case.backward:
-        return partial(op, *inputs)
-    leaves = [t.detach().requires_grad_(t.is_floating_point()) for t in inputs]
-    out = op(*leaves)
-    seeded = torch.Generator(out.device).manual_seed(1)
-    grad = torch.randn(out.shape, device=out.device, generator=seeded).to(inputs[0].dtype).to(out.dtype)
-    return partial(torch.autograd.grad, out, [t for t in leaves if t.requires_grad], grad, retain_graph=True)
 
 
 def bind_variant(case: Case, variant: variants.Variant, inputs: Tensors) -> Call:
@@ -67,25 +46,12 @@ def compile_all(case: Case, ours: Iterable[variants.Variant], inputs: Tensors) -
         pool.map(run, (variant for variant in ours if not variant.options.get("tune")))
 
 
-def relative_error(call: Call, expected: Tensors) -> float:
-    for stale in as_tuple(call()):  # the allocator hands these blocks to the next call
-        stale.fill_(float("nan") if stale.is_floating_point() else -1)
-    del stale
-    pairs = zip(as_tuple(call()), expected, strict=True)
-    errors = [(got.double() - want).norm() / want.double().norm() for got, want in pairs]
-    return float(torch.stack(errors).max().item())
-
-
 def measure(case: Case, ours: dict[str, variants.Variant], peers: dict[str, Op], rounds: int) -> dict[str, Any]:
     first = case.inputs()
     compile_all(case, ours.values(), first)
-    # cuDNN would take minutes to try each of its algorithms on a large gradient in float32.
-    with torch.backends.cudnn.flags(enabled=True, benchmark=False, allow_tf32=False):
-        expected = as_tuple(bind(case, case.reference, first)())
-    written = sum(t.numel() for t in expected) * first[0].element_size()
-    moved = case.moved_bytes or nbytes(first) + written + (first[0].nbytes if case.backward else 0)
-    more = min(int(ROTATE_BYTES // min(nbytes(first), moved)), MOST_SETS) if rounds else 0
-    sets = [first] + [case.inputs() for _ in range(more)]
+    expected = find_expected(case, first)
+    moved = count_moved_bytes(case, first, expected)
+    sets = list_input_sets(case, first, moved) if rounds else [first]
     binders = {name: partial(bind_variant, case, variant) for name, variant in ours.items()}
     binders |= {name: partial(bind, case, op) for name, op in peers.items()}
     contestants, errors, failed = {}, {}, {}

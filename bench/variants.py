@@ -79,19 +79,26 @@ class StandIn(tilec.Kernel):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         kernel, constants = getattr(current, "variant", DEFAULT).find(self.module, self.__name__)
         if hasattr(current, "calls"):
-            current.calls.append([self.module, self.__name__, *spell_arguments(kernel, args, kwargs | constants)])
+            current.calls.append((self.module, self.__name__, args, kwargs | constants))
         return kernel(*args, **kwargs | constants)
 
 
-def list_calls(function: Callable[[], object]) -> list[list[str]]:
-    """Runs `function`. Gives the module, the name and the bindings of each kernel that it calls."""
-    calls: list[list[str]] = []
-    current.calls = calls
+def record_calls(function: Callable[[], object]) -> list[tuple[str, str, tuple[Any, ...], dict[str, Any]]]:
+    """Runs `function`. Gives the module, the name and the arguments of each kernel that it calls."""
+    current.calls = []
     try:
         function()
+        return list(current.calls)
     finally:
         del current.calls
-    return calls
+
+
+def list_calls(function: Callable[[], object]) -> list[list[str]]:
+    """The same, with the arguments as the command line spells them."""
+    return [
+        [module, name, *spell_arguments(load_standard(module, name), args, kwargs)]
+        for module, name, args, kwargs in record_calls(function)
+    ]
 
 
 def install() -> None:
