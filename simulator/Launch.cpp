@@ -41,12 +41,13 @@ void Launch::schedule(Warp &warp) {
     ready.push_back(&warp);
 }
 
-void Launch::defer(Cluster &cluster, std::function<void()> complete) {
+void Launch::defer(Cluster &cluster, std::function<void()> complete,
+                   bool isSlow) {
   if (options.completion == Completion::Early)
     return complete();
   ++cluster.pendingOperations;
   operations.emplace(options.completion == Completion::Late
-                         ? std::numeric_limits<uint64_t>::max()
+                         ? std::numeric_limits<uint64_t>::max() - !isSlow
                          : turn + draw(1 + draw(kLongestDelay)),
                      Operation{&cluster, std::move(complete)});
 }

@@ -77,7 +77,9 @@ public:
 
   void schedule(Warp &warp);
   /// Runs `complete` when `Options::completion` says so.
-  void defer(Cluster &cluster, std::function<void()> complete);
+  /// If all are late, one that `isSlow` comes after the others.
+  void defer(Cluster &cluster, std::function<void()> complete,
+             bool isSlow = false);
 
   /// Keeps a cluster from starting, and returns its index. Nothing if all have.
   std::optional<uint32_t> cancelCluster();

@@ -53,7 +53,7 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
         "--device cpu": "",
         "--device sim": "",
         "--device sim --target sm_80": TARGET_SWEEPS,
-        "--device sim --target sm_100f": TARGET_SWEEPS,
+        "--device sim --target sm_100f": f"{TARGET_SWEEPS}|^functions/beside_dot",
         "--device sim --target sm_120": "^(copies|precision/product)",
         "--device sim --completion early": ASYNC_SWEEPS,
         "--device sim --completion late": ASYNC_SWEEPS,

@@ -284,7 +284,7 @@ Variant Compilation::finish(Cubin cubin) {
 }
 
 void Compilation::assemble(Variant &variant, Cubin cubin) {
-  if (cubin == Cubin::Skip)
+  if (cubin == Cubin::Skip && !isVariableSet("TILEC_ASSEMBLE"))
     return;
   StringRef assembler = options.backend.target->getAssemblerName();
   Binary binary;

@@ -144,7 +144,13 @@ static LogicalResult allocate(ProgramOp program) {
                          stack(owners, shared.getSize()));
   for (auto [ring, size] : llvm::zip_equal(program.getOps<RingOp>(), sizes))
     ring.setStages(size.stages);
-  program.setSharedBytes(stack(owners, shared.getSize()));
+  int64_t end = stack(owners, shared.getSize());
+  if (program.getPlan().getStealing()) {
+    program.setReplyOffset(llvm::alignTo(end, kReplyBytes));
+    end = program.getReplyOffsetAttr().getInt() +
+          (kReplySlots * (kReplyBytes + (2 * kBarrierBytes)));
+  }
+  program.setSharedBytes(end);
   program.walk(
       [&](BulkStoreOp store) { store.setPlaceAttr(getPlace(largest)); });
   return success();

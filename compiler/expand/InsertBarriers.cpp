@@ -51,6 +51,8 @@ private:
   Threads threads;
   /// The reads of MMAs in flight, which no barrier ends.
   History inFlight;
+  /// What came before a job that waits for all the warps.
+  History submitted;
   /// Loops whose own back edges already have their barriers.
   DenseSet<Operation *> settled;
 };
@@ -135,6 +137,20 @@ void BarrierInserter::visitOp(Operation *op, History &history) {
     return llvm::erase_if(history, [&](const Effect &effect) {
       return llvm::is_contained(op->getResults(), effect.stageBuffer);
     });
+  // A trip to an issuer that serves all warps is as good as a barrier.
+  if (auto submit = dyn_cast<SubmitOp>(op);
+      submit && !submit.getBuffers().empty() &&
+      op->getParentOfType<RolesOp>().getIssuers() == 1) {
+    submitted = history;
+    return;
+  }
+  if (auto collect = dyn_cast<CollectOp>(op);
+      collect && collect.getLast() && !getQueue(op).getAhead()) {
+    llvm::erase_if(history, [&](const Effect &effect) {
+      return llvm::is_contained(submitted, effect);
+    });
+    submitted.clear();
+  }
   if (isa<CollectOp, MmaWaitOp>(op)) {
     addEffects(history, inFlight);
     auto wait = dyn_cast<MmaWaitOp>(op);

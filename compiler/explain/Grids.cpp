@@ -123,12 +123,17 @@ void GridReporter::describeItems(uint32_t processors) {
   std::string order = plan.getPersistent()
                           ? "persistent: each CTA takes item after item"
                           : "one CTA for each item";
+  if (plan.getStealing())
+    order += " that it steals";
   if (plan.getBand() > 1)
     order += formatv(", in bands of {0} rows that share L2", plan.getBand());
   if (plan.getUnevenAxis() >= 0)
     order += formatv(", long and short in pairs along axis {0}",
                      plan.getUnevenAxis());
   add("order", order);
+  if (plan.getPolynomialPeriod() > 0)
+    add("exp",
+        formatv("one in {0} is a polynomial", plan.getPolynomialPeriod()));
   std::string cluster = "none";
   if (plan.getCluster() > 1)
     cluster = formatv("{0} CTAs along axis {1} of the grid, which share {2}",

@@ -262,9 +262,9 @@ private:
                       .sharedBytes = static_cast<uint32_t>(op.getSharedBytes()),
                       .overlapsPrevious = op.getOverlapsPrevious(),
                       .isCooperative = op.getCooperative()};
-    builder.append(plan::Launch{op.getFunction().str(), shape,
-                                op.getPersistent(),
-                                builder.get(op.getClusters()), parameters});
+    builder.append(plan::Launch{
+        op.getFunction().str(), shape, op.getPersistent(),
+        builder.get(op.getClusters()), parameters, op.getStealing()});
   }
 
   RenderError renderError;

@@ -8,6 +8,7 @@ add_tile_library(TileLower
   Elementwise.cpp
   Emitter.cpp
   Exchanges.cpp
+  Exponentials.cpp
   Fma.cpp
   Functions.cpp
   GlobalAccess.cpp

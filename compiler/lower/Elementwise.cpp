@@ -1,11 +1,13 @@
 // The ops in which no thread needs anything from another.
 
 #include "compiler/lower/Conversions.h"
+#include "compiler/lower/Exponentials.h"
 #include "compiler/lower/Functions.h"
 #include "compiler/lower/Indices.h"
 #include "compiler/lower/Lowering.h"
 #include "compiler/lower/Pairs.h"
 #include "compiler/lower/Thresholds.h"
+#include "dialects/tile/Accuracy.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -156,6 +158,15 @@ void Lowering::lowerElementwise(Operation &op) {
   SmallVector<Fragment> results(op.getNumResults());
   // Broadcast operands repeat, and then so do the results.
   DenseMap<Fragment, Fragment> known;
+  if (int64_t period = b.plan.getPolynomialPeriod();
+      period > 0 && gpu.computesPairs() && tile::isLooseExponential(&op))
+    for (int64_t end = 2 * period; end <= std::ssize(operands[0]);
+         end += 2 * period) {
+      ArrayRef<Value> pair = ArrayRef(operands[0]).slice(end - 2, 2);
+      for (auto [x, power] :
+           llvm::zip_equal(pair, exponentiatePair(gpu, op, pair)))
+        known[{x}] = {power};
+    }
   for (int64_t index :
        llvm::seq(getLayout(op.getResult(0)).count(Unit::Register))) {
     Fragment scalars =

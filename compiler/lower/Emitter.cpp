@@ -21,6 +21,8 @@ Value Emitter::shuffle(Value value, Shuffle kind, Value source) {
                            ", but its emitter has none");
 }
 
+Fragment Emitter::addRoundingDown(ValueRange, Value) { reportMissing("pairs"); }
+
 Value Emitter::inlineText(StringRef, Type, ValueRange) {
   reportMissing("inline PTX");
 }

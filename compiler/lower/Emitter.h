@@ -149,6 +149,8 @@ public:
 
   // What only some GPUs have. No other is asked for it.
 
+  /// With `computesPairs`: two sums of `f32`s, each rounded down.
+  virtual Fragment addRoundingDown(ValueRange pair, Value addend);
   /// With `runsPtx`: the user's `text`, on scalars.
   virtual Value inlineText(llvm::StringRef text, Type result,
                            ValueRange inputs);

@@ -135,7 +135,8 @@ static LogicalResult lowerProgram(ProgramOp program, const Backend &backend,
   LaunchOp::create(host, program.getLoc(), name, program.getClusters(),
                    arguments, threads, plan.getCluster() * plan.getItemCtas(),
                    program.getSharedBytes(), plan.getPersistent(),
-                   backend.getLimits().overlapsLaunches, isCooperative);
+                   backend.getLimits().overlapsLaunches, isCooperative,
+                   plan.getStealing());
   program.erase();
   return result;
 }

@@ -1,6 +1,7 @@
 #include "compiler/schedule/Schedule.h"
 
 #include "compiler/analysis/Accesses.h"
+#include "compiler/analysis/ItemOrder.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -59,6 +60,15 @@ int64_t getSumDepth(tile::DotOp dot, MmaKind kind) {
   return dot.getPrecision() == tile::Precision::Fast
              ? 0
              : kind.getSumDepth(getElementTypeOrSelf(dot.getA()));
+}
+
+/// The producer does the asking. Items that wait must all find their clusters
+/// resident, and a ragged nest deals its items out itself.
+bool canSteal(tile::GridOp grid, const Schedule &schedule) {
+  RolesAttr roles = schedule.grid.getRoles();
+  return schedule.getTarget().getLimits().stealsWork &&
+         roles.getIssuerWarps() > 0 && roles.getProducerWarps() > 0 &&
+         !grid.getInnerGrid() && !anyWithin(grid, llvm::IsaPred<tile::WaitOp>);
 }
 
 bool hasShortSum(tile::DotOp dot, MmaKind kind) {

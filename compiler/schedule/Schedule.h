@@ -76,6 +76,9 @@ int64_t getSumDepth(tile::DotOp dot, tilegpu::MmaKind kind);
 /// accumulator that is not zero.
 bool hasShortSum(tile::DotOp dot, tilegpu::MmaKind kind);
 
+/// Whether a cluster may take over the items of one that has not started.
+bool canSteal(tile::GridOp grid, const Schedule &schedule);
+
 /// The most bytes in one slot of a bulk store.
 inline constexpr int64_t kStoreSlotBytes = 2048;
 

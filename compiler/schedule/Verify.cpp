@@ -102,6 +102,8 @@ static LogicalResult verifyPipeline(Block &block, const Schedule &schedule) {
 LogicalResult verifySchedule(tile::GridOp grid, const Schedule &schedule) {
   if (schedule.grid.getPaired() && !canPair(grid, schedule))
     return grid.emitOpError("has dots that a pair of CTAs cannot share");
+  if (schedule.grid.getStealing() && !canSteal(grid, schedule))
+    return grid.emitOpError("has items that cannot be stolen");
   if (failed(verifyRings(grid, schedule)))
     return failure();
   ProducerView view(grid);

@@ -7,6 +7,7 @@ add_tile_library(TileSearch
   PlanDots.cpp
   PlanLoops.cpp
   PlanPipelines.cpp
+  PlanPolynomials.cpp
   PlanRings.cpp
   PlanScratch.cpp
   PlanStores.cpp

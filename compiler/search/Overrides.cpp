@@ -18,16 +18,18 @@ tilec::parseScheduleOverrides(StringRef text) {
                       .Case("stages", &overrides.stages)
                       .Case("cluster", &overrides.cluster)
                       .Case("persistent", &overrides.persistent)
+                      .Case("steal", &overrides.steal)
                       .Case("repack", &overrides.repack)
                       .Case("split", &overrides.split)
                       .Case("called", &overrides.called)
                       .Default(nullptr);
     if (!field)
-      return createStringError(
-          "a schedule has no '" + key +
-          "'; use warps, stages, cluster, persistent, repack, split or called");
+      return createStringError("a schedule has no '" + key +
+                               "'; use warps, stages, cluster, persistent, "
+                               "steal, repack, split or called");
     int64_t number = 0;
-    if (field == &overrides.persistent || field == &overrides.repack) {
+    if (field == &overrides.persistent || field == &overrides.steal ||
+        field == &overrides.repack) {
       number = value == "1" || value.equals_insensitive("true");
       if (!number && value != "0" && !value.equals_insensitive("false"))
         return createStringError("'" + key + "' takes true or false, not '" +

@@ -16,6 +16,8 @@ struct ScheduleOverrides {
   std::optional<int64_t> stages;
   std::optional<int64_t> cluster;
   std::optional<int64_t> persistent;
+  /// Lets a persistent cluster take over the items of others.
+  std::optional<int64_t> steal;
   /// Copies operands that no fast path can read into scratch first.
   std::optional<int64_t> repack;
   /// Cuts summing loops into parts, so that each SM has this many work items.

@@ -65,6 +65,10 @@ int64_t countStoreBytes(int64_t warps);
 /// Sends stores by bulk copies, if their slots fit in `spareBytes`.
 void planStores(tile::GridOp grid, Schedule &schedule, int64_t spareBytes);
 
+/// How often a pair of exponentials should leave the special function unit for
+/// the ALUs, where those work on pairs. 0 for never.
+int64_t choosePolynomialPeriod(tile::GridOp grid, const Machine &machine);
+
 /// Keeps the scratch of each item in shared memory, where that has room.
 void planScratch(tile::GridOp grid, Schedule &schedule);
 

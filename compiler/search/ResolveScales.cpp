@@ -18,7 +18,7 @@ static bool takesScales(const MmaOffer &way, tile::DotOp dot) {
     columns += llvm::alignTo(
         countColumns(*layout, getElementTypeOrSelf(scales)), kColumnAlignment);
   }
-  return columns <= way.kind.getColumns();
+  return way.kind.getColumns() == 0 || columns <= way.kind.getColumns();
 }
 
 void resolveScales(tile::GridOp grid, const Target &target, int64_t warps) {

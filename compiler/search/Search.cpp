@@ -99,9 +99,9 @@ private:
   Schedule schedule;
   RolesAttr roles;
   int64_t warps = 1, itemCtas = 1, cluster = 1, clusterAxis = 0, band = 1,
-          unevenAxis = -1;
+          unevenAxis = -1, polynomialPeriod = 0;
   bool persistent = false, withIssuers = false, pingPong = false,
-       headStart = false, paired = false;
+       headStart = false, paired = false, stealing = false;
 };
 
 } // namespace
@@ -155,6 +155,9 @@ Schedule Scheduler::run() {
 
   chooseResidents();
   chooseItemOrder();
+  polynomialPeriod =
+      withIssuers ? choosePolynomialPeriod(grid, target.getTypicalMachine())
+                  : 0;
   headStart = limits.overlapsLaunches && !rings.empty() &&
               llvm::none_of(dots, [&](tile::DotOp dot) {
                 return schedule.getPlan(dot).getBy().isAsynchronous() &&
@@ -370,9 +373,10 @@ void Scheduler::recordRings() {
 
 void Scheduler::recordGrid() {
   MLIRContext *context = grid.getContext();
-  schedule.grid = GridPlanAttr::get(context, target.getAttr(context), roles,
-                                    cluster, clusterAxis, band, persistent,
-                                    unevenAxis, pingPong, headStart, paired);
+  schedule.grid =
+      GridPlanAttr::get(context, target.getAttr(context), roles, cluster,
+                        clusterAxis, band, persistent, unevenAxis, pingPong,
+                        headStart, paired, stealing, polynomialPeriod);
 }
 
 /// The last axis from whose index a loop of dots works out its length, or -1.
@@ -422,6 +426,12 @@ void Scheduler::chooseItemOrder() {
     return ring.inLoop;
   };
   unevenAxis = persistent && !keepsOrder ? findUnevenAxis(grid, dots) : -1;
+  // Items with a trend are even once they are in pairs.
+  bool maySteal = persistent && unevenAxis < 0 && canSteal(grid, schedule);
+  if (wishes.steal == 1 && !maySteal)
+    dropOverride("steal", 1,
+                 "this target or this grid deals its items out in advance");
+  stealing = maySteal && wishes.steal != 0;
   if (!keepsOrder && unevenAxis < 0 && rows >= 0 &&
       countInvariantBytes(rows, inLoop) > 0 &&
       countInvariantBytes(rows + 1, inLoop) > 0)

@@ -22,6 +22,8 @@ struct Limits {
 
   /// Two CTAs of a cluster can share an issuer's MMAs.
   bool pairsCtas = false;
+  /// A cluster with issuers can take over the work of one that has not started.
+  bool stealsWork = false;
   /// A launch can start while the one before it is ending.
   bool overlapsLaunches = false;
   /// One access can reach the copies of a tensor on all ranks.

@@ -56,6 +56,8 @@ struct Trial {
   std::string name, source;
   std::vector<std::string> bindings;
   std::string schedule{};
+  /// It has more items than any GPU has SMs, and must be given all of those.
+  bool fillsGpu = false;
 };
 
 /// What stands between a target and a GPU that has never run its code.

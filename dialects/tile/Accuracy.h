@@ -2,6 +2,8 @@
 #define TILEC_DIALECTS_TILE_ACCURACY_H
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace tilec::tile {
 
@@ -28,6 +30,13 @@ inline Accuracy getAccuracy(mlir::Operation *op) {
                              getFastMath(accuracy)))
         return accuracy;
   return Accuracy::Precise;
+}
+
+/// Whether `op` is an exponential of `f32`s that may be a little off.
+inline bool isLooseExponential(mlir::Operation *op) {
+  return mlir::isa<mlir::math::ExpOp, mlir::math::Exp2Op>(op) &&
+         mlir::getElementTypeOrSelf(op->getResult(0)).isF32() &&
+         getAccuracy(op) != Accuracy::Precise;
 }
 
 } // namespace tilec::tile

@@ -23,6 +23,18 @@ static LogicalResult verifyLayout(Operation *op, Type type, Threads threads) {
   return success();
 }
 
+/// A cluster runs its roles again for each that it steals from, and only a loop
+/// over items has the barriers for that.
+static LogicalResult verifyRepeatable(ProgramOp program) {
+  for (RolesOp roles : program.getOps<RolesOp>())
+    for (Region &role : roles->getRegions())
+      for (Operation &op : role.getOps())
+        if (!isMemoryEffectFree(&op) && !getLoopPlan(&op).getItems())
+          return op.emitOpError(
+              "stands outside the items of a program that is stealing");
+  return success();
+}
+
 LogicalResult ProgramOp::verifyRegions() {
   if (getBody()->getNumArguments() != 3)
     return emitOpError(
@@ -43,7 +55,8 @@ LogicalResult ProgramOp::verifyRegions() {
     return success();
   });
   return failure(result.wasInterrupted() || failed(verifyProtocol(*this)) ||
-                 failed(verifyPlaces(*this)));
+                 failed(verifyPlaces(*this)) ||
+                 (getPlan().getStealing() && failed(verifyRepeatable(*this))));
 }
 
 static LogicalResult verifyWindow(Operation *op, Value tile, Value buffer,

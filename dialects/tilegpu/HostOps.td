@@ -27,8 +27,9 @@ def TileGPU_LaunchOp : TileGPU_Op<"launch"> {
   let description = [{
     `clusters` is how many could find work, and below 1 nothing runs. Fewer may
     be launched, since the function strides over its work: a `persistent` one
-    gets no more than can be resident, and no launch has 2^31 CTAs. The CTAs of
-    a `cooperative` one may wait for each other, so all must be resident.
+    gets no more than can be resident, unless it is `stealing`, and no launch has
+    2^31 CTAs. The CTAs of a `cooperative` one may wait for each other, so all
+    must be resident.
 
     A scalar argument is one parameter, with `i1` in a byte. A tensor map is one
     parameter of 128 bytes. A tensor is its address, then the stride in elements
@@ -37,7 +38,7 @@ def TileGPU_LaunchOp : TileGPU_Op<"launch"> {
   let arguments = (ins
     StrAttr:$function, I64:$clusters, Variadic<AnyType>:$arguments, I64Attr:$threads,
     I64Attr:$cluster_size, I64Attr:$shared_bytes, UnitAttr:$persistent,
-    UnitAttr:$overlaps_previous, UnitAttr:$cooperative);
+    UnitAttr:$overlaps_previous, UnitAttr:$cooperative, UnitAttr:$stealing);
   let assemblyFormat = [{
     $function `on` $clusters (`(` $arguments^ `:` type($arguments) `)`)? attr-dict
   }];

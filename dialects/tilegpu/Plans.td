@@ -68,11 +68,15 @@ def TileGPU_GridPlanAttr : TileGPU_Plan<"GridPlan", "grid_plan"> {
     the other. With `head_start` the producer asks L2 for its first tiles while
     the launch before is ending. In a `paired` cluster of two, one CTA issues the
     MMAs of both, and each holds only half of what would be multicast.
+
+    If it is `stealing`, there is a cluster for each item. One that has done its
+    work takes over that of one that has not started. One in every
+    `polynomial_period` pairs of a thread's exponentials is left to the ALUs.
   }];
   let parameters = (ins
     "GpuAttr":$gpu, "RolesAttr":$roles, Count<1>:$cluster, Count<0>:$cluster_axis,
     Count<1>:$band, Flag:$persistent, Count<-1>:$uneven_axis, Flag:$ping_pong, Flag:$head_start,
-    Flag:$paired);
+    Flag:$paired, Flag:$stealing, Count<0>:$polynomial_period);
   let extraClassDeclaration = [{
     int64_t getWarps() const { return getRoles().getWarps(); }
     int64_t getProducerWarps() const { return getRoles().getProducerWarps(); }

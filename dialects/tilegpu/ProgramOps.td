@@ -12,11 +12,12 @@ def TileGPU_ProgramOp : TileGPU_Op<"program", [SingleBlock, NoTerminator, Recurs
 
     Buffers that do not fit in shared memory live in `spill`, which has a row of
     bytes for each CTA. The `schedule` stays until the ops have taken their parts
-    of it.
+    of it. One that is stealing keeps its replies at `reply_offset` in shared memory.
   }];
   let arguments = (ins I64:$clusters, Optional<Tile_Memory>:$spill,
                        TileGPU_GridPlanAttr:$plan, OptionalAttr<TileGPU_ScheduleAttr>:$schedule,
-                       DefaultValuedAttr<I64Attr, "0">:$shared_bytes);
+                       DefaultValuedAttr<I64Attr, "0">:$shared_bytes,
+                       DefaultValuedAttr<I64Attr, "0">:$reply_offset);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
     `on` $clusters (`spill` $spill^ `:` qualified(type($spill)))? $plan

@@ -257,10 +257,11 @@ Executable::Executable(Device &device, const Variant &variant,
     Function &function = functions[i];
     // A launch that starts early would sit on SMs beyond the call's share.
     LaunchShape shape = launch->shape;
-    shape.overlapsPrevious &= this->processors >= device.getProcessors();
+    bool hasWholeDevice = this->processors >= device.getProcessors();
+    shape.overlapsPrevious &= hasWholeDevice;
     function.handle = module->getFunction(launch->function, shape);
     function.mostClusters = kMostCtas / launch->shape.clusterSize;
-    if (launch->persistent) {
+    if (launch->persistent && !(launch->isStealing && hasWholeDevice)) {
       int64_t resident = function.handle->getResidentClusters();
       int64_t share = resident * this->processors / device.getProcessors();
       function.mostClusters = std::max<int64_t>(std::min(share, resident), 1);

@@ -107,6 +107,9 @@ struct Launch {
   bool persistent;
   Register clusters;
   std::vector<Register> parameters;
+  /// Its clusters take over from those that have not started. So it launches
+  /// all, unless it has to leave some of the GPU to others.
+  bool isStealing = false;
 };
 
 /// Fills an `Out` with zeros, if it was allocated for this call.

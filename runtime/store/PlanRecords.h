@@ -32,7 +32,8 @@ TILEC_RECORD(Print, text, values)
 TILEC_RECORD(Scratch, result, type, extents, alignment, zeroed, mappable,
              prefix, suffix)
 TILEC_RECORD(MakeTensorMap, result, map, address, extents, strides)
-TILEC_RECORD(Launch, function, shape, persistent, clusters, parameters)
+TILEC_RECORD(Launch, function, shape, persistent, clusters, parameters,
+             isStealing)
 TILEC_RECORD(ZeroOutput, parameter)
 TILEC_RECORD(ZeroScratch, address, bytes)
 TILEC_RECORD(Input, parameter, first)

@@ -61,9 +61,12 @@ Action decodeTryCancel(Decoder &decoder) {
           barriers.push_back(prepareToComplete(port, cta.rank, named));
       Clock clock;
       warp.clock.release(warp.widen(getLaneBit(lane)), clock);
-      warp.launch.defer(warp.cta.cluster, [=, &warp, pc = warp.getPc()] {
-        reply(warp, pc, clock, offset, barriers);
-      });
+      warp.launch.defer(
+          warp.cta.cluster,
+          [=, &warp, pc = warp.getPc()] {
+            reply(warp, pc, clock, offset, barriers);
+          },
+          /*isSlow=*/true);
     }
   };
 }

@@ -19,11 +19,12 @@ from pathlib import Path
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 # One cluster gets several work items, each of more steps than a ring has stages.
 MATMUL = [str(EXAMPLES / "matmul.tile"), "T=bf16", "BM=128", "BN=256", "BK=64", "--schedule=cluster=2"]
-SUMS = [str(EXAMPLES.parent / "test/lit/schedule/Inputs/sums.tile"), "--kernel=sums", "--schedule=cluster=1"]
+SUMS = [str(EXAMPLES.parent / "test/lit/schedule/Inputs/sums.tile"), "--kernel=sums", "--schedule=cluster=1,steal=0"]
 SUBJECTS = {
     "matmul": [*MATMUL, "M=256", "N=512", "K=384"],
-    "matmul for sm_100f": [*MATMUL, "M=256", "N=1536", "K=128", "--target=sm_100f"],
+    "matmul for sm_100f": [*MATMUL, "M=256", "N=1536", "K=256", "--target=sm_100f"],
     "scaled sums for sm_100f": [*SUMS, "way=scaled", "steps=8", "M=384", "N=64", "K=512", "--target=sm_100f"],
+    "computed operands for sm_100f": [*SUMS, "way=computed", "steps=8", "M=768", "N=64", "K=512", "--target=sm_100f"],
 }
 SIMULATOR = ["--device", "sim", "--processors", "2"]
 ORDERS = [["--completion", "late"], ["--completion", "early"], ["--seed", "1"], ["--seed", "2"]]

@@ -13,6 +13,7 @@ HAS_GPU = torch.cuda.is_available()
 
 def pytest_addoption(parser):
     parser.addoption("--simulate", action="store_true", help="run the operators' CPU tensors on the simulator")
+    parser.addoption("--target", default="", help="what `--simulate` compiles them for")
     parser.addoption("--slow", action="store_true", help="also run the tests that take a minute")
 
 
@@ -21,7 +22,9 @@ def pytest_configure(config):
         create = _standard.create_handles
         # Ranks on the CPU can meet only on the interpreter.
         _standard.create_handles = lambda name, text, options: create(
-            name, text, options | {"simulate": "distributed" not in name}
+            name,
+            text,
+            options if "distributed" in name else options | {"simulate": True, "target": config.getoption("target")},
         )
     config.addinivalue_line("markers", "gpu: needs a GPU")
     config.addinivalue_line("markers", "slow: needs --slow")

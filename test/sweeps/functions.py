@@ -90,6 +90,18 @@ def bound_case(name, function, spread, default, fast):
     return Case("bound", name, {"x": x, "z": z, "name": name}, expect)
 
 
+def beside_dot_case(name, fast):
+    function, spread, *bounds = FUNCTIONS[name]
+    # Each edge meets each place in a row.
+    x = np.concatenate([any_bits(), evenly(*spread), evenly(1), evenly(2, 127), evenly(2, -126), np.repeat(EDGES, 64)])
+    x = x.reshape(-1, 64)
+    y = function(wide(x))
+    y[abs(y) < 1e-300] = 0
+    holds = is_normal(y) | np.isinf(x) | np.isnan(x) | (y > 2 * float(MOST)) | (not fast)
+    expect = {"y": within(y, bounds[fast](wide(x), y), holds)}
+    return Case("beside_dot", name + "-fast" * fast, {"x": x, "name": name, "fast": fast}, expect)
+
+
 def binary_case():
     exponents = [rng.choice(evenly(3), COUNT), np.rint(evenly(30)), evenly(1e6), any_bits()]
     x, z = pairs(np.concatenate([any_bits(), evenly(20), evenly(1, 1), any_bits()]), np.concatenate(exponents))
@@ -114,4 +126,6 @@ def relaxed_case():
 
 def cases():
     with np.errstate(all="ignore"):
-        return [*(bound_case(name, *facts) for name, facts in FUNCTIONS.items()), binary_case(), relaxed_case()]
+        yield from (bound_case(name, *facts) for name, facts in FUNCTIONS.items())
+        yield from (binary_case(), relaxed_case())
+        yield from (beside_dot_case(name, fast) for name in ("exp", "exp2") for fast in (False, True))

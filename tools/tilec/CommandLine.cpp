@@ -177,12 +177,13 @@ static void dispatch(std::vector<std::string> words) {
       ->check(CLI::IsMember({"list", "clear"}));
   CLI::App *doctorCommand = app.add_subcommand(
       "doctor", "Check the driver, the GPU and the tools that tilec will use");
-  doctorCommand->add_flag("--timings", options.timings,
-                          "Also time kernels, for a report on this GPU");
+  doctorCommand->add_flag("--record", options.record,
+                          "Also record the bits of results, and time kernels, "
+                          "for a report on this GPU");
   doctorCommand
       ->add_option("--trials", options.target,
                    "Only hold the trials of a target that GPUs have never run")
-      ->excludes("--timings")
+
       ->type_name("TARGET");
   doctorCommand
       ->add_option("--device", options.device, "Where those run (default cuda)")

@@ -9,6 +9,7 @@
 #include "tools/tilec/Session.h"
 
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Support/xxhash.h"
 
 #include "tools/tilec/lsp/Server.h"
 #include <cstdio>
@@ -127,7 +128,7 @@ void saveResults(const Workload &workload, const std::vector<Block> &results,
 
 } // namespace
 
-void run(const Options &options) {
+uint64_t runAndDigest(const Options &options) {
   std::vector<Binding> saves = splitBindings(options.saves);
   std::string kind = options.device;
   if (kind == "auto")
@@ -170,6 +171,7 @@ void run(const Options &options) {
     processors = options.processors ? processors : share;
   }
 
+  uint64_t digest = 0;
   session.withWorkload(kernel, [&](Workload &workload) {
     // Ranks that share one GPU have no multicast.
     if (!options.noMulticast && kind != "cuda")
@@ -215,8 +217,15 @@ void run(const Options &options) {
       printLine("check: nothing to compare, since cpu is the interpreter");
     }
     saveResults(workload, results, saves);
+    for (const auto &[index, tensor] : workload.getTensors())
+      if (options.record && kernel.parameters[index].isWritable())
+        digest ^= llvm::xxh3_64bits(
+            gatherElements(locateIn(results, tensor), tensor.at(0).type));
   });
+  return digest;
 }
+
+void run(const Options &options) { runAndDigest(options); }
 
 void bench(const Options &options) {
   // Several times any GPU's L2 cache, so that no call finds its data there.

@@ -33,7 +33,7 @@ struct Options {
   std::string gpu, html;
 
   /// For `doctor`.
-  bool timings = false;
+  bool record = false;
 
   std::string device = "auto", editedPtx;
   /// Each is `NAME=PATH`.
@@ -50,6 +50,8 @@ struct Options {
 
 void compile(const Options &options);
 void run(const Options &options);
+/// The same. With `record` it gives a hash of the results' bits.
+uint64_t runAndDigest(const Options &options);
 void bench(const Options &options);
 void explainKernel(const Options &options);
 void check(const Options &options);

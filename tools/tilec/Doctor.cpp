@@ -46,7 +46,7 @@ public:
       return faults;
     examineProbation();
     runTrials();
-    if (options.timings)
+    if (options.record)
       timeKernels();
     return faults;
   }
@@ -72,6 +72,7 @@ private:
   /// Those with which `trial` runs on `target`.
   Options prepare(const Trial &trial) const;
   void hold(const Trial &trial);
+  static void compareBits(Options trial, uint64_t digest);
   void runTrials();
   void timeKernels();
 
@@ -148,14 +149,18 @@ void Doctor::examineProbation() {
   if (!probation)
     return;
   std::string fault = driver::holdTrials(*target, *gpu);
-  if (fault.empty())
-    return say(target->getName(),
-               formatv("its new instructions pass all {0} trials",
-                       probation->trials.size()));
+  if (fault.empty()) {
+    say(target->getName(), formatv("its new instructions pass all {0} trials",
+                                   probation->trials.size()));
+    for (const Trial &trial :
+         options.record ? probation->trials : std::vector<Trial>())
+      hold(trial);
+    return;
+  }
   complain(target->getName(),
            "its new instructions fail, so kernels get code for " +
                probation->fallback + ":\n" + fault,
-           "send us what 'tilec doctor --timings' prints");
+           "send us what 'tilec doctor --record' prints");
   target = &driver::getTarget(probation->fallback);
 }
 
@@ -184,18 +189,32 @@ Options Doctor::prepare(const Trial &trial) const {
   return own;
 }
 
+/// No fault of the GPU's, if they differ: the simulator may round otherwise.
+void Doctor::compareBits(Options trial, uint64_t digest) {
+  trial.device = "sim";
+  trial.check = false;
+  uint64_t simulated = runAndDigest(trial);
+  say("",
+      formatv("its bits are {0:x-16}, {1}", digest,
+              digest == simulated
+                  ? "as on the simulator"
+                  : formatv("and the simulator's {0:x-16}", simulated).str()));
+}
+
 void Doctor::hold(const Trial &trial) {
   Options own = prepare(trial);
   own.check = own.isQuiet = true;
   // On few SMs each CTA takes several items, and its rings go round.
-  if (!options.target.empty())
+  if (!trial.fillsGpu && (options.record || !options.target.empty()))
     own.processors = 4;
   try {
-    run(own);
+    uint64_t digest = runAndDigest(own);
     say(trial.name,
         (own.device == "sim" ? "the simulator"
                              : "GPU " + std::to_string(options.ordinal)) +
             " agrees with the interpreter");
+    if (options.record)
+      compareBits(own, digest);
   } catch (const Error &error) {
     complain(trial.name, error.what(),
              "try a newer ptxas or driver; if it stays, report all of this");

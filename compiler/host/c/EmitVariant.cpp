@@ -210,7 +210,7 @@ private:
     line("  static TcFunction function = {{&{}, {}, {}, {}, {}, {:d}, {:d}, "
          "{:d}, NULL}};",
          module, quote(step.function), threads, clusterSize, sharedBytes,
-         overlapsPrevious, isCooperative, step.persistent);
+         overlapsPrevious, isCooperative, step.persistent && !step.isStealing);
     line("  void *parameters[] = {{{}}};", list(step.parameters, "&r[{}]"));
     line("  TC_TRY(tcLaunch(call, &function, (int64_t)r[{}], parameters));",
          step.clusters);

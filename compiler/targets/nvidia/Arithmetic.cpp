@@ -96,6 +96,15 @@ Value PtxEmitter::narrowPair(Value low, Value high, Type to) {
 /// Pairs tie registers together, which pays only where arithmetic races MMAs.
 bool PtxEmitter::computesPairs() { return hasIssuers(); }
 
+Fragment PtxEmitter::addRoundingDown(ValueRange pair, Value addend) {
+  auto join = [&](Value low, Value high) {
+    return purePtx(b, "mov.b64 $0, {$1, $2};", b.getI64Type(), {low, high});
+  };
+  return b.unpack(purePtx(b, "add.rm.f32x2 $0, $1, $2;", b.getI64Type(),
+                          {join(pair[0], pair[1]), join(addend, addend)}),
+                  b.getF32Type(), 2);
+}
+
 Value PtxEmitter::inlineText(StringRef text, Type result, ValueRange inputs) {
   // 16-bit floats lie in untyped registers.
   auto getHolder = [&](Type type) {

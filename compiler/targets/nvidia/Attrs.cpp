@@ -59,6 +59,32 @@ std::optional<Layout> MmaSyncAttr::getLeftLayout(const Layout &layout,
   return getLeftOperand(layout, depth, tile::getElementBytes(operand));
 }
 
+std::string ScaledMmaSyncAttr::describe(const Layout &layout,
+                                        Type operand) const {
+  return MmaSyncAttr::get(getContext()).describe(layout, operand);
+}
+
+std::optional<Layout> ScaledMmaSyncAttr::getLeftLayout(const Layout &, int64_t,
+                                                       Type) const {
+  return std::nullopt;
+}
+
+/// An instruction takes the scales of its 16 rows from two lanes of each quad,
+/// and those of its 8 columns from one. The other lanes hold the next ones'.
+std::optional<Layout> ScaledMmaSyncAttr::getScaleLayout(const Layout &layout,
+                                                        unsigned axis,
+                                                        int64_t words) const {
+  // Warps lie along the rows first.
+  Digit warps = Digit::warp(layout.count(axis, Unit::Warp),
+                            axis == 0 ? 1 : layout.count(0, Unit::Warp));
+  int64_t blocks = layout.count(axis, Unit::Register) / 2,
+          lanes = axis == 0 ? 2 : 1, inQuad = std::gcd(blocks, 4 / lanes);
+  return Layout({{Digit::reg(words)},
+                 {warps, Digit::reg(blocks / inQuad),
+                  Digit::lane(inQuad * lanes, 1), Digit::lane(8, 4)},
+                 {Digit::reg(4)}});
+}
+
 int64_t WgmmaAttr::getIssuingWarps() const { return kGroupWarps; }
 
 /// A warpgroup reads them together, once for each block of rows.

@@ -40,6 +40,14 @@ def Nvidia_MmaSyncAttr : Nvidia_TensorCores<"MmaSync", "mma_sync", [{
   ::llvm::StringRef getName() const { return "mma.sync"; }
 }]>;
 
+def Nvidia_ScaledMmaSyncAttr : Nvidia_TensorCores<"ScaledMmaSync", "scaled_mma_sync", [{
+  ::llvm::StringRef getName() const { return "mma.sync"; }
+  std::optional<tilegpu::Layout> getScaleLayout(const tilegpu::Layout &layout, unsigned axis,
+                                                int64_t words) const;
+}]> {
+  let summary = "The `mma.sync` of `sm_120`'s family, which applies the scales of blocks";
+}
+
 def Nvidia_WgmmaAttr : Nvidia_TensorCores<"Wgmma", "wgmma", [{
   ::llvm::StringRef getName() const { return "WGMMA"; }
   bool isAsynchronous() const { return true; }

@@ -24,6 +24,7 @@ add_tile_library(TileNvidia
   PtxEmitter.cpp
   Rings.cpp
   Roles.cpp
+  Stealing.cpp
   Tcgen05.cpp
   TensorMemory.cpp
   Tools.cpp

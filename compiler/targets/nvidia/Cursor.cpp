@@ -10,7 +10,7 @@ static Value read(ThreadBuilder &b, Value variable) {
 }
 
 Cursor::Cursor(ThreadBuilder &b, int64_t stages) : stages(stages) {
-  for (Value *variable : {&next, &parity, &oldest}) {
+  for (Value *variable : {&next, &parity, &newest, &oldest}) {
     *variable = b.createVariable(b.getI32Type());
     LLVM::StoreOp::create(b, b.i32(0), *variable);
   }
@@ -30,8 +30,11 @@ std::pair<Value, Value> Cursor::take(ThreadBuilder &b) const {
   Value stage = read(b, next), lap = read(b, parity);
   LLVM::StoreOp::create(b, b.bitXor(lap, b.resize(advance(b, next, 1), 32)),
                         parity);
+  LLVM::StoreOp::create(b, stage, newest);
   return {stage, lap};
 }
+
+Value Cursor::getNewest(ThreadBuilder &b) const { return read(b, newest); }
 
 Value Cursor::getOldest(ThreadBuilder &b) const { return read(b, oldest); }
 

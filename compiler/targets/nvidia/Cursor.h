@@ -14,6 +14,8 @@ public:
   mlir::Value getNext(lower::ThreadBuilder &b) const;
   /// Moves on, and gives the stage that was next and the parity of its lap.
   std::pair<mlir::Value, mlir::Value> take(lower::ThreadBuilder &b) const;
+  /// The stage that was taken last.
+  mlir::Value getNewest(lower::ThreadBuilder &b) const;
   /// The oldest stage that has not been given back.
   mlir::Value getOldest(lower::ThreadBuilder &b) const;
   /// The same, and moves on by `count`, which is 0 or 1.
@@ -26,7 +28,7 @@ private:
                       TileBuilder::Operand count) const;
 
   int64_t stages = 0;
-  mlir::Value next, parity, oldest;
+  mlir::Value next, parity, newest, oldest;
 };
 
 } // namespace tilec::nvidia

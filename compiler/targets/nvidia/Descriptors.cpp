@@ -25,7 +25,14 @@ Descriptors::Descriptors(ThreadBuilder &b, SharedTile tile,
       });
   Value address = b.add(tile.base, tile.getOffset(b, corner));
   int64_t leading = isTransposed() ? type.getSlabBytes() / 16 : 1;
-  low = b.bitOr(b.shr(b.bitAnd(address, 0x3FFFF), 4), leading << 16);
+  // The bits of an address above these name its CTA. An issuer's loop has no
+  // time to clear them, and takes them off the constant instead.
+  constexpr int64_t kOffsetMask = 0x3FFFF;
+  low = version == 0
+            ? b.bitOr(b.shr(b.bitAnd(address, kOffsetMask), 4), leading << 16)
+            : b.add(b.shr(address, 4),
+                    b.sub(b.i32(leading << 16),
+                          b.shr(b.bitAnd(b.sharedBase, ~kOffsetMask), 4)));
 }
 
 std::string Descriptors::define(StringRef name, StringRef base,

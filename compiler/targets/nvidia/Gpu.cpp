@@ -16,7 +16,7 @@ static Gpu describe(StringRef name, int capability, int leastPtxVersion,
                     int64_t sharedBytes) {
   bool hasClusters = capability == 90 || capability == 100,
        isLarge = hasClusters || capability == 80;
-  int64_t issuerBytes = capability == 100 ? 512 : 0;
+  int64_t issuerBytes = capability == 100 ? 640 : 0;
   return {name,
           capability,
           leastPtxVersion,
@@ -31,10 +31,11 @@ static Gpu describe(StringRef name, int capability, int leastPtxVersion,
            .residentCtas = isLarge ? 32 : 24,
            .clusterCtas = hasClusters ? 8 : 1,
            .pairsCtas = capability == 100,
+           .stealsWork = capability == 100,
            .overlapsLaunches = hasClusters,
            .reachesAllRanks = capability >= 90,
            .callsSlowDots = capability == 90,
-           .scalesBlocks = capability == 100,
+           .scalesBlocks = capability >= 100,
            .runsPtx = true}};
 }
 
@@ -126,7 +127,8 @@ void Gpu::addTranslations(DialectRegistry &registry) const {
 
 static ptx::Isa getIsa(const Gpu &gpu, ModuleOp device) {
   auto asked = device->getAttrOfType<IntegerAttr>(kPtxVersionAttr);
-  return {gpu.getName(), asked ? asked.getInt() : gpu.leastPtxVersion};
+  return {gpu.getName().str() + (device->hasAttr(kFamilyAttr) ? "f" : ""),
+          asked ? asked.getInt() : gpu.leastPtxVersion};
 }
 
 FailureOr<std::string> Gpu::emitLlvm(ModuleOp device) const {

@@ -8,6 +8,9 @@ namespace tilec::nvidia {
 /// On a module of device code that needs more than its GPU's least PTX.
 inline constexpr llvm::StringLiteral kPtxVersionAttr = "nvidia.ptx_version";
 
+/// On one for `sm_120` that needs `sm_120f`.
+inline constexpr llvm::StringLiteral kFamilyAttr = "nvidia.family";
+
 class Gpu final : public Backend {
 public:
   Gpu(llvm::StringRef name, int capability, int leastPtxVersion,

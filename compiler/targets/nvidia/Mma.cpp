@@ -34,18 +34,22 @@ Fragment packLeftOperand(ThreadBuilder &b, ValueRange fragment, int64_t columns,
   return words;
 }
 
-/// Adds to `sums` the product of fragments that are 32 bytes deep.
-static void multiplyFragments(ThreadBuilder &b, Fragment &sums,
-                              ArrayRef<int64_t> shape, ValueRange lhs,
-                              ValueRange rhs, Type left, Type right,
-                              bool isUnsigned) {
-  int64_t perWord = 4 / tile::getElementBytes(left), blocks = shape[1] / 2;
-  std::string text = llvm::formatv(
-      "mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {4}, {5}, {6}, {4};",
-      8 * perWord, left.isInteger() ? "s32" : "f32",
-      getOperandTypeName(left, isUnsigned),
-      getOperandTypeName(right, isUnsigned), listOperands(0, 4),
-      listOperands(4, 4), listOperands(8, 2));
+/// The word that has the scales of `block`, and which lanes of a quad give it.
+static Fragment selectScales(ThreadBuilder &b, ValueRange words, int64_t block,
+                             int64_t blocks) {
+  int64_t inQuad = blocks / std::ssize(words);
+  return {words[block / inQuad], b.constant(b.getI16Type(), block % inQuad)};
+}
+
+/// Adds to `sums` the product of fragments that are 32 bytes deep, by the
+/// instruction `text`. Its last operands are the scales of each block of rows
+/// and of columns, if there are any.
+static void issueFragments(ThreadBuilder &b, StringRef text, Fragment &sums,
+                           ArrayRef<int64_t> shape, ValueRange lhs,
+                           ValueRange rhs, ValueRange rowScales = {},
+                           ValueRange columnScales = {}) {
+  int64_t perWord = 4 / tile::getElementBytes(lhs.front().getType()),
+          blocks = shape[1] / 2;
   for (int64_t m : llvm::seq(shape[0] / 2)) {
     Fragment rows = packLeftOperand(b, lhs, 2 * perWord, m, 0);
     for (int64_t n : llvm::seq(blocks)) {
@@ -54,6 +58,10 @@ static void multiplyFragments(ThreadBuilder &b, Fragment &sums,
           b.pack(llvm::map_to_vector(llvm::seq(2 * perWord), [&](int64_t row) {
             return rhs[(row * blocks) + n];
           })));
+      if (!rowScales.empty()) {
+        operands.append(selectScales(b, rowScales, m, shape[0] / 2));
+        operands.append(selectScales(b, columnScales, n, blocks));
+      }
       auto getSum = [&](int64_t i) -> Value & {
         return sums[flatten({(2 * m) + (i / 2), (2 * n) + (i % 2)}, shape)];
       };
@@ -63,6 +71,53 @@ static void multiplyFragments(ThreadBuilder &b, Fragment &sums,
         getSum(i) = sum;
     }
   }
+}
+
+/// The sums, the two factors and the sums again.
+static std::string listMatrices() {
+  return llvm::formatv("{0}, {1}, {2}, {0}", listOperands(0, 4),
+                       listOperands(4, 4), listOperands(8, 2));
+}
+
+static void multiplyFragments(ThreadBuilder &b, Fragment &sums,
+                              ArrayRef<int64_t> shape, ValueRange lhs,
+                              ValueRange rhs, Type left, Type right,
+                              bool isUnsigned) {
+  std::string text =
+      llvm::formatv("mma.sync.aligned.m16n8k{0}.row.col.{1}.{2}.{3}.{1} {4};",
+                    getStepDepth(left), left.isInteger() ? "s32" : "f32",
+                    getOperandTypeName(left, isUnsigned),
+                    getOperandTypeName(right, isUnsigned), listMatrices());
+  issueFragments(b, text, sums, shape, lhs, rhs);
+}
+
+/// The same for the step of `op` that starts at `k`, with its scales.
+static void multiplyScaled(ThreadBuilder &b, MmaOp op, int64_t k,
+                           Fragment &sums, ArrayRef<int64_t> shape,
+                           ValueRange lhs, ValueRange rhs) {
+  auto name = [](Value codes) {
+    Type element = getElementTypeOrSelf(codes);
+    return element.isFloat() ? getOperandTypeName(element, false) : "e2m1";
+  };
+  Value scales = op.getScales().front();
+  int64_t words = tile::getShape(scales).front(),
+          perStep = 4 * words * kStepBytes / op.getDepthAttr().getInt(),
+          byte = k / kStepBytes * perStep;
+  std::string text = llvm::formatv(
+      "mma.sync.aligned.m16n8k{0}.row.col.kind::{1}.block_scale.scale_vec::{2}"
+      "X.f32.{3}.{4}.f32.{5} {6}, $10, {{{7}, $11}, $12, {{{7}, $13};",
+      perStep == 1 ? 32 : 64,
+      std::array{"mxf8f6f4", "mxf4", "mxf4nvf4"}[llvm::Log2_64(perStep)],
+      perStep, name(op.getA()), name(op.getB()),
+      getElementTypeOrSelf(scales).isFloat() ? "ue4m3" : "ue8m0",
+      listMatrices(), byte % 4);
+  auto takeWord = [&](Value all) {
+    Fragment own = b.get(all);
+    size_t size = own.size() / words;
+    return b.pack(ArrayRef(own).slice(byte / 4 * size, size));
+  };
+  issueFragments(b, text, sums, shape, lhs, rhs, takeWord(scales),
+                 takeWord(op.getScales().back()));
 }
 
 /// `count` columns, from `first`, of a fragment of `rows` rows.
@@ -141,6 +196,11 @@ void PtxEmitter::multiply(MmaOp op, const Layout &layout, Value matrix,
     Fragment rhs = read(op.getB(), op.getTransposeB(),
                         getRightOperand(layout, depth, elementBytes),
                         op.getOriginB(), {k, 0});
+    if (!op.getScales().empty()) {
+      requireFamily();
+      multiplyScaled(b, op, k, sums, shape, lhs, rhs);
+      continue;
+    }
     if (leftType.isF64()) {
       multiplyDoubles(b, sums, shape, lhs, rhs,
                       target.capability >= 90 ? 16 : 8);

@@ -1,4 +1,5 @@
 #include "compiler/analysis/ScalarSlice.h"
+#include "compiler/analysis/Scales.h"
 #include "compiler/targets/nvidia/Attrs.h"
 #include "compiler/targets/nvidia/Fragments.h"
 #include "compiler/targets/nvidia/Gpu.h"
@@ -237,8 +238,10 @@ Offers<MmaOffer> Gpu::listMmas(tile::DotOp dot, int64_t warps) const {
     }
     offers.refused = offers.cause.empty() ? "" : "tcgen05";
   }
+  bool takesScales = capability == 120 && !findScaled(dot).empty();
   offers.ways.push_back(
-      {MmaSyncAttr::get(dot.getContext()),
+      {takesScales ? MmaKind(ScaledMmaSyncAttr::get(dot.getContext()))
+                   : MmaSyncAttr::get(dot.getContext()),
        isBatch ? getBatchLayout(sides.batch, warps, 1, forWarpsEvenly)
                : getWarpLayout(sides.rows, sides.columns, warps)});
   return offers;

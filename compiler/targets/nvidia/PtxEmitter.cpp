@@ -23,6 +23,11 @@ void PtxEmitter::requirePtx(int version) {
     module->setAttr(kPtxVersionAttr, b.getI64IntegerAttr(version));
 }
 
+void PtxEmitter::requireFamily() {
+  requirePtx(88);
+  b.getModule()->setAttr(kFamilyAttr, b.getUnitAttr());
+}
+
 uint64_t PtxEmitter::getMaxParameterBytes() const { return kMaxParameterBytes; }
 
 void PtxEmitter::declareKernel(LLVM::LLVMFuncOp function, int64_t threads,

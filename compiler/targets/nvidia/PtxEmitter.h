@@ -37,6 +37,8 @@ private:
   void print(llvm::StringRef format, ValueRange arguments) override;
   /// Says that what is being emitted is new in this version of PTX.
   void requirePtx(int version);
+  /// Says that no later family of GPUs need have it.
+  void requireFamily();
 
   // Barriers.cpp
   Value shuffleWord(Value word, Shuffle kind, Value source) override;
@@ -91,6 +93,7 @@ private:
   Value saturateToFp8(Value value, mlir::FloatType to) override;
   Value narrowPair(Value low, Value high, Type to) override;
   bool computesPairs() override;
+  Fragment addRoundingDown(ValueRange pair, Value addend) override;
   /// Whether the GPU converts 8-bit floats. If so, the caller has it do so.
   bool useFp8Conversions();
 
@@ -103,6 +106,16 @@ private:
   void withTurns(llvm::function_ref<void()> body);
   void lower(tilegpu::TakeTurnOp op);
   void lower(tilegpu::PassTurnOp op);
+
+  // Stealing.cpp
+  bool steals() { return b.plan.getStealing() && hasIssuers(); }
+  void initializeReplies();
+  /// Emits `body`, for this cluster's share of the items and for each that it
+  /// steals. One role `asks` for those.
+  void forEachShare(bool asks, llvm::function_ref<void()> body);
+  void askForShare(Value slot, Value parity);
+  /// The index of the cluster whose share comes next, or -1.
+  Value takeShare(Value slot, Value parity);
 
   // Rings.cpp
   void initializeRings();
@@ -132,6 +145,7 @@ private:
   /// `left` is empty if a buffer holds that operand.
   void multiply(tilegpu::MmaOp op, const Layout &layout, Value matrix,
                 ValueRange left, Fragment &sums);
+
   void lower(tilegpu::MmaStartOp op);
   void lower(tilegpu::MmaAsyncOp op);
   void lower(tilegpu::MmaWaitOp op);
@@ -171,6 +185,7 @@ private:
   tilegpu::RolesOp roles;
   /// For each ring and queue.
   llvm::DenseMap<Value, Cursor> cursors;
+  Cursor replies;
   Value tensorBase;
 };
 

@@ -118,14 +118,35 @@ static bool isReadByLanes(RingOp ring) {
   });
 }
 
+/// Whether `role` gives each stage of `ring` back before it takes the next.
+static bool holdsOneStage(Region &role, RingOp ring) {
+  SmallVector<Operation *> steps;
+  role.walk([&](Operation *op) {
+    if (llvm::is_contained(op->getOperands(), ring.getResult()))
+      steps.push_back(op);
+  });
+  return steps.size() % 2 == 0 &&
+         llvm::all_of(llvm::seq(steps.size() / 2), [&](size_t pair) {
+           auto await = dyn_cast<AwaitOp>(steps[2 * pair]);
+           auto release = dyn_cast<ReleaseOp>(steps[(2 * pair) + 1]);
+           return await && !await.getAgain() && release &&
+                  !release.getCondition() &&
+                  await->getBlock() == release->getBlock();
+         });
+}
+
 void PtxEmitter::lower(ReleaseOp op) {
   RingOp ring = getRing(op);
-
-  Value empty = getBarrier(b, ring, Side::Empty, cursors[ring].getOldest(b));
+  bool inIssuer = roles.getIssuer().isAncestor(op->getParentRegion());
+  // An issuer's loop is so short that a second count would show.
+  Value empty = getBarrier(b, ring, Side::Empty,
+                           inIssuer && holdsOneStage(roles.getIssuer(), ring)
+                               ? cursors[ring].getNewest(b)
+                               : cursors[ring].getOldest(b));
   Value frees =
       op.getCondition() ? b.getScalar(op.getCondition()) : b.boolean(true);
   cursors[ring].giveBack(b, b.resize(frees, 32));
-  if (roles.getIssuer().isAncestor(op->getParentRegion()))
+  if (inIssuer)
     return commit(empty, ring.getMulticast() || isPaired(ring));
   if (isReadByLanes(ring))
     syncWarp();

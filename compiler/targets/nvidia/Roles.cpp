@@ -19,6 +19,8 @@ void PtxEmitter::beginRoles() {
     cursors[ring] = Cursor(b, ring.getStagesAttr().getInt());
   for (QueueOp queue : b.program.getOps<QueueOp>())
     cursors[queue] = Cursor(b, queue.getDepthAttr().getInt());
+  if (steals())
+    replies = Cursor(b, kReplySlots);
   bool inCluster = b.plan.getCluster() > 1;
   b.ifThen(b.bitAnd(b.eq(b.warp, 0), b.eq(b.lane, 0)), [&] {
     SetVector<Value> maps;
@@ -30,6 +32,8 @@ void PtxEmitter::beginRoles() {
     initializeRings();
     if (hasIssuers())
       initializeQueues();
+    if (steals())
+      initializeReplies();
     // TMA reaches a barrier from outside the CTA, as a peer does.
     if (inCluster || hasIssuers() ||
         llvm::any_of(rings, [](RingOp ring) { return ring.getBy().isBulk(); }))
@@ -51,8 +55,10 @@ void PtxEmitter::beginRoles() {
 void PtxEmitter::lower(RolesOp op, LowerOp lowerOp) {
   RolesAttr plan = b.plan.getRoles();
   auto lowerRole = [&](Region &role) {
-    for (Operation &inner : role.front())
-      lowerOp(inner);
+    forEachShare(/*asks=*/&role == &op.getProducer(), [&] {
+      for (Operation &inner : role.front())
+        lowerOp(inner);
+    });
   };
   auto consume = [&] {
     if (plan.getGained() > 0)

@@ -160,6 +160,11 @@ void PtxEmitter::lower(SubmitOp op) {
   Value barrier = getBarrier(b, getQueue(op), Event::Submitted, getIssuer(),
                              cursors[op.getQueue()].giveBack(b));
   ptx(b, "tcgen05.fence::before_thread_sync;");
+  // One lane vouches for all that its warp has written. A write to columns has
+  // brought the lanes together already.
+  if (!op.getBuffers().empty() && roles.getIssuers() == 1 &&
+      !isa_and_present<WriteColumnsOp>(op->getPrevNode()))
+    syncWarp();
   if (b.plan.getPaired())
     ptx(b, "mbarrier.arrive.release.cluster.shared::cluster.b64 _, [$0];",
         getInFirstCta(barrier), {}, b.eq(b.lane, 0));

@@ -21,8 +21,10 @@ StringRef Gpu::getAssemblerName() const { return "ptxas"; }
 
 Binary Gpu::assemble(StringRef assembly, DriverVersion driver,
                      bool isForDebugger) const {
-  return ptx::assemble(assembly, getName(),
-                       {getRelease(driver), isForDebugger});
+  StringRef chip = assembly.split("\n.target ").second.take_while([](char c) {
+    return isAlnum(c) || c == '_';
+  });
+  return ptx::assemble(assembly, chip, {getRelease(driver), isForDebugger});
 }
 
 std::string Gpu::disassemble(StringRef binary) const {

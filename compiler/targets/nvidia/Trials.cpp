@@ -55,6 +55,14 @@ static Trial multiply(const char *name, const char *schedule,
   return {name, kProduct, bindings, schedule};
 }
 
+static Trial steal(const char *name, const char *schedule, const char *rows) {
+  Trial trial =
+      multiply(name, schedule,
+               {"A=bf16", "B=bf16", rows, "BN=16", "BK=64", "turn_b=True"});
+  trial.fillsGpu = true;
+  return trial;
+}
+
 static Trial attend(const char *name, const char *rows) {
   return {name,
           "from std.attention import attention",
@@ -79,7 +87,10 @@ std::optional<Probation> Gpu::getProbation() const {
                            "turn_a=True", "turn_b=True"}),
                  multiply("narrow", "cluster=1",
                           {"A=bf16", "B=bf16", "BM=64", "BN=48", "BK=16"}),
-                 {"chain", kChain, {"T=f8e4m3", "M=256", "N=384"}}});
+                 {"chain", kChain, {"T=f8e4m3", "M=256", "N=384"}},
+                 scale("mxfp8"),
+                 scale("mxfp4"),
+                 scale("nvfp4")});
   if (!hasTensorMemory())
     return Probation{trials, "sm_86"};
   trials.insert(
@@ -90,8 +101,9 @@ std::optional<Probation> Gpu::getProbation() const {
                 {"A=bf16", "B=bf16", "BM=64", "BN=128", "BK=64"}),
        multiply("tf32", "",
                 {"A=f32", "B=f32", "BM=128", "BN=128", "BK=32", "turn_b=True"}),
-       attend("ahead", "BM=128"), attend("issuers", "BM=256"), scale("mxfp8"),
-       scale("mxfp4"), scale("nvfp4")});
+       attend("ahead", "BM=128"), attend("issuers", "BM=256"),
+       steal("stolen", "cluster=1", "BM=64"),
+       steal("pairs", "cluster=2", "BM=128")});
   return Probation{trials, "sm_80"};
 }
 

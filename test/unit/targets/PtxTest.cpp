@@ -11,7 +11,7 @@ namespace {
 using namespace mlir;
 using namespace tilec;
 
-constexpr ptx::Isa kHopper{"sm_90a", 80};
+const ptx::Isa kHopper{"sm_90a", 80};
 
 /// The PTX of a module.
 std::string emit(const std::string &text) {

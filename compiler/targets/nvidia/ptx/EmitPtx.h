@@ -10,7 +10,7 @@ void registerTranslations(mlir::DialectRegistry &registry);
 
 struct Isa {
   /// As ptxas and LLVM spell it.
-  llvm::StringRef chip;
+  std::string chip;
   /// 80 for PTX 8.0.
   int64_t version;
 };
