@@ -8,6 +8,7 @@ add_library(TileSim STATIC
   Machine.cpp
   MemoryPort.cpp
   Node.cpp
+  Printing.cpp
   Shadow.cpp
   Simulator.cpp
   TensorMaps.cpp
@@ -27,6 +28,7 @@ add_library(TileSim STATIC
   amd/Float.cpp
   amd/Global.cpp
   amd/Hazards.cpp
+  amd/Host.cpp
   amd/Integer.cpp
   amd/Lanewise.cpp
   amd/Lds.cpp

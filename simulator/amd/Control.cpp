@@ -1,6 +1,7 @@
 #include "simulator/Launch.h"
 #include "simulator/Text.h"
 #include "simulator/amd/Decoder.h"
+#include "simulator/amd/Host.h"
 
 /// Branches, waits, the barrier and the mode.
 namespace tilec::sim::amd {
@@ -70,8 +71,15 @@ Operation decodeEnd(Decoder &decoder) {
 Operation decodeTrap(Decoder &decoder) {
   decoder.takeInteger();
   return [](Wave &wave) {
+    if (wave.host)
+      wave.host->reportAssertion(wave.warp);
     wave.warp.fail(formatText("{} traps", wave.warp.getName()));
   };
+}
+
+Operation decodeInterrupt(Decoder &decoder) {
+  decoder.require(decoder.takeText() == "sendmsg(MSG_INTERRUPT)");
+  return [](Wave &wave) { wave.host->serve(wave.warp); };
 }
 
 Operation decodeNop(Decoder &decoder) {
@@ -153,6 +161,7 @@ void addControlInstructions(InstructionTable &table) {
   table.add("s_barrier", [](Decoder &) -> Operation { return passBarrier; });
   table.add("s_endpgm", decodeEnd);
   table.add("s_trap", decodeTrap);
+  table.add("s_sendmsg", decodeInterrupt);
   table.add("s_nop", decodeNop);
   table.add("v_nop", [](Decoder &) -> Operation { return doNothing; });
   table.add("s_{setprio,sleep}", decodeHint);

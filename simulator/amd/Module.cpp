@@ -3,6 +3,7 @@
 #include "simulator/Text.h"
 #include "simulator/amd/Decoder.h"
 #include "simulator/amd/Hazards.h"
+#include "simulator/amd/Host.h"
 #include "tilec/Error.h"
 
 #include <algorithm>
@@ -81,7 +82,9 @@ public:
     checkShape();
     decodeKernel(assembly, entry, program);
     program.makeExtension = [this](Warp &warp) {
-      return std::make_unique<Wave>(warp, entry);
+      auto wave = std::make_unique<Wave>(warp, entry);
+      wave->host = host;
+      return wave;
     };
   }
 
@@ -98,12 +101,28 @@ public:
       fail("a grid must have fewer than 2^32 threads");
     std::vector<std::byte> parameters =
         packArguments(program.kernel, arguments);
+    std::unique_ptr<Host> served = createHost(clusters);
+    host = served.get();
     addHiddenArguments(parameters, clusters);
     addDispatchPacket(std::span(parameters).last(kDispatchBytes), clusters);
     run(program, clusters, std::move(parameters), {});
+    if (served)
+      served->flush();
   }
 
 private:
+  /// None if the kernel never calls it.
+  std::unique_ptr<Host> createHost(uint32_t ctas) const {
+    if (std::ranges::find(entry.lines, "s_sendmsg", &Line::opcode) ==
+        entry.lines.end())
+      return nullptr;
+    if (machine.node)
+      fail("it calls the host, which serves one GPU at a time");
+    return std::make_unique<Host>(
+        machine.memory,
+        uint64_t{std::min(ctas, getResidentClusters())} * getWaves());
+  }
+
   uint32_t getWaves() const {
     return alignUp(shape.threads, kWaveSize) / kWaveSize;
   }
@@ -157,6 +176,7 @@ private:
         {"hidden_group_size_y", 1},
         {"hidden_group_size_z", 1},
         {"hidden_grid_dims", 1},
+        {"hidden_hostcall_buffer", host ? host->getAddress() : 0},
         {"hidden_dynamic_lds_size", shape.sharedBytes}};
     for (const Argument &argument : entry.arguments)
       if (auto found = values.find(argument.kind); found != values.end())
@@ -180,6 +200,8 @@ private:
   const Entry &entry;
   Chip chip;
   Program program;
+  /// That of the launch that is running.
+  Host *host = nullptr;
 };
 
 class AmdModule final : public DeviceModule {

@@ -1,5 +1,6 @@
 #include "simulator/amd/Port.h"
 
+#include "simulator/amd/Host.h"
 #include "simulator/instructions/MemoryOrder.h"
 
 #include <cstring>
@@ -88,6 +89,12 @@ Location Port::locate(unsigned lane, uint64_t address, size_t size,
                       size_t alignment) {
   memory.laneInStep = lane;
   Location location = memory.locate(space, address, size, alignment);
+  // The calls of the host race by design, and must hide no race of the kernel.
+  if (wave.host && location.space == Space::Global &&
+      wave.host->noteAccess(wave.warp, address)) {
+    location.shadow = nullptr;
+    return location;
+  }
   if (location.space == Space::Global)
     for (uint64_t sector = address / kSectorBytes;
          sector * kSectorBytes < address + size; ++sector)

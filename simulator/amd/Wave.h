@@ -6,6 +6,8 @@
 
 namespace tilec::sim::amd {
 
+class Host;
+
 inline constexpr unsigned kWaveSize = 64;
 /// The bytes of the packet that describes a launch. It follows the arguments.
 inline constexpr uint32_t kDispatchBytes = 64;
@@ -78,6 +80,8 @@ public:
   void write(Registers registers, const Values &values, WaveMask lanes);
 
   Warp &warp;
+  /// Null unless the kernel calls it.
+  Host *host = nullptr;
   Waits waits;
   std::array<uint32_t, kFirstVector> scalars{};
   bool scc = false;

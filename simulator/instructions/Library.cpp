@@ -1,6 +1,7 @@
 #include "simulator/instructions/Library.h"
 
 #include "simulator/MemoryPort.h"
+#include "simulator/Printing.h"
 #include "simulator/Text.h"
 
 #include <cstdio>
@@ -32,54 +33,22 @@ public:
   MemoryPort port;
 };
 
-template <typename T>
-std::string formatAs(const std::string &format, T value) {
-  std::string text(std::snprintf(nullptr, 0, format.c_str(), value) + 1, '\0');
-  std::snprintf(text.data(), text.size(), format.c_str(), value);
-  text.pop_back();
-  return text;
-}
+/// The values lie in memory, each aligned to its size.
+class ArgumentList final : public PrintArguments {
+public:
+  ArgumentList(Reader &reader, uint64_t address)
+      : reader(reader), address(address) {}
 
-/// `arguments` points at the values, each aligned to its size.
-std::string formatMessage(Reader &reader, const std::string &format,
-                          uint64_t arguments) {
-  auto next = [&](size_t size) {
-    arguments = alignUp(arguments, size) + size;
-    return reader.read(Space::Generic, arguments - size, size);
-  };
-  std::string text;
-  for (size_t i = 0; i < format.size(); ++i) {
-    if (format[i] != '%') {
-      text += format[i];
-      continue;
-    }
-    constexpr size_t kLongestField = 8;
-    size_t length = std::min(format.find_first_not_of("-+ #0123456789.", i + 1),
-                             format.size());
-    size_t last =
-        std::min(format.find_first_not_of("hlz", length), format.size());
-    std::string field = format.substr(i, std::min(length - i, kLongestField));
-    char kind = format[last];
-    bool isLong = last > length && format[length] != 'h';
-    if (kind == '%')
-      text += '%';
-    else if (kind == 's')
-      text += formatAs(field + kind, reader.readString(next(8)).c_str());
-    else if (kind == 'p')
-      text += formatText("{:#x}", next(8));
-    else if (kind && std::strchr("aAeEfFgG", kind))
-      text += formatAs(field + kind, std::bit_cast<double>(next(8)));
-    else if (kind && std::strchr("diouxX", kind) && isLong)
-      text += formatAs(field + "ll" + kind, static_cast<long long>(next(8)));
-    else if (kind && std::strchr("cdiouxX", kind))
-      text += formatAs(field + kind, static_cast<int>(next(4)));
-    else
-      reader.port.fail(formatText("the simulator cannot print '{}'",
-                                  format.substr(i, last + 1 - i)));
-    i = last;
+  uint64_t takeNumber(size_t bytes) override {
+    address = alignUp(address, bytes) + bytes;
+    return reader.read(Space::Generic, address - bytes, bytes);
   }
-  return text;
-}
+  std::string takeString() override { return reader.readString(takeNumber(8)); }
+
+private:
+  Reader &reader;
+  uint64_t address;
+};
 
 } // namespace
 
@@ -100,9 +69,9 @@ Action decodeLibraryCall(Decoder &decoder) {
       };
       std::string text = reader.readString(get(0));
       if (!prints)
-        warp.fail(formatText("assertion failed in lane {} of {}: {}", lane,
-                             warp.getName(), text));
-      text = formatMessage(reader, text, get(1));
+        warp.fail(describeFailedAssertion(warp, lane, text));
+      ArgumentList arguments(reader, get(1));
+      text = formatMessage(warp, text, arguments);
       std::fwrite(text.data(), 1, text.size(), stdout);
     }
   };

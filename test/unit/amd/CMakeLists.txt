@@ -1,6 +1,7 @@
 add_unit_tests(
   ArithmeticTest.cpp
   HazardTest.cpp
+  HostTest.cpp
   LaneTest.cpp
   LaunchTest.cpp
   MemoryTest.cpp

@@ -45,6 +45,9 @@ amdhsa.kernels:
       - .offset: 16
         .size: 4
         .value_kind: hidden_block_count_x
+      - .offset: 24
+        .size: 8
+        .value_kind: hidden_hostcall_buffer
     .group_segment_fixed_size: 0
     .max_flat_workgroup_size: 1024
     .name: snippet
