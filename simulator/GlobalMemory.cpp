@@ -18,7 +18,7 @@ uint64_t GlobalMemory::allocate(size_t bytes) {
   Allocation &allocation =
       allocations.try_emplace(address, address, bytes).first->second;
   nextAddress = alignUp(address + bytes, kGap) + kGap;
-  // New memory is not zero on a GPU. These bytes are NaN in every float type;
+  // New memory is not zero on a GPU. These bytes are NaN in most float types;
   // huge allocations stay untouched, so that they can be used sparsely.
   std::memset(allocation.data.getData(), 0xff, std::min(bytes, kGap));
   return address;

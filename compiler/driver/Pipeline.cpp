@@ -26,6 +26,8 @@ void tilec::addSimplifyPasses(OpPassManager &pm, const Target &target,
                               bool debug) {
   pm.addPass(createResolveMeanings(
       {target.getLimits().runsPtx, target.getLimits().scalesBlocks}));
+  pm.addPass(createWidenOperands(
+      {target.getLimits().multipliesFnuz, target.getLimits().lacksOcpDots}));
   pm.addPass(createExpandSorts());
   addCleanUp(pm);
   pm.addPass(createDropUnitAxes());

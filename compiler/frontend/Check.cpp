@@ -20,8 +20,9 @@ static bool repeats(const Report &report, ArrayRef<Report> earlier) {
 
 static constexpr auto kLikeliestFirst = [] {
   using enum ElementType;
-  return std::array{F32, I32,  BF16, F16,    F8E4M3, U8,  I64, I8,
-                    U32, Bool, F64,  F8E5M2, I16,    U16, U64};
+  return std::array{F32, I32, BF16, F16,        F8E4M3,    U8,
+                    I64, I8,  U32,  Bool,       F64,       F8E5M2,
+                    I16, U16, U64,  F8E4M3FNUZ, F8E5M2FNUZ};
 }();
 static_assert(kLikeliestFirst.size() == kElementInfo.size());
 

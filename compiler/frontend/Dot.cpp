@@ -214,7 +214,8 @@ static std::optional<Blocks> findBlocks(const std::optional<Operand> &codes,
   Blocks blocks{*codes->as<Tile>(), *scales->as<Tile>()};
   bool isMx = blocks.scales.packing == PackedType::F8E8M0 &&
               blocks.getSize() == 32 &&
-              (blocks.isNibbles() || isFloat8(blocks.codes.type)),
+              (blocks.isNibbles() ||
+               (isFloat8(blocks.codes.type) && !isFnuz(blocks.codes.type))),
        isNv = blocks.scales.type == ElementType::F8E4M3 &&
               blocks.getSize() == 16 && blocks.isNibbles();
   if ((!isMx && !isNv) || blocks.scales.shape[1].capacity % 4 != 0)

@@ -19,6 +19,8 @@ std::optional<ElementType> findForeignType(StringRef name) {
               .Cases({"float8_e4m3fn", "float8e4nv", "fp8", "f8", "e4m3"},
                      F8E4M3)
               .Cases({"float8_e5m2", "float8e5", "e5m2"}, F8E5M2)
+              .Cases({"float8_e4m3fnuz", "float8e4b8", "e4m3fnuz"}, F8E4M3FNUZ)
+              .Cases({"float8_e5m2fnuz", "float8e5b16", "e5m2fnuz"}, F8E5M2FNUZ)
               .Cases({"int1", "i1"}, Bool)
               .Case("long", I64)
               .Default(std::nullopt))

@@ -14,6 +14,10 @@ Type getIRType(MLIRContext *context, ElementType type) {
     return Float8E4M3FNType::get(context);
   case ElementType::F8E5M2:
     return Float8E5M2Type::get(context);
+  case ElementType::F8E4M3FNUZ:
+    return Float8E4M3FNUZType::get(context);
+  case ElementType::F8E5M2FNUZ:
+    return Float8E5M2FNUZType::get(context);
   case ElementType::F16:
     return Float16Type::get(context);
   case ElementType::BF16:

@@ -21,6 +21,8 @@ std::optional<ElementType> getElementType(Type type, bool isSigned) {
   return TypeSwitch<Type, std::optional<ElementType>>(type)
       .Case([](Float8E4M3FNType) { return F8E4M3; })
       .Case([](Float8E5M2Type) { return F8E5M2; })
+      .Case([](Float8E4M3FNUZType) { return F8E4M3FNUZ; })
+      .Case([](Float8E5M2FNUZType) { return F8E5M2FNUZ; })
       .Case([](Float16Type) { return F16; })
       .Case([](BFloat16Type) { return BF16; })
       .Case([](Float32Type) { return F32; })

@@ -11,14 +11,17 @@ namespace tilec::interpreter {
 
 NumberType getNumberType(Type type) {
   Type element = getElementTypeOrSelf(type);
-  auto kind = llvm::TypeSwitch<Type, NumberType::Kind>(element)
-                  .Case([](Float8E4M3FNType) { return NumberType::F8E4M3; })
-                  .Case([](Float8E5M2Type) { return NumberType::F8E5M2; })
-                  .Case([](Float16Type) { return NumberType::F16; })
-                  .Case([](BFloat16Type) { return NumberType::BF16; })
-                  .Case([](Float32Type) { return NumberType::F32; })
-                  .Case([](Float64Type) { return NumberType::F64; })
-                  .Default(NumberType::Integer);
+  auto kind =
+      llvm::TypeSwitch<Type, NumberType::Kind>(element)
+          .Case([](Float8E4M3FNType) { return NumberType::F8E4M3; })
+          .Case([](Float8E5M2Type) { return NumberType::F8E5M2; })
+          .Case([](Float8E4M3FNUZType) { return NumberType::F8E4M3FNUZ; })
+          .Case([](Float8E5M2FNUZType) { return NumberType::F8E5M2FNUZ; })
+          .Case([](Float16Type) { return NumberType::F16; })
+          .Case([](BFloat16Type) { return NumberType::BF16; })
+          .Case([](Float32Type) { return NumberType::F32; })
+          .Case([](Float64Type) { return NumberType::F64; })
+          .Default(NumberType::Integer);
   return {kind, element.isIntOrFloat() ? element.getIntOrFloatBitWidth() : 64};
 }
 

@@ -13,10 +13,34 @@ static Value createFloat(ThreadBuilder &b, Type type, double value) {
   return arith::ConstantOp::create(b, b.getFloatAttr(type, value));
 }
 
+static bool isFnuz(Type type) {
+  return isa<Float8E4M3FNUZType, Float8E5M2FNUZType>(type);
+}
+
+/// From an `i16` to `f16`.
+static Value widenFnuz(ThreadBuilder &b, Value bits, Type type) {
+  Type f16 = b.getF16Type();
+  Value magnitude = b.bitAnd(bits, 0x7F), sign = b.shl(b.bitAnd(bits, 0x80), 8);
+  Value low = b.shl(magnitude, 7), wide;
+  if (isa<Float8E4M3FNUZType>(type)) {
+    // In the same places of an f16, the fields stand for 1/128 of the value.
+    wide = arith::MulFOp::create(b, b.bitcast(b.bitOr(low, sign), f16),
+                                 createFloat(b, f16, 128));
+  } else {
+    // The exponent drops by one, and the lowest two become an f16's subnormals.
+    // Halving would not do, since the highest is that of an f16's infinity.
+    Value high = b.add(b.shl(magnitude, 8), -0x400);
+    wide = b.bitcast(b.bitOr(b.smax(low, high), sign), f16);
+  }
+  return b.select(b.eq(bits, 0x80), createFloat(b, f16, std::nan("")), wide);
+}
+
 static Value widenFp8(Emitter &gpu, Value byte, Type type) {
   ThreadBuilder &b = gpu.b;
   Type f16 = b.getF16Type();
   Value bits = b.resize(byte, 16);
+  if (isFnuz(type))
+    return widenFnuz(b, bits, type);
   if (isa<Float8E5M2Type>(type))
     return b.bitcast(b.shl(bits, 8), f16);
   if (Value wide = gpu.widenE4m3(bits))
@@ -52,13 +76,15 @@ static Value emulateSaturatingFp8(ThreadBuilder &b, Value value,
                        b.bitAnd(b.shr(b.bitcast(value, i32), 24), 0x80));
   Value isNan =
       arith::CmpFOp::create(b, arith::CmpFPredicate::UNO, value, value);
-  return b.resize(b.select(isNan, b.i32(0x7F), bits), 8);
+  if (isFnuz(type))
+    bits = b.select(b.eq(bits, 0x80), b.i32(0), bits);
+  return b.resize(b.select(isNan, b.i32(isFnuz(type) ? 0x80 : 0x7F), bits), 8);
 }
 
 static Value narrowToFp8(Emitter &gpu, Value value, FloatType type) {
   ThreadBuilder &b = gpu.b;
   bool hasInfinity = isa<Float8E5M2Type>(type);
-  Value byte = gpu.saturateToFp8(value, type);
+  Value byte = isFnuz(type) ? Value() : gpu.saturateToFp8(value, type);
   if (!byte)
     byte = emulateSaturatingFp8(b, value, type);
   if (!hasInfinity)
@@ -141,7 +167,7 @@ Value convert(Emitter &gpu, Value value, Type from, Type to, bool isUnsigned) {
 }
 
 Fragment convertInPairs(Emitter &gpu, ValueRange source, Type to) {
-  if (!source.front().getType().isF32() || source.size() % 2 != 0)
+  if (!source.front().getType().isF32() || source.size() % 2 != 0 || isFnuz(to))
     return {};
   Fragment result;
   for (size_t i = 0; i < source.size(); i += 2) {

@@ -32,6 +32,10 @@ struct Limits {
   bool callsSlowDots = false;
   /// Its matrix unit may apply the scales of blocks.
   bool scalesBlocks = false;
+  /// Its dots take the FNUZ 8-bit floats as they are.
+  bool multipliesFnuz = false;
+  /// Its dots do not take the other 8-bit floats, which are OCP's.
+  bool lacksOcpDots = false;
   /// It takes the text of the language's `ptx`, and not its meaning.
   bool runsPtx = false;
 };

@@ -23,5 +23,6 @@ add_tile_library(TileTransforms
   SkipIdleSelects.cpp
   SplitSums.cpp
   UseMulticast.cpp
+  WidenOperands.cpp
   ZeroUnstored.cpp
   LINK TileAnalysis)

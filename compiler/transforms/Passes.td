@@ -81,6 +81,13 @@ def UseMulticast : Pass<"tile-use-multicast"> {
   let summary = "Sends through the switch the accesses that treat all ranks alike";
 }
 
+def WidenOperands : Pass<"tile-widen-operands"> {
+  let summary = "Widens to 16 bits the 8-bit floats of dots that the target cannot multiply";
+  let options = [
+    Option<"multipliesFnuz", "multiplies-fnuz", "bool", "false", "Whether its dots take the FNUZ types">,
+    Option<"lacksOcpDots", "lacks-ocp-dots", "bool", "false", "Whether its dots do not take the OCP types">];
+}
+
 def ZeroUnstored : Pass<"tile-zero-unstored"> {
   let summary = "Zeroes each output and zeroed scratch, unless all of it is stored first";
 }

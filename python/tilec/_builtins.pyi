@@ -45,7 +45,9 @@ __all__ = [
     "f4e2m1",
     "f64",
     "f8e4m3",
+    "f8e4m3fnuz",
     "f8e5m2",
+    "f8e5m2fnuz",
     "f8e8m0",
     "flip",
     "floor",
@@ -272,8 +274,16 @@ f8e4m3 = _Any
 r"""The element type f8e4m3: floats of 8 bits.
 """
 
+f8e4m3fnuz = _Any
+r"""The element type f8e4m3fnuz: floats of 8 bits.
+"""
+
 f8e5m2 = _Any
 r"""The element type f8e5m2: floats of 8 bits.
+"""
+
+f8e5m2fnuz = _Any
+r"""The element type f8e5m2fnuz: floats of 8 bits.
 """
 
 f8e8m0 = _Any

@@ -27,6 +27,8 @@ TYPES = (
     ElementType("bf16", "bfloat16", 4, 16),
     ElementType("f8e4m3", "float8_e4m3fn", 10, 8),
     ElementType("f8e5m2", "float8_e5m2", 12, 8),
+    ElementType("f8e4m3fnuz", "float8_e4m3fnuz", 11, 8),
+    ElementType("f8e5m2fnuz", "float8_e5m2fnuz", 13, 8),
 )
 BY_CODE = {each.code: each for each in TYPES}
 BY_NAME = {each.name: each for each in TYPES}

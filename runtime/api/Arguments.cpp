@@ -18,7 +18,8 @@ using ranks::formatDevice;
 using Fault = ArgumentError::Fault;
 
 // DLPack's codes for these are newer than some of its headers.
-constexpr uint8_t kDLBoolCode = 6, kDLF8E4M3Code = 10, kDLF8E5M2Code = 12;
+constexpr uint8_t kDLBoolCode = 6, kDLF8E4M3Code = 10, kDLF8E4M3FnuzCode = 11,
+                  kDLF8E5M2Code = 12, kDLF8E5M2FnuzCode = 13;
 
 constexpr DLDataType toDLPack(ElementType type) {
   const ElementInfo &info = getInfo(type);
@@ -27,6 +28,8 @@ constexpr DLDataType toDLPack(ElementType type) {
                  : info.kind == ElementKind::Unsigned ? uint8_t{kDLUInt}
                  : type == ElementType::F8E4M3        ? kDLF8E4M3Code
                  : type == ElementType::F8E5M2        ? kDLF8E5M2Code
+                 : type == ElementType::F8E4M3FNUZ    ? kDLF8E4M3FnuzCode
+                 : type == ElementType::F8E5M2FNUZ    ? kDLF8E5M2FnuzCode
                  : type == ElementType::BF16          ? uint8_t{kDLBfloat}
                                                       : uint8_t{kDLFloat};
   return {code, static_cast<uint8_t>(8 * info.bytes), 1};

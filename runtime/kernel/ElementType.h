@@ -24,7 +24,9 @@ enum class ElementType : uint8_t {
   F16,
   BF16,
   F32,
-  F64
+  F64,
+  F8E4M3FNUZ,
+  F8E5M2FNUZ
 };
 
 enum class ElementKind : uint8_t { Bool, Signed, Unsigned, Float };
@@ -37,7 +39,7 @@ struct ElementInfo {
 };
 
 /// In the order of `ElementType`.
-inline constexpr std::array<ElementInfo, 15> kElementInfo{{
+inline constexpr std::array<ElementInfo, 17> kElementInfo{{
     {"bool", ElementKind::Bool, 1},
     {"i8", ElementKind::Signed, 1},
     {"i16", ElementKind::Signed, 2},
@@ -53,10 +55,17 @@ inline constexpr std::array<ElementInfo, 15> kElementInfo{{
     {"bf16", ElementKind::Float, 2},
     {"f32", ElementKind::Float, 4},
     {"f64", ElementKind::Float, 8},
+    {"f8e4m3fnuz", ElementKind::Float, 1},
+    {"f8e5m2fnuz", ElementKind::Float, 1},
 }};
 
 constexpr const ElementInfo &getInfo(ElementType type) {
   return kElementInfo[static_cast<size_t>(type)];
+}
+
+/// These have no infinity, and their one NaN has the bits of a negative zero.
+constexpr bool isFnuz(ElementType type) {
+  return type == ElementType::F8E4M3FNUZ || type == ElementType::F8E5M2FNUZ;
 }
 
 constexpr std::optional<ElementType> parseElementType(std::string_view name) {

@@ -13,7 +13,7 @@ static constexpr TcType toC(ElementType type) {
 }
 static_assert(toC(ElementType::U8) == tc_u8 &&
               toC(ElementType::F8E4M3) == tc_f8e4m3 &&
-              toC(ElementType::F64) == tc_f64);
+              toC(ElementType::F8E5M2FNUZ) == tc_f8e5m2fnuz);
 
 double toDouble(ElementType type, uint64_t bits) {
   return tcReal(toC(type), bits);

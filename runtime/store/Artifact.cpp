@@ -17,7 +17,7 @@ namespace tilec {
 /// a release that adds any raises the version.
 static constexpr FileFormat kTilebin{"\x89TILEBIN", ".tilebin", 2};
 
-static_assert(static_cast<int>(ElementType::F64) == 14 &&
+static_assert(static_cast<int>(ElementType::F8E5M2FNUZ) == 16 &&
               static_cast<int>(Opcode::Erf) == 32 &&
               static_cast<int>(Parameter::Kind::Extent) == 6 &&
               static_cast<int>(ExtentExpr::Kind::Maximum) == 9 &&

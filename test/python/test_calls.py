@@ -113,6 +113,16 @@ def test_pytorch_without_the_exchange_api(device):
         assert torch.equal(k.copy(x.T.as_subclass(old)).float(), x.T.float())
 
 
+@pytest.mark.parametrize("name", ["e4m3fnuz", "e5m2fnuz"])
+def test_fnuz_tensors_mean_what_they_do_in_pytorch(device, name):
+    dtype = getattr(torch, f"float8_{name}")
+    x = torch.arange(256, dtype=torch.uint8, device=device).view(dtype)
+    torch.testing.assert_close(k.convert(x, U=tilec.f32), x.float(), rtol=0, atol=0, equal_nan=True)
+    for given in (dtype, getattr(tilec, f"f8{name}")):
+        back = k.convert(x.float(), U=given)
+        assert back.dtype == dtype and torch.equal(back.view(torch.uint8), x.view(torch.uint8))
+
+
 def test_meta_tensors_give_shapes():
     even, odd = k.halves(torch.empty(7, device="meta"), U=tilec.i8)
     assert even.is_meta and (even.shape, odd.shape, odd.dtype) == ((4,), (3,), torch.int8)

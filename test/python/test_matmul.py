@@ -152,7 +152,14 @@ def test_scaled_products(device, a_block, b_block):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "top", "error"), [(E4M3, 448, 1 / 28), (E5M2, 57344, 1 / 14), (torch.int8, 127, 1 / 254)]
+    ("dtype", "top", "error"),
+    [
+        (E4M3, 448, 1 / 28),
+        (E5M2, 57344, 1 / 14),
+        (torch.float8_e4m3fnuz, 240, 1 / 30),
+        (torch.float8_e5m2fnuz, 57344, 1 / 14),
+        (torch.int8, 127, 1 / 254),
+    ],
 )
 @pytest.mark.parametrize(("name", "block"), [("row", (1, 200)), ("1x128", (1, 128)), ("128x128", (128, 128))])
 def test_quantised_blocks_use_their_whole_range(device, dtype, top, error, name, block):

@@ -5,6 +5,7 @@ from kit import FORMATS, INTEGERS, Case, indent, rng, stored, write_kernel
 
 FLOATS = FORMATS | {"f64": (53, -1022)}
 LARGEST = {"f8e4m3": 448, "f8e5m2": 57344, "f16": 65504, "bf16": 255 * 2.0**120}
+LARGEST |= {"f8e4m3fnuz": 240, "f8e5m2fnuz": 57344}
 LARGEST |= {"f32": float(np.finfo(np.float32).max), "f64": float(np.finfo(np.float64).max)}
 TYPES = ["bool", *INTEGERS, *FLOATS]
 SCALARS, CONSTANTS = 64, 4
@@ -26,6 +27,8 @@ def convert(x, target):
     y = np.rint(x / step) * step
     overflow = largest if target.startswith("f8") else np.inf
     y = np.where(abs(y) > largest, np.sign(y) * overflow, y)
+    if target.endswith("fnuz"):
+        y = y + 0  # There is no negative zero.
     return np.where(np.isinf(x) & (target == "f8e5m2"), x, y).astype(np.float64)
 
 

@@ -17,8 +17,8 @@ static double getTolerance(Type type) {
       .Case([](Float32Type) { return 1e-4; })
       .Case([](Float16Type) { return kHalfTolerance; })
       .Case([](BFloat16Type) { return 2e-2; })
-      .Case([](Float8E4M3FNType) { return 0.125; })
-      .Case([](Float8E5M2Type) { return 0.25; })
+      .Case<Float8E4M3FNType, Float8E4M3FNUZType>([](Type) { return 0.125; })
+      .Case<Float8E5M2Type, Float8E5M2FNUZType>([](Type) { return 0.25; })
       .Default([](Type) { return 0.0; });
 }
 

@@ -126,13 +126,15 @@ private:
       throw Error("it holds pairs of bytes of no type; if they are bfloat16, "
                   "put ':bf16' after the file's name");
     }
-    if (wanted == F8E4M3 || (wanted == F8E5M2 && !hasByteOrder))
-      return wanted == F8E4M3 ? F8E4M3 : F8E5M2;
+    if (wanted && (wanted == F8E4M3 || isFnuz(*wanted) ||
+                   (wanted == F8E5M2 && !hasByteOrder)))
+      return *wanted;
     throw Error(
         std::string("it holds bytes of no type; if they are "
                     "float8_e4m3fn, put ':f8e4m3' after the file's name") +
         (hasByteOrder ? "" : ", or if float8_e5m2, ':f8e5m2'") +
-        "; else save the array as float32");
+        "; the fnuz types take ':f8e4m3fnuz' and ':f8e5m2fnuz'; else save the "
+        "array as float32");
   }
 
   void readOrder() {
@@ -224,7 +226,9 @@ NpyArray parseNpy(std::string_view bytes, std::optional<ElementType> wanted) {
 
 ElementType getSavedType(ElementType type) {
   using enum ElementType;
-  return type == BF16 || type == F8E4M3 || type == F8E5M2 ? F32 : type;
+  return type == BF16 || type == F8E4M3 || type == F8E5M2 || isFnuz(type)
+             ? F32
+             : type;
 }
 
 std::string formatNpyHeader(const TensorView &view) {

@@ -12,8 +12,8 @@
 
 namespace tilec::cli {
 
-/// Beside an input this reads as NaN, or as -1. An output has other bytes, so
-/// that copying one guard to another shows too.
+/// Beside an input this reads as NaN, -1 or a type's least value. An output has
+/// other bytes, so that copying one guard to another shows too.
 static constexpr std::byte kInputGuard{0xff}, kOutputGuard{0xa5};
 
 static TensorView addRankAxis(TensorView view, int64_t ranks) {

@@ -75,6 +75,29 @@ struct BFloat : SmallFloat<8, 7, true, false> {
   }
 };
 
+/// An 8-bit float whose bias is one more than usual, and whose only NaN has the
+/// bits of a negative zero.
+template <int ExponentBits, int FractionBits>
+struct FnuzFloat {
+  /// One more bit of exponent leaves room for all the sizes of this type.
+  using Wider = SmallFloat<ExponentBits + 1, FractionBits, false, true>;
+  static constexpr double kScale = 1 << ((1 << (ExponentBits - 1)) - 1);
+  static constexpr Word kSign = 0x80, kLargest = 0x7F;
+
+  static double decode(Word bits) {
+    if (bits == kSign)
+      return std::numeric_limits<double>::quiet_NaN();
+    return Wider::decode(bits & kLargest) * (bits & kSign ? -kScale : kScale);
+  }
+
+  static Word encode(double value) {
+    if (std::isnan(value))
+      return kSign;
+    Word size = std::min(Wider::encode(std::abs(value) / kScale), kLargest);
+    return size && value < 0 ? size | kSign : size;
+  }
+};
+
 template <typename Visitor>
 void visitFormat(NumberType type, Visitor visit) {
   switch (type.kind) {
@@ -82,6 +105,10 @@ void visitFormat(NumberType type, Visitor visit) {
     return visit(SmallFloat<4, 3, false, true>{});
   case NumberType::F8E5M2:
     return visit(SmallFloat<5, 2, true, true>{});
+  case NumberType::F8E4M3FNUZ:
+    return visit(FnuzFloat<4, 3>{});
+  case NumberType::F8E5M2FNUZ:
+    return visit(FnuzFloat<5, 2>{});
   case NumberType::F16:
     return visit(SmallFloat<5, 10, true, false>{});
   case NumberType::BF16:

@@ -16,7 +16,17 @@ namespace tilec::interpreter {
 using Word = uint64_t;
 
 struct NumberType {
-  enum Kind : uint8_t { Integer, F8E4M3, F8E5M2, F16, BF16, F32, F64 };
+  enum Kind : uint8_t {
+    Integer,
+    F8E4M3,
+    F8E5M2,
+    F8E4M3FNUZ,
+    F8E5M2FNUZ,
+    F16,
+    BF16,
+    F32,
+    F64
+  };
   Kind kind = Integer;
   unsigned width = 64;
 
@@ -29,6 +39,8 @@ struct NumberType {
   }
   /// What stands for an unspecified value: NaN, or a large odd integer.
   Word getPoison() const {
+    if (kind == F8E4M3FNUZ || kind == F8E5M2FNUZ)
+      return getSignBit();
     return isFloat() ? getMask() >> 1 : 0x6b6b6b6b6b6b6b6b & getMask();
   }
 };

@@ -14,7 +14,8 @@
 /* clang-format off */
 typedef enum {
   tc_bool, tc_i8, tc_i16, tc_i32, tc_i64, tc_u8, tc_u16, tc_u32, tc_u64,
-  tc_f8e4m3, tc_f8e5m2, tc_f16, tc_bf16, tc_f32, tc_f64
+  tc_f8e4m3, tc_f8e5m2, tc_f16, tc_bf16, tc_f32, tc_f64,
+  tc_f8e4m3fnuz, tc_f8e5m2fnuz
 } TcType;
 
 typedef enum {
@@ -25,12 +26,17 @@ typedef enum {
 /* clang-format on */
 
 TC_LOCAL int tcWidth(TcType type) {
-  static const int widths[] = {1,  8, 16, 32, 64, 8,  16, 32,
-                               64, 8, 8,  16, 16, 32, 64};
+  static const int widths[] = {1, 8, 16, 32, 64, 8,  16, 32, 64,
+                               8, 8, 16, 16, 32, 64, 8,  8};
   return widths[type];
 }
 
 TC_LOCAL int tcIsSigned(TcType type) { return type >= tc_i8 && type <= tc_i64; }
+
+/* Such a float's one NaN has the bits of the negative zero that it lacks. */
+TC_LOCAL int tcIsFnuz(TcType type) {
+  return type == tc_f8e4m3fnuz || type == tc_f8e5m2fnuz;
+}
 
 TC_LOCAL uint64_t tcWrap(TcType type, uint64_t bits) {
   return bits & (UINT64_MAX >> (64 - tcWidth(type)));
@@ -79,7 +85,10 @@ TC_LOCAL TcFormat tcFormatOf(TcType type) {
       {2, 15, 0x7b, 0x7c, 0x7b},
       {10, 15, 0x7bff, 0x7c00, 0x7c00},
       {7, 127, 0x7f7f, 0x7f80, 0x7f80},
-      {23, 127, 0x7f7fffff, 0x7f800000, 0x7f800000}};
+      {23, 127, 0x7f7fffff, 0x7f800000, 0x7f800000},
+      {0, 0, 0, 0, 0}, /* f64 */
+      {3, 8, 0x7f, 0x7f, 0x7f},
+      {2, 16, 0x7f, 0x7f, 0x7f}};
   return formats[type - tc_f8e4m3];
 }
 
@@ -98,6 +107,8 @@ TC_LOCAL double tcReal(TcType type, uint64_t bits) {
                             : (double)bits;
   TcFormat format = tcFormatOf(type);
   uint64_t sign = (uint64_t)1 << (tcWidth(type) - 1), rest = bits & (sign - 1);
+  if (tcIsFnuz(type) && bits == sign)
+    return __builtin_nan("");
   double value = rest == format.infinity ? __builtin_inf() : __builtin_nan("");
   if (rest <= format.largest) {
     uint64_t binade = rest >> format.fractionBits;
@@ -113,7 +124,7 @@ TC_LOCAL uint64_t tcNarrow(TcType type, double value) {
   uint64_t top = (uint64_t)1 << (tcWidth(type) - 1);
   uint64_t sign = tcBitsOf(value) >> 63 ? top : 0;
   if (value != value)
-    return top - 1;
+    return tcIsFnuz(type) ? top : top - 1;
   value = __builtin_fabs(value);
   int exponent = (int)(tcBitsOf(value) >> 52) - 1023;
   if (exponent > format.bias + 1)
@@ -125,6 +136,8 @@ TC_LOCAL uint64_t tcNarrow(TcType type, double value) {
   uint64_t rest =
       tcBitsOf(scaled + 0x1p52) - tcBitsOf(0x1p52) +
       ((uint64_t)(exponent + format.bias - 1) << format.fractionBits);
+  if (tcIsFnuz(type) && rest == 0)
+    return 0;
   return sign | (rest > format.largest ? format.overflow : rest);
 }
 
@@ -154,11 +167,11 @@ TC_LOCAL uint64_t tcFromReal(TcType type, double value) {
 TC_LOCAL int tcCanHold(TcType type, double value) {
   /* The least magnitudes that round past the largest number. Only f8e4m3's
    * largest is even, and so takes the tie. */
-  static const double limits[] = {0x1.d000000000001p8, 0x1.ep15,
-                                  0x1.ffep15,          0x1.ffp127,
-                                  0x1.ffffffp127,      __builtin_inf()};
+  static const double limits[] = {
+      0x1.d000000000001p8, 0x1.ep15,        0x1.ffep15, 0x1.ffp127,
+      0x1.ffffffp127,      __builtin_inf(), 0x1.fp7,    0x1.ep15};
   return !(__builtin_fabs(value) >= limits[type - tc_f8e4m3]) ||
-         (__builtin_isinf(value) && type != tc_f8e4m3);
+         (__builtin_isinf(value) && type != tc_f8e4m3 && !tcIsFnuz(type));
 }
 
 TC_LOCAL uint64_t tcConvert(TcType from, TcType to, uint64_t bits) {

@@ -78,13 +78,18 @@ TEST(Npy, TheTypesOfMlDtypesAreKnownOrNamed) {
   EXPECT_EQ(read("<V2", F16), "bf16");
   EXPECT_EQ(read("<f1", F8E4M3), "f8e5m2");
   EXPECT_EQ(read("<V1", F8E4M3), "f8e4m3");
+  EXPECT_EQ(read("<V1", F8E4M3FNUZ), "f8e4m3fnuz");
+  EXPECT_EQ(read("<V1", F8E5M2FNUZ), "f8e5m2fnuz");
+  EXPECT_EQ(read("|V1", F8E5M2FNUZ), "f8e5m2fnuz");
+  EXPECT_EQ(read("<f1", F8E5M2FNUZ), "f8e5m2");
   EXPECT_EQ(read("|V2", BF16), "bf16");
   EXPECT_EQ(read("|V1", F8E5M2), "f8e5m2");
   EXPECT_EQ(read("|V2", F16), "it holds pairs of bytes of no type; if they are "
                               "bfloat16, put ':bf16' after the file's name");
   EXPECT_EQ(read("<V1", F8E5M2),
             "it holds bytes of no type; if they are float8_e4m3fn, put "
-            "':f8e4m3' after the file's name; else save the array as float32");
+            "':f8e4m3' after the file's name; the fnuz types take "
+            "':f8e4m3fnuz' and ':f8e5m2fnuz'; else save the array as float32");
   EXPECT_NE(read("|V1", {}).find("or if float8_e5m2, ':f8e5m2'"),
             std::string::npos);
 }

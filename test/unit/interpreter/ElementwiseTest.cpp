@@ -23,22 +23,21 @@ struct Format {
 
   APFloat read(Word bits) const { return {semantics, APInt(type.width, bits)}; }
 
-  /// Whether `bits` is `value`, which `APFloat` rounded with this status.
-  bool holds(Word bits, APFloat value,
-             APFloat::opStatus status = APFloat::opOK) const {
-    if (type.width == 8 && (status & APFloat::opOverflow))
-      value = APFloat::getLargest(semantics, value.isNegative());
+  bool holds(Word bits, const APFloat &value) const {
     return value.isNaN() ? read(bits).isNaN()
                          : read(bits).bitwiseIsEqual(value);
   }
 };
 
-const Format kFormats[] = {{{NumberType::F8E4M3, 8}, APFloat::Float8E4M3FN()},
-                           {{NumberType::F8E5M2, 8}, APFloat::Float8E5M2()},
-                           {{NumberType::F16, 16}, APFloat::IEEEhalf()},
-                           {{NumberType::BF16, 16}, APFloat::BFloat()},
-                           {{NumberType::F32, 32}, APFloat::IEEEsingle()},
-                           {{NumberType::F64, 64}, APFloat::IEEEdouble()}};
+const Format kFormats[] = {
+    {{NumberType::F8E4M3, 8}, APFloat::Float8E4M3FN()},
+    {{NumberType::F8E5M2, 8}, APFloat::Float8E5M2()},
+    {{NumberType::F8E4M3FNUZ, 8}, APFloat::Float8E4M3FNUZ()},
+    {{NumberType::F8E5M2FNUZ, 8}, APFloat::Float8E5M2FNUZ()},
+    {{NumberType::F16, 16}, APFloat::IEEEhalf()},
+    {{NumberType::BF16, 16}, APFloat::BFloat()},
+    {{NumberType::F32, 32}, APFloat::IEEEsingle()},
+    {{NumberType::F64, 64}, APFloat::IEEEdouble()}};
 
 Word apply(std::string_view name, NumberType from, NumberType to, Word a,
            Word b = 0, Word c = 0) {
@@ -72,7 +71,8 @@ TEST(Conversions, FloatsRoundOnce) {
       for (Word bits : patterns) {
         APFloat value = from.read(bits);
         bool inexact = false, negative = value.isNegative();
-        bool saturates = value.isInfinity() && to.type.kind == to.type.F8E4M3;
+        bool saturates =
+            value.isInfinity() && !APFloat::semanticsHasInf(to.semantics);
         auto status = value.convert(to.semantics, kNearestEven, &inexact);
         if (saturates || (status & APFloat::opOverflow && to.type.width == 8))
           value = APFloat::getLargest(to.semantics, negative);
@@ -93,9 +93,12 @@ TEST(Conversions, IntegersRoundOnce) {
           APFloat value(to.semantics);
           auto status =
               value.convertFromAPInt({width, bits}, isSigned, kNearestEven);
+          if (status & APFloat::opOverflow && to.type.width == 8)
+            value = APFloat::getLargest(to.semantics,
+                                        isSigned && from.signExtend(bits) < 0);
           ASSERT_TRUE(to.holds(
-              apply(isSigned ? "sitofp" : "uitofp", from, to.type, bits), value,
-              status))
+              apply(isSigned ? "sitofp" : "uitofp", from, to.type, bits),
+              value))
               << "kind " << +to.type.kind << " of " << std::hex << bits;
         }
       }
@@ -123,7 +126,7 @@ TEST(Conversions, FloatsSaturateToIntegers) {
 }
 
 TEST(Arithmetic, FloatsRoundOnce) {
-  for (const Format &format : llvm::ArrayRef(kFormats).drop_front(2)) {
+  for (const Format &format : llvm::ArrayRef(kFormats).drop_front(4)) {
     std::vector<Word> patterns = getPatterns(format.type);
     std::mt19937_64 random(format.type.kind);
     for (Word a : patterns) {

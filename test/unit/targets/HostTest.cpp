@@ -133,7 +133,8 @@ protected:
 };
 
 constexpr std::array kIntegers{"i1", "i8", "i16", "i32", "i64"};
-constexpr std::array kFloats{"f16", "bf16", "f32", "f64", "f8E4M3FN", "f8E5M2"};
+constexpr std::array kFloats{"f16",      "bf16",   "f32",        "f64",
+                             "f8E4M3FN", "f8E5M2", "f8E4M3FNUZ", "f8E5M2FNUZ"};
 
 TEST_F(HostTest, IntegerArithmetic) {
   for (StringRef type : kIntegers) {

@@ -18,12 +18,14 @@ using llvm::APFloat;
 constexpr auto kNearest = APFloat::rmNearestTiesToEven;
 
 const llvm::fltSemantics &getSemantics(ElementType type) {
-  return type == F8E4M3   ? APFloat::Float8E4M3FN()
-         : type == F8E5M2 ? APFloat::Float8E5M2()
-         : type == F16    ? APFloat::IEEEhalf()
-         : type == BF16   ? APFloat::BFloat()
-         : type == F32    ? APFloat::IEEEsingle()
-                          : APFloat::IEEEdouble();
+  return type == F8E4M3       ? APFloat::Float8E4M3FN()
+         : type == F8E5M2     ? APFloat::Float8E5M2()
+         : type == F8E4M3FNUZ ? APFloat::Float8E4M3FNUZ()
+         : type == F8E5M2FNUZ ? APFloat::Float8E5M2FNUZ()
+         : type == F16        ? APFloat::IEEEhalf()
+         : type == BF16       ? APFloat::BFloat()
+         : type == F32        ? APFloat::IEEEsingle()
+                              : APFloat::IEEEdouble();
 }
 
 APFloat toApFloat(ElementType type, uint64_t bits) {
@@ -53,7 +55,7 @@ uint64_t convertSlowly(ElementType from, ElementType to, uint64_t bits) {
   APFloat result = exact;
   result.convert(getSemantics(to), kNearest, &ignored);
   if (getBitWidth(to) == 8 && !result.isFinite() && !exact.isNaN() &&
-      (to == F8E4M3 || exact.isFinite()))
+      (to != F8E5M2 || exact.isFinite()))
     result = APFloat::getLargest(getSemantics(to), exact.isNegative());
   return result.bitcastToAPInt().getZExtValue();
 }
@@ -87,6 +89,16 @@ TEST(Numbers, ConvertBetweenEveryPairOfTypes) {
                  << getInfo(to).name << " is " << got << ", not " << want;
       }
     }
+  }
+}
+
+TEST(Numbers, FnuzTypesHoldWhatRoundsToTheirLargest) {
+  for (auto [type, tie] :
+       {std::pair(F8E4M3FNUZ, 248.0), {F8E5M2FNUZ, 61440.0}}) {
+    EXPECT_TRUE(canHold(type, std::nextafter(tie, 0)));
+    EXPECT_TRUE(canHold(type, NAN));
+    EXPECT_FALSE(canHold(type, -tie));
+    EXPECT_FALSE(canHold(type, INFINITY));
   }
 }
 
