@@ -10,6 +10,7 @@ install(TARGETS TileRuntimeShared EXPORT runtime LIBRARY DESTINATION lib COMPONE
 install(TARGETS TileShared tilec EXPORT jit
   LIBRARY DESTINATION lib COMPONENT jit
   RUNTIME DESTINATION bin COMPONENT jit)
+install(TARGETS tilec-amdgpu RUNTIME DESTINATION lib COMPONENT jit)
 foreach(component runtime jit)
   install(EXPORT ${component} NAMESPACE tilec:: FILE tilec-${component}.cmake
     DESTINATION ${package} COMPONENT ${component})

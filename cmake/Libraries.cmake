@@ -23,6 +23,7 @@ endfunction()
 
 add_shipped_library(TileShared tilec TileJit TileCommandLine)
 keep_standard_library_private(TileShared)
+add_dependencies(TileShared tilec-amdgpu)
 
 add_shipped_library(TileRuntimeShared tilec-runtime)
 target_sources(TileRuntimeShared PRIVATE ${PROJECT_SOURCE_DIR}/runtime/api/NoCompiler.cpp)

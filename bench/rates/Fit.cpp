@@ -1,5 +1,5 @@
 // Fits the cost model's rates to the timings of measure.py, and prints them for
-// Machines.cpp. It needs no GPU.
+// FittedRates.h. It needs no GPU.
 //
 //   bench-fit-rates bench/rates/h200.json     from the root of the checkout
 

@@ -26,7 +26,7 @@ Occupancy getOccupancy(const Target &target, int64_t warps, int64_t registers,
       llvm::alignTo(std::max<int64_t>(registers, 1), limits.registerStep));
   return std::min<Occupancy>(
       {{(limits.sharedBytes + limits.reservedBytes) /
-            (sharedBytes + limits.reservedBytes),
+            std::max<int64_t>(sharedBytes + limits.reservedBytes, 1),
         "shared memory"},
        {limits.residentRegisters / (warps * limits.lanes * dealt), "registers"},
        {limits.residentWarps / warps, "threads"},

@@ -74,6 +74,7 @@ void tilec::addExpansionPasses(OpPassManager &pm) {
   pm.addPass(createStageOperands());
   pm.addPass(createPipelineLoops());
   pm.addPass(createSplitRoles());
+  pm.addPass(createFillRings());
   pm.addPass(createLoadAhead());
   pm.addPass(createVersionLoops());
   pm.addPass(createExpandShapeOps());

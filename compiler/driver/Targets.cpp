@@ -1,5 +1,6 @@
 #include "compiler/driver/Targets.h"
 
+#include "compiler/targets/amd/Gpu.h"
 #include "compiler/targets/nvidia/Gpu.h"
 #include "tilec/Error.h"
 
@@ -8,7 +9,10 @@ using namespace llvm;
 namespace tilec::driver {
 
 SmallVector<const Backend *> listTargets() {
-  return to_vector_of<const Backend *>(make_pointer_range(nvidia::listGpus()));
+  auto targets =
+      to_vector_of<const Backend *>(make_pointer_range(nvidia::listGpus()));
+  append_range(targets, make_pointer_range(amd::listGpus()));
+  return targets;
 }
 
 const Backend *findTarget(StringRef name) {
@@ -26,7 +30,11 @@ const Backend &getTarget(StringRef name) {
       join(map_range(listTargets(), std::mem_fn(&Target::getName)), ", "));
 }
 
-ArrayRef<Machine> listMachines() { return nvidia::listMachines(); }
+ArrayRef<Machine> listMachines() {
+  static const auto &machines = *new auto(to_vector<0>(
+      concat<const Machine>(nvidia::listMachines(), amd::listMachines())));
+  return machines;
+}
 
 const Machine &findMachine(StringRef gpu, const Target &target) {
   std::string name = gpu.lower();

@@ -9,6 +9,7 @@ add_tile_library(TileExpand
   DistributeItems.cpp
   EmptyLoops.cpp
   ExpandShapeOps.cpp
+  FillRings.cpp
   FormBulkStores.cpp
   HostScalars.cpp
   InsertBarriers.cpp

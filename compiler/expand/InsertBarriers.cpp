@@ -61,7 +61,7 @@ private:
 
 static SmallVector<Effect> getEffects(Operation *op) {
   if (isa<tile::AccessOpInterface>(op))
-    return {{op, nullptr, nullptr, !isa<tile::LoadOp>(op)}};
+    return {{op, nullptr, nullptr, !isa<tile::LoadOp, CopyOp>(op)}};
   if (isa<tile::ReduceOp, tile::ScanOp>(op) && getPlace(op) && !hasMailbox(op))
     return {{op, op, nullptr, true}};
   SmallVector<Effect> effects;

@@ -2,6 +2,7 @@
 
 #include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/Sums.h"
+#include "compiler/target/Target.h"
 #include "dialects/tilegpu/Slice.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -16,6 +17,8 @@ constexpr size_t kMaxSlicesTried = 8, kMaxSourcesWeighed = 32;
 /// In instructions: an access with its address and bounds, and a meeting of all
 /// warps.
 constexpr double kAccessCost = 4, kBarrierCost = 40;
+/// For a pass that a swizzle may yet spare.
+constexpr double kConflictCost = 0.125;
 /// Another layout must take less than this share of the plain one's
 /// instructions.
 constexpr double kWorthwhileShare = 0.9;
@@ -163,6 +166,7 @@ public:
 
 private:
   double countAccess(tile::AccessOpInterface access) const;
+  double countWrite(WriteOp write) const;
   /// A reduction or scan, of whose `segments` in each row the lanes trade
   /// totals.
   double countAlong(unsigned axis, int64_t segments) const;
@@ -182,6 +186,19 @@ double Estimator::countAccess(tile::AccessOpInterface access) const {
   auto spread = static_cast<double>(std::clamp<int64_t>(run / width, 1, 8));
   return registers / static_cast<double>(width) *
          (kAccessCost + ((spread - 1) * (isa<tile::LoadOp>(access) ? 2 : 8)));
+}
+
+/// Without a producer, a loop's operands are written in every iteration, and
+/// some the other way round than they were loaded.
+double Estimator::countWrite(WriteOp write) const {
+  const Target &target =
+      getTarget(write->getParentOfType<ProgramOp>().getPlan());
+  if (target.getLimits().hasProducers || !write.getOrigin().empty())
+    return registers;
+  BufferTraffic traffic =
+      target.estimateTraffic(layout, write.getBuffer().getType());
+  return static_cast<double>(traffic.instructions) +
+         (kConflictCost * static_cast<double>(traffic.conflicts));
 }
 
 double Estimator::countAlong(unsigned axis, int64_t segments) const {
@@ -230,6 +247,7 @@ double Estimator::count() {
                           countAlong(axis, layout.count(axis, Unit::Register) /
                                                run[axis]);
                  })
+                 .Case([&](WriteOp write) { return countWrite(write); })
                  .Case([&](ButterflyOp butterfly) {
                    std::optional<Layout::Flips> flips = layout.splitMask(
                        butterfly.getAxis(), butterfly.getMaskAttr().getInt());

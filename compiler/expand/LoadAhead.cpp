@@ -79,6 +79,10 @@ static void fetchAhead(tile::LoadOp load) {
   };
   Value first = fetch(loop.getLowerBound());
   b.setInsertionPointToStart(loop.getBody());
+  // A tile that only goes to a buffer can then give the next its registers.
+  if (Operation *user = load->hasOneUse() ? *load->user_begin() : nullptr;
+      isa_and_present<WriteOp>(user) && user->getBlock() == loop.getBody())
+    b.setInsertionPointAfter(user);
   Value next = fetch(b.add(loop.getInductionVar(), loop.getStep()));
   IRRewriter rewriter(b);
   LoopLikeOpInterface carrying = *loop.replaceWithAdditionalYields(

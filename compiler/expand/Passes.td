@@ -22,6 +22,10 @@ def SplitRoles : TileGPUPass<"split-roles"> {
   let summary = "Splits a program with rings into a producer and a consumer";
 }
 
+def FillRings : TileGPUPass<"fill-rings"> {
+  let summary = "Has the warps that compute run their own copies ahead, where there is no producer";
+}
+
 def LoadAhead : TileGPUPass<"load-ahead"> {
   let summary = "Starts loads an iteration early, or runs several iterations as one with their loads first";
 }

@@ -27,8 +27,9 @@ static void keepProducerWork(RolesOp roles) {
 }
 
 static void splitRoles(ProgramOp program) {
-  if (program.getOps<RingOp>().empty() &&
-      program.getPlan().getRoles().getIssuerWarps() == 0)
+  RolesAttr plan = program.getPlan().getRoles();
+  if ((program.getOps<RingOp>().empty() || plan.getProducerWarps() == 0) &&
+      plan.getIssuerWarps() == 0)
     return;
   Block *body = program.getBody();
   auto b = OpBuilder::atBlockEnd(body);

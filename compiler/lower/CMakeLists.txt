@@ -2,8 +2,10 @@ add_tile_library(TileLower
   AllRanks.cpp
   Atomics.cpp
   Backend.cpp
+  Batches.cpp
   ControlFlow.cpp
   Conversions.cpp
+  Cursor.cpp
   Debugging.cpp
   Elementwise.cpp
   Emitter.cpp

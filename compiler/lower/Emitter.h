@@ -80,6 +80,8 @@ public:
   /// The same for a scalar of any type.
   Value shuffle(Value value, Shuffle kind, Value source);
   virtual void syncWarp() = 0;
+  /// A scalar that all lanes have worked out alike, marked as such.
+  virtual Value declareUniform(Value value) { return value; }
   /// A barrier for the warps of the role that computes.
   virtual void syncRole() = 0;
 
@@ -104,6 +106,12 @@ public:
   /// another path to the same memory.
   virtual void fenceBefore(tile::AccessOpInterface access) {}
   virtual void fenceAfter(tile::AccessOpInterface access) {}
+  /// May find a faster way for the tiles of `op` that lie wholly inside their
+  /// tensor, and leaves the others to `loadAny`.
+  virtual Fragment loadTile(tile::LoadOp op,
+                            llvm::function_ref<Fragment()> loadAny) {
+    return loadAny();
+  }
   /// Asks a cache for what will soon be loaded.
   virtual void prefetch(Address address, Value predicate) {}
   /// Move a fragment by instructions that take whole matrices. If none suits

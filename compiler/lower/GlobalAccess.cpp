@@ -55,9 +55,8 @@ static Fragment loadRuns(Emitter &gpu, GlobalTile &tile,
   return b.unpack(words, element, runs.size() * runs.front().size());
 }
 
-void Lowering::lower(tile::LoadOp op) {
-  if (std::shared_ptr<SharedLoads> shared = sharedLoads.lookup(op))
-    return b.set(op, shared->lower(gpu, op));
+static Fragment loadAnyTile(Emitter &gpu, tile::LoadOp op) {
+  ThreadBuilder &b = gpu.b;
   GlobalTile tile(b, op, getLayout(op.getType()));
   SmallVector<SmallVector<int64_t>> runs = tile.listVectors();
   Fragment loaded = loadRuns(gpu, tile, op, runs);
@@ -68,7 +67,13 @@ void Lowering::lower(tile::LoadOp op) {
       fragment[index] = op.getOther() ? b.select(tile.isActive(index), *next++,
                                                  fragment[index])
                                       : *next++;
-  b.set(op, fragment);
+  return fragment;
+}
+
+void Lowering::lower(tile::LoadOp op) {
+  if (std::shared_ptr<SharedLoads> shared = sharedLoads.lookup(op))
+    return b.set(op, shared->lower(gpu, op));
+  b.set(op, gpu.loadTile(op, [&] { return loadAnyTile(gpu, op); }));
   prefetchNextIteration(op);
 }
 

@@ -106,6 +106,12 @@ static LLVM::LLVMFuncOp beginFunction(ThreadBuilder &b, ModuleOp device,
 
 static LogicalResult lowerProgram(ProgramOp program, const Backend &backend,
                                   ModuleOp device, StringRef name) {
+  auto kernel = program->getParentOfType<func::FuncOp>();
+  if (!backend.getLimits().reachesPeers &&
+      llvm::any_of(kernel.getArguments(), tile::isPeers))
+    return tile::emitUserError(kernel.getLoc())
+           << "'" << kernel.getName() << "' is a kernel for several GPUs, and "
+           << backend.getName() << " runs only those for one";
   ThreadBuilder b(program);
   std::unique_ptr<Emitter> gpu = backend.createEmitter(b);
   SmallVector<Value> arguments, constants;

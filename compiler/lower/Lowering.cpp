@@ -74,14 +74,21 @@ void Lowering::lowerOp(Operation &op) {
             tile::ConvertOp, tile::IotaOp, tile::LoadOp, tile::MaskOp,
             tile::PermuteOp, tile::PrintOp, tile::ReduceOp, tile::ReshapeOp,
             tile::ScanOp, tile::ScratchOp, tile::SliceOp, tile::StoreOp,
-            tile::TableOp, AllocOp, ButterflyOp, CopyOp, PickOp, ReadOp,
-            WriteOp>([&](auto known) { lower(known); })
+            tile::TableOp, AllocOp, ButterflyOp, PickOp, ReadOp, WriteOp>(
+          [&](auto known) { lower(known); })
       .Case<tile::WaitOp, AcquireOp, AwaitOp, BulkLoadOp, BulkStoreOp,
             MmaAsyncOp, MmaStartOp, MmaWaitOp, PassTurnOp, ProxyFenceOp,
             PublishOp, ReleaseOp, RingOp, RolesOp, TakeTurnOp>(leaveToTarget)
       .Case<AcceptOp, CollectOp, ColumnsOp, CompleteOp, IssueOp, QueueOp,
             ReadColumnsOp, ScaleColumnsOp, SubmitOp, WriteColumnsOp>(
           leaveToTarget)
+      .Case<CopyWaitOp, StaggerOp>(leaveToTarget)
+      .Case([&](CopyOp copy) {
+        if (b.plan.getProducerWarps() == 0)
+          leaveToTarget(copy);
+        else
+          lower(copy);
+      })
       .Case([&](MmaOp mma) {
         if (mma.getPlan().getBy().usesMatrixUnit())
           leaveToTarget(mma);
@@ -98,6 +105,10 @@ void Lowering::lowerOp(Operation &op) {
       .Default([&](Operation *) { lowerElementwise(op); });
   if (access)
     gpu.fenceAfter(access);
+  if (isa<tile::AtomicOp, tile::ReduceOp, tile::ReshapeOp>(op))
+    for (Value result : op.getResults())
+      if (result.getType().isIntOrFloat())
+        b.set(result, {gpu.declareUniform(b.getScalar(result))});
 }
 
 } // namespace tilec::lower

@@ -6,7 +6,8 @@ using namespace tilec::tilegpu;
 namespace tilec::lower {
 
 SharedTile getSharedTile(const ThreadBuilder &b, Value buffer) {
-  return {cast<BufferType>(buffer.getType()), b.getScalar(buffer)};
+  return {cast<BufferType>(buffer.getType()), b.getScalar(buffer), nullptr,
+          b.swizzles.lookup(buffer)};
 }
 
 SharedTile SharedTile::getMatrix(ThreadBuilder &b, Value index) const {
@@ -46,13 +47,15 @@ SharedCursor::SharedCursor(ThreadBuilder &b, SharedTile tile,
 
 Address SharedCursor::getAddress(ArrayRef<int64_t> distance) {
   BufferType type = tile.type;
+  bool isChosen = !tile.swizzle.masks.empty();
   Position near(distance.size(), 0), far(distance);
   if (type.isSwizzled()) {
-    int64_t rowsPerStep = 1;
+    int64_t rowsPerStep = 1, period = isChosen ? tile.swizzle.getPeriod() : 8;
     for (size_t axis : llvm::reverse(llvm::seq(distance.size()))) {
       bool isInner = axis == type.getInner();
-      near[axis] = distance[axis] % (isInner ? type.getSlabWidth()
-                                             : 8 / std::gcd(8, rowsPerStep));
+      near[axis] =
+          distance[axis] % (isInner ? type.getSlabWidth()
+                                    : period / std::gcd(period, rowsPerStep));
       far[axis] -= near[axis];
       rowsPerStep *= isInner ? 1 : type.getShape()[axis];
     }
@@ -63,7 +66,11 @@ Address SharedCursor::getAddress(ArrayRef<int64_t> distance) {
     for (auto [first, step] : llvm::zip_equal(start, near))
       coordinates.push_back(b.add(first, step));
     Value offset = tile.getOffset(b, coordinates);
-    if (type.isSwizzled())
+    if (isChosen)
+      offset = b.bitXor(
+          offset,
+          b.shl(tile.swizzle.getFlips(b, coordinates[1 - type.getInner()]), 4));
+    else if (type.isSwizzled())
       offset =
           b.bitXor(offset, b.bitAnd(b.shr(offset, 3), type.getRowBytes() - 16));
     base = b.add(tile.base,

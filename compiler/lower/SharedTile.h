@@ -13,9 +13,10 @@ struct SharedTile {
   Value base;
   /// If set, the barrier that counts what is written, in each CTA.
   Value barrier = nullptr;
+  Swizzle swizzle{};
 
   SharedTile transposeIf(bool transpose) const {
-    return {transpose ? type.getTransposed() : type, base};
+    return {transpose ? type.getTransposed() : type, base, nullptr, swizzle};
   }
   /// One matrix of a batch, which is followed by the others' rows. A null
   /// `index` is for a buffer that is one already.

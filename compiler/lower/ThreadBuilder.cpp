@@ -88,8 +88,8 @@ ModuleOp ThreadBuilder::getModule() {
 Value ThreadBuilder::createVariable(Type type) {
   InsertionGuard guard(*this);
   setInsertionPointToStart(&getFunction(*this).front());
-  return LLVM::AllocaOp::create(*this, getType<LLVM::LLVMPointerType>(), type,
-                                i32(1));
+  return LLVM::AllocaOp::create(
+      *this, getType<LLVM::LLVMPointerType>(variableSpace), type, i32(1));
 }
 
 LLVM::GlobalOp ThreadBuilder::createData(StringRef kind, StringRef bytes,
@@ -104,8 +104,11 @@ LLVM::GlobalOp ThreadBuilder::createData(StringRef kind, StringRef bytes,
 }
 
 Value ThreadBuilder::createString(StringRef text) {
-  return LLVM::AddressOfOp::create(*this,
-                                   createData("text", text.str() + '\0'));
+  return createOrFold<LLVM::AddrSpaceCastOp>(
+      getType<LLVM::LLVMPointerType>(),
+      LLVM::AddressOfOp::create(
+          *this,
+          createData("text", text.str() + '\0', /*alignment=*/0, stringSpace)));
 }
 
 Value ThreadBuilder::callIntrinsic(StringRef name, Type result,
@@ -225,6 +228,25 @@ void Address::advance(TileBuilder &b, Value bytes) {
     offset += *constant;
   else
     base = b.add(base, bytes);
+}
+
+int64_t Swizzle::getPeriod() const {
+  return llvm::NextPowerOf2(*llvm::max_element(masks));
+}
+
+int64_t Swizzle::getFlips(int64_t row) const {
+  int64_t flips = 0;
+  for (auto [bit, mask] : llvm::enumerate(masks))
+    flips |= int64_t{llvm::popcount<uint64_t>(row & mask) % 2} << bit;
+  return flips;
+}
+
+Value Swizzle::getFlips(TileBuilder &b, Value row) const {
+  Value flips = b.i32(0);
+  for (int64_t bit = 1; bit < getPeriod(); bit *= 2)
+    flips =
+        b.bitXor(flips, b.mul(b.udiv(b.bitAnd(row, bit), bit), getFlips(bit)));
+  return flips;
 }
 
 Value ThreadBuilder::getDigit(Digit digit) {

@@ -29,6 +29,19 @@ struct Address {
   void advance(TileBuilder &b, Value bytes);
 };
 
+/// Permutes the 16-byte chunks of each row of a matrix in shared memory: bit
+/// `i` of a chunk's number is flipped by each bit of its row's that is in
+/// `masks[i]`. With no masks, a buffer has the swizzle of its type.
+struct Swizzle {
+  SmallVector<int64_t, 3> masks;
+
+  /// The rows after which it repeats.
+  int64_t getPeriod() const;
+  /// What to flip in a chunk's number.
+  int64_t getFlips(int64_t row) const;
+  Value getFlips(TileBuilder &b, Value row) const;
+};
+
 /// The type of a register that holds an element: 8-bit floats are bytes.
 Type getRegisterType(Type type);
 
@@ -56,6 +69,10 @@ public:
   Value lane, warp, rank;
   /// Where shared memory starts, and this CTA's row of the spill.
   Value sharedBase, spillBase;
+  /// LLVM's address spaces for variables and for strings.
+  unsigned variableSpace = 0, stringSpace = 0;
+  /// For the buffers whose swizzle an emitter has chosen.
+  llvm::DenseMap<Value, Swizzle> swizzles;
 
   // The program's values.
 

@@ -41,6 +41,12 @@ std::string refuseRunAhead(tile::LoadOp load, tile::GridOp grid,
          "writes; work them out from scalars that it only reads";
 }
 
+bool canFillOwnRing(tile::LoadOp load, tile::GridOp grid) {
+  auto loop = dyn_cast<scf::ForOp>(load->getParentOp());
+  return loop && findAddressing(load, loop) &&
+         !isWrittenIn(grid, load.getMemory());
+}
+
 bool canFetchAhead(tile::LoadOp load, tile::GridOp grid,
                    const Schedule &schedule) {
   // A producer's warps work out the indices of its gathers in place.

@@ -15,6 +15,10 @@ std::string refuseRunAhead(tile::LoadOp load, tile::GridOp grid,
 bool canFetchAhead(tile::LoadOp load, tile::GridOp grid,
                    const Schedule &schedule);
 
+/// Whether the warps that compute can send `load` through a ring by themselves,
+/// some iterations early.
+bool canFillOwnRing(tile::LoadOp load, tile::GridOp grid);
+
 } // namespace tilec
 
 #endif // TILEC_COMPILER_SCHEDULE_RUNAHEAD_H

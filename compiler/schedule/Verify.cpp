@@ -14,8 +14,10 @@ namespace tilec {
 static LogicalResult verifyRings(tile::GridOp grid, const Schedule &schedule) {
   RolesAttr roles = schedule.grid.getRoles();
   for (RingPlanAttr ring : schedule.rings) {
-    if (roles.getProducerWarps() == 0 ||
-        (roles.getOnlyBulk() && !ring.getBy().isBulk()))
+    if (schedule.getTarget().getLimits().hasProducers
+            ? roles.getProducerWarps() == 0 ||
+                  (roles.getOnlyBulk() && !ring.getBy().isBulk())
+            : !ring.getBy().isAsynchronous() || ring.getMinStages() < 2)
       return grid.emitOpError("has no producer that can fill ") << ring;
     if (ring.getMinStages() < 1 || ring.getMaxStages() < ring.getMinStages())
       return grid.emitOpError("has no depth that suits ") << ring;
@@ -48,6 +50,8 @@ static LogicalResult verifyAccess(tile::AccessOpInterface access,
   // The producer would wait for what comes of the stages that it fills.
   if ((ring &&
        !refuseRunAhead(cast<tile::LoadOp>(access), grid, view).empty()) ||
+      (ring && schedule.grid.getProducerWarps() == 0 &&
+       !canFillOwnRing(cast<tile::LoadOp>(access), grid)) ||
       (schedule.getPlan<ProducerWaitsAttr>(access) &&
        !llvm::is_contained(view.getWaits(), access)))
     return access.emitOpError("cannot run ahead of the warps that compute");

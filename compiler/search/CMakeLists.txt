@@ -6,6 +6,7 @@ add_tile_library(TileSearch
   Overrides.cpp
   PlanDots.cpp
   PlanLoops.cpp
+  PlanOwnRings.cpp
   PlanPipelines.cpp
   PlanPolynomials.cpp
   PlanRings.cpp

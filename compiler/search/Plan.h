@@ -44,6 +44,14 @@ struct RingCandidate {
 llvm::SmallVector<RingCandidate>
 planRings(tile::GridOp grid, const Target &target, int64_t storeBytes);
 
+/// Drops the `rings` that so many `warps` cannot fill for themselves.
+void keepOwnRings(llvm::SmallVector<RingCandidate> &rings, tile::GridOp grid,
+                  const Target &target, int64_t warps);
+/// Gives those their one depth, which says how far ahead their copies run.
+void settleOwnRings(tile::GridOp grid, Schedule &schedule, bool isDepthGiven);
+/// Whether the halves of the warps should take turns to read and to multiply.
+bool gainsByStagger(tile::GridOp grid, const Schedule &schedule);
+
 /// Says why each of the other loads is not, where a dot would gain.
 void refuseLoads(tile::GridOp grid, Schedule &schedule);
 

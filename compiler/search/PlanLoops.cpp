@@ -2,6 +2,8 @@
 #include "compiler/analysis/Dependences.h"
 #include "compiler/analysis/ScalarSlice.h"
 #include "compiler/analysis/Sums.h"
+#include "compiler/analysis/Views.h"
+#include "compiler/schedule/Registers.h"
 #include "compiler/schedule/RunAhead.h"
 #include "compiler/search/Plan.h"
 
@@ -100,6 +102,29 @@ static bool gainsByFetchingAhead(tile::LoadOp load, const Schedule &schedule) {
          (tile::getShape(load.getType()).empty() || !spreadsAlongRows(load));
 }
 
+/// Where there is no producer, operands that no ring delivers wait in the
+/// registers that are left.
+static void fetchOperandsAhead(scf::ForOp loop, tile::GridOp grid,
+                               Schedule &schedule) {
+  int64_t spare = schedule.grid.getRoles().getConsumerRegisters() -
+                  kSpareRegisters - countRegisters(grid, schedule);
+  for (tile::LoadOp load : loop.getOps<tile::LoadOp>()) {
+    if (!canFetchAhead(load, grid, schedule) ||
+        llvm::none_of(getDependents(load, load->getBlock()),
+                      llvm::IsaPred<tile::DotOp>))
+      continue;
+    // One that goes straight to shared memory gives its registers to the next.
+    bool isStaged =
+        llvm::all_of(getUsersPastViews(load), llvm::IsaPred<tile::DotOp>);
+    int64_t more =
+        isStaged ? 0 : getBytes(load) / 4 / schedule.grid.getThreads().count();
+    if (more > spare + (isStaged ? kSpareRegisters : 0))
+      continue;
+    spare -= more;
+    schedule.setPlan(load, FetchAheadAttr::get(grid.getContext()));
+  }
+}
+
 /// Whether `tile` lies outside its tensor along `axis` once `loop` has ended.
 static bool endsWithLoop(Value tile, int64_t axis, scf::ForOp loop) {
   if (auto permute = tile.getDefiningOp<tile::PermuteOp>())
@@ -142,6 +167,9 @@ void planLoops(tile::GridOp grid, Schedule &schedule) {
         if (gainsByFetchingAhead(load, schedule) &&
             canFetchAhead(load, grid, schedule))
           schedule.setPlan(load, FetchAheadAttr::get(context));
+    if (!schedule.getTarget().getLimits().hasProducers &&
+        !loop.getOps<tile::DotOp>().empty())
+      fetchOperandsAhead(loop, grid, schedule);
     int64_t unroll = chooseUnroll(loop, grid, schedule);
     if (unroll == 1 && loop.getOps<tile::DotOp>().empty())
       planPrefetches(*loop.getBody(), grid, schedule);

@@ -100,8 +100,12 @@ bool planPipeline(Block &block, Schedule &schedule, ArrayRef<RingSize> rings,
                   int64_t &spareBytes) {
   if (!llvm::all_of(block.getOps<tile::DotOp>(), [&](tile::DotOp dot) {
         return schedule.getPlan(dot).getBy().isAsynchronous();
-      }))
+      })) {
+    // Such a target reads both operands into registers anyway.
+    if (!schedule.getTarget().getLimits().hasProducers)
+      keepOperandsInRegisters(block, schedule, kSpareRegisters);
     return false;
+  }
   const Machine &machine = schedule.getTarget().getTypicalMachine();
   LoopGraph graph(block, schedule);
   cost::timeNodes(graph, schedule, machine);

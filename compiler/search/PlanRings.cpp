@@ -298,8 +298,15 @@ void refuseLoads(tile::GridOp grid, Schedule &schedule) {
       return;
     }
     std::string cause = refuseRunAhead(load, grid, view);
-    if (cause.empty() && !feedsDot)
+    // Without a producer, only a loop's loads have anything to run ahead of.
+    if (cause.empty() &&
+        (!feedsDot || (!schedule.getTarget().getLimits().hasProducers &&
+                       (canFillOwnRing(load, grid) ||
+                        isa<tile::GridOp>(load->getParentOp())))))
       return;
+    if (cause.empty() && !schedule.getTarget().getLimits().hasProducers)
+      cause = "it is not at a place that a 'for' loop's counter alone decides; "
+              "load it in the loop's own body, by spans";
     if (cause.empty())
       cause = "it does not fit in shared memory beside the other loads, or no "
               "warps are left to load it; use smaller tiles";

@@ -96,6 +96,8 @@ private:
   ScheduleOverrides wishes;
   SmallVector<tile::DotOp> dots;
   SmallVector<RingCandidate> rings;
+  /// Those, and the ones for which a target has no producer.
+  SmallVector<RingCandidate> wanted;
   Schedule schedule;
   RolesAttr roles;
   int64_t warps = 1, itemCtas = 1, cluster = 1, clusterAxis = 0, band = 1,
@@ -152,6 +154,10 @@ Schedule Scheduler::run() {
                             .getBy()
                             .getIssuingWarps();
   planStores(grid, schedule, spareBytes);
+  if (!limits.hasProducers) {
+    settleOwnRings(grid, schedule, wishes.stages.has_value());
+    pingPong = gainsByStagger(grid, schedule);
+  }
 
   chooseResidents();
   chooseItemOrder();
@@ -224,8 +230,11 @@ int64_t Scheduler::getSpareBytes() const {
 }
 
 void Scheduler::chooseRings() {
-  if (listRoles().size() > 1)
-    rings = planRings(grid, target, countStoreBytes(warps));
+  if (listRoles().size() > 1 || !limits.hasProducers)
+    wanted = rings = planRings(
+        grid, target, limits.hasProducers ? countStoreBytes(warps) : 0);
+  if (!limits.hasProducers)
+    keepOwnRings(rings, grid, target, wishes.stages == 1 ? 0 : warps);
   if (!wishes.stages)
     return;
   int64_t stages = *std::exchange(wishes.stages, std::nullopt), extraBytes = 0;
@@ -250,14 +259,15 @@ RolesAttr Scheduler::findRoles(int64_t resident) {
   bool onlyBulk = llvm::all_of(
       rings, [](const RingCandidate &ring) { return ring.kind.isBulk(); });
   return *llvm::find_if(listRoles(resident), [&](RolesAttr way) {
-    return rings.empty() ? way.getProducerWarps() == 0
-                         : onlyBulk || !way.getOnlyBulk();
+    return rings.empty() || !limits.hasProducers
+               ? way.getProducerWarps() == 0
+               : onlyBulk || !way.getOnlyBulk();
   });
 }
 
 void Scheduler::chooseRoles() {
   roles = findRoles(/*resident=*/1);
-  if (rings.empty())
+  if (roles.getProducerWarps() == 0)
     return;
   ProducerView view(grid);
   for (Operation *wait : view.getWaits())
@@ -278,7 +288,7 @@ int64_t Scheduler::countInvariantBytes(
     int64_t axis,
     function_ref<bool(const RingCandidate &, const RingLoad &)> counts) {
   int64_t bytes = 0;
-  for (const RingCandidate &ring : rings)
+  for (const RingCandidate &ring : wanted)
     for (const RingLoad &load : ring.loads)
       if (llvm::is_contained(load.invariantAxes, axis) && counts(ring, load))
         bytes += load.buffer.getBytes();
@@ -418,7 +428,7 @@ void Scheduler::chooseItemOrder() {
     dropOverride("persistent", 0,
                  "ragged grids and grids that wait are always persistent");
   persistent = mustPersist ||
-               wishes.persistent.value_or(!rings.empty() || repeatsMuch(grid));
+               wishes.persistent.value_or(!wanted.empty() || repeatsMuch(grid));
 
   // Bands pay when both rows and columns of items share operands.
   int64_t rows = std::ssize(grid.getCounts()) - 2;

@@ -3,6 +3,8 @@ add_tile_tablegen(Interfaces.td
 
 add_tile_library(TileTarget
   Boxes.cpp
+  Optimize.cpp
   Target.cpp
+  TrialKernels.cpp
   Workspace.cpp
   LINK TileAnalysis TileGPUDialect TileSupport)

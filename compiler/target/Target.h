@@ -20,6 +20,11 @@ struct Limits {
   /// The most CTAs in a cluster, or 1 if there are no clusters.
   int64_t clusterCtas = 1;
 
+  /// Some warps can be a producer. Otherwise those that compute fill their own
+  /// rings, and fetch other operands an iteration early.
+  bool hasProducers = true;
+  /// Kernels can reach the memory of other ranks.
+  bool reachesPeers = true;
   /// Two CTAs of a cluster can share an issuer's MMAs.
   bool pairsCtas = false;
   /// A cluster with issuers can take over the work of one that has not started.
@@ -95,6 +100,11 @@ public:
   /// The ways to move the tile of `access` through shared memory.
   virtual Offers<tilegpu::CopyKind>
   listCopies(tile::AccessOpInterface access) const = 0;
+  /// Without producers: whether `warps` can share out an asynchronous copy to
+  /// `buffer` evenly, as the counts of their waits need.
+  virtual bool dividesCopy(tilegpu::BufferType buffer, int64_t warps) const {
+    return false;
+  }
 
   /// By default, for vectors of up to 16 bytes.
   virtual BufferTraffic estimateTraffic(const tilegpu::Layout &layout,

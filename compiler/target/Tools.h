@@ -64,7 +64,8 @@ struct Trial {
 struct Probation {
   /// They use each family of instructions that only the simulator has run.
   std::vector<Trial> trials;
-  /// A target without those, whose code runs on the same GPUs.
+  /// A target without those, whose code runs on the same GPUs. Empty if there
+  /// is none.
   std::string fallback;
 };
 

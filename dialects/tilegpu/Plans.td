@@ -83,7 +83,9 @@ def TileGPU_GridPlanAttr : TileGPU_Plan<"GridPlan", "grid_plan"> {
     int64_t getItemCtas() const { return getRoles().getItemCtas(); }
     /// The threads that compute, and those that load.
     Threads getThreads() const { return {getWarps(), getGpu().getLanes()}; }
-    Threads getProducerThreads() const { return {getProducerWarps(), getGpu().getLanes()}; }
+    Threads getProducerThreads() const {
+      return getProducerWarps() > 0 ? Threads{getProducerWarps(), getGpu().getLanes()} : getThreads();
+    }
   }];
 }
 

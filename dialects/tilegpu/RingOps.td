@@ -94,4 +94,23 @@ def TileGPU_CopyOp : TileGPU_Op<"copy", [
   let hasVerifier = 1;
 }
 
+// Without a producer, the warps that compute take all four steps, and none of
+// those waits. Barriers and these do.
+
+def TileGPU_CopyWaitOp : TileGPU_Op<"copy_wait", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Waits for this warp's share of all copies but the newest, of `keep` bytes in all";
+  let arguments = (ins I64Attr:$keep);
+  let assemblyFormat = "`keep` $keep attr-dict";
+}
+
+def TileGPU_StaggerOp : TileGPU_Op<"stagger", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Puts the upper half of the warps one barrier behind, until the `end`";
+  let description = [{
+    Meanwhile an MMA reads all its operands, and multiplies between two barriers.
+    So each half multiplies while the other reads.
+  }];
+  let arguments = (ins UnitAttr:$end);
+  let assemblyFormat = "(`end` $end^)? attr-dict";
+}
+
 #endif // TILEGPU_RING_OPS_TD

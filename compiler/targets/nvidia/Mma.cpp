@@ -1,5 +1,6 @@
 // `mma.sync`, which finishes before the next op starts.
 
+#include "compiler/lower/Batches.h"
 #include "compiler/lower/Conversions.h"
 #include "compiler/lower/SharedTile.h"
 #include "compiler/targets/nvidia/PtxEmitter.h"
@@ -225,27 +226,8 @@ void PtxEmitter::multiply(MmaOp op, const Layout &layout, Value matrix,
 }
 
 void PtxEmitter::lower(MmaOp op) {
-  Layout layout = getLayout(op.getType());
-  Fragment left = isa<BufferType>(op.getA().getType()) ? Fragment()
-                                                       : b.get(op.getA()),
-           sums = b.get(op.getAcc());
-  if (layout.getRank() == 2) {
-    multiply(op, layout, /*matrix=*/nullptr, left, sums);
-    return b.set(op, sums);
-  }
-  SmallVector<int64_t> matrices = layout.getRegisterOffsets(0);
-  Fragment results;
-  for (auto [number, offset] : llvm::enumerate(matrices)) {
-    auto takeOwn = [&](ArrayRef<Value> all) {
-      return Fragment(all.slice(number * all.size() / matrices.size(),
-                                all.size() / matrices.size()));
-    };
-    Fragment own = takeOwn(sums);
-    multiply(op, layout.dropAxis(0),
-             b.add(b.getThreadOffset(layout, 0), offset), takeOwn(left), own);
-    results.append(own);
-  }
-  b.set(op, results);
+  multiplyEachMatrix(b, op,
+                     [&](auto &&...product) { multiply(op, product...); });
 }
 
 } // namespace tilec::nvidia

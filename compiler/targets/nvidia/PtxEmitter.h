@@ -2,8 +2,8 @@
 #define TILEC_COMPILER_TARGETS_NVIDIA_PTXEMITTER_H
 
 #include "compiler/analysis/ItemOrder.h"
+#include "compiler/lower/Cursor.h"
 #include "compiler/lower/Emitter.h"
-#include "compiler/targets/nvidia/Cursor.h"
 #include "compiler/targets/nvidia/Fragments.h"
 #include "compiler/targets/nvidia/Gpu.h"
 #include "compiler/targets/nvidia/InlinePtx.h"
@@ -141,8 +141,7 @@ private:
   void lower(tilegpu::MmaOp op);
   /// Whether `mma.sync` takes 8-bit floats. If so, the caller has it do so.
   bool useFp8Mma(bool mayBeConstant);
-  /// Adds one product to `sums`. `matrix` is its place in a batch, or null, and
-  /// `left` is empty if a buffer holds that operand.
+  /// A `MultiplyMatrix`.
   void multiply(tilegpu::MmaOp op, const Layout &layout, Value matrix,
                 ValueRange left, Fragment &sums);
 

@@ -1,5 +1,6 @@
 #include "compiler/targets/nvidia/ptx/EmitPtx.h"
 
+#include "compiler/target/Optimize.h"
 #include "compiler/targets/nvidia/ptx/Toolkit.h"
 #include "dialects/tile/UserError.h"
 
@@ -16,14 +17,11 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/OptBisect.h"
 #include "llvm/IRReader/IRReader.h"
-#include "llvm/Linker/Linker.h"
 #include "llvm/MC/TargetRegistry.h"
-#include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
-#include "llvm/Transforms/IPO/Internalize.h"
 
 using namespace llvm;
 
@@ -131,8 +129,6 @@ void forbidUnrolling(Function &function) {
 /// Strength reduction compares each address with all before it, so a module
 /// with a function of more instructions than this goes without.
 constexpr unsigned kLongFunction = 10000;
-/// Loop rotation takes the square of a chain of loops, and stops here.
-constexpr unsigned kManyBlocks = 512;
 
 class NoStrengthReduction : public OptPassGate {
   bool isEnabled() const override { return true; }
@@ -174,7 +170,7 @@ public:
     sanitizeFileNames(*module);
     if (failed(linkLibdevice()))
       return failure();
-    optimize();
+    optimize(*module, *machine);
     for (Function &function : *module)
       if (!function.isDeclaration())
         forbidUnrolling(function);
@@ -225,46 +221,14 @@ private:
              << "cannot read libdevice, which has this kernel's precise or f64 "
                 "functions; "
              << adviseOnLibdevice();
-    library->setTargetTriple(module->getTargetTriple());
-    library->setDataLayout(module->getDataLayout());
+
     // Any call in a kernel would make ptxas serialise its WGMMAs.
     for (Function &function : *library) {
       function.removeFnAttr(Attribute::NoInline);
       function.addFnAttr(Attribute::AlwaysInline);
     }
-    Linker::linkModules(*module, std::move(library), Linker::LinkOnlyNeeded,
-                        [](Module &linked, const StringSet<> &added) {
-                          internalizeModule(
-                              linked, [&](const GlobalValue &value) {
-                                return !added.contains(value.getName());
-                              });
-                        });
+    linkLibrary(*module, std::move(library));
     return checkErrors();
-  }
-
-  void optimize() {
-    // The lowering has already chosen what to unroll and to pack.
-    PipelineTuningOptions tuning;
-    tuning.LoopUnrolling = tuning.LoopInterleaving = false;
-    tuning.LoopVectorization = tuning.SLPVectorization = false;
-    LoopAnalysisManager loops;
-    FunctionAnalysisManager functions;
-    CGSCCAnalysisManager callGraph;
-    ModuleAnalysisManager modules;
-    PassInstrumentationCallbacks callbacks;
-    if (any_of(*module, [](const Function &function) {
-          return function.size() > kManyBlocks;
-        }))
-      callbacks.registerShouldRunOptionalPassCallback(
-          [](StringRef pass, const Any &) { return pass != "LoopRotatePass"; });
-    PassBuilder builder(machine.get(), tuning, std::nullopt, &callbacks);
-    builder.registerModuleAnalyses(modules);
-    builder.registerCGSCCAnalyses(callGraph);
-    builder.registerFunctionAnalyses(functions);
-    builder.registerLoopAnalyses(loops);
-    builder.crossRegisterProxies(loops, functions, callGraph, modules);
-    builder.buildPerModuleDefaultPipeline(OptimizationLevel::O3)
-        .run(*module, modules);
   }
 
   mlir::ModuleOp device;

@@ -1,9 +1,9 @@
-#include "compiler/targets/nvidia/Cursor.h"
+#include "compiler/lower/Cursor.h"
 
 using namespace mlir;
-using namespace tilec::lower;
+using namespace tilec::tilegpu;
 
-namespace tilec::nvidia {
+namespace tilec::lower {
 
 static Value read(ThreadBuilder &b, Value variable) {
   return LLVM::LoadOp::create(b, b.getI32Type(), variable);
@@ -44,4 +44,13 @@ Value Cursor::giveBack(ThreadBuilder &b, TileBuilder::Operand count) const {
   return stage;
 }
 
-} // namespace tilec::nvidia
+void bindBuffers(ThreadBuilder &b, Operation *op, Value stage) {
+  RingOp ring = getRing(op);
+  Value start = b.add(b.getOwnedAddress(ring),
+                      b.mul(stage, ring.getType().getStageBytes()));
+  for (OpResult buffer : op->getResults())
+    b.set(buffer, {b.add(start, ring.getType().getBufferOffset(
+                                    buffer.getResultNumber()))});
+}
+
+} // namespace tilec::lower

@@ -1,0 +1,26 @@
+#ifndef TILEC_COMPILER_TARGETS_AMD_BANKS_H
+#define TILEC_COMPILER_TARGETS_AMD_BANKS_H
+
+#include "compiler/lower/ThreadBuilder.h"
+#include "compiler/targets/amd/Gpu.h"
+
+namespace tilec::amd {
+
+/// A tile on its way to or from LDS.
+struct LdsAccess {
+  tilegpu::Layout layout;
+  tilegpu::BufferType buffer;
+  bool isWrite;
+};
+
+/// The swizzle that `buffer` has by its type.
+lower::Swizzle getUsualSwizzle(tilegpu::BufferType buffer);
+
+/// By the table of which lanes LDS serves together. An empty `swizzle` is the
+/// usual one.
+BufferTraffic countTraffic(const Gpu &gpu, LdsAccess access,
+                           lower::Swizzle swizzle);
+
+} // namespace tilec::amd
+
+#endif // TILEC_COMPILER_TARGETS_AMD_BANKS_H
