@@ -44,7 +44,9 @@ static int64_t stack(ArrayRef<Operation *> owners, int64_t offset) {
     offset += footprint.bytes;
   }
   for (Operation *op : owners) {
-    if (auto ring = dyn_cast<RingOp>(op)) {
+    if (auto ring = dyn_cast<RingOp>(op);
+        ring &&
+        op->getParentOfType<ProgramOp>().getPlan().getProducerWarps() > 0) {
       ring.setBarrierOffset(offset);
       offset += 2 * kBarrierBytes * ring.getStagesAttr().getInt();
     }

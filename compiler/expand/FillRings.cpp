@@ -28,29 +28,38 @@ static bool isFill(Operation &op) {
   return isa<AcquireOp, CopyOp, PublishOp>(op);
 }
 
-/// Whether `copy` lies past its tensor's end once `loop` has ended.
-static bool endsWithLoop(CopyOp copy, scf::ForOp loop) {
-  return llvm::any_of(
-      llvm::zip_equal(copy.getOffsets(), copy.getExtents()), [&](auto dim) {
-        return dim == std::tuple(loop.getInductionVar(), loop.getUpperBound());
-      });
-}
+namespace {
+/// A loop's acquire, copies and publish on one ring, each after its arithmetic.
+struct Fill {
+  SetVector<Operation *> steps;
+  /// The iterations by which it runs ahead.
+  int64_t distance;
+  int64_t bytes = 0;
+};
+} // namespace
 
-/// Repeats the fills of `loop` for the iteration at `counter`. Waits count
-/// copies, so those past the end run too, but read nothing.
-static void fill(TileBuilder &b, scf::ForOp loop, ArrayRef<Operation *> steps,
-                 Value counter) {
-  IRMapping copies;
-  copies.map(loop.getInductionVar(), counter);
-  for (Operation *op : steps) {
-    auto copy = dyn_cast<CopyOp>(b.clone(*op, copies));
-    if (!copy || endsWithLoop(cast<CopyOp>(op), loop))
-      continue;
-    TileBuilder before(copy);
-    OpOperand &extent = *copy.getExtentsMutable().begin();
-    extent.set(before.select(before.slt(counter, loop.getUpperBound()),
-                             extent.get(), 0));
+/// The nearest first, so that a wait for it leaves the others in flight.
+static SmallVector<Fill> listFills(scf::ForOp loop) {
+  SmallVector<Fill> fills;
+  for (Operation &op : llvm::make_filter_range(*loop.getBody(), isFill)) {
+    if (isa<AcquireOp>(op))
+      fills.push_back({{}, getRing(&op).getMinStagesAttr().getInt() - 1});
+    if (auto copy = dyn_cast<CopyOp>(op)) {
+      fills.back().bytes += copy.getTile().getType().getBytes();
+      auto isGiven = [&](Value value) {
+        return value == loop.getInductionVar() || value == copy.getTile() ||
+               loop.isDefinedOutsideOfLoop(value);
+      };
+      // Dealing out the items may have made its divisions longer.
+      fills.back().steps.insert_range(
+          findArithmetic(copy->getOperands(), isGiven,
+                         std::numeric_limits<int>::max())
+              .value_or(SetVector<Operation *>()));
+    }
+    fills.back().steps.insert(&op);
   }
+  std::ranges::stable_sort(fills, {}, &Fill::distance);
+  return fills;
 }
 
 /// Whether all that `loop` does is one MMA, with operands from its rings.
@@ -67,41 +76,37 @@ static bool canStagger(scf::ForOp loop) {
 }
 
 static void fillRings(scf::ForOp loop, bool pingPong) {
-  SmallVector<Operation *> fills;
-  SetVector<Operation *> steps;
-  int64_t distance = std::numeric_limits<int64_t>::max(), bytes = 0;
-  for (Operation &op : llvm::make_filter_range(*loop.getBody(), isFill)) {
-    fills.push_back(&op);
-    if (auto copy = dyn_cast<CopyOp>(op)) {
-      bytes += copy.getTile().getType().getBytes();
-      auto isGiven = [&](Value value) {
-        return value == loop.getInductionVar() || value == copy.getTile() ||
-               loop.isDefinedOutsideOfLoop(value);
-      };
-      // Dealing out the items may have made its divisions longer.
-      steps.insert_range(findArithmetic(copy->getOperands(), isGiven,
-                                        std::numeric_limits<int>::max())
-                             .value_or(SetVector<Operation *>()));
-    } else {
-      distance =
-          std::min(distance, getRing(&op).getMinStagesAttr().getInt() - 1);
-    }
-    steps.insert(&op);
-  }
+  SmallVector<Fill> fills = listFills(loop);
   if (fills.empty())
     return;
+  auto originals = llvm::to_vector(llvm::make_pointer_range(
+      llvm::make_filter_range(*loop.getBody(), isFill)));
   bool staggers = pingPong && canStagger(loop);
   TileBuilder b(loop);
-  auto awaitOldest = [&] { CopyWaitOp::create(b, (distance - 1) * bytes); };
-  auto fillAfter = [&](Value counter, int64_t iterations) {
-    fill(b, loop, steps.getArrayRef(),
-         b.add(counter, b.mul(loop.getStep(), iterations)));
+  auto awaitOldest = [&] {
+    int64_t nearest = fills.front().distance, keep = 0;
+    for (const Fill &fill : fills)
+      keep += fill.bytes * (nearest - (fill.distance == nearest));
+    CopyWaitOp::create(b, keep);
+  };
+  // As iteration `round` after `counter` would. Waits count copies, so those
+  // past the loop's end run too.
+  auto startFills = [&](Value counter, int64_t round) {
+    for (const Fill &fill : fills) {
+      if (round + fill.distance < 0)
+        continue;
+      IRMapping copies;
+      copies.map(loop.getInductionVar(),
+                 b.add(counter, b.mul(loop.getStep(), round + fill.distance)));
+      for (Operation *op : fill.steps)
+        b.clone(*op, copies);
+    }
   };
 
   // Some warp may still be reading what an earlier loop left.
   BarrierOp::create(b);
-  for (int64_t iteration : llvm::seq(distance))
-    fillAfter(loop.getLowerBound(), iteration);
+  for (int64_t round = -fills.back().distance; round < 0; ++round)
+    startFills(loop.getLowerBound(), round);
   if (!staggers)
     b.setInsertionPointToStart(loop.getBody());
   awaitOldest();
@@ -110,7 +115,7 @@ static void fillRings(scf::ForOp loop, bool pingPong) {
     StaggerOp::create(b);
     b.setInsertionPointToStart(loop.getBody());
   }
-  fillAfter(loop.getInductionVar(), distance);
+  startFills(loop.getInductionVar(), 0);
   if (staggers)
     awaitOldest();
 
@@ -119,12 +124,12 @@ static void fillRings(scf::ForOp loop, bool pingPong) {
     StaggerOp::create(b, /*end=*/true);
   CopyWaitOp::create(b, 0);
   for (AwaitOp await : loop.getOps<AwaitOp>()) {
-    for (int64_t left = distance; left > 0; --left) {
+    for (uint64_t left = getRing(await).getMinStages() - 1; left > 0; --left) {
       b.clone(*await);
       ReleaseOp::create(b, await.getRing(), /*condition=*/Value());
     }
   }
-  for (Operation *op : llvm::reverse(fills))
+  for (Operation *op : llvm::reverse(originals))
     op->erase();
 }
 

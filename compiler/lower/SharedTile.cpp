@@ -45,17 +45,39 @@ SharedCursor::SharedCursor(ThreadBuilder &b, SharedTile tile,
     start.push_back(b.getThreadOffset(layout, axis));
 }
 
+/// Rows whose flips turn out the same share a register too.
+Address SharedCursor::getUnderChosenSwizzle(ArrayRef<int64_t> distance) {
+  BufferType type = tile.type;
+  unsigned inner = type.getInner();
+  Position near(2), far(distance);
+  near[1 - inner] = distance[1 - inner] % tile.swizzle.getPeriod();
+  near[inner] = distance[inner] % type.getSlabWidth();
+  far[inner] -= near[inner];
+  Value &base = bases[near];
+  if (!base) {
+    Fragment coordinates = start;
+    coordinates[inner] = b.add(start[inner], near[inner]);
+    Value flips =
+        tile.swizzle.getFlips(b, b.add(start[1 - inner], near[1 - inner]));
+    base = b.add(
+        tile.base,
+        b.resize(b.bitXor(tile.getOffset(b, coordinates), b.shl(flips, 4)),
+                 tile.base.getType().getIntOrFloatBitWidth()));
+  }
+  return {base, type.getOffset(far)};
+}
+
 Address SharedCursor::getAddress(ArrayRef<int64_t> distance) {
   BufferType type = tile.type;
-  bool isChosen = !tile.swizzle.masks.empty();
+  if (!tile.swizzle.masks.empty())
+    return getUnderChosenSwizzle(distance);
   Position near(distance.size(), 0), far(distance);
   if (type.isSwizzled()) {
-    int64_t rowsPerStep = 1, period = isChosen ? tile.swizzle.getPeriod() : 8;
+    int64_t rowsPerStep = 1;
     for (size_t axis : llvm::reverse(llvm::seq(distance.size()))) {
       bool isInner = axis == type.getInner();
-      near[axis] =
-          distance[axis] % (isInner ? type.getSlabWidth()
-                                    : period / std::gcd(period, rowsPerStep));
+      near[axis] = distance[axis] % (isInner ? type.getSlabWidth()
+                                             : 8 / std::gcd(8, rowsPerStep));
       far[axis] -= near[axis];
       rowsPerStep *= isInner ? 1 : type.getShape()[axis];
     }
@@ -66,11 +88,7 @@ Address SharedCursor::getAddress(ArrayRef<int64_t> distance) {
     for (auto [first, step] : llvm::zip_equal(start, near))
       coordinates.push_back(b.add(first, step));
     Value offset = tile.getOffset(b, coordinates);
-    if (isChosen)
-      offset = b.bitXor(
-          offset,
-          b.shl(tile.swizzle.getFlips(b, coordinates[1 - type.getInner()]), 4));
-    else if (type.isSwizzled())
+    if (type.isSwizzled())
       offset =
           b.bitXor(offset, b.bitAnd(b.shr(offset, 3), type.getRowBytes() - 16));
     base = b.add(tile.base,

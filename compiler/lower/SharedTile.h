@@ -53,6 +53,8 @@ public:
   Address getAddress(ArrayRef<int64_t> distance);
 
 private:
+  Address getUnderChosenSwizzle(ArrayRef<int64_t> distance);
+
   ThreadBuilder &b;
   SharedTile tile;
   Fragment start;

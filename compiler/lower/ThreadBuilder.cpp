@@ -42,31 +42,48 @@ static int64_t countPerWord(Type type) {
              : 1;
 }
 
+int64_t ThreadBuilder::countPerVector(Type type) const {
+  Layout layout = getLayout(type);
+  int64_t bits = getRegisterType(type).getIntOrFloatBitWidth();
+  return carriesVectors && bits >= 8 && bits <= 32 && layout.getRank() > 0 &&
+                 layout.getVectorWidth(layout.getRank() - 1) * bits % 128 == 0
+             ? 4
+             : 1;
+}
+
 Fragment ThreadBuilder::getAll(ValueRange values) {
   Fragment all;
-  for (Value value : values)
-    all.append(countPerWord(value.getType()) > 1 ? pack(get(value))
-                                                 : get(value));
+  for (Value value : values) {
+    Fragment words =
+        countPerWord(value.getType()) > 1 ? pack(get(value)) : get(value);
+    size_t count = countPerVector(value.getType());
+    for (size_t first = 0; first < words.size(); first += count)
+      all.push_back(join(ArrayRef(words).slice(first, count)));
+  }
   return all;
 }
 
 void ThreadBuilder::setAll(ValueRange values, ValueRange registers) {
   for (Value value : values) {
     Type type = value.getType();
-    int64_t count = countElements(type), words = count / countPerWord(type);
-    Fragment own = registers.take_front(words);
+    int64_t count = countElements(type), words = count / countPerWord(type),
+            taken = words / countPerVector(type);
+    Fragment own;
+    for (Value joined : registers.take_front(taken))
+      own.append(split(joined));
     set(value, words < count ? unpack(own, getRegisterType(type), count) : own);
-    registers = registers.drop_front(words);
+    registers = registers.drop_front(taken);
   }
 }
 
 SmallVector<Type> ThreadBuilder::getAllTypes(TypeRange types) {
   SmallVector<Type> registers;
-  for (Type type : types)
-    registers.append(countElements(type) / countPerWord(type),
-                     countPerWord(type) > 1
-                         ? IntegerType::get(type.getContext(), 32)
-                         : getRegisterType(type));
+  for (Type type : types) {
+    Type word = countPerWord(type) > 1 ? getI32Type() : getRegisterType(type);
+    int64_t count = countPerVector(type);
+    registers.append(countElements(type) / countPerWord(type) / count,
+                     count > 1 ? VectorType::get(count, word) : word);
+  }
   return registers;
 }
 
@@ -205,6 +222,26 @@ Fragment ThreadBuilder::unpack(ValueRange words, Type element, int64_t count) {
     }
   }
   return elements;
+}
+
+Value ThreadBuilder::join(ValueRange words) {
+  if (words.size() == 1)
+    return words.front();
+  Value joined = LLVM::PoisonOp::create(
+      *this, VectorType::get(std::ssize(words), words.front().getType()));
+  for (auto [index, word] : llvm::enumerate(words))
+    joined = LLVM::InsertElementOp::create(*this, joined, word, i32(index));
+  return joined;
+}
+
+Fragment ThreadBuilder::split(Value joined) {
+  auto type = dyn_cast<VectorType>(joined.getType());
+  if (!type)
+    return {joined};
+  return llvm::map_to_vector(
+      llvm::seq(type.getNumElements()), [&](int64_t index) -> Value {
+        return LLVM::ExtractElementOp::create(*this, joined, i32(index));
+      });
 }
 
 Fragment ThreadBuilder::selectEach(ValueRange conditions, ValueRange first,

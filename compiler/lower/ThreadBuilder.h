@@ -71,6 +71,9 @@ public:
   Value sharedBase, spillBase;
   /// LLVM's address spaces for variables and for strings.
   unsigned variableSpace = 0, stringSpace = 0;
+  /// Whether instructions want neighbouring words in neighbouring registers, so
+  /// that four of them should cross a loop's edge as one vector.
+  bool carriesVectors = false;
   /// For the buffers whose swizzle an emitter has chosen.
   llvm::DenseMap<Value, Swizzle> swizzles;
 
@@ -88,7 +91,7 @@ public:
   /// elements share words there.
   Fragment getAll(ValueRange values);
   void setAll(ValueRange values, ValueRange registers);
-  static SmallVector<Type> getAllTypes(mlir::TypeRange types);
+  SmallVector<Type> getAllTypes(mlir::TypeRange types);
   /// The address of the memory that `op` owns.
   Value getOwnedAddress(mlir::Operation *op);
 
@@ -117,6 +120,9 @@ public:
   /// elements that wide, or one of 16 for fewer than 4 bytes.
   Fragment pack(ValueRange elements);
   Fragment unpack(ValueRange words, Type element, int64_t count);
+  /// `words` as one value: a vector, unless there is just one.
+  Value join(ValueRange words);
+  Fragment split(Value joined);
   /// Selects element by element, or word by word if neighbours share their
   /// condition.
   Fragment selectEach(ValueRange conditions, ValueRange first,
@@ -140,6 +146,9 @@ public:
   Value allHold(ArrayRef<Fragment> predicates, int64_t index);
 
 private:
+  /// How many words of a tile cross a loop's edge as one value.
+  int64_t countPerVector(Type type) const;
+
   llvm::DenseMap<Value, Fragment> fragments;
 };
 

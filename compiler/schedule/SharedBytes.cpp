@@ -113,7 +113,8 @@ SmallVector<RingSize> sizeRings(tile::GridOp grid, const Schedule &schedule) {
           return getStageBuffer(load, schedule);
         }));
     sizes.emplace_back(RingType::get(grid.getContext(), types),
-                       ring.getMinStages(), ring.getMaxStages());
+                       ring.getMinStages(), ring.getMaxStages(),
+                       /*hasBarriers=*/schedule.grid.getProducerWarps() > 0);
   }
   return sizes;
 }

@@ -34,16 +34,17 @@ int64_t getLeastLoneBytes(tilegpu::GridPlanAttr plan);
 /// A ring's share of shared memory.
 struct RingSize {
   RingSize() = default;
-  RingSize(tilegpu::RingType type, int64_t stages, int64_t maxStages)
-      : stageBytes(type.getStageBytes()), stages(stages), maxStages(maxStages) {
-  }
+  /// Only a producer's rings need barriers of their own.
+  RingSize(tilegpu::RingType type, int64_t stages, int64_t maxStages,
+           bool hasBarriers = true)
+      : stageBytes(type.getStageBytes()),
+        barrierBytes(hasBarriers ? 2 * tilegpu::kBarrierBytes : 0),
+        stages(stages), maxStages(maxStages) {}
 
   /// Rings lie in order of alignment, so there are no gaps between them.
-  int64_t getBytes() const {
-    return stages * (stageBytes + (2 * tilegpu::kBarrierBytes));
-  }
+  int64_t getBytes() const { return stages * (stageBytes + barrierBytes); }
 
-  int64_t stageBytes = 0, stages = 0, maxStages = 0;
+  int64_t stageBytes = 0, barrierBytes = 0, stages = 0, maxStages = 0;
 };
 
 /// Deals `spareBytes` out to `rings`, a stage at a time. Those that may be

@@ -1,6 +1,7 @@
 // Where no warp can be a producer, those that compute start each copy some
 // iterations before they need it.
 
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/schedule/Registers.h"
 #include "compiler/schedule/RunAhead.h"
 #include "compiler/search/Plan.h"
@@ -28,26 +29,47 @@ void keepOwnRings(SmallVector<RingCandidate> &rings, tile::GridOp grid,
                         target.dividesCopy(own.buffer, warps);
                });
   });
+  // If not all can have the full depth, some may.
+  int64_t bytes = kUnforeseenBytes;
+  for (const RingCandidate &ring : rings)
+    bytes += ring.getBytes(kFullDepth);
+  if (bytes > target.getLimits().sharedBytes && rings.size() == 1 &&
+      rings.front().loads.size() == 2 &&
+      rings.front().loads.front().load->getBlock() ==
+          rings.front().loads.back().load->getBlock()) {
+    rings.push_back(RingCandidate(rings.front()));
+    rings.back().loads = {rings.front().loads.pop_back_val()};
+  }
   for (RingCandidate &ring : rings)
     ring.minStages = 2;
 }
 
 void settleOwnRings(tile::GridOp grid, Schedule &schedule, bool isDepthGiven) {
-  auto setDepth = [&](int64_t stages) {
-    for (RingPlanAttr &ring : schedule.rings)
-      ring = RingPlanAttr::get(grid.getContext(), ring.getBy(), stages, stages);
-  };
   if (isDepthGiven)
     return;
-  setDepth(kFullDepth);
-  if (countSharedBytes(grid, schedule).total + kUnforeseenBytes >
-      getSharedBudget(schedule.grid))
-    setDepth(2);
+  auto setDepth = [&](RingPlanAttr &ring, int64_t stages) {
+    ring = RingPlanAttr::get(grid.getContext(), ring.getBy(), stages, stages);
+  };
+  // Dots alone need no buffer but those that the count knows.
+  bool onlyMultiplies = !anyWithin(
+      grid, llvm::IsaPred<tile::ConcatOp, tile::GatherOp, tile::ReduceOp,
+                          tile::ReshapeOp, tile::ScanOp, tile::SliceOp>);
+  for (RingPlanAttr &ring : schedule.rings)
+    setDepth(ring, 2);
+  for (RingPlanAttr &ring : schedule.rings) {
+    setDepth(ring, kFullDepth);
+    if (countSharedBytes(grid, schedule).total +
+            (onlyMultiplies ? 0 : kUnforeseenBytes) >
+        getSharedBudget(schedule.grid))
+      setDepth(ring, 2);
+  }
 }
 
 bool gainsByStagger(tile::GridOp grid, const Schedule &schedule) {
   if (schedule.grid.getWarps() != kStaggeredWarps || schedule.rings.empty() ||
-      schedule.rings.front().getMinStages() < kFullDepth)
+      llvm::any_of(schedule.rings, [](RingPlanAttr ring) {
+        return ring.getMinStages() < kFullDepth;
+      }))
     return false;
   bool gains = false, fits = true;
   grid.walk([&](scf::ForOp loop) {

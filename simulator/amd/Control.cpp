@@ -35,11 +35,9 @@ Operation decodeWait(Decoder &decoder) {
   }
   decoder.require(vmcnt.value_or(0) >= 0 && vmcnt <= kMostVector &&
                   lgkmcnt.value_or(0) >= 0 && lgkmcnt <= kMostLds);
-  // The largest count means no wait.
-  if (vmcnt == kMostVector)
-    vmcnt.reset();
-  if (lgkmcnt == kMostLds)
-    lgkmcnt.reset();
+  // No counter goes past its largest count, so every wait covers what is older.
+  vmcnt = vmcnt.value_or(kMostVector);
+  lgkmcnt = lgkmcnt.value_or(kMostLds);
   return [=](Wave &wave) { wave.waits.await(vmcnt, lgkmcnt); };
 }
 
@@ -136,6 +134,14 @@ Operation decodeIndexOn(Decoder &decoder) {
   };
 }
 
+/// It ticks once for each instruction of the launch.
+Operation decodeClock(Decoder &decoder) {
+  decoder.footprint.queue = Queue::Scalar;
+  return [result = decoder.writeScalar(2)](Wave &wave) {
+    wave.writeScalar(result, wave.warp.launch.time);
+  };
+}
+
 /// Code has no addresses here, so those of variables are relative to 0.
 Operation decodeGetPc(Decoder &decoder) {
   return [result = decoder.writeScalar(2)](Wave &wave) {
@@ -167,6 +173,7 @@ void addControlInstructions(InstructionTable &table) {
   table.add("s_{setprio,sleep}", decodeHint);
   table.add("s_setreg{,_imm32}_b32", decodeSetMode);
   table.add("s_getreg_b32", decodeGetMode);
+  table.add("s_memrealtime", decodeClock);
   table.add("s_getpc_b64", decodeGetPc);
   table.add("s_set_gpr_idx_on", decodeIndexOn);
   table.add("s_set_gpr_idx_off", [](Decoder &) -> Operation {

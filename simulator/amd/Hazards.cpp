@@ -25,6 +25,17 @@ bool overlaps(const std::vector<Registers> &list, Registers registers) {
       list, [&](Registers each) { return each.overlaps(registers); });
 }
 
+/// What `other` leaves of `registers`, or all of them if it lies in their
+/// midst.
+Registers subtract(Registers registers, Registers other) {
+  unsigned first = registers.first, end = registers.getEnd();
+  if (other.first <= first)
+    first = std::clamp<unsigned>(other.getEnd(), first, end);
+  else if (other.getEnd() >= end)
+    end = std::min<unsigned>(other.first, end);
+  return {static_cast<uint16_t>(first), static_cast<uint16_t>(end - first)};
+}
+
 /// From an MFMA to another whose C overlaps its result. Other readers need two
 /// more.
 unsigned getLatency(const MatrixUse &use, Chip chip) {
@@ -101,10 +112,12 @@ private:
     const Footprint &second = footprints[pc];
     if (Hazard hazard = find(second); elapsed < hazard.waitStates)
       report(pc, hazard, elapsed);
-    // From here on, the later MFMA's hazards are those that count.
-    if (first.matrix && second.matrix && first.writes == second.writes)
-      return;
-    follow(pc, elapsed + second.waitStates);
+    // Where a later MFMA has written, its hazards are those that count.
+    Scan rest = *this;
+    if (first.matrix && second.matrix)
+      rest.first.writes[0] = subtract(first.writes[0], second.writes[0]);
+    if (!first.matrix || rest.first.writes[0].count > 0)
+      rest.follow(pc, elapsed + second.waitStates);
   }
 
   Hazard find(const Footprint &second) const {
@@ -132,7 +145,7 @@ private:
   std::span<const Footprint> footprints;
   Chip chip;
   uint32_t start;
-  const Footprint &first;
+  Footprint first;
 };
 
 } // namespace

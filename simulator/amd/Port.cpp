@@ -106,7 +106,26 @@ Location Port::locate(unsigned lane, uint64_t address, size_t size,
   return location;
 }
 
+/// No atomic has fewer than 32 bits, so LLVM swaps the word round a narrower
+/// element. This is the half of such a word that a tensor has, or all of it.
+std::pair<uint64_t, size_t> Port::findPartInside(uint64_t address,
+                                                 size_t size) const {
+  auto isInside = [&](uint64_t start, size_t bytes) {
+    const Allocation *allocation = wave.warp.launch.memory.find(start, bytes);
+    return allocation && allocation->admits(start, bytes);
+  };
+  if (size == 4 && space == Space::Generic && memory.accessor.access.isStrong &&
+      !isInside(address, size))
+    for (uint64_t half : {0, 2})
+      if (isInside(address + half, 2))
+        return {half, 2};
+  return {0, size};
+}
+
 void Port::load(unsigned lane, uint64_t address, void *data, size_t size) {
+  if (auto [skipped, bytes] = findPartInside(address, size); bytes < size)
+    return load(lane, address + skipped,
+                static_cast<std::byte *>(data) + skipped, bytes);
   Location location = locate(lane, address, size, 1);
   memory.record(location, size);
   std::memcpy(data, location.data, size);
@@ -129,12 +148,19 @@ void Port::store(unsigned lane, uint64_t address, const void *data,
 uint64_t Port::update(unsigned lane, uint64_t address, const Update &update,
                       uint64_t value, uint64_t expected) {
   size_t size = update.reduction.type.getBytes();
-  Location location = locate(lane, address, size, size);
-  memory.record(location, size);
+  auto [skipped, bytes] = update.compares ? findPartInside(address, size)
+                                          : std::pair(uint64_t{0}, size);
+  Location location = locate(lane, address + skipped, bytes, bytes);
+  memory.record(location, bytes);
   uint64_t old = 0;
-  std::memcpy(&old, location.data, size);
-  uint64_t result = getLowBits(update.apply(old, value, expected), 8 * size);
-  std::memcpy(location.data, &result, size);
+  std::memcpy(&old, location.data, bytes);
+  old <<= 8 * skipped;
+  uint64_t result = getLowBits(update.apply(old, value, expected), 8 * size),
+           stored = result >> (8 * skipped);
+  // The other half must stay as it is.
+  if (result != getLowBits(stored, 8 * bytes) << (8 * skipped))
+    locate(lane, address, size, size);
+  std::memcpy(location.data, &stored, bytes);
   poll.add(location, old + value);
   if (result != old)
     changed = location;

@@ -68,6 +68,8 @@ public:
   MemoryPort memory;
 
 private:
+  std::pair<uint64_t, size_t> findPartInside(uint64_t address,
+                                             size_t size) const;
   Location locate(unsigned lane, uint64_t address, size_t size,
                   size_t alignment);
   void acquire();

@@ -72,14 +72,14 @@ Fragment RocdlEmitter::load(Address address, Type element, int64_t count,
                         : b.ifThenElse(predicate, read, [&] {
                             return Fragment{LLVM::ZeroOp::create(b, type)};
                           });
-  return b.unpack(splitWords(b, loaded.front()), element, count);
+  return b.unpack(b.split(loaded.front()), element, count);
 }
 
 void RocdlEmitter::store(Address address, ValueRange elements, Value predicate,
                          Value) {
   int64_t bytes =
       std::ssize(elements) * tile::getElementBytes(elements.front().getType());
-  Value joined = joinWords(b, b.pack(elements));
+  Value joined = b.join(b.pack(elements));
   b.ifThen(predicate ? predicate : b.boolean(true), [&] {
     auto store =
         LLVM::StoreOp::create(b, bytes == 1 ? b.resize(joined, 8) : joined,
@@ -128,15 +128,15 @@ Fragment RocdlEmitter::loadTile(tile::LoadOp op,
     llvm::SaveAndRestore lane(b.lane, passThrough(b.lane));
     Fragment all = loadAny();
     return llvm::map_to_vector(runs, [&](ArrayRef<int64_t> run) {
-      return joinWords(b, b.pack(llvm::map_to_vector(
-                              run, [&](int64_t index) { return all[index]; })));
+      return b.join(b.pack(
+          llvm::map_to_vector(run, [&](int64_t index) { return all[index]; })));
     });
   };
   Fragment fragment(layout.count(Unit::Register));
   for (auto [run, joined] : llvm::zip_equal(
            runs, b.ifThenElse(tile.isWhole(), loadWhole, loadAtEdge)))
     for (auto [index, value] :
-         llvm::zip_equal(run, b.unpack(splitWords(b, joined), element, width)))
+         llvm::zip_equal(run, b.unpack(b.split(joined), element, width)))
       fragment[index] = value;
   return fragment;
 }
@@ -166,7 +166,7 @@ Fragment RocdlEmitter::readMatrices(const Window &window) {
                                                     nullptr, nullptr);
     tellApart(read, /*isCopy=*/false);
     for (auto [index, element] : llvm::zip_equal(
-             run, b.unpack(splitWords(b, b.bitcast(read->getResult(0), words)),
+             run, b.unpack(b.split(b.bitcast(read->getResult(0), words)),
                            getRegisterType(buffer), count)))
       fragment[index] = element;
   }

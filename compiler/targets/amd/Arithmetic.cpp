@@ -86,9 +86,9 @@ Value RocdlEmitter::widenE4m3(Value bits) {
 Value RocdlEmitter::narrowPair(Value low, Value high, Type to) {
   if (!target.isGfx950() || !to.isFloat(16))
     return {};
-  return b.bitcast(LLVM::FPTruncOp::create(b, VectorType::get(2, to),
-                                           joinWords(b, {low, high})),
-                   b.getI32Type());
+  return b.bitcast(
+      LLVM::FPTruncOp::create(b, VectorType::get(2, to), b.join({low, high})),
+      b.getI32Type());
 }
 
 } // namespace tilec::amd

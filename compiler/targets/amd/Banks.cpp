@@ -26,13 +26,16 @@ static uint64_t getFirstPhase(int64_t banks, int64_t bytes, bool isWrite) {
   return llvm::maskTrailingOnes<uint64_t>(banks * kBankBytes / bytes);
 }
 
-BufferTraffic countTraffic(const Gpu &gpu, LdsAccess access,
-                           lower::Swizzle swizzle) {
-  auto &[layout, buffer, isWrite] = access;
-  if (swizzle.masks.empty())
-    swizzle = getUsualSwizzle(buffer);
-  if (gpu.isGfx950() && !isWrite && suitsTransposingReads(layout, buffer))
-    layout = getTransposingSource(layout, buffer);
+LdsAccess getAsIssued(const Gpu &gpu, LdsAccess access) {
+  if (gpu.isGfx950() && !access.isWrite &&
+      suitsTransposingReads(access.layout, access.buffer))
+    access.layout = getTransposingSource(access.layout, access.buffer);
+  return access;
+}
+
+BufferTraffic countTraffic(const Gpu &gpu, const LdsAccess &access,
+                           const lower::Swizzle &swizzle) {
+  const auto &[layout, buffer, isWrite] = access;
   int64_t elementBytes = tile::getElementBytes(buffer),
           bytes =
               std::gcd(kChunkBytes,

@@ -16,10 +16,12 @@ struct LdsAccess {
 /// The swizzle that `buffer` has by its type.
 lower::Swizzle getUsualSwizzle(tilegpu::BufferType buffer);
 
-/// By the table of which lanes LDS serves together. An empty `swizzle` is the
-/// usual one.
-BufferTraffic countTraffic(const Gpu &gpu, LdsAccess access,
-                           lower::Swizzle swizzle);
+/// With the layout in which lanes point, if that is not the one that they get.
+LdsAccess getAsIssued(const Gpu &gpu, LdsAccess access);
+
+/// By the table of which lanes LDS serves together.
+BufferTraffic countTraffic(const Gpu &gpu, const LdsAccess &access,
+                           const lower::Swizzle &swizzle);
 
 } // namespace tilec::amd
 

@@ -82,17 +82,22 @@ GpuAttr Gpu::getAttr(MLIRContext *context) const {
 SmallVector<RolesAttr> Gpu::listRoles(MLIRContext *context, int64_t warps,
                                       int64_t itemCtas, int64_t resident,
                                       bool) const {
-  int64_t perSimd =
-      std::max<int64_t>(llvm::divideCeilSigned(warps, kSimds) * resident, 2);
+  // No count of tiles sees the factors of MFMAs on their way from LDS, nor on
+  // gfx942 the many steps of a conversion.
+  int64_t unseen = isGfx950() ? 32 : 64,
+          perSimd = std::max<int64_t>(
+              llvm::divideCeilSigned(warps, kSimds) * resident, 2);
   return {RolesAttr::get(context, warps, /*producer_warps=*/0,
                          /*only_bulk=*/false, itemCtas,
-                         kSimdRegisters / perSimd / 8 * 8, /*given_up=*/0,
+                         (kSimdRegisters / perSimd / 8 * 8) - unseen,
+                         /*given_up=*/0,
                          /*gained=*/0, resident, /*issuer_warps=*/0)};
 }
 
 BufferTraffic Gpu::estimateTraffic(const Layout &layout,
                                    BufferType buffer) const {
-  return countTraffic(*this, {layout, buffer, /*isWrite=*/false}, {});
+  return countTraffic(*this, {layout, buffer, /*isWrite=*/false},
+                      getUsualSwizzle(buffer));
 }
 
 std::unique_ptr<Emitter> Gpu::createEmitter(ThreadBuilder &b) const {

@@ -16,13 +16,12 @@ constexpr int64_t kLaneSums = kSide / kGroups;
 static Value formFactor(ThreadBuilder &b, MfmaAttr kind, ValueRange elements) {
   Type element = elements.front().getType();
   if (element.isInteger(8))
-    return elements.size() == 8
-               ? b.bitcast(joinWords(b, elements), b.getI64Type())
-               : joinWords(b, b.pack(elements));
+    return elements.size() == 8 ? b.bitcast(b.join(elements), b.getI64Type())
+                                : b.join(b.pack(elements));
   if (!element.isFloat(16))
-    return joinWords(b, elements);
+    return b.join(elements);
   return b.bitcast(
-      joinWords(b, b.pack(elements)),
+      b.join(b.pack(elements)),
       VectorType::get(std::ssize(elements), kind.getOpcode().ends_with("1k")
                                                 ? b.getI16Type()
                                                 : element));
@@ -101,19 +100,6 @@ void RocdlEmitter::multiply(MmaOp op, const Layout &layout, Value matrix,
         [&](Value scale) { return passThrough(b.resize(scale, 32)); });
   };
 
-  // For each instruction along the contraction, its factors for each row and
-  // column.
-  SmallVector<std::pair<Fragment, Fragment>> factors;
-  for (int64_t k = first; k < end; k += step) {
-    Fragment lhs = left.empty() ? read(0, k) : Fragment(left), rhs = read(1, k);
-    for (int64_t part = 0; part < step; part += kind.getDepth())
-      factors.emplace_back(
-          formFactors(b, kind, lhs, rows,
-                      (part + (left.empty() ? 0 : k)) / kGroups,
-                      /*areRows=*/true),
-          formFactors(b, kind, rhs, columns, part / kGroups,
-                      /*areRows=*/false));
-  }
   auto changeTurn = [&](bool multiplies) {
     if (!isStaggered)
       return;
@@ -126,20 +112,36 @@ void RocdlEmitter::multiply(MmaOp op, const Layout &layout, Value matrix,
     ROCDL::SchedBarrier::create(b, 0);
   };
 
-  changeTurn(/*multiplies=*/true);
   Fragment blocks = llvm::map_to_vector(
       llvm::seq(rows * columns),
       [&, pads = mayChangeOpcode(op, b.program)](int64_t block) {
         Value joined =
-            joinWords(b, ArrayRef(sums).slice(block * kLaneSums, kLaneSums));
+            b.join(ArrayRef(sums).slice(block * kLaneSums, kLaneSums));
         return pads ? passThrough(joined, "s_nop 15") : joined;
       });
-  for (auto [number, both] : llvm::enumerate(factors)) {
-    Fragment rowScales = takeScales(0, rows, number),
-             columnScales = takeScales(1, columns, number);
+  // In a ping-pong, all reads come before the turn.
+  std::map<int64_t, std::pair<Fragment, Fragment>> steps;
+  auto readStep = [&](int64_t k) {
+    if (!steps.contains(k))
+      steps[k] = {left.empty() ? read(0, k) : Fragment(left), read(1, k)};
+    return steps[k];
+  };
+  for (int64_t k = first; k < end && isStaggered; k += step)
+    readStep(k);
+  changeTurn(/*multiplies=*/true);
+  for (int64_t k = first; k < end; k += kind.getDepth()) {
+    int64_t part = (k - first) % step;
+    auto [lhs, rhs] = readStep(k - part);
+    Fragment rowFactors = formFactors(b, kind, lhs, rows,
+                                      (left.empty() ? part : k) / kGroups,
+                                      /*areRows=*/true),
+             columnFactors = formFactors(b, kind, rhs, columns, part / kGroups,
+                                         /*areRows=*/false),
+             rowScales = takeScales(0, rows, k / kind.getDepth()),
+             columnScales = takeScales(1, columns, k / kind.getDepth());
     for (auto [index, block] : llvm::enumerate(blocks)) {
       size_t m = index / columns, n = index % columns;
-      Fragment operands{both.second[n], both.first[m], block};
+      Fragment operands{columnFactors[n], rowFactors[m], block};
       if (kind.getOpcode() == kScaledOpcode)
         operands.append({b.i32(encodeType(op.getB())),
                          b.i32(encodeType(op.getA())), b.i32(0),
@@ -153,7 +155,7 @@ void RocdlEmitter::multiply(MmaOp op, const Layout &layout, Value matrix,
   changeTurn(/*multiplies=*/false);
   sums.clear();
   for (Value block : blocks)
-    sums.append(splitWords(b, block));
+    sums.append(b.split(block));
 }
 
 void RocdlEmitter::lower(MmaOp op) {

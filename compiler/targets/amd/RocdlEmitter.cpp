@@ -15,6 +15,7 @@ RocdlEmitter::RocdlEmitter(ThreadBuilder &b, const Gpu &target)
     : Emitter(b), target(target) {
   b.variableSpace = kPrivateSpace;
   b.stringSpace = kConstantSpace;
+  b.carriesVectors = true;
 }
 
 /// HIP takes 4 KB, with the hidden ones.
@@ -84,26 +85,6 @@ Value RocdlEmitter::passThrough(Value value, StringRef text) {
                                    /*is_align_stack=*/false,
                                    LLVM::TailCallKind::None, nullptr, nullptr)
       .getResult(0);
-}
-
-Value joinWords(ThreadBuilder &b, ValueRange words) {
-  if (words.size() == 1)
-    return words.front();
-  Value joined = LLVM::PoisonOp::create(
-      b, VectorType::get(std::ssize(words), words.front().getType()));
-  for (auto [index, word] : llvm::enumerate(words))
-    joined = LLVM::InsertElementOp::create(b, joined, word, b.i32(index));
-  return joined;
-}
-
-Fragment splitWords(ThreadBuilder &b, Value joined) {
-  auto type = dyn_cast<VectorType>(joined.getType());
-  if (!type)
-    return {joined};
-  return llvm::map_to_vector(
-      llvm::seq(type.getNumElements()), [&](int64_t index) -> Value {
-        return LLVM::ExtractElementOp::create(b, joined, b.i32(index));
-      });
 }
 
 } // namespace tilec::amd

@@ -80,6 +80,7 @@ private:
   Value approximate(Approximation function, Value x) override;
   Value callMathLibrary(llvm::StringRef name, ValueRange operands) override;
   Value convertTowardZero(Value value, Type to, bool isUnsigned) override;
+  bool computesPairs() override { return true; }
   Value widenE4m3(Value bits) override;
   Value narrowPair(Value low, Value high, Type to) override;
 
@@ -100,10 +101,6 @@ private:
   bool isStaggered = false;
   mlir::LLVM::GlobalOp zeros;
 };
-
-/// `words` as one value: a vector, unless there is just one.
-Value joinWords(ThreadBuilder &b, ValueRange words);
-Fragment splitWords(ThreadBuilder &b, Value joined);
 
 } // namespace tilec::amd
 

@@ -41,15 +41,21 @@ static Swizzle findSwizzle(const Gpu &gpu, BufferType buffer,
                            ArrayRef<LdsAccess> accesses) {
   auto rate = [&](const Swizzle &swizzle) {
     int64_t conflicts = 0;
-    for (const LdsAccess &access : accesses)
+    // Each takes a register for its address.
+    DenseSet<std::pair<const LdsAccess *, int64_t>> flips;
+    for (const LdsAccess &access : accesses) {
       conflicts += countTraffic(gpu, access, swizzle).conflicts;
-    return std::pair(conflicts, swizzle.getPeriod());
+      for (int64_t row :
+           access.layout.getRegisterOffsets(1 - access.buffer.getInner()))
+        flips.insert({&access, swizzle.getFlips(row)});
+    }
+    return std::tuple(conflicts, flips.size(), swizzle.getPeriod());
   };
   Swizzle best = getUsualSwizzle(buffer);
   auto least = rate(best);
   // Each bit is flipped by one bit of the row, or by that and the usual one.
   for (bool isFirst : {true, false}) {
-    if (least.first == 0)
+    if (std::get<0>(least) == 0)
       break;
     const Swizzle start =
         isFirst ? Swizzle{SmallVector<int64_t, 3>(best.masks.size(), 0)}
@@ -81,7 +87,7 @@ void RocdlEmitter::chooseSwizzles() {
     for (Value buffer : buffers)
       for (OpOperand &use : buffer.getUses())
         if (std::optional<LdsAccess> access = describeAccess(use))
-          accesses.push_back(*access);
+          accesses.push_back(getAsIssued(target, *access));
     Swizzle best = findSwizzle(
         target, cast<BufferType>(buffers.front().getType()), accesses);
     for (Value buffer : buffers)

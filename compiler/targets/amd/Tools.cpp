@@ -50,7 +50,8 @@ static std::optional<std::string> findProgram(StringRef name) {
       if (std::string path = root + folder + name.str();
           sys::fs::can_execute(path))
         return path;
-  for (const char *suffix : {"", "-22"})
+  // A system's unnumbered one may be too old to know these code objects.
+  for (const char *suffix : {"-22", ""})
     if (ErrorOr<std::string> path =
             sys::findProgramByName((name + suffix).str()))
       return *path;

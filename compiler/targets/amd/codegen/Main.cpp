@@ -30,8 +30,10 @@ static std::unique_ptr<TargetMachine> createMachine(StringRef chip) {
   LLVMInitializeAMDGPUAsmParser();
   LLVMInitializeAMDGPUAsmPrinter();
   // Sums in accumulator registers would be copied out for all other arithmetic.
+  // A branch that all lanes take alike needs no blocks to rejoin them.
   // The lowering has seen to it that only one lane updates each element.
   std::array words{"tilec-amdgpu", "-amdgpu-mfma-vgpr-form",
+                   "-structurizecfg-skip-uniform-regions",
                    "-amdgpu-atomic-optimizer-strategy=None"};
   cl::ParseCommandLineOptions(words.size(), words.data());
   Triple triple("amdgcn-amd-amdhsa");
