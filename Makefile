@@ -40,6 +40,7 @@ test-versions: configure
 test-peers: configure
 	cmake --build build --target sim-launch
 	test -d build/triton || $(python) -m pip install --quiet --no-deps --target build/triton triton==3.9.0
+	cmake build && cmake --build build --target unit-hip && build/unit/hip --gtest_filter='Declarations.*'
 	PYTHONPATH=build/triton $(python) test/peers/emit_triton.py build/peers sm_90 sm_100 sm_103 sm_120 gfx942 gfx950
 	$(python) test/peers/emit_llvm.py build/peers
 	$(python) test/peers/run.py build/peers

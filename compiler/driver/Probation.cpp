@@ -18,10 +18,8 @@ namespace tilec::driver {
 /// An entry that was cut to nothing must not read as a pass.
 constexpr StringLiteral kPassed = "passed";
 
-static std::string nameOutcome(const Backend &target,
-                               const cuda::CudaDevice &gpu) {
-  std::string where = gpu.getName() + " " +
-                      gpu.getDriverRelease().value_or(CudaRelease()).format();
+static std::string nameOutcome(const Backend &target, const GpuDevice &gpu) {
+  std::string where = gpu.getName() + " " + gpu.getDriverName();
   return target.getName().str() + "-" + getFingerprint(target, where) +
          ".tiletrial";
 }
@@ -35,12 +33,12 @@ static std::string findCommand() {
          (sys::fs::can_execute(folder + "/tilec") ? "/tilec" : "/../bin/tilec");
 }
 
-std::string holdTrials(const Backend &target, const cuda::CudaDevice &gpu) {
+std::string holdTrials(const Backend &target, const GpuDevice &gpu) {
   std::string fault;
   try {
-    auto [passed, output] =
-        Workspace().run({findCommand(), "doctor", "--trials", target.getName(),
-                         "--ordinal", std::to_string(gpu.getHandle())});
+    auto [passed, output] = Workspace().run(
+        {findCommand(), "doctor", "--trials", target.getName(), "--device",
+         gpu.getPlatformName(), "--ordinal", std::to_string(gpu.getOrdinal())});
     if (!passed)
       fault = output.empty() ? "they ended without a word"
                              : StringRef(output).trim().str();
@@ -55,28 +53,44 @@ std::string holdTrials(const Backend &target, const cuda::CudaDevice &gpu) {
   return fault;
 }
 
+/// What went wrong in the trials, which are held unless the cache knows.
+static std::string findFault(const Backend &target, const GpuDevice &gpu) {
+  std::optional<std::string> kept = Cache::get().read(nameOutcome(target, gpu));
+  if (!kept || kept->empty())
+    return holdTrials(target, gpu);
+  return *kept == kPassed ? "" : *kept;
+}
+
 const Backend &chooseTarget(const Device &device) {
   const Backend &best = getTarget(device.getTarget());
-  const auto *gpu = dynamic_cast<const cuda::CudaDevice *>(&device);
+  const auto *gpu = dynamic_cast<const GpuDevice *>(&device);
   std::optional<Probation> probation = best.getProbation();
   if (!gpu || !probation)
     return best;
 
   static std::timed_mutex mutex;
-  static auto &verdicts = *new std::map<int, const Backend *>;
+  static auto &faults =
+      *new std::map<std::pair<std::string_view, int>, std::string>;
   std::unique_lock lock = awaitLock(mutex);
-  const Backend *&verdict = verdicts[gpu->getHandle()];
-  if (verdict)
-    return *verdict;
-  std::optional<std::string> kept = Cache::get().read(nameOutcome(best, *gpu));
-  bool passed = kept ? *kept == kPassed : holdTrials(best, *gpu).empty();
-  if (!passed)
-    errs() << "warning: tilec's code for " << best.getName()
-           << " has failed its trials on the " << gpu->getName()
-           << ", so kernels get slower code for " << probation->fallback
+  std::pair key(gpu->getPlatformName(), gpu->getOrdinal());
+  bool isNews = !faults.contains(key);
+  if (isNews)
+    faults.emplace(key, findFault(best, *gpu));
+  const std::string &fault = faults.at(key);
+  if (fault.empty())
+    return best;
+  std::string failure = "tilec's code for " + best.getName().str() +
+                        " has failed its trials on the " + gpu->getName();
+  if (probation->fallback.empty())
+    throw Error("error: " + failure +
+                ", so it will not run kernels there; 'tilec doctor --device " +
+                std::string(gpu->getPlatformName()) + "' holds them again\n" +
+                fault);
+  if (isNews)
+    errs() << "warning: " << failure << ", so kernels get slower code for "
+           << probation->fallback
            << "; 'tilec doctor' says why, and holds them again\n";
-  verdict = passed ? &best : &getTarget(probation->fallback);
-  return *verdict;
+  return getTarget(probation->fallback);
 }
 
 } // namespace tilec::driver

@@ -3,7 +3,7 @@
 #include "compiler/analysis/Wording.h"
 #include "compiler/driver/Isolation.h"
 #include "runtime/api/Compiler.h"
-#include "runtime/cuda/CudaDevice.h"
+#include "runtime/plan/GpuDevice.h"
 #include "runtime/support/Interrupt.h"
 
 namespace tilec {
@@ -13,7 +13,7 @@ using jit::JitKernel;
 
 Dispatcher::Selection JitKernel::select(const Call &call,
                                         const Request &request) {
-  cuda::CudaDevice *gpu = request.gpu;
+  GpuDevice *gpu = request.gpu;
   // The interpreter takes the first valid constants, and has no schedule.
   tuning::Choice choice;
   bool wantsToMeasure = gpu && request.tune,
@@ -51,8 +51,7 @@ tuning::Subject JitKernel::getSubject(const Call &call,
   return {*source, getSignature(), call.getSpecialization(), chosen};
 }
 
-tuning::Tuner &JitKernel::getTuner(const Call &call,
-                                   const cuda::CudaDevice *gpu) {
+tuning::Tuner &JitKernel::getTuner(const Call &call, const GpuDevice *gpu) {
   std::unique_lock lock(tuners->mutex);
   TunerEntry &entry = tuners->entries[{gpu, call.getKey()}];
   lock.unlock();

@@ -37,7 +37,7 @@ private:
 
   /// In both of these, `gpu` is null for tensors in host memory.
   tuning::Subject getSubject(const Call &call, const Device *gpu) const;
-  tuning::Tuner &getTuner(const Call &call, const cuda::CudaDevice *gpu);
+  tuning::Tuner &getTuner(const Call &call, const GpuDevice *gpu);
 
   Runner compile(const tuning::Subject &subject, const Request &request) const;
 

@@ -4,4 +4,4 @@ add_tile_library(TileTuning
   Trials.cpp
   Tuner.cpp
   Winners.cpp
-  LINK TileCuda TileDriver)
+  LINK TileDriver)

@@ -110,8 +110,8 @@ public:
     return !sets.empty();
   }
 
-  cuda::Contestant bind(const Executable &executable, bool restores) {
-    cuda::Contestant calls;
+  Contestant bind(const Executable &executable, bool restores) {
+    Contestant calls;
     for (const Set &set : sets)
       calls.emplace_back([&, restores](Stream into) {
         if (restores)
@@ -186,7 +186,7 @@ private:
 
 class GpuTrack final : public Track {
 public:
-  GpuTrack(cuda::CudaDevice &gpu, Allocator &allocator)
+  GpuTrack(GpuDevice &gpu, Allocator &allocator)
       : gpu(gpu), allocator(allocator) {}
 
   Device &getDevice() override { return gpu; }
@@ -194,16 +194,16 @@ public:
   void copy(uint64_t to, uint64_t from, size_t bytes, Stream stream) override {
     gpu.copy(to, from, bytes, stream);
   }
-  std::vector<double> race(std::span<const cuda::Contestant> contestants,
-                           const cuda::Progress &progress) override {
-    return cuda::raceCalls(gpu, contestants, progress);
+  std::vector<double> race(std::span<const Contestant> contestants,
+                           const Progress &progress) override {
+    return raceCalls(gpu, contestants, progress);
   }
 
 private:
-  cuda::CudaDevice &gpu;
+  GpuDevice &gpu;
   Allocator &allocator;
   /// Another thread's capture must survive this one's waits.
-  cuda::SetUpScope setUp{cuda::getDriver()};
+  std::shared_ptr<void> capturesSpared = gpu.spareCaptures();
 };
 
 std::vector<std::optional<Variant>> compileAll(const Subject &subject,
@@ -228,8 +228,7 @@ std::vector<std::optional<Variant>> compileAll(const Subject &subject,
 
 } // namespace
 
-std::unique_ptr<Track> createTrack(cuda::CudaDevice &gpu,
-                                   Allocator *allocator) {
+std::unique_ptr<Track> createTrack(GpuDevice &gpu, Allocator *allocator) {
   return std::make_unique<GpuTrack>(gpu, allocator ? *allocator : gpu);
 }
 
@@ -244,7 +243,7 @@ std::vector<double> runTrials(const Subject &subject, const TrialPlan &plan,
 
   ProgressBar bar(subject.kernel.name);
   std::vector<std::unique_ptr<Executable>> executables;
-  std::vector<cuda::Contestant> contestants;
+  std::vector<Contestant> contestants;
   std::vector<size_t> starters;
   for (auto [index, variant] :
        llvm::enumerate(compileAll(subject, plan.choices, bar))) {
@@ -253,8 +252,7 @@ std::vector<double> runTrials(const Subject &subject, const TrialPlan &plan,
     try {
       executables.push_back(std::make_unique<Executable>(
           track.getDevice(), *variant, plan.processors));
-      cuda::Contestant calls =
-          standIns.bind(*executables.back(), plan.restores);
+      Contestant calls = standIns.bind(*executables.back(), plan.restores);
       calls.front()(stream);
       contestants.push_back(std::move(calls));
       starters.push_back(index);

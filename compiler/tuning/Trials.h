@@ -2,7 +2,7 @@
 #define TILEC_COMPILER_TUNING_TRIALS_H
 
 #include "compiler/tuning/Candidates.h"
-#include "runtime/cuda/Timing.h"
+#include "runtime/plan/Timing.h"
 
 namespace tilec::tuning {
 
@@ -19,12 +19,11 @@ public:
                     Stream stream) = 0;
   /// Gives each contestant's microseconds per call. A contestant cycles through
   /// its calls, of which one has run before.
-  virtual std::vector<double>
-  race(std::span<const cuda::Contestant> contestants,
-       const cuda::Progress &progress) = 0;
+  virtual std::vector<double> race(std::span<const Contestant> contestants,
+                                   const Progress &progress) = 0;
 };
 
-std::unique_ptr<Track> createTrack(cuda::CudaDevice &gpu,
+std::unique_ptr<Track> createTrack(GpuDevice &gpu,
                                    Allocator *allocator = nullptr);
 
 struct TrialPlan {

@@ -63,7 +63,7 @@ typedef struct TilecOptions {
   int32_t simulate;
 } TilecOptions;
 
-/* These take source or a .tilebin, and leave the CUDA driver alone. `options`
+/* These take source or a .tilebin, and leave the GPU's driver alone. `options`
  * may be null. Messages call the text `name`, and its imports are sought beside
  * that. */
 TILEC_API TilecStatus tilecCreateKernel(const char *name, const char *text,
@@ -170,8 +170,8 @@ TILEC_API TilecStatus tilecEvaluateExtent(const TilecKernel *kernel,
  *
  * On CUDA tensors the work goes in `stream`, a CUstream or cudaStream_t of
  * their GPU, and the call does not wait for it. A default stream is that of the
- * thread's current context. On CPU tensors the interpreter runs the kernel to
- * its end. */
+ * thread's current context. ROCm tensors take a hipStream_t in the same way. On
+ * CPU tensors the interpreter runs the kernel to its end. */
 TILEC_API TilecStatus tilecCallKernel(TilecKernel *kernel,
                                       const TilecArgument *arguments,
                                       size_t count, void *stream);
@@ -217,6 +217,10 @@ TILEC_API TilecStatus tilecCallKernelWith(TilecKernel *kernel,
                                           const TilecArgument *arguments,
                                           size_t count,
                                           const TilecCallOptions *options);
+
+/* Waits for the work in `stream`, and reports its faults. It is for callers
+ * that have no other way to the driver. On the CPU it does nothing. */
+TILEC_API TilecStatus tilecSynchronize(DLDevice device, void *stream);
 
 /* How many variants calls have compiled or loaded so far. */
 TILEC_API size_t tilecCountVariants(const TilecKernel *kernel);

@@ -42,9 +42,10 @@ Framework::Framework(nb::handle type, nb::object source)
       getPythonStream(python.attr("get_stream")),
       allocateArray(python.attr("allocate")),
       allocateScratch(python.attr("allocate_scratch")),
-      isNegated(python.attr("is_negated")), wait(python.attr("wait")),
-      abstract(nb::cast<bool>(python.attr("is_abstract"))) {
-  if (nb::cast<bool>(python.attr("has_streams")))
+      isNegated(python.attr("is_negated")),
+      abstract(nb::cast<bool>(python.attr("is_abstract"))),
+      knowsStreams(nb::cast<bool>(python.attr("has_streams"))) {
+  if (knowsStreams)
     api = findExchangeApi(type);
   if (nb::cast<bool>(python.attr("has_autograd")))
     autograd.emplace();
@@ -126,11 +127,6 @@ nb::object Framework::allocate(nb::handle like, const DLTensor &wanted) const {
       like, makeTuple(wanted.shape, wanted.ndim),
       makeTuple(wanted.strides, wanted.ndim), packType(wanted.dtype),
       wanted.device.device_type == kDLCPU ? -1 : wanted.device.device_id);
-}
-
-void Framework::finish(DLDevice device) const {
-  if (!wait.is_none())
-    wait(device.device_id);
 }
 
 } // namespace tilec::python

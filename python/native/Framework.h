@@ -21,7 +21,8 @@ struct Array {
 
   bool isOnGpu() const {
     return tensor.device.device_type == kDLCUDA ||
-           tensor.device.device_type == kDLCUDAManaged;
+           tensor.device.device_type == kDLCUDAManaged ||
+           tensor.device.device_type == kDLROCM;
   }
 };
 
@@ -52,8 +53,8 @@ public:
   nb::handle getScratchAllocator() const {
     return allocateScratch.is_none() ? nullptr : allocateScratch.ptr();
   }
-  /// Ends a call that ran on a GPU.
-  void finish(DLDevice device) const;
+  /// Otherwise a call on a GPU must wait for its work.
+  bool hasStreams() const { return knowsStreams; }
 
   bool isSameAs(const Framework &other) const {
     return python.is(other.python);
@@ -68,10 +69,10 @@ public:
 private:
   nb::object python;
   const ExchangeApi *api = nullptr;
-  /// Its methods, of which the last three may be None.
+  /// Its methods, of which the last two may be None.
   nb::object exportArray, getPythonStream, allocateArray, allocateScratch,
-      isNegated, wait;
-  bool abstract;
+      isNegated;
+  bool abstract, knowsStreams;
   std::optional<Autograd> autograd;
 };
 

@@ -420,7 +420,12 @@ nb::object Call::run(TilecRanks *ranks) {
       [&](auto... call) { return tilecCallKernelWith(call..., &options); });
   if (!arrays.empty() && arrays.front().isOnGpu()) {
     handle.hasRunOnGpu = true;
-    framework->finish(arrays.front().tensor.device);
+    // Tuning may have been refused memory, which is no cause of a later fault.
+    allocationError = nullptr;
+    if (!framework->hasStreams())
+      enterLibrary([&](auto...) {
+        return tilecSynchronize(arrays.front().tensor.device, stream);
+      });
   }
 
   nb::object result = packOutputs();

@@ -27,10 +27,9 @@ void run(const auto &action) {
 }
 
 struct Ranks {
-  Ranks(int gpu, int rank, int world, double timeout, const char *name,
-        bool multicast)
-      : device(gpu < 0 ? DLDevice{kDLCPU, 0} : DLDevice{kDLCUDA, gpu}),
-        world(world) {
+  Ranks(int deviceType, int ordinal, int rank, int world, double timeout,
+        const char *name, bool multicast)
+      : device{static_cast<DLDeviceType>(deviceType), ordinal}, world(world) {
     TilecRanksOptions options{
         sizeof options,    device, rank, world, timeout, name, !multicast,
         runSignalHandlers, nullptr};
@@ -98,7 +97,7 @@ struct Ranks {
 
 void defineRanks(nb::module_ &module) {
   nb::class_<Ranks>(module, "Ranks")
-      .def(nb::init<int, int, int, double, const char *, bool>())
+      .def(nb::init<int, int, int, int, double, const char *, bool>())
       .def_prop_ro("handle", &Ranks::getHandle)
       .def("connect", &Ranks::connect)
       .def("allocate", &Ranks::allocate)

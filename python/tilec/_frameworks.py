@@ -19,38 +19,21 @@ Export = tuple[object, int | None, bool]
 
 Sizes = tuple[int, ...]
 
-DLPACK_CUDA = (2, 13)
-# DLPack's names for CUDA's default stream, and for no synchronisation.
-DEFAULT_STREAM, NO_STREAM = 1, -1
+# DLPack's name for the default stream of each type of GPU: CUDA's, ROCm's, and CUDA's with managed memory.
+DEFAULT_STREAMS = {2: 1, 10: 0, 13: 1}
+# Its name for no synchronisation.
+NO_STREAM = -1
 
 
 def get_capsule(array: Any, stream: int | None) -> object:
     """On a GPU, `stream` is made to wait for the contents, unless it is None."""
     options = {}
-    if array.__dlpack_device__()[0] in DLPACK_CUDA:
-        options["stream"] = NO_STREAM if stream is None else stream or DEFAULT_STREAM
+    if (kind := array.__dlpack_device__()[0]) in DEFAULT_STREAMS:
+        options["stream"] = NO_STREAM if stream is None else stream or DEFAULT_STREAMS[kind]
     try:
         return array.__dlpack__(max_version=(1, 0), **options)
     except TypeError:  # The library predates DLPack 1.
         return array.__dlpack__(**options)
-
-
-def wait_for_default_stream(device: int) -> None:
-    """That of the context which the call ran in: the current one, unless that is another GPU's."""
-    import ctypes
-
-    driver, context, current = ctypes.CDLL("libcuda.so.1"), ctypes.c_void_p(), ctypes.c_int()
-    if not driver.cuCtxGetDevice(ctypes.byref(current)) and current.value == device:
-        status = driver.cuStreamSynchronize(None)
-    elif not (status := driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), device)):
-        driver.cuCtxPushCurrent_v2(context)
-        status = driver.cuStreamSynchronize(None)
-        driver.cuCtxPopCurrent_v2(ctypes.byref(context))
-        driver.cuDevicePrimaryCtxRelease_v2(device)
-    if status:
-        from tilec._errors import Error
-
-        raise Error(f"error: the kernel failed on GPU {device}, with CUDA error {status}")
 
 
 class Framework:
@@ -62,9 +45,6 @@ class Framework:
     is_negated: Callable[[Any], bool] | None = None
     # From an array, a size and a GPU: memory for work in the current stream, as its owner and its address.
     allocate_scratch: Any = None
-
-    def __init__(self) -> None:
-        self.wait = None if self.has_streams else wait_for_default_stream
 
     def export(self, array: Any, stream: int | None) -> Export:
         return get_capsule(array, stream if self.has_streams else stream or 0), None, False
@@ -122,7 +102,6 @@ class CuPy(Framework):
     has_streams = True
 
     def __init__(self) -> None:
-        super().__init__()
         self.cupy = sys.modules["cupy"]
 
     def export(self, array: Any, stream: int | None) -> Export:
@@ -163,7 +142,6 @@ class Torch(Framework):
     has_autograd = True
 
     def __init__(self) -> None:
-        super().__init__()
         self.torch = sys.modules["torch"]
         self.is_negated = self.torch._C.TensorBase.is_neg
         self.types = {each.code: getattr(self.torch, each.foreign_name) for each in TYPES}

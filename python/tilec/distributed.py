@@ -79,8 +79,9 @@ class Ranks:
             raise ValueError(f"error: every node needs the same count of ranks, but they have {nodes}")
         self.rank, self.world = nodes[own].index(name), len(nodes[own])
 
-        gpu = self.device.index if self.device.type == "cuda" else -1
-        self._native = _native.Ranks(gpu, self.rank, self.world, timeout, f"rank {name}", multicast)
+        # PyTorch calls the GPUs of every maker "cuda", and only DLPack tells them apart.
+        kind, ordinal = torch.empty(0, device=self.device).__dlpack_device__()
+        self._native = _native.Ranks(int(kind), ordinal, self.rank, self.world, timeout, f"rank {name}", multicast)
         handles = dict(gather((name, self._native.handle)))
         self._native.connect(b"".join(handles[other] for other in nodes[own]))
         column = [names[self.rank] for names in nodes.values()]

@@ -4,6 +4,7 @@
 #include "runtime/api/LentMemory.h"
 #include "runtime/api/RanksApi.h"
 #include "runtime/kernel/RankArguments.h"
+#include "runtime/platforms/Platforms.h"
 #include "runtime/support/Interrupt.h"
 
 #include <fmt/core.h>
@@ -14,7 +15,6 @@
 namespace tilec::api {
 namespace {
 
-using ranks::formatDevice;
 using Fault = ArgumentError::Fault;
 
 // DLPack's codes for these are newer than some of its headers.
@@ -47,6 +47,14 @@ std::optional<ElementType> fromDLPack(DLDataType type) {
     if (kWords[i] == std::bit_cast<uint32_t>(type))
       return static_cast<ElementType>(i);
   return std::nullopt;
+}
+
+/// Says enough of `device` to tell it from `other`.
+std::string formatBeside(Residence device, Residence other) {
+  std::string text = ranks::formatDevice(device.ordinal);
+  if (device.platform && other.platform && device.platform != other.platform)
+    return fmt::format("{}'s {}", device.platform->maker, text);
+  return text;
 }
 
 /// Reads one call's arguments, and finds their device.
@@ -98,8 +106,7 @@ public:
                 TensorView view, NamedValue &result) {
     subject = {nullptr, parameter};
     DLTensor wanted{.data = nullptr,
-                    .device = device == kCpu ? DLDevice{kDLCPU, 0}
-                                             : DLDevice{kDLCUDA, device},
+                    .device = device.toDLPack(),
                     .ndim = view.rank,
                     .dtype = toDLPack(view.type),
                     .shape = view.shape.data(),
@@ -115,7 +122,7 @@ public:
     std::get<TensorView>(result.value).isFresh = true;
   }
 
-  int getDevice() const { return device; }
+  Residence getDevice() const { return device; }
 
 private:
   /// An argument, by its name if it has one.
@@ -154,12 +161,12 @@ private:
     if (!tensor.strides && !view.makeRowMajor())
       fail("has over 2^63 bytes");
 
-    std::optional<int> found = findDevice(tensor.device);
+    std::optional<Residence> found = Residence::find(tensor.device);
     if (!found)
-      fail("is neither on the CPU nor on a CUDA GPU");
+      fail("is neither on the CPU nor on a CUDA or ROCm GPU");
     if (firstTensor && found != device)
-      fail("is on " + formatDevice(*found) + ", but " + getName(*firstTensor) +
-           " is on " + formatDevice(device));
+      fail("is on " + formatBeside(*found, device) + ", but " +
+           getName(*firstTensor) + " is on " + formatBeside(device, *found));
     firstTensor = firstTensor.value_or(subject);
     device = *found;
   }
@@ -187,7 +194,7 @@ private:
   const Signature &signature;
   Subject subject{};
   std::optional<Subject> firstTensor;
-  int device = kCpu;
+  Residence device;
 };
 
 TilecArgument toArgument(const Constant &constant) {
@@ -205,7 +212,7 @@ TilecArgument toArgument(const Constant &constant) {
 
 /// Reads the arguments into `workspace`, and adds those that are not the
 /// caller's to give. Returns them all, and their device.
-std::pair<std::span<const NamedValue>, int>
+std::pair<std::span<const NamedValue>, Residence>
 gather(Dispatcher &kernel, std::span<const TilecArgument> arguments,
        const TilecCallOptions &options, Workspace &workspace) {
   auto &[values, memory] = workspace;
@@ -233,15 +240,6 @@ void passOnWarnings(const Runner &runner, const TilecCallOptions &options) {
 
 } // namespace
 
-std::optional<int> findDevice(DLDevice place) {
-  if (place.device_type == kDLCPU || place.device_type == kDLCUDAHost)
-    return kCpu;
-  if ((place.device_type != kDLCUDA && place.device_type != kDLCUDAManaged) ||
-      place.device_id < 0)
-    return std::nullopt;
-  return place.device_id;
-}
-
 void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
           const TilecCallOptions &options, const Stream &stream,
           Workspace &workspace, TilecTiming *timing) {
@@ -259,17 +257,19 @@ void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
       throw ValueError("error: 'allocateScratch' and 'releaseScratch' must be "
                        "given together");
     auto [values, device] = gather(kernel, arguments, options, workspace);
-    request.device = device;
+    request.device = device.ordinal;
     request.stream = stream;
-    if (timing && (rank || device == kCpu))
+    if (timing && (rank || !device.platform))
       throw ValueError("error: only a call on one GPU can be timed; pass "
                        "tensors that are on it");
+    if (rank && device.platform)
+      device.platform->requireRanks();
     if (rank)
       rank->place(request);
-    if (device != kCpu) {
-      request.gpu = &cuda::CudaDevice::get(device).inContextOf(request.stream);
+    if (device.platform) {
+      request.gpu = &device.platform->openFor(device.ordinal, request.stream);
       if (options.allocateScratch)
-        request.allocator = &lent.emplace(options, device);
+        request.allocator = &lent.emplace(options, device.ordinal);
     }
     route = &kernel.prepare(values, request, workspace.memory);
   } catch (const Error &error) {
@@ -299,9 +299,10 @@ std::vector<std::string> inspect(Dispatcher &kernel,
   Call call;
   call.bind(binder, values);
   call.completeForCompiling();
-  Request request{.device = device,
-                  .gpu = device == kCpu ? nullptr
-                                        : &cuda::CudaDevice::get(device)};
+  Request request{.device = device.ordinal,
+                  .gpu = device.platform
+                             ? &device.platform->open(device.ordinal)
+                             : nullptr};
   return inspect(kernel, call, request, what, gpu);
 }
 

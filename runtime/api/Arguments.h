@@ -14,9 +14,6 @@ struct Workspace {
   CallMemory memory;
 };
 
-/// Nothing if it is neither the CPU nor a CUDA GPU.
-std::optional<int> findDevice(DLDevice place);
-
 /// Runs `kernel`, with the `Out`s that `options` can allocate. Allocating may
 /// change `stream`. With `timing`, it times copies of the call instead.
 void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,

@@ -5,6 +5,7 @@
 #include "runtime/api/Guard.h"
 #include "runtime/api/StoredKernel.h"
 #include "runtime/kernel/Extents.h"
+#include "runtime/platforms/Platforms.h"
 #include "runtime/store/Files.h"
 
 using namespace tilec;
@@ -235,6 +236,17 @@ const char *tilecGetKernelPlace(const TilecKernel *kernel) {
 const char *tilecGetBuiltinName(size_t index) {
   std::span<const std::string> names = listBuiltinNames();
   return index < names.size() ? names[index].c_str() : nullptr;
+}
+
+TilecStatus tilecSynchronize(DLDevice device, void *stream) {
+  return guard([&] {
+    std::optional<Residence> found = Residence::find(device);
+    if (!found)
+      throw ValueError(
+          "error: the device is neither the CPU nor a CUDA or ROCm GPU");
+    if (found->platform)
+      found->platform->openFor(found->ordinal, stream).synchronize(stream);
+  });
 }
 
 size_t tilecCountVariants(const TilecKernel *kernel) {

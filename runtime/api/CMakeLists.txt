@@ -4,5 +4,5 @@ add_library(TileApi OBJECT
   CApi.cpp
   RanksApi.cpp
   StoredKernel.cpp)
-target_link_libraries(TileApi PUBLIC TileRanks TileStore PRIVATE fmt::fmt-header-only)
+target_link_libraries(TileApi PUBLIC TilePlatforms TileRanks TileStore PRIVATE fmt::fmt-header-only)
 target_compile_options(TileApi PRIVATE -O3)

@@ -1,8 +1,8 @@
 #include "tilec/ranks.h"
 
-#include "runtime/api/Arguments.h"
 #include "runtime/api/Guard.h"
 #include "runtime/api/RanksApi.h"
+#include "runtime/platforms/Platforms.h"
 
 #include <bit>
 
@@ -14,11 +14,13 @@ static_assert(sizeof(Introduction) <= sizeof(TilecRankHandle));
 
 static ranks::RankOptions convert(const TilecRanksOptions &given) {
   constexpr double kDefaultSeconds = 300;
-  std::optional<int> device = findDevice(given.device);
+  std::optional<Residence> device = Residence::find(given.device);
   if (!device)
     throw ValueError(
         "error: the rank's device is neither the CPU nor a CUDA GPU");
-  return {*device,
+  if (device->platform)
+    device->platform->requireRanks();
+  return {device->ordinal,
           given.rank,
           given.world,
           ranks::Seconds(given.timeout == 0 ? kDefaultSeconds : given.timeout),

@@ -1,7 +1,7 @@
 #include "runtime/api/StoredKernel.h"
 
 #include "runtime/api/Compiler.h"
-#include "runtime/cuda/CudaDevice.h"
+#include "runtime/plan/GpuDevice.h"
 
 namespace tilec::api {
 

@@ -1,6 +1,7 @@
 #include "runtime/cuda/CudaDevice.h"
 
 #include "runtime/kernel/c/TensorMaps.h"
+#include "runtime/plan/EventStopwatch.h"
 #include "tilec/Error.h"
 
 #include <algorithm>
@@ -326,6 +327,15 @@ bool CudaDevice::isCapturing(Stream stream) {
   return driver.getCaptureInfo(stream, &status, nullptr, nullptr, nullptr,
                                nullptr) != 0 ||
          status != 0;
+}
+
+std::shared_ptr<void> CudaDevice::spareCaptures() {
+  return std::make_shared<SetUpScope>(driver);
+}
+
+std::unique_ptr<Stopwatch> CudaDevice::createStopwatch() {
+  return std::make_unique<EventStopwatch<Driver, ContextScope>>(
+      driver, context, kStreamNonBlocking, kCaptureRelaxed);
 }
 
 void CudaDevice::write(uint64_t address, std::span<const std::byte> data) {

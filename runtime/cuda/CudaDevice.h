@@ -2,18 +2,19 @@
 #define TILEC_RUNTIME_CUDA_CUDADEVICE_H
 
 #include "runtime/cuda/GraphMemory.h"
-#include "runtime/plan/Device.h"
+#include "runtime/plan/GpuDevice.h"
 
 #include <map>
 #include <mutex>
 
 namespace tilec::cuda {
 
-/// One GPU, as one context has it. Any thread may call it, and finds its own
-/// current context unchanged. All but `write`, `read` and `synchronize` may be
-/// captured. It lives as long as the process.
-class CudaDevice final : public Device {
+/// One of NVIDIA's GPUs, as one context has it. A thread that calls it finds
+/// its own current context unchanged.
+class CudaDevice final : public GpuDevice {
 public:
+  static constexpr std::string_view kPlatformName = "cuda";
+
   /// The GPU with this number, in its primary context, which is the one that
   /// PyTorch and the CUDA runtime use unless they are told otherwise.
   static CudaDevice &get(int ordinal);
@@ -21,20 +22,24 @@ public:
   /// thread's current one. If that is not on this GPU, the primary one.
   CudaDevice &inContextOf(Stream stream);
 
-  /// Such as `NVIDIA H100 80GB HBM3`, with the count of SMs if the context has
-  /// only some.
-  const std::string &getName() const { return name; }
   Handle getContext() const { return context; }
-  /// Its `CUdevice`.
-  int getHandle() const { return device; }
   /// The same in every process, however each numbers its GPUs.
   std::array<char, 16> getUuid() const;
   /// Whether it says that its switch can multicast. Trying may still fail.
   bool offersMulticast() const;
 
-  /// Whether the work that is put in `stream` now goes into a graph.
-  bool isCapturing(Stream stream);
-  void copy(uint64_t to, uint64_t from, size_t bytes, Stream stream);
+  /// With the count of SMs, if the context has only some.
+  const std::string &getName() const override { return name; }
+  std::string_view getPlatformName() const override { return kPlatformName; }
+  int getOrdinal() const override { return device; }
+  std::string getDriverName() const override { return driver.getName(); }
+  bool mayLoad(std::string_view target) const override {
+    return target.starts_with("sm_");
+  }
+  bool isCapturing(Stream stream) override;
+  std::shared_ptr<void> spareCaptures() override;
+  void copy(uint64_t to, uint64_t from, size_t bytes, Stream stream) override;
+  std::unique_ptr<Stopwatch> createStopwatch() override;
 
   std::string getTarget() const override;
   int rateTarget(std::string_view target) const override;

@@ -210,6 +210,11 @@ struct Driver {
   std::optional<CudaRelease> version;
   int deviceCount = 0;
 
+  /// Such as `CUDA 13.0`, or empty if that is not known.
+  std::string getName() const {
+    return version ? "CUDA " + version->format() : "";
+  }
+
   /// The driver's words for `result`, then its name.
   std::string explain(Result result) const;
 

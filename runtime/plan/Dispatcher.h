@@ -12,9 +12,7 @@
 
 namespace tilec {
 
-namespace cuda {
-class CudaDevice;
-} // namespace cuda
+class GpuDevice;
 
 /// The number of a GPU, or this for tensors in host memory.
 inline constexpr int kCpu = -1;
@@ -23,7 +21,7 @@ inline constexpr int kCpu = -1;
 struct Request {
   int device = kCpu;
   /// That GPU, in the context of `stream`.
-  cuda::CudaDevice *gpu = nullptr;
+  GpuDevice *gpu = nullptr;
   Stream stream = nullptr;
   /// Gives the GPU memory that the call needs, in place of `gpu`.
   Allocator *allocator = nullptr;

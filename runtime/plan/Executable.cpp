@@ -3,6 +3,7 @@
 #include "runtime/kernel/Numbers.h"
 #include "runtime/kernel/c/TensorMaps.h"
 #include "runtime/plan/Evaluator.h"
+#include "runtime/plan/GpuDevice.h"
 #include "runtime/plan/Lifetimes.h"
 #include "runtime/support/Recent.h"
 
@@ -240,6 +241,18 @@ private:
   const Step *current = nullptr;
 };
 
+static std::unique_ptr<DeviceModule> load(Device &device,
+                                          const Variant &variant) {
+  if (const auto *gpu = dynamic_cast<const GpuDevice *>(&device);
+      gpu && !gpu->mayLoad(variant.target))
+    throw Error("error: the kernel was compiled for " + variant.target +
+                ", which the " + gpu->getName() +
+                " cannot run; compile it for " + gpu->getTarget());
+  return device.load(variant.ptx, variant.target == device.getTarget()
+                                      ? std::string_view(variant.cubin)
+                                      : "");
+}
+
 Executable::Executable(Device &device, const Variant &variant,
                        uint32_t processors)
     : device(device), plan(variant.plan),
@@ -251,9 +264,7 @@ Executable::Executable(Device &device, const Variant &variant,
     if (!launch)
       continue;
     if (!module)
-      module = device.load(variant.ptx, variant.target == device.getTarget()
-                                            ? std::string_view(variant.cubin)
-                                            : "");
+      module = load(device, variant);
     Function &function = functions[i];
     // A launch that starts early would sit on SMs beyond the call's share.
     LaunchShape shape = launch->shape;

@@ -20,7 +20,7 @@ public:
 
   void mapCopies(size_t bytes, bool alignsForMulticast) {
     std::vector<File> files = mesh.share([&] {
-      cuda::AllocationProperties properties{.device = gpu.getHandle()};
+      cuda::AllocationProperties properties{.device = gpu.getOrdinal()};
       driver.check(driver.getGranularity(&grain, &properties, 0),
                    "share memory");
       cuda::MulticastProperties team = describeTeam(roundUp(bytes, grain));
@@ -73,12 +73,12 @@ private:
     mesh.doTogether([&] {
       if (mesh.getRank() != 0)
         team = importHandle(files[0]);
-      driver.check(driver.addToMulticast(team, gpu.getHandle()), "multicast");
+      driver.check(driver.addToMulticast(team, gpu.getOrdinal()), "multicast");
     });
     mesh.doTogether([&] {
       driver.check(driver.bindToMulticast(team, 0, own, 0, pitch, 0),
                    "multicast");
-      undoLater(driver.unbindFromMulticast, team, gpu.getHandle(), 0, pitch);
+      undoLater(driver.unbindFromMulticast, team, gpu.getOrdinal(), 0, pitch);
       multicast = map({&team, 1});
     });
   }
@@ -117,7 +117,7 @@ private:
                    "map a rank's memory");
       undoLater(driver.unmap, start + i * pitch, pitch);
     }
-    cuda::Access access{.device = gpu.getHandle()};
+    cuda::Access access{.device = gpu.getOrdinal()};
     driver.check(driver.setAccess(start, bytes, &access, 1),
                  "let this GPU reach the memory of the others");
     return start;

@@ -9,6 +9,7 @@ add_tile_library(TileCommands
   Compare.cpp
   Compile.cpp
   Crash.cpp
+  Devices.cpp
   Doctor.cpp
   Explain.cpp
   Files.cpp
@@ -32,7 +33,7 @@ add_tile_library(TileCommands
   lsp/Sample.cpp
   lsp/Server.cpp
   lsp/Workspace.cpp
-  LINK LLVMSupportLSP TileC TileExplain TileNpy TileSim)
+  LINK LLVMSupportLSP TileC TileExplain TileNpy TilePlatforms TileSim)
 set_source_files_properties(Doctor.cpp PROPERTIES
   COMPILE_DEFINITIONS TILEC_VERSION="${PROJECT_VERSION}")
 

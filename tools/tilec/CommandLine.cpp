@@ -1,5 +1,6 @@
 #include "tilec/command.h"
 
+#include "runtime/platforms/Platforms.h"
 #include "tools/tilec/Commands.h"
 #include "tools/tilec/Crash.h"
 #include "tools/tilec/Python.h"
@@ -107,11 +108,26 @@ static void addDeviceOptions(CLI::App &command, Options &options) {
       ->type_name("EDITED.ptx");
 }
 
-static void addRunOptions(CLI::App &command, Options &options) {
+/// `--device` takes `gpu`, which is whichever kind the machine has, the name of
+/// a kind, or one of `others`.
+static void addPlaceOptions(CLI::App &command, Options &options,
+                            const char *help,
+                            const std::vector<std::string> &others = {}) {
+  std::vector<std::string> devices{"gpu"};
+  for (const Platform &platform : listPlatforms())
+    devices.emplace_back(platform.name);
+  devices.insert(devices.end(), others.begin(), others.end());
+  command.add_option("--device", options.device, help)
+      ->check(CLI::IsMember(devices));
   command
-      .add_option("--device", options.device,
-                  "auto (the default) is cuda if there is a GPU, else sim")
-      ->check(CLI::IsMember({"auto", "cuda", "sim", "cpu"}));
+      .add_option("--ordinal", options.ordinal, "The GPU's number (default 0)")
+      ->type_name("N");
+}
+
+static void addRunOptions(CLI::App &command, Options &options) {
+  addPlaceOptions(command, options,
+                  "auto (the default) is gpu if there is one, else sim",
+                  {"auto", "sim", "cpu"});
   command.add_option("--save", options.saves, "Write a tensor after the run")
       ->allow_extra_args(false)
       ->type_name("NAME=PATH.npy");
@@ -157,6 +173,8 @@ static void dispatch(std::vector<std::string> words) {
   addRunOptions(*runCommand, options);
   CLI::App *benchCommand =
       addCommand(app, options, "bench", "Time a kernel on the GPU");
+  addPlaceOptions(*benchCommand, options,
+                  "The kind of GPU (default gpu, for any)");
   for (CLI::App *command : {runCommand, benchCommand}) {
     addCompilerOptions(*command, options);
     addDeviceOptions(*command, options);
@@ -185,13 +203,8 @@ static void dispatch(std::vector<std::string> words) {
                    "Only hold the trials of a target that GPUs have never run")
 
       ->type_name("TARGET");
-  doctorCommand
-      ->add_option("--device", options.device, "Where those run (default cuda)")
-      ->check(CLI::IsMember({"cuda", "sim"}))
-      ->needs("--trials");
-  doctorCommand
-      ->add_option("--ordinal", options.ordinal, "The GPU to check (default 0)")
-      ->type_name("N");
+  addPlaceOptions(*doctorCommand, options,
+                  "The kind of GPU to check, or sim with --trials", {"sim"});
 
   auto isFirst = [&](std::initializer_list<std::string_view> names) {
     return std::ranges::find(names, words.front()) != names.end();

@@ -1,8 +1,9 @@
 #include "tools/tilec/Commands.h"
 
 #include "compiler/explain/Explain.h"
-#include "runtime/cuda/Timing.h"
+#include "runtime/plan/Timing.h"
 #include "tools/tilec/Compare.h"
+#include "tools/tilec/Devices.h"
 #include "tools/tilec/Files.h"
 #include "tools/tilec/Npy.h"
 #include "tools/tilec/Ranks.h"
@@ -25,13 +26,6 @@ void printLine(const std::string &text) { std::puts(text.c_str()); }
 Call completeCall(Call call) {
   call.complete();
   return call;
-}
-
-cuda::CudaDevice &openGpu(int ordinal, llvm::StringRef advice) {
-  if (const std::string &problem = cuda::getDriver().problem; !problem.empty())
-    throw Error("error: there is no GPU to use: " + problem + "; " +
-                advice.str() + ", or see 'tilec doctor'");
-  return cuda::CudaDevice::get(ordinal);
 }
 
 /// Copies blocks to a device. The caller releases the memory.
@@ -63,8 +57,7 @@ std::vector<Block> runOnDevice(Device &device, const Executable &executable,
 }
 
 /// Measures the likely candidates, so that `session` chooses the winner.
-void tune(const Session &session, const Workload &workload,
-          cuda::CudaDevice &gpu) {
+void tune(const Session &session, const Workload &workload, GpuDevice &gpu) {
   std::vector<uint64_t> addresses = upload(gpu, workload.getBlocks());
   Call call = completeCall(workload.bind(addresses));
   tuning::Choice winner =
@@ -132,11 +125,15 @@ uint64_t runAndDigest(const Options &options) {
   std::vector<Binding> saves = splitBindings(options.saves);
   std::string kind = options.device;
   if (kind == "auto")
-    kind = options.counters || cuda::getDriver().isAbsent ? "sim" : "cuda";
+    kind = options.counters || !findPresentPlatform() ? "sim" : "gpu";
+  const Platform *platform =
+      kind == "sim" || kind == "cpu" ? nullptr : &choosePlatform(kind);
+  if (platform)
+    kind = platform->name;
   if (options.counters && kind != "sim")
     throw UsageError("error: --counters needs --device sim");
   if (!options.editedPtx.empty() && kind == "cpu")
-    throw UsageError("error: --ptx needs --device sim or cuda");
+    throw UsageError("error: --ptx needs --device sim or a GPU");
   Session session(options);
   const Signature &kernel = session.findKernel(options.kernel);
   if (kind == "cpu")
@@ -151,6 +148,7 @@ uint64_t runAndDigest(const Options &options) {
   uint32_t processors =
       options.processors ? options.processors : driver::kDefaultProcessors;
   std::unique_ptr<sim::Simulator> simulator;
+  GpuDevice *gpu = nullptr;
   Device *device = nullptr;
   if (kind == "sim") {
     simulator = sim::createSimulator({.completion = options.completion,
@@ -158,9 +156,11 @@ uint64_t runAndDigest(const Options &options) {
                                       .processors = processors,
                                       .showProgress = true});
     device = simulator.get();
-  } else if (kind == "cuda") {
-    device =
-        &openGpu(options.ordinal, "use --device sim to run on the simulator");
+  } else if (platform) {
+    if (options.world > 1)
+      platform->requireRanks();
+    device = gpu = &openGpu(*platform, options.ordinal,
+                            "use --device sim to run on the simulator");
     // The ranks share it, and each must be resident while the others wait.
     uint32_t share =
         std::max(device->getProcessors() / std::max(options.world, 1U), 1U);
@@ -174,14 +174,14 @@ uint64_t runAndDigest(const Options &options) {
   uint64_t digest = 0;
   session.withWorkload(kernel, [&](Workload &workload) {
     // Ranks that share one GPU have no multicast.
-    if (!options.noMulticast && kind != "cuda")
+    if (!options.noMulticast && !gpu)
       workload.useMulticast();
     workload.fill(options.seed);
     for (const Binding &save : saves)
       findSaved(workload, save.name);
     Call call = completeCall(workload.bind(workload.getBlocks()));
-    if (options.tune && kind == "cuda")
-      tune(session, workload, *static_cast<cuda::CudaDevice *>(device));
+    if (options.tune && gpu)
+      tune(session, workload, *gpu);
     else if (options.tune)
       printLine("tuned: nothing to measure, since " + kind + " is no GPU");
     std::vector<Block> results;
@@ -234,8 +234,9 @@ void bench(const Options &options) {
     throw UsageError("error: 'tilec bench' times one rank, on one GPU");
   Session session(options);
   const Signature &kernel = session.findKernel(options.kernel);
-  cuda::CudaDevice &device = openGpu(
-      options.ordinal, "'tilec run --device sim --counters' works without one");
+  GpuDevice &device =
+      openGpu(choosePlatform(options.device), options.ordinal,
+              "'tilec run --device sim --counters' works without one");
   session.withWorkload(kernel, [&](Workload &workload) {
     workload.fill(options.seed);
     if (options.tune)
@@ -249,7 +250,7 @@ void bench(const Options &options) {
     size_t bytes = 0;
     for (const Block &block : workload.getBlocks())
       bytes += block.getBytes().size() - 2 * Block::kGuardBytes;
-    std::vector<cuda::Enqueue> calls;
+    std::vector<Enqueue> calls;
     std::vector<uint64_t> uploaded;
     while (calls.size() * bytes <= kRotatedBytes && calls.size() < kMostSets) {
       std::vector<uint64_t> addresses = upload(device, workload.getBlocks());
@@ -257,7 +258,7 @@ void bench(const Options &options) {
       calls.emplace_back([&, call = completeCall(workload.bind(addresses))](
                              Stream stream) { executable.run(call, stream); });
     }
-    std::vector<double> times = cuda::timeCalls(device, calls);
+    std::vector<double> times = timeCalls(device, calls);
     for (uint64_t address : uploaded)
       device.release(address, nullptr);
     double median = times[times.size() / 2];

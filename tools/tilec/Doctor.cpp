@@ -4,9 +4,9 @@
 #include "compiler/syntax/Reporter.h"
 
 #include "compiler/driver/Probation.h"
-#include "runtime/cuda/CudaDevice.h"
 #include "runtime/store/Cache.h"
 #include "tools/tilec/Commands.h"
+#include "tools/tilec/Devices.h"
 
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -38,13 +38,16 @@ public:
   int examine() {
     if (!options.target.empty())
       return holdTrials();
+    if (options.device == "sim")
+      throw UsageError("error: --device sim needs --trials");
     say("tilec", TILEC_VERSION);
     examineDriver();
     examineTools();
     examineCache();
     if (!gpu)
       return faults;
-    examineProbation();
+    if (!examineProbation())
+      return faults;
     runTrials();
     if (options.record)
       timeKernels();
@@ -66,7 +69,8 @@ private:
   void examineDriver();
   void examineTools();
   void examineCache();
-  void examineProbation();
+  /// Returns whether any code may run on the GPU.
+  bool examineProbation();
   /// What `examineProbation` has a child do.
   int holdTrials();
   /// Those with which `trial` runs on `target`.
@@ -80,7 +84,7 @@ private:
   int faults = 0;
   std::optional<CudaRelease> driverRelease;
   /// Null if no trial can run on it.
-  const cuda::CudaDevice *gpu = nullptr;
+  const GpuDevice *gpu = nullptr;
   /// That GPU's, or else the default.
   const Backend *target = driver::listTargets().front();
 };
@@ -88,28 +92,33 @@ private:
 } // namespace
 
 void Doctor::examineDriver() {
-  const cuda::Driver &driver = cuda::getDriver();
-  driverRelease = driver.version;
-  if (driverRelease)
-    say("driver", "for CUDA " + driverRelease->format());
+  const Platform &platform = choosePlatform(options.device);
+  if (const Backend *typical = driver::findTarget(platform.typicalTarget))
+    target = typical;
+  DriverStatus driver = platform.getStatus();
+  driverRelease = driver.release;
+  if (!driver.name.empty())
+    say("driver", "for " + driver.name);
   if (!driver.problem.empty())
     return complain(
-        driverRelease ? "GPU" : "driver", driver.problem,
+        driver.name.empty() ? "driver" : "GPU", driver.problem,
         driver.cure +
             ". Until then, kernels run on the interpreter and the simulator");
   for (int ordinal = 0; ordinal < driver.deviceCount; ++ordinal) {
     std::string topic = "GPU " + std::to_string(ordinal);
     try {
-      const cuda::CudaDevice &found = cuda::CudaDevice::get(ordinal);
+      const GpuDevice &found = platform.open(ordinal);
       say(topic,
           formatv("{0}, with {1} SMs; its target is {2}", found.getName(),
                   found.getProcessors(), found.getTarget()));
       if (ordinal == options.ordinal) {
-        gpu = &found;
         target = &driver::getTarget(found.getTarget());
+        gpu = &found;
       }
     } catch (const Error &error) {
-      complain(topic, error.what(), "choose another with CUDA_VISIBLE_DEVICES");
+      complain(topic, error.what(),
+               "choose another with " +
+                   std::string(platform.visibilityVariable));
     }
   }
 }
@@ -144,10 +153,10 @@ void Doctor::examineCache() {
            "set TILEC_CACHE_DIR to a folder that can");
 }
 
-void Doctor::examineProbation() {
+bool Doctor::examineProbation() {
   std::optional<Probation> probation = target->getProbation();
   if (!probation)
-    return;
+    return true;
   std::string fault = driver::holdTrials(*target, *gpu);
   if (fault.empty()) {
     say(target->getName(), formatv("its new instructions pass all {0} trials",
@@ -155,13 +164,18 @@ void Doctor::examineProbation() {
     for (const Trial &trial :
          options.record ? probation->trials : std::vector<Trial>())
       hold(trial);
-    return;
+    return true;
   }
+  bool hasFallback = !probation->fallback.empty();
   complain(target->getName(),
-           "its new instructions fail, so kernels get code for " +
-               probation->fallback + ":\n" + fault,
+           "its new instructions fail, so " +
+               (hasFallback ? "kernels get code for " + probation->fallback
+                            : "tilec will not run kernels on it") +
+               ":\n" + fault,
            "send us what 'tilec doctor --record' prints");
-  target = &driver::getTarget(probation->fallback);
+  if (hasFallback)
+    target = &driver::getTarget(probation->fallback);
+  return hasFallback;
 }
 
 int Doctor::holdTrials() {
@@ -180,7 +194,7 @@ int Doctor::holdTrials() {
 
 Options Doctor::prepare(const Trial &trial) const {
   Options own = options;
-  own.device = options.device == "sim" ? "sim" : "cuda";
+  own.device = options.device == "auto" ? "gpu" : options.device;
   own.file = trial.name + ".tile";
   own.text = trial.source;
   own.bindings = trial.bindings;
@@ -217,7 +231,8 @@ void Doctor::hold(const Trial &trial) {
       compareBits(own, digest);
   } catch (const Error &error) {
     complain(trial.name, error.what(),
-             "try a newer ptxas or driver; if it stays, report all of this");
+             "try a newer " + target->getAssemblerName().str() +
+                 " or driver; if it stays, report all of this");
   }
 }
 

@@ -66,7 +66,8 @@ std::string runRanks(Device &device, const Executable &executable,
   }
   if (auto *simulator = dynamic_cast<sim::Simulator *>(&device))
     return runOnSimulator(*simulator, executable, workload, addresses);
-  runOnGpu(static_cast<cuda::CudaDevice &>(device), executable,
+  // No other platform has ranks.
+  runOnGpu(dynamic_cast<cuda::CudaDevice &>(device), executable,
            bindRanks(workload, addresses));
   return "";
 }

@@ -100,7 +100,7 @@ tuning::Tuner &Session::getTuner(const Call &call, const Device *device) const {
   uint32_t processors = chosen.backend.target->getTypicalMachine().processors;
   // Edited PTX needs the very choice that `--emit ptx` made.
   if (device && options.editedPtx.empty()) {
-    const auto *gpu = dynamic_cast<const cuda::CudaDevice *>(device);
+    const auto *gpu = dynamic_cast<const GpuDevice *>(device);
     name = gpu ? gpu->getName() : "";
     processors =
         options.processors ? options.processors : device->getProcessors();

@@ -1,11 +1,19 @@
-set(support "")
+# Sets `variable` to the text of the files, without what only this project's build needs.
+function(read_support variable)
+  set(support "")
+  foreach(file ${ARGN})
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+    file(READ ${file} text)
+    string(REGEX REPLACE "(#include \"|/\\* NOLINT)[^\n]*\n+" "" text "${text}")
+    string(APPEND support "${text}\n")
+  endforeach()
+  set(${variable} "${support}" PARENT_SCOPE)
+endfunction()
+
 set(shared ${PROJECT_SOURCE_DIR}/runtime/kernel/c)
-foreach(file ${shared}/Numbers.h ${shared}/Tensors.h ${shared}/TensorMaps.h support/Arguments.c support/Driver.c)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
-  file(READ ${file} text)
-  string(REGEX REPLACE "(#include \"|/\\* NOLINT)[^\n]*\n+" "" text "${text}")
-  string(APPEND support "${text}\n")
-endforeach()
+read_support(common ${shared}/Numbers.h ${shared}/Tensors.h support/Arguments.c support/Steps.c)
+read_support(cuda ${shared}/TensorMaps.h support/Cuda.c)
+read_support(hip ${PROJECT_SOURCE_DIR}/runtime/hip/c/Library.h support/Hip.c)
 configure_file(Support.cpp.in Support.cpp @ONLY)
 
 add_library(TileC STATIC

@@ -13,8 +13,9 @@
 
 namespace tilec::c {
 
-/// The text of runtime/kernel/c/ and support/.
-extern const std::string_view kSupport;
+/// The text of runtime/*/c/ and support/: what all need, and each driver's
+/// part.
+extern const std::string_view kSupport, kCudaSupport, kHipSupport;
 
 namespace {
 
@@ -380,12 +381,24 @@ private:
   std::vector<const Parameter *> passed;
 };
 
+struct Driver {
+  std::string_view name, streamType, support;
+};
+
+/// All the variants are for one driver.
+Driver findDriver(const std::vector<CompiledKernel> &kernels) {
+  if (!kernels.empty() &&
+      kernels.front().variants.front().target.starts_with("gfx"))
+    return {"AMD's HIP", "hipStream_t", kHipSupport};
+  return {"NVIDIA's driver", "cudaStream_t", kCudaSupport};
+}
+
 constexpr std::string_view kHeader =
     R"(/* Made by tilec. Compile the source with any C99 compiler that takes GCC's
- * built-ins{libm}. It needs only NVIDIA's driver, which the first call opens.
+ * built-ins{libm}. It needs only {driver}, which the first call opens.
  *
- * A function checks its arguments, puts its work in `stream`, a CUstream or
- * cudaStream_t of the tensors' GPU, and does not wait. It returns null, or else
+ * A function checks its arguments, puts its work in `stream`, which is a
+ * {stream} of the tensors' GPU, and does not wait. It returns null, or else
  * a message that lasts until this thread's next call. Any thread may call it.
  *
  * A tensor's `data` is in a GPU's memory. Its `strides` count elements, and are
@@ -433,18 +446,21 @@ Files emitC(const std::vector<CompiledKernel> &kernels, std::string_view stem,
         writer.define(fmt::format("tcKernel{}Plan", declarations.size()));
     usesLibm |= std::ranges::any_of(kernel.variants, needsLibm);
   }
+  Driver driver = findDriver(kernels);
   Files files;
   files.header = fmt::format(
       kHeader, fmt::arg("libm", usesLibm ? ", and link it with -lm" : ""),
+      fmt::arg("driver", driver.name), fmt::arg("stream", driver.streamType),
       fmt::arg("stem", toIdentifier(stem)),
       fmt::arg("types", fmt::to_string(fmt::join(types, "\n"))),
       fmt::arg("functions", fmt::to_string(fmt::join(declarations, "\n"))));
   files.source = fmt::format(
-      "{}\n{}{}{}",
+      "{}\n{}{}{}{}",
       includesHeader
           ? fmt::format("/* Made by tilec. */\n\n#include \"{}.h\"\n", stem)
           : files.header,
-      usesLibm ? "#include <math.h>\n\n" : "", kSupport, definitions);
+      usesLibm ? "#include <math.h>\n\n" : "", kSupport, driver.support,
+      definitions);
   return files;
 }
 

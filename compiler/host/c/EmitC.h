@@ -1,7 +1,7 @@
-/// Compiled kernels as C that needs only the CUDA driver.
+/// Compiled kernels as C that needs only the GPU's driver.
 ///
 /// The source starts with the files of support/, which do in C what `Call`,
-/// `Executable` and `CudaDevice` do. Each launch plan then becomes a function,
+/// `Executable` and a `GpuDevice` do. Each launch plan then becomes a function,
 /// and each kernel a function that checks its arguments and picks a plan.
 
 #ifndef TILEC_COMPILER_HOST_C_EMITC_H

@@ -1,7 +1,8 @@
 // Launch plans on the CUDA device, over a stand-in for the driver.
 
-#include "runtime/cuda/Timing.h"
+#include "runtime/cuda/CudaDevice.h"
 #include "runtime/plan/Executable.h"
+#include "runtime/plan/Timing.h"
 #include "test/unit/cuda/StandIn.h"
 #include "test/unit/runtime/Helpers.h"
 
@@ -39,6 +40,7 @@ protected:
   CudaTest() {
     record.launches.clear();
     record.memoryCalls.clear();
+    variant.target = "sm_80";
     variant.ptx = kPtx;
     variant.plan.registers.resize(kMap + plan::kTensorMapRegisters);
     variant.plan.inputs = {{0, kX}, {1, kCount}, {2, kM}, {3, kN}};
@@ -314,15 +316,20 @@ TEST_F(CudaTest, SaysWhyAKernelCannotLoad) {
       catchError([&] { run(1, 1); }),
       "error: CUDA could not load the kernel on the stand-in, whose target "
       "is sm_80: refused (CUDA_ERROR)\nwrong .target");
+  variant.target = "gfx942";
+  EXPECT_EQ(CudaDevice::get(0).rateTarget(variant.target), 0);
+  EXPECT_EQ(catchError([&] { run(1); }),
+            "error: the kernel was compiled for gfx942, which the stand-in "
+            "cannot run; compile it for sm_90a");
 }
 
 TEST_F(CudaTest, TimesCallsFromAGraph) {
   Executable executable(CudaDevice::get(0), variant);
-  std::vector<cuda::Enqueue> calls(3, [&](Stream stream) {
+  std::vector<Enqueue> calls(3, [&](Stream stream) {
     run(executable, 1, stream);
     run(executable, 1, stream);
   });
-  std::vector<double> times = cuda::timeCalls(CudaDevice::get(0), calls);
+  std::vector<double> times = timeCalls(CudaDevice::get(0), calls);
   EXPECT_NEAR(times.at(times.size() / 2), 20, 1e-3);
 }
 

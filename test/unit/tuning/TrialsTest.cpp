@@ -27,9 +27,9 @@ public:
     simulator->read(from, data);
     simulator->write(to, data);
   }
-  std::vector<double> race(std::span<const cuda::Contestant> contestants,
-                           const cuda::Progress &) override {
-    for (const cuda::Contestant &calls : contestants) {
+  std::vector<double> race(std::span<const Contestant> contestants,
+                           const Progress &) override {
+    for (const Contestant &calls : contestants) {
       calls.front()(nullptr);
       calls.back()(nullptr);
     }

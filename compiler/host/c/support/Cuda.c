@@ -1,10 +1,6 @@
 /* The CUDA driver, which the first call opens, and the steps that use it. */
 
 #include <dlfcn.h>
-#include <pthread.h>
-#include <stdlib.h>
-
-enum { tcMostGpus = 64 };
 
 typedef struct {
   int id, padding;
@@ -86,56 +82,6 @@ enum {
   tcCaptureRelaxed = 2
 };
 
-/* Guards the making of all that is below, which is then kept for good. */
-static pthread_mutex_t tcMaking = PTHREAD_MUTEX_INITIALIZER;
-
-/* A GPU, as one context has it. */
-typedef struct TcGpu {
-  void *context, *pool;
-  int processors, sharedBytes;
-  /* The primary context heads a list of the others that calls have come in.
-   * They go by id, since a new one may get the handle of one that is gone. One
-   * that is another GPU's has a null `context`. */
-  struct TcGpu *next;
-  unsigned long long id;
-} TcGpu;
-static TcGpu tcGpus[tcMostGpus];
-
-/* A module or a function in one context, and a list of it in others. */
-typedef struct TcLoaded {
-  const TcGpu *gpu;
-  void *handle;
-  int64_t mostClusters;
-  struct TcLoaded *next;
-} TcLoaded;
-
-typedef struct {
-  const char *target, *ptx, *cubin;
-  TcLoaded *loaded;
-} TcModule;
-
-typedef struct {
-  TcModule *module;
-  const char *name;
-  unsigned threads, clusterSize, sharedBytes;
-  int overlapsPrevious, isCooperative, persistent;
-  TcLoaded *loaded;
-} TcFunction;
-
-typedef struct {
-  uint64_t address;
-  /* Null for a scratch tensor, or else the empty map that this stands behind.
-   */
-  const uint64_t *map;
-} TcAllocation;
-
-typedef struct {
-  TcGpu *gpu;
-  void *stream;
-  TcAllocation *allocations;
-  size_t allocationCount;
-} TcCall;
-
 TC_LOCAL const char *tcCheck(int result, const char *action) {
   const char *name = "", *text = "unknown error";
   if (result == 0)
@@ -163,29 +109,16 @@ static void tcOpenDriver(void) {
     tcDriver.started = tcDriver.cuInit(0);
 }
 
-/* The GPU that has the tensors. Without any, the current one or the first. */
-TC_LOCAL const char *tcFindDevice(const TcValue *values, int count,
-                                  int *device) {
-  const TcValue *first = NULL;
-  for (const TcValue *tensor = values; tensor != values + count; ++tensor) {
-    int found = -1;
-    if (!tensor->isTensor || tensor->isEmpty)
-      continue;
-    if (tcDriver.cuPointerGetAttribute(&found, tcPointerDevice, tensor->bits) ||
-        found < 0)
-      return tcFail("error: '%s' is not in the memory of a GPU", tensor->name);
-    if (first && found != *device)
-      return tcFail("error: '%s' is on GPU %d, but '%s' is on GPU %d",
-                    tensor->name, found, first->name, *device);
-    first = first ? first : tensor;
-    *device = found;
-  }
-  if (!first && tcDriver.cuCtxGetDevice(device) != 0)
-    *device = 0;
-  return *device < tcMostGpus
-             ? NULL
-             : tcFail("error: GPU %d is past the limit of %d GPUs", *device,
-                      (int)tcMostGpus);
+TC_LOCAL int tcFindOwner(uint64_t address) {
+  int device = -1;
+  return tcDriver.cuPointerGetAttribute(&device, tcPointerDevice, address)
+             ? -1
+             : device;
+}
+
+TC_LOCAL int tcGetCurrentDevice(void) {
+  int device = 0;
+  return tcDriver.cuCtxGetDevice(&device) ? 0 : device;
 }
 
 TC_LOCAL const char *tcOpenGpu(TcGpu *gpu, int device) {
@@ -265,35 +198,28 @@ TC_LOCAL const char *tcFollowStream(TcCall *call, int device) {
   return NULL;
 }
 
-/* Returns the driver's result. */
-TC_LOCAL int tcRelease(TcCall *call, size_t index) {
-  TcAllocation *allocation = &call->allocations[index];
-  uint64_t address = allocation->address;
-  memmove(allocation, allocation + 1,
-          (--call->allocationCount - index) * sizeof *allocation);
+TC_LOCAL int tcTakeMemory(TcCall *call, size_t bytes, uint64_t *address) {
+  void *pool = call->gpu->pool;
+  return pool ? tcDriver.cuMemAllocFromPoolAsync(address, bytes, pool,
+                                                 call->stream)
+              : tcDriver.cuMemAlloc_v2(address, bytes);
+}
+
+TC_LOCAL int tcFreeMemory(TcCall *call, uint64_t address) {
   if (call->gpu->pool)
     return tcDriver.cuMemFreeAsync(address, call->stream);
   tcDriver.cuStreamSynchronize(call->stream);
   return tcDriver.cuMemFree_v2(address);
 }
 
-/* Gives back the scratch tensors whose addresses are not among `kept`. */
-TC_LOCAL const char *tcReleaseScratch(TcCall *call, const uint64_t *kept,
-                                      size_t count) {
-  for (size_t i = call->allocationCount; i-- > 0;) {
-    int isNeeded = call->allocations[i].map != NULL;
-    for (size_t j = 0; j < count; ++j)
-      isNeeded |= kept[j] == call->allocations[i].address;
-    if (!isNeeded)
-      TC_TRY(tcCheck(tcRelease(call, i), "free memory"));
-  }
-  return NULL;
+TC_LOCAL int tcClearMemory(TcCall *call, uint64_t address, size_t bytes) {
+  return tcDriver.cuMemsetD8Async(address, 0, bytes, call->stream);
 }
 
 /* Runs a variant's `plan` on the tensors' GPU, and leaves the thread as it was.
  */
-TC_LOCAL const char *tcRun(const char *(*plan)(TcCall *, const TcValue *),
-                           const TcValue *values, int count, void *stream) {
+TC_LOCAL const char *tcRun(TcPlan plan, const TcValue *values, int count,
+                           void *stream) {
   static pthread_once_t opened = PTHREAD_ONCE_INIT;
   TcCall call = {NULL, stream, NULL, 0};
   int device = 0;
@@ -321,58 +247,11 @@ TC_LOCAL const char *tcRun(const char *(*plan)(TcCall *, const TcValue *),
     error = tcCheck(tcDriver.cuCtxPushCurrent_v2(call.gpu->context),
                     "switch to the tensors' GPU");
   if (!error) {
-    error = plan(&call, values);
-    while (call.allocationCount > 0) {
-      int result = tcRelease(&call, call.allocationCount - 1);
-      error = error ? error : tcCheck(result, "free memory");
-    }
-    free(call.allocations);
+    error = tcRunPlan(plan, &call, values);
     tcDriver.cuCtxPopCurrent_v2(&popped);
   }
   tcDriver.cuThreadExchangeStreamCaptureMode(&mode);
   return error;
-}
-
-TC_LOCAL const char *tcZero(TcCall *call, uint64_t address, size_t bytes) {
-  return bytes ? tcCheck(
-                     tcDriver.cuMemsetD8Async(address, 0, bytes, call->stream),
-                     "clear memory")
-               : NULL;
-}
-
-TC_LOCAL const char *tcAllocate(TcCall *call, size_t bytes, int zeroed,
-                                const uint64_t *map, uint64_t *address) {
-  void *pool = call->gpu->pool;
-  TcAllocation *grown = (TcAllocation *)realloc(
-      call->allocations, (call->allocationCount + 1) * sizeof *grown);
-  if (!grown)
-    return "error: out of memory";
-  call->allocations = grown;
-  TC_TRY(tcCheck(pool ? tcDriver.cuMemAllocFromPoolAsync(address, bytes, pool,
-                                                         call->stream)
-                      : tcDriver.cuMemAlloc_v2(address, bytes),
-                 "allocate memory"));
-  grown[call->allocationCount].address = *address;
-  grown[call->allocationCount++].map = map;
-  return zeroed ? tcZero(call, *address, bytes) : NULL;
-}
-
-/* `tensor` has its rank, shape and size of element. Returns just the reason. */
-TC_LOCAL const char *tcMakeScratch(TcCall *call, TcValue *tensor,
-                                   int64_t alignment, int zeroed,
-                                   int mappable) {
-  TcShape shape = tcShapeOf(tensor);
-  for (int dim = 0; dim < tensor->rank; ++dim)
-    if (tensor->shape[dim] < 0)
-      return "an extent is negative";
-  int64_t bytes = tcMakeRowMajor(shape, tensor->strides, alignment);
-  if (bytes < 0 ||
-      (mappable && !tcDeriveFacts(shape, tensor->strides, 0).mappable))
-    return "it is too large; keep each extent below 2^30";
-  const char *error =
-      bytes ? tcAllocate(call, (size_t)bytes, zeroed, NULL, &tensor->bits)
-            : NULL;
-  return error ? error + strlen("error: ") : NULL;
 }
 
 typedef struct {
@@ -423,24 +302,6 @@ TC_LOCAL TcConfig tcConfigure(const TcFunction *function, int64_t clusters,
   if (function->isCooperative && clusters > 1)
     attributes[config.attributeCount++] = cooperative;
   return config;
-}
-
-TC_LOCAL const TcLoaded *tcSeekLoaded(TcLoaded **list, const TcGpu *gpu) {
-  const TcLoaded *loaded = __atomic_load_n(list, __ATOMIC_ACQUIRE);
-  while (loaded && loaded->gpu != gpu)
-    loaded = loaded->next;
-  return loaded;
-}
-
-TC_LOCAL const char *tcAddLoaded(TcLoaded **list, const TcGpu *gpu,
-                                 void *handle, int64_t mostClusters) {
-  TcLoaded entry = {gpu, handle, mostClusters, *list};
-  TcLoaded *kept = (TcLoaded *)malloc(sizeof entry);
-  if (!kept)
-    return "error: out of memory";
-  *kept = entry;
-  __atomic_store_n(list, kept, __ATOMIC_RELEASE);
-  return NULL;
 }
 
 TC_LOCAL const char *tcLoadModule(TcModule *module, const TcGpu *gpu) {
@@ -500,12 +361,7 @@ TC_LOCAL const char *tcLaunch(const TcCall *call, TcFunction *function,
   const TcLoaded *loaded;
   if (clusters < 1)
     return NULL;
-  while (!(loaded = tcSeekLoaded(&function->loaded, call->gpu))) {
-    pthread_mutex_lock(&tcMaking);
-    const char *error = tcLoadFunction(function, call);
-    pthread_mutex_unlock(&tcMaking);
-    TC_TRY(error);
-  }
+  TC_TRY(tcGetLoaded(function, call, &loaded));
   int64_t most = loaded->mostClusters;
   TcAttribute attributes[3];
   TcConfig config = tcConfigure(function, clusters < most ? clusters : most,
@@ -513,16 +369,4 @@ TC_LOCAL const char *tcLaunch(const TcCall *call, TcFunction *function,
   return tcCheck(
       tcDriver.cuLaunchKernelEx(&config, loaded->handle, parameters, NULL),
       "launch the kernel");
-}
-
-TC_LOCAL void tcPrint(TcType type, uint64_t bits) {
-  double real = tcReal(type, bits);
-  if (type == tc_bool)
-    fputs(bits ? "True" : "False", stdout);
-  else if (type >= tc_f8e4m3)
-    printf("%g", real != real ? __builtin_nan("") : real);
-  else if (tcIsSigned(type))
-    printf("%lld", (long long)tcExtend(type, bits));
-  else
-    printf("%llu", (unsigned long long)bits);
 }

@@ -1,0 +1,3 @@
+add_runtime_library(TilePlatforms
+  Platforms.cpp
+  LINK TileCuda TileHip)
