@@ -161,7 +161,13 @@ private:
     if (!tensor.strides && !view.makeRowMajor())
       fail("has over 2^63 bytes");
 
-    std::optional<Residence> found = Residence::find(tensor.device);
+    if (!firstTensor || tensor.device.device_type != lastDevice.device_type ||
+        tensor.device.device_id != lastDevice.device_id)
+      readDevice(tensor.device);
+  }
+
+  void readDevice(DLDevice given) {
+    std::optional<Residence> found = Residence::find(given);
     if (!found)
       fail("is neither on the CPU nor on a CUDA or ROCm GPU");
     if (firstTensor && found != device)
@@ -169,6 +175,7 @@ private:
            getName(*firstTensor) + " is on " + formatBeside(device, *found));
     firstTensor = firstTensor.value_or(subject);
     device = *found;
+    lastDevice = given;
   }
 
   int findParameter(Subject argument) const {
@@ -195,6 +202,8 @@ private:
   Subject subject{};
   std::optional<Subject> firstTensor;
   Residence device;
+  /// The tensors of a call mostly say the same, which need not be read again.
+  DLDevice lastDevice{kDLCPU, 0};
 };
 
 TilecArgument toArgument(const Constant &constant) {

@@ -57,7 +57,7 @@ TEST_F(HipCallsTest, TheCallerGivesOutputsAndScratch) {
   struct Asked {
     DLTensor output;
     int scratchDevice;
-  } asked{};
+  } asked{view(kCpu), -1};
   TilecCallOptions options{};
   options.context = &asked;
   options.allocate = [](void *context, size_t, const DLTensor *wanted) {
