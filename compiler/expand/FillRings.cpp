@@ -43,7 +43,7 @@ static SmallVector<Fill> listFills(scf::ForOp loop) {
   SmallVector<Fill> fills;
   for (Operation &op : llvm::make_filter_range(*loop.getBody(), isFill)) {
     if (isa<AcquireOp>(op))
-      fills.push_back({{}, getRing(&op).getMinStagesAttr().getInt() - 1});
+      fills.push_back({{}, getRing(&op).getStagesAttr().getInt() - 1});
     if (auto copy = dyn_cast<CopyOp>(op)) {
       fills.back().bytes += copy.getTile().getType().getBytes();
       auto isGiven = [&](Value value) {
@@ -124,7 +124,7 @@ static void fillRings(scf::ForOp loop, bool pingPong) {
     StaggerOp::create(b, /*end=*/true);
   CopyWaitOp::create(b, 0);
   for (AwaitOp await : loop.getOps<AwaitOp>()) {
-    for (uint64_t left = getRing(await).getMinStages() - 1; left > 0; --left) {
+    for (uint64_t left = getRing(await).getStages() - 1; left > 0; --left) {
       b.clone(*await);
       ReleaseOp::create(b, await.getRing(), /*condition=*/Value());
     }

@@ -1,6 +1,7 @@
 #include "compiler/lower/AllRanks.h"
 #include "compiler/lower/GlobalTile.h"
 #include "compiler/lower/Lowering.h"
+#include "compiler/lower/Real.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -41,19 +42,52 @@ static Value updateByExchange(Emitter &gpu, tile::AtomicOp op, Address address,
   });
 }
 
+/// An add of a larger number has no subnormal result, and would round away any
+/// that it finds.
+constexpr double kLeastUnflushed = 0x1p-101;
+
+/// Adds a small `operand` without the instruction that would flush the sum.
+static Value addSmall(Emitter &gpu, tile::AtomicOp op, Address address,
+                      Value operand) {
+  ThreadBuilder &b = gpu.b;
+  Value isZero =
+      isUnorderedAdd(op) ? Real(gpu, operand).equals(0) : b.boolean(false);
+  // Zeros are common, and change nothing but the sign of another.
+  auto addZero = [&] {
+    gpu.compareAndSwap(op, address, b.i32(INT32_MIN),
+                       b.bitcast(operand, b.getI32Type()));
+    return Fragment{b.i32(0)};
+  };
+  return b
+      .ifThenElse(
+          isZero, addZero,
+          [&] { return Fragment{updateByExchange(gpu, op, address, operand)}; })
+      .front();
+}
+
 void Lowering::lower(tile::AtomicOp op) {
   Layout layout = getLayout(op.getType());
   Type element = getRegisterType(op.getType()),
        word = b.getIntegerType(element.getIntOrFloatBitWidth());
   GlobalTile tile(b, op, layout);
   Value isFirst = b.isFirstHolder(layout);
-  Fragment expected = op.getExpected() ? b.get(op.getExpected()) : Fragment(),
-           olds;
-  for (auto [index, operand] : llvm::enumerate(b.get(op.getTile()))) {
+  Fragment operands = b.get(op.getTile()),
+           expected = op.getExpected() ? b.get(op.getExpected()) : Fragment(),
+           olds, areSmall;
+  bool flushes = op.getKind() == AtomicKind::Add && element.isF32() &&
+                 !op.getAllRanks() && gpu.flushesAtomicAdds(tile.getAddress(0));
+  Value isAnySmall = b.boolean(false);
+  for (auto [index, operand] : llvm::enumerate(operands)) {
     Address address = tile.getAddress(index);
     if (op.getAllRanks())
       address = getMulticastAddress(b, op, address);
     Value active = b.bitAnd(tile.isActive(index), isFirst);
+    if (flushes) {
+      areSmall.push_back(
+          b.bitAnd(active, Real(gpu, operand).abs() < kLeastUnflushed));
+      isAnySmall = b.bitOr(isAnySmall, areSmall.back());
+      active = b.bitXor(active, areSmall.back());
+    }
     Value old = gpu.updateAtomically(
         op, address, operand, expected.empty() ? Value() : expected[index],
         active);
@@ -61,11 +95,23 @@ void Lowering::lower(tile::AtomicOp op) {
       return Fragment{updateByExchange(gpu, op, address, operand)};
     };
     auto skip = [&] { return Fragment{b.zero(word)}; };
-    if (!old)
-      old = b.ifThenElse(active, update, skip).front();
-    olds.push_back(b.bitcast(old, element));
+    olds.push_back(old ? old : b.ifThenElse(active, update, skip).front());
   }
-  b.set(op, olds);
+  auto addSmallOnes = [&] {
+    Fragment all;
+    for (size_t index : llvm::seq(operands.size()))
+      all.append(b.ifThenElse(
+          areSmall[index],
+          [&] {
+            return Fragment{
+                addSmall(gpu, op, tile.getAddress(index), operands[index])};
+          },
+          [&] { return Fragment{olds[index]}; }));
+    return all;
+  };
+  b.set(op, llvm::map_to_vector(
+                b.ifThenElse(isAnySmall, addSmallOnes, [&] { return olds; }),
+                [&](Value old) { return b.bitcast(old, element); }));
 }
 
 } // namespace tilec::lower

@@ -5,7 +5,6 @@ add_tile_library(TileLower
   Batches.cpp
   ControlFlow.cpp
   Conversions.cpp
-  Cursor.cpp
   Debugging.cpp
   Elementwise.cpp
   Emitter.cpp

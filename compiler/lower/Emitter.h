@@ -99,6 +99,8 @@ public:
   virtual Value updateAtomically(tile::AtomicOp op, Address address,
                                  Value operand, Value expected,
                                  Value predicate) = 0;
+  /// Whether that takes subnormals as zero, when it adds `f32`s at `address`.
+  virtual bool flushesAtomicAdds(Address address) { return false; }
   /// On integers, with the order and scope of `op`. Gives what it found.
   virtual Value compareAndSwap(tile::AtomicOp op, Address address,
                                Value expected, Value desired) = 0;

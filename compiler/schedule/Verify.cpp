@@ -17,7 +17,8 @@ static LogicalResult verifyRings(tile::GridOp grid, const Schedule &schedule) {
     if (schedule.getTarget().getLimits().hasProducers
             ? roles.getProducerWarps() == 0 ||
                   (roles.getOnlyBulk() && !ring.getBy().isBulk())
-            : !ring.getBy().isAsynchronous() || ring.getMinStages() < 2)
+            : !ring.getBy().isAsynchronous() || ring.getMinStages() < 2 ||
+                  ring.getMaxStages() != ring.getMinStages())
       return grid.emitOpError("has no producer that can fill ") << ring;
     if (ring.getMinStages() < 1 || ring.getMaxStages() < ring.getMinStages())
       return grid.emitOpError("has no depth that suits ") << ring;

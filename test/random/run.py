@@ -139,7 +139,7 @@ def try_mutant(args, seed):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tilec", default="build/bin/tilec", type=lambda name: str(Path(name).resolve()))
-    parser.add_argument("--device", default="sim", choices=["cpu", "sim", "cuda"])
+    parser.add_argument("--device", default="sim", choices=["cpu", "sim", "cuda", "hip"])
     parser.add_argument("--target", help="by default each kernel draws one")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=100)

@@ -74,6 +74,16 @@ def tickets(dtype, capacity, count):
     return Case("tickets", f"{dtype}-{capacity}", given | {"I": -(-count // capacity)}, expect)
 
 
+def subnormals():
+    """An instruction that flushes them would lose each sum, also when it only adds zero."""
+    least = 2.0**-149
+    x = np.float32([[3 * least, -(2.0**-125), 0, least], [4 * least, 2.0**-125 + 2 * least, 0, 0], [0, 0, -0.0, 0]])
+    y = np.float32([0, 0, -0.0, 5 * least])
+    want = has_bits_of(np.float32([7 * least, 2 * least, 0, 6 * least]))
+    return Case("totals", "", {"x": x, "y": y}, {"y": want})
+
+
 def cases():
+    yield subnormals()
     yield from map(sweep, ("i32", "u32", "i64", "u64", "f32", "f64", "f16", "bf16"))
     yield from (tickets("i32", 3, 50), tickets("u64", 100, 730), tickets("f32", 512, 1500))

@@ -26,7 +26,8 @@ static void addIncludeOption(CLI::App &command, Options &options) {
 static void addGpuOption(CLI::App &command, Options &options) {
   command
       .add_option("--gpu", options.gpu,
-                  "h100 (the default), h200, a100, b200, rtx4090 or rtx5090")
+                  "h100 (the default), h200, a100, b200, rtx4090, rtx5090, "
+                  "mi300x or mi355x")
       ->type_name("GPU");
 }
 
@@ -58,10 +59,10 @@ static CLI::App *addCommand(CLI::App &app, Options &options, const char *name,
 
 static void addCompilerOptions(CLI::App &command, Options &options) {
   command
-      .add_option(
-          "--target", options.target,
-          "sm_90a, sm_80, sm_86, sm_89, sm_100f or sm_120; by default the "
-          "GPU's that runs it, else sm_90a. A .tilebin takes a list")
+      .add_option("--target", options.target,
+                  "sm_90a, sm_80, sm_86, sm_89, sm_100f, sm_120, gfx942 or "
+                  "gfx950; by default the "
+                  "GPU's that runs it, else sm_90a. A .tilebin takes a list")
       ->type_name("TARGET");
   command
       .add_option("--schedule", options.schedule,

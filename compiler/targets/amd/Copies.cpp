@@ -13,6 +13,23 @@ using namespace tilec::tilegpu;
 
 namespace tilec::amd {
 
+/// A loop keeps its rings full, so the oldest stage is also the next to be
+/// filled.
+void RocdlEmitter::takeStage(Operation *op) {
+  RingOp ring = getRing(op);
+  RingType type = ring.getType();
+  Value offset = LLVM::LoadOp::create(b, b.getI32Type(), cursors[ring]);
+  for (OpResult buffer : op->getResults())
+    b.set(buffer, {b.add(b.add(b.getOwnedAddress(ring), offset),
+                         type.getBufferOffset(buffer.getResultNumber()))});
+  if (isa<AwaitOp>(op))
+    return;
+  Value next = b.add(offset, type.getStageBytes());
+  LLVM::StoreOp::create(
+      b, b.select(b.eq(next, getFootprint(ring).bytes), b.i32(0), next),
+      cursors[ring]);
+}
+
 void RocdlEmitter::lower(CopyOp op) {
   SharedTile buffer = getSharedTile(b, op.getTile());
   BufferType type = buffer.type;

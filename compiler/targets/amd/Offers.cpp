@@ -158,7 +158,9 @@ static Layout arrangeWaves(tile::DotOp dot, int64_t waves, bool mayOverhang) {
     Layout layout = getAccumulator(
         shape[0], shape[1], getSumRun(dot.getType().getElementType()),
         fit(rowWaves, shape[0]), fit(waves / rowWaves, shape[1]));
-    if (!best || cost(layout) < cost(*best))
+    // A tie goes to fewer columns, as the right operand more often needs narrow
+    // reads.
+    if (!best || cost(layout) <= cost(*best))
       best = layout;
   }
   return *best;

@@ -61,7 +61,8 @@ void RocdlEmitter::beginProgram(LowerOp) {
   // All of LDS is dynamic.
   b.sharedBase = b.i32(0);
   for (RingOp ring : b.program.getOps<RingOp>())
-    cursors[ring] = Cursor(b, ring.getStagesAttr().getInt());
+    LLVM::StoreOp::create(b, b.i32(0),
+                          cursors[ring] = b.createVariable(b.getI32Type()));
   chooseSwizzles();
 }
 
@@ -69,12 +70,7 @@ void RocdlEmitter::lowerOwnOp(Operation &op, LowerOp) {
   TypeSwitch<Operation *>(&op)
       .Case<tile::WaitOp, CopyOp, CopyWaitOp, MmaOp, StaggerOp>(
           [&](auto known) { lower(known); })
-      .Case([&](AcquireOp acquire) {
-        bindBuffers(b, acquire, cursors[acquire.getRing()].take(b).first);
-      })
-      .Case([&](AwaitOp await) {
-        bindBuffers(b, await, cursors[await.getRing()].giveBack(b));
-      })
+      .Case<AcquireOp, AwaitOp>([&](Operation *step) { takeStage(step); })
       .Case<PublishOp, ReleaseOp, RingOp>([](Operation *) {})
       .DefaultUnreachable("not an op of the target's own kinds");
 }

@@ -1,7 +1,6 @@
 #ifndef TILEC_COMPILER_TARGETS_AMD_ROCDLEMITTER_H
 #define TILEC_COMPILER_TARGETS_AMD_ROCDLEMITTER_H
 
-#include "compiler/lower/Cursor.h"
 #include "compiler/lower/Emitter.h"
 #include "compiler/targets/amd/Attrs.h"
 #include "compiler/targets/amd/Fragments.h"
@@ -63,6 +62,8 @@ private:
   void tellApart(mlir::Operation *op, bool isCopy);
 
   // Copies.cpp
+  /// For an acquire or an await.
+  void takeStage(mlir::Operation *op);
   void lower(tilegpu::CopyOp op);
   void lower(tilegpu::CopyWaitOp op);
 
@@ -96,8 +97,8 @@ private:
   void print(llvm::StringRef format, ValueRange arguments) override;
 
   const Gpu &target;
-  /// For each ring.
-  llvm::DenseMap<Value, Cursor> cursors;
+  /// For each ring, a variable with the offset of the stage to fill next.
+  llvm::DenseMap<Value, Value> cursors;
   bool isStaggered = false;
   mlir::LLVM::GlobalOp zeros;
 };

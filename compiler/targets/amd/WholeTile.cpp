@@ -49,6 +49,10 @@ WholeTile::WholeTile(ThreadBuilder &b, tile::AccessOpInterface access)
   }
 }
 
+Value WholeTile::isWhole() const {
+  return LLVM::ExpectOp::create(b, whole, b.boolean(true));
+}
+
 Value WholeTile::getDescriptor() const {
   return ROCDL::MakeBufferRsrcOp::create(
       b, b.getType<LLVM::LLVMPointerType>(8),

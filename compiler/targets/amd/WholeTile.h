@@ -18,7 +18,7 @@ public:
   WholeTile(ThreadBuilder &b, tile::AccessOpInterface access);
 
   /// Whether it lies inside its tensor and its lengths, and within 2 GB.
-  Value isWhole() const { return whole; }
+  Value isWhole() const;
   Value getDescriptor() const;
   /// The bytes from the first element to the one at `coordinates`.
   Value getOffset(ValueRange coordinates) const;

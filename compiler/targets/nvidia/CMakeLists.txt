@@ -9,6 +9,7 @@ add_tile_library(TileNvidia
   Attrs.cpp
   Barriers.cpp
   BulkCopies.cpp
+  Cursor.cpp
   Descriptors.cpp
   Fragments.cpp
   Gpu.cpp

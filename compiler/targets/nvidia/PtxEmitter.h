@@ -2,8 +2,8 @@
 #define TILEC_COMPILER_TARGETS_NVIDIA_PTXEMITTER_H
 
 #include "compiler/analysis/ItemOrder.h"
-#include "compiler/lower/Cursor.h"
 #include "compiler/lower/Emitter.h"
+#include "compiler/targets/nvidia/Cursor.h"
 #include "compiler/targets/nvidia/Fragments.h"
 #include "compiler/targets/nvidia/Gpu.h"
 #include "compiler/targets/nvidia/InlinePtx.h"
@@ -72,6 +72,9 @@ private:
   // Atomics.cpp
   Value updateAtomically(tile::AtomicOp op, Address address, Value operand,
                          Value expected, Value predicate) override;
+  bool flushesAtomicAdds(Address address) override {
+    return !address.isShared();
+  }
   Value compareAndSwap(tile::AtomicOp op, Address address, Value expected,
                        Value desired) override;
   /// The end of the name of an atomic or a reduction, such as `max.s32`, if an

@@ -55,6 +55,15 @@ void PtxEmitter::initializeRings() {
   }
 }
 
+static void bindBuffers(ThreadBuilder &b, Operation *op, Value stage) {
+  RingOp ring = getRing(op);
+  Value start = b.add(b.getOwnedAddress(ring),
+                      b.mul(stage, ring.getType().getStageBytes()));
+  for (OpResult buffer : op->getResults())
+    b.set(buffer, {b.add(start, ring.getType().getBufferOffset(
+                                    buffer.getResultNumber()))});
+}
+
 void PtxEmitter::lower(AcquireOp op) {
   RingOp ring = getRing(op);
   bindBuffers(b, op, cursors[ring].getNext(b));

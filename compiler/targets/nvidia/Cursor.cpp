@@ -1,9 +1,9 @@
-#include "compiler/lower/Cursor.h"
+#include "compiler/targets/nvidia/Cursor.h"
 
 using namespace mlir;
-using namespace tilec::tilegpu;
+using namespace tilec::lower;
 
-namespace tilec::lower {
+namespace tilec::nvidia {
 
 static Value read(ThreadBuilder &b, Value variable) {
   return LLVM::LoadOp::create(b, b.getI32Type(), variable);
@@ -44,13 +44,4 @@ Value Cursor::giveBack(ThreadBuilder &b, TileBuilder::Operand count) const {
   return stage;
 }
 
-void bindBuffers(ThreadBuilder &b, Operation *op, Value stage) {
-  RingOp ring = getRing(op);
-  Value start = b.add(b.getOwnedAddress(ring),
-                      b.mul(stage, ring.getType().getStageBytes()));
-  for (OpResult buffer : op->getResults())
-    b.set(buffer, {b.add(start, ring.getType().getBufferOffset(
-                                    buffer.getResultNumber()))});
-}
-
-} // namespace tilec::lower
+} // namespace tilec::nvidia
