@@ -100,8 +100,11 @@ public:
   void follow(uint32_t pc, unsigned elapsed) const {
     if (footprints[pc].fallsThrough)
       visit(pc + 1, elapsed);
+    // LLVM counts both branches at a block's end, whichever is taken.
+    bool hasSecond = footprints[pc].fallsThrough &&
+                     pc + 1 < footprints.size() && footprints[pc + 1].target;
     if (footprints[pc].target)
-      visit(*footprints[pc].target, elapsed);
+      visit(*footprints[pc].target, elapsed + hasSecond);
   }
 
 private:

@@ -6,6 +6,8 @@
 
 #include "compiler/target/Optimize.h"
 
+#include "llvm/CodeGen/MachineModuleInfo.h"
+#include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/MC/MCAsmBackend.h"
@@ -17,6 +19,8 @@
 #include "llvm/MC/MCParser/MCTargetAsmParser.h"
 #include "llvm/MC/MCStreamer.h"
 #include "llvm/MC/TargetRegistry.h"
+#include "llvm/PassInfo.h"
+#include "llvm/PassRegistry.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/SourceMgr.h"
 #include "llvm/Support/TargetSelect.h"
@@ -42,6 +46,27 @@ static std::unique_ptr<TargetMachine> createMachine(StringRef chip) {
       TargetRegistry::lookupTarget(triple, error)
           ->createTargetMachine(triple, chip, "", {}, Reloc::PIC_, std::nullopt,
                                 CodeGenOptLevel::Aggressive));
+}
+
+static void generate(TargetMachine &machine, Module &module,
+                     raw_pwrite_stream &output) {
+  legacy::PassManager passes;
+  TargetPassConfig *pipeline = machine.createPassConfig(passes);
+  // LLVM 22's deletes the `s_and` before a branch although a select still reads
+  // the flag that it sets: llvm-project issue 215745.
+  pipeline->disablePass(PassRegistry::getPassRegistry()
+                            ->getPassInfo(StringRef("si-pre-emit-peephole"))
+                            ->getTypeInfo());
+  pipeline->setDisableVerify(true);
+  auto *functions = new MachineModuleInfoWrapperPass(&machine);
+  passes.add(pipeline);
+  passes.add(functions);
+  pipeline->addISelPasses();
+  pipeline->addMachinePasses();
+  pipeline->setInitialized();
+  machine.addAsmPrinter(passes, output, nullptr, CodeGenFileType::AssemblyFile,
+                        functions->getMMI().getContext());
+  passes.run(module);
 }
 
 static bool compile(TargetMachine &machine, ArrayRef<char *> paths,
@@ -75,10 +100,7 @@ static bool compile(TargetMachine &machine, ArrayRef<char *> paths,
     output << *module;
     return true;
   }
-  legacy::PassManager passes;
-  machine.addPassesToEmitFile(passes, output, nullptr,
-                              CodeGenFileType::AssemblyFile);
-  passes.run(*module);
+  generate(machine, *module, output);
   return !context.getDiagHandlerPtr()->HasErrors;
 }
 
