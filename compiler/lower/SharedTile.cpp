@@ -59,10 +59,9 @@ Address SharedCursor::getUnderChosenSwizzle(ArrayRef<int64_t> distance) {
     coordinates[inner] = b.add(start[inner], near[inner]);
     Value flips =
         tile.swizzle.getFlips(b, b.add(start[1 - inner], near[1 - inner]));
-    base = b.add(
-        tile.base,
-        b.resize(b.bitXor(tile.getOffset(b, coordinates), b.shl(flips, 4)),
-                 tile.base.getType().getIntOrFloatBitWidth()));
+    base = b.add(tile.base,
+                 b.resize(b.bitXor(tile.getOffset(b, coordinates), flips),
+                          tile.base.getType().getIntOrFloatBitWidth()));
   }
   return {base, type.getOffset(far)};
 }

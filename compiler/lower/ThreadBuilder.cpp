@@ -268,13 +268,16 @@ void Address::advance(TileBuilder &b, Value bytes) {
 }
 
 int64_t Swizzle::getPeriod() const {
-  return llvm::NextPowerOf2(*llvm::max_element(masks));
+  return llvm::NextPowerOf2(*llvm::max_element(masks) | halvesMask);
 }
 
 int64_t Swizzle::getFlips(int64_t row) const {
-  int64_t flips = 0;
+  auto flip = [&](int64_t mask, int64_t bytes) {
+    return llvm::popcount<uint64_t>(row & mask) % 2 * bytes;
+  };
+  int64_t flips = flip(halvesMask, 8);
   for (auto [bit, mask] : llvm::enumerate(masks))
-    flips |= int64_t{llvm::popcount<uint64_t>(row & mask) % 2} << bit;
+    flips |= flip(mask, 16 << bit);
   return flips;
 }
 

@@ -34,10 +34,12 @@ struct Address {
 /// `masks[i]`. With no masks, a buffer has the swizzle of its type.
 struct Swizzle {
   SmallVector<int64_t, 3> masks;
+  /// The bits of a row's number that swap the halves of its chunks.
+  int64_t halvesMask = 0;
 
   /// The rows after which it repeats.
   int64_t getPeriod() const;
-  /// What to flip in a chunk's number.
+  /// What to flip in the offset of a byte.
   int64_t getFlips(int64_t row) const;
   Value getFlips(TileBuilder &b, Value row) const;
 };

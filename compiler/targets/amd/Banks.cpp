@@ -26,6 +26,11 @@ static uint64_t getFirstPhase(int64_t banks, int64_t bytes, bool isWrite) {
   return llvm::maskTrailingOnes<uint64_t>(banks * kBankBytes / bytes);
 }
 
+int64_t LdsAccess::getLaneBytes() const {
+  return std::gcd(kChunkBytes, layout.getVectorWidth(buffer.getInner()) *
+                                   tile::getElementBytes(buffer));
+}
+
 LdsAccess getAsIssued(const Gpu &gpu, LdsAccess access) {
   if (gpu.isGfx950() && !access.isWrite &&
       suitsTransposingReads(access.layout, access.buffer))
@@ -37,9 +42,7 @@ BufferTraffic countTraffic(const Gpu &gpu, const LdsAccess &access,
                            const lower::Swizzle &swizzle) {
   const auto &[layout, buffer, isWrite] = access;
   int64_t elementBytes = tile::getElementBytes(buffer),
-          bytes =
-              std::gcd(kChunkBytes,
-                       layout.getVectorWidth(buffer.getInner()) * elementBytes),
+          bytes = access.getLaneBytes(),
           unitBytes = std::max(bytes, kBankBytes),
           banks = gpu.isGfx950() && !isWrite ? 64 : 32;
   uint64_t phase = getFirstPhase(banks, unitBytes, isWrite);
@@ -52,8 +55,8 @@ BufferTraffic countTraffic(const Gpu &gpu, const LdsAccess &access,
         llvm::map_to_vector<4>(llvm::seq(layout.getRank()), [&](unsigned axis) {
           return layout.getThreadOffset(axis, /*warp=*/0, lane);
         }));
-    offset ^= kChunkBytes * swizzle.getFlips(offset % buffer.getSlabBytes() /
-                                             buffer.getRowBytes());
+    offset ^=
+        swizzle.getFlips(offset % buffer.getSlabBytes() / buffer.getRowBytes());
     if (!llvm::is_contained(units, offset / unitBytes))
       ++depths[units.emplace_back(offset / unitBytes) % depths.size()];
   }

@@ -11,6 +11,9 @@ struct LdsAccess {
   tilegpu::Layout layout;
   tilegpu::BufferType buffer;
   bool isWrite;
+
+  /// What one instruction moves for a lane.
+  int64_t getLaneBytes() const;
 };
 
 /// The swizzle that `buffer` has by its type.

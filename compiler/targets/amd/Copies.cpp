@@ -44,8 +44,9 @@ void RocdlEmitter::lower(CopyOp op) {
   // on.
   auto locate = [&](int64_t slab, int64_t rows) {
     Value row = b.add(b.getThreadOffset(layout, 1), rows),
-          chunk = b.bitXor(b.getThreadOffset(layout, 2),
-                           buffer.swizzle.getFlips(b, row));
+          chunk =
+              b.bitXor(b.getThreadOffset(layout, 2),
+                       b.udiv(buffer.swizzle.getFlips(b, row), kChunkBytes));
     return place(
         row, b.add(b.mul(b.add(b.getThreadOffset(layout, 0), slab),
                          type.getSlabWidth()),

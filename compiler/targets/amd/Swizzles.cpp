@@ -38,7 +38,7 @@ static std::optional<LdsAccess> describeAccess(OpOperand &use) {
 }
 
 static Swizzle findSwizzle(const Gpu &gpu, BufferType buffer,
-                           ArrayRef<LdsAccess> accesses) {
+                           ArrayRef<LdsAccess> accesses, bool maySwapHalves) {
   auto rate = [&](const Swizzle &swizzle) {
     int64_t conflicts = 0;
     // Each takes a register for its address.
@@ -54,12 +54,14 @@ static Swizzle findSwizzle(const Gpu &gpu, BufferType buffer,
   Swizzle best = getUsualSwizzle(buffer);
   auto least = rate(best);
   // Each bit is flipped by one bit of the row, or by that and the usual one.
-  for (bool isFirst : {true, false}) {
+  SmallVector<Swizzle> starts{{SmallVector<int64_t, 3>(best.masks.size(), 0)},
+                              best};
+  // Where 16 rows are read together, 8 bytes of each, chunks are too few.
+  if (maySwapHalves)
+    starts.push_back({best.masks, /*halvesMask=*/8});
+  for (const Swizzle &start : starts) {
     if (std::get<0>(least) == 0)
       break;
-    const Swizzle start =
-        isFirst ? Swizzle{SmallVector<int64_t, 3>(best.masks.size(), 0)}
-                : getUsualSwizzle(buffer);
     for (const Position &choice :
          listPositions(Position(best.masks.size(), kMostRowBits + 1))) {
       Swizzle other = start;
@@ -84,12 +86,18 @@ void RocdlEmitter::chooseSwizzles() {
   });
   for (ArrayRef<Value> buffers : llvm::make_second_range(names)) {
     SmallVector<LdsAccess> accesses;
-    for (Value buffer : buffers)
-      for (OpOperand &use : buffer.getUses())
-        if (std::optional<LdsAccess> access = describeAccess(use))
+    bool areNarrow = true;
+    for (Value buffer : buffers) {
+      for (OpOperand &use : buffer.getUses()) {
+        std::optional<LdsAccess> access = describeAccess(use);
+        if (access)
           accesses.push_back(getAsIssued(target, *access));
-    Swizzle best = findSwizzle(
-        target, cast<BufferType>(buffers.front().getType()), accesses);
+        areNarrow &= access && accesses.back().getLaneBytes() < kChunkBytes;
+      }
+    }
+    Swizzle best =
+        findSwizzle(target, cast<BufferType>(buffers.front().getType()),
+                    accesses, areNarrow);
     for (Value buffer : buffers)
       b.swizzles[buffer] = best;
   }
