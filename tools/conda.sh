@@ -66,15 +66,24 @@ pip_install() {
   PIP_ROOT_USER_ACTION=ignore "$root/$1/bin/python3" -m pip install --quiet --disable-pip-version-check "${@:2}" >&2
 }
 
-# tilec links MLIR's static archives. So it leaves out the dependency that holds the shared libraries, which
-# is large and which some mirrors lack. Only a list of addresses is installed without its dependencies.
-install_mlir() {
-  local prefix=$root/$1 found library
-  found=$(run_micromamba search --json "mlir==$llvm_version")
+# Puts version $3 of the package $2 into the folder $1, without its dependencies. Only a list of addresses is
+# installed so. Options of the search may follow.
+install_alone() {
+  local list=$root/$1/$2.txt found
+  found=$(run_micromamba search --json "$2==$3" "${@:4}")
   read_field() { sed -n "/\"$1\": /{s/.*\"$1\": \"\([^\"]*\)\".*/\1/p;q}" <<<"$found"; }
-  [[ $(read_field url) ]] || { say "conda-forge has no mlir $llvm_version for $platform" && exit 1; }
-  printf '@EXPLICIT\n%s#%s\n' "$(read_field url)" "$(read_field sha256)" >"$prefix/mlir.txt"
-  conda_install "$1" --file "$prefix/mlir.txt"
+  [[ $(read_field url) ]] || { say "conda-forge has no $2 $3 for $platform" && exit 1; }
+  mkdir -p "$root/$1/conda-meta"
+  touch "$root/$1/conda-meta/history"
+  printf '@EXPLICIT\n%s#%s\n' "$(read_field url)" "$(read_field sha256)" >"$list"
+  conda_install "$1" --file "$list"
+}
+
+# tilec links MLIR's static archives. So it leaves out the dependency that holds the shared libraries, which
+# is large and which some mirrors lack.
+install_mlir() {
+  local prefix=$root/$1 library
+  install_alone "$1" mlir "$llvm_version"
   # MLIR's CMake package checks that each of its files exists.
   for library in $(grep -oh 'lib/lib[A-Za-z0-9_]*\.so[0-9.]*' "$prefix"/lib/cmake/mlir/MLIRTargets-*.cmake); do
     [[ -e $prefix/$library ]] || touch "$prefix/$library"

@@ -8,8 +8,9 @@
 #   transformers, nanobind,        PyPI in .deps/python
 #   Matplotlib, pyright, pytest-lsp
 #   ptxas, libdevice, nvdisasm     the CUDA Toolkit's, else NVIDIA's wheels in .deps/cuda
+#   ROCm's device library          conda-forge in .deps/rocm
 #
-# --compiler-only leaves out .deps/python. TILEC_PACKAGES=conda leaves apt alone.
+# --compiler-only leaves out .deps/python and .deps/rocm. TILEC_PACKAGES=conda leaves apt alone.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$PWD/.deps
@@ -26,6 +27,7 @@ package_pypi_packages=(matplotlib==3.11.2 nanobind==2.15.0 pyright==1.1.414 pyte
 # Cubins from this ptxas load on any driver for CUDA 13.
 ptxas_packages=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88)
 nvdisasm_package=nvidia-cuda-nvdisasm==13.5.76
+rocm_library=(rocm-device-libs 6.4.3)
 
 install_with_conda() {
   # The venv's Python, and the compiler that a build folder remembers, are about to change.
@@ -46,6 +48,14 @@ install_pytorch() {
   conda_install python "${package_test_packages[@]}"
   pip_install python "${package_pypi_packages[@]}"
   mark_current python "${package_test_packages[@]}" "${package_pypi_packages[@]}"
+}
+
+# It is bitcode for the GPU, and so suits any host.
+install_rocm_library() {
+  is_current rocm "${rocm_library[@]}" && return
+  rm -rf "$root/rocm"
+  install_alone rocm "${rocm_library[@]}" --platform linux-64
+  mark_current rocm "${rocm_library[@]}"
 }
 
 has_cuda_tool() {
@@ -70,5 +80,8 @@ else
   install_with_conda
   install_python_packages "$root/conda/bin/python3"
 fi
-[[ ${1:-} == --compiler-only ]] || install_pytorch
+if [[ ${1:-} != --compiler-only ]]; then
+  install_pytorch
+  install_rocm_library
+fi
 install_cuda_tools

@@ -35,7 +35,8 @@ def test_it_has_one_compiler_and_its_types_and_suits_later_pythons(wheel):
     sizes = {each.filename: each.file_size for each in zipfile.ZipFile(wheel).infolist()}
     assert "-cp312-abi3-" in wheel.name
     assert {"tilec/_native.abi3.so", "tilec/_native.pyi", "tilec/py.typed"} <= sizes.keys()
-    assert [name for name, size in sizes.items() if size > 2**21] == ["tilec/lib/libtilec.so"]
+    large = {name for name, size in sizes.items() if size > 2**21}
+    assert large == {"tilec/lib/libtilec.so", "tilec/lib/tilec-amdgpu"}
 
 
 def test_the_package_and_the_command_run_the_matmul(wheel, tmp_path):
@@ -48,5 +49,6 @@ def test_the_package_and_the_command_run_the_matmul(wheel, tmp_path):
 
     assert run(sys.executable, "-c", USER).split() == ["True", "True"]
     assert "wgmma" in run("site/bin/tilec", "compile", "matmul.tile", "T=bf16", "--emit", "ptx")
+    assert "v_mfma" in run("site/bin/tilec", "compile", "matmul.tile", "T=bf16", "--emit=ptx", "--target=gfx942")
     version = run(sys.executable, "-c", "import tilec; print(tilec.__version__)").strip()
     assert wheel.name.startswith(f"tilec-{version}-")
