@@ -24,6 +24,7 @@ ASYNC_SWEEPS = (
 )
 # The cases whose items share loads. At their sizes the cost model would do without clusters.
 CLUSTERED = "^(attention|matmul)/"
+ONE_GPU = "^(?!ranks/)"
 
 # How lit, GoogleTest, pytest and our own runners count.
 PASSED = re.compile(r"^ +Passed *: +(\d+)|^\[  PASSED  \] (\d+)|^(?:\d+ failed, )?(\d+) passed[, ]", re.MULTILINE)
@@ -41,6 +42,9 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
     yield "mutation", script("mutation")
     for options in ("--device cpu", "--device sim", "--device sim --target sm_80", "--device sim --target sm_100f"):
         yield f"conformance {options}", script("conformance", *options.split())
+    for target in ("gfx942", "gfx950"):
+        options = f"--device sim --target {target}"
+        yield f"conformance {options}", script("conformance", *options.split(), "--only", ONE_GPU)
     for device in ("cpu", "sim"):
         options = f"--device {device} --only ^ranks/ --no-multicast"
         yield f"conformance {options}", script("conformance", *options.split())
@@ -55,6 +59,8 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
         "--device sim --target sm_80": TARGET_SWEEPS,
         "--device sim --target sm_100f": f"{TARGET_SWEEPS}|^functions/beside_dot",
         "--device sim --target sm_120": "^(copies|precision/product)",
+        "--device sim --target gfx942": "^(atomics|precision/product)",
+        "--device sim --target gfx950": "^(copies|pipelines|precision/product)",
         "--device sim --completion early": ASYNC_SWEEPS,
         "--device sim --completion late": ASYNC_SWEEPS,
     }.items():

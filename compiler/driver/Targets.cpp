@@ -15,6 +15,10 @@ SmallVector<const Backend *> listTargets() {
   return targets;
 }
 
+std::string formatTargets() {
+  return join(map_range(listTargets(), std::mem_fn(&Target::getName)), ", ");
+}
+
 const Backend *findTarget(StringRef name) {
   for (const Backend *target : listTargets())
     if (target->getName() == name)
@@ -25,9 +29,8 @@ const Backend *findTarget(StringRef name) {
 const Backend &getTarget(StringRef name) {
   if (const Backend *target = findTarget(name))
     return *target;
-  throw ValueError(
-      "error: there is no target '" + name.str() + "'; there are " +
-      join(map_range(listTargets(), std::mem_fn(&Target::getName)), ", "));
+  throw ValueError("error: there is no target '" + name.str() +
+                   "'; there are " + formatTargets());
 }
 
 ArrayRef<Machine> listMachines() {

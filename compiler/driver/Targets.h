@@ -8,6 +8,8 @@ namespace tilec::driver {
 
 /// The first is the default.
 llvm::SmallVector<const Backend *> listTargets();
+/// Their names, with commas.
+std::string formatTargets();
 /// Null if there is no such one.
 const Backend *findTarget(llvm::StringRef name);
 /// Throws an `Error` that lists the targets if there is no such one.

@@ -103,8 +103,6 @@ static void fillRings(scf::ForOp loop, bool pingPong) {
     }
   };
 
-  // Some warp may still be reading what an earlier loop left.
-  BarrierOp::create(b);
   for (int64_t round = -fills.back().distance; round < 0; ++round)
     startFills(loop.getLowerBound(), round);
   if (!staggers)
@@ -122,9 +120,14 @@ static void fillRings(scf::ForOp loop, bool pingPong) {
   b.setInsertionPointAfter(loop);
   if (staggers)
     StaggerOp::create(b, /*end=*/true);
-  CopyWaitOp::create(b, 0);
+  // A slow warp may still be reading the last stage. An empty fill goes past
+  // it, so that the ring's next copies take the stages of those past the end,
+  // which nothing reads.
+  for (Operation *op : originals)
+    if (!isa<CopyOp>(op))
+      b.clone(*op);
   for (AwaitOp await : loop.getOps<AwaitOp>()) {
-    for (uint64_t left = getRing(await).getStages() - 1; left > 0; --left) {
+    for (uint64_t left = getRing(await).getStages(); left > 0; --left) {
       b.clone(*await);
       ReleaseOp::create(b, await.getRing(), /*condition=*/Value());
     }

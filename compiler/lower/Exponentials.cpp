@@ -16,6 +16,7 @@ namespace tilec::lower {
 
 /// A minimax fit of 2^f from 0 to 1. With its roundings it is within 1.4 units
 /// in the last place, and stays below 2.
+// NOLINTNEXTLINE(modernize-use-std-numbers): the second is not quite ln 2.
 constexpr std::array kCoefficients{1.0,          0.693151295,   0.240164444,
                                    0.0557999127, 0.00901702978, 0.00186713052};
 constexpr int64_t kFractionBits = 23, kExponentMask = 0x7F800000;

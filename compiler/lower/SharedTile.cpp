@@ -6,8 +6,9 @@ using namespace tilec::tilegpu;
 namespace tilec::lower {
 
 SharedTile getSharedTile(const ThreadBuilder &b, Value buffer) {
+  auto chosen = b.swizzles.find(buffer);
   return {cast<BufferType>(buffer.getType()), b.getScalar(buffer), nullptr,
-          b.swizzles.lookup(buffer)};
+          chosen == b.swizzles.end() ? nullptr : &chosen->second};
 }
 
 SharedTile SharedTile::getMatrix(ThreadBuilder &b, Value index) const {
@@ -50,7 +51,7 @@ Address SharedCursor::getUnderChosenSwizzle(ArrayRef<int64_t> distance) {
   BufferType type = tile.type;
   unsigned inner = type.getInner();
   Position near(2), far(distance);
-  near[1 - inner] = distance[1 - inner] % tile.swizzle.getPeriod();
+  near[1 - inner] = distance[1 - inner] % tile.swizzle->getPeriod();
   near[inner] = distance[inner] % type.getSlabWidth();
   far[inner] -= near[inner];
   Value &base = bases[near];
@@ -58,7 +59,7 @@ Address SharedCursor::getUnderChosenSwizzle(ArrayRef<int64_t> distance) {
     Fragment coordinates = start;
     coordinates[inner] = b.add(start[inner], near[inner]);
     Value flips =
-        tile.swizzle.getFlips(b, b.add(start[1 - inner], near[1 - inner]));
+        tile.swizzle->getFlips(b, b.add(start[1 - inner], near[1 - inner]));
     base = b.add(tile.base,
                  b.resize(b.bitXor(tile.getOffset(b, coordinates), flips),
                           tile.base.getType().getIntOrFloatBitWidth()));
@@ -68,7 +69,7 @@ Address SharedCursor::getUnderChosenSwizzle(ArrayRef<int64_t> distance) {
 
 Address SharedCursor::getAddress(ArrayRef<int64_t> distance) {
   BufferType type = tile.type;
-  if (!tile.swizzle.masks.empty())
+  if (tile.swizzle)
     return getUnderChosenSwizzle(distance);
   Position near(distance.size(), 0), far(distance);
   if (type.isSwizzled()) {

@@ -13,7 +13,8 @@ struct SharedTile {
   Value base;
   /// If set, the barrier that counts what is written, in each CTA.
   Value barrier = nullptr;
-  Swizzle swizzle{};
+  /// Null for that of its type.
+  const Swizzle *swizzle = nullptr;
 
   SharedTile transposeIf(bool transpose) const {
     return {transpose ? type.getTransposed() : type, base, nullptr, swizzle};

@@ -31,7 +31,7 @@ struct Address {
 
 /// Permutes the 16-byte chunks of each row of a matrix in shared memory: bit
 /// `i` of a chunk's number is flipped by each bit of its row's that is in
-/// `masks[i]`. With no masks, a buffer has the swizzle of its type.
+/// `masks[i]`.
 struct Swizzle {
   SmallVector<int64_t, 3> masks;
   /// The bits of a row's number that swap the halves of its chunks.
@@ -76,7 +76,8 @@ public:
   /// Whether instructions want neighbouring words in neighbouring registers, so
   /// that four of them should cross a loop's edge as one vector.
   bool carriesVectors = false;
-  /// For the buffers whose swizzle an emitter has chosen.
+  /// For the buffers whose swizzle an emitter has chosen, before any is
+  /// lowered.
   llvm::DenseMap<Value, Swizzle> swizzles;
 
   // The program's values.

@@ -169,7 +169,7 @@ private:
   void readDevice(DLDevice given) {
     std::optional<Residence> found = Residence::find(given);
     if (!found)
-      fail("is neither on the CPU nor on a CUDA or ROCm GPU");
+      fail("is neither on the CPU nor on a GPU that tilec supports");
     if (firstTensor && found != device)
       fail("is on " + formatBeside(*found, device) + ", but " +
            getName(*firstTensor) + " is on " + formatBeside(device, *found));

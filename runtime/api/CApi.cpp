@@ -243,7 +243,7 @@ TilecStatus tilecSynchronize(DLDevice device, void *stream) {
     std::optional<Residence> found = Residence::find(device);
     if (!found)
       throw ValueError(
-          "error: the device is neither the CPU nor a CUDA or ROCm GPU");
+          "error: the device is neither the CPU nor a GPU that tilec supports");
     if (found->platform)
       found->platform->openFor(found->ordinal, stream).synchronize(stream);
   });

@@ -1,5 +1,6 @@
 #include "tilec/command.h"
 
+#include "compiler/driver/Targets.h"
 #include "runtime/platforms/Platforms.h"
 #include "tools/tilec/Commands.h"
 #include "tools/tilec/Crash.h"
@@ -60,9 +61,9 @@ static CLI::App *addCommand(CLI::App &app, Options &options, const char *name,
 static void addCompilerOptions(CLI::App &command, Options &options) {
   command
       .add_option("--target", options.target,
-                  "sm_90a, sm_80, sm_86, sm_89, sm_100f, sm_120, gfx942 or "
-                  "gfx950; by default the "
-                  "GPU's that runs it, else sm_90a. A .tilebin takes a list")
+                  driver::formatTargets() +
+                      ". By default the GPU's that runs it, else the first. A "
+                      ".tilebin takes a list")
       ->type_name("TARGET");
   command
       .add_option("--schedule", options.schedule,

@@ -92,6 +92,13 @@ void RocdlEmitter::store(Address address, ValueRange elements, Value predicate,
 /// Two forms of a load are worth their code only in a loop of dots.
 Fragment RocdlEmitter::loadTile(tile::LoadOp op,
                                 function_ref<Fragment()> loadAny) {
+  // A loop's first tiles must be asked for in the order of its later ones, or
+  // each iteration waits for all.
+  if (llvm::any_of(op->getUsers(), llvm::IsaPred<scf::ForOp>)) {
+    Fragment first = loadAny();
+    syncWarp();
+    return first;
+  }
   auto access = cast<tile::AccessOpInterface>(*op);
   auto loop = op->getParentOfType<LoopLikeOpInterface>();
   if (!WholeTile::suits(access) || getLoopPlan(loop).getItems() ||

@@ -2,6 +2,8 @@
 
 #include "compiler/targets/amd/RocdlEmitter.h"
 
+#include "compiler/analysis/ItemOrder.h"
+
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
@@ -58,13 +60,27 @@ void RocdlEmitter::syncWarp() {
   });
 }
 
+/// An MFMA takes its operands at once.
+bool RocdlEmitter::mayCarryReads() {
+  if (!carriesReads)
+    carriesReads = anyWithin(b.program, [](Operation *op) {
+      if (auto mma = dyn_cast<MmaOp>(op))
+        return !mma.getPlan().getBy().usesMatrixUnit();
+      return isa<ReadOp, PickOp>(op) || (getPlace(op) && !isa<AllocOp>(op));
+    });
+  return *carriesReads;
+}
+
 void RocdlEmitter::syncRole() {
-  if (cursors.empty())
-    return fenceRound(b, "workgroup", [&] { ROCDL::SBarrierOp::create(b); });
+  // LLVM 22 drops a fence's wait if only a back edge calls for it.
+  if (!cursors.empty() || mayCarryReads())
+    awaitCounts(std::nullopt, 0);
   // A fence would wait for every load to LDS. Global memory needs no wait,
   // since a workgroup's waves share their cache.
-  awaitCounts(std::nullopt, 0);
-  ROCDL::SBarrierOp::create(b);
+  if (cursors.empty())
+    fenceRound(b, "workgroup", [&] { ROCDL::SBarrierOp::create(b); });
+  else
+    ROCDL::SBarrierOp::create(b);
 }
 
 void RocdlEmitter::awaitCounts(std::optional<int64_t> global,

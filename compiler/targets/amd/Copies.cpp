@@ -46,7 +46,7 @@ void RocdlEmitter::lower(CopyOp op) {
     Value row = b.add(b.getThreadOffset(layout, 1), rows),
           chunk =
               b.bitXor(b.getThreadOffset(layout, 2),
-                       b.udiv(buffer.swizzle.getFlips(b, row), kChunkBytes));
+                       b.udiv(buffer.swizzle->getFlips(b, row), kChunkBytes));
     return place(
         row, b.add(b.mul(b.add(b.getThreadOffset(layout, 0), slab),
                          type.getSlabWidth()),
@@ -66,7 +66,7 @@ void RocdlEmitter::lower(CopyOp op) {
     Value descriptor = tile.getDescriptor();
     for (const Position &at : layout.getRegisterPositions()) {
       // Lanes' offsets repeat with the swizzle.
-      int64_t near = at[1] % buffer.swizzle.getPeriod();
+      int64_t near = at[1] % buffer.swizzle->getPeriod();
       tellApart(
           ROCDL::RawPtrBufferLoadLdsOp::create(
               b, descriptor, getDestination(at), b.i32(kChunkBytes),

@@ -69,6 +69,8 @@ private:
 
   // Swizzles.cpp
   void chooseSwizzles();
+  /// Whether a read from LDS may still be under way in a loop's next iteration.
+  bool mayCarryReads();
 
   // Atomics.cpp
   Value updateAtomically(tile::AtomicOp op, Address address, Value operand,
@@ -99,6 +101,7 @@ private:
   const Gpu &target;
   /// For each ring, a variable with the offset of the stage to fill next.
   llvm::DenseMap<Value, Value> cursors;
+  std::optional<bool> carriesReads;
   bool isStaggered = false;
   mlir::LLVM::GlobalOp zeros;
 };

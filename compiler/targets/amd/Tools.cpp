@@ -132,7 +132,7 @@ FailureOr<std::string> Gpu::emitAssembly(mlir::ModuleOp device) const {
   return generate(*this, device, "compile");
 }
 
-StringRef Gpu::getAssemblerName() const { return "ld.lld"; }
+StringRef Gpu::getAssemblerName() const { return "LLVM"; }
 
 /// From the metadata, which lists each kernel's fields in the order of the
 /// alphabet.
@@ -156,7 +156,7 @@ static std::vector<FunctionReport> readReports(StringRef assembly) {
 }
 
 Binary Gpu::assemble(StringRef assembly, DriverVersion, bool) const {
-  std::optional<std::string> linker = findProgram(getAssemblerName());
+  std::optional<std::string> linker = findProgram("ld.lld");
   if (!linker)
     throw NoAssembler("error: cannot find ld.lld, which makes code objects; " +
                       kLinkerCure.str());
@@ -182,7 +182,7 @@ std::string Gpu::disassemble(StringRef binary) const {
                 "'--emit ptx' gives the assembly that it was made from");
   Workspace workspace;
   auto [succeeded, output] =
-      workspace.run({*program, "--disassemble", "--mcpu", getName(),
+      workspace.run({*program, "--disassemble", "--mcpu=" + getName().str(),
                      workspace.write("kernel.hsaco", binary)});
   if (!succeeded)
     throw Error("error: " + *program + " failed: " + output);
@@ -191,8 +191,8 @@ std::string Gpu::disassemble(StringRef binary) const {
 
 std::vector<std::string> Gpu::listTools() const {
   std::vector<std::string> paths = listLibraries(*this);
-  paths.insert(paths.end(), {findCodeGenerator(),
-                             findProgram(getAssemblerName()).value_or("")});
+  paths.insert(paths.end(),
+               {findCodeGenerator(), findProgram("ld.lld").value_or("")});
   return paths;
 }
 
@@ -201,10 +201,10 @@ bool Gpu::hasMathLibrary() const {
 }
 
 std::vector<Finding> Gpu::examineTools(DriverVersion) const {
-  std::optional<std::string> linker = findProgram(getAssemblerName()),
+  std::optional<std::string> linker = findProgram("ld.lld"),
                              folder = findLibraryFolder(*this);
   return {{getAssemblerName().str(),
-           linker.value_or("none is found, and every kernel needs it"),
+           linker.value_or("no ld.lld is found, and every kernel needs it"),
            linker ? "" : kLinkerCure.str()},
           {"library",
            folder.value_or("none is found, and precise and f64 functions, "

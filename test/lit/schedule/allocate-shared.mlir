@@ -12,7 +12,7 @@
 // CHECK: tilegpu.alloc {place = #tilegpu.place<offset = 16384>
 // CHECK: tilegpu.alloc {place = #tilegpu.place<>
 func.func @lives(%n: i64) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, producer_warps = 1, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %ring = tilegpu.ring #nvidia.tma stages 2 to 20 : !tilegpu.ring<!buffer>
     %a = tilegpu.alloc : !buffer

@@ -62,6 +62,22 @@ TEST(Hazards, LetOnlyOneOpcodeChainAnAccumulator) {
       kShort, "v_mfma_f32_16x16x32_f16 v[16:19], v[4:7], v[4:7], v[16:19]", 5));
 }
 
+TEST(Hazards, EndWhereALaterMfmaHasWritten) {
+  std::string both =
+      kLong + "\nv_mfma_f32_16x16x16_f16 v[16:19], v[4:5], v[6:7], 0";
+  EXPECT_TRUE(needs(both, "v_mov_b32 v2, v16", 8));
+  EXPECT_TRUE(reports({both + "\ns_nop 9\nv_mov_b32 v2, v20"},
+                      "needs 12 wait states but has 11"));
+}
+
+TEST(Hazards, CountBothBranchesAtTheEndOfABlock) {
+  Snippet fork{kShort + "\ns_nop 5\ns_cbranch_execz .Luse\ns_branch "
+                        ".Lend\n.Luse:\nv_mov_b32 v2, v16\n.Lend:"};
+  EXPECT_TRUE(isClean(fork));
+  EXPECT_TRUE(reports(fork.edit("s_nop 5", "s_nop 4"),
+                      "needs 8 wait states but has 7"));
+}
+
 TEST(Hazards, AreFoundOnPathsThatAreNotTaken) {
   Snippet loop{".Lagain:\nv_mov_b32 v2, v16\n" + kShort +
                "\ns_nop 5\ns_cbranch_execz .Lagain"};

@@ -28,6 +28,25 @@ TEST(Waits, LetALoadFollowAnotherOnlyInOneQueue) {
   EXPECT_TRUE(reports({first + "ds_bpermute_b32 v2, v1, v0"}, "writes v2"));
 }
 
+TEST(Waits, CoverWhatAFullCounterCannotHold) {
+  auto readAfter = [](int stores) {
+    std::string body = "global_load_dword v2, v1, s[4:5]\n";
+    for (int i = 0; i < stores; ++i)
+      body += "global_store_dword v1, v0, s[6:7]\n";
+    return Snippet{body + "s_waitcnt lgkmcnt(0)\nv_mov_b32 v3, v2"};
+  };
+  EXPECT_TRUE(isClean(readAfter(63)));
+  EXPECT_TRUE(reports(readAfter(62), "missing s_waitcnt vmcnt(62)"));
+}
+
+TEST(Waits, CoverTheClock) {
+  Snippet clock{
+      "s_memrealtime s[12:13]\ns_waitcnt lgkmcnt(0)\nv_mov_b32 v2, s12"};
+  EXPECT_TRUE(isClean(clock));
+  EXPECT_TRUE(reports(clock.edit("s_waitcnt lgkmcnt(0)"),
+                      "missing s_waitcnt lgkmcnt(0)"));
+}
+
 TEST(Waits, CoverScalarLoadsOnlyAtZero) {
   Snippet loads{R"(
     s_load_dword s12, s[4:5], 0x0

@@ -116,8 +116,9 @@ TEST_F(HipCallsTest, WaitsForAStream) {
   EXPECT_EQ(tilecSynchronize(kSecondGpu, stream), TILEC_OK);
   EXPECT_EQ(record.memoryCalls, (MemoryCalls{{"synchronize", stream}}));
   EXPECT_EQ(tilecSynchronize({kDLMetal, 0}, nullptr), TILEC_VALUE_ERROR);
-  EXPECT_STREQ(tilecGetError(),
-               "error: the device is neither the CPU nor a CUDA or ROCm GPU");
+  EXPECT_STREQ(
+      tilecGetError(),
+      "error: the device is neither the CPU nor a GPU that tilec supports");
 }
 
 } // namespace

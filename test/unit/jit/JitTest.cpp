@@ -179,7 +179,8 @@ TEST_F(Jit, ErrorsPointAtTheParameter) {
   EXPECT_EQ(explain([](auto &t) { t.device = {kDLCUDA, 1}; }),
             place + "'y' is on GPU 1, but 'x' is on the CPU");
   EXPECT_EQ(explain([](auto &t) { t.device = {kDLMetal, 0}; }),
-            place + "'y' is neither on the CPU nor on a CUDA or ROCm GPU");
+            place +
+                "'y' is neither on the CPU nor on a GPU that tilec supports");
   EXPECT_EQ(explain([](auto &t) { t.dtype = {kDLComplex, 64, 1}; }),
             place + "'y' has a type that tilec lacks: DLPack's code 5, with 64 "
                     "bits and 1 lanes");

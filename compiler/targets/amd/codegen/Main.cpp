@@ -8,6 +8,8 @@
 
 #include "llvm/CodeGen/MachineModuleInfo.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/MC/MCAsmBackend.h"
@@ -48,8 +50,26 @@ static std::unique_ptr<TargetMachine> createMachine(StringRef chip) {
                                 CodeGenOptLevel::Aggressive));
 }
 
+/// Strength reduction would make a 128-bit division of a quotient that is
+/// widened for a product, and nothing can lower that. It cannot see through
+/// vectors.
+static void hideWidenedValues(Function &function) {
+  for (Instruction &each : make_early_inc_range(instructions(function))) {
+    if (!isa<ZExtInst>(each) || !each.getType()->isIntegerTy(128) ||
+        each.getOperand(0)->getType()->getIntegerBitWidth() > 64)
+      continue;
+    IRBuilder<> b(&each);
+    Value *halves = b.CreateInsertElement(
+        Constant::getNullValue(FixedVectorType::get(b.getInt64Ty(), 2)),
+        b.CreateZExt(each.getOperand(0), b.getInt64Ty()), uint64_t{0});
+    each.replaceAllUsesWith(b.CreateBitCast(halves, each.getType()));
+    each.eraseFromParent();
+  }
+}
+
 static void generate(TargetMachine &machine, Module &module,
                      raw_pwrite_stream &output) {
+  for_each(module, hideWidenedValues);
   legacy::PassManager passes;
   TargetPassConfig *pipeline = machine.createPassConfig(passes);
   // LLVM 22's deletes the `s_and` before a branch although a select still reads

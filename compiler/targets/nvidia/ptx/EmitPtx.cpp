@@ -49,7 +49,7 @@ const llvm::Target &getNvptx(const Triple &triple) {
   return *nvptx;
 }
 
-std::unique_ptr<TargetMachine> createMachine(tilec::ptx::Isa isa) {
+std::unique_ptr<TargetMachine> createMachine(const tilec::ptx::Isa &isa) {
   Triple triple("nvptx64-nvidia-cuda");
   return std::unique_ptr<TargetMachine>(getNvptx(triple).createTargetMachine(
       triple, isa.chip, "+ptx" + std::to_string(isa.version), {}, std::nullopt,
@@ -140,7 +140,7 @@ class NoStrengthReduction : public OptPassGate {
 /// One module on its way through LLVM.
 class Backend {
 public:
-  Backend(mlir::ModuleOp device, tilec::ptx::Isa isa)
+  Backend(mlir::ModuleOp device, const tilec::ptx::Isa &isa)
       : device(device), machine(createMachine(isa)) {
     context.setDiscardValueNames(true);
     // Left to itself, LLVM would print its errors and end the process.
@@ -247,14 +247,16 @@ void registerTranslations(mlir::DialectRegistry &registry) {
   mlir::registerNVVMDialectTranslation(registry);
 }
 
-FailureOr<std::string> emitLlvm(mlir::ModuleOp device, tilec::ptx::Isa isa) {
+FailureOr<std::string> emitLlvm(mlir::ModuleOp device,
+                                const tilec::ptx::Isa &isa) {
   Backend backend(device, isa);
   if (failed(backend.prepare()))
     return failure();
   return backend.print();
 }
 
-FailureOr<std::string> emitPtx(mlir::ModuleOp device, tilec::ptx::Isa isa) {
+FailureOr<std::string> emitPtx(mlir::ModuleOp device,
+                               const tilec::ptx::Isa &isa) {
   Backend backend(device, isa);
   if (failed(backend.prepare()))
     return failure();

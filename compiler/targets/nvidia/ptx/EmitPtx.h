@@ -19,8 +19,8 @@ struct Isa {
 ///
 /// Loops come out as they went in: neither LLVM nor ptxas may unroll one that
 /// has no loop metadata of its own.
-llvm::FailureOr<std::string> emitLlvm(mlir::ModuleOp device, Isa isa);
-llvm::FailureOr<std::string> emitPtx(mlir::ModuleOp device, Isa isa);
+llvm::FailureOr<std::string> emitLlvm(mlir::ModuleOp device, const Isa &isa);
+llvm::FailureOr<std::string> emitPtx(mlir::ModuleOp device, const Isa &isa);
 
 } // namespace tilec::ptx
 
