@@ -56,6 +56,8 @@ std::string formatMessage(const Warp &warp, const std::string &format,
 
 std::string describeFailedAssertion(const Warp &warp, unsigned lane,
                                     std::string_view message) {
+  constexpr std::string_view kPrefix = "assertion failed: ";
+  message.remove_prefix(message.starts_with(kPrefix) ? kPrefix.size() : 0);
   return formatText("assertion failed in lane {} of {}: {}", lane,
                     warp.getName(), message);
 }

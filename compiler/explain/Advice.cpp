@@ -40,11 +40,23 @@ std::string adviseOnRows(tile::AccessOpInterface load, CopyKind kind,
   return "";
 }
 
+static bool isWidened(Value operand) {
+  auto conversion = operand.getDefiningOp<tile::ConvertOp>();
+  return conversion && getElementTypeOrSelf(operand).isF16() &&
+         getElementTypeOrSelf(conversion.getSource()).isFloat(8);
+}
+
 std::string adviseOnOperands(tile::DotOp dot, const Schedule &schedule) {
+  if (isWidened(dot.getA()) && isWidened(dot.getB()))
+    return formatv("both operands are widened from 8 bits, which halves the "
+                   "rate; this target multiplies {0} as they are",
+                   schedule.getTarget().getLimits().multipliesFnuz
+                       ? "f8e4m3fnuz and f8e5m2fnuz"
+                       : "f8e4m3 and f8e5m2");
   for (Value operand : listWrittenOperands(dot, schedule)) {
     if (tile::LoadOp load = findLoad(operand); load && schedule.getRing(load))
       return formatv("threads transpose each tile of {0} for this dot: {1} "
-                     "cannot transpose elements of this size; store {0} with "
+                     "gets elements of this size only along K; store {0} with "
                      "the contracted dimension contiguous",
                      nameTensor(load.getMemory()),
                      schedule.getPlan(dot).getBy().getName());

@@ -243,8 +243,11 @@ void Scheduler::chooseRings() {
   auto turning =
       llvm::make_filter_range(rings, std::mem_fn(&RingCandidate::inLoop));
   if (turning.empty())
-    return dropOverride("stages", stages,
-                        "no loop here has loads that can run ahead of a dot");
+    return dropOverride(
+        "stages", stages,
+        limits.hasProducers
+            ? "no loop here has loads that can run ahead of a dot"
+            : "no load here can go through a ring on this target");
   for (const RingCandidate &ring : turning)
     extraBytes += ring.getBytes(stages) - ring.getBytes(ring.minStages);
   if (extraBytes > getSpareBytes())
@@ -341,8 +344,11 @@ void Scheduler::chooseCluster() {
       std::tie(best, cluster, clusterAxis) = std::tuple(shared, size, axis);
   }
   if (wishes.cluster && cluster != size)
-    dropOverride("cluster", size,
-                 "that many neighbouring work items cannot share a load here");
+    dropOverride(
+        "cluster", size,
+        limits.clusterCtas > 1
+            ? "that many neighbouring work items cannot share a load here"
+            : "this target has no clusters");
 }
 
 /// A few warps wait for their own dots and arithmetic in turn. Another CTA then

@@ -234,19 +234,32 @@ bool CudaDevice::offersMulticast() const {
   return driver.createMulticast && getAttribute(kDeviceHasMulticast);
 }
 
-int CudaDevice::rateTarget(std::string_view target) const {
-  int needed = 0;
+/// 0 for another maker's.
+static int getCapability(std::string_view target) {
+  int capability = 0;
   if (target.starts_with("sm_"))
-    std::from_chars(target.begin() + 3, target.end(), needed);
+    std::from_chars(target.begin() + 3, target.end(), capability);
+  return capability;
+}
+
+static int rate(std::string_view target, int capability) {
+  int needed = getCapability(target);
   // PTX carries over to later GPUs, unless it is for one chip or one family.
   if (target.ends_with('a'))
     return needed == capability ? needed : 0;
   if (target.ends_with('f'))
-    return needed / 10 == capability / 10 &&
-                   driver.version >= CudaRelease{12, 9}
-               ? needed
-               : 0;
+    return needed / 10 == capability / 10 ? needed : 0;
   return needed <= capability ? needed : 0;
+}
+
+bool CudaDevice::carriesOver(std::string_view target, std::string_view own) {
+  return rate(target, getCapability(own)) > 0;
+}
+
+int CudaDevice::rateTarget(std::string_view target) const {
+  return !target.ends_with('f') || driver.version >= CudaRelease{12, 9}
+             ? rate(target, capability)
+             : 0;
 }
 
 std::string CudaDevice::getTarget() const {

@@ -36,6 +36,8 @@ public:
   bool mayLoad(std::string_view target) const override {
     return target.starts_with("sm_");
   }
+  /// Whether code for `target` runs on a GPU whose best is `own`.
+  static bool carriesOver(std::string_view target, std::string_view own);
   bool isCapturing(Stream stream) override;
   std::shared_ptr<void> spareCaptures() override;
   void copy(uint64_t to, uint64_t from, size_t bytes, Stream stream) override;

@@ -15,6 +15,7 @@ static constexpr std::array<Platform, 2> kPlatforms{
       .deviceType = kDLCUDA,
       .visibilityVariable = "CUDA_VISIBLE_DEVICES",
       .typicalTarget = "sm_90a",
+      .targetPrefix = "sm_",
       .hasRanks = true,
       .getStatus = []() -> DriverStatus {
         const cuda::Driver &driver = cuda::getDriver();
@@ -32,6 +33,7 @@ static constexpr std::array<Platform, 2> kPlatforms{
       .deviceType = kDLROCM,
       .visibilityVariable = "HIP_VISIBLE_DEVICES",
       .typicalTarget = "gfx942",
+      .targetPrefix = "gfx",
       .hasRanks = false,
       .getStatus = []() -> DriverStatus {
         const hip::Driver &driver = hip::getDriver();
@@ -58,6 +60,16 @@ const Platform *findPlatform(std::string_view name) {
     if (platform.name == name)
       return &platform;
   return nullptr;
+}
+
+const Platform &getPlatformOf(std::string_view target) {
+  return *std::ranges::find_if(kPlatforms, [&](const Platform &platform) {
+    return target.starts_with(platform.targetPrefix);
+  });
+}
+
+bool runsOn(std::string_view target, std::string_view own) {
+  return target == own || CudaDevice::carriesOver(target, own);
 }
 
 const Platform *findPresentPlatform() {

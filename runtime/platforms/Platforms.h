@@ -31,6 +31,8 @@ struct Platform {
   /// The variable that picks which GPUs a process sees.
   std::string_view visibilityVariable;
   std::string_view typicalTarget;
+  /// What the names of its targets start with.
+  std::string_view targetPrefix;
   bool hasRanks;
   DriverStatus (*getStatus)();
   GpuDevice &(*open)(int ordinal);
@@ -44,6 +46,9 @@ struct Platform {
 std::span<const Platform> listPlatforms();
 /// Null if there is no such one.
 const Platform *findPlatform(std::string_view name);
+const Platform &getPlatformOf(std::string_view target);
+/// Whether code for `target` runs on a GPU whose best is `own`.
+bool runsOn(std::string_view target, std::string_view own);
 /// The first that this machine seems to have a GPU of, or null. It leaves the
 /// drivers of later ones alone.
 const Platform *findPresentPlatform();

@@ -184,6 +184,9 @@ int Doctor::holdTrials() {
   if (!probation)
     throw UsageError("error: GPUs have run the code for " + options.target +
                      ", so it has no trials");
+  // Or each trial would meet the same fault.
+  if (options.device != "sim")
+    openGpu(getPlatformOf(options.target), options.ordinal, "use --device sim");
   for (const Trial &trial : probation->trials) {
     alarm(kTrialSeconds);
     hold(trial);
@@ -194,7 +197,8 @@ int Doctor::holdTrials() {
 
 Options Doctor::prepare(const Trial &trial) const {
   Options own = options;
-  own.device = options.device == "auto" ? "gpu" : options.device;
+  own.device =
+      options.device == "sim" ? "sim" : getPlatformOf(target->getName()).name;
   own.file = trial.name + ".tile";
   own.text = trial.source;
   own.bindings = trial.bindings;

@@ -1,6 +1,7 @@
 /// `tilec explain`.
 
 #include "compiler/explain/Explain.h"
+#include "runtime/platforms/Platforms.h"
 #include "tools/tilec/Files.h"
 #include "tools/tilec/Session.h"
 
@@ -21,6 +22,11 @@ void explainKernel(const Options &options) {
   const driver::Source &source = session.getSource("'tilec explain'");
   const Signature &kernel = session.findKernel(options.kernel);
   const Machine &machine = findMachine(options);
+  if (!options.gpu.empty() && !options.target.empty() &&
+      !runsOn(options.target, machine.target))
+    throw UsageError("error: the " + options.gpu + " cannot run code for " +
+                     options.target + "; its target is " +
+                     std::string(machine.target));
   session.refuseToOverwriteSource(options.html);
   session.withWorkload(kernel, [&](Workload &workload) {
     if (!options.noMulticast)

@@ -64,6 +64,7 @@ void RocdlEmitter::print(StringRef format, ValueRange arguments) {
 
 void RocdlEmitter::failAssertion(StringRef message, StringRef file,
                                  unsigned line, StringRef kernel) {
+  message.consume_front("assertion failed: ");
   std::string format;
   for (char c : llvm::formatv("{0}:{1}: {2}: assertion failed: {3}\n", file,
                               line, kernel, message)
@@ -72,7 +73,11 @@ void RocdlEmitter::failAssertion(StringRef message, StringRef file,
   appendText(
       b, b.callExternal("__ockl_fprintf_stderr_begin", b.getI64Type(), {}),
       b.createString(format), b.i64(std::ssize(format) + 1), /*isLast=*/true);
-  LLVM::Trap::create(b);
+  // LLVM would put its own trap off until the end, and run on without this
+  // lane.
+  LLVM::InlineAsmOp::create(
+      b, Type(), ValueRange(), "s_trap 2", "", /*has_side_effects=*/true,
+      /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr);
 }
 
 } // namespace tilec::amd
