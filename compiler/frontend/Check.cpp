@@ -118,6 +118,9 @@ std::vector<Report> Checker::check(Specialization specialization) {
                                  isSettledBy(choice);
                         }))
       break;
+  // Types that were not reached may pass it.
+  if (isSpent() && !fewest.empty() && fewest.front().isFailedAssert)
+    return {};
   return fewest;
 }
 

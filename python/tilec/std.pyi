@@ -38,13 +38,13 @@ class attention:
     r"""Softmax attention. docs/attention.md explains the options.
     """
     @staticmethod
-    def attention(q: _Any, k: _Any, v: _Any, o: _Any = ..., D: _Any = ..., E: _Any = ..., lse: _Any = ..., bias: _Any = ..., slopes: _Any = ..., q_starts: _Any = ..., k_starts: _Any = ..., causal: _Any = ..., at_end: _Any = ..., window: _Any = ..., scale: _Any = ..., cap: _Any = ..., score: _Any = ..., key_bias: _Any = ..., bounds: _Any = ..., BM: _Any = ..., BN: _Any = ..., **implied: _Any) -> _Any: ...
+    def attention(q: _Any, k: _Any, v: _Any, o: _Any = ..., D: _Any = ..., E: _Any = ..., lse: _Any = ..., bias: _Any = ..., slopes: _Any = ..., q_starts: _Any = ..., k_starts: _Any = ..., causal: _Any = ..., at_end: _Any = ..., window: _Any = ..., scale: _Any = ..., cap: _Any = ..., score: _Any = ..., key_bias: _Any = ..., bounds: _Any = ..., BM: _Any = ..., BN: _Any = ..., sinks: _Any = ..., dropout: _Any = ..., seed: _Any = ..., blocks: _Any = ..., **implied: _Any) -> _Any: ...
 
 class attention_backward:
     r"""The gradients of `std.attention`, from its result `o` and log-sum-exp `lse`, under the same options.
     """
     @staticmethod
-    def attention_backward(q: _Any, k: _Any, v: _Any, o: _Any, lse: _Any, do: _Any, dq: _Any = ..., dk: _Any = ..., dv: _Any = ..., D: _Any = ..., E: _Any = ..., dlse: _Any = ..., dbias: _Any = ..., bias: _Any = ..., slopes: _Any = ..., q_starts: _Any = ..., k_starts: _Any = ..., causal: _Any = ..., at_end: _Any = ..., window: _Any = ..., scale: _Any = ..., cap: _Any = ..., score: _Any = ..., score_slope: _Any = ..., key_bias: _Any = ..., bounds: _Any = ..., BM: _Any = ..., BN: _Any = ..., deterministic: _Any = ..., **implied: _Any) -> _Any:
+    def attention_backward(q: _Any, k: _Any, v: _Any, o: _Any, lse: _Any, do: _Any, dq: _Any = ..., dk: _Any = ..., dv: _Any = ..., D: _Any = ..., E: _Any = ..., dlse: _Any = ..., dbias: _Any = ..., bias: _Any = ..., slopes: _Any = ..., q_starts: _Any = ..., k_starts: _Any = ..., causal: _Any = ..., at_end: _Any = ..., window: _Any = ..., scale: _Any = ..., cap: _Any = ..., score: _Any = ..., score_slope: _Any = ..., key_bias: _Any = ..., bounds: _Any = ..., BM: _Any = ..., BN: _Any = ..., deterministic: _Any = ..., sinks: _Any = ..., dsinks: _Any = ..., dropout: _Any = ..., seed: _Any = ..., blocks: _Any = ..., **implied: _Any) -> _Any:
         r"""Takes one pass, whose atomic adds come in any order, and then `recompute_gradients` if that cannot be
         trusted.
 
@@ -59,9 +59,10 @@ class attention_decode:
         r"""Into how many parts to split each item's `steps`, if `slots` parts run at a time.
         """
     @staticmethod
-    def attention_decode(q: _Any, k: _Any, v: _Any, o: _Any = ..., D: _Any = ..., E: _Any = ..., lse: _Any = ..., bias: _Any = ..., slopes: _Any = ..., k_lengths: _Any = ..., pages: _Any = ..., page: _Any = ..., causal: _Any = ..., at_end: _Any = ..., window: _Any = ..., scale: _Any = ..., cap: _Any = ..., score: _Any = ..., splits: _Any = ..., BM: _Any = ..., **implied: _Any) -> _Any:
+    def attention_decode(q: _Any, k: _Any, v: _Any, o: _Any = ..., D: _Any = ..., E: _Any = ..., lse: _Any = ..., bias: _Any = ..., slopes: _Any = ..., k_lengths: _Any = ..., pages: _Any = ..., page: _Any = ..., causal: _Any = ..., at_end: _Any = ..., window: _Any = ..., scale: _Any = ..., cap: _Any = ..., score: _Any = ..., splits: _Any = ..., BM: _Any = ..., sinks: _Any = ..., **implied: _Any) -> _Any:
         r"""With `pages`, `k` and `v` are pools of pages of `page` keys, and `pages[b]` lists those of sequence `b`.
 
+        With no `v`, the first `E` features of the keys are the values, as in latent attention.
         Each sequence's keys are dealt out in `splits` parts, or by default in as many as keep the SMs busy.
         """
 
@@ -109,6 +110,10 @@ class attention_scores:
         """
     @staticmethod
     def check_options(heads: _Any, key_heads: _Any, scale: _Any, window: _Any, cap: _Any) -> _Any: ...
+    @staticmethod
+    def is_block_hidden(blocks: _Any, b: _Any, h: _Any, m: _Any, n: _Any) -> _Any: ...
+    @staticmethod
+    def check_blocks(blocks: _Any, q_starts: _Any, bounds: _Any, window: _Any, BM: _Any, BN: _Any) -> _Any: ...
 
 class attention_sequences:
     r"""Where the packed sequences of the attention kernels lie, and what becomes of the rows that lie in none.
@@ -132,13 +137,13 @@ class attention_softmax:
     r"""The softmax of the attention kernels, which meets the keys one tile at a time.
     """
     @staticmethod
-    def weigh_values(shape: _Any, spans: _Any, scores: _Any, weigh: _Any, unit: _Any, is_fp8: _Any = ..., is_near: _Any = ...) -> _Any:
+    def weigh_values(shape: _Any, spans: _Any, scores: _Any, weigh: _Any, unit: _Any, is_fp8: _Any = ..., is_near: _Any = ..., is_hidden: _Any = ...) -> _Any:
         r"""The mean of the values in `spans`, under the softmax of their scores.
 
         `scores(n)` gives what `rescore` does, and `weigh(p, n, slope)` sums the values at `n` with the weights `p`.
         Also
         returns each row's peak, which is its highest score in units of `unit`, and its total weight if the peak's is 1.
-        `is_near` says that the scores are plain 8-bit dots, whose exponents stay below 2**23.
+        `is_near` says that the scores are plain 8-bit dots, whose exponents stay below 2**23. `is_hidden(n)` skips `n`.
         """
     @staticmethod
     def weigh_against(peak: _Any, top: _Any, unit: _Any) -> _Any:
@@ -146,6 +151,15 @@ class attention_softmax:
         """
     @staticmethod
     def log_sum_exp(peak: _Any, total: _Any, unit: _Any) -> _Any: ...
+    @staticmethod
+    def share_with_sink(log_total: _Any, sink: _Any) -> _Any:
+        r"""What share of their weight the keys keep beside a score of `sink` that has no value, and the new
+        log-sum-exp.
+        """
+    @staticmethod
+    def store_results(o: _Any, lse: _Any, at: _Any, mean: _Any, peak: _Any, total: _Any, unit: _Any, sinks: _Any) -> _Any:
+        r"""`at` is the batch, the heads and the positions of the rows of `mean`.
+        """
 
 class based:
     r"""Based: causal linear attention whose weights are `1 + s + s*s/2`, for `s = q.k / sqrt(D)`, and are not
@@ -205,6 +219,14 @@ class cross_entropy:
         """
     @staticmethod
     def cross_entropy_backward(dloss: _Any, logits: _Any, target: _Any, lse: _Any, dlogits: _Any = ..., ignore_index: _Any = ..., label_smoothing: _Any = ..., **implied: _Any) -> _Any: ...
+    @staticmethod
+    def find_loss_and_gradient(row: _Any, gradient: _Any, C: _Any, target: _Any, weight: _Any, ignore_index: _Any, label_smoothing: _Any) -> _Any:
+        r"""The loss of the first `C` logits of `row`. Unless `weight` is None, `gradient` gets that of `weight * loss`.
+        """
+    @staticmethod
+    def cross_entropy_with_gradient(logits: _Any, target: _Any, dloss: _Any, loss: _Any = ..., dlogits: _Any = ..., C: _Any = ..., ignore_index: _Any = ..., label_smoothing: _Any = ..., **implied: _Any) -> _Any:
+        r"""Both kernels above in one, which reads a row of up to 2**18 logits once.
+        """
 
 class distributed:
     r"""Collectives, alone and fused with matmuls. docs/distributed.md explains them.
@@ -337,6 +359,69 @@ class elementwise:
         r"""The gradients of `swiglu`. It can make `y` again, so that nobody has to keep it.
         """
 
+class fp4_matmul:
+    r"""Products with weights in MXFP4 or NVFP4, and the kernel that packs them.
+
+    A byte holds two 4-bit floats, the first in its low bits. The type of the scales says which format it is: MXFP4 has
+    a
+    power of two for each 32 weights, as a `u8`, and NVFP4 an `f8e4m3` for each 16. `factor` scales the whole matrix.
+    """
+    @staticmethod
+    def block_of(U: _Any) -> _Any: ...
+    @staticmethod
+    def fetch(packed: _Any, scale: _Any, n: _Any, step: _Any) -> _Any:
+        r"""The codes of the rows `n` at one step of the contraction, and their scales.
+        """
+    @staticmethod
+    def check_blocks(K: _Any, G: _Any, U: _Any) -> _Any: ...
+    @staticmethod
+    def fp4_matmul(a: _Any, packed: _Any, scale: _Any, c: _Any = ..., factor: _Any = ..., bias: _Any = ..., split: _Any = ..., BM: _Any = ..., BN: _Any = ..., **implied: _Any) -> _Any:
+        r"""`c = a @ w.T * factor + bias`, for the weights `w` of [N, K] that `packed` and `scale` hold.
+        """
+    @staticmethod
+    def expand_fp4(packed: _Any, scale: _Any, w: _Any = ..., factor: _Any = ..., **implied: _Any) -> _Any:
+        r"""The weights themselves.
+        """
+    @staticmethod
+    def quantize_fp4(w: _Any, packed: _Any = ..., scale: _Any = ..., factor: _Any = ..., **implied: _Any) -> _Any:
+        r"""Rounds to the nearest code. A block with a NaN or an infinity gets NaN as its scale.
+        """
+
+class gated_delta:
+    r"""The gated delta rule: a linear attention that writes only what its state does not yet predict.
+
+    Within a chunk each write depends on those before it. The inverse of a triangular matrix settles all of them at
+    once.
+    """
+    @staticmethod
+    def count_chunks(length: _Any) -> _Any: ...
+    @staticmethod
+    def places() -> _Any: ...
+    @staticmethod
+    def decay_between(levels: _Any) -> _Any:
+        r"""From each column's position to each row's, and 0 where the column is later.
+        """
+    @staticmethod
+    def invert(a: _Any) -> _Any:
+        r"""The inverse of `a` with ones on its diagonal and zeros above it, by merging diagonal blocks in pairs.
+        """
+    @staticmethod
+    def prepare(k: _Any, log_decay: _Any, beta: _Any) -> _Any:
+        r"""For each chunk: the decay from its start as a power of 2, and the matrix that turns surprises into writes.
+        """
+    @staticmethod
+    def sweep(k: _Any, v: _Any, beta: _Any, decays: _Any, inverses: _Any, visit: _Any, state: _Any = ...) -> _Any:
+        r"""Calls `visit(b, h, c, e, past, key, writes)` for each chunk in turn, with the state that it meets.
+        """
+    @staticmethod
+    def gated_delta(q: _Any, k: _Any, v: _Any, log_decay: _Any, beta: _Any, o: _Any = ..., D: _Any = ..., E: _Any = ..., state: _Any = ..., **implied: _Any) -> _Any:
+        r"""At each position: `state *= exp(log_decay)`, `state += beta * outer(k, v - k @ state)` and `o = q @ state`.
+        """
+    @staticmethod
+    def gated_delta_backward(q: _Any, k: _Any, v: _Any, log_decay: _Any, beta: _Any, do: _Any, dq: _Any = ..., dk: _Any = ..., dv: _Any = ..., dlog_decay: _Any = ..., dbeta: _Any = ..., D: _Any = ..., E: _Any = ..., **implied: _Any) -> _Any:
+        r"""The gradients, from a state of zeros. One sweep finds the states again, and one in reverse their gradients.
+        """
+
 class hedgehog:
     r"""Hedgehog: causal linear attention with learned features, normalised so that each query's weights add up to 1.
 
@@ -406,6 +491,10 @@ class linear_attention:
         Heads of `o` may share those of the inputs. `states` receives the state that each chunk meets.
         """
     @staticmethod
+    def add_heads(dqs: _Any, dks: _Any, dq: _Any, dk: _Any) -> _Any:
+        r"""Adds up the gradients of the heads that share their queries and keys.
+        """
+    @staticmethod
     def linear_attention(q: _Any, k: _Any, v: _Any, o: _Any = ..., D: _Any = ..., E: _Any = ..., log_decay: _Any = ..., state: _Any = ..., **implied: _Any) -> _Any:
         r"""`state = exp(log_decay[i]) * state + outer(k[i], v[i])`, and then `o[i] = q[i] @ state`, for each `i` in
         turn.
@@ -413,6 +502,16 @@ class linear_attention:
     @staticmethod
     def linear_attention_backward(q: _Any, k: _Any, v: _Any, do: _Any, dq: _Any = ..., dk: _Any = ..., dv: _Any = ..., D: _Any = ..., E: _Any = ..., log_decay: _Any = ..., dlog_decay: _Any = ..., **implied: _Any) -> _Any:
         r"""The gradients, from a state of zeros. Each is a linear attention itself.
+        """
+
+class linear_cross_entropy:
+    r"""A model's head and its loss, whose logits exist only for some rows at a time.
+    """
+    @staticmethod
+    def product(left: _Any, right: _Any, finish: _Any, M: _Any, N: _Any, K: _Any, T: _Any) -> _Any: ...
+    @staticmethod
+    def linear_cross_entropy(x: _Any, w: _Any, target: _Any, loss: _Any = ..., C: _Any = ..., dloss: _Any = ..., dx: _Any = ..., dw: _Any = ..., ignore_index: _Any = ..., label_smoothing: _Any = ..., rows: _Any = ..., **implied: _Any) -> _Any:
+        r"""The cross entropy of `x @ w.T`, `rows` at a time. With `dloss`, also its gradients by `x` and `w`, if given.
         """
 
 class math:

@@ -252,3 +252,37 @@ def test_score_in_each_kernel(kind, device):
     options = {name: torch.tensor(value, device=device) for name, value in tables.items()}
     got = ops.attention(q, k, v, score="where(j % 2 == i % 2, s, s - 3)", **options)
     assert_near(got, attend(q, k, v, lambda s, i, j: s - 3 * ((i + j) % 2)), 6e-2 if kind == "fp8" else 1.5e-2)
+
+
+def test_dropout_is_even_and_independent():
+    zeros, eye = (
+        torch.zeros(2, 2, 256, 16, dtype=torch.bfloat16),
+        torch.eye(256, dtype=torch.bfloat16).expand(2, 2, -1, -1),
+    )
+    draw = lambda p=0.3, **options: ops.attention(zeros, zeros, eye, dropout=p, **options) != 0
+    kept = draw(seed=1)
+    assert torch.equal(kept, draw(seed=torch.tensor(1))) and not torch.equal(draw(), draw()) and not draw(1.0).any()
+    assert abs(kept.double().mean() - 0.7) < 0.004
+    for other in (draw(seed=2), kept.mT, *(kept.roll(1, dim) for dim in range(4))):
+        assert abs((kept & other).double().mean() - 0.49) < 0.006
+    corners = kept ^ kept.roll(1, 2) ^ kept.roll(1, 3) ^ kept.roll((1, 1), (2, 3))
+    assert abs(corners.double().mean() - (1 - 0.4**4) / 2) < 0.006
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: ops.attention(X, X, X, dropout=1.5), "'dropout' must be a probability"),
+        (lambda: ops.attention(X, X, X, dropout=0.5, k_lengths=torch.tensor([3])), "'k_lengths' is not supported with"),
+        (
+            lambda: ops.attention(X, X, X, window=3, blocks=torch.tensor(True)),
+            "'window' is not supported with 'blocks'",
+        ),
+        (lambda: ops.attention(X, X, X, blocks=torch.ones(2, 3, dtype=torch.bool)), "'blocks' must broadcast to"),
+        (lambda: ops.attention(*[X.to(torch.float8_e4m3fn)] * 3, sinks=torch.ones(2)), "'sinks' is not supported with"),
+        (lambda: ops.mla_decode(X, X[0, :1], 65, 1.0), "'latent' must be 1 to 64"),
+    ],
+)
+def test_options_that_do_not_combine(call, message):
+    with pytest.raises(ValueError, match=message):
+        call()

@@ -43,11 +43,20 @@ OPERATORS = {
     "conv2d": (lambda x: ops.conv2d(*heads(x)[:2]), lambda x: F.conv2d(*heads(x)[:2])),
     "cross_entropy": (lambda x: ops.cross_entropy(x, rows(x)), lambda x: F.cross_entropy(x, rows(x))),
     "dropout": (lambda x: ops.dropout(x, seed=0), F.dropout),
+    "fp4_matmul": (lambda x: ops.fp4_matmul(x, *ops.quantize_fp4(torch.ones(8, 16), "nvfp4")), product),
+    "gated_delta_rule": (
+        lambda x: ops.gated_delta_rule(*heads(x / 4), -x[None, :1].abs(), x[None, :1].sigmoid()),
+        product,
+    ),
     "gather_tokens": (lambda x: ops.gather_tokens(x, rows(x)[:, None]), torch.clone),
     "grouped_matmul": (lambda x: ops.grouped_matmul(x, x[None], torch.tensor([16])), product),
     "hedgehog_attention": (lambda x: ops.hedgehog_attention(*heads(x), x[None], x[None]), product),
     "int4_matmul": (lambda x: int4(x[None]), product),
     "layer_norm": (ops.layer_norm, lambda x: F.layer_norm(x, (16,))),
+    "linear_cross_entropy": (
+        lambda x: ops.linear_cross_entropy(x, x, rows(x), reduction="mean"),
+        lambda x: F.cross_entropy(x @ x.T, rows(x)),
+    ),
     "mamba2": (lambda x: ops.mamba2(*heads(x), -x[None, :1].abs()), product),
     "matmul": (lambda x: ops.matmul(x[None], x), product),
     "rms_norm": (lambda x: ops.rms_norm(x, residual=x)[0], lambda x: F.rms_norm(x, (16,))),
@@ -60,7 +69,8 @@ NEED_THEIR_RESULTS = {"attention", "hedgehog_attention", "route", "softmax"}
 
 
 def test_every_operator_with_a_gradient_is_here():
-    assert set(ops.__all__) - OPERATORS.keys() == {"operator", "quantize", "quantize_int4", "scaled_matmul"}
+    have_none = {"cross_entropy_with_gradient", "mla_decode", "quantize", "quantize_fp4", "quantize_int4"}
+    assert set(ops.__all__) - OPERATORS.keys() == have_none | {"operator", "scaled_matmul"}
 
 
 @pytest.mark.parametrize("name", OPERATORS)
@@ -200,8 +210,8 @@ def test_batched_gradients_are_right_or_refused(name):
     def batched():
         return torch.autograd.grad(y, x, y.new_ones(2, *y.shape), is_grads_batched=True)[0]
 
-    if name == "add":  # Its gradient needs no kernel.
-        assert (batched() == 2).all()
+    if name in ("add", "linear_cross_entropy"):  # Their gradients need no kernel.
+        assert (batched() == torch.autograd.grad(OPERATORS[name][0](x).sum(), x)[0]).all()
     else:
         with pytest.raises(NotImplementedError, match="cannot be batched"):
             batched()

@@ -11,6 +11,7 @@ from torch import Tensor
 import tilec
 from tilec._records import Parameter
 from tilec._standard import standard
+from tilec.ops._elementwise import choose_seed
 from tilec.ops._operator import follow_autocast, is_autocasting, operator
 from tilec.ops._shapes import by_rows, spread
 from tilec.ops._types import as_int32
@@ -19,6 +20,7 @@ KERNELS = {
     name: standard(name, name) for name in ("attention", "attention_backward", "attention_decode", "attention_fp8")
 }
 MAX_HEAD_DIMENSION = 256
+BLOCK = 128
 # Up to this many queries, reading the keys takes longer than the arithmetic.
 MAX_DECODED_QUERIES = 32
 
@@ -66,6 +68,10 @@ def name_bias(bias: Tensor | None) -> dict[str, Tensor | None]:
     return {"key_bias": bias[:, 0, 0]}
 
 
+def name_dropout(dropout: float, seed: Tensor | None) -> dict[str, Any]:
+    return {"dropout": dropout, "seed": seed} if dropout else {}
+
+
 @operator
 def attention_backward(
     grad: Tensor,
@@ -77,6 +83,9 @@ def attention_backward(
     v: Tensor,
     bias: Tensor | None,
     slopes: Tensor | None,
+    sinks: Tensor | None,
+    seed: Tensor | None,
+    blocks: Tensor | None,
     q_starts: Tensor | None,
     k_starts: Tensor | None,
     bounds: Tensor | None,
@@ -85,18 +94,22 @@ def attention_backward(
     window: int,
     scale: float,
     cap: float,
+    dropout: float,
     score: str | None,
     score_slope: str | None,
     wants_dbias: bool,
-) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
     dq, dk, dv = (new_like(x, x.shape[3]) for x in (q, k, v))
     dbias = bias.new_empty(bias.shape) if bias is not None and wants_dbias else None
-    options = {"causal": causal, "at_end": at_end, "window": window, "scale": scale, "cap": cap}
+    dsinks = None if sinks is None else sinks.new_empty(sinks.shape)
+    options = {"causal": causal, "at_end": at_end, "window": window, "scale": scale, "cap": cap} | name_dropout(
+        dropout, seed
+    )
     options["deterministic"] = torch.are_deterministic_algorithms_enabled()
     tensors = {"dlse": dlse, "dbias": dbias, "slopes": slopes, "q_starts": q_starts, "k_starts": k_starts}
-    tensors |= {"bounds": bounds} | name_bias(bias)
+    tensors |= {"bounds": bounds, "sinks": sinks, "dsinks": dsinks, "blocks": blocks} | name_bias(bias)
     launch("attention_backward", score, score_slope, q, k, v, o, lse, grad, dq, dk, dv, **tensors, **options)
-    return dq, dk, dv, q.new_empty(0) if dbias is None else dbias
+    return dq, dk, dv, q.new_empty(0) if dbias is None else dbias, q.new_empty(0) if dsinks is None else dsinks
 
 
 def differentiate(
@@ -108,6 +121,9 @@ def differentiate(
     v: Tensor,
     bias: Tensor | None,
     slopes: Tensor | None,
+    sinks: Tensor | None,
+    seed: Tensor | None,
+    blocks: Tensor | None,
     q_starts: Tensor | None,
     k_starts: Tensor | None,
     bounds: Tensor | None,
@@ -116,14 +132,15 @@ def differentiate(
     window: int,
     scale: float,
     cap: float,
+    dropout: float,
     score: str | None,
     score_slope: str | None,
 ) -> tuple[Tensor | None, ...]:
     grad = torch.zeros_like(output[0]) if grads[0] is None else grads[0]
-    options = causal, at_end, window, scale, cap, score, score_slope, needs[3]
-    tensors = by_rows(grad), grads[1], *output, q, k, v, bias, slopes, q_starts, k_starts, bounds
-    *results, dbias = attention_backward(*tensors + options)
-    return *results, dbias if needs[3] else None
+    options = causal, at_end, window, scale, cap, dropout, score, score_slope, needs[3]
+    tensors = by_rows(grad), grads[1], *output, q, k, v, bias, slopes, sinks, seed, blocks, q_starts, k_starts, bounds
+    *results, dbias, dsinks = attention_backward(*tensors + options)
+    return *results, dbias if needs[3] else None, None, dsinks if needs[5] else None
 
 
 @operator(backward=differentiate)
@@ -133,6 +150,9 @@ def attention_forward(
     v: Tensor,
     bias: Tensor | None,
     slopes: Tensor | None,
+    sinks: Tensor | None,
+    seed: Tensor | None,
+    blocks: Tensor | None,
     q_starts: Tensor | None,
     k_starts: Tensor | None,
     bounds: Tensor | None,
@@ -146,13 +166,14 @@ def attention_forward(
     window: int,
     scale: float,
     cap: float,
+    dropout: float,
     score: str | None,
     score_slope: str | None,
     fast: bool,
     wants_lse: bool,
 ) -> tuple[Tensor, Tensor]:
     is_fp8, queries = q.dtype == torch.float8_e4m3fn, q.shape[2]
-    has_sequences = q_starts is not None or bounds is not None
+    may_decode = q_starts is None and bounds is None and seed is None and blocks is None
     o = new_like(q, v.shape[3], torch.bfloat16 if is_fp8 else None)
     lse = q.new_empty(q.shape[:3] if wants_lse else 0, dtype=torch.float32)
     options: dict[str, Any] = {"causal": causal, "at_end": at_end, "window": window, "scale": scale, "cap": cap}
@@ -160,13 +181,14 @@ def attention_forward(
     if is_fp8:
         name = "attention_fp8"
         options |= {"q_scale": q_scale, "k_scale": k_scale, "v_scale": v_scale, "fast": fast}
-    elif pages is not None or k_lengths is not None or (queries <= MAX_DECODED_QUERIES and not has_sequences):
+    elif pages is not None or k_lengths is not None or (queries <= MAX_DECODED_QUERIES and may_decode):
         name, rows = "attention_decode", q.shape[1] // max(k.shape[1], 1) * queries
         options |= {"k_lengths": k_lengths, "pages": pages, "page": 0 if pages is None else int(k.shape[2])}
-        options["BM"] = next((size for size in (16, 32, 64) if rows <= size), 128)
+        options |= {"sinks": sinks, "BM": next((size for size in (16, 32, 64) if rows <= size), 128)}
     else:
         name = "attention"
         options |= {"q_starts": q_starts, "k_starts": k_starts, "bounds": bounds, "bias": None} | name_bias(bias)
+        options |= {"sinks": sinks, "blocks": blocks} | name_dropout(dropout, seed)
     launch(name, score, None, q, k, v, o, **options)
     return o, lse
 
@@ -196,13 +218,17 @@ def check_combination(given: dict[str, Any], q: Tensor, k: Tensor) -> None:
     if (given["q_starts"] is None) != (given["k_starts"] is None):
         raise ValueError("error: 'q_starts' and 'k_starts' go together")
     if q.dtype == torch.float8_e4m3fn:
-        refuse(given, ("q_starts", "bounds", "k_lengths", "pages"), "with 8-bit floats")
+        refuse(given, ("q_starts", "bounds", "k_lengths", "pages", "sinks", "dropout", "blocks"), "with 8-bit floats")
     else:
         refuse(given, ("q_scale", "k_scale", "v_scale"), f"with {q.dtype}, only with 8-bit floats")
     if given["q_starts"] is not None:
         refuse(given, ("bias", "bounds", "k_lengths", "pages"), "with 'q_starts'")
     if given["bounds"] is not None:
         refuse(given, ("k_lengths", "pages"), "with 'bounds'")
+    if given["blocks"] is not None:
+        refuse(given, ("window", "q_starts", "bounds", "k_lengths", "pages"), "with 'blocks'")
+    if given["dropout"] is not None:
+        refuse(given, ("k_lengths", "pages"), "with 'dropout'")
     if given["pages"] is not None and (k.shape[2] % 16 or not k.shape[2]):
         raise ValueError(f"error: with 'pages', a page of 'k' must hold a multiple of 16 keys, not {k.shape[2]}")
 
@@ -240,6 +266,10 @@ def attention(
     cap: float | None = None,
     bias: Tensor | None = None,
     slopes: Tensor | None = None,
+    sinks: Tensor | None = None,
+    blocks: Tensor | None = None,
+    dropout: float = 0.0,
+    seed: Tensor | int | None = None,
     score: str | None = None,
     score_slope: str | None = None,
     q_starts: Tensor | None = None,
@@ -261,6 +291,9 @@ def attention(
     at_end: the last query stands at the last key, and not the first at the first.
     score, score_slope: an expression in s, b, h, i and j that replaces each score s; its derivative by s.
     cap, slopes, bias: then a score becomes `cap * tanh(s / cap) - slopes[h] * abs(i - j) + bias[b, h, i, j]`.
+    sinks: for each head, one more score in every softmax, which has no value.
+    blocks: for each 128 queries and 128 keys, whether any of those sees any of these. The others are skipped.
+    dropout, seed: the probability that a weight is cleared; what fixes which are, as in `dropout`.
     q_starts, k_starts: the tensors are [positions, heads, dimension], and these say where each sequence starts.
     bounds: for each position of a batch that holds several sequences in a row, where its own starts and stops.
     k_lengths, pages: how many keys of each sequence exist; which pages of `k` and `v` hold them.
@@ -270,6 +303,8 @@ def attention(
     given: dict[str, Any] = {
         "bias": bias,
         "slopes": slopes,
+        "sinks": sinks,
+        "blocks": blocks,
         "q_starts": q_starts,
         "k_starts": k_starts,
         "bounds": bounds,
@@ -284,8 +319,10 @@ def attention(
     if is_autocasting():
         q, k, v = follow_autocast(q), follow_autocast(k), follow_autocast(v)
     check_operands(q, k, v, is_packed)
-    check_combination(given, q, k)
-    trains = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in (q, k, v, bias, slopes))
+    if not isinstance(dropout, Real) or not 0 <= float(dropout) <= 1:
+        raise ValueError(f"error: 'dropout' must be a probability, but is {dropout!r}")
+    check_combination(given | {"window": window, "dropout": dropout or None}, q, k)
+    trains = torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in (q, k, v, bias, slopes, sinks))
     if trains:
         check_gradient(given | texts, q)
 
@@ -298,6 +335,9 @@ def attention(
         v,
         spread("bias", bias, batch, heads, queries, keys),
         None if slopes is None else slopes.float(),
+        None if sinks is None else sinks.float(),
+        choose_seed(seed, q) if dropout else None,
+        spread("blocks", blocks, batch, heads, -(-queries // BLOCK), -(-keys // BLOCK)),
         as_int32(q_starts),
         as_int32(k_starts),
         as_int32(bounds),
@@ -311,6 +351,7 @@ def attention(
         int(expect_positive("window", window, Integral)),
         float(expect_positive("scale", scale, Real)),
         float(expect_positive("cap", cap, Real)),
+        float(dropout),
         score,
         score_slope,
         bool(fast_accumulate),

@@ -67,13 +67,15 @@ def drop(x: Tensor, seed: Tensor, p: float) -> Tensor:
     return y
 
 
+def choose_seed(seed: Tensor | int | None, x: Tensor) -> Tensor:
+    if seed is None:
+        return torch.randint(-(2**63), 2**63 - 1, (), device=x.device)
+    return seed if isinstance(seed, Tensor) else torch.full((), seed, dtype=torch.int64, device=x.device)
+
+
 def dropout(x: Tensor, p: float = 0.5, *, seed: Tensor | int | None = None) -> Tensor:
     """Zeroes each element with probability `p`, and divides the rest by `1 - p`. No mask is stored.
 
     `seed`, an integer or an int64 scalar on the device, fixes which. By default PyTorch's generator draws one.
     """
-    if seed is None:
-        seed = torch.randint(-(2**63), 2**63 - 1, (), device=x.device)
-    elif not isinstance(seed, Tensor):
-        seed = torch.full((), seed, dtype=torch.int64, device=x.device)
-    return drop(x, seed, p)
+    return drop(x, choose_seed(seed, x), p)

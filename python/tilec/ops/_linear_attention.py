@@ -11,6 +11,8 @@ based_kernel = standard("based", "based_attention")
 based_backward_kernel = standard("based", "based_attention_backward")
 hedgehog_kernel = standard("hedgehog", "hedgehog_attention")
 hedgehog_backward_kernel = standard("hedgehog", "hedgehog_attention_backward")
+delta_kernel = standard("gated_delta", "gated_delta")
+delta_backward_kernel = standard("gated_delta", "gated_delta_backward")
 mamba2_kernel = standard("linear_attention", "linear_attention")
 mamba2_backward_kernel = standard("linear_attention", "linear_attention_backward")
 
@@ -25,6 +27,15 @@ def check(name: str, x: Tensor, rank: int, widest: int) -> None:
         raise ValueError(f"error: '{name}' must have rank {rank}, but has rank {x.ndim}")
     if not 0 < x.shape[-1] <= widest:
         raise ValueError(f"error: the last dimension of '{name}' must be 1 to {widest}, but is {x.shape[-1]}")
+
+
+def widen(x: Tensor) -> Tensor:
+    return x.float() if isinstance(x, Tensor) and x.dtype in (torch.float16, torch.bfloat16) else x
+
+
+def refuse_training(*tensors: Tensor) -> None:
+    if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
+        raise ValueError("error: 'state' is not supported when a gradient is required")
 
 
 @operator
@@ -102,10 +113,43 @@ def mamba2(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor, state: Tensor | N
         q, k, v = follow_autocast(q), follow_autocast(k), follow_autocast(v)
     check("q", q, 4, 128)
     check("v", v, 4, 128)
-    if isinstance(log_decay, Tensor) and log_decay.dtype in (torch.float16, torch.bfloat16):
-        log_decay = log_decay.float()
+    log_decay = widen(log_decay)
     if state is None:
         return mamba2_from_zero(q, k, v, log_decay)
-    if torch.is_grad_enabled() and any(x.requires_grad for x in (q, k, v, log_decay, state)):
-        raise ValueError("error: 'state' is not supported when a gradient is required")
+    refuse_training(q, k, v, log_decay, state)
     return mamba2_from_state(q, k, v, log_decay, state)
+
+
+@operator
+def delta_backward(
+    grad: Tensor, q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor, beta: Tensor
+) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
+    dq, dk, dv, dlog_decay, dbeta = delta_backward_kernel(q, k, v, log_decay, beta, by_rows(grad))
+    return dq, dk, dv, dlog_decay, dbeta
+
+
+@operator(backward=lambda grad, q, k, v, log_decay, beta: delta_backward(grad, q, k, v, log_decay, beta))
+def delta_from_zero(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor, beta: Tensor) -> Tensor:
+    return delta_kernel(q, k, v, log_decay, beta)
+
+
+@operator(mutates=("state",))
+def delta_from_state(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor, beta: Tensor, state: Tensor) -> Tensor:
+    return delta_kernel(q, k, v, log_decay, beta, state=state)
+
+
+def gated_delta_rule(
+    q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor, beta: Tensor, state: Tensor | None = None
+) -> Tensor:
+    """At each position, `state *= exp(log_decay)` and `state += beta * outer(k, v - k @ state)`, then `q @ state`.
+
+    The caller scales `q`, and brings each key to a length of 1. The rest is as in `mamba2`.
+    """
+    if is_autocasting():
+        q, k, v = follow_autocast(q), follow_autocast(k), follow_autocast(v)
+    check("q", q, 4, 128)
+    check("v", v, 4, 256)
+    if state is None:
+        return delta_from_zero(q, k, v, widen(log_decay), widen(beta))
+    refuse_training(q, k, v, log_decay, beta, state)
+    return delta_from_state(q, k, v, widen(log_decay), widen(beta), state)

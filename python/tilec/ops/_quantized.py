@@ -17,6 +17,12 @@ blocks_kernel = standard("scaled_matmul", "quantize_blocks")
 int4_kernel = standard("int4_matmul", "int4_matmul")
 expand_int4_kernel = standard("_int4_weights", "expand_int4")
 quantize_int4_kernel = standard("int4_matmul", "quantize_int4")
+fp4_kernel = standard("fp4_matmul", "fp4_matmul")
+expand_fp4_kernel = standard("fp4_matmul", "expand_fp4")
+quantize_fp4_kernel = standard("fp4_matmul", "quantize_fp4")
+
+# The weights that share a scale, and its type.
+FP4_FORMATS = {"mxfp4": (32, torch.uint8), "nvfp4": (16, torch.float8_e4m3fn)}
 
 
 def fits(scale: Tensor, shape: tuple[int, int]) -> bool:
@@ -108,4 +114,46 @@ def int4_matmul(x: Tensor, packed: Tensor, scale: Tensor, bias: Tensor | None = 
         return int4_kernel(x, packed, scale, None, bias)
     y = x.new_empty((*x.shape[:-1], *packed.shape[:1]))
     int4_kernel(as_rows(x), packed, scale, as_rows(y), bias)
+    return y
+
+
+@operator(backward=lambda grad: refuse_gradient("quantize_fp4", "weight"))
+def quantize_fp4(weight: Tensor, format: str = "mxfp4") -> tuple[Tensor, Tensor, Tensor]:
+    """A `weight` of [N, K] in "mxfp4" or "nvfp4": its codes, its blocks' scales, and a factor for the whole."""
+    if format not in FP4_FORMATS:
+        raise ValueError(f"error: 'format' must be 'mxfp4' or 'nvfp4', not {format!r}")
+    block, dtype = FP4_FORMATS[format]
+    if weight.ndim != 2 or weight.shape[1] % block:
+        raise ValueError(f"error: 'weight' must be a matrix of blocks of {block}, but has shape {list(weight.shape)}")
+    scale = weight.new_empty((weight.shape[0], weight.shape[1] // block), dtype=dtype)
+    packed, factor = quantize_fp4_kernel(weight, scale=scale)
+    return packed, scale, factor
+
+
+@operator
+def expand_fp4(packed: Tensor, scale: Tensor, factor: Tensor | None, dtype: torch.dtype) -> Tensor:
+    weight = packed.new_empty((packed.shape[0], 2 * packed.shape[1]), dtype=dtype)
+    expand_fp4_kernel(packed, scale, weight, factor)
+    return weight
+
+
+def fp4_backward(
+    grad: Tensor, packed: Tensor, scale: Tensor, factor: Tensor | None, needs: tuple[bool, ...]
+) -> tuple[Tensor | None, ...]:
+    for name, is_needed in (("scale", needs[2]), ("factor", needs[3])):
+        if is_needed:
+            refuse_gradient("fp4_matmul", name)
+    of_x = matmul(grad, expand_fp4(packed, scale, factor, grad.dtype)) if needs[0] else None
+    return of_x, None, None, None, add_rows(grad) if needs[4] else None
+
+
+@operator(backward=fp4_backward, autocast=("x", "bias"))
+def fp4_matmul(
+    x: Tensor, packed: Tensor, scale: Tensor, factor: Tensor | None = None, bias: Tensor | None = None
+) -> Tensor:
+    """`x @ weight.T + bias`, for a 16-bit `x` of [..., K] and a `weight` in the form that `quantize_fp4` gives."""
+    if x.ndim == 0:
+        raise ValueError("error: 'x' must have at least one dimension")
+    y = x.new_empty((*x.shape[:-1], *packed.shape[:1]))
+    fp4_kernel(as_rows(x), packed, scale, as_rows(y), factor, bias)
     return y

@@ -199,6 +199,74 @@ def equal_scores_in_8_bits(draw, value):
     return Call(ops.attention, lambda *x: attend(*x)[0], tuple(x.float().to(FP8) for x in (q, k, v)), (), slack=0.1)
 
 
+@case([BF16], queries=[3, 70], deterministic=[False, True])
+def attention_with_sinks(draw, queries, deterministic):
+    """The first queries see no key."""
+    inputs = (
+        *draw_operands(draw, queries, 300 if queries < 70 else 60),
+        torch.tensor([1.5, -inf if queries < 70 else 3]),
+    )
+
+    def reference(q, k, v, sinks):
+        o, lse = attend(q, k, v, causal=True, at_end=True)
+        both = torch.stack(torch.broadcast_tensors(lse, sinks[:, None])).clamp(min=-1e300)
+        return tame(o * both.softmax(0)[0, ..., None], both.logsumexp(0))
+
+    def ours(q, k, v, sinks):
+        return tame(*ops.attention(q, k, v, True, at_end=True, sinks=sinks, return_lse=True))
+
+    return Call(ours, reference, inputs, seed_size=1 / 16, slack=2, deterministic=deterministic)
+
+
+@case([BF16], deterministic=[False, True])
+def attention_with_dropout(draw, deterministic):
+    """Equal weights on the rows of an identity show which are kept."""
+    blank, eye = torch.zeros(1, 2, 150, D, dtype=BF16), torch.eye(150, dtype=BF16)[None, None]
+    kept = ops.attention(blank[:, :, :70], blank[:, :1], eye, dropout=0.25, seed=5) != 0
+
+    def reference(q, k, v):
+        return attend(q, k, eye.double(), causal=True, at_end=True)[0] * kept / 0.75 @ v
+
+    def ours(*operands):
+        return ops.attention(*operands, True, at_end=True, dropout=0.25, seed=5)
+
+    return Call(ours, reference, draw_operands(draw, 70, 150), seed_size=1 / 16, slack=2, deterministic=deterministic)
+
+
+@case([BF16], deterministic=[False, True])
+def block_sparse_attention(draw, deterministic):
+    """No query sees the second block of keys, and one head's last queries see nothing."""
+    q, k, v = draw_operands(draw, 150, 300)
+    k[:, :, 128:256] = v[:, :, 128:256] = nan
+    blocks = torch.tensor([[[1, 0, 1], [0, 0, 1]], [[1, 0, 0], [0, 0, 0]]], dtype=torch.bool)
+    seen = blocks.repeat_interleave(128, 1).repeat_interleave(128, 2)[:, :150, :300]
+    return Call(
+        lambda q, k, v, blocks: ops.attention(q, k, v, True, at_end=True, blocks=blocks),
+        lambda q, k, v, _: attend(q, k, v, causal=True, at_end=True, seen=seen)[0],
+        (q, k, v, blocks),
+        seed_size=1 / 16,
+        slack=2,
+        deterministic=deterministic,
+    )
+
+
+@case([BF16], paged=[False, True])
+def mla_decode(draw, paged):
+    q, k, _ = draw_operands(draw, 3, 320)
+    cache = torch.cat([draw.usual(1, 320, 32), k[0]], -1)
+    cache[:, 300:] = nan
+
+    def ours(q, cache, lengths, pages):
+        cache = cache[0].unflatten(0, (5, 64)).flip(0) if paged else cache
+        return ops.mla_decode(q, cache, 32, 0.25, k_lengths=lengths, pages=pages if paged else None)
+
+    def reference(q, cache, *_):
+        return attend(q, cache[None, :, :300], cache[None, :, :300, :32], 0.25, True, True)[0]
+
+    q = torch.cat([draw.usual(1, 2, 3, 32) * (draw.level == "usual"), q], -1)
+    return Call(ours, reference, (q, cache, ints(300), ints(4, 3, 2, 1, 0)[None]), ())
+
+
 def draw_linear(draw, features, room):
     """The results are linear in the values."""
     return *draw.usual(2, 1, 2, 150, features, times=0.5), draw.ends(1, 2, 150, 16, room=room)
@@ -246,4 +314,31 @@ def mamba2_forgets_huge_values(draw):
         lambda q, k, v, _: (q @ k.mT)[..., 60:, 60:].tril() @ v[:, :, 60:],
         (q, k, v, log_decay),
         (),
+    )
+
+
+def follow_delta_rule(q, k, v, log_decay, beta):
+    q, k = (x.repeat_interleave(v.shape[1] // k.shape[1], 1) for x in (q, k))
+    state, results = v.new_zeros(*v.shape[:2], k.shape[3], v.shape[3]), []
+    for t in range(v.shape[2]):
+        key, state = k[:, :, t, None], state * log_decay[:, :, t, None, None].exp()
+        state = state + beta[:, :, t, None, None] * key.mT @ (v[:, :, t, None] - key @ state)
+        results.append(q[:, :, t, None] @ state)
+    return torch.cat(results, 2)
+
+
+@case(HALVES, resumes=[False, True])
+def gated_delta_rule(draw, resumes):
+    q, k = torch.nn.functional.normalize(draw.usual(2, 1, 1, 150, 40), dim=-1)
+    log_decay = torch.rand(1, 2, 150) / -20
+    log_decay[0, 0, 70] = -inf
+    inputs = q, k, draw.ends(1, 2, 150, 80, room=1024), log_decay, torch.rand(1, 2, 150)
+
+    def in_two_calls(*inputs):
+        state = torch.zeros(1, 2, 40, 80, device=inputs[0].device)
+        parts = ([x[:, :, part] for x in inputs] for part in (slice(90), slice(90, None)))
+        return torch.cat([ops.gated_delta_rule(*part, state) for part in parts], 2)
+
+    return Call(
+        in_two_calls if resumes else ops.gated_delta_rule, follow_delta_rule, inputs, () if resumes else None, slack=2
     )

@@ -102,3 +102,34 @@ def int4_matmul(draw, extreme):
         (0,),
         seed_size=SMALL,
     )
+
+
+@case(HALVES, format=["mxfp4", "nvfp4"], extreme=["x", "weight"])
+def fp4_matmul(draw, format, extreme):
+    """The weights need no rounding. NVFP4's largest has the scale 448."""
+    codes = torch.tensor([0, 0.5, 1, 1.5, 2, 3, 4, 6])[torch.randint(8, (40, 160))] * (
+        torch.randint(2, (40, 160)) * 2 - 1
+    )
+    codes[:, ::16] = 6
+    steps = 2.0 ** -torch.randint(3, (40, 5)).repeat_interleave(32, 1)
+    size = 2.0 ** (int(torch.tensor(draw.size, dtype=torch.float64).log2()) - 3) if extreme == "weight" else 2**-9
+    x = draw.ends(2, 5, 160) if extreme == "x" else draw.usual(2, 5, 160, times=SMALL / 2)
+    return Call(
+        lambda x, weight, bias: ops.fp4_matmul(x, *ops.quantize_fp4(weight, format), bias),
+        lambda x, weight, bias: x @ weight.T + bias,
+        (x, (codes.double() * steps * size).to(draw.dtype), draw.usual(40, times=min(draw.size, 1) * SMALL)),
+        (0, 2),
+        seed_size=SMALL,
+    )
+
+
+@case(FLOATS, ["usual"], reduction=["none", "mean"], rows=[37, 2100])
+def linear_cross_entropy(draw, reduction, rows):
+    target = torch.randint(45, (rows,))
+    target[3] = -100
+    options = {"reduction": reduction, "label_smoothing": 0.1}
+    return Call(
+        lambda *x: ops.linear_cross_entropy(*x, **options),
+        lambda x, weight, target: F.cross_entropy(x @ weight.T, target, **options),
+        (draw.usual(rows, 24), draw.usual(45, 24, times=1 / 4), target),
+    )

@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from torch import nan
+from torch import inf, nan
 
 from sweep.harness import BF16, F32, FLOATS, HALVES, LEVELS, Call, case, ints, standard
 from tilec import ops
@@ -75,6 +75,26 @@ def cross_entropy(draw, smoothing):
         return F.cross_entropy(gaps, target, reduction="none", label_smoothing=smoothing)
 
     return Call(lambda *x: ops.cross_entropy(*x, label_smoothing=smoothing), reference, (logits, target))
+
+
+@case(FLOATS, smoothing=[0, 0.1])
+def cross_entropy_with_gradient(draw, smoothing, rows=40, classes=33):
+    logits, target = at_level(draw, rows, classes), torch.randint(classes, (rows,))
+    logits[1], target[1] = nan, -100
+
+    def reference(logits, target):
+        gaps = (logits - logits.amax(-1, keepdim=True)).nan_to_num(0, inf, -inf).requires_grad_()
+        losses = F.cross_entropy(gaps, target, reduction="none", label_smoothing=smoothing)
+        return losses, *torch.autograd.grad(losses.sum(), gaps)
+
+    return Call(
+        lambda *x: ops.cross_entropy_with_gradient(*x, label_smoothing=smoothing), reference, (logits, target), ()
+    )
+
+
+@case([F32], ["low"])
+def cross_entropy_with_gradient_of_long_rows(draw):
+    return cross_entropy_with_gradient(draw, 0.1, 2, LONG)
 
 
 def normalize(x, weight=1, bias=0, *, centre, eps):
