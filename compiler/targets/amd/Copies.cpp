@@ -57,9 +57,8 @@ void RocdlEmitter::lower(CopyOp op) {
       b.add(
           b.mul(b.getThreadOffset(layout, 0, Unit::Warp), type.getSlabBytes()),
           b.mul(b.getThreadOffset(layout, 1, Unit::Warp), type.getRowBytes())));
-  auto getDestination = [&](const Position &at) {
-    return getPointer(
-        {first, (at[0] * type.getSlabBytes()) + (at[1] * type.getRowBytes())});
+  auto getDistance = [&](const Position &at) {
+    return (at[0] * type.getSlabBytes()) + (at[1] * type.getRowBytes());
   };
 
   auto copyWhole = [&] {
@@ -69,8 +68,8 @@ void RocdlEmitter::lower(CopyOp op) {
       int64_t near = at[1] % buffer.swizzle->getPeriod();
       tellApart(
           ROCDL::RawPtrBufferLoadLdsOp::create(
-              b, descriptor, getDestination(at), b.i32(kChunkBytes),
-              tile.getOffset(locate(0, near)),
+              b, descriptor, getPointer({first, getDistance(at)}),
+              b.i32(kChunkBytes), tile.getOffset(locate(0, near)),
               tile.getOffset(place(at[1] - near, at[0] * type.getSlabWidth())),
               b.i32(0), b.i32(0), nullptr, nullptr, nullptr),
           /*isCopy=*/true);
@@ -82,11 +81,15 @@ void RocdlEmitter::lower(CopyOp op) {
     llvm::SaveAndRestore lane(b.lane, passThrough(b.lane));
     for (const Position &at : layout.getRegisterPositions()) {
       auto [address, isInside] = tile.locate(locate(at[0], at[1]));
-      tellApart(ROCDL::GlobalLoadLDSOp::create(
-                    b, getPointer({b.select(isInside, address, getZeros())}),
-                    getDestination(at), kChunkBytes, /*offset=*/0, /*aux=*/0,
-                    nullptr, nullptr, nullptr),
-                /*isCopy=*/true);
+      // LLVM 22 would count its intrinsic among the accesses to LDS, and so
+      // wait for too few of those.
+      LLVM::InlineAsmOp::create(
+          b, Type(),
+          ValueRange{b.select(isInside, address, getZeros()),
+                     declareUniform(b.add(first, getDistance(at)))},
+          "s_nop 0\n\tglobal_load_lds_dwordx4 $0, off", "v,{m0},~{memory}",
+          /*has_side_effects=*/true,
+          /*is_align_stack=*/false, LLVM::TailCallKind::None, nullptr, nullptr);
     }
     return Fragment();
   };
