@@ -5,8 +5,10 @@
 //   tilec-amdgpu assemble CHIP OUTPUT ASSEMBLY
 
 #include "compiler/target/Optimize.h"
+#include "compiler/targets/amd/codegen/PadHazards.h"
 
 #include "llvm/CodeGen/MachineModuleInfo.h"
+#include "llvm/CodeGen/Passes.h"
 #include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
@@ -77,6 +79,8 @@ static void generate(TargetMachine &machine, Module &module,
   pipeline->disablePass(PassRegistry::getPassRegistry()
                             ->getPassInfo(StringRef("si-pre-emit-peephole"))
                             ->getTypeInfo());
+  pipeline->insertPass(&PostRAHazardRecognizerID,
+                       tilec::amd::createPadHazardsPass());
   pipeline->setDisableVerify(true);
   auto *functions = new MachineModuleInfoWrapperPass(&machine);
   passes.add(pipeline);
