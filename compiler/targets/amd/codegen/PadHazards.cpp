@@ -36,9 +36,8 @@ static void sortPredecessors(MachineFunction &function,
   };
   for (MachineBasicBlock *block :
        ReversePostOrderTraversal<MachineFunction *>(&function)) {
-    stable_sort(block->predecessors(), [&](auto *a, auto *b) {
-      return getDistance(a) < getDistance(b);
-    });
+    sort(block->predecessors(),
+         [&](auto *a, auto *b) { return getDistance(a) < getDistance(b); });
     int64_t start = block->pred_empty() ? 0 : getDistance(*block->pred_begin());
     distances[block] = start + countWaitStates(*block, info);
   }
