@@ -71,6 +71,26 @@ private:
     if (!function)
       fail("this instruction is in no function");
     function->lines.push_back(parseInstruction(words));
+    if (words[0] == "s_setpc_b64")
+      shortenBranch(function->lines);
+  }
+
+  /// Code has no addresses here. A long branch adds `(LABEL-HERE)` to the
+  /// program counter in two halves.
+  static void shortenBranch(std::span<Line> lines) {
+    if (lines.size() < 3)
+      return;
+    lines = lines.last(3);
+    if (lines[0].operands.size() != 3 ||
+        !lines[0].operands[2].starts_with("(."))
+      return;
+    std::string_view distance = lines[0].operands[2].substr(1);
+    lines[2] = {"s_branch",
+                {distance.substr(0, distance.find('-'))},
+                {},
+                lines[2].place};
+    for (Line &half : lines.first(2))
+      half = {"s_nop", {"0"}, {}, half.place};
   }
 
   void addLabel(std::string_view name) {

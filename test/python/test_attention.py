@@ -259,7 +259,10 @@ def test_dropout_is_even_and_independent():
         torch.zeros(2, 2, 256, 16, dtype=torch.bfloat16),
         torch.eye(256, dtype=torch.bfloat16).expand(2, 2, -1, -1),
     )
-    draw = lambda p=0.3, **options: ops.attention(zeros, zeros, eye, dropout=p, **options) != 0
+
+    def draw(p=0.3, **options):
+        return ops.attention(zeros, zeros, eye, dropout=p, **options) != 0
+
     kept = draw(seed=1)
     assert torch.equal(kept, draw(seed=torch.tensor(1))) and not torch.equal(draw(), draw()) and not draw(1.0).any()
     assert abs(kept.double().mean() - 0.7) < 0.004

@@ -83,7 +83,7 @@ def losses_and_gradient(
 def cross_entropy_with_gradient(
     logits: Tensor, target: Tensor, *, ignore_index: int = -100, label_smoothing: float = 0.0, reduction: str = "none"
 ) -> tuple[Tensor, Tensor]:
-    """`cross_entropy` in at least float32, and the gradient of its sum by `logits`, from one pass and outside autograd."""
+    """`cross_entropy` in at least float32, and the gradient of its sum by `logits`, in one pass, outside autograd."""
     check("logits", logits, "classes", target, reduction)
     dloss = weigh_rows(target, ignore_index, reduction, widen(logits.dtype))
     rows = as_rows(logits.detach())

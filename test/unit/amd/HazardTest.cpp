@@ -78,6 +78,19 @@ TEST(Hazards, CountBothBranchesAtTheEndOfABlock) {
                       "needs 8 wait states but has 7"));
 }
 
+TEST(Branches, MayBeLong) {
+  EXPECT_TRUE(gives({R"(
+    v_mov_b32 v2, 1
+    s_getpc_b64 s[12:13]
+.Lpost_getpc0:
+    s_add_u32 s12, s12, (.Lfar-.Lpost_getpc0)&4294967295
+    s_addc_u32 s13, s13, (.Lfar-.Lpost_getpc0)>>32
+    s_setpc_b64 s[12:13]
+    v_mov_b32 v2, 2
+.Lfar:)"},
+                    [](uint32_t) { return 1; }));
+}
+
 TEST(Hazards, AreFoundOnPathsThatAreNotTaken) {
   Snippet loop{".Lagain:\nv_mov_b32 v2, v16\n" + kShort +
                "\ns_nop 5\ns_cbranch_execz .Lagain"};
