@@ -20,6 +20,9 @@ def list_mutants(lines):
         if GUARD.match(line):
             yield index, "s_nop 0"  # Or an MFMA might lack a wait state.
             for count in re.finditer(r"(?<=cnt\()\d+", line):
+                # A counter cannot pass its largest count, so a wait for that one may do as well.
+                if line[: count.end()].endswith(("lgkmcnt(14", "vmcnt(62")):
+                    continue
                 yield index, f"{line[: count.start()]}{int(count[0]) + 1}{line[count.end() :]}"
 
 

@@ -381,7 +381,7 @@ TEST_F(Jit, AFailedCompilationLeavesTheKernelUsable) {
 TEST_F(Jit, RefusesWrongOptionsAndNulls) {
   EXPECT_EQ(catchError([] { Kernel::compile(kScale, {.target = "sm_70"}); }),
             "error: there is no target 'sm_70'; there are sm_90a, sm_80, "
-            "sm_86, sm_89, sm_100f, sm_120");
+            "sm_86, sm_89, sm_100f, sm_120, gfx942, gfx950");
   EXPECT_NE(catchError([] {
               Kernel::compile(kScale, {.schedule = "speed=9"});
             }).find("speed"),

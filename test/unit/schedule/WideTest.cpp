@@ -14,6 +14,8 @@ namespace {
 
 /// A value that suits a type, or a constant that has no default.
 Constant chooseConstant(const Signature &kernel, const Parameter &parameter) {
+  if (parameter.name == "U" && kernel.name.find("fp4") != std::string::npos)
+    return ElementType::U8;
   if (parameter.kind == Parameter::Kind::Type)
     return llvm::StringSwitch<ElementType>(parameter.name)
         .Cases({"TA", "TB", "Q"}, ElementType::F8E4M3)
