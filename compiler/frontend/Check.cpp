@@ -84,6 +84,9 @@ std::vector<Report> Checker::tryCandidates(Specialization specialization) {
       reports = tried.reports;
     return !tried.failsAssert() || isSpent();
   });
+  // A combination that was not reached may pass the assert.
+  if (isSpent() && !reports.empty() && reports.front().isFailedAssert)
+    return {};
   return reports;
 }
 
@@ -118,9 +121,7 @@ std::vector<Report> Checker::check(Specialization specialization) {
                                  isSettledBy(choice);
                         }))
       break;
-  // Types that were not reached may pass it.
-  if (isSpent() && !fewest.empty() && fewest.front().isFailedAssert)
-    return {};
+
   return fewest;
 }
 
