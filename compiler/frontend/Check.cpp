@@ -68,6 +68,11 @@ std::vector<Report> Checker::tryCandidates(Specialization specialization) {
     return parameter->optional ? 2 : parameter->defaults.size();
   });
   findCombination(counts, [&](ArrayRef<size_t> choice) {
+    // One that is not reached may pass the assert.
+    if (!reports.empty() && isSpent()) {
+      reports.clear();
+      return true;
+    }
     for (auto [parameter, chosen] : llvm::zip_equal(open, choice)) {
       if (!parameter->optional)
         specialization.constants[parameter->name] = parameter->defaults[chosen];
@@ -82,11 +87,8 @@ std::vector<Report> Checker::tryCandidates(Specialization specialization) {
     steps += kStepsPerAttempt + tried.steps;
     if (!tried.failsAssert() || reports.empty())
       reports = tried.reports;
-    return !tried.failsAssert() || isSpent();
+    return !tried.failsAssert();
   });
-  // A combination that was not reached may pass the assert.
-  if (isSpent() && !reports.empty() && reports.front().isFailedAssert)
-    return {};
   return reports;
 }
 
@@ -121,7 +123,9 @@ std::vector<Report> Checker::check(Specialization specialization) {
                                  isSettledBy(choice);
                         }))
       break;
-
+  // Types that were not reached may pass the assert.
+  if (isSpent() && !fewest.empty() && fewest.front().isFailedAssert)
+    return {};
   return fewest;
 }
 
