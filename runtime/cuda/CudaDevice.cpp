@@ -148,21 +148,8 @@ private:
 
 CudaDevice &CudaDevice::get(int ordinal) {
   const Driver &driver = getDriver();
-  if (!driver.problem.empty())
-    throw Error("error: there is no GPU to use: " + driver.problem + "; " +
-                driver.cure);
-  if (ordinal < 0 || ordinal >= driver.deviceCount)
-    throw Error("error: there is no GPU " + std::to_string(ordinal) +
-                "; the driver finds " + std::to_string(driver.deviceCount));
-  static auto *devices = new std::atomic<CudaDevice *>[driver.deviceCount] {};
-  std::atomic<CudaDevice *> &device = devices[ordinal];
-  if (!device) {
-    static std::mutex mutex;
-    std::scoped_lock lock(mutex);
-    if (!device)
-      device = new CudaDevice(driver, ordinal);
-  }
-  return *device;
+  return openOnce<CudaDevice>(driver, "the driver", ordinal,
+                              [&] { return new CudaDevice(driver, ordinal); });
 }
 
 CudaDevice &CudaDevice::inContextOf(Stream stream) {

@@ -4,6 +4,7 @@
 #ifndef TILEC_RUNTIME_CUDA_DRIVER_H
 #define TILEC_RUNTIME_CUDA_DRIVER_H
 
+#include "runtime/plan/Drivers.h"
 #include "runtime/support/CudaRelease.h"
 
 #include <array>
@@ -254,25 +255,7 @@ private:
   bool pushed = false;
 };
 
-/// Lets this thread set things up while a stream is being captured, which would
-/// otherwise end the capture with an error.
-class SetUpScope {
-public:
-  explicit SetUpScope(const Driver &driver) : driver(driver) {
-    swapped = driver.exchangeCaptureMode(&mode) == 0;
-  }
-  SetUpScope(const SetUpScope &) = delete;
-  SetUpScope &operator=(const SetUpScope &) = delete;
-  ~SetUpScope() {
-    if (swapped)
-      driver.exchangeCaptureMode(&mode);
-  }
-
-private:
-  const Driver &driver;
-  int mode = kCaptureRelaxed;
-  bool swapped = false;
-};
+using SetUpScope = RelaxedCapture<Driver, kCaptureRelaxed>;
 
 } // namespace tilec::cuda
 

@@ -5,6 +5,7 @@
 #define TILEC_RUNTIME_HIP_DRIVER_H
 
 #include "runtime/hip/c/Library.h"
+#include "runtime/plan/Drivers.h"
 
 #include <string>
 
@@ -60,25 +61,7 @@ private:
   int device, outer = 0;
 };
 
-/// Lets this thread set things up while a stream is being captured, which would
-/// otherwise end the capture with an error.
-class SetUpScope {
-public:
-  explicit SetUpScope(const Driver &driver) : driver(driver) {
-    swapped = driver.exchangeCaptureMode(&mode) == 0;
-  }
-  SetUpScope(const SetUpScope &) = delete;
-  SetUpScope &operator=(const SetUpScope &) = delete;
-  ~SetUpScope() {
-    if (swapped)
-      driver.exchangeCaptureMode(&mode);
-  }
-
-private:
-  const Driver &driver;
-  int mode = tcHipCaptureRelaxed;
-  bool swapped = false;
-};
+using SetUpScope = RelaxedCapture<Driver, tcHipCaptureRelaxed>;
 
 } // namespace tilec::hip
 

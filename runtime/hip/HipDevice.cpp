@@ -91,21 +91,8 @@ private:
 
 HipDevice &HipDevice::get(int ordinal) {
   const Driver &driver = getDriver();
-  if (!driver.problem.empty())
-    throw Error("error: there is no GPU to use: " + driver.problem + "; " +
-                driver.cure);
-  if (ordinal < 0 || ordinal >= driver.deviceCount)
-    throw Error("error: there is no GPU " + std::to_string(ordinal) +
-                "; HIP finds " + std::to_string(driver.deviceCount));
-  static auto *devices = new std::atomic<HipDevice *>[driver.deviceCount] {};
-  std::atomic<HipDevice *> &device = devices[ordinal];
-  if (!device) {
-    static std::mutex mutex;
-    std::scoped_lock lock(mutex);
-    if (!device)
-      device = new HipDevice(driver, ordinal);
-  }
-  return *device;
+  return openOnce<HipDevice>(driver, "HIP", ordinal,
+                             [&] { return new HipDevice(driver, ordinal); });
 }
 
 HipDevice::HipDevice(const Driver &driver, int ordinal)
