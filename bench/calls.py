@@ -8,14 +8,15 @@ from functools import partial
 import torch
 import variants
 import workloads
+from checking import as_tuple, mark_leaves
 from workloads.case import Case
 
 
 def run_ours(case: Case) -> None:
-    inputs = [t.detach().requires_grad_(case.backward and t.is_floating_point()) for t in case.inputs()]
-    out = case.ours(*inputs)
+    inputs = mark_leaves(case, case.inputs())
+    outs = as_tuple(case.ours(*inputs))
     if case.backward:
-        torch.autograd.grad(out, [t for t in inputs if t.requires_grad], torch.empty_like(out))
+        torch.autograd.grad(outs, [t for t in inputs if t.requires_grad], list(map(torch.empty_like, outs)))
 
 
 def main() -> None:

@@ -10,7 +10,8 @@ from matplotlib.patches import Patch
 # For each case, each contestant's rate.
 Rates = dict[str, dict[str, float]]
 
-TILEC, NVIDIA, TRITON, GREY = "#d55e00", "#0072b2", "#009e73", "#777777"
+TILEC, NVIDIA, TRITON, BY_HAND, GREY = "#d55e00", "#0072b2", "#009e73", "#cc79a7", "#777777"
+HAND_WRITTEN = ("fa3", "fa4", "deepgemm", "quack")
 OVERVIEW = {
     "Matmul": {
         "gemm/bf16-1024x1024x1024-nn": "1024³",
@@ -32,23 +33,24 @@ BY_LENGTH = re.compile(r"attention-(?:fwd|length)/b\d+-h16\.16-s(\d+)-d128(-caus
 
 def draw_overview(rates: Rates, device: str) -> Figure:
     figure, panels = plt.subplots(1, 2, figsize=(10.5, 3.1), sharey=True, layout="constrained")
-    colours = {"tilec": TILEC, "cublas": NVIDIA, "cudnn": NVIDIA, "triton": TRITON}
+    colours = {"tilec": TILEC, "cublas": NVIDIA, "cudnn": NVIDIA, "by hand": BY_HAND, "triton": TRITON}
     for (title, labels), panel in zip(OVERVIEW.items(), panels, strict=True):
         for place, case in enumerate(labels):
             if "tilec" not in rates.get(case, {}):
                 raise ValueError(f"the chart needs tilec's rate on {case}")
-            names = [name for name in colours if name in rates[case]]
-            places = [place + 0.28 * (i - (len(names) - 1) / 2) for i in range(len(names))]
-            bars = panel.bar(places, [rates[case][n] for n in names], 0.26, color=[colours[n] for n in names])
-            panel.bar_label(bars, fmt="%.0f", fontsize=8, padding=1)
+            found = rates[case] | {"by hand": max(rates[case].get(name, 0) for name in HAND_WRITTEN)}
+            names = [name for name in colours if found.get(name)]
+            places = [place + 0.23 * (i - (len(names) - 1) / 2) for i in range(len(names))]
+            bars = panel.bar(places, [found[n] for n in names], 0.21, color=[colours[n] for n in names])
+            panel.bar_label(bars, fmt="%.0f", fontsize=7, padding=1)
         panel.set_xticks(range(len(labels)), labels.values(), fontsize=9)
         panel.set_title(title, y=0.95)
         panel.tick_params(length=0)
         panel.spines[["top", "right", "left"]].set_visible(False)
     panels[0].set(yticks=[], ymargin=0.16)
-    legend = {"tilec": TILEC, "cuBLAS or cuDNN": NVIDIA, "Triton": TRITON}
+    legend = {"tilec": TILEC, "cuBLAS or cuDNN": NVIDIA, "FlashAttention, DeepGEMM or QuACK": BY_HAND, "Triton": TRITON}
     patches = [Patch(color=colour, label=name) for name, colour in legend.items()]
-    figure.legend(handles=patches, loc="outside upper right", ncols=3, frameon=False)
+    figure.legend(handles=patches, loc="outside upper right", ncols=4, frameon=False)
     figure.text(0.015, 0.94, f"TFLOP/s in bf16, on an {device}", va="center")
     return figure
 
@@ -56,7 +58,7 @@ def draw_overview(rates: Rates, device: str) -> Figure:
 def draw_attention(rates: Rates, device: str) -> Figure:
     found = {(bool(m[2]), int(m[1])): rate for case, rate in rates.items() if (m := BY_LENGTH.fullmatch(case))}
     lines = {"tilec": ("tilec", TILEC), "cudnn": ("cuDNN", NVIDIA), "triton": ("Triton", TRITON)}
-    lines["fa2"] = "FlashAttention-2", GREY
+    lines |= {"fa3": ("FlashAttention-3", BY_HAND), "fa4": ("FlashAttention-4", GREY)}
     figure, panels = plt.subplots(1, 2, figsize=(9, 3.8), sharey=True, layout="constrained")
     for causal, panel in zip((False, True), panels, strict=True):
         lengths = sorted(length for kind, length in found if kind == causal)

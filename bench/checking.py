@@ -21,14 +21,20 @@ def nbytes(tensors: Iterable[Tensor]) -> int:
     return sum(t.nbytes for t in tensors)
 
 
+def mark_leaves(case: Case, inputs: Tensors) -> list[Tensor]:
+    count = len(inputs[: case.leaves]) if case.backward else 0
+    return [t.detach().requires_grad_(i < count and t.is_floating_point()) for i, t in enumerate(inputs)]
+
+
 def bind(case: Case, op: Op, inputs: Tensors) -> Call:
     if not case.backward:
         return partial(op, *inputs)
-    leaves = [t.detach().requires_grad_(t.is_floating_point()) for t in inputs]
-    out = op(*leaves)
-    seeded = torch.Generator(out.device).manual_seed(1)
-    grad = torch.randn(out.shape, device=out.device, generator=seeded).to(inputs[0].dtype).to(out.dtype)
-    return partial(torch.autograd.grad, out, [t for t in leaves if t.requires_grad], grad, retain_graph=True)
+    leaves = mark_leaves(case, inputs)
+    outs = as_tuple(op(*leaves))
+    seeded = torch.Generator(outs[0].device).manual_seed(1)
+    drawn = (torch.randn(out.shape, device=out.device, generator=seeded).to(inputs[0].dtype) for out in outs)
+    grads = [torch.empty_like(out).copy_(grad) for out, grad in zip(outs, drawn, strict=True)]
+    return partial(torch.autograd.grad, outs, [t for t in leaves if t.requires_grad], grads, retain_graph=True)
 
 
 def find_expected(case: Case, inputs: Tensors) -> Tensors:
@@ -37,10 +43,11 @@ def find_expected(case: Case, inputs: Tensors) -> Tensors:
         return as_tuple(bind(case, case.reference, inputs)())
 
 
-def relative_error(call: Call, expected: Tensors) -> float:
-    for stale in as_tuple(call()):  # the allocator hands these blocks to the next call
-        stale.fill_(float("nan") if stale.is_floating_point() else -1)
-    del stale
+def relative_error(call: Call, expected: Tensors, poisons: bool = True) -> float:
+    if poisons:
+        for stale in as_tuple(call()):  # the allocator hands these blocks to the next call
+            stale.fill_(float("nan") if stale.is_floating_point() else -1)
+        del stale
     pairs = zip(as_tuple(call()), expected, strict=True)
     errors = [(got.double() - want).norm() / want.double().norm() for got, want in pairs]
     return float(torch.stack(errors).max().item())

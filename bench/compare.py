@@ -51,7 +51,7 @@ def enter(name: str, checks: bool) -> bool:
     is_right = not checks or relative_error(call, find_expected(case, first)) <= case.tolerance
     torch.cuda.empty_cache()
     sets = list_input_sets(case, first, count_moved_bytes(case, first, as_tuple(call())))
-    bursts.append(Burst([bind(case, case.ours, inputs) for inputs in sets]))
+    bursts.append(Burst([bind(case, case.ours, inputs) for inputs in sets], case.waits))
     return is_right
 
 

@@ -2,24 +2,30 @@
 """Checks and times tilec.ops beside its peers on one GPU. Exits 1 if a tilec contestant is wrong or fails."""
 
 import argparse
+import importlib
 import json
+import multiprocessing
+import os
 import re
 import statistics
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor, wait
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import torch
 import variants
 import workloads
+from autotuning import hasty_autotuning
 from checking import bind, count_moved_bytes, find_expected, list_input_sets, relative_error
-from timing import ROUNDS, Call, race
+from timing import ROUNDS, Call, list_launches, measure_peak_bytes, race
 from workloads.case import Case, Op, Tensors, device
+from workloads.peers import is_installed
 
 
 def bind_variant(case: Case, variant: variants.Variant, inputs: Tensors) -> Call:
@@ -46,9 +52,57 @@ def compile_all(case: Case, ours: Iterable[variants.Variant], inputs: Tensors) -
         pool.map(run, (variant for variant in ours if not variant.options.get("tune")))
 
 
-def measure(case: Case, ours: dict[str, variants.Variant], peers: dict[str, Op], rounds: int) -> dict[str, Any]:
+@cache
+def find_cases(texts: tuple[str, ...], only: str | None) -> list[Case]:
+    cases = [workloads.make_case(text) for text in texts]
+    if only is not None or not cases:
+        cases += [case for case in workloads.list_cases() if re.search(only or "", case.name)]
+    return cases
+
+
+@cache
+def get_variant(words: str) -> variants.Variant:
+    return variants.Variant(words)
+
+
+def list_contestants(number: int, args: argparse.Namespace) -> tuple[Case, dict[str, variants.Variant], dict[str, Op]]:
+    case = find_cases(tuple(args.cases), args.only)[number]
+    ours = {f"tilec {words}".strip(): get_variant(words) for words in [""] * (not args.no_default) + args.also}
+    ours = {name: variant for name, variant in ours.items() if re.search(variant.cases, case.name)}
+    wanted = case.peers | (case.jit_peers if args.all_peers or args.peers else {})
+    names = [name for name in wanted if not args.no_peers and re.search(args.peers, name) and is_installed(name)]
+    return case, ours, {name: wanted[name] for name in names}
+
+
+def start_worker() -> None:
+    os.environ.update(TORCHINDUCTOR_COMPILE_THREADS="1", FLA_CACHE_RESULTS="0")
+    variants.install()
+    torch.manual_seed(0)
+    if device() == "cuda":
+        torch.backends.cudnn.allow_tf32 = False
+        torch.backends.cudnn.benchmark = True
+        torch.cuda.set_stream(torch.cuda.Stream())
+        importlib.import_module("torch._functorch.config").donated_buffer = False  # Each gradient runs many times.
+
+
+def warm(number: int, args: argparse.Namespace) -> None:
+    """Compiles what a case needs. What fails here fails again when it is checked."""
+    case, ours, peers = list_contestants(number, args)
+    with suppress(Exception):
+        inputs = case.inputs()
+        compile_all(case, ours.values(), inputs)
+        # Not the other peers: cuDNN chooses once, by timing, which needs a quiet GPU.
+        for name in peers.keys() & case.jit_peers.keys():
+            with suppress(Exception), hasty_autotuning():
+                bind(case, peers[name], inputs)()
+        del inputs
+    torch.cuda.empty_cache()
+
+
+def measure(number: int, args: argparse.Namespace) -> dict[str, Any]:
+    case, ours, peers = list_contestants(number, args)
+    rounds = args.rounds if device() == "cuda" else 0
     first = case.inputs()
-    compile_all(case, ours.values(), first)
     expected = find_expected(case, first)
     moved = count_moved_bytes(case, first, expected)
     sets = list_input_sets(case, first, moved) if rounds else [first]
@@ -58,7 +112,7 @@ def measure(case: Case, ours: dict[str, variants.Variant], peers: dict[str, Op],
     for name, binder in binders.items():
         try:
             calls = [binder(inputs) for inputs in sets]
-            errors[name] = relative_error(calls[0], expected)
+            errors[name] = relative_error(calls[0], expected, poisons=name in ours)
         except Exception as error:
             failed[name] = f"{type(error).__name__}: {error}"[: 600 if name in ours else 160]
             continue
@@ -66,7 +120,7 @@ def measure(case: Case, ours: dict[str, variants.Variant], peers: dict[str, Op],
             contestants[name] = calls
         else:
             failed[name] = f"wrong: error {errors[name]:.2e}"
-    micros = race(contestants, rounds) if rounds else {}
+    micros = race(contestants, rounds, case.waits) if rounds else {}
     work, unit = (case.flops / 1e6, "TFLOP/s") if case.flops else (moved / 1e3, "GB/s")
     best = min((t for name, t in micros.items() if name in peers), default=None)
     return {
@@ -74,11 +128,29 @@ def measure(case: Case, ours: dict[str, variants.Variant], peers: dict[str, Op],
         "unit": unit,
         "rate": {name: round(work / t, 1) for name, t in micros.items()},
         "us": {name: round(t, 2) for name, t in micros.items()},
+        "peak_bytes": {name: measure_peak_bytes(contestants[name][0]) for name in micros},
+        "launches": {name: list_launches(contestants[name][0]) for name in micros if args.launches},
         "error": errors,
         "failed": failed,
         "calls": variants.list_calls(contestants["tilec"][0]) if "tilec" in contestants else [],
         "ratio": {name: best / t for name, t in micros.items() if best and name in ours},
+        "unused": {name: sorted(variant.unused) for name, variant in ours.items()},
     }
+
+
+def run_cases(count: int, args: argparse.Namespace) -> Iterator[dict[str, Any]]:
+    """The workers all compile at once, and then take the GPU in turn."""
+    spawn = multiprocessing.get_context("spawn")
+    workers = [ProcessPoolExecutor(1, spawn, start_worker) for _ in range(min(args.workers, count))]
+    owners = list(zip(range(count), cycle(workers)))
+    wait([worker.submit(warm, number, args) for number, worker in owners])
+    for number, worker in owners:
+        try:
+            yield worker.submit(measure, number, args).result()
+            worker.submit(torch.cuda.empty_cache).result()
+        except RuntimeError as error:  # A fault on the GPU takes only its worker's cases with it.
+            name = find_cases(tuple(args.cases), args.only)[number].name
+            yield defaultdict(dict, case=name, failed={"tilec": str(error)[:600]})
 
 
 def report(row: dict[str, Any]) -> None:
@@ -93,6 +165,8 @@ def report(row: dict[str, Any]) -> None:
         else:
             figures = f"right, with error {row['error'][name]:.1e}"
         print(f"  {name:{max(12, *map(len, names))}} {figures}", flush=True)
+        for kernel, micros in row["launches"].get(name, []):
+            print(f"    {micros:9.1f} us  {kernel}")
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -108,51 +182,44 @@ def parse_arguments() -> argparse.Namespace:
         help="another contestant, as in 'BM=64 schedule=stages=3,cluster=1 target=sm_80 file=other.tile'",
     )
     parser.add_argument("--no-default", action="store_true", help="race only the peers and those of --also")
-    parser.add_argument("--all-peers", action="store_true", help="add Triton and torch.compile (slow to warm up)")
+    parser.add_argument("--all-peers", action="store_true", help="add those that compile first, which takes minutes")
+    parser.add_argument("--peers", default="", help="regular expression on the names of the peers to race, among all")
     parser.add_argument("--no-peers", action="store_true", help="leave the peers out")
     parser.add_argument("--rounds", type=int, default=ROUNDS, help="bursts for each contestant; 0 only checks")
+    parser.add_argument("--workers", type=int, default=os.cpu_count(), help="processes that compile at once")
+    parser.add_argument("--launches", action="store_true", help="time each launch too")
     parser.add_argument("--json", type=Path, help="write every figure here")
     return parser.parse_args()
 
 
 def main() -> int:
     args = parse_arguments()
-    variants.install()
-    cases = [workloads.make_case(text) for text in args.cases]
-    if args.only is not None or not cases:
-        cases += [case for case in workloads.list_cases() if re.search(args.only or "", case.name)]
+    cases = find_cases(tuple(args.cases), args.only)
     if args.list:
         print(*(case.name for case in cases), sep="\n")
         return 0
     if not cases:
         sys.exit(f"no case matches '{args.only}'; see --list")
-    ours = {f"tilec {words}".strip(): variants.Variant(words) for words in [""] * (not args.no_default) + args.also}
-
-    torch.manual_seed(0)
-    where, rounds = "the CPU, so nothing is timed", 0
-    if device() == "cuda":
-        where, rounds = torch.cuda.get_device_name(), args.rounds
-        torch.backends.cudnn.allow_tf32 = False
-        torch.backends.cudnn.benchmark = True
-        torch.cuda.set_stream(torch.cuda.Stream())
+    where = torch.cuda.get_device_name() if device() == "cuda" else "the CPU, so nothing is timed"
     print(where, "| torch", torch.__version__, "| cuDNN", torch.backends.cudnn.version())
     rows, ratios = [], defaultdict(list)
-    for case in cases:
-        peers = {} if args.no_peers else case.peers | (case.jit_peers if args.all_peers else {})
-        rows.append(row := measure(case, ours, peers, rounds))
-        torch.cuda.empty_cache()
+    unused: dict[str, set[str]] = {}
+    for row in run_cases(len(cases), args):
+        for name, words in row["unused"].items():
+            unused[name] = unused.get(name, set(words)) & set(words)
+        rows.append(row)
         report(row)
         for name, ratio in row["ratio"].items():
-            ratios[case.name.split("/")[0], name].append(ratio)
+            ratios[row["case"].split("/")[0], name].append(ratio)
         if args.json:
             args.json.write_text(json.dumps({"device": where, "rows": rows}, indent=1))
     for (family, name), values in ratios.items():
         if len(values) > 1:
             print(f"{family:18} geomean {statistics.geometric_mean(values):.3f}x  worst {min(values):.3f}x  {name}")
-    unused = {name: variant.unused for name, variant in ours.items() if variant.unused}
     for name, words in unused.items():
-        print(f"{name}: no kernel took {', '.join(sorted(words))}")
-    return int(bool(unused) or any(name in ours for row in rows for name in row["failed"]))
+        if words:
+            print(f"{name}: no kernel took {', '.join(sorted(words))}")
+    return int(any(unused.values()) or any(name.startswith("tilec") for row in rows for name in row["failed"]))
 
 
 if __name__ == "__main__":

@@ -27,12 +27,13 @@ class Variant:
     """Is written as in `BM=64 schedule=stages=3,cluster=1 target=sm_80 file=other.tile tune=True only=matmul`.
 
     A constant goes to each kernel that has it. `file` replaces the kernels whose names it has. `only` limits the rest
-    to the kernels that it lists.
+    to the kernels that it lists, and `cases` the variant to the cases whose names match.
     """
 
     def __init__(self, words: str = "") -> None:
         settings = dict(word.split("=", 1) for word in words.split())
         self.file = Path(settings.pop("file")) if "file" in settings else None
+        self.cases = settings.pop("cases", "")
         self.only = settings.pop("only").split(",") if "only" in settings else None
         self.options: Any = {name: read(settings.pop(name)) for name, read in OPTIONS.items() if name in settings}
         self.constants = {name: read_constant(text) for name, text in settings.items()}

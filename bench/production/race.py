@@ -14,14 +14,13 @@ import re
 import statistics
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 os.environ.update(TORCHINDUCTOR_COMPILE_THREADS="1", FLA_CACHE_RESULTS="0", OMP_NUM_THREADS="1")
@@ -29,8 +28,9 @@ os.environ.update(TORCHINDUCTOR_COMPILE_THREADS="1", FLA_CACHE_RESULTS="0", OMP_
 import everyday
 import labs
 import torch
+from autotuning import hasty_autotuning
 from entry import Attempt, Binder, Case
-from timing import race
+from timing import list_launches, race
 from torch import Tensor
 from variants import read_constant
 
@@ -113,29 +113,6 @@ def check(case: Case, contestants: dict[str, Binder], inputs: tuple[Any, ...]) -
     return row
 
 
-@contextmanager
-def hasty_autotuning() -> Iterator[None]:
-    """Has Triton compile its candidates in threads, and then forget its choices, since the GPU is not yet quiet."""
-    import triton.testing
-
-    run, tuners = triton.runtime.Autotuner.run, set()
-
-    def run_hastily(tuner: Any, *args: Any, **kwargs: Any) -> Any:
-        if tuner not in tuners:
-            tuners.add(tuner)
-            tuner.do_bench = partial(triton.testing.do_bench, warmup=2, rep=10)
-            tuner.nargs = dict(zip(tuner.arg_names, args, strict=False))
-            with ThreadPoolExecutor(8) as pool:
-                for config in tuner.prune_configs(kwargs):
-                    pool.submit(tuner.fn.run, *args, **kwargs | config.all_kwargs() | {"warmup": True})
-        return run(tuner, *args, **kwargs)
-
-    with patch.object(triton.runtime.Autotuner, "run", run_hastily):
-        yield
-    for tuner in tuners:
-        tuner.cache.clear()
-
-
 def warm(case: Case, contestants: dict[str, Binder]) -> dict[str, float]:
     """Compiles everything, and gives each first call's seconds. Faults are left for the check to report."""
     inputs, seconds = case.inputs(), {}
@@ -154,15 +131,6 @@ def warm(case: Case, contestants: dict[str, Binder]) -> dict[str, float]:
         for label in contestants.keys() - own:
             call(label)
     return seconds
-
-
-def launches(call: Callable[[], Any]) -> list[tuple[str, float]]:
-    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
-        call()
-        torch.cuda.synchronize()
-    return [
-        (event.name[:60], round(event.device_time, 1)) for event in profile.events() if event.device_type.name == "CUDA"
-    ]
 
 
 def making_on_gpu(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -200,7 +168,7 @@ def measure(name: str, args: argparse.Namespace, pipe: Connection) -> None:
     }
     row["us"] = {label: round(us, 1) for label, us in race(calls).items()}
     if args.launches and re.search(args.launches, name):
-        row["launches"] = {label: launches(bound[0]) for label, bound in calls.items()}
+        row["launches"] = {label: list_launches(bound[0]) for label, bound in calls.items()}
     floor = max(case.flops / PEAK_FLOPS, (row["bytes"] or 0) / PEAK_BYTES) * 1e6
     pipe.send(
         row

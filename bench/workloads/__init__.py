@@ -13,7 +13,7 @@ from workloads.case import Case
 
 def list_families() -> Iterator[ModuleType]:
     for module in pkgutil.iter_modules(__path__):
-        if module.name != "case":
+        if module.name not in ("case", "peers"):
             yield importlib.import_module(f"{__name__}.{module.name}")
 
 

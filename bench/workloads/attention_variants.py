@@ -1,9 +1,9 @@
 """Attention with options: other scores, packed sequences, a paged cache and 8-bit floats."""
 
 import random
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from typing import Any
 
 import torch
@@ -12,7 +12,8 @@ from torch.nn.attention import SDPBackend
 from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
 from workloads.attention import attention_reference, sdpa
-from workloads.case import Case, Tensors, compiled, device, op, randn
+from workloads.case import Case, Tensors, compiled, device, in_f32, op, randn
+from workloads.peers import first, flash3, flash4_packed, heads_first, train_flash3
 
 HEADS, DIM = 16, 128
 attend = op("attention")
@@ -55,27 +56,76 @@ def scored(batch: int, length: int, causal: bool, cap: float = 0, alibi: bool = 
     )
 
 
-def packed(count: int, longest: int) -> Case:
+def packed(count: int, longest: int, backward: bool = False) -> Case:
     """Causal attention in sequences of random lengths."""
-    lengths = random.Random(0).choices(range(1, longest + 1), k=count)
-    starts = [0, *accumulate(lengths)]
+    lengths = [random.Random(i).randint(1, longest) for i in range(count)]
+    starts, most = [0, *accumulate(lengths)], max(lengths)
 
     def inputs() -> Tensors:
         return *(randn(starts[-1], HEADS, DIM) for _ in "qkv"), torch.tensor(starts, device=device()).int()
 
     def reference(*tensors: Tensor) -> Tensor:
-        parts = ([x[first:stop].transpose(0, 1)[None] for x in tensors[:3]] for first, stop in pairwise(starts))
+        parts = zip(*(x.transpose(0, 1)[None].split(lengths, 2) for x in tensors[:3]), strict=True)
         return torch.cat([attention_reference(q, k, v, True)[0].transpose(0, 1) for q, k, v in parts])
 
-    flash: Callable[..., Tensors] = torch.ops.aten._flash_attention_forward
+    def describe(ends: Tensor) -> dict[str, Any]:
+        return {"cu_seqlens_q": ends, "cu_seqlens_k": ends, "max_seqlen_q": most, "max_seqlen_k": most}
+
     return Case(
-        f"attention-packed/{count}-h{HEADS}-s1..{longest}-d{DIM}-causal",
+        f"attention-packed/{count}-h{HEADS}-s1..{longest}-d{DIM}-causal" + "-bwd" * backward,
         inputs,
         reference,
         lambda q, k, v, ends: attend(q, k, v, causal=True, q_starts=ends, k_starts=ends),
-        {"fa2": lambda q, k, v, ends: flash(q, k, v, ends, ends, max(lengths), max(lengths), 0.0, True, False)[0]},
-        flops=2 * HEADS * DIM * sum(n * (n + 1) for n in lengths),
+        {"fa3": lambda q, k, v, ends: train_flash3(q, k, v, is_causal=True, **describe(ends))},
+        {"fa4": lambda q, k, v, ends: first(flash4_packed(q, k, v, causal=True, **describe(ends)))},
+        2 * HEADS * DIM * sum(n * n for n in lengths) * (2.5 if backward else 1),
+        backward,
+        1e-2,
+    )
+
+
+def paged_unequal(batch: int, longest: int, page: int) -> Case:
+    """What a server decodes: sequences of unlike lengths, in shuffled pages."""
+    lengths = [max(1, int(longest * random.Random(i).random() ** 2)) for i in range(batch)]
+    width = longest // page
+
+    def inputs() -> Tensors:
+        pools = (randn(batch * width, page, 8, DIM) for _ in "kv")
+        pages = torch.randperm(batch * width, device=device()).int().view(batch, width)
+        return randn(batch, 1, 32, DIM), *pools, pages, torch.tensor(lengths, device=device()).int()
+
+    def reference(q: Tensor, k: Tensor, v: Tensor, pages: Tensor, _: Tensor) -> Tensor:
+        def one(b: int) -> Tensor:
+            keys, values = (x[pages[b]].flatten(0, 1)[None, : lengths[b]].transpose(1, 2) for x in (k, v))
+            return attention_reference(q[b].view(1, 8, 4, DIM), keys, values).reshape(1, 32, DIM)
+
+        return torch.stack([one(b) for b in range(batch)])
+
+    return Case(
+        f"decode/b{batch}-h32.8-s1..{longest}-d{DIM}-page{page}",
+        inputs,
+        reference,
+        lambda q, k, v, pages, n: heads_first(partial(attend, pages=pages, k_lengths=n))(q, k, v),
+        {"fa3": lambda q, k, v, pages, n: flash3().fwd(q, k, v, page_table=pages, seqused_k=n, num_splits=0)[0]},
+        {"fa4": lambda q, k, v, pages, n: first(flash4_packed(q, k, v, page_table=pages, seqused_k=n))},
         tolerance=1e-2,
+        moved_bytes=4 * sum(lengths) * 8 * DIM,
+    )
+
+
+def latent(batch: int, heads: int, length: int) -> Case:
+    """DeepSeek's decoding: all heads share keys of 576 features, whose first 512 are the values."""
+
+    def eager(q: Tensor, cache: Tensor) -> Tensor:
+        return ((q[:, :, 0] @ cache.mT * 192**-0.5).softmax(-1) @ cache[..., :512])[:, :, None]
+
+    return Case(
+        f"attention-latent/b{batch}-h{heads}-s{length}",
+        lambda: (randn(batch, heads, 1, 576), randn(batch, length, 576)),
+        in_f32(eager),
+        lambda q, cache: op("mla_decode")(q, cache, 512, 192**-0.5),
+        {"eager": eager},
+        tolerance=2e-2,
     )
 
 
@@ -114,8 +164,12 @@ def attention_fp8(batch: int, length: int, causal: bool, fast: bool, dim: int = 
 def cases() -> Iterator[Case]:
     yield scored(4, 6144, False, cap=50)
     yield scored(4, 6144, False, alibi=True)
-    yield scored(4, 6144, True, window=1024)
-    yield packed(16, 6144)
+    for backward in (False, True):
+        yield packed(16, 6144, backward)
+        yield packed(128, 512, backward)
+    yield paged_unequal(64, 8192, 16)
+    for heads in (16, 128):
+        yield latent(64, heads, 4096)
     for page in (16, 256):
         yield paged(32, 8192, page)
     for fast in (False, True):

@@ -25,6 +25,8 @@ class Case:
     backward: bool = False  # time the gradient of the op instead of the op
     tolerance: float = 6e-3  # on |out - ref| / |ref|
     moved_bytes: float = 0  # zero: every input once, and every result
+    leaves: int | None = None  # how many of the inputs have gradients, if not every float
+    waits: bool = False  # a contestant waits for the GPU, so none is timed in a graph
 
 
 @cache

@@ -1,5 +1,6 @@
 """Convolutions."""
 
+import random
 from collections.abc import Iterator
 from functools import partial
 
@@ -30,5 +31,13 @@ def conv(
     )
 
 
+def random_conv(seed: int) -> Case:
+    draw = random.Random(seed)
+    channels, filters = (draw.choice([64, 96, 128, 192, 256, 384, 512]) for _ in range(2))
+    size, batch = draw.choice([14, 28, 32, 56, 64]), draw.choice([16, 32, 64, 128])
+    return conv(batch, channels, size, draw.choice([1, 3, 3, 3, 5]), draw.choice([1, 1, 1, 2]), filters)
+
+
 def cases() -> Iterator[Case]:
     yield conv(64, 256, 56)
+    yield conv(64, 128, 56)

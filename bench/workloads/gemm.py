@@ -9,18 +9,23 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tilec._types import as_element_type
-from workloads.case import Case, device, in_f32, matrix, op, randn, triton
+from workloads.case import Case, deferred, device, in_f32, matrix, op, randn, triton
+from workloads.peers import deepgemm, deepgemm_fp8
 
 
 def gemm(m: int, n: int, k: int, order: str = "nn", dtype: torch.dtype = torch.bfloat16) -> Case:
-    tma_ready = dtype.itemsize == 2 and order[0] == "n" and n % 8 == 0 and k % 8 == 0
+    jit_peers = {}
+    if dtype.itemsize == 2 and n % 8 == 0 and k % 8 == 0 and order[0] == "n":
+        jit_peers = {"triton": triton("matmul"), "quack": deferred("quack.gemm_interface", "gemm", tuned=False)}
+        if dtype == torch.bfloat16 and order == "nt":
+            jit_peers["deepgemm"] = lambda a, b: deepgemm(a, b.T)
     return Case(
         f"gemm/{as_element_type(dtype)}-{m}x{n}x{k}-{order}",
         lambda: (matrix(m, k, order[0], dtype), matrix(k, n, order[1], dtype)),
         in_f32(torch.matmul),
         op("matmul"),
         {"cublas": torch.matmul},
-        {"triton": triton("matmul")} if tma_ready else {},
+        jit_peers,
         2 * m * n * k,
     )
 
@@ -87,7 +92,8 @@ def gemm_fp8_blocks(m: int, n: int, k: int) -> Case:
         inputs,
         in_f32(reference),
         op("scaled_matmul"),
-        {},
+        {"cublas": partial(torch._scaled_mm, out_dtype=torch.bfloat16)},
+        {"deepgemm": lambda a, b, a_scale, b_scale: deepgemm_fp8((a, a_scale), (b.T, b_scale.T))},
         flops=2 * m * n * k,
         tolerance=3e-3,
     )
@@ -117,6 +123,29 @@ def gemm_int4(m: int, n: int, k: int) -> Case:
     )
 
 
+def gemm_fp4(m: int, n: int, k: int, kind: str) -> Case:
+    """The peer multiplies by the same weights in bf16."""
+
+    def inputs() -> tuple[Tensor, ...]:
+        levels = torch.tensor([0, 0.5, -1, 1.5, -2, 3, -4, 6], device=device()).bfloat16()
+        weight = levels[torch.randint(8, (n, k), device=device())]
+        weight[:, ::16] = 6
+        return randn(m, k), weight, *op("quantize_fp4")(weight, kind)
+
+    def dense(x: Tensor, weight: Tensor, *packed: Tensor) -> Tensor:
+        return x @ weight.T
+
+    return Case(
+        f"quant/{kind}-{m}x{n}x{k}",
+        inputs,
+        lambda x, weight, *_: dense(x.float(), weight.float()),
+        lambda x, weight, *packed: op("fp4_matmul")(x, *packed),
+        {"cublas": dense},
+        flops=2 * m * n * k,
+        moved_bytes=n * k / 2,
+    )
+
+
 def random_gemm(seed: int, multiple: int = 8) -> Case:
     """Extents are log-uniform from 128 to 8192."""
     draw = random.Random(seed)
@@ -134,11 +163,17 @@ def cases() -> Iterator[Case]:
     yield gemm(512, 8192, 4096)
     yield gemm(64, 8192, 4096)
     yield gemm(16, 4096, 14336, "nt")
+    yield gemm(128, 7168, 16384, "nt")
+    yield gemm(1536, 1536, 32768)
     yield gemm(4000, 4104, 4072)
     yield gemm(4095, 4097, 4093)
     yield gemm_bias_gelu(8192, 4096, 1024)
     for fast in (False, True):
         yield gemm_fp8(8192, 8192, 8192, fast)
     yield gemm_int8(8192, 8192, 8192)
-    yield gemm_fp8_blocks(8192, 8192, 8192)
+    for shape in ((8192, 8192, 8192), (4096, 7168, 2048), (128, 7168, 16384)):
+        yield gemm_fp8_blocks(*shape)
     yield gemm_int4(16, 4096, 14336)
+    for kind in ("mxfp4", "nvfp4"):
+        yield gemm_fp4(16, 4096, 14336, kind)
+    yield gemm_fp4(4096, 4096, 14336, "mxfp4")

@@ -3,9 +3,12 @@
 from collections.abc import Iterator
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
-from workloads.case import Case, Op, Tensors, device, in_f32, op, randn
+from workloads.attention import by_position
+from workloads.case import Case, Op, Tensors, deferred, device, in_f32, op, randn
+from workloads.peers import heads_first
 
 
 def by_batch(attend: Op) -> Op:
@@ -73,7 +76,39 @@ def mamba2(batch: int, heads: int, length: int, state: int = 64) -> Case:
     )
 
 
+def gated_delta(batch: int, heads: int, length: int, backward: bool = False) -> Case:
+    def inputs() -> Tensors:
+        q, k, v = (by_position(batch, heads, length, 128) for _ in "qkv")
+        log_decay, beta = (torch.rand(batch, length, heads, device=device()).mT for _ in range(2))
+        return F.normalize(q, dim=-1), F.normalize(k, dim=-1), v, log_decay / -10, beta
+
+    def attend(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor, beta: Tensor) -> Tensor:
+        """What each position writes to the state solves a triangular system. A chunk's worth is solved at a time."""
+        state, outs = q.new_zeros(batch, heads, 128, 128), []
+        for qs, ks, vs, logs, betas in zip(*(x.split(256, 2) for x in (q, k, v, log_decay, beta)), strict=True):
+            c, betas = logs.cumsum(-1)[..., None], betas[..., None]
+            decay, missed = (c - c.mT).tril().exp().tril(), betas * (vs - c.exp() * ks @ state)
+            system = betas * ks @ ks.mT * decay
+            written = torch.linalg.solve_triangular(system, missed, upper=False, unitriangular=True)
+            outs.append(c.exp() * qs @ state + qs @ ks.mT * decay @ written)
+            state = state * c[..., -1:, :].exp() + (ks * (c[..., -1:, :] - c).exp()).mT @ written
+        return torch.cat(outs, 2)
+
+    return Case(
+        f"linear-attention/delta-b{batch}-h{heads}-s{length}" + "-bwd" * backward,
+        inputs,
+        in_f32(attend),
+        op("gated_delta_rule"),
+        {},
+        {"fla": heads_first(deferred("fla.ops.gated_delta_rule", "chunk_gated_delta_rule", scale=1.0))},
+        backward=backward,
+        tolerance=2e-2,
+    )
+
+
 def cases() -> Iterator[Case]:
     yield based(16, 16, 4096)
     yield hedgehog(16, 16, 4096)
     yield mamba2(16, 16, 4096)
+    for backward in (False, True):
+        yield gated_delta(4, 32, 4096, backward)
