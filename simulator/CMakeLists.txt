@@ -11,36 +11,11 @@ add_library(TileSim STATIC
   Printing.cpp
   Shadow.cpp
   Simulator.cpp
+  Targets.cpp
   TensorMaps.cpp
   Text.cpp
   Warp.cpp
   ZeroedBuffer.cpp
-  amd/Addressing.cpp
-  amd/Banks.cpp
-  amd/Compare.cpp
-  amd/Control.cpp
-  amd/Conversion.cpp
-  amd/Data.cpp
-  amd/Decoder.cpp
-  amd/Division.cpp
-  amd/Dpp.cpp
-  amd/Exchange.cpp
-  amd/Float.cpp
-  amd/Global.cpp
-  amd/Hazards.cpp
-  amd/Host.cpp
-  amd/Integer.cpp
-  amd/Lanewise.cpp
-  amd/Lds.cpp
-  amd/Mfma.cpp
-  amd/Modifiers.cpp
-  amd/Module.cpp
-  amd/Number.cpp
-  amd/Parser.cpp
-  amd/Port.cpp
-  amd/Scalar.cpp
-  amd/Waits.cpp
-  amd/Wave.cpp
   instructions/Approximation.cpp
   instructions/Barrier.cpp
   instructions/BulkCopy.cpp
@@ -84,3 +59,4 @@ target_precompile_headers(TileSim PRIVATE ${precompiled})
 name_precompiled_header_for_ccache(TileSim "${precompiled} ${fmt_VERSION}")
 set_source_files_properties(Text.cpp PROPERTIES
   COMPILE_DEFINITIONS FMT_HEADER_ONLY SKIP_PRECOMPILE_HEADERS ON)
+add_subdirectory(amd)

@@ -1,9 +1,9 @@
 #include "simulator/Simulator.h"
 
 #include "simulator/Machine.h"
+#include "simulator/Targets.h"
 #include "simulator/TensorMaps.h"
 #include "simulator/Text.h"
-#include "simulator/amd/Module.h"
 #include "tilec/Error.h"
 
 #include <algorithm>
@@ -194,8 +194,8 @@ public:
 
   std::unique_ptr<DeviceModule> load(std::string_view code,
                                      std::string_view) override {
-    if (amd::isAssembly(code))
-      return amd::loadModule(machine, code);
+    if (std::unique_ptr<DeviceModule> module = loadAssembly(machine, code))
+      return module;
     return std::make_unique<PtxModule>(machine, code);
   }
 

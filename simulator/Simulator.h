@@ -57,7 +57,7 @@ struct LinkBytes {
   uint64_t sent = 0, received = 0;
 };
 
-/// Runs PTX, or assembly for AMD's gfx942 and gfx950, on the CPU: `load` takes
+/// Runs PTX, or an assembly that Targets.cpp lists, on the CPU: `load` takes
 /// either text. A launch returns when it has ended, and throws the first fault
 /// that it finds as an `Error` that names the lines of the source and the text.
 class Simulator : public Device {

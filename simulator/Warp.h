@@ -60,7 +60,7 @@ struct WarpState {
 /// 32 threads. Lanes that branch apart form paths, which run one at a time and
 /// merge when they reach the same instruction.
 ///
-/// An AMD wave is a warp with one path. Its 64 lanes run in step, so only its
+/// A wave is a warp with one path. Its 64 lanes run in step, so only its
 /// `extension` tells them apart.
 class Warp {
 public:

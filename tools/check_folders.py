@@ -107,12 +107,23 @@ def check_imports(root: Path) -> Iterator[str]:
         yield f"python: modules import each other in a circle: {circle}"
 
 
+def check_vendor_names(root: Path) -> Iterator[str]:
+    exempt = re.compile(r"/(amd|hip)/|/(Targets|Platforms)\.cpp$")
+    names = re.compile(r"\b(AMD|amd|HIP|hip)(\b|[A-Z])|gfx9|ROC[Mm]|MFMA")
+    for folder in ("compiler", "dialects", "include", "python", "runtime", "simulator", "stdlib", "tools/tilec"):
+        for path in sorted((root / folder).rglob("*")):
+            if path.suffix in (".c", ".cpp", ".h", ".in", ".py", ".td", ".tile"):
+                name = path.relative_to(root).as_posix()
+                if not exempt.search(name) and (found := names.search(path.read_text())):
+                    yield f"{name}: names '{found[0]}' outside that vendor's folders and the lists of targets"
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("root", nargs="?", type=Path, default=Path(__file__).resolve().parent.parent)
     root = parser.parse_args().root
     table = read_table(root)
-    faults = [*check_table(root, table), *check_includes(root, table), *check_imports(root)]
+    faults = [*check_table(root, table), *check_includes(root, table), *check_imports(root), *check_vendor_names(root)]
     for fault in faults:
         print(fault)
     return 1 if faults else 0

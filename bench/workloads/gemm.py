@@ -8,9 +8,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from tilec._types import as_element_type
 from workloads.case import Case, deferred, device, in_f32, matrix, op, randn, triton
 from workloads.peers import deepgemm, deepgemm_fp8
+
+TYPE_NAMES = {torch.bfloat16: "bf16", torch.float16: "f16", torch.float32: "f32", torch.float64: "f64"}
 
 
 def gemm(m: int, n: int, k: int, order: str = "nn", dtype: torch.dtype = torch.bfloat16) -> Case:
@@ -20,7 +21,7 @@ def gemm(m: int, n: int, k: int, order: str = "nn", dtype: torch.dtype = torch.b
         if dtype == torch.bfloat16 and order == "nt":
             jit_peers["deepgemm"] = lambda a, b: deepgemm(a, b.T)
     return Case(
-        f"gemm/{as_element_type(dtype)}-{m}x{n}x{k}-{order}",
+        f"gemm/{TYPE_NAMES[dtype]}-{m}x{n}x{k}-{order}",
         lambda: (matrix(m, k, order[0], dtype), matrix(k, n, order[1], dtype)),
         in_f32(torch.matmul),
         op("matmul"),

@@ -172,6 +172,11 @@ static void poison(Value value) {
       ub::PoisonOp::create(b, value.getLoc(), value.getType()));
 }
 
+void eraseLeavingPoison(Operation *op) {
+  llvm::for_each(op->getResults(), poison);
+  op->erase();
+}
+
 void ScalarSlice::dropRest(Region &region) const {
   SmallVector<Operation *> idle;
   SmallVector<Value> tiles;
@@ -193,10 +198,7 @@ void ScalarSlice::dropRest(Region &region) const {
     return WalkResult::advance();
   });
   llvm::for_each(tiles, poison);
-  for (Operation *op : llvm::reverse(idle)) {
-    llvm::for_each(op->getResults(), poison);
-    op->erase();
-  }
+  llvm::for_each(llvm::reverse(idle), eraseLeavingPoison);
 }
 
 } // namespace tilec

@@ -32,6 +32,9 @@ findAddressing(mlir::Operation *load, mlir::scf::ForOp loop);
 llvm::SetVector<mlir::Operation *> findEarlyLoads(mlir::scf::ForOp loop,
                                                   mlir::Operation *scope);
 
+/// For an op whose results nothing needs, though loops may still carry them.
+void eraseLeavingPoison(mlir::Operation *op);
+
 /// All that some ops need within a grid or program: the values that they use,
 /// and the loops and branches that decide whether they run.
 class ScalarSlice {

@@ -6,6 +6,7 @@
 #include "compiler/analysis/Neighbours.h"
 #include "compiler/analysis/Scales.h"
 #include "compiler/analysis/Sums.h"
+#include "compiler/analysis/Trends.h"
 #include "compiler/cost/Instructions.h"
 #include "compiler/cost/Interval.h"
 #include "compiler/cost/TermBuilder.h"
@@ -185,7 +186,8 @@ void Counter::countRegions(Operation *op, const Sampled &iterations) {
 }
 
 /// Takes `index` to walk once along the first tensor that it indexes, together
-/// with any other items that walk along the same dimension.
+/// with any other items that walk along the same dimension. Where lengths have
+/// a trend, as under a causal mask, each item instead walks half of the way.
 Sampled Counter::guessIterations(Operation *loop, Value index) {
   std::optional<Sampled> iterations;
   loop->walk([&](tile::AccessOpInterface access) {
@@ -197,7 +199,10 @@ Sampled Counter::guessIterations(Operation *loop, Value index) {
       Sampled step = terms.getConstant(
           axis < 0 ? 1 : tile::getShape(access.getTile())[axis]);
       for (const auto &[other, count] : indices)
-        if (dependsOn(offset, other))
+        if (auto counted = dyn_cast<scf::ForOp>(loop);
+            counted && findTrend(counted, other))
+          step = terms.compute(Opcode::Multiply, step, 2);
+        else if (dependsOn(offset, other))
           step = terms.compute(Opcode::Multiply, step, count);
       iterations = terms.compute(Opcode::CeilDivide, *iterations, step);
       return WalkResult::interrupt();

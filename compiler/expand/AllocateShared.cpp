@@ -3,6 +3,7 @@
 
 #include "compiler/expand/Arena.h"
 #include "compiler/expand/Buffers.h"
+#include "compiler/expand/OverlapInBlock.h"
 #include "compiler/expand/Passes.h"
 #include "compiler/schedule/SharedBytes.h"
 #include "dialects/tile/TileBuilder.h"
@@ -100,6 +101,59 @@ static void spillToGlobal(ProgramOp program, int64_t bytes) {
                  b.i64(bytes)}));
 }
 
+/// The operands that loops write for groups of warps to share, if they are
+/// alike and each block has one. With two sides, they need no barrier before
+/// the write.
+static SmallVector<AllocOp> findAlternating(ProgramOp program) {
+  SmallVector<AllocOp> buffers;
+  program.walk([&](AllocOp buffer) {
+    auto loop = buffer->getParentOfType<LoopLikeOpInterface>();
+    auto isShared = [&](Operation *user) {
+      return isAsynchronous(user) &&
+             cast<MmaOp>(user).getPlan().getBy().getIssuingWarps() <
+                 program.getPlan().getWarps();
+    };
+    if (loop && !getLoopPlan(loop).getItems() &&
+        llvm::any_of(buffer->getUsers(), isShared))
+      buffers.push_back(buffer);
+  });
+  auto suits = [&](AllocOp buffer) {
+    Block *block = buffer->getBlock();
+    return buffer.getType() == buffers.front().getType() &&
+           llvm::count_if(buffers,
+                          [&](AllocOp other) {
+                            return block->findAncestorOpInBlock(*other);
+                          }) == 1 &&
+           llvm::all_of(buffer->getUsers(), [&](Operation *user) {
+             return user->getBlock() == block;
+           });
+  };
+  if (program.getPlan().getRoles().getIssuerWarps() > 0 ||
+      !llvm::all_of(buffers, suits))
+    buffers.clear();
+  return buffers;
+}
+
+/// Gives `buffers` their second side, unless all the others need its bytes.
+static void alternate(ArrayRef<AllocOp> buffers, ProgramOp program,
+                      int64_t room) {
+  auto mark = [&](PlaceAttr place) {
+    for (AllocOp buffer : buffers)
+      setPlace(buffer, place);
+  };
+  mark(PlaceAttr::get(program.getContext(), 0, /*spilled=*/false,
+                      /*mailbox=*/true));
+  room -= getFootprint(buffers.front()).bytes;
+  Arena trial;
+  if (room < 0 || !llvm::all_of(
+                      listPassingLeases(program),
+                      [&](const Lease &lease) {
+                        return trial.place(lease, room).has_value();
+                      }))
+    mark(PlaceAttr::get(program.getContext(), 0, /*spilled=*/false,
+                        /*mailbox=*/false));
+}
+
 static LogicalResult allocate(ProgramOp program) {
   int64_t capacity = getTarget(program.getPlan()).getLimits().sharedBytes;
   SmallVector<Operation *> owners;
@@ -120,12 +174,31 @@ static LogicalResult allocate(ProgramOp program) {
   });
   if (largest)
     owners.push_back(largest);
-  std::ranges::stable_sort(owners, std::greater(), [](Operation *op) {
-    return getFootprint(op).alignment;
-  });
+  bool hasReplies =
+      program.getPlan().getStealing() || program.getPlan().getClaiming();
+  int64_t replyBytes =
+      hasReplies ? kReplySlots * (kReplyBytes + (2 * kBarrierBytes)) : 0;
+  auto sortOwners = [&] {
+    std::ranges::stable_sort(owners, std::greater(), [](Operation *op) {
+      return getFootprint(op).alignment;
+    });
+  };
+  sortOwners();
+  SmallVector<AllocOp> alternating = findAlternating(program);
+  if (!alternating.empty()) {
+    alternate(
+        alternating, program,
+        (getSharedBudget(program.getPlan()) - replyBytes - stack(owners, 0)) /
+            1024 * 1024);
+    if (hasMailbox(alternating.front()))
+      owners.push_back(alternating.front());
+    else
+      alternating.clear();
+    sortOwners();
+  }
 
   Arena shared, spilled;
-  int64_t limit = (capacity - stack(owners, 0)) / 1024 * 1024;
+  int64_t limit = (capacity - replyBytes - stack(owners, 0)) / 1024 * 1024;
   for (const Lease &lease : listPassingLeases(program)) {
     if (std::optional<int64_t> offset = shared.place(lease, limit))
       place(lease.op, *offset);
@@ -142,19 +215,20 @@ static LogicalResult allocate(ProgramOp program) {
   if (spilled.getSize() > 0)
     spillToGlobal(program, llvm::alignTo(spilled.getSize(), 1024));
 
-  deepenRings(sizes, getSharedBudget(program.getPlan()) -
+  deepenRings(sizes, getSharedBudget(program.getPlan()) - replyBytes -
                          stack(owners, shared.getSize()));
   for (auto [ring, size] : llvm::zip_equal(program.getOps<RingOp>(), sizes))
     ring.setStages(size.stages);
   int64_t end = stack(owners, shared.getSize());
-  if (program.getPlan().getStealing()) {
-    program.setReplyOffset(llvm::alignTo(end, kReplyBytes));
-    end = program.getReplyOffsetAttr().getInt() +
-          (kReplySlots * (kReplyBytes + (2 * kBarrierBytes)));
+  if (hasReplies) {
+    program.setReplyOffset(llvm::alignTo(end, 16));
+    end = program.getReplyOffsetAttr().getInt() + replyBytes;
   }
   program.setSharedBytes(end);
   program.walk(
       [&](BulkStoreOp store) { store.setPlaceAttr(getPlace(largest)); });
+  for (AllocOp buffer : alternating)
+    setPlace(buffer, getPlace(alternating.front()));
   return success();
 }
 

@@ -5,6 +5,7 @@ add_tile_library(TileExpand
   AssignLayouts.cpp
   Buffers.cpp
   ChooseLayouts.cpp
+  ClaimItems.cpp
   DeferReductions.cpp
   DistributeItems.cpp
   EmptyLoops.cpp

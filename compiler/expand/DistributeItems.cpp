@@ -1,4 +1,5 @@
 #include "compiler/analysis/Accesses.h"
+#include "compiler/expand/ClaimItems.h"
 #include "compiler/expand/HostScalars.h"
 #include "compiler/expand/Passes.h"
 #include "compiler/schedule/Schedule.h"
@@ -246,7 +247,7 @@ static void distribute(tile::GridOp grid, Schedule &schedule) {
   int64_t cluster = plan.getCluster(), axis = plan.getClusterAxis();
   SmallVector<Value> counts(grid.getCounts());
   counts[axis] = b.udiv(b.add(b.smax(counts[axis], 0), cluster - 1), cluster);
-  int64_t uneven = plan.getUnevenAxis();
+  int64_t uneven = plan.getClaiming() ? -1 : plan.getUnevenAxis();
   if (uneven >= 0)
     std::rotate(counts.begin() + uneven, counts.begin() + uneven + 1,
                 counts.end());
@@ -271,7 +272,12 @@ static void distribute(tile::GridOp grid, Schedule &schedule) {
       ProgramOp::create(b, clusters, /*spill=*/Value(), plan, ScheduleAttr());
   b.createBlock(&program.getRegion(), {}, SmallVector<Type>(3, b.getI64Type()),
                 SmallVector<Location>(3, b.getLoc()));
-  if (grid.getInnerGrid()) {
+  if (plan.getClaiming()) {
+    schedule.forget(grid);
+    if (tile::GridOp inner = grid.getInnerGrid())
+      schedule.forget(inner);
+    claimItems(b, grid, program);
+  } else if (grid.getInnerGrid()) {
     distributeRagged(b, grid, schedule, program.getClusterIndex(),
                      program.getClusterCount());
   } else {

@@ -122,6 +122,10 @@ bool BarrierInserter::conflicts(const Effect &earlier,
     return conflictsInGlobal(earlier, later);
   if (!earlier.owner || !later.owner)
     return later.stageBuffer && earlier.stageBuffer == later.stageBuffer;
+  // The side that is written was last read two turns ago, and the turn between
+  // had a barrier.
+  if (later.writes && hasMailbox(earlier.owner) && hasMailbox(later.owner))
+    return false;
   // A buffer's bytes are written once in its life, maybe in several parts.
   if (earlier.owner == later.owner && earlier.writes && later.writes &&
       !earlier.isStale)
@@ -261,12 +265,17 @@ static Operation *findDeadline(Operation *access) {
              return await && await.getRing() == release.getRing();
            });
   };
+  auto isOtherMma = [&](Operation *op) {
+    auto write = dyn_cast<WriteOp>(access);
+    return write && isa<MmaAsyncOp>(op) &&
+           !llvm::is_contained(op->getOperands(), write.getBuffer());
+  };
   bool onlyReads = !isa<AwaitOp, WriteOp>(access);
   Operation *op = access->getNextNode();
   for (; op && op->getNumRegions() == 0 && !releasesIt(op) &&
          !op->hasTrait<OpTrait::IsTerminator>();
        op = op->getNextNode())
-    if (!onlyReads && !isMemoryEffectFree(op) &&
+    if (!onlyReads && !isMemoryEffectFree(op) && !isOtherMma(op) &&
         !isa<AllocOp, AwaitOp, CollectOp, MmaStartOp, MmaWaitOp, ProxyFenceOp,
              ReadOp, ReleaseOp, WriteOp>(op))
       break;

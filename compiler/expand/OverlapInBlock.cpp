@@ -140,6 +140,33 @@ static void hoist(MmaOp mma, const Pressure &pressure, int64_t registers) {
     op->moveBefore(place);
 }
 
+/// MMAs can take all of shared memory's bandwidth, and a read then waits until
+/// they end. So a stage's scales and biases are read first, as far as registers
+/// allow.
+static void hoistReads(Block &block, const Pressure &pressure,
+                       int64_t registers) {
+  registers -= kSpareRegisters;
+  for (ReadOp read : llvm::to_vector(block.getOps<ReadOp>())) {
+    Operation *await = read.getBuffer().getDefiningOp<AwaitOp>();
+    if (!await || await->getBlock() != &block ||
+        tile::getShape(read.getTile()).size() > 1 ||
+        pressure.getSize(read) > kWorkingRegisters)
+      continue;
+    Operation *place = nullptr;
+    for (Operation *op = read->getPrevNode();
+         op != await && op->getNumRegions() == 0 &&
+         !isa<WriteOp, BarrierOp>(op) &&
+         pressure.getBefore(op->getNextNode()) + pressure.getSize(read) <=
+             registers;
+         op = op->getPrevNode())
+      place = isAsynchronous(op) ? op : place;
+    if (!place)
+      continue;
+    read->moveBefore(place);
+    registers -= pressure.getSize(read);
+  }
+}
+
 Flight::Flight(Block &block, const Pressure &pressure, int64_t registers)
     : pressure(pressure) {
   for (Operation &op : block) {
@@ -283,6 +310,10 @@ void overlapInBlocks(ProgramOp program) {
   Pressure unmoved(*program.getBody(), threads);
   for (MmaOp mma : mmas)
     hoist(mma, unmoved, registers);
+
+  Pressure beforeReads(*program.getBody(), threads);
+  for (Block *block : blocks)
+    hoistReads(*block, beforeReads, registers);
 
   Pressure pressure(*program.getBody(), threads);
   for (Block *block : blocks) {

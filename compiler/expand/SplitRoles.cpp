@@ -12,15 +12,21 @@ namespace tilec {
 #include "compiler/expand/Passes.h.inc"
 
 static bool isProducerWork(Operation *op) {
-  return isa<AcquireOp, BulkLoadOp, CopyOp, PublishOp>(op) ||
+  return isa<AcquireOp, BulkLoadOp, ClaimOp, CopyOp, PublishOp>(op) ||
          getPlan<ProducerWaitsAttr>(op);
+}
+
+static bool precedesRelay(Operation *op) {
+  return isa<scf::WhileOp>(op->getParentOp()) &&
+         std::any_of(op->getIterator(), op->getBlock()->end(),
+                     llvm::IsaPred<RelayOp>);
 }
 
 /// Cuts the producer down to its copies and what they need.
 static void keepProducerWork(RolesOp roles) {
   ScalarSlice slice(roles);
   roles.getProducer().walk([&](Operation *op) {
-    if (isProducerWork(op))
+    if (isProducerWork(op) || isa<RelayOp>(op))
       slice.add(op);
   });
   slice.dropRest(roles.getProducer());
@@ -43,8 +49,10 @@ static void splitRoles(ProgramOp program) {
 
   keepProducerWork(roles);
   consumer.walk<WalkOrder::PostOrder, ReverseIterator>([](Operation *op) {
-    if (isProducerWork(op))
-      op->erase();
+    if (auto relay = dyn_cast<RelayOp>(op))
+      relay.getSentMutable().clear();
+    else if (isProducerWork(op) || precedesRelay(op))
+      eraseLeavingPoison(op);
   });
 }
 

@@ -127,8 +127,12 @@ void GridReporter::describeItems(uint32_t processors) {
     order += " that it steals";
   if (plan.getBand() > 1)
     order += formatv(", in bands of {0} rows that share L2", plan.getBand());
+  if (plan.getClaiming())
+    order += " from a counter";
   if (plan.getUnevenAxis() >= 0)
-    order += formatv(", long and short in pairs along axis {0}",
+    order += formatv(", {0} along axis {1}",
+                     plan.getClaiming() ? "longest first"
+                                        : "long and short in pairs",
                      plan.getUnevenAxis());
   add("order", order);
   if (plan.getPolynomialPeriod() > 0)

@@ -65,11 +65,13 @@ static Value addSmall(Emitter &gpu, tile::AtomicOp op, Address address,
       .front();
 }
 
-void Lowering::lower(tile::AtomicOp op) {
+/// Gives the old values.
+static Fragment updateEach(Emitter &gpu, tile::AtomicOp op, GlobalTile tile) {
+  ThreadBuilder &b = gpu.b;
   Layout layout = getLayout(op.getType());
   Type element = getRegisterType(op.getType()),
        word = b.getIntegerType(element.getIntOrFloatBitWidth());
-  GlobalTile tile(b, op, layout);
+
   Value isFirst = b.isFirstHolder(layout);
   Fragment operands = b.get(op.getTile()),
            expected = op.getExpected() ? b.get(op.getExpected()) : Fragment(),
@@ -109,9 +111,51 @@ void Lowering::lower(tile::AtomicOp op) {
           [&] { return Fragment{olds[index]}; }));
     return all;
   };
-  b.set(op, llvm::map_to_vector(
-                b.ifThenElse(isAnySmall, addSmallOnes, [&] { return olds; }),
-                [&](Value old) { return b.bitcast(old, element); }));
+  return llvm::map_to_vector(
+      b.ifThenElse(isAnySmall, addSmallOnes, [&] { return olds; }),
+      [&](Value old) { return b.bitcast(old, element); });
+}
+
+/// An atomic with a predicate takes a branch. So a thread whose elements are
+/// all there, and none of them small, adds them with no more tests.
+void Lowering::lower(tile::AtomicOp op) {
+  Layout layout = getLayout(op.getType());
+  GlobalTile tile(b, op, layout);
+  SmallVector<SmallVector<int64_t>> runs = tile.listVectors();
+  if (!isUnorderedAdd(op) || layout.count(Unit::Register) == 1 ||
+      op.getAllRanks() || !getElementTypeOrSelf(op.getTile()).isF32() ||
+      !gpu.flushesAtomicAdds(tile.getAddress(0)))
+    return b.set(op, updateEach(gpu, op, tile));
+  Fragment operands = b.get(op.getTile());
+  Real least = Real(gpu, operands.front()).abs();
+  for (Value operand : llvm::drop_begin(operands))
+    least = least.call("minnum", {Real(gpu, operand).abs()});
+  Value isPlain =
+      b.bitAnd(b.bitAnd(b.isFirstHolder(layout), tile.hasWholeVectors()),
+               b.bitXor(least < kLeastUnflushed, 1));
+  for (ArrayRef<int64_t> run : runs)
+    isPlain = b.bitAnd(isPlain, tile.isActive(run.front()));
+  b.ifThenElse(
+      isPlain,
+      [&] {
+        bool inVectors =
+            runs.front().size() > 1 && gpu.addsVectors(op, tile.getAddress(0));
+        for (ArrayRef<int64_t> run : runs) {
+          auto elements = llvm::map_to_vector(
+              run, [&](int64_t index) { return operands[index]; });
+          if (inVectors)
+            gpu.addVector(op, tile.getAddress(run.front()), elements);
+          else
+            for (auto [index, element] : llvm::zip_equal(run, elements))
+              gpu.updateAtomically(op, tile.getAddress(index), element, Value(),
+                                   Value());
+        }
+        return Fragment();
+      },
+      [&] {
+        updateEach(gpu, op, tile.rebound(gpu));
+        return Fragment();
+      });
 }
 
 } // namespace tilec::lower

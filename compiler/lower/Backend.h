@@ -5,6 +5,7 @@
 #include "compiler/target/Tools.h"
 
 #include "mlir/Pass/PassManager.h"
+#include "runtime/support/CDriver.h"
 
 namespace tilec {
 
@@ -37,6 +38,8 @@ public:
   emitLlvm(mlir::ModuleOp device) const = 0;
   virtual llvm::FailureOr<std::string>
   emitAssembly(mlir::ModuleOp device) const = 0;
+
+  virtual CDriver getCDriver() const = 0;
 
   /// As messages call it.
   virtual llvm::StringRef getAssemblerName() const = 0;

@@ -20,6 +20,7 @@ add_tile_library(TileLower
   Pairs.cpp
   Prefetch.cpp
   Reductions.cpp
+  Runs.cpp
   Shapes.cpp
   SharedAccess.cpp
   SharedLoads.cpp

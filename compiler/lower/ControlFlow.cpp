@@ -30,6 +30,8 @@ Fragment Lowering::lowerBlock(Block &block, ValueRange arguments) {
 }
 
 void Lowering::lower(scf::ForOp op) {
+  if (succeeded(lowerInRuns(op)))
+    return;
   auto loop = scf::ForOp::create(
       b, b.getScalar(op.getLowerBound()), b.getScalar(op.getUpperBound()),
       b.getScalar(op.getStep()), b.getAll(op.getInitArgs()),
@@ -45,6 +47,9 @@ void Lowering::lower(scf::IfOp op) {
   auto lowerSide = [&](Block *side) {
     return side ? lowerBlock(*side, {}) : Fragment();
   };
+  if (auto side = decided.find(op); side != decided.end())
+    return b.setAll(op.getResults(),
+                    lowerSide(side->second ? op.thenBlock() : op.elseBlock()));
   b.setAll(op.getResults(), b.ifThenElse(
                                 b.getScalar(op.getCondition()),
                                 [&] { return lowerSide(op.thenBlock()); },

@@ -23,6 +23,8 @@ Value Emitter::shuffle(Value value, Shuffle kind, Value source) {
 
 Fragment Emitter::addRoundingDown(ValueRange, Value) { reportMissing("pairs"); }
 
+Value Emitter::ballot(Value) { reportMissing("asynchronous MMAs"); }
+
 Value Emitter::inlineText(StringRef, Type, ValueRange) {
   reportMissing("inline PTX");
 }

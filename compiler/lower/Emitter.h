@@ -87,9 +87,10 @@ public:
 
   // Memory. An access runs only if its `predicate` is null or holds.
 
-  /// One access of at most 16 bytes. A load that does not run gives zeros.
+  /// One access of at most 16 bytes. A load that does not run gives `other`
+  /// for each element, or zeros.
   virtual Fragment load(Address address, Type element, int64_t count,
-                        Value predicate) = 0;
+                        Value predicate, Value other = {}) = 0;
   /// Writes every CTA's copy of shared memory. With a `barrier` it does not
   /// wait, and each copy's bytes are counted there.
   virtual void store(Address address, ValueRange elements, Value predicate,
@@ -99,7 +100,12 @@ public:
   virtual Value updateAtomically(tile::AtomicOp op, Address address,
                                  Value operand, Value expected,
                                  Value predicate) = 0;
-  /// Whether that takes subnormals as zero, when it adds `f32`s at `address`.
+  /// Whether one instruction can add up to 16 bytes of `op`'s tile, each
+  /// element atomically, and that instruction.
+  virtual bool addsVectors(tile::AtomicOp op, Address address) { return false; }
+  virtual void addVector(tile::AtomicOp op, Address address,
+                         ValueRange elements) {}
+  /// Whether these take subnormals as zero, when they add `f32`s at `address`.
   virtual bool flushesAtomicAdds(Address address) { return false; }
   /// On integers, with the order and scope of `op`. Gives what it found.
   virtual Value compareAndSwap(tile::AtomicOp op, Address address,
@@ -161,6 +167,9 @@ public:
 
   /// With `computesPairs`: two sums of `f32`s, each rounded down.
   virtual Fragment addRoundingDown(ValueRange pair, Value addend);
+  /// With asynchronous MMAs: an `i32` with a bit for each lane that has
+  /// `holds`.
+  virtual Value ballot(Value holds);
   /// With `runsPtx`: the user's `text`, on scalars.
   virtual Value inlineText(llvm::StringRef text, Type result,
                            ValueRange inputs);

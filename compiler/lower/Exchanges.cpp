@@ -19,10 +19,21 @@ Value getMailboxBarrier(ThreadBuilder &b, Operation *op, Value side) {
 
 void Exchanges::initializeMailboxes() {
   b.program.walk([&](Operation *op) {
-    if (hasMailbox(op))
+    if (!hasMailbox(op))
+      return;
+    Value &variable = rounds[isa<AllocOp>(op) ? nullptr : op];
+    if (!variable)
       LLVM::StoreOp::create(b, b.i32(0),
-                            rounds[op] = b.createVariable(b.getI32Type()));
+                            variable = b.createVariable(b.getI32Type()));
   });
+}
+
+Value Exchanges::takeSide(AllocOp buffer) {
+  Value variable = rounds.lookup(nullptr),
+        offset = LLVM::LoadOp::create(b, b.getI32Type(), variable);
+  LLVM::StoreOp::create(b, b.bitXor(offset, getFootprint(buffer).bytes / 2),
+                        variable);
+  return b.add(b.getOwnedAddress(buffer), offset);
 }
 
 SmallVector<Fragment> Exchanges::exchange(Operation *op,

@@ -16,6 +16,8 @@ public:
 
   /// Comes before the program's first op.
   void initializeMailboxes();
+  /// The address of the next side of a buffer that has two.
+  Value takeSide(tilegpu::AllocOp buffer);
   /// Passes the `totals` of `op`, one for each source, between warps.
   SmallVector<Fragment> exchange(mlir::Operation *op, ArrayRef<Fragment> totals,
                                  const Layout &from, const Layout &to);
@@ -23,7 +25,8 @@ public:
 private:
   ThreadBuilder &b;
   Emitter &gpu;
-  /// For each op with a mailbox, the variable that counts its uses.
+  /// For each op with a mailbox, the variable that counts its uses. Buffers
+  /// share one, under null.
   llvm::DenseMap<mlir::Operation *, Value> rounds;
 };
 

@@ -35,7 +35,8 @@ moveRuns(Emitter &gpu, GlobalTile &tile, ArrayRef<SmallVector<int64_t>> runs,
 
 static Fragment loadRuns(Emitter &gpu, GlobalTile &tile,
                          tile::AccessOpInterface access,
-                         ArrayRef<SmallVector<int64_t>> runs) {
+                         ArrayRef<SmallVector<int64_t>> runs,
+                         Value other = {}) {
   ThreadBuilder &b = gpu.b;
   Type element = getRegisterType(access.getTile().getType());
   // Where the two paths meet, narrow elements stay packed.
@@ -48,7 +49,7 @@ static Fragment loadRuns(Emitter &gpu, GlobalTile &tile,
           loaded.append(
               access.getAllRanks()
                   ? gpu.loadFromAllRanks(access, address, width, isActive)
-                  : gpu.load(address, element, width, isActive));
+                  : gpu.load(address, element, width, isActive, other));
         }
         return b.pack(loaded);
       });
@@ -59,14 +60,20 @@ static Fragment loadAnyTile(Emitter &gpu, tile::LoadOp op) {
   ThreadBuilder &b = gpu.b;
   GlobalTile tile(b, op, getLayout(op.getType()));
   SmallVector<SmallVector<int64_t>> runs = tile.listVectors();
-  Fragment loaded = loadRuns(gpu, tile, op, runs);
-  Fragment fragment = op.getOther() ? b.get(op.getOther()) : loaded;
+  Fragment fragment =
+      op.getOther() ? b.get(op.getOther())
+                    : Fragment(getLayout(op.getType()).count(Unit::Register));
+  // A load can start from one number for all its elements.
+  bool selects =
+      op.getOther() && (op.getAllRanks() || !llvm::all_equal(fragment));
+  Fragment loaded =
+      loadRuns(gpu, tile, op, runs, selects ? Value() : fragment.front());
   Value *next = loaded.begin();
   for (Run run : runs)
     for (int64_t index : run)
-      fragment[index] = op.getOther() ? b.select(tile.isActive(index), *next++,
-                                                 fragment[index])
-                                      : *next++;
+      fragment[index] =
+          selects ? b.select(tile.isActive(index), *next++, fragment[index])
+                  : *next++;
   return fragment;
 }
 

@@ -82,7 +82,7 @@ void Lowering::lowerOp(Operation &op) {
       .Case<AcceptOp, CollectOp, ColumnsOp, CompleteOp, IssueOp, QueueOp,
             ReadColumnsOp, ScaleColumnsOp, SubmitOp, WriteColumnsOp>(
           leaveToTarget)
-      .Case<CopyWaitOp, StaggerOp>(leaveToTarget)
+      .Case<ClaimOp, CopyWaitOp, RelayOp, StaggerOp>(leaveToTarget)
       .Case([&](CopyOp copy) {
         if (b.plan.getProducerWarps() == 0)
           leaveToTarget(copy);

@@ -33,6 +33,10 @@ private:
   void lower(mlir::scf::IfOp op);
   void lower(mlir::scf::WhileOp op);
 
+  // Runs.cpp
+  /// Fails, having emitted nothing, if `op` has no usual version.
+  mlir::LogicalResult lowerInRuns(mlir::scf::ForOp op);
+
   // Elementwise.cpp
   void lowerElementwise(mlir::Operation &op);
   Fragment lowerScalar(mlir::Operation &op, ValueRange operands);
@@ -82,6 +86,8 @@ private:
   ThreadBuilder &b;
   Emitter &gpu;
   Exchanges exchanges;
+  /// The branches whose side is known in the code being emitted.
+  llvm::DenseMap<mlir::Operation *, bool> decided;
   bool hasFailed = false;
 };
 

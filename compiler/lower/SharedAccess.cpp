@@ -7,7 +7,9 @@ using namespace tilec::tilegpu;
 
 namespace tilec::lower {
 
-void Lowering::lower(AllocOp op) { b.set(op, {b.getOwnedAddress(op)}); }
+void Lowering::lower(AllocOp op) {
+  b.set(op, {hasMailbox(op) ? exchanges.takeSide(op) : b.getOwnedAddress(op)});
+}
 
 void Lowering::lower(tile::ScratchOp op) {
   Fragment memory(op.getExtents().size() + 1,

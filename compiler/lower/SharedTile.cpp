@@ -163,6 +163,46 @@ Fragment SharedTile::readAt(Emitter &gpu, const Layout &layout,
                      SharedCursor(b, *this, first));
 }
 
+/// Half a warp writes 8-byte vectors at once. If four lanes lie along each of
+/// four rows, the swizzle sends pairs of rows to the same banks. So odd rows
+/// write their two halves in the other order, at the price of a select for each
+/// element.
+static bool writeCrosswise(Emitter &gpu, const Window &window,
+                           ValueRange fragment) {
+  ThreadBuilder &b = gpu.b;
+  BufferType type = window.tile.type;
+  const Layout &layout = window.layout;
+  constexpr int64_t kRowBytes = 128, kHalf = 16;
+  if (type.getRank() != 2 || type.getInner() != 1 || !type.isSwizzled() ||
+      type.getRowBytes() != kRowBytes || tile::getElementBytes(type) != 4 ||
+      window.tile.swizzle || window.tile.barrier || b.lanes != 32 ||
+      layout.getVectorWidth(1) != 2 || layout.getLaneSpan(1) != 8 ||
+      layout.count(1, Unit::Lane) != 4 || layout.count(1, Unit::Warp) != 1 ||
+      layout.getExtent(1) % (2 * kHalf) != 0 || window.hasSurplus(0) ||
+      window.hasSurplus(1) || window.origin[1] != 0)
+    return false;
+  Value row = b.getThreadOffset(layout, 0), isOdd = b.ne(b.bitAnd(row, 1), 0);
+  Value shift = b.mul(b.bitAnd(row, 1), kHalf),
+        column = b.getThreadOffset(layout, 1);
+  std::array cursors{
+      SharedCursor(b, window.tile, {row, b.add(column, shift)}),
+      SharedCursor(b, window.tile,
+                   {row, b.add(column, b.bitXor(shift, kHalf))})};
+  SmallVector<Position> positions = layout.getRegisterPositions();
+  for (ArrayRef<int64_t> run : listRuns(layout, 1, 2)) {
+    Position at = positions[run.front()];
+    int64_t half = at[1] / kHalf % 2;
+    at[1] -= half * kHalf;
+    // Of each half, a thread holds a quarter.
+    Fragment vector = llvm::map_to_vector(run, [&](int64_t index) {
+      return b.select(isOdd, fragment[index ^ (kHalf / 4)], fragment[index]);
+    });
+    gpu.store(cursors[half].getAddress(window.getPosition(at)), vector,
+              Value());
+  }
+  return true;
+}
+
 void SharedTile::write(Emitter &gpu, ValueRange fragment, const Layout &layout,
                        ArrayRef<int64_t> shape,
                        ArrayRef<int64_t> origin) const {
@@ -174,7 +214,8 @@ void SharedTile::write(Emitter &gpu, ValueRange fragment, const Layout &layout,
                                [&](int64_t index) { return fragment[index]; });
   };
   b.ifThen(b.isFirstHolder(layout), [&] {
-    if (!gpu.writeMatrices(window, fragment))
+    if (!gpu.writeMatrices(window, fragment) &&
+        !writeCrosswise(gpu, window, fragment))
       forEachVector(b, window, SharedCursor(b, *this, layout),
                     [&](ArrayRef<int64_t> run, Address address, Value inside) {
                       gpu.store(address, gather(run), inside, barrier);

@@ -2,6 +2,7 @@
 
 #include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/ItemOrder.h"
+#include "compiler/analysis/ScalarSlice.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -69,6 +70,28 @@ bool canSteal(tile::GridOp grid, const Schedule &schedule) {
   return schedule.getTarget().getLimits().stealsWork &&
          roles.getIssuerWarps() > 0 && roles.getProducerWarps() > 0 &&
          !grid.getInnerGrid() && !anyWithin(grid, llvm::IsaPred<tile::WaitOp>);
+}
+
+/// One warp does the claiming, for one CTA, and first counts the items of an
+/// inner grid by itself.
+bool canClaim(tile::GridOp grid, const Schedule &schedule) {
+  RolesAttr roles = schedule.grid.getRoles();
+  if (!roles.getOnlyBulk() || roles.getIssuerWarps() > 0 ||
+      schedule.grid.getCluster() > 1 ||
+      anyWithin(grid, llvm::IsaPred<tile::WaitOp>))
+    return false;
+  tile::GridOp inner = grid.getInnerGrid();
+  if (!inner)
+    return std::ssize(grid.getCounts()) <= kMostRelayed;
+  ScalarSlice counts(grid);
+  counts.add(inner.getCounts());
+  return !inner.getInnerGrid() && counts.canRunAhead() &&
+         std::ssize(grid.getCounts()) + std::ssize(inner.getCounts()) <=
+             kMostRelayed &&
+         llvm::all_of(*grid.getBody(), [&](Operation &op) {
+           return &op == inner || isa<tile::LoadOp>(op) ||
+                  isMemoryEffectFree(&op);
+         });
 }
 
 bool hasShortSum(tile::DotOp dot, MmaKind kind) {

@@ -79,6 +79,9 @@ bool hasShortSum(tile::DotOp dot, tilegpu::MmaKind kind);
 /// Whether a cluster may take over the items of one that has not started.
 bool canSteal(tile::GridOp grid, const Schedule &schedule);
 
+/// Whether they can claim them from a counter.
+bool canClaim(tile::GridOp grid, const Schedule &schedule);
+
 /// The most bytes in one slot of a bulk store.
 inline constexpr int64_t kStoreSlotBytes = 2048;
 

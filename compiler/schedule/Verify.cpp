@@ -109,6 +109,8 @@ LogicalResult verifySchedule(tile::GridOp grid, const Schedule &schedule) {
     return grid.emitOpError("has dots that a pair of CTAs cannot share");
   if (schedule.grid.getStealing() && !canSteal(grid, schedule))
     return grid.emitOpError("has items that cannot be stolen");
+  if (schedule.grid.getClaiming() && !canClaim(grid, schedule))
+    return grid.emitOpError("has items that cannot be claimed");
   if (failed(verifyRings(grid, schedule)))
     return failure();
   ProducerView view(grid);

@@ -128,6 +128,8 @@ SmallVector<double> Orienter::getCycles(Flips flips) {
                           .front()
                           .getConsumerRegisters();
   SmallVector<double> cycles;
+  bool hasAsynchronous = false;
+  SmallVector<std::pair<size_t, Block *>> synchronous;
   for (auto [product, asked] : llvm::zip_equal(products, turned)) {
     MmaOffer &best = offers[{asked, threads.warps}];
     if (!best.kind)
@@ -135,12 +137,19 @@ SmallVector<double> Orienter::getCycles(Flips flips) {
     if (best.layout.count(Unit::Register) + kSpareRegisters > registers)
       return {};
     tile::DotOp dot = product.dot;
+    hasAsynchronous |= best.kind.isAsynchronous();
+    if (!best.kind.isAsynchronous())
+      synchronous.emplace_back(cycles.size(), dot->getBlock());
     bool flip = isFlipped(dot, flips), mayStay = best.kind.usesMatrixUnit();
     cycles.append({countRuns(dot->getBlock()) *
                        cost::timeDot(asked, best, threads, machine),
                    timeOperand(dot.getA(), flip, mayStay && !flip, flips),
                    timeOperand(dot.getB(), flip, mayStay && flip, flips)});
   }
+  // Warps that multiply for themselves issue no other dot meanwhile.
+  for (auto [place, block] : synchronous)
+    cycles[place] +=
+        hasAsynchronous ? countRuns(block) * machine.rates.dotLatency : 0;
   for (auto [op, axis] : reductions)
     cycles.push_back((axis == 0) == isFlipped(op->getOperand(0), flips)
                          ? 0

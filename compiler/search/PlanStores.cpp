@@ -2,6 +2,7 @@
 #include "compiler/analysis/Dependences.h"
 #include "compiler/analysis/ItemOrder.h"
 #include "compiler/analysis/Revisits.h"
+#include "compiler/analysis/Views.h"
 #include "compiler/search/Plan.h"
 
 using namespace mlir;
@@ -54,7 +55,7 @@ static bool canFinishLate(tile::AccessOpInterface write, tile::GridOp grid,
 }
 
 static void planStore(tile::AccessOpInterface write, tile::GridOp grid,
-                      Schedule &schedule, bool hasRoom) {
+                      Schedule &schedule, int64_t slots) {
   Offers<CopyKind> offers = schedule.getTarget().listCopies(write);
   CopyKind best = offers.ways.front();
   if (!offers.refused.empty())
@@ -68,7 +69,7 @@ static void planStore(tile::AccessOpInterface write, tile::GridOp grid,
                   "its rows have under " + Twine(kNarrowestRowBytes) +
                       " bytes; store longer ones",
                   schedule);
-  if (!hasRoom)
+  if (slots < 1)
     return refuse(write, best.getName(),
                   "shared memory is full; use smaller tiles", schedule);
   if (!canFinishLate(write, grid, schedule) ||
@@ -79,25 +80,33 @@ static void planStore(tile::AccessOpInterface write, tile::GridOp grid,
                   schedule);
   bool mayBeCut =
       !write.getLengths().empty() || !write.getSpanFacts().neverNegative;
-  schedule.setPlan(write, StorePlanAttr::get(write.getContext(), best,
-                                             kStoreSlots, mayBeCut));
+  schedule.setPlan(
+      write, StorePlanAttr::get(write.getContext(), best, slots, mayBeCut));
 }
 
 void planStores(tile::GridOp grid, Schedule &schedule, int64_t spareBytes) {
   bool hasDots = false;
+  DenseSet<Value> written;
   spareBytes -= countStoreBytes(schedule.grid.getWarps());
   grid.walk([&](tile::DotOp dot) {
     hasDots = true;
     for (Value operand : listWrittenOperands(dot, schedule))
-      spareBytes -= getBytes(operand);
+      spareBytes -= written.insert(findView(operand).whole).second
+                        ? getBytes(operand)
+                        : 0;
   });
+  int64_t slots =
+      std::min(kStoreSlots,
+               kStoreSlots +
+                   llvm::divideFloorSigned(
+                       spareBytes, schedule.grid.getWarps() * kStoreSlotBytes));
   grid.walk([&](tile::AccessOpInterface write) {
     if (!isa<tile::StoreOp>(write) && !isUnorderedAdd(write))
       return;
     // Threads that have no dots to get on with keep local memory busy enough.
     if (!refuseIfNarrow(write, schedule) && schedule.grid.getItemCtas() == 1 &&
         ((hasDots && !schedule.rings.empty()) || mayReachPeer(write)))
-      planStore(write, grid, schedule, spareBytes >= 0);
+      planStore(write, grid, schedule, slots);
   });
 }
 

@@ -4,6 +4,7 @@
 #include "compiler/analysis/Dependences.h"
 #include "compiler/analysis/ItemOrder.h"
 #include "compiler/analysis/ProducerView.h"
+#include "compiler/analysis/Trends.h"
 #include "compiler/cost/Instructions.h"
 #include "compiler/cost/Interval.h"
 #include "compiler/schedule/LoopGraph.h"
@@ -34,6 +35,7 @@ constexpr int64_t kLargeDotElements = int64_t{128} * 128;
 
 /// For the registers that a count before layouts may miss.
 constexpr int64_t kRegisterSlack = 24;
+constexpr int64_t kMostResidents = 3;
 /// Persistent CTAs balance worse, which pays if it saves this share of the
 /// arithmetic.
 constexpr double kRepeatedShare = 0.25;
@@ -101,9 +103,10 @@ private:
   Schedule schedule;
   RolesAttr roles;
   int64_t warps = 1, itemCtas = 1, cluster = 1, clusterAxis = 0, band = 1,
-          unevenAxis = -1, polynomialPeriod = 0;
+          polynomialPeriod = 0;
+  Unevenness uneven;
   bool persistent = false, withIssuers = false, pingPong = false,
-       headStart = false, paired = false, stealing = false;
+       headStart = false, paired = false, stealing = false, claiming = false;
 };
 
 } // namespace
@@ -164,7 +167,7 @@ Schedule Scheduler::run() {
   polynomialPeriod =
       withIssuers ? choosePolynomialPeriod(grid, target.getTypicalMachine())
                   : 0;
-  headStart = limits.overlapsLaunches && !rings.empty() &&
+  headStart = limits.overlapsLaunches && !claiming && !rings.empty() &&
               llvm::none_of(dots, [&](tile::DotOp dot) {
                 return schedule.getPlan(dot).getBy().isAsynchronous() &&
                        dot.getType().getNumElements() >= kLargeDotElements;
@@ -355,22 +358,31 @@ void Scheduler::chooseCluster() {
 /// fills the gaps, which is worth more than deeper rings. An author who sets
 /// their depth has seen to that.
 void Scheduler::chooseResidents() {
+  // An item was spread so that two fit, and an assembler must be told so.
+  if (itemCtas > 1 && countRegisters(grid, schedule) <=
+                          findRoles(/*resident=*/2).getRegisters())
+    roles = findRoles(/*resident=*/2);
   if (wishes.stages || withIssuers || warps > roles.getProducerWarps() ||
       contains<tile::WaitOp>() || llvm::all_of(dots, [&](tile::DotOp dot) {
         return schedule.getPlan(dot).getInFlight();
       }))
     return;
-  RolesAttr alone = std::exchange(roles, findRoles(/*resident=*/2));
-  recordGrid();
   int64_t registers = countRegisters(grid, schedule), inFlight = 0;
   for (Block *block : listPipelinedBlocks(grid))
     inFlight = std::max(inFlight, countRegistersInFlight(*block, schedule));
-  if (std::min(registers + kRegisterSlack,
-               alone.getConsumerRegisters() - kRegisterSlack) >
-          roles.getConsumerRegisters() ||
-      inFlight > roles.getConsumerRegisters() ||
-      countSharedBytes(grid, schedule).total > getSharedBudget(schedule.grid))
-    roles = alone;
+  registers = std::max(inFlight,
+                       std::min(registers + kRegisterSlack,
+                                roles.getConsumerRegisters() - kRegisterSlack));
+  for (int64_t resident = 2; resident <= kMostResidents; ++resident) {
+    RolesAttr fewer = std::exchange(roles, findRoles(resident));
+    recordGrid();
+    if (registers > roles.getConsumerRegisters() ||
+        countSharedBytes(grid, schedule).total >
+            getSharedBudget(schedule.grid)) {
+      roles = fewer;
+      return;
+    }
+  }
 }
 
 void Scheduler::recordRings() {
@@ -389,30 +401,10 @@ void Scheduler::recordRings() {
 
 void Scheduler::recordGrid() {
   MLIRContext *context = grid.getContext();
-  schedule.grid =
-      GridPlanAttr::get(context, target.getAttr(context), roles, cluster,
-                        clusterAxis, band, persistent, unevenAxis, pingPong,
-                        headStart, paired, stealing, polynomialPeriod);
-}
-
-/// The last axis from whose index a loop of dots works out its length, or -1.
-static int64_t findUnevenAxis(tile::GridOp grid, ArrayRef<tile::DotOp> dots) {
-  SetVector<Value> causes;
-  for (Operation *op : dots)
-    for (auto loop = op->getParentOfType<scf::ForOp>();
-         loop && grid->isAncestor(loop);
-         loop = loop->getParentOfType<scf::ForOp>())
-      causes.insert_range(loop->getOperands().take_front(2));
-  int64_t axis = -1;
-  for (size_t next = 0; next < causes.size(); ++next) {
-    Value cause = causes[next];
-    // A length that is loaded follows no trend.
-    if (Operation *op = cause.getDefiningOp(); op && isMemoryEffectFree(op))
-      causes.insert_range(op->getOperands());
-    else if (!op && cause.getParentBlock() == grid.getBody())
-      axis = std::max<int64_t>(axis, cast<BlockArgument>(cause).getArgNumber());
-  }
-  return axis;
+  schedule.grid = GridPlanAttr::get(
+      context, target.getAttr(context), roles, cluster, clusterAxis, band,
+      persistent, uneven.axis, pingPong, headStart, paired, stealing,
+      polynomialPeriod, uneven.grows, claiming);
 }
 
 /// Whether the items work out the same costly functions, such as a transform's
@@ -441,14 +433,25 @@ void Scheduler::chooseItemOrder() {
   auto inLoop = [](const RingCandidate &ring, const RingLoad &) {
     return ring.inLoop;
   };
-  unevenAxis = persistent && !keepsOrder ? findUnevenAxis(grid, dots) : -1;
+  uneven = persistent ? findUnevenness(grid) : Unevenness();
+  // Even like items gain by it if they are long, as those of a ping-pong are,
+  // or add to the same memory, which CTAs then reach in order.
+  bool addsInLoop = anyWithin(grid, [](Operation *op) {
+    return isUnorderedAdd(op) && op->getParentOfType<scf::ForOp>() &&
+           !op->getBlock()->getOps<tile::DotOp>().empty();
+  });
+  claiming = persistent && canClaim(grid, schedule) &&
+             wishes.steal.value_or(uneven.axis >= 0 || uneven.isData ||
+                                   addsInLoop || pingPong);
+  if (keepsOrder && !claiming)
+    uneven = {};
   // Items with a trend are even once they are in pairs.
-  bool maySteal = persistent && unevenAxis < 0 && canSteal(grid, schedule);
-  if (wishes.steal == 1 && !maySteal)
+  bool maySteal = persistent && uneven.axis < 0 && canSteal(grid, schedule);
+  if (wishes.steal == 1 && !maySteal && !claiming)
     dropOverride("steal", 1,
                  "this target or this grid deals its items out in advance");
   stealing = maySteal && wishes.steal != 0;
-  if (!keepsOrder && unevenAxis < 0 && rows >= 0 &&
+  if (!keepsOrder && !claiming && uneven.axis < 0 && rows >= 0 &&
       countInvariantBytes(rows, inLoop) > 0 &&
       countInvariantBytes(rows + 1, inLoop) > 0)
     band = clusterAxis == rows ? kBandRows / cluster : kBandRows;

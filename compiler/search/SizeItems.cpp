@@ -2,8 +2,10 @@
 
 #include "compiler/analysis/Dependences.h"
 #include "compiler/analysis/ItemOrder.h"
+#include "compiler/analysis/Neighbours.h"
 #include "compiler/analysis/Sums.h"
 #include "compiler/schedule/Registers.h"
+#include "compiler/schedule/SharedBytes.h"
 
 using namespace mlir;
 
@@ -15,6 +17,8 @@ constexpr int64_t kUsualWarps = 8;
 constexpr int64_t kThreadElements = 40;
 /// Warps that never meet cost nothing, so each thread takes one vector.
 constexpr int64_t kStreamedElements = 8;
+/// A thread that loads more waits for some before it asks for the rest.
+constexpr int64_t kBytesInFlight = 512;
 
 /// Whether `op` sends a tile through shared memory, of which each CTA of a
 /// cluster would need a whole copy.
@@ -78,6 +82,22 @@ int64_t chooseItemCtas(tile::GridOp grid, const Target &target,
       limits.clusterCtas);
 }
 
+/// The bytes that an item loads outside loops, but for those of a stencil,
+/// whose threads gain by holding neighbours.
+static int64_t countLoadedBytes(tile::GridOp grid) {
+  int64_t bytes = 0;
+  for (tile::LoadOp load : grid.getOps<tile::LoadOp>())
+    bytes += getBytes(load);
+  for (const Neighbourhood &near : findNeighbourhoods(*grid.getBody(), grid)) {
+    tile::LoadOp load = near.getAligned().load;
+    ArrayRef<int64_t> shape = tile::getShape(load.getType());
+    if (2 * near.countElements(shape) <=
+        std::ssize(near.members) * llvm::product_of(shape))
+      bytes -= std::ssize(near.members) * getBytes(load);
+  }
+  return bytes;
+}
+
 int64_t chooseItemWarps(tile::GridOp grid, const Target &target, int64_t ctas) {
   const Limits &limits = target.getLimits();
   ArrayRef<int64_t> shape = findLargestShape(grid);
@@ -85,12 +105,17 @@ int64_t chooseItemWarps(tile::GridOp grid, const Target &target, int64_t ctas) {
           warps = countParts(elements, kThreadElements * lanes);
   if (warps > kUsualWarps)
     return std::min(warps / 2, limits.warps);
-  if (shape.size() == 1 && !anyWithin(grid, [&](Operation *op) {
-        return movesElements(op) || acquires(op) || releases(op) ||
-               (op != grid && op->getNumRegions() > 0);
-      }))
-    return std::min(countParts(elements, kStreamedElements * lanes),
-                    kUsualWarps);
+  bool streams = !anyWithin(grid, [&](Operation *op) {
+    return movesElements(op) || acquires(op) || releases(op) ||
+           (op != grid && op->getNumRegions() > 0);
+  });
+  int64_t most =
+      std::min(countParts(elements, kStreamedElements * lanes), kUsualWarps);
+  if (streams && shape.size() == 1)
+    return most;
+  if (streams)
+    warps = std::max(warps, std::min(most, countParts(countLoadedBytes(grid),
+                                                      kBytesInFlight * lanes)));
   // With an odd factor, the warps can lie along a row, and a thread holds few
   // columns.
   int64_t odd = shape.size() < 2

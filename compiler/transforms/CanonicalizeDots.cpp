@@ -1,13 +1,15 @@
 // A dot with a vector uses each element of its matrix once, so memory sets its
 // pace and a matrix unit would only stand in the way: it becomes a sum of
 // products. And a batch of matrices is loaded with the batch first, where a
-// buffer wants it.
+// buffer wants it. The transpose of an outer product is made the other way
+// round.
 
 #include "compiler/analysis/Accesses.h"
 #include "compiler/transforms/Passes.h"
 #include "dialects/tile/TileBuilder.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/Dialect/Utils/StructuredOpsUtils.h"
 #include <map>
 
 using namespace mlir;
@@ -113,11 +115,73 @@ static void loadBatchFirst(OpOperand &operand) {
     operand.set(b.createOrFold<tile::PermuteOp>(load.getTile(), rest));
 }
 
+/// Whether `tile` is at most `depth` steps of arithmetic on broadcasts.
+static bool isOuterProduct(Value tile, int depth = 4) {
+  Operation *op = tile.getDefiningOp();
+  return isa_and_present<tile::BroadcastOp>(op) ||
+         (op && depth > 0 && op->hasTrait<OpTrait::Elementwise>() &&
+          op->hasOneUse() &&
+          llvm::all_of(op->getOperands(), [&](Value operand) {
+            return isOuterProduct(operand, depth - 1);
+          }));
+}
+
+/// Such a tile with its axes in `order`. Only its small sources are permuted.
+static Value remakeInOrder(TileBuilder &b, Value tile,
+                           ArrayRef<int64_t> order) {
+  Type type = tile::getTileType(applyPermutation(tile::getShape(tile), order),
+                                getElementTypeOrSelf(tile));
+  if (auto broadcast = tile.getDefiningOp<tile::BroadcastOp>()) {
+    SmallVector<int64_t> sourceOrder, axes;
+    for (auto [place, axis] : llvm::enumerate(order)) {
+      const int64_t *found = llvm::find(broadcast.getAxes(), axis);
+      if (found == broadcast.getAxes().end())
+        continue;
+      sourceOrder.push_back(found - broadcast.getAxes().begin());
+      axes.push_back(place);
+    }
+    Value source = broadcast.getSource();
+    return tile::BroadcastOp::create(
+        b, type,
+        axes.empty() ? source
+                     : b.createOrFold<tile::PermuteOp>(source, sourceOrder),
+        axes);
+  }
+  Operation *op = tile.getDefiningOp();
+  auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
+    return remakeInOrder(b, operand, order);
+  });
+  return mlir::clone(b, op, type, operands)->getResult(0);
+}
+
+/// A left operand that is worked out as the dot wants it can stay in registers.
+static void transposeOuterProduct(tile::DotOp dot) {
+  auto permute = dot.getA().getDefiningOp<tile::PermuteOp>();
+  auto merge = permute && permute.getOrder().size() == 2
+                   ? permute.getSource().getDefiningOp<tile::ReshapeOp>()
+                   : nullptr;
+  if (!merge || !isOuterProduct(merge.getSource()))
+    return;
+  ArrayRef<int64_t> shape = tile::getShape(merge.getSource());
+  for (size_t rowAxes : llvm::seq<size_t>(1, shape.size())) {
+    if (llvm::product_of(shape.take_front(rowAxes)) !=
+        tile::getShape(merge.getResult()).front())
+      continue;
+    auto order = llvm::to_vector(llvm::seq(std::ssize(shape)));
+    std::ranges::rotate(order, order.begin() + rowAxes);
+    TileBuilder b(dot);
+    return dot.getAMutable().set(
+        reshape(b, remakeInOrder(b, merge.getSource(), order),
+                permute.getType().getShape()));
+  }
+}
+
 namespace {
 struct CanonicalizeDots : impl::CanonicalizeDotsBase<CanonicalizeDots> {
   void runOnOperation() override {
     getOperation()->walk(expandVectorDot);
     getOperation()->walk([](tile::DotOp dot) {
+      transposeOuterProduct(dot);
       loadBatchFirst(dot.getAMutable());
       loadBatchFirst(dot.getBMutable());
     });

@@ -1,4 +1,5 @@
 #include "compiler/transforms/Coverage.h"
+#include "compiler/analysis/Accesses.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Dominance.h"
@@ -41,7 +42,7 @@ private:
   Value hoist(Value value, int depth = kMaxDepth);
   std::optional<Linear> linearize(Value value, int depth = kMaxDepth);
   Linear addScaled(Linear sum, const Linear &term, Value scale);
-  bool enterLoops(Operation *store, Box &box);
+  bool enterLoops(tile::StoreOp store, Box &box);
   std::optional<Interval> sweep(const Linear &start, Value size, Box &box);
   std::optional<Interval> findSide(tile::StoreOp store, size_t dim, Box &box);
   std::optional<Box> findBox(tile::StoreOp store);
@@ -118,10 +119,25 @@ std::optional<Linear> Coverage::linearize(Value value, int depth) {
   return addScaled({b.i64(0)}, *left, right->base);
 }
 
+/// Whether the other side of the branch round `store` stores the same place.
+static bool hasTwin(tile::StoreOp store) {
+  auto branch = dyn_cast<scf::IfOp>(store->getParentOp());
+  Block *other = !branch                                   ? nullptr
+                 : store->getBlock() == branch.thenBlock() ? branch.elseBlock()
+                                                           : branch.thenBlock();
+  return other &&
+         llvm::any_of(other->getOps<tile::StoreOp>(), [&](tile::StoreOp twin) {
+           return !twin.getMask() && haveSamePlace(twin, store) &&
+                  llvm::equal(twin.getLengths(), store.getLengths()) &&
+                  twin.getLengthAxes() == store.getLengthAxes();
+         });
+}
+
 /// Fails unless the host knows how often `store` runs.
-bool Coverage::enterLoops(Operation *store, Box &box) {
+bool Coverage::enterLoops(tile::StoreOp store, Box &box) {
   counts.clear();
-  for (Block *block = store->getBlock(); block != b.getInsertionBlock();
+  Operation *start = hasTwin(store) ? store->getParentOp() : store;
+  for (Block *block = start->getBlock(); block != b.getInsertionBlock();
        block = block->getParentOp()->getBlock()) {
     Operation *owner = block->getParentOp();
     if (!isa<tile::GridOp, scf::ForOp, scf::IfOp>(owner))

@@ -11,6 +11,8 @@
 
 #include <cmath>
 
+#include <numbers>
+
 using namespace mlir;
 
 namespace tilec {
@@ -125,6 +127,49 @@ static bool needsFewBits(Value value) {
   });
 }
 
+/// Whether `value` only ends up in narrow floats and in long sums, whose own
+/// rounding hides a few more units in its last place.
+static bool needsNoLastBits(Value value) {
+  constexpr int64_t kLongSum = 16;
+  auto absorbs = [](Operation *user) {
+    Type to = getConvertedType(user);
+    auto reduce = dyn_cast<tile::ReduceOp>(user);
+    return to.isFloat(16) || (to.isFloat(8) && !isa<Float8E8M0FNUType>(to)) ||
+           (reduce && isa<arith::AddFOp>(reduce.getBody()->front()) &&
+            tile::getShape(user->getOperand(0))[reduce.getAxis()] >= kLongSum);
+  };
+  return isAbsorbed(value, absorbs, [](Operation *user) {
+    return onlyMovesElements(user) ||
+           isa<arith::DivFOp, arith::MulFOp, tile::MaskOp>(user);
+  });
+}
+
+/// An exponential is the square of that of half its operand, which is never so
+/// small as to be flushed. That takes fewer instructions than to test the
+/// range.
+static void squareHalf(Operation *exponential) {
+  ImplicitLocOpBuilder b(exponential->getLoc(), exponential);
+  auto scale = [&](Value x, double factor) -> Value {
+    TypedAttr attr = b.getF32FloatAttr(static_cast<float>(factor));
+    if (auto tile = dyn_cast<ShapedType>(x.getType()))
+      attr = DenseElementsAttr::get(tile, attr);
+    return arith::MulFOp::create(b, x, arith::ConstantOp::create(b, attr));
+  };
+  Value x = exponential->getOperand(0), half;
+  auto difference = x.getDefiningOp<arith::SubFOp>();
+  if (isa<math::ExpOp>(exponential))
+    half = scale(x, std::numbers::log2e / 2);
+  else if (difference) // Halving is exact, and then fuses with the subtraction.
+    half = arith::AddFOp::create(b, scale(difference.getLhs(), 0.5),
+                                 scale(difference.getRhs(), -0.5));
+  else
+    half = scale(x, 0.5);
+  Value root =
+      math::Exp2Op::create(b, half, tile::getFastMath(tile::Accuracy::Fast));
+  exponential->replaceAllUsesWith(arith::MulFOp::create(b, root, root));
+  exponential->erase();
+}
+
 static bool isFastEnough(Operation *op) {
   if (isa<math::ExpOp, math::Exp2Op>(op))
     return mayFlush(op->getResult(0));
@@ -142,9 +187,14 @@ struct RelaxFunctions : impl::RelaxFunctionsBase<RelaxFunctions> {
     auto fast = arith::FastMathFlagsAttr::get(
         &getContext(), tile::getFastMath(tile::Accuracy::Fast));
     getOperation()->walk([&](arith::ArithFastMathInterface op) {
-      if (tile::getAccuracy(op) == tile::Accuracy::Default &&
-          getElementTypeOrSelf(op->getResult(0)).isF32() && isFastEnough(op))
+      if (tile::getAccuracy(op) != tile::Accuracy::Default ||
+          !getElementTypeOrSelf(op->getResult(0)).isF32())
+        return;
+      if (isFastEnough(op))
         op->setAttr(op.getFastMathAttrName(), fast);
+      else if (isa<math::ExpOp, math::Exp2Op>(op) &&
+               needsNoLastBits(op->getResult(0)))
+        squareHalf(op);
     });
   }
 };

@@ -39,7 +39,13 @@ Ranking::Ranking(llvm::ArrayRef<Candidate> candidates,
       continue;
     const Choice &choice = candidates[index].choice;
     first = first ? first : &choice;
-    double doubt = choice.constants == first->constants ? each.doubt : 0;
+    // More warps take more registers than it counts, if CTAs must share an SM.
+    bool crowds = llvm::StringRef(choice.schedule).contains("warps=") &&
+                  llvm::any_of(each.grids, [](const cost::GridEstimate &grid) {
+                    return grid.waves * grid.resident > 1;
+                  });
+    double doubt =
+        choice.constants == first->constants && !crowds ? each.doubt : 0;
     if (each.time - doubt <= (kTie * least) + kTieMicroseconds) {
       best = index;
       break;

@@ -59,6 +59,14 @@ LogicalResult ProgramOp::verifyRegions() {
                  (getPlan().getStealing() && failed(verifyRepeatable(*this))));
 }
 
+LogicalResult RelayOp::verify() {
+  if (std::cmp_greater(getNumResults(), kMostRelayed) ||
+      (getNumOperands() > 0 && getNumOperands() != getNumResults()))
+    return emitOpError("must give all its operands, which are at most ")
+           << kMostRelayed;
+  return success();
+}
+
 static LogicalResult verifyWindow(Operation *op, Value tile, Value buffer,
                                   ArrayRef<int64_t> origin) {
   ArrayRef<int64_t> inner = getShape(tile), outer = getShape(buffer);

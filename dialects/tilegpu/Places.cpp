@@ -39,6 +39,14 @@ bool shareBytes(Operation *first, Operation *second) {
          b.getOffset() < a.getOffset() + getFootprint(first).bytes;
 }
 
+/// A warp's bulk store waits for the one before, so all share their slots.
+/// Buffers with two sides share those.
+static bool takeTurns(Operation *first, Operation *second) {
+  return (isa<BulkStoreOp>(first) && isa<BulkStoreOp>(second)) ||
+         (isa<AllocOp>(first) && isa<AllocOp>(second) && hasMailbox(first) &&
+          hasMailbox(second));
+}
+
 LogicalResult verifyPlaces(ProgramOp program) {
   // Nothing has been placed yet.
   if (program.getSharedBytes() == 0)
@@ -51,14 +59,12 @@ LogicalResult verifyPlaces(ProgramOp program) {
                                     program.getSharedBytes())))
       return lease.op->emitOpError("has no place in shared memory");
     llvm::erase_if(alive, [&](const Lease &other) {
-      // A warp's bulk store waits for the one before, so all share their slots.
       return other.lastTime < lease.firstTime ||
-             (isa<BulkStoreOp>(other.op) && isa<BulkStoreOp>(lease.op) &&
+             (takeTurns(other.op, lease.op) &&
               other.footprint.bytes <= lease.footprint.bytes);
     });
     for (const Lease &other : alive)
-      if (shareBytes(other.op, lease.op) &&
-          !(isa<BulkStoreOp>(other.op) && isa<BulkStoreOp>(lease.op)))
+      if (shareBytes(other.op, lease.op) && !takeTurns(other.op, lease.op))
         return lease.op->emitOpError("shares bytes with a live buffer")
                    .attachNote(other.op->getLoc())
                << "which this owns";

@@ -39,7 +39,13 @@ LogicalResult TileGPUDialect::verifyOperationAttribute(Operation *op,
 
 LoopPlanAttr getLoopPlan(Operation *loop) {
   auto plan = getPlan<LoopPlanAttr>(loop);
-  return plan ? plan : LoopPlanAttr::get(loop->getContext(), false, 1, false);
+  auto claims = dyn_cast<scf::WhileOp>(loop);
+  return plan ? plan
+              : LoopPlanAttr::get(
+                    loop->getContext(),
+                    /*items=*/claims &&
+                        !claims.getBefore().getOps<RelayOp>().empty(),
+                    1, false);
 }
 
 PlaceAttr getPlace(Operation *op) {

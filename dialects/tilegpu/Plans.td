@@ -61,8 +61,10 @@ def TileGPU_GridPlanAttr : TileGPU_Plan<"GridPlan", "grid_plan"> {
   let description = [{
     A cluster's CTAs take neighbouring items along the grid's axis
     `cluster_axis`. Clusters walk the last two axes in bands of `band` rows, so
-    that those that run together share operands in L2. If items grow or shrink
-    along `uneven_axis`, each cluster takes them in pairs, one from each end.
+    that those that run together share operands in L2. If items shrink along
+    `uneven_axis`, or it `grows` them, each cluster takes them in pairs, one from
+    each end. If it is `claiming`, each instead takes the next from a counter
+    whenever it is ready for one, and the shortest come last.
 
     With `ping_pong` the groups of warps that compute issue their MMAs one after
     the other. With `head_start` the producer asks L2 for its first tiles while
@@ -76,7 +78,7 @@ def TileGPU_GridPlanAttr : TileGPU_Plan<"GridPlan", "grid_plan"> {
   let parameters = (ins
     "GpuAttr":$gpu, "RolesAttr":$roles, Count<1>:$cluster, Count<0>:$cluster_axis,
     Count<1>:$band, Flag:$persistent, Count<-1>:$uneven_axis, Flag:$ping_pong, Flag:$head_start,
-    Flag:$paired, Flag:$stealing, Count<0>:$polynomial_period);
+    Flag:$paired, Flag:$stealing, Count<0>:$polynomial_period, Flag:$grows, Flag:$claiming);
   let extraClassDeclaration = [{
     int64_t getWarps() const { return getRoles().getWarps(); }
     int64_t getProducerWarps() const { return getRoles().getProducerWarps(); }

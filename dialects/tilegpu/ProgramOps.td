@@ -12,7 +12,8 @@ def TileGPU_ProgramOp : TileGPU_Op<"program", [SingleBlock, NoTerminator, Recurs
 
     Buffers that do not fit in shared memory live in `spill`, which has a row of
     bytes for each CTA. The `schedule` stays until the ops have taken their parts
-    of it. One that is stealing keeps its replies at `reply_offset` in shared memory.
+    of it. One that is stealing or claiming keeps its replies at `reply_offset` in
+    shared memory.
   }];
   let arguments = (ins I64:$clusters, Optional<Tile_Memory>:$spill,
                        TileGPU_GridPlanAttr:$plan, OptionalAttr<TileGPU_ScheduleAttr>:$schedule,
@@ -46,6 +47,25 @@ def TileGPU_RolesOp : TileGPU_Op<"roles", [
   let assemblyFormat = [{
     attr-dict-with-keyword `producer` $producer `consumer` $consumer (`issuer` $issuer^)?
   }];
+}
+
+def TileGPU_ClaimOp : TileGPU_Op<"claim", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Counts one more item as taken, and gives the count before that";
+  let arguments = (ins Tile_Memory:$counter);
+  let results = (outs I64:$number);
+  let assemblyFormat = "$counter attr-dict `:` qualified(type($counter))";
+}
+
+def TileGPU_RelayOp : TileGPU_Op<"relay", [MemoryEffects<[MemRead, MemWrite]>]> {
+  let summary = "Gives each role the position of the item that the producer has claimed";
+  let description = [{
+    Only the producer has the operands, and does what comes before it in its
+    block. That block is the test of the loop over items.
+  }];
+  let arguments = (ins Variadic<I64>:$sent);
+  let results = (outs Variadic<I64>:$position);
+  let assemblyFormat = "`[` $sent `]` attr-dict `->` type($position)";
+  let hasVerifier = 1;
 }
 
 def TileGPU_BarrierOp : TileGPU_Op<"barrier", [MemoryEffects<[MemRead, MemWrite]>]> {

@@ -72,8 +72,10 @@ mlir::RankedTensorType withLayout(mlir::Type tile, const Layout &layout);
 SmallVector<BufferType> getExchangeBuffers(mlir::Operation *op);
 
 inline constexpr int64_t kBarrierBytes = 8;
-/// A program that is stealing has a ring of replies, each with two barriers.
-inline constexpr int64_t kReplyBytes = 16, kReplySlots = 2;
+/// A program that is stealing or claiming has a ring of replies, each with two
+/// barriers.
+inline constexpr int64_t kReplyBytes = 48, kReplySlots = 2;
+inline constexpr int64_t kMostRelayed = kReplyBytes / 8;
 
 struct Footprint {
   int64_t bytes = 0, alignment = 1;

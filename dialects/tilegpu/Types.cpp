@@ -205,7 +205,11 @@ Footprint getFootprint(Operation *op) {
     return {static_cast<int64_t>(llvm::alignTo(bytes, 16)), 16};
   }
   if (auto alloc = dyn_cast<AllocOp>(op))
-    return {alloc.getType().getBytes(), alloc.getType().getAlignment()};
+    return {hasMailbox(op) ? 2 * static_cast<int64_t>(llvm::alignTo(
+                                     alloc.getType().getBytes(),
+                                     alloc.getType().getAlignment()))
+                           : alloc.getType().getBytes(),
+            alloc.getType().getAlignment()};
   if (auto ring = dyn_cast<RingOp>(op))
     return {ring.getStagesAttr().getInt() * ring.getType().getStageBytes(),
             ring.getType().getAlignment()};

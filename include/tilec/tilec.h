@@ -170,7 +170,7 @@ TILEC_API TilecStatus tilecEvaluateExtent(const TilecKernel *kernel,
  *
  * On CUDA tensors the work goes in `stream`, a CUstream or cudaStream_t of
  * their GPU, and the call does not wait for it. A default stream is that of the
- * thread's current context. ROCm tensors take a hipStream_t in the same way. On
+ * thread's current context. Other GPUs take their own driver's streams. On
  * CPU tensors the interpreter runs the kernel to its end. */
 TILEC_API TilecStatus tilecCallKernel(TilecKernel *kernel,
                                       const TilecArgument *arguments,
@@ -221,6 +221,10 @@ TILEC_API TilecStatus tilecCallKernelWith(TilecKernel *kernel,
 /* Waits for the work in `stream`, and reports its faults. It is for callers
  * that have no other way to the driver. On the CPU it does nothing. */
 TILEC_API TilecStatus tilecSynchronize(DLDevice device, void *stream);
+
+/* DLPack's name for the default stream of this type of GPU, or -1 if it is no
+ * GPU that tilec runs on. */
+TILEC_API int64_t tilecGetDefaultStream(DLDeviceType type);
 
 /* How many variants calls have compiled or loaded so far. */
 TILEC_API size_t tilecCountVariants(const TilecKernel *kernel);

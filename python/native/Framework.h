@@ -6,6 +6,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include "tilec/tilec.h"
 #include <optional>
 
 namespace tilec::python {
@@ -20,9 +21,7 @@ struct Array {
   nb::object capsule;
 
   bool isOnGpu() const {
-    return tensor.device.device_type == kDLCUDA ||
-           tensor.device.device_type == kDLCUDAManaged ||
-           tensor.device.device_type == kDLROCM;
+    return tilecGetDefaultStream(tensor.device.device_type) >= 0;
   }
 };
 

@@ -89,6 +89,9 @@ NB_MODULE(_native, module) { // NOLINT: the macro's own code.
              "simulate"_a);
 
   module.def("list_builtins", listBuiltins);
+  module.def("get_default_stream", [](int32_t type) {
+    return tilecGetDefaultStream(static_cast<DLDeviceType>(type));
+  });
   module.def("inspect", inspectKernel);
   module.def("time", timeKernel);
 

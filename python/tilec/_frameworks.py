@@ -12,6 +12,7 @@ from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
+from tilec._native import get_default_stream
 from tilec._types import BY_CODE, BY_FOREIGN_NAME, BY_NAME, TYPES
 
 # A capsule, the code of the true element type if the capsule's is a stand-in, and whether the array is read-only.
@@ -19,17 +20,15 @@ Export = tuple[object, int | None, bool]
 
 Sizes = tuple[int, ...]
 
-# DLPack's name for the default stream of each type of GPU: CUDA's, ROCm's, and CUDA's with managed memory.
-DEFAULT_STREAMS = {2: 1, 10: 0, 13: 1}
-# Its name for no synchronisation.
+# DLPack's name for no synchronisation.
 NO_STREAM = -1
 
 
 def get_capsule(array: Any, stream: int | None) -> object:
     """On a GPU, `stream` is made to wait for the contents, unless it is None."""
     options = {}
-    if (kind := array.__dlpack_device__()[0]) in DEFAULT_STREAMS:
-        options["stream"] = NO_STREAM if stream is None else stream or DEFAULT_STREAMS[kind]
+    if (default := get_default_stream(int(array.__dlpack_device__()[0]))) >= 0:
+        options["stream"] = NO_STREAM if stream is None else stream or default
     try:
         return array.__dlpack__(max_version=(1, 0), **options)
     except TypeError:  # The library predates DLPack 1.

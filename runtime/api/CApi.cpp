@@ -238,6 +238,11 @@ const char *tilecGetBuiltinName(size_t index) {
   return index < names.size() ? names[index].c_str() : nullptr;
 }
 
+int64_t tilecGetDefaultStream(DLDeviceType type) {
+  std::optional<Residence> place = Residence::find({type, 0});
+  return place && place->platform ? place->platform->defaultStream : -1;
+}
+
 TilecStatus tilecSynchronize(DLDevice device, void *stream) {
   return guard([&] {
     std::optional<Residence> found = Residence::find(device);

@@ -28,6 +28,8 @@ struct Platform {
   std::string_view maker;
   /// What DLPack calls its GPUs.
   DLDeviceType deviceType;
+  /// And their default stream.
+  int64_t defaultStream;
   /// The variable that picks which GPUs a process sees.
   std::string_view visibilityVariable;
   std::string_view typicalTarget;

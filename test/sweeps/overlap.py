@@ -1,4 +1,4 @@
-"""Loops whose dots overlap each other and the arithmetic between them, and items that are dealt out in pairs."""
+"""Loops whose dots overlap each other and the arithmetic between them, and items of unlike lengths."""
 
 import numpy as np
 from kit import Case, ints, rng, typed
@@ -31,11 +31,30 @@ def web(width, stages, dtype):
     return Case("web", f"{width}-{stages}-{dtype}", given, {"sums": sums + ds.T @ k, "dk": ds @ q, "dv": p @ shifted})
 
 
-def triangle(shape, processors):
+def triangle(shape, processors, steal):
     given = typed("bf16", a=np.ones((64, 64 * shape[1]))) | typed("f32", visits=np.zeros(shape))
     want = np.broadcast_to(64.0 * np.arange(1, shape[1] + 1)[:, None], shape)
-    name = "x".join(map(str, shape)) + f"-{processors}"
-    return Case("triangle", name, given, {"visits": want}, options=("--processors", str(processors)))
+    name = "x".join(map(str, shape)) + f"-{processors}-{steal}"
+    options = "--processors", str(processors), "--schedule", f"steal={steal}"
+    return Case("triangle", name, given, {"visits": want}, options=options)
+
+
+def nest(counts, processors):
+    """Each item adds its count of steps to its own place, once."""
+    visits = np.zeros((len(counts), 3, 6))
+    given = typed("bf16", a=np.ones((64, 64 * 6))) | typed("f32", visits=visits) | {"counts": np.int32(counts)}
+    want = visits + 64.0 * np.arange(1, 7) * (np.arange(6) < np.array(counts)[:, None, None])
+    name = "_".join(map(str, counts)) + f"-{processors}"
+    return Case("nest", name, given, {"visits": want}, options=("--processors", str(processors)))
+
+
+def pattern(steps):
+    """Runs of every length, and longer than a warp has lanes, of iterations that need no mask."""
+    a = ints(-1, 2, 64, 64 * steps)
+    n = np.arange(64 * steps)
+    kept = np.arange(64)[:, None] + (n // 64 % 37 % 35 != 3) * (n // 64 * 64 + 64) >= n
+    s = np.where(kept, a[:, :64] @ a, 0)
+    return Case("pattern", str(steps), typed("f16", a=a), {"o": s @ a.T})
 
 
 def cases():
@@ -48,4 +67,8 @@ def cases():
     yield chain(128, 64, 2, "f16", early=True)
     yield from (web(128, 1, "f32"), web(128, 2, "f16"), web(64, 2, "f32"))
     for shape, processors in (((1, 1, 1), 2), ((2, 4, 1), 3), ((3, 5, 2), 4), ((1, 7, 3), 6), ((3, 3, 1), 5)):
-        yield triangle(shape, processors)
+        yield from (triangle(shape, processors, steal) for steal in (0, 1))
+    yield triangle((5, 6, 3), 2, 1)
+    for counts, processors in (([0], 2), ([6], 1), ([0, 0, 3, -2, 0, 6, 1, 0], 2), ([1, 2, 5], 132)):
+        yield nest(counts, processors)
+    yield from map(pattern, (1, 29, 30, 31, 80))

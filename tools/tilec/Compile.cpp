@@ -1,5 +1,6 @@
 /// `tilec compile`.
 
+#include "compiler/driver/Targets.h"
 #include "compiler/host/c/EmitC.h"
 #include "runtime/kernel/RankArguments.h"
 #include "tools/tilec/Files.h"
@@ -178,12 +179,17 @@ void writeC(const Session &session, llvm::StringRef path) {
   std::string source = path.str() + ".c", header = path.str() + ".h";
   session.refuseToOverwriteSource(source);
   session.refuseToOverwriteSource(header);
+  std::vector<CompiledKernel> kernels = compileAhead(
+      session, options.kernel.empty() && !session.getKernels().empty()
+                   ? session.getKernels().vec()
+                   : findKernels(session));
+  // All the variants are for one driver.
+  const Backend &target =
+      kernels.empty()
+          ? *driver::listTargets().front()
+          : driver::getTarget(kernels.front().variants.front().target);
   c::Files files =
-      c::emitC(compileAhead(session, options.kernel.empty() &&
-                                             !session.getKernels().empty()
-                                         ? session.getKernels().vec()
-                                         : findKernels(session)),
-               stem, /*includesHeader=*/!isPiped);
+      c::emitC(kernels, target.getCDriver(), stem, /*includesHeader=*/!isPiped);
   if (isPiped)
     writeFiles(OutputFile{"-", files.source});
   else

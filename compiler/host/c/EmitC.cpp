@@ -15,7 +15,7 @@ namespace tilec::c {
 
 /// The text of runtime/*/c/ and support/: what all need, and each driver's
 /// part.
-extern const std::string_view kSupport, kCudaSupport, kHipSupport;
+extern const std::string_view kSupport;
 
 namespace {
 
@@ -381,18 +381,6 @@ private:
   std::vector<const Parameter *> passed;
 };
 
-struct Driver {
-  std::string_view name, streamType, support;
-};
-
-/// All the variants are for one driver.
-Driver findDriver(const std::vector<CompiledKernel> &kernels) {
-  if (!kernels.empty() &&
-      kernels.front().variants.front().target.starts_with("gfx"))
-    return {"AMD's HIP", "hipStream_t", kHipSupport};
-  return {"NVIDIA's driver", "cudaStream_t", kCudaSupport};
-}
-
 constexpr std::string_view kHeader =
     R"(/* Made by tilec. Compile the source with any C99 compiler that takes GCC's
  * built-ins{libm}. It needs only {driver}, which the first call opens.
@@ -428,8 +416,8 @@ extern "C" {{
 
 } // namespace
 
-Files emitC(const std::vector<CompiledKernel> &kernels, std::string_view stem,
-            bool includesHeader) {
+Files emitC(const std::vector<CompiledKernel> &kernels, const CDriver &driver,
+            std::string_view stem, bool includesHeader) {
   std::set<std::string> types;
   std::vector<std::string> declarations;
   std::string definitions;
@@ -446,7 +434,7 @@ Files emitC(const std::vector<CompiledKernel> &kernels, std::string_view stem,
         writer.define(fmt::format("tcKernel{}Plan", declarations.size()));
     usesLibm |= std::ranges::any_of(kernel.variants, needsLibm);
   }
-  Driver driver = findDriver(kernels);
+
   Files files;
   files.header = fmt::format(
       kHeader, fmt::arg("libm", usesLibm ? ", and link it with -lm" : ""),

@@ -53,7 +53,7 @@ void RocdlEmitter::tellApart(Operation *op, bool isCopy) {
 }
 
 Fragment RocdlEmitter::load(Address address, Type element, int64_t count,
-                            Value predicate) {
+                            Value predicate, Value other) {
   Type type = getAccessType(b, element, count);
   auto read = [&] {
     auto load = LLVM::LoadOp::create(b, type, getPointer(address),
@@ -72,7 +72,11 @@ Fragment RocdlEmitter::load(Address address, Type element, int64_t count,
                         : b.ifThenElse(predicate, read, [&] {
                             return Fragment{LLVM::ZeroOp::create(b, type)};
                           });
-  return b.unpack(b.split(loaded.front()), element, count);
+  Fragment elements = b.unpack(b.split(loaded.front()), element, count);
+  if (other && !always)
+    for (Value &each : elements)
+      each = b.select(predicate, each, other);
+  return elements;
 }
 
 void RocdlEmitter::store(Address address, ValueRange elements, Value predicate,

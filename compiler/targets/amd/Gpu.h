@@ -24,6 +24,7 @@ public:
                                 tilegpu::BufferType buffer) const override;
   std::unique_ptr<lower::Emitter>
   createEmitter(lower::ThreadBuilder &b) const override;
+  CDriver getCDriver() const override;
   void addDeviceDialects(mlir::DialectRegistry &registry) const override;
   void addTranslations(mlir::DialectRegistry &registry) const override;
 

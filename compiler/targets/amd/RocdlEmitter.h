@@ -47,8 +47,8 @@ private:
   void lower(tilegpu::StaggerOp op);
 
   // Accesses.cpp
-  Fragment load(Address address, Type element, int64_t count,
-                Value predicate) override;
+  Fragment load(Address address, Type element, int64_t count, Value predicate,
+                Value other = {}) override;
   void store(Address address, ValueRange elements, Value predicate,
              Value barrier) override;
   Fragment loadTile(tile::LoadOp op,

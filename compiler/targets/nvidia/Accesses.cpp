@@ -17,7 +17,7 @@ static std::string describeWords(int64_t bytes, int64_t words) {
 }
 
 Fragment PtxEmitter::load(Address address, Type element, int64_t count,
-                          Value predicate) {
+                          Value predicate, Value other) {
   int64_t elementBytes = tile::getElementBytes(element),
           bytes = count * elementBytes;
   int64_t wordBytes =
@@ -29,11 +29,21 @@ Fragment PtxEmitter::load(Address address, Type element, int64_t count,
       describeWords(bytes, words), words > 1 ? listOperands(0, words) : "$0",
       words, address.offset);
   bool always = !predicate || matchPattern(predicate, m_One());
-  return b.unpack(
+  Fragment loaded = b.unpack(
       always ? ptx(b, text, address.base, SmallVector<Type>(words, word))
-             : updatePtx(b, text, Fragment(words, b.zero(word)), address.base,
-                         predicate),
+             : updatePtx(b, text,
+                         other ? b.pack(Fragment(count, other))
+                               : Fragment(words, b.zero(word)),
+                         address.base, predicate),
       element, count);
+  // LLVM would negate these as integers, where a float's users do it for
+  // nothing.
+  if (element.isF32() && address.isShared())
+    for (Value &value : loaded)
+      value = LLVM::CallIntrinsicOp::create(
+                  b, element, b.getStringAttr("llvm.arithmetic.fence"), value)
+                  .getResult(0);
+  return loaded;
 }
 
 void PtxEmitter::store(Address address, ValueRange elements, Value predicate,

@@ -78,6 +78,23 @@ Value PtxEmitter::updateAtomically(tile::AtomicOp op, Address address,
       .front();
 }
 
+bool PtxEmitter::addsVectors(tile::AtomicOp op, Address address) {
+  return target.capability >= 90 && !address.isShared() &&
+         getElementTypeOrSelf(op.getTile()).isF32();
+}
+
+void PtxEmitter::addVector(tile::AtomicOp op, Address address,
+                           ValueRange elements) {
+  requirePtx(81);
+  Fragment inputs{address.base};
+  llvm::append_range(inputs, elements);
+  ptx(b,
+      formatv("red.{0}.add.v{1}.f32 [$0+{2}], {3};", getQualifiers(op, address),
+              elements.size(), address.offset,
+              listOperands(1, elements.size())),
+      inputs);
+}
+
 Value PtxEmitter::compareAndSwap(tile::AtomicOp op, Address address,
                                  Value expected, Value desired) {
   Type word = expected.getType();

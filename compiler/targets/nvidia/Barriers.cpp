@@ -23,6 +23,11 @@ Value PtxEmitter::elect() {
   return NVVM::ElectSyncOp::create(b, b.getI1Type(), Value());
 }
 
+Value PtxEmitter::ballot(Value holds) {
+  return ptx(b, "vote.sync.ballot.b32 $0, $1, -1;", holds, b.getI32Type())
+      .front();
+}
+
 void PtxEmitter::syncWarp() { NVVM::SyncWarpOp::create(b, b.i32(-1)); }
 
 void PtxEmitter::syncRole() {

@@ -124,8 +124,10 @@ void PtxEmitter::lower(BulkStoreOp op) {
             b.add(corner.back(), b.getThreadOffset(whole, axis, Unit::Warp));
     }
     Value isSender = elect();
-    for (auto [number, block] :
-         llvm::enumerate(listPositions({all[0] / each[0], all[1] / each[1]}))) {
+    SmallVector<Position> blocks =
+        listPositions({all[0] / each[0], all[1] / each[1]});
+    SmallVector<Fragment> written;
+    for (auto [number, block] : llvm::enumerate(blocks)) {
       auto getIndex = [&](const Position &at) {
         return flatten(
             {(block[0] * each[0]) + at[0], (block[1] * each[1]) + at[1]}, all);
@@ -145,21 +147,27 @@ void PtxEmitter::lower(BulkStoreOp op) {
       // Other warps write other slots, so none of them counts as a copy.
       llvm::SaveAndRestore alone(b.warps, int64_t{1});
       slot.write(*this, part, inPiece, piece.getShape());
-      fenceAsyncProxy();
-      syncWarp();
-
-      Fragment operands{b.getScalar(op.getMap()), slot.base};
+      Fragment &operands =
+          written.emplace_back(Fragment{b.getScalar(op.getMap()), slot.base});
       for (auto [start, axis] : llvm::zip_equal(corner, op.getAxes()))
         operands.push_back(
             b.add(start, axis < 0 ? 0 : positions[getIndex({0, 0})][axis]));
-      ptx(b,
-          formatv(
-              "cp{0}.async.bulk.tensor.{1}d.global.shared::cta{2}.bulk_group "
-              "[$0, {3}], [$1];",
-              op.getAdds() ? ".reduce" : "", dims, op.getAdds() ? ".add" : "",
-              listOperands(2, dims)),
-          operands, {}, isSender);
-      ptx(b, "cp.async.bulk.commit_group;", {}, {}, isSender);
+      // A fence waits long beside MMAs, so pieces that all have slots share
+      // one.
+      if (std::ssize(blocks) <= slots && number + 1 < blocks.size())
+        continue;
+      fenceAsyncProxy();
+      syncWarp();
+      for (const Fragment &box : std::exchange(written, {}))
+        ptx(b,
+            formatv(
+                "cp{0}.async.bulk.tensor.{1}d.global.shared::cta{2}.bulk_group "
+                "[$0, {3}], [$1];",
+                op.getAdds() ? ".reduce" : "", dims, op.getAdds() ? ".add" : "",
+                listOperands(2, dims)),
+            box, {}, isSender);
+      // The other lanes commit empty groups. A predicate would cost a branch.
+      ptx(b, "cp.async.bulk.commit_group;");
     }
   });
 }

@@ -2,6 +2,9 @@ add_tile_tablegen(Attrs.td DIALECT nvidia
   NvidiaDialect.h.inc=-gen-dialect-decls NvidiaDialect.cpp.inc=-gen-dialect-defs
   NvidiaAttrs.h.inc=-gen-attrdef-decls NvidiaAttrs.cpp.inc=-gen-attrdef-defs)
 
+read_support(support ${PROJECT_SOURCE_DIR}/runtime/kernel/c/TensorMaps.h c/Cuda.c)
+configure_file(c/Driver.cpp.in Driver.cpp @ONLY)
+
 add_tile_library(TileNvidia
   Accesses.cpp
   Arithmetic.cpp
@@ -31,4 +34,5 @@ add_tile_library(TileNvidia
   Trials.cpp
   Waits.cpp
   Wgmma.cpp
+  ${CMAKE_CURRENT_BINARY_DIR}/Driver.cpp
   LINK TileLower TilePtx)

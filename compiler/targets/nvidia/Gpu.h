@@ -39,6 +39,7 @@ public:
                                 tilegpu::BufferType buffer) const override;
   std::unique_ptr<lower::Emitter>
   createEmitter(lower::ThreadBuilder &b) const override;
+  CDriver getCDriver() const override;
   void addDeviceDialects(mlir::DialectRegistry &registry) const override;
   void addTranslations(mlir::DialectRegistry &registry) const override;
   llvm::FailureOr<std::string> emitLlvm(mlir::ModuleOp device) const override;

@@ -36,7 +36,8 @@ void PtxEmitter::declareKernel(LLVM::LLVMFuncOp function, int64_t threads,
   function->setAttr("nvvm.reqntid",
                     b.getDenseI32ArrayAttr({static_cast<int32_t>(threads)}));
   // Without this, ptxas does not know the registers at entry.
-  if (b.plan.getRoles().getHelperWarps() > 0)
+  if (b.plan.getRoles().getHelperWarps() > 0 ||
+      b.plan.getRoles().getResident() > 1)
     function->setAttr("nvvm.minctasm",
                       b.getI32IntegerAttr(b.plan.getRoles().getResident()));
   if (parameterBytes > kMaxParameterBytesInPtx80)
@@ -101,6 +102,7 @@ void PtxEmitter::lowerOwnOp(Operation &op, LowerOp lowerOp) {
       .Case<AcceptOp, CollectOp, ColumnsOp, CompleteOp, IssueOp, ReadColumnsOp,
             ScaleColumnsOp, SubmitOp, WriteColumnsOp>(
           [&](auto known) { lower(known); })
+      .Case<ClaimOp, RelayOp>([&](auto known) { lower(known); })
       .Case([&](RolesOp) { lower(roles, lowerOp); })
       .Case([&](ProxyFenceOp) { fenceAsyncProxy(); })
       .Case<QueueOp, RingOp>([](Operation *) {})

@@ -42,6 +42,7 @@ private:
 
   // Barriers.cpp
   Value shuffleWord(Value word, Shuffle kind, Value source) override;
+  Value ballot(Value holds) override;
   void syncWarp() override;
   void syncRole() override;
   void awaitStores(Value barrier, int64_t bytes, Value round) override;
@@ -57,8 +58,8 @@ private:
   void fenceAcquired(mlir::Operation *op);
 
   // Accesses.cpp
-  Fragment load(Address address, Type element, int64_t count,
-                Value predicate) override;
+  Fragment load(Address address, Type element, int64_t count, Value predicate,
+                Value other = {}) override;
   void store(Address address, ValueRange elements, Value predicate,
              Value barrier) override;
   void prefetch(Address address, Value predicate) override;
@@ -72,6 +73,9 @@ private:
   // Atomics.cpp
   Value updateAtomically(tile::AtomicOp op, Address address, Value operand,
                          Value expected, Value predicate) override;
+  bool addsVectors(tile::AtomicOp op, Address address) override;
+  void addVector(tile::AtomicOp op, Address address,
+                 ValueRange elements) override;
   bool flushesAtomicAdds(Address address) override {
     return !address.isShared();
   }
@@ -112,7 +116,10 @@ private:
 
   // Stealing.cpp
   bool steals() { return b.plan.getStealing() && hasIssuers(); }
+  bool hasReplies() { return steals() || b.plan.getClaiming(); }
   void initializeReplies();
+  void lower(tilegpu::ClaimOp op);
+  void lower(tilegpu::RelayOp op);
   /// Emits `body`, for this cluster's share of the items and for each that it
   /// steals. One role `asks` for those.
   void forEachShare(bool asks, llvm::function_ref<void()> body);

@@ -19,7 +19,7 @@ void PtxEmitter::beginRoles() {
     cursors[ring] = Cursor(b, ring.getStagesAttr().getInt());
   for (QueueOp queue : b.program.getOps<QueueOp>())
     cursors[queue] = Cursor(b, queue.getDepthAttr().getInt());
-  if (steals())
+  if (hasReplies())
     replies = Cursor(b, kReplySlots);
   bool inCluster = b.plan.getCluster() > 1;
   b.ifThen(b.bitAnd(b.eq(b.warp, 0), b.eq(b.lane, 0)), [&] {
@@ -32,7 +32,7 @@ void PtxEmitter::beginRoles() {
     initializeRings();
     if (hasIssuers())
       initializeQueues();
-    if (steals())
+    if (hasReplies())
       initializeReplies();
     // TMA reaches a barrier from outside the CTA, as a peer does.
     if (inCluster || hasIssuers() ||

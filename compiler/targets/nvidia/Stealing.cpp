@@ -1,7 +1,11 @@
-// Cluster launch control. As it starts a share of the items, the first CTA asks
-// to cancel a cluster that has not started, and the reply reaches every CTA.
+// How a CTA learns of its next item. Replies go round a ring of slots.
+//
+// With cluster launch control, the first CTA asks to cancel a cluster that has
+// not started, as it starts a share of the items. The reply reaches every CTA.
 // Each warp reads it when it is done with its share, and goes on as that
-// cluster. Replies go round a ring, whose `empty` barriers are the first CTA's.
+// cluster. The `empty` barriers are the first CTA's.
+//
+// Without it, the producer claims a number and writes the reply itself.
 
 #include "compiler/targets/nvidia/PtxEmitter.h"
 
@@ -12,6 +16,8 @@ using namespace tilec::tilegpu;
 using llvm::formatv;
 
 namespace tilec::nvidia {
+
+constexpr int64_t kCancelReplyBytes = 16;
 
 namespace {
 struct Slot {
@@ -32,6 +38,8 @@ void PtxEmitter::initializeReplies() {
           readers = (ctas * (b.warps + producers)) +
                     (roles.getIssuersAttr().getInt() *
                      (b.plan.getPaired() ? 1 : ctas));
+  if (b.plan.getClaiming())
+    readers = b.warps;
   for (int64_t number : llvm::seq(kReplySlots)) {
     Slot slot(b, b.i32(number));
     for (auto [barrier, count] :
@@ -43,12 +51,42 @@ void PtxEmitter::initializeReplies() {
 // Whole warps do each step. After a branch on the lane, ptxas would keep none
 // of a role's scalars in uniform registers.
 
+void PtxEmitter::lower(ClaimOp op) {
+  Value taken =
+      updatePtx(b, "atom.relaxed.gpu.global.add.u64 $0, [$1], 1;", b.i64(0),
+                b.get(op.getCounter()).front(), b.eq(b.lane, 0))
+          .front();
+  b.set(op, {shuffle(taken, Shuffle::Index, b.i32(0))});
+}
+
+void PtxEmitter::lower(RelayOp op) {
+  auto [number, parity] = replies.take(b);
+  Slot slot(b, number);
+  bool sends = !op.getSent().empty();
+  awaitPhase(sends ? slot.empty : slot.full,
+             sends ? b.bitXor(parity, 1) : parity);
+  Value isFirst = b.eq(b.lane, 0);
+  for (OpResult index : op.getPosition()) {
+    unsigned place = index.getResultNumber();
+    if (sends)
+      ptx(b, formatv("st.shared.b64 [$0+{0}], $1;", 8 * place),
+          {slot.reply, b.getScalar(op.getOperand(place))}, {}, isFirst);
+    b.set(index, sends
+                     ? b.get(op.getOperand(place))
+                     : ptx(b, formatv("ld.shared.b64 $0, [$1+{0}];", 8 * place),
+                           slot.reply, b.getI64Type()));
+  }
+  syncWarp();
+  ptx(b, "mbarrier.arrive.shared.b64 _, [$0];", sends ? slot.full : slot.empty,
+      {}, isFirst);
+}
+
 void PtxEmitter::askForShare(Value slot, Value parity) {
   Slot next(b, slot);
   b.ifThen(isLeader, [&] {
     ptx(b,
         formatv("mbarrier.arrive.expect_tx.shared.b64 _, [$0], {0};",
-                kReplyBytes),
+                kCancelReplyBytes),
         next.full, {}, elect());
     b.ifThen(b.eq(b.rank, 0), [&] {
       // The opposite parity lets the first lap through at once.

@@ -74,7 +74,9 @@ def place_taps(stride: Pair, padding: Pair, dilation: Pair) -> dict[str, int]:
 
 def launch(x: Tensor, w: Tensor, y: Tensor, bias: Tensor | None, stride: Pair, padding: Pair, dilation: Pair) -> None:
     chunk = choose_width(x.shape[3], 128 // x.itemsize)
-    settings = choose_box(*y.shape[:3], 128) | place_taps(stride, padding, dilation)
+    # With few filters, larger boxes read them less often, if there are enough boxes for all SMs.
+    is_narrow = y.shape[3] <= 128 and x.itemsize == 2 and math.prod(y.shape[:3]) >= 2**16
+    settings = choose_box(*y.shape[:3], 256 if is_narrow else 128) | place_taps(stride, padding, dilation)
     conv_kernel(split_by_stride(x, stride, chunk), w, y, bias=bias, BC=chunk, **settings)
 
 

@@ -36,7 +36,7 @@ func.func @roots(%x: f32, %b: bf16) -> (f32, f32) {
 // CHECK-LABEL: @flushed_results
 // CHECK: math.exp {{.*}}<afn>
 // CHECK: math.exp2 {{.*}}<afn>
-// CHECK: math.exp {{.*}}<arcp>
+// CHECK-NOT: math.exp {{.*}}<afn>
 func.func @flushed_results(%x: f32) -> (f32, f16, bf16) {
   %one = arith.constant 1.0 : f32
   %0 = math.exp %x fastmath<arcp> : f32
@@ -61,4 +61,16 @@ func.func @rounded_results(%x: f32) -> (bf16, bf16) {
   %sum = arith.addf %1, %one : f32
   %second = tile.convert %sum : f32 -> bf16
   return %first, %second : bf16, bf16
+}
+
+// CHECK-LABEL: @squared
+// CHECK: %[[ROOT:.*]] = math.exp2 {{.*}}<afn>
+// CHECK-NEXT: %[[POWER:.*]] = arith.mulf %[[ROOT]], %[[ROOT]]
+// CHECK-NEXT: tile.convert %[[POWER]]
+// CHECK-NEXT: math.exp2 {{.*}}<arcp>
+func.func @squared(%x: f32) -> (bf16, f32) {
+  %0 = math.exp2 %x fastmath<arcp> : f32
+  %narrow = tile.convert %0 : f32 -> bf16
+  %1 = math.exp2 %x fastmath<arcp> : f32
+  return %narrow, %1 : bf16, f32
 }

@@ -1,0 +1,29 @@
+#ifndef TILEC_COMPILER_ANALYSIS_TRENDS_H
+#define TILEC_COMPILER_ANALYSIS_TRENDS_H
+
+#include "dialects/tile/TileOps.h"
+
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
+/// How the lengths of work items differ. These only guess, and nothing but
+/// speed may rest on them.
+namespace tilec {
+
+/// Positive if `loop` runs longer as `index` rises, negative if shorter, and 0
+/// if it follows no trend.
+int findTrend(mlir::scf::ForOp loop, mlir::Value index);
+
+struct Unevenness {
+  /// The last axis of the innermost grid along which a loop of dots has a
+  /// trend.
+  int64_t axis = -1;
+  bool grows = false;
+  /// What an item loads decides how many dots it does.
+  bool isData = false;
+};
+
+Unevenness findUnevenness(tile::GridOp grid);
+
+} // namespace tilec
+
+#endif // TILEC_COMPILER_ANALYSIS_TRENDS_H
