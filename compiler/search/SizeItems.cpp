@@ -103,6 +103,10 @@ int64_t chooseItemWarps(tile::GridOp grid, const Target &target, int64_t ctas) {
   ArrayRef<int64_t> shape = findLargestShape(grid);
   int64_t elements = llvm::product_of(shape), lanes = limits.lanes * ctas,
           warps = countParts(elements, kThreadElements * lanes);
+  // A spread item's warps wait long for other CTAs, so fewer do more in
+  // between.
+  if (ctas > 1 && warps <= 2 * kUsualWarps)
+    return std::min(warps, kUsualWarps / 2);
   if (warps > kUsualWarps)
     return std::min(warps / 2, limits.warps);
   bool streams = !anyWithin(grid, [&](Operation *op) {

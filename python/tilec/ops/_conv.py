@@ -53,7 +53,8 @@ def pad(t: Tensor, *shape: int) -> Tensor:
 def align(t: Tensor) -> Tensor:
     """`t`, or a copy, whose channels are contiguous and start at multiples of 16 bytes."""
     step = max(1, 16 // t.itemsize)
-    if t.stride(3) == 1 and all(stride % step == 0 for stride in (t.storage_offset(), *t.stride()[:3])):
+    strides = (stride for size, stride in zip(t.shape[:3], t.stride(), strict=False) if size > 1)
+    if t.stride(3) == 1 and all(stride % step == 0 for stride in (t.storage_offset(), *strides)):
         return t
     return pad(t, *t.shape[1:3], round_up(t.shape[3], step))[..., : t.shape[3]]
 
@@ -73,7 +74,9 @@ def place_taps(stride: Pair, padding: Pair, dilation: Pair) -> dict[str, int]:
 
 
 def launch(x: Tensor, w: Tensor, y: Tensor, bias: Tensor | None, stride: Pair, padding: Pair, dilation: Pair) -> None:
-    chunk = choose_width(x.shape[3], 128 // x.itemsize)
+    channels, chunk = x.shape[3], choose_width(x.shape[3], 128 // x.itemsize)
+    if chunk > 32 and 4 * round_up(channels, chunk // 2) <= 3 * round_up(channels, chunk):
+        chunk //= 2
     # With few filters, larger boxes read them less often, if there are enough boxes for all SMs.
     is_narrow = y.shape[3] <= 128 and x.itemsize == 2 and math.prod(y.shape[:3]) >= 2**16
     settings = choose_box(*y.shape[:3], 256 if is_narrow else 128) | place_taps(stride, padding, dilation)
