@@ -46,8 +46,11 @@ int findTrend(scf::ForOp loop, Value index) {
   return slopes.get(loop.getUpperBound()) - slopes.get(loop.getLowerBound());
 }
 
-/// Whether any of `values` comes of a load in `grid`.
-static bool areLoaded(ValueRange values, tile::GridOp grid) {
+tile::GridOp getItemGrid(tile::GridOp grid) {
+  return grid.getInnerGrid() ? getItemGrid(grid.getInnerGrid()) : grid;
+}
+
+bool areLoaded(ValueRange values, tile::GridOp grid) {
   SetVector<Value> causes(values.begin(), values.end());
   for (size_t next = 0; next < causes.size(); ++next) {
     Operation *op = causes[next].getDefiningOp();
@@ -61,9 +64,7 @@ static bool areLoaded(ValueRange values, tile::GridOp grid) {
 }
 
 Unevenness findUnevenness(tile::GridOp grid) {
-  tile::GridOp item = grid;
-  while (item.getInnerGrid())
-    item = item.getInnerGrid();
+  tile::GridOp item = getItemGrid(grid);
   SetVector<Operation *> controls;
   item.walk([&](tile::DotOp dot) {
     for (Operation *op = dot->getParentOp(); op != item; op = op->getParentOp())

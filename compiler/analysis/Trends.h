@@ -13,6 +13,9 @@ namespace tilec {
 /// if it follows no trend.
 int findTrend(mlir::scf::ForOp loop, mlir::Value index);
 
+/// The grid of a nest whose body is a work item.
+tile::GridOp getItemGrid(tile::GridOp grid);
+
 struct Unevenness {
   /// The last axis of the innermost grid along which a loop of dots has a
   /// trend.
@@ -23,6 +26,9 @@ struct Unevenness {
 };
 
 Unevenness findUnevenness(tile::GridOp grid);
+
+/// Whether any of `values` comes of a load in `grid`.
+bool areLoaded(mlir::ValueRange values, tile::GridOp grid);
 
 } // namespace tilec
 

@@ -227,7 +227,7 @@ void Counter::countGrid(tile::GridOp op, const Sampled &launches) {
       .warps = roles.getWarps() / roles.getItemCtas(),
       .helperWarps = roles.getHelperWarps(),
       .cluster = schedule.grid.getCluster(),
-      .clusterAxis = schedule.grid.getClusterAxis(),
+
       .itemCtas = roles.getItemCtas(),
       .registers = std::min(registers, roles.getRegisters()),
       .spilledRegisters = std::max<int64_t>(
@@ -240,6 +240,8 @@ void Counter::countGrid(tile::GridOp op, const Sampled &launches) {
   Block *item = nullptr;
   for (tile::GridOp level = op; level; level = level.getInnerGrid()) {
     item = level.getBody();
+    result.clusterAxis =
+        std::ssize(result.counts) + schedule.grid.getClusterAxis();
     for (auto [value, index] :
          llvm::zip_equal(level.getCounts(), item->getArguments())) {
       std::optional<Sampled> known = terms.get(value);

@@ -103,49 +103,6 @@ static SmallVector<Value> getPairedPosition(TileBuilder &b,
   return position;
 }
 
-/// Moves `grid`'s body to the insertion point, as the item at `position`.
-static void inlineItem(TileBuilder &b, tile::GridOp grid, ValueRange position) {
-  IRRewriter(b).inlineBlockBefore(grid.getBody(), b.getInsertionBlock(),
-                                  b.getInsertionPoint(), position);
-}
-
-static scf::ForOp createItemLoop(TileBuilder &b, tile::GridOp grid,
-                                 Schedule &schedule, Value first, Value total,
-                                 Value step, ValueRange carried = {}) {
-  auto loop = scf::ForOp::create(b, first, total, step, carried);
-  loop->setAttr(kPlanAttr, b.getAttr<LoopPlanAttr>(/*items=*/true, /*unroll=*/1,
-                                                   /*never_empty=*/false));
-  schedule.forget(grid);
-  b.setInsertionPointToStart(loop.getBody());
-  return loop;
-}
-
-/// Deals the items of a ragged nest round the clusters: each walks the outer
-/// grids in full. `skip` is how many items come before this cluster's next
-/// one, and the result is the same after `grid`.
-static Value distributeRagged(TileBuilder &b, tile::GridOp grid,
-                              Schedule &schedule, Value skip, Value clusters) {
-  ItemOrder order(b, grid.getCounts(), /*band=*/1);
-  Value total = order.getTotal();
-  tile::GridOp inner = grid.getInnerGrid();
-  scf::ForOp loop =
-      inner ? createItemLoop(b, grid, schedule, b.i64(0), total, b.i64(1), skip)
-            : createItemLoop(b, grid, schedule, skip, total, clusters);
-  inlineItem(b, grid, order.getPosition(b, loop.getInductionVar()));
-  if (inner) {
-    scf::YieldOp::create(b,
-                         distributeRagged(b, inner, schedule,
-                                          loop.getRegionIterArg(0), clusters));
-    inner.erase();
-  }
-  b.setInsertionPointAfter(loop);
-  if (inner)
-    return loop.getResult(0);
-  Value pastLast = b.urem(b.sub(b.sub(total, 1), skip), clusters);
-  return b.select(b.slt(skip, total), b.sub(b.sub(clusters, 1), pastLast),
-                  b.sub(skip, total));
-}
-
 /// Moves every access to a written tensor outside it, unless `isReal`.
 static void disarmUnless(Value isReal, scf::ForOp loop) {
   loop.walk([&](tile::AccessOpInterface access) {
@@ -166,6 +123,74 @@ static void disarmUnless(Value isReal, scf::ForOp loop) {
         .Case<tile::LoadOp, tile::StoreOp, tile::AtomicOp>(
             [&](auto op) { op.getMaskMutable().assign(mask); });
   });
+}
+
+/// The counts of `grid`, in clusters if it is the innermost.
+static SmallVector<Value> countClusters(TileBuilder &b, tile::GridOp grid,
+                                        GridPlanAttr plan) {
+  SmallVector<Value> counts(grid.getCounts());
+  if (!grid.getInnerGrid()) {
+    Value &count = counts[plan.getClusterAxis()];
+    count = b.udiv(b.add(b.smax(count, 0), plan.getCluster() - 1),
+                   plan.getCluster());
+  }
+  return counts;
+}
+
+/// Moves `grid`'s body into `loop`, as this CTA's item of those at `position`.
+static void inlineItem(TileBuilder &b, tile::GridOp grid,
+                       SmallVector<Value> position, scf::ForOp loop) {
+  auto program = loop->getParentOfType<ProgramOp>();
+  int64_t cluster = program.getPlan().getCluster(),
+          axis = program.getPlan().getClusterAxis();
+  Value isReal;
+  if (cluster > 1 && !grid.getInnerGrid()) {
+    // A cluster's spare CTAs repeat the last item, to do their share of loads.
+    Value index = b.add(b.mul(position[axis], cluster), program.getRank());
+    isReal = b.slt(index, grid.getCounts()[axis]);
+    position[axis] = b.select(isReal, index, b.sub(grid.getCounts()[axis], 1));
+  }
+  IRRewriter(b).inlineBlockBefore(grid.getBody(), b.getInsertionBlock(),
+                                  b.getInsertionPoint(), position);
+  if (isReal)
+    disarmUnless(isReal, loop);
+}
+
+static scf::ForOp createItemLoop(TileBuilder &b, tile::GridOp grid,
+                                 Schedule &schedule, Value first, Value total,
+                                 Value step, ValueRange carried = {}) {
+  auto loop = scf::ForOp::create(b, first, total, step, carried);
+  loop->setAttr(kPlanAttr, b.getAttr<LoopPlanAttr>(/*items=*/true, /*unroll=*/1,
+                                                   /*never_empty=*/false));
+  schedule.forget(grid);
+  b.setInsertionPointToStart(loop.getBody());
+  return loop;
+}
+
+/// Deals the items of a ragged nest round the clusters: each walks the outer
+/// grids in full. `skip` is how many items come before this cluster's next
+/// one, and the result is the same after `grid`.
+static Value distributeRagged(TileBuilder &b, tile::GridOp grid,
+                              Schedule &schedule, Value skip, Value clusters) {
+  ItemOrder order(b, countClusters(b, grid, schedule.grid), /*band=*/1);
+  Value total = order.getTotal();
+  tile::GridOp inner = grid.getInnerGrid();
+  scf::ForOp loop =
+      inner ? createItemLoop(b, grid, schedule, b.i64(0), total, b.i64(1), skip)
+            : createItemLoop(b, grid, schedule, skip, total, clusters);
+  inlineItem(b, grid, order.getPosition(b, loop.getInductionVar()), loop);
+  if (inner) {
+    scf::YieldOp::create(b,
+                         distributeRagged(b, inner, schedule,
+                                          loop.getRegionIterArg(0), clusters));
+    inner.erase();
+  }
+  b.setInsertionPointAfter(loop);
+  if (inner)
+    return loop.getResult(0);
+  Value pastLast = b.urem(b.sub(b.sub(total, 1), skip), clusters);
+  return b.select(b.slt(skip, total), b.sub(b.sub(clusters, 1), pastLast),
+                  b.sub(skip, total));
 }
 
 /// Readies `scratch` for an item.
@@ -244,10 +269,9 @@ static void distribute(tile::GridOp grid, Schedule &schedule) {
   GridPlanAttr plan = schedule.grid;
   divideByReciprocals(grid);
   TileBuilder b(grid);
-  int64_t cluster = plan.getCluster(), axis = plan.getClusterAxis();
-  SmallVector<Value> counts(grid.getCounts());
-  counts[axis] = b.udiv(b.add(b.smax(counts[axis], 0), cluster - 1), cluster);
-  int64_t uneven = plan.getClaiming() ? -1 : plan.getUnevenAxis();
+  SmallVector<Value> counts = countClusters(b, grid, plan);
+  int64_t uneven =
+      plan.getClaiming() || grid.getInnerGrid() ? -1 : plan.getUnevenAxis();
   if (uneven >= 0)
     std::rotate(counts.begin() + uneven, counts.begin() + uneven + 1,
                 counts.end());
@@ -300,18 +324,7 @@ static void distribute(tile::GridOp grid, Schedule &schedule) {
       position = getPairedPosition(b, order, counts.back(), uneven, round,
                                    b.resize(seat, 64), program);
     }
-    Value isReal;
-    if (cluster > 1) {
-      // A cluster's spare CTAs repeat the last item, to do their share of
-      // loads.
-      Value index = b.add(b.mul(position[axis], cluster), program.getRank());
-      isReal = b.slt(index, grid.getCounts()[axis]);
-      position[axis] =
-          b.select(isReal, index, b.sub(grid.getCounts()[axis], 1));
-    }
-    inlineItem(b, grid, position);
-    if (isReal)
-      disarmUnless(isReal, loop);
+    inlineItem(b, grid, position, loop);
   }
   grid.erase();
   for (tile::ScratchOp scratch : scratches)

@@ -3,6 +3,7 @@
 #include "compiler/analysis/ItemOrder.h"
 #include "compiler/analysis/Neighbours.h"
 #include "compiler/analysis/ScalarSlice.h"
+#include "compiler/analysis/Trends.h"
 #include "compiler/analysis/Views.h"
 #include "compiler/analysis/Wording.h"
 #include "compiler/schedule/RunAhead.h"
@@ -59,7 +60,7 @@ describeLoad(tile::LoadOp load, tile::GridOp grid, const ProducerView &view) {
     return result;
   ScalarSlice slice(grid);
   slice.add(load);
-  for (BlockArgument index : grid.getBody()->getArguments())
+  for (BlockArgument index : getItemGrid(grid).getBody()->getArguments())
     if (!slice.contains(index))
       result.invariantAxes.push_back(index.getArgNumber());
   return result;

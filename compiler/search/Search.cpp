@@ -321,13 +321,18 @@ void Scheduler::chooseCluster() {
   int64_t size = wishes.cluster.value_or(gainsBySharing() ? 2 : 1);
   if (size == 1 || size == itemCtas)
     return;
+  // A nest of uneven items gains more by claiming them.
+  Unevenness lengths = findUnevenness(grid);
+  bool suitsNest = !grid.getInnerGrid() ||
+                   (!withIssuers &&
+                    (wishes.cluster || (lengths.axis < 0 && !lengths.isData)));
   // A cluster's spare CTAs run the body too, with its stores turned off. That
   // is harmless only if it has no other effect, and ends whatever it reads.
   bool canPad =
-      !grid.getInnerGrid() && !mayAwaitOwnItems() &&
+      suitsNest && !mayAwaitOwnItems() &&
       !contains<tile::AssertOp, tile::PrintOp, tile::ScratchOp, scf::WhileOp>();
   int64_t best = 0;
-  for (auto [axis, count] : llvm::enumerate(grid.getCounts())) {
+  for (auto [axis, count] : llvm::enumerate(getItemGrid(grid).getCounts())) {
     int64_t shared = countInvariantBytes(
         axis, [&](const RingCandidate &ring, const RingLoad &load) {
           return canMulticast(ring, load, axis, size);
@@ -342,6 +347,9 @@ void Scheduler::chooseCluster() {
                            return findLoad(dot.getB()) == load.load;
                          });
                 });
+    // Along a ragged axis, every run would end in spare CTAs.
+    if (shared > 0 && areLoaded(count, grid))
+      shared = 1;
     if (canPad && size <= limits.clusterCtas && shared > 0 && shared >= best &&
         !matchPattern(count, m_One()))
       std::tie(best, cluster, clusterAxis) = std::tuple(shared, size, axis);

@@ -48,6 +48,17 @@ def nest(counts, processors):
     return Case("nest", name, given, {"visits": want}, options=("--processors", str(processors)))
 
 
+def experts(ends, columns, cluster):
+    """The CTAs of a cluster share the rows of a nest's item, and its spare ones add nothing."""
+    a, w, y = ints(-1, 2, 200, 128), ints(-1, 2, len(ends), 128, columns), ints(-5, 5, 200, columns)
+    want = y.copy()
+    for e, (first, stop) in enumerate(zip([0, *ends], ends, strict=False)):
+        want[first:stop] += a[first:stop] @ w[e]
+    given = typed("f16", a=a, w=w) | typed("f32", y=y) | {"ends": np.int32(ends)}
+    options = "--processors", "8", "--schedule", f"cluster={cluster}"
+    return Case("experts", f"{len(ends)}-{columns}-{cluster}", given, {"y": want}, options=options)
+
+
 def pattern(steps):
     """Runs of every length, and longer than a warp has lanes, of iterations that need no mask."""
     a = ints(-1, 2, 64, 64 * steps)
@@ -72,3 +83,4 @@ def cases():
     for counts, processors in (([0], 2), ([6], 1), ([0, 0, 3, -2, 0, 6, 1, 0], 2), ([1, 2, 5], 132)):
         yield nest(counts, processors)
     yield from map(pattern, (1, 29, 30, 31, 80))
+    yield from (experts([0, 70, 70, 200], 192, 2), experts([130], 64, 2), experts([1, 199], 320, 4))
