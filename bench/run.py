@@ -23,7 +23,7 @@ import variants
 import workloads
 from autotuning import hasty_autotuning
 from checking import bind, count_moved_bytes, find_expected, list_input_sets, relative_error
-from timing import ROUNDS, Call, list_launches, measure_peak_bytes, race
+from timing import ROUNDS, Call, capture, list_launches, measure_peak_bytes, race
 from workloads.case import Case, Op, Tensors, device
 from workloads.peers import is_installed
 
@@ -113,6 +113,8 @@ def measure(number: int, args: argparse.Namespace) -> dict[str, Any]:
         try:
             calls = [binder(inputs) for inputs in sets]
             errors[name] = relative_error(calls[0], expected, poisons=name in ours)
+            if rounds and not case.waits:
+                capture(calls, 1)  # One that a graph cannot hold fails here, alone.
         except Exception as error:
             failed[name] = f"{type(error).__name__}: {error}"[: 600 if name in ours else 160]
             continue
