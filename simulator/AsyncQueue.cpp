@@ -13,10 +13,14 @@ Time AsyncQueue::issue(LaneMask lanes) {
 
 void AsyncQueue::commit(LaneMask lanes) {
   Span group{lanes, 0};
-  for (unsigned lane : EachLane(lanes))
+  for (unsigned lane : EachLane(lanes)) {
     group.time = std::max(group.time, latestOfLane[lane]);
+    // The empty group of a lane that has issued nothing vouches for no other's.
+    if (latestOfLane[lane] == 0)
+      group.lanes &= ~getLaneBit(lane);
+  }
   groups.push_back(group);
-  committedLanes |= lanes;
+  committedLanes |= group.lanes;
   // A group stands for the older ones of its lanes, and no wait keeps many.
   constexpr ptrdiff_t kKeptGroups = 4096;
   if (groups.size() == 2 * kKeptGroups)
