@@ -38,6 +38,8 @@ std::pair<Value, uint64_t> splitConstant(Value index) {
 }
 
 bool mayAlias(Value first, Value second) {
+  first = tile::getStorage(first);
+  second = tile::getStorage(second);
   return first == second ||
          (isa<BlockArgument>(first) && isa<BlockArgument>(second) &&
           first.getParentBlock()->getParentOp()->hasAttr(
@@ -48,7 +50,7 @@ bool haveOneIndexing(tile::AccessOpInterface first,
                      tile::AccessOpInterface second) {
   Value memory = first.getMemory();
   return memory == second.getMemory() &&
-         !(isa<BlockArgument>(memory) &&
+         !(isa<BlockArgument>(tile::getStorage(memory)) &&
            first->getParentOfType<func::FuncOp>()->hasAttr(
                tile::kMayOverlapAttr));
 }
@@ -83,15 +85,20 @@ bool isWrittenIn(Operation *scope, Value memory) {
             (load && load.getAllRanks())) &&
            scope->isAncestor(user);
   };
+  auto isWritten = [&](Value storage) {
+    return llvm::any_of(tile::listViews(storage), [&](Value view) {
+      return llvm::any_of(view.getUsers(), writes);
+    });
+  };
+  memory = tile::getStorage(memory);
   if (!isa<BlockArgument>(memory))
-    return llvm::any_of(memory.getUsers(), writes);
-  return llvm::any_of(memory.getParentBlock()->getArguments(),
-                      [&](Value other) {
-                        return isa<tile::MemoryType>(other.getType()) &&
-                               mayAlias(memory, other) &&
-                               (llvm::any_of(other.getUsers(), writes) ||
-                                isWrittenByPeersIn(scope, other));
-                      });
+    return isWritten(memory);
+  return llvm::any_of(
+      memory.getParentBlock()->getArguments(), [&](Value other) {
+        return isa<tile::MemoryType>(other.getType()) &&
+               mayAlias(memory, other) &&
+               (isWritten(other) || isWrittenByPeersIn(scope, other));
+      });
 }
 
 std::optional<Contiguity> getContiguity(tile::AccessOpInterface access) {

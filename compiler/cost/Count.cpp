@@ -455,7 +455,8 @@ uint32_t Counter::getTensor(tile::AccessOpInterface access) {
     return bytes[0];
   };
   int unitDim = access.getMemory().getType().getUnitDim();
-  costs.tensors.push_back({terms.findParameter(memory), countBytes(extents),
+  costs.tensors.push_back({terms.findParameter(tile::getStorage(memory)),
+                           countBytes(extents),
                            unitDim >= 0 && extents.size() > 1
                                ? countBytes(extents.slice(unitDim, 1))
                                : terms.getConstant(0)[0]});

@@ -1,8 +1,9 @@
 #include "compiler/frontend/Access.h"
 
+#include "compiler/frontend/HostViews.h"
 #include "compiler/frontend/Rearrange.h"
 #include "compiler/frontend/Untyped.h"
-#include "dialects/tile/TileOps.h"
+#include "compiler/frontend/ViewBuilder.h"
 
 using namespace mlir;
 
@@ -31,15 +32,15 @@ View makeView(Value memory, ElementType type, bool isWritable, SourceRange name,
 
 View createScratch(Emitter &e, ElementType type, std::vector<View::Dim> dims,
                    bool isZeroed, SourceRange name) {
-  constexpr int kAlignment = 16, kMappableRank = 5;
+  constexpr int kMappableRank = 5;
   auto extents = llvm::map_to_vector(
       dims, [](const View::Dim &dim) { return dim.extent; });
   int rank = static_cast<int>(dims.size());
   std::optional<int64_t> row =
       rank > 1 ? matchInteger(extents.back()) : std::nullopt;
-  bool hasWholeRows = row && *row % (kAlignment / getInfo(type).bytes) == 0;
+  bool hasWholeRows = row && *row % (kFullAlignment / getInfo(type).bytes) == 0;
   auto memory = tile::MemoryType::get(
-      e.builder.getContext(), rank, e.getType(type), rank - 1, kAlignment,
+      e.builder.getContext(), rank, e.getType(type), rank - 1, kFullAlignment,
       hasWholeRows, rank >= 1 && rank <= kMappableRank);
   return makeView(e.create<tile::ScratchOp>(memory, extents, isZeroed), type,
                   /*isWritable=*/true, name, std::move(dims));
@@ -89,12 +90,24 @@ static LogicalResult checkNotNegative(Emitter &e, bool isNegative,
                  "the extent, as in 'x[N - 1]'");
 }
 
-static FailureOr<Value> expectScalarIndex(Emitter &e, const Operand &index) {
+FailureOr<Value> expectScalarIndex(Emitter &e, const Operand &index) {
   const auto *constant = index.as<Integer>();
   if (failed(
           checkNotNegative(e, constant && constant->isNegative(), index.range)))
     return failure();
   return expectIndex(e, index, "an index");
+}
+
+LogicalResult checkForwards(Emitter &e, const Index &slice) {
+  if (failed(checkNotNegative(
+          e, slice.start.value_or(0) < 0 || slice.stop.value_or(0) < 0,
+          slice.object.range)))
+    return failure();
+  if (slice.step > 0)
+    return success();
+  return e.error(
+      slice.object.range,
+      "a tensor cannot be sliced backwards; 'flip' the tile instead");
 }
 
 /// The span that `slice` takes of dimension `position` of `tensor`.
@@ -103,12 +116,8 @@ static FailureOr<Span> locateSlice(Emitter &e, const Operand &tensor,
   const View &view = *tensor.as<View>();
   SourceRange range = slice.object.range;
   int64_t start = slice.start.value_or(0);
-  if (failed(
-          checkNotNegative(e, start < 0 || slice.stop.value_or(0) < 0, range)))
+  if (failed(checkForwards(e, slice)))
     return failure();
-  if (slice.step < 0)
-    return e.error(
-        range, "a tensor cannot be sliced backwards; 'flip' the tile instead");
   const View::Dim &dim = view.dims[view.free[position]];
   std::optional<int64_t> stop = slice.stop;
   if (!stop && dim.isConstant)
@@ -286,6 +295,8 @@ static Object subscriptTensor(Emitter &e, const Operand &tensor,
     return index.kind == Index::Kind::Object &&
            (index.object.isNumber() || (tile && tile->shape.empty()));
   };
+  if (!e.isOnDevice && !llvm::all_of(indices, isScalar))
+    return sliceTensor(e, tensor, indices);
   if (indices.size() >= view.free.size() || !llvm::all_of(indices, isScalar)) {
     FailureOr<Place> place = locate(e, tensor, indices, e.site);
     return succeeded(place) ? load(e, *place) : Object();

@@ -16,6 +16,8 @@ struct Index {
   Operand object = {};
   std::optional<int64_t> start = {}, stop = {};
   int64_t step = 1;
+  /// In place of those, in a slice that host code takes of a tensor.
+  mlir::Value movingStart = nullptr, movingStop = nullptr;
 
   bool isNewAxis() const { return kind == Kind::Object && object.is<None>(); }
   /// The first position and the count that a slice takes of `size`, as in
@@ -41,6 +43,12 @@ View createScratch(Emitter &e, ElementType type, std::vector<View::Dim> dims,
                    bool isZeroed, SourceRange name);
 /// A constant if the extent is one, or else an `i64` scalar.
 Object getExtent(const View::Dim &dim);
+
+/// An index of a tensor that fixes a dimension.
+mlir::FailureOr<mlir::Value> expectScalarIndex(Emitter &e,
+                                               const Operand &index);
+/// Checks that no constant in a slice of a tensor is negative.
+mlir::LogicalResult checkForwards(Emitter &e, const Index &slice);
 
 /// Applies `indices` to `tensor`, which is a view. The missing ones are `:`.
 mlir::FailureOr<Place> locate(Emitter &e, const Operand &tensor,

@@ -28,6 +28,7 @@ add_tile_library(TileFrontend
   Glossary.cpp
   Grids.cpp
   Habits.cpp
+  HostViews.cpp
   Join.cpp
   KernelCalls.cpp
   Kernels.cpp
@@ -44,6 +45,7 @@ add_tile_library(TileFrontend
   Tiles.cpp
   Types.cpp
   Untyped.cpp
+  ViewBuilder.cpp
   builtins/Combining.cpp
   builtins/Elementwise.cpp
   builtins/Memory.cpp

@@ -33,6 +33,8 @@ public:
   bool isOnDevice = false;
   /// Whether a writable argument may share memory with another.
   bool mayOverlap = false;
+  /// How many low bits of an extent the launcher has found to be 0.
+  llvm::DenseMap<mlir::Value, unsigned> extentZeros;
   /// The type of a float that meets none. It is `f64` while a twin is built.
   ElementType defaultFloat = ElementType::F32;
   /// What `rank()` and `world()` give, if the kernel has them.

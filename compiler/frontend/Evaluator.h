@@ -89,8 +89,9 @@ private:
   Object evaluateCondition(const syntax::Expr &expr);
   Operand evaluateOwner(const syntax::AttributeExpr &expr);
   Object getAttribute(const Operand &owner, SourceRange name);
+  /// The bounds of slices must be constant, unless they `mayMove`.
   mlir::FailureOr<std::vector<Index>>
-  evaluateIndices(const syntax::SubscriptExpr &expr);
+  evaluateIndices(const syntax::SubscriptExpr &expr, bool mayMove = false);
   /// The elements of a tensor that `expr` names, without loading them.
   mlir::FailureOr<Place> evaluatePlace(const syntax::Expr &expr, bool isTarget);
 

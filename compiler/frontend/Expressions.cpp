@@ -38,6 +38,11 @@ static Object evaluateLiteral(const LiteralExpr &literal) {
   return None{};
 }
 
+/// An unknown object may be a tensor.
+static bool isSlicedOnHost(const Emitter &e, const Object &base) {
+  return !e.isOnDevice && (base.is<View>() || base.isUnknown());
+}
+
 Operand Evaluator::evaluate(const Expr &expr, bool isIndexed) {
   Descent descent(*this, expr.range);
   auto dispatch = [&]() -> Object {
@@ -71,7 +76,7 @@ Operand Evaluator::evaluate(const Expr &expr, bool isIndexed) {
       Operand base =
           evaluate(*cast<SubscriptExpr>(expr).base, /*isIndexed=*/true);
       FailureOr<std::vector<Index>> indices =
-          evaluateIndices(cast<SubscriptExpr>(expr));
+          evaluateIndices(cast<SubscriptExpr>(expr), isSlicedOnHost(e, base));
       return base.isUnknown() || failed(indices) ? Object()
                                                  : subscript(e, base, *indices);
     }
@@ -404,14 +409,24 @@ Object Evaluator::getAttribute(const Operand &owner, SourceRange range) {
 }
 
 FailureOr<std::vector<Index>>
-Evaluator::evaluateIndices(const SubscriptExpr &expr) {
+Evaluator::evaluateIndices(const SubscriptExpr &expr, bool mayMove) {
   std::vector<Index> indices;
   bool isKnown = true;
-  auto evaluateBound = [&](const SliceExpr &slice,
-                           const Expr *bound) -> std::optional<int64_t> {
+  auto evaluateBound = [&](const SliceExpr &slice, const Expr *bound,
+                           Value *moving = nullptr) -> std::optional<int64_t> {
     Operand value = bound ? evaluate(*bound) : Operand(None{}, {});
     if (value.is<None>())
       return std::nullopt;
+    if (value.is<Tile>() && mayMove) {
+      FailureOr<Value> index =
+          moving ? expectIndex(e, value, "a slice's bound")
+                 : e.error(value.range, "a slice's step must be constant; "
+                                        "declare it 'const'");
+      isKnown &= succeeded(index);
+      if (succeeded(index))
+        *moving = *index;
+      return std::nullopt;
+    }
     if (value.is<Tile>())
       value = {
           e.error(
@@ -426,8 +441,8 @@ Evaluator::evaluateIndices(const SubscriptExpr &expr) {
   for (const Expr *entry : expr.indices) {
     Index index{.object = {None{}, entry->range}};
     if (const auto *slice = dyn_cast<SliceExpr>(entry)) {
-      index.start = evaluateBound(*slice, slice->start);
-      index.stop = evaluateBound(*slice, slice->stop);
+      index.start = evaluateBound(*slice, slice->start, &index.movingStart);
+      index.stop = evaluateBound(*slice, slice->stop, &index.movingStop);
       index.step = evaluateBound(*slice, slice->step).value_or(1);
       if (index.step == 0)
         return e.error(
@@ -458,7 +473,8 @@ FailureOr<Place> Evaluator::evaluatePlace(const Expr &expr, bool isTarget) {
   const auto *indexed = dyn_cast<SubscriptExpr>(&expr);
   Operand base = evaluate(indexed ? *indexed->base : expr);
   FailureOr<std::vector<Index>> indices =
-      indexed ? evaluateIndices(*indexed) : std::vector<Index>();
+      indexed ? evaluateIndices(*indexed, isSlicedOnHost(e, base))
+              : std::vector<Index>();
   if (base.isUnknown() || failed(indices))
     return failure();
   e.site = expr.range;

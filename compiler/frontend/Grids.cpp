@@ -58,13 +58,14 @@ static void checkRagged(Emitter &e, tile::GridOp outer, tile::GridOp inner,
   DenseSet<Value> written;
   inner.walk([&](tile::AccessOpInterface access) {
     if (isa<tile::StoreOp, tile::AtomicOp>(access))
-      written.insert(access.getMemory());
+      written.insert(tile::getStorage(access.getMemory()));
   });
   bool isScalar = true, readsWritten = false;
   for (Operation &statement : llvm::drop_end(*outer.getBody())) {
     statement.walk([&](Operation *op) {
       auto load = dyn_cast<tile::LoadOp>(op);
-      readsWritten |= load && written.contains(load.getMemory());
+      readsWritten |=
+          load && written.contains(tile::getStorage(load.getMemory()));
       isScalar &= load || op->getNumRegions() > 0 || isMemoryEffectFree(op);
     });
     for (OpResult result : statement.getResults())

@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/Tiles.h"
 #include "compiler/frontend/Untyped.h"
+#include "dialects/tile/TileOps.h"
 
 using namespace mlir;
 
@@ -200,6 +201,16 @@ static Report describeClash(const Join &join, StringRef subject,
   SourceRange there = earlier.assignedAt ? earlier.assignedAt : join.range;
   StringRef when =
       join.isLoop ? "from one iteration to the next" : "on every path";
+  auto isReshaped = [](const Object *object) {
+    return object->is<View>() &&
+           object->as<View>()->memory.getDefiningOp<tile::ViewOp>();
+  };
+  if (a->is<View>() && b->is<View>() && (isReshaped(a) || isReshaped(b)))
+    return Report::error(
+        here,
+        "{} must be one slice or reshape {}; choose its bounds "
+        "here, and take it afterwards",
+        subject, when);
   if (haveSameType(*a, *b))
     return Report::error(
         here,

@@ -44,6 +44,15 @@ static void checkMulticast(Emitter &e, const Parameter &peers, const View &view,
           .str());
 }
 
+static void noteWholeRows(Emitter &e, const View &view) {
+  auto type = cast<tile::MemoryType>(view.memory.getType());
+  if (!type.getWholeRows())
+    return;
+  unsigned &zeros = e.extentZeros[view.dims[type.getUnitDim()].extent];
+  zeros = std::max(zeros, llvm::Log2_32_Ceil(llvm::divideCeil(
+                              type.getAlignment(), getInfo(view.type).bytes)));
+}
+
 std::vector<StringRef>
 Evaluator::runKernel(const Closure &kernel,
                      const Specialization &specialization, bool isPartial) {
@@ -104,8 +113,10 @@ Evaluator::runKernel(const Closure &kernel,
     FailureOr<std::vector<View::Dim>> dims = bindings.getDims(*parameter);
     if (failed(dims))
       continue;
-    bindings.set(*parameter, makeView(view.memory, view.type, view.isWritable,
-                                      view.name, *dims));
+    view = makeView(view.memory, view.type, view.isWritable, view.name, *dims);
+    view.isPeers = parameter->isPeers;
+    bindings.set(*parameter, view);
+    noteWholeRows(e, view);
     if (parameter->isPeers && hasMulticast(specialization))
       checkMulticast(
           e, *parameter, view, *dims,

@@ -16,12 +16,16 @@ static bool holdsViewOf(const Object &object, Value memory) {
     return llvm::any_of(tuple->get(), [&](const Object &member) {
       return holdsViewOf(member, memory);
     });
-  return object.is<View>() && object.as<View>()->memory == memory;
+  return object.is<View>() && tile::getStorage(object.as<View>()->memory) ==
+                                  tile::getStorage(memory);
 }
 
 static bool isWritten(Value memory) {
-  return llvm::any_of(memory.getUsers(),
-                      llvm::IsaPred<tile::StoreOp, tile::AtomicOp>);
+  return llvm::any_of(
+      tile::listViews(tile::getStorage(memory)), [](Value view) {
+        return llvm::any_of(view.getUsers(),
+                            llvm::IsaPred<tile::StoreOp, tile::AtomicOp>);
+      });
 }
 
 /// Each question about a function's text walks all of it.

@@ -103,6 +103,7 @@ struct View {
   std::vector<Dim> dims;
   /// Those that are not fixed, in the view's order.
   std::vector<unsigned> free;
+  bool isPeers = false;
 };
 
 /// A `range`, or if it has a capacity a `tiles`.

@@ -54,11 +54,11 @@ private:
                   [&](auto known) { return translate(known); })
               .Case<ub::PoisonOp, tile::LengthOp, tile::ProcessorsOp,
                     tile::AddressOp, tile::AssertOp, tile::PrintOp,
-                    tile::ZeroOp, tilegpu::TensorMapOp, tilegpu::LaunchOp>(
-                  [&](auto known) {
-                    translate(known);
-                    return success();
-                  })
+                    tile::ViewOp, tile::ZeroOp, tilegpu::TensorMapOp,
+                    tilegpu::LaunchOp>([&](auto known) {
+                translate(known);
+                return success();
+              })
               .Default([&](Operation *other) -> LogicalResult {
                 if (translateScalarOp(builder, other))
                   return success();
@@ -182,6 +182,31 @@ private:
                    builder.get(op.getMemory()) + result.getResultNumber());
   }
 
+  void translate(tile::ViewOp op) {
+    Register bytes =
+        builder.compute(Opcode::Multiply, I64, builder.get(op.getOffset()),
+                        builder.getConstant(tile::getElementBytes(
+                            op.getType().getElementType())));
+    // Lifetimes.cpp knows a view of a scratch by this step.
+    Register view = builder.define(op);
+    builder.append(plan::Compute{
+        Opcode::Add, U64, view, {builder.get(op.getSource()), bytes}});
+    for (Register stride : get(op.getStrides()))
+      builder.append(plan::Copy{++view, stride, 1});
+  }
+
+  /// Dimensions that were merged may be longer than a tensor map allows.
+  void checkMappable(tile::ViewOp view) {
+    constexpr int64_t kMappableExtent = int64_t{1} << 30;
+    for (Register extent : get(view.getExtents()))
+      builder.append(plan::Assert{
+          builder.compare(kLess, I64, extent,
+                          builder.getConstant(kMappableExtent)),
+          renderError(view.getLoc(), "this view is too large; keep each "
+                                     "extent below 2^30"),
+          /*blamesArguments=*/true});
+  }
+
   void translate(tile::ZeroOp op) {
     if (auto found = parameters.find(op.getMemory()); found != parameters.end())
       return builder.append(plan::ZeroOutput{found->second});
@@ -232,6 +257,8 @@ private:
   }
 
   void translate(tilegpu::TensorMapOp op) {
+    if (auto view = op.getMemory().getDefiningOp<tile::ViewOp>())
+      checkMappable(view);
     tile::MemoryType memory = op.getMemory().getType();
     Register address = builder.get(op.getMemory());
     TensorMap map{.elementBytes =

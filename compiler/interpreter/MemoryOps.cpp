@@ -229,9 +229,19 @@ static void translate(Translator &t, AddressOp op) {
   });
 }
 
+static void translate(Translator &t, ViewOp op) {
+  t.emit([source = t.get(op.getSource()), offset = t.get(op.getOffset()),
+          strides = t.get(op.getStrides()), memory = t.get(op.getMemory()),
+          bytes = getElementBytes(op.getType().getElementType())] {
+    memory[0] = source[0] + (offset[0] * bytes);
+    for (auto [word, stride] : llvm::zip_equal(memory.subspan(1), strides))
+      word = stride[0];
+  });
+}
+
 Translation translateMemoryOp(Translator &translator, Operation *op) {
   return llvm::TypeSwitch<Operation *, Translation>(op)
-      .Case<AddressOp, AtomicOp, LoadOp, ScratchOp, StoreOp, WaitOp>(
+      .Case<AddressOp, AtomicOp, LoadOp, ScratchOp, StoreOp, ViewOp, WaitOp>(
           [&](auto known) {
             translate(translator, known);
             return success();

@@ -76,10 +76,13 @@ Word *Translator::getRepeated(Value value, size_t count) {
 /// The op of its own block after which `result` is no longer needed.
 static Operation *findLastUser(OpResult result) {
   Operation *last = result.getOwner();
-  for (Operation *user : result.getUsers()) {
-    user = last->getBlock()->findAncestorOpInBlock(*user);
-    if (last->isBeforeInBlock(user))
-      last = user;
+  // A view keeps its scratch alive.
+  for (Value view : tile::listViews(result)) {
+    for (Operation *user : view.getUsers()) {
+      user = last->getBlock()->findAncestorOpInBlock(*user);
+      if (last->isBeforeInBlock(user))
+        last = user;
+    }
   }
   return last;
 }

@@ -260,7 +260,9 @@ static void findOwners(const Expr *expr, function_ref<void(StringRef)> visit) {
         if (isName(*call->callee, "reversed"))
           for (const CallExpr::Argument &argument : call->arguments)
             findOwners(argument.value, visit);
-        else if (isName(*call->callee, "permute") && !call->arguments.empty())
+        else if ((isName(*call->callee, "permute") ||
+                  isName(*call->callee, "reshape")) &&
+                 !call->arguments.empty())
           findOwners(call->arguments.front().value, visit);
       });
 }

@@ -34,10 +34,11 @@ struct Box {
 
 class Coverage {
 public:
-  Coverage(TileBuilder &b, Value memory) : b(b), memory(memory) {}
-  Value build();
+  explicit Coverage(TileBuilder &b) : b(b) {}
+  Value build(Value memory);
 
 private:
+  Value isCoveredBy(ArrayRef<tile::StoreOp> stores);
   Value hoist(Value value, int depth = kMaxDepth);
   std::optional<Linear> linearize(Value value, int depth = kMaxDepth);
   Linear addScaled(Linear sum, const Linear &term, Value scale);
@@ -50,7 +51,6 @@ private:
   }
 
   TileBuilder &b;
-  Value memory;
   DominanceInfo dominance;
   DenseMap<Value, Value> hoisted;
   /// How often each loop round the store at hand runs, innermost first. Each
@@ -228,24 +228,42 @@ std::optional<Box> Coverage::findBox(tile::StoreOp store) {
   return box;
 }
 
-Value Coverage::build() {
+/// Whether `memory` has all the elements of its argument or scratch.
+static bool isWhole(Value memory) {
+  auto view = memory.getDefiningOp<tile::ViewOp>();
+  return view ? view.getWhole() && isWhole(view.getSource())
+              : memory == tile::getStorage(memory);
+}
+
+Value Coverage::build(Value memory) {
   // Each op of the block ends before the next starts.
   Block *scope = b.getInsertionBlock();
   auto getPlace = [&](Operation *user) {
     return scope->findAncestorOpInBlock(*user);
   };
   Operation *firstRead = nullptr;
-  for (Operation *user : memory.getUsers())
-    if (!isa<tile::StoreOp, tile::AddressOp>(user) &&
-        (!firstRead || getPlace(user)->isBeforeInBlock(firstRead)))
-      firstRead = getPlace(user);
-  SmallVector<tile::StoreOp> stores;
+  for (Value view : tile::listViews(memory))
+    for (Operation *user : view.getUsers())
+      if (!isa<tile::StoreOp, tile::AddressOp, tile::ViewOp>(user) &&
+          (!firstRead || getPlace(user)->isBeforeInBlock(firstRead)))
+        firstRead = getPlace(user);
+  // Each view has its own indices, so its stores must cover it by themselves.
+  llvm::MapVector<Value, SmallVector<tile::StoreOp>> stores;
+  size_t count = 0;
   scope->walk([&](tile::StoreOp store) {
-    if (store.getMemory() == memory && stores.size() < kMaxBoxes &&
-        (!firstRead || getPlace(store)->isBeforeInBlock(firstRead)))
-      stores.push_back(store);
+    if (tile::getStorage(store.getMemory()) == memory &&
+        isWhole(store.getMemory()) &&
+        (!firstRead || getPlace(store)->isBeforeInBlock(firstRead)) &&
+        ++count <= kMaxBoxes)
+      stores[store.getMemory()].push_back(store);
   });
+  Value isCovered = b.boolean(false);
+  for (const auto &[view, each] : stores)
+    isCovered = b.bitOr(isCoveredBy(each), isCovered);
+  return isCovered;
+}
 
+Value Coverage::isCoveredBy(ArrayRef<tile::StoreOp> stores) {
   SmallVector<Box> boxes;
   SmallVector<Value> extents;
   for (tile::StoreOp store : stores) {
@@ -281,7 +299,7 @@ Value Coverage::build() {
 }
 
 Value buildIsStoredFirst(TileBuilder &b, Value memory) {
-  return Coverage(b, memory).build();
+  return Coverage(b).build(memory);
 }
 
 } // namespace tilec

@@ -87,6 +87,48 @@ LogicalResult ScratchOp::verify() {
   return success();
 }
 
+LogicalResult ViewOp::verify() {
+  if (getExtents().size() != getType().getRank() ||
+      getStrides().size() != getType().getRank())
+    return emitOpError("needs one extent and one stride for each dimension");
+  if (getSource().getType().getElementType() != getType().getElementType())
+    return emitOpError("cannot change the element type");
+  return success();
+}
+
+void MemberOp::build(OpBuilder &builder, OperationState &state, Value list,
+                     Value index) {
+  state.addOperands({list, index});
+  state.addTypes(list.getType());
+  state.types.append(cast<MemoryType>(list.getType()).getRank(),
+                     builder.getI64Type());
+}
+
+LogicalResult MemberOp::verify() {
+  if (!isa<BlockArgument>(getList()))
+    return emitOpError("needs a list, which is an argument");
+  if (getMemory().getType() != getList().getType() ||
+      getExtents().size() != getList().getType().getRank())
+    return emitOpError(
+        "gives the list's type, and one extent for each dimension");
+  return success();
+}
+
+Value getStorage(Value memory) {
+  while (isa_and_present<ViewOp, MemberOp>(memory.getDefiningOp()))
+    memory = memory.getDefiningOp()->getOperand(0);
+  return memory;
+}
+
+SmallVector<Value> listViews(Value memory) {
+  SmallVector<Value> views{memory};
+  for (size_t next = 0; next < views.size(); ++next)
+    for (Operation *user : views[next].getUsers())
+      if (isa<ViewOp, MemberOp>(user))
+        views.push_back(user->getResult(0));
+  return views;
+}
+
 void AddressOp::build(OpBuilder &builder, OperationState &state, Value memory) {
   state.addOperands(memory);
   state.types.append(1 + cast<MemoryType>(memory.getType()).getRank(),

@@ -106,6 +106,42 @@ def Tile_ZeroOp : Tile_Op<"zero"> {
   let assemblyFormat = "$memory `[` $extents `]` attr-dict `:` qualified(type($memory))";
 }
 
+def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
+  let summary = "Gives some elements of a tensor other indices; host code only";
+  let description = [{
+    `offset` and `strides` count elements. Different indices within `extents`
+    stand for different indices of the source, and with `whole` for all of them.
+
+    ```mlir
+    tile.view %x at %offset [%rows, %columns] strides [%pitch, %one]
+    ```
+  }];
+  let arguments = (ins Tile_Memory:$source, I64:$offset, Variadic<I64>:$extents,
+                       Variadic<I64>:$strides, UnitAttr:$whole);
+  let results = (outs Tile_Memory:$memory);
+  let assemblyFormat = [{
+    $source `at` $offset ` ` `[` $extents `]` `strides` `[` $strides `]` attr-dict `:`
+    qualified(type($source)) `->` qualified(type($memory))
+  }];
+  let hasVerifier = 1;
+}
+
+def Tile_MemberOp : Tile_Op<"member", [Pure]> {
+  let summary = "Takes one tensor of a list, with its extents; host code only";
+  let description = [{
+    A list is an argument with the type of its members, and has no other use. An
+    index outside it gives an empty tensor.
+  }];
+  let arguments = (ins Tile_Memory:$list, I64:$index);
+  let results = (outs Tile_Memory:$memory, Variadic<I64>:$extents);
+  let builders = [OpBuilder<(ins "::mlir::Value":$list, "::mlir::Value":$index)>];
+  let assemblyFormat = [{
+    $list `[` $index `]` attr-dict `:` qualified(type($list)) `->` qualified(type($memory))
+    `[` type($extents) `]`
+  }];
+  let hasVerifier = 1;
+}
+
 def Tile_AddressOp : Tile_Op<"address", [Pure]> {
   let summary = "Where a tensor lies, with its strides in elements; host code only";
   let arguments = (ins Tile_Memory:$memory);

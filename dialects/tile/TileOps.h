@@ -31,6 +31,12 @@ mlir::Type getTileType(llvm::ArrayRef<int64_t> shape, mlir::Type element);
 /// The bytes that one element of a scalar or tile takes in memory.
 unsigned getElementBytes(mlir::Type type);
 
+/// The argument or scratch whose elements `memory` reaches.
+mlir::Value getStorage(mlir::Value memory);
+
+/// `memory`, then the views that are taken of it, directly or not.
+llvm::SmallVector<mlir::Value> listViews(mlir::Value memory);
+
 /// What has been proved of the spans of an access, each time that it runs.
 struct SpanFacts {
   /// Powers of two that divide the offset, the extent and the length in the

@@ -34,6 +34,8 @@ private:
   };
 
   void touch(Register holder) {
+    if (auto found = owners.find(holder); found != owners.end())
+      holder = found->second;
     if (auto found = spans.find(holder); found != spans.end())
       found->second = {std::min(found->second.first, now),
                        std::max(found->second.last, now)};
@@ -50,18 +52,30 @@ private:
     touch(step.result);
   }
 
+  /// Has the uses of `derived` count as those of the tensor in `source`.
+  void derive(Register derived, Register source) {
+    if (auto found = owners.find(source); found != owners.end())
+      owners[derived] = found->second;
+    else if (spans.contains(source))
+      owners[derived] = source;
+  }
+
+  /// A view's address is its source's plus an offset.
+  void note(const Compute &step) {
+    if (step.opcode == Opcode::Add)
+      derive(step.result, step.operands[0]);
+  }
+
   void note(const MakeTensorMap &step) {
-    mapped[step.result] = step.address;
+    derive(step.result, step.address);
     touch(step.address);
   }
 
   void note(const ZeroScratch &step) { touch(step.address); }
 
   void note(const Launch &step) {
-    for (Register parameter : step.parameters) {
-      auto map = mapped.find(parameter);
-      touch(map == mapped.end() ? parameter : map->second);
-    }
+    for (Register parameter : step.parameters)
+      touch(parameter);
   }
 
   void note(const JumpUnless &step) {
@@ -78,8 +92,8 @@ private:
   size_t now = 0;
   /// Of the registers that may hold a scratch tensor's address.
   std::map<Register, Span> spans;
-  /// The tensor that each tensor map describes.
-  std::map<Register, Register> mapped;
+  /// The scratch tensor that each view and tensor map reaches.
+  std::map<Register, Register> owners;
 };
 
 } // namespace

@@ -101,7 +101,7 @@ static Value areSame(Emitter &e, const Footprint &a, const Footprint &b) {
 /// Each step must clear all that the smaller steps can reach.
 static void checkAlone(Emitter &e, const Operand &written) {
   const View &view = *written.as<View>();
-  if (!e.mayOverlap || !isa<BlockArgument>(view.memory))
+  if (!e.mayOverlap || !isa<BlockArgument>(tile::getStorage(view.memory)))
     return;
   Footprint a(e, view);
   Value zero = e.createIndex(0), one = e.createIndex(1),
@@ -136,9 +136,9 @@ static void checkAlone(Emitter &e, const Operand &written) {
 static void checkPair(Emitter &e, const Operand &written, const Operand &other,
                       bool allowsSame) {
   const View &first = *written.as<View>(), &second = *other.as<View>();
-  if (first.memory != second.memory &&
-      !(e.mayOverlap && isa<BlockArgument>(first.memory) &&
-        isa<BlockArgument>(second.memory)))
+  Value x = tile::getStorage(first.memory), y = tile::getStorage(second.memory);
+  if (x != y &&
+      !(e.mayOverlap && isa<BlockArgument>(x) && isa<BlockArgument>(y)))
     return;
   Footprint a(e, first), b(e, second);
   auto [aFirst, aCount] = a.getReach(e);

@@ -1,4 +1,5 @@
 #include "compiler/frontend/Builtins.h"
+#include "compiler/frontend/HostViews.h"
 #include "compiler/frontend/Rearrange.h"
 #include "dialects/tile/TileOps.h"
 
@@ -168,6 +169,8 @@ static FailureOr<Shape> inferShape(Emitter &e, const Operand &given,
 
 static Object reshapeTile(Call &call) {
   Emitter &e = call.e;
+  if (call[0].is<View>() && !e.isOnDevice)
+    return reshapeTensor(e, call[0], call[1]);
   FailureOr<Tile> tile = expectTile(e, call[0]);
   if (failed(tile))
     return failure();
@@ -323,7 +326,8 @@ ArrayRef<Builtin> getShapeBuiltins() {
        permuteTile},
       {"reshape", "x, shape",
        "The elements of `x` in another `shape`, of which one entry may be -1. "
-       "Axes that it cuts or merges must be full.",
+       "Axes that it cuts or merges must be full. Of a tensor in host code, it "
+       "gives a view.",
        reshapeTile},
       {"flip", "x, axis", "`x` with a full `axis` reversed.", flipTile},
       {"cat", "tiles, axis=0", "The `tiles`, joined along a full `axis`.",

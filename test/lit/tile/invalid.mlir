@@ -411,3 +411,19 @@ func.func @scalar_out(%n: i64 {tile.out}) {
 func.func @peers_of_rank_0(%x: !tile.memory<0, f32> {tile.peers}) {
   return
 }
+
+// -----
+
+func.func @view_without_strides(%x: !tile.memory<1, f32>, %n: i64) {
+  // expected-error @below {{needs one extent and one stride for each dimension}}
+  %view = tile.view %x at %n [%n] strides [] : !tile.memory<1, f32> -> !tile.memory<1, f32>
+  return
+}
+
+// -----
+
+func.func @view_of_another_type(%x: !tile.memory<1, f32>, %n: i64) {
+  // expected-error @below {{cannot change the element type}}
+  %view = tile.view %x at %n [%n] strides [%n] : !tile.memory<1, f32> -> !tile.memory<1, i32>
+  return
+}
