@@ -24,7 +24,8 @@ static std::vector<Word> listSyntax() {
        "Tensor",
        {},
        "`Tensor[T, M, N]` is a read-only tensor with any strides: its element "
-       "type, then an extent for each dimension."},
+       "type, then an extent for each dimension. A first `...` takes any "
+       "leading dimensions, which the kernel sees as one."},
       {Kind::TensorAnnotation,
        "Out",
        {},

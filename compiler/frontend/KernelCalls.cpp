@@ -2,7 +2,9 @@
 
 #include "compiler/frontend/Arithmetic.h"
 #include "compiler/frontend/Bindings.h"
+#include "compiler/frontend/HostViews.h"
 #include "dialects/tile/TileOps.h"
+#include "runtime/kernel/Extents.h"
 #include "runtime/kernel/RankArguments.h"
 
 using namespace mlir;
@@ -22,6 +24,21 @@ bool findCombination(ArrayRef<size_t> counts,
       return false;
   }
   return true;
+}
+
+/// Checks two extents now if both are constants, and else at launch.
+static LogicalResult requireEqual(Emitter &e, Value actual, Value wanted,
+                                  SourceRange range, StringRef message) {
+  if (actual == wanted)
+    return success();
+  std::optional<int64_t> has = matchInteger(actual),
+                         needs = matchInteger(wanted);
+  if (has && needs && has != needs)
+    return e.error(range, "{}; it is {}, not {}", message, *has, *needs);
+  e.site = range;
+  e.create<tile::AssertOp>(e.compare(arith::CmpIPredicate::eq, actual, wanted),
+                           message);
+  return success();
 }
 
 namespace {
@@ -44,6 +61,11 @@ public:
 
 private:
   LogicalResult bindGiven(const Parameter &parameter, const Operand &argument);
+  LogicalResult bindLeading(const Parameter &parameter,
+                            const Argument *&argument);
+  Object mergeLeading(const Parameter &parameter, const Operand &tensor);
+  Object allocate(const Parameter &parameter, ElementType type,
+                  std::vector<View::Dim> dims);
   LogicalResult inferFromTensor(const Parameter &parameter,
                                 const Operand &argument);
   LogicalResult bindRest(const Parameter &parameter, const Argument *argument);
@@ -55,7 +77,12 @@ private:
   Emitter &e;
   SourceRange site;
   const Signature &signature;
-  ArrayRef<const Argument *> arguments;
+  SmallVector<const Argument *> arguments;
+  /// What `...` stands for, and the argument that said so.
+  std::optional<std::vector<View::Dim>> leading;
+  SourceRange leadingSource;
+  /// The arguments whose `...` has been merged.
+  std::deque<Argument> merged;
 };
 
 } // namespace
@@ -78,6 +105,71 @@ LogicalResult KernelCall::bindGiven(const Parameter &parameter,
   }
   bindings.set(parameter, value, argument.range);
   return failure(value.isUnknown());
+}
+
+/// `tensor` starts with the dimensions of `leading`.
+Object KernelCall::mergeLeading(const Parameter &parameter,
+                                const Operand &tensor) {
+  if (leading->size() == 1)
+    return tensor;
+  const View &view = *tensor.as<View>();
+  std::vector<Object> shape{makeInteger(-1)};
+  for (unsigned dim : ArrayRef(view.free).drop_front(leading->size()))
+    shape.push_back(getExtent(view.dims[dim]));
+  e.site = tensor.range;
+  return reshapeTensor(
+      e, tensor, {Tuple(std::move(shape)), tensor.range},
+      llvm::formatv(" into the '...' of '{}'", parameter.name).str());
+}
+
+/// Replaces `argument` by a view with one dimension for its `...`.
+LogicalResult KernelCall::bindLeading(const Parameter &parameter,
+                                      const Argument *&argument) {
+  const auto *view = argument->as<View>();
+  size_t least = parameter.shape.size() - 1;
+  if (!view || view->free.size() < least)
+    return e.error(
+        argument->range,
+        "'{}' needs a tensor with {} or more for '{}', but '{}' is {}",
+        signature.name, syntax::countOf(least, "dimension"), parameter.name,
+        argument->range, describe(*argument));
+  std::vector<View::Dim> dims;
+  for (unsigned dim : ArrayRef(view->free).drop_back(least))
+    dims.push_back(view->dims[dim]);
+  if (!leading) {
+    leading = dims;
+    leadingSource = argument->range;
+  }
+  std::string message =
+      llvm::formatv("'{}' needs the same '...' for '{}' as for '{}'",
+                    signature.name, argument->range, leadingSource);
+  if (dims.size() != leading->size())
+    return e.error(argument->range, "{}; it has {}, not {}", message,
+                   syntax::countOf(dims.size(), "dimension"), leading->size());
+  for (auto [dim, wanted] : llvm::zip_equal(dims, *leading))
+    if (failed(requireEqual(e, dim.extent, wanted.extent, argument->range,
+                            message)))
+      return failure();
+  argument = &merged.emplace_back(
+      Operand(mergeLeading(parameter, *argument), argument->range));
+  return failure(argument->isUnknown());
+}
+
+/// Makes an `Out` that was left out, and returns it as the kernel sees it.
+Object KernelCall::allocate(const Parameter &parameter, ElementType type,
+                            std::vector<View::Dim> dims) {
+  bool isOpen = hasLeading(parameter);
+  View::Dim rows = isOpen ? dims.front() : View::Dim();
+  if (isOpen)
+    dims.insert(dims.erase(dims.begin()), leading->begin(), leading->end());
+  results.emplace_back(createScratch(e, type, std::move(dims),
+                                     /*isZeroed=*/true,
+                                     bindings.getPlace(parameter)));
+  if (!isOpen)
+    return results.back();
+  View view = *mergeLeading(parameter, {results.back(), site}).as<View>();
+  view.dims[view.free.front()] = rows;
+  return view;
 }
 
 LogicalResult KernelCall::inferFromTensor(const Parameter &parameter,
@@ -152,9 +244,12 @@ LogicalResult KernelCall::checkExtent(const Parameter &parameter,
                                       View::Dim wanted) {
   const View &view = *argument.as<View>();
   Value actual = view.dims[view.free[position]].extent;
-  if (actual == wanted.extent)
-    return success();
   const ExtentExpr &extent = parameter.shape[position];
+  // The dimensions that it covers have been compared one by one.
+  if (actual == wanted.extent || extent.name == kLeading)
+    return success();
+  if (hasLeading(parameter))
+    position += leading->size() - 1;
   std::string message = llvm::formatv(
       "dimension {} of '{}' does not have the extent that '{}' needs for '{}'",
       position, argument.range, signature.name, parameter.name);
@@ -162,15 +257,7 @@ LogicalResult KernelCall::checkExtent(const Parameter &parameter,
     message += llvm::formatv(": '{}', as '{}' gives it", extent.name,
                              bindings.get(extent.name).range)
                    .str();
-  std::optional<int64_t> has = matchInteger(actual),
-                         needs = matchInteger(wanted.extent);
-  if (has && needs)
-    return e.error(argument.range, "{}; it is {}, not {}", message, *has,
-                   *needs);
-  e.site = argument.range;
-  e.create<tile::AssertOp>(
-      e.compare(arith::CmpIPredicate::eq, actual, wanted.extent), message);
-  return success();
+  return requireEqual(e, actual, wanted.extent, argument.range, message);
 }
 
 LogicalResult KernelCall::bindTensor(const Parameter &parameter,
@@ -180,15 +267,18 @@ LogicalResult KernelCall::bindTensor(const Parameter &parameter,
     bindings.set(parameter, None{});
     return success();
   }
+  if (hasLeading(parameter) && !leading)
+    return e.error(site,
+                   "no tensor that is passed says what the '...' of '{0}' is; "
+                   "pass '{0}'",
+                   parameter.name);
   e.site = site;
   FailureOr<ElementType> type = bindings.getElementType(parameter);
   FailureOr<std::vector<View::Dim>> dims = bindings.getDims(parameter);
   if (failed(type) || failed(dims))
     return failure();
   if (isAbsent) {
-    results.emplace_back(createScratch(e, *type, *dims, /*isZeroed=*/true,
-                                       bindings.getPlace(parameter)));
-    bindings.set(parameter, results.back());
+    bindings.set(parameter, allocate(parameter, *type, *dims));
     return success();
   }
 
@@ -234,7 +324,8 @@ LogicalResult KernelCall::bind() {
     bool mayBeNone = parameter.optional || parameter.kind == Kind::Out;
     if (argument && parameter.isTensor() &&
         !(mayBeNone && argument->is<None>()) &&
-        failed(inferFromTensor(parameter, *argument)))
+        ((hasLeading(parameter) && failed(bindLeading(parameter, argument))) ||
+         failed(inferFromTensor(parameter, *argument))))
       return failure();
   }
   // Scalars wait for the constants, which may be their types.

@@ -1,5 +1,6 @@
 #include "compiler/frontend/Evaluator.h"
 #include "compiler/frontend/Habits.h"
+#include "runtime/kernel/Extents.h"
 #include "runtime/kernel/RankArguments.h"
 
 using namespace mlir;
@@ -209,7 +210,21 @@ LogicalResult SignatureReader::readTensor(Parameter &parameter,
     parameter.shape.push_back(readWorld());
   for (const Expr *entry : llvm::drop_begin(annotation.indices)) {
     operatorCount = 0;
-    if (isa<SliceExpr, EllipsisExpr>(entry))
+    if (isa<EllipsisExpr>(entry)) {
+      if (!parameter.shape.empty())
+        return e.error(entry->range,
+                       "'...' stands only for the leading dimensions, {}; give "
+                       "this one a new name",
+                       parameter.isPeers
+                           ? "and the first of a 'Peers' is the rank"
+                           : "straight after the element type");
+      if (!find(kLeading))
+        add(Kind::Extent, kLeading, entry->range);
+      parameter.shape.push_back(
+          {ExtentExpr::Kind::Name, 0, std::string(kLeading), {}});
+      continue;
+    }
+    if (isa<SliceExpr>(entry))
       return e.error(
           entry->range,
           "every dimension needs an extent; give this one a new name");

@@ -131,7 +131,8 @@ typedef struct TilecParameter {
   int32_t optional;
   /* Of a tensor or scalar: "bf16", say, or the name of a parameter. */
   const char *type;
-  /* Of a tensor, as in source: "M", or "cdiv(K, 2) + 1". */
+  /* Of a tensor, as in source: "M", or "cdiv(K, 2) + 1". The first may be
+   * "...", which is also an extent: the product of any leading ones. */
   const char *const *shape;
   size_t rank;
   /* The default value if there is one, or all the candidates of a `tune`. */

@@ -437,6 +437,7 @@ def reduce(fn: _Any, xs: _Any, identity: _Any, axis: _Any = None, keepdims: _Any
 
 def reshape(x: _Any, shape: _Any) -> _Any:
     r"""The elements of `x` in another `shape`, of which one entry may be -1. Axes that it cuts or merges must be full.
+    Of a tensor in host code, it gives a view.
     """
 
 def reversed(sequence: _Any) -> _Any:

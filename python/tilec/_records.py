@@ -7,6 +7,9 @@ from typing import Any, NamedTuple, TypedDict
 # In the order of TilecParameterKind.
 KINDS = ("Tensor", "Out", "InOut", "scalar", "const", "type", "extent")
 
+# The extent that stands for any leading dimensions.
+LEADING = "..."
+
 
 class Options(TypedDict, total=False):
     """The keywords of `load`, `compile` and `kernel`."""

@@ -9,7 +9,7 @@ from torch._subclasses.fake_tensor import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 
 from tilec._native import Handle
-from tilec._records import Parameter
+from tilec._records import LEADING, Parameter
 from tilec._types import BY_NAME, as_element_type
 
 # The arithmetic of symbols, in which the runtime works out extents.
@@ -34,10 +34,15 @@ def look_up(name: str, values: dict[str, Any]) -> Any:
 def infer(parameter: Parameter, tensor: Any, values: dict[str, Any]) -> None:
     if not isinstance(tensor, torch.Tensor):
         raise TypeError(f"error: '{parameter.name}' must be a tensor, but is of type {type(tensor).__name__}")
-    if tensor.ndim != len(parameter.shape):
-        raise ValueError(f"error: '{parameter.name}' must have rank {len(parameter.shape)}, but has rank {tensor.ndim}")
+    named = [extent for extent in parameter.shape if extent != LEADING]
+    leading, is_open = tensor.ndim - len(named), LEADING in parameter.shape
+    if leading < 0 or (leading > 0 and not is_open):
+        wanted = f"{len(named)} or more" if is_open else len(named)
+        raise ValueError(f"error: '{parameter.name}' must have rank {wanted}, but has rank {tensor.ndim}")
     values.setdefault(parameter.type, tensor.dtype)
-    for extent, size in zip(parameter.shape, tensor.shape, strict=True):
+    if is_open and not isinstance(values.get(LEADING), tuple):
+        values[LEADING] = tuple(tensor.shape[:leading])
+    for extent, size in zip(named, tensor.shape[leading:], strict=True):
         values.setdefault(extent, size)
 
 
@@ -51,6 +56,8 @@ def allocate(
         handle.evaluate_extent(index, dim, lambda name: look_up(name, values), OPERATORS)
         for dim in range(len(parameter.shape))
     ]
+    if shape and isinstance(shape[0], tuple):
+        shape[:1] = shape[0]
     return like.new_empty(shape, dtype=getattr(torch, held.foreign_name))
 
 

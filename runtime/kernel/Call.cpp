@@ -5,7 +5,8 @@
 #include "runtime/kernel/Numbers.h"
 #include "runtime/kernel/RankArguments.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstring>
@@ -60,6 +61,7 @@ void Call::bind(const Binder &newBinder,
     binding.bound = false;
     binding.source = -1;
   }
+  leading.reset();
   places.resize(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (i > 0 && arguments[i].name.empty() && !arguments[i - 1].name.empty())
@@ -70,6 +72,8 @@ void Call::bind(const Binder &newBinder,
   for (int i : binder->tensors) {
     if (const TensorView *tensor = getTensor(i)) {
       checkLayout(i);
+      if (hasLeading(getParameter(i)))
+        bindLeading(i);
       inferType(i, tensor->type);
       for (int dim = 0; dim < tensor->rank; ++dim)
         inferExtent(i, dim, tensor->shape[dim]);
@@ -181,9 +185,14 @@ void Call::assign(int parameter, const ArgumentValue &value) {
 void Call::checkLayout(int parameter) {
   const Parameter &declared = getParameter(parameter);
   const TensorView &tensor = *getTensor(parameter);
-  if (std::cmp_not_equal(tensor.rank, declared.shape.size()))
-    fail(parameter, "'{}' must have rank {}, but is {}", declared.name,
-         declared.shape.size(), formatType(tensor));
+  bool isOpen = hasLeading(declared);
+  int least = static_cast<int>(declared.shape.size()) - isOpen;
+  if (isOpen ? tensor.rank < least : tensor.rank != least)
+    fail(parameter, "'{}' must have rank {}{}, but is {}", declared.name, least,
+         isOpen ? " or more" : "", formatType(tensor));
+  if (declared.shape.size() > TensorView::kMaxRank)
+    fail(parameter, "'{}' has rank {}, and the limit is {}", declared.name,
+         declared.shape.size(), TensorView::kMaxRank);
   if (std::ranges::any_of(tensor.getShape(), [](int64_t n) { return n < 0; }))
     fail(parameter, "'{}' has a negative extent: it is {}", declared.name,
          formatType(tensor));
@@ -211,6 +220,38 @@ void Call::checkLayout(int parameter) {
   bindings[parameter].end = tensor.address + footprint->end;
   bindings[parameter].overlapsItself =
       declared.isWritable() && mayOverlapItself(tensor);
+}
+
+void Call::bindLeading(int parameter) {
+  const Parameter &declared = getParameter(parameter);
+  auto &tensor = std::get<TensorView>(bindings[parameter].value);
+  int count = tensor.rank + 1 - static_cast<int>(declared.shape.size());
+  std::vector<int64_t> shape(tensor.shape.begin(),
+                             tensor.shape.begin() + count);
+  if (leading && shape != *leading)
+    fail(parameter, "the '...' of '{}' is [{}], but that of '{}' is [{}]",
+         declared.name, fmt::join(shape, ", "),
+         getParameter(leadingSource).name, fmt::join(*leading, ", "));
+  if (!mergeLeading(tensor, count))
+    fail(parameter,
+         "the '...' of '{}' is [{}], with the strides [{}], which do not merge "
+         "into one; pass a contiguous copy",
+         declared.name, fmt::join(shape, ", "),
+         fmt::join(std::span(tensor.strides).first(count), ", "));
+  if (int named = binder->annotations[parameter].extents[0];
+      isBound(named) && getExtent(named) != tensor.shape[0])
+    fail(parameter, "the '...' of '{}' is [{}], but must have {} elements",
+         declared.name, fmt::join(shape, ", "), getExtent(named));
+  if (!leading) {
+    leading = std::move(shape);
+    leadingSource = parameter;
+  }
+}
+
+int Call::numberDim(int parameter, int dim) const {
+  return leading && hasLeading(getParameter(parameter))
+             ? dim - 1 + static_cast<int>(leading->size())
+             : dim;
 }
 
 std::string Call::explainBinding(int parameter) const {
@@ -250,10 +291,11 @@ void Call::inferExtent(int parameter, int dim, int64_t extent) {
     binding.bound = true;
     binding.value = extent;
     binding.source = parameter;
-    binding.sourceDim = dim;
+    binding.sourceDim = numberDim(parameter, dim);
   } else if (getExtent(named) != extent) {
-    fail(parameter, "dimension {} of '{}' has {} elements, but {}", dim,
-         getParameter(parameter).name, extent, explainBinding(named));
+    fail(parameter, "dimension {} of '{}' has {} elements, but {}",
+         numberDim(parameter, dim), getParameter(parameter).name, extent,
+         explainBinding(named));
   }
 }
 
@@ -281,8 +323,8 @@ void Call::checkExpressions(int parameter) const {
       if (mentions(extent, getParameter(i).name))
         why += "; " + explainBinding(i);
     fail(parameter, "dimension {} of '{}' has {} elements, but must have {}{}",
-         dim, getParameter(parameter).name, tensor->shape[dim],
-         why.empty() ? "" : formatExtent(extent) + " = ",
+         numberDim(parameter, dim), getParameter(parameter).name,
+         tensor->shape[dim], why.empty() ? "" : formatExtent(extent) + " = ",
          std::to_string(*wanted) + why);
   }
 }
@@ -379,13 +421,12 @@ uint64_t Call::getBits(int parameter) const {
 }
 
 static TensorView makeTensor(const Parameter &declared, int parameter,
-                             ElementType type, const auto &getExtent) {
-  if (declared.shape.size() > TensorView::kMaxRank)
+                             ElementType type, std::span<const int64_t> shape) {
+  if (shape.size() > TensorView::kMaxRank)
     fail(parameter, "'{}' has rank {}, and the limit is {}", declared.name,
-         declared.shape.size(), TensorView::kMaxRank);
-  TensorView tensor{.type = type,
-                    .rank = static_cast<int>(declared.shape.size())};
-  std::ranges::transform(declared.shape, tensor.shape.begin(), getExtent);
+         shape.size(), TensorView::kMaxRank);
+  TensorView tensor{.type = type, .rank = static_cast<int>(shape.size())};
+  std::ranges::copy(shape, tensor.shape.begin());
   if (std::ranges::min(tensor.shape) < 0 || !tensor.makeRowMajor())
     fail(parameter, "'{}' would be {}, and no tensor can", declared.name,
          formatType(tensor));
@@ -393,14 +434,18 @@ static TensorView makeTensor(const Parameter &declared, int parameter,
 }
 
 TensorView Call::describe(int parameter) const {
-  return makeTensor(getParameter(parameter), parameter,
-                    getElementType(parameter), [&](const ExtentExpr &extent) {
-                      int unbound = -1;
-                      std::optional<int64_t> value = evaluate(extent, unbound);
-                      if (!value)
-                        failUnbound(unbound);
-                      return *value;
-                    });
+  ElementType type = getElementType(parameter);
+  std::vector<int64_t> shape;
+  for (const ExtentExpr &extent : getParameter(parameter).shape) {
+    int unbound = -1;
+    if (extent.name == kLeading && leading)
+      shape = *leading;
+    else if (std::optional<int64_t> value = evaluate(extent, unbound))
+      shape.push_back(*value);
+    else
+      failUnbound(unbound);
+  }
+  return makeTensor(getParameter(parameter), parameter, type, shape);
 }
 
 bool Call::isNeeded(int parameter) const {
@@ -449,11 +494,11 @@ void Call::completeForCompiling(bool overlaps, std::span<const int> present) {
   for (int i = 0; i < getCount(); ++i) {
     if (!getParameter(i).isTensor() || isBound(i))
       continue;
-    bindings[i].value = makeTensor(
-        getParameter(i), i, getElementType(i), [&](const ExtentExpr &extent) {
-          int unbound = -1;
-          return evaluate(extent, unbound).value_or(kAlignedExtent);
-        });
+    ElementType type = getElementType(i);
+    std::vector<int64_t> shape;
+    for (int unbound = -1; const ExtentExpr &extent : getParameter(i).shape)
+      shape.push_back(evaluate(extent, unbound).value_or(kAlignedExtent));
+    bindings[i].value = makeTensor(getParameter(i), i, type, shape);
     bindings[i].bound = true;
   }
   for (int i = 0; i < getCount(); ++i) {

@@ -66,14 +66,15 @@ public:
   const Signature &getSignature() const { return binder->signature; }
   bool isBound(int parameter) const { return bindings[parameter].bound; }
 
-  /// Null unless a tensor was passed.
+  /// Null unless a tensor was passed. Its `...` is one dimension.
   const TensorView *getTensor(int parameter) const;
 
   /// The bits of a scalar or an extent, in its own type.
   uint64_t getBits(int parameter) const;
 
   /// The type and shape that a tensor must have, with the strides of a dense
-  /// one. This is how to allocate one that was left out.
+  /// one. This is how to allocate one that was left out, so its `...` is not
+  /// merged.
   TensorView describe(int parameter) const;
 
   /// The constants and types that are bound.
@@ -109,6 +110,9 @@ private:
   int findParameter(const NamedValue &argument, size_t position) const;
   void assign(int parameter, const ArgumentValue &value);
   void checkLayout(int parameter);
+  void bindLeading(int parameter);
+  /// How the caller numbers a dimension of a tensor's annotation.
+  int numberDim(int parameter, int dim) const;
   void inferType(int parameter, ElementType type);
   void inferExtent(int parameter, int dim, int64_t extent);
   void applyDefault(int parameter);
@@ -128,6 +132,9 @@ private:
   std::vector<Binding> bindings;
   /// The parameter of each argument.
   std::vector<int> places;
+  /// What `...` stands for, once a tensor has said.
+  std::optional<std::vector<int64_t>> leading;
+  int leadingSource = -1;
   bool mayOverlap = false;
   std::string key;
 };

@@ -10,6 +10,14 @@
 
 namespace tilec {
 
+/// The `Extent` that a first `...` stands for. A call merges the dimensions
+/// that it covers, so the kernel sees one.
+inline constexpr std::string_view kLeading = "...";
+
+inline bool hasLeading(const Parameter &tensor) {
+  return !tensor.shape.empty() && tensor.shape.front().name == kLeading;
+}
+
 /// Whether `extent` reads the parameter `name`.
 bool mentions(const ExtentExpr &extent, const std::string &name);
 

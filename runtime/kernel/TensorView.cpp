@@ -58,6 +58,14 @@ TensorFacts deriveFacts(TensorView &tensor) {
   return {unitDim, alignment, wholeRows != 0, mappable != 0};
 }
 
+bool mergeLeading(TensorView &tensor, int count) {
+  if (!tcMergeLeading(tensor.rank, count, tensor.shape.data(),
+                      tensor.strides.data()))
+    return false;
+  tensor.rank += 1 - count;
+  return true;
+}
+
 std::string formatType(const TensorView &tensor) {
   std::string text = std::string(getInfo(tensor.type).name) + "[";
   for (int dim = 0; dim < tensor.rank; ++dim)

@@ -60,6 +60,10 @@ void forEachRun(
 /// dense tensor would have, so that such extents need no variants of their own.
 TensorFacts deriveFacts(TensorView &tensor);
 
+/// Makes one dimension of the first `count`, if the strides allow it. There
+/// must be room for it if `count` is 0.
+bool mergeLeading(TensorView &tensor, int count);
+
 /// Such as `bf16[128, 64]`.
 std::string formatType(const TensorView &tensor);
 

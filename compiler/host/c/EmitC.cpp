@@ -80,8 +80,9 @@ public:
           "#ifndef TILEC_HAS_{0}\n#define TILEC_HAS_{0}\n"
           "typedef struct {0} {{\n  void *data;\n{1}}} {0};\n#endif\n",
           getTensorType(*parameter),
-          rank == 0
-              ? ""
+          rank == 0 ? ""
+          : hasLeading(*parameter)
+              ? "  int rank;\n  const int64_t *shape, *strides;\n"
               : fmt::format("  int64_t shape[{}];\n  const int64_t *strides;\n",
                             rank)));
     }
@@ -215,8 +216,9 @@ private:
   }
 
   std::string getTensorType(const Parameter &tensor) const {
-    return fmt::format("tilec_{}_{}d", getInfo(getElementType(tensor)).name,
-                       tensor.shape.size());
+    return fmt::format(
+        "tilec_{}_{}d", getInfo(getElementType(tensor)).name,
+        hasLeading(tensor) ? "n" : std::to_string(tensor.shape.size()));
   }
 
   std::string getType(const Parameter &parameter, bool isWide = false) const {
@@ -292,11 +294,17 @@ private:
                          getInfo(type).name, isFloat(type) ? "" : "(uint64_t)");
     bool isOptional = mayBeNull(parameter);
     std::string tensor = fmt::format("p{}{}", i, isOptional ? "->" : ".");
-    std::string text = fmt::format(
-        "  {}{{\n    TC_TRY(tcBindTensor(&values[{}], {}data, {}));\n",
-        isOptional ? fmt::format("if (p{}) ", i) : "", i, tensor,
-        parameter.shape.empty() ? "NULL, NULL"
-                                : tensor + "shape, " + tensor + "strides");
+    std::string text = isOptional ? fmt::format("  if (p{}) {{\n", i) : "  {\n";
+    if (hasLeading(parameter))
+      text +=
+          fmt::format("    TC_TRY(tcBindLeading(&values[{0}], &values[{1}], "
+                      "{2}data, {2}rank, {2}shape, {2}strides));\n",
+                      i, signature.find(kLeading), tensor);
+    else
+      text += fmt::format(
+          "    TC_TRY(tcBindTensor(&values[{}], {}data, {}));\n", i, tensor,
+          parameter.shape.empty() ? "NULL, NULL"
+                                  : tensor + "shape, " + tensor + "strides");
     for (size_t dim = 0; dim < parameter.shape.size(); ++dim)
       if (isNamedExtent(parameter.shape[dim]))
         text += fmt::format(

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from tilec._kernel import Kernel
-from tilec._records import Parameter
+from tilec._records import LEADING, Parameter
 from tilec._torch.state import PLAIN_TENSORS, any_member_requires_grad
 from tilec._types import BY_NAME, ElementType
 
@@ -173,7 +173,7 @@ def find_schema_type(parameter: Parameter, kernel: Kernel) -> str:
 def wrap_kernel(kernel: Kernel) -> tuple[Function, str]:
     """A function that takes all of a kernel's parameters but its outputs, by position, and its schema."""
     outputs = [each for each in kernel.parameters if each.kind == "Out" and not each.optional]
-    inputs = [each for each in kernel.parameters if each not in outputs]
+    inputs = [each for each in kernel.parameters if each not in outputs and each.name != LEADING]
     implied = [(i, each.name) for i, each in enumerate(inputs) if each.kind in ("type", "extent")]
     declared = [each for each in kernel.parameters if each.kind not in ("type", "extent")]
     # An output is passed as the None that follows the arguments. One more keeps the result a tuple.

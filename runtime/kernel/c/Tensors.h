@@ -88,6 +88,31 @@ TC_LOCAL int tcIsIdle(TcShape shape, int dim) {
   return shape.extents[dim] == 1 || tcIsEmpty(shape);
 }
 
+/* Makes one dimension of the first `count`, which may be none, and moves the
+ * others up to it. Returns 0 unless each of them steps over the next. */
+TC_LOCAL int tcMergeLeading(int rank, int count, int64_t *extents,
+                            int64_t *strides) {
+  TcShape shape = {extents, rank, 1};
+  int64_t total = 1, stride = 0, reach;
+  for (int dim = count - 1; dim >= 0; --dim) {
+    if (!tcIsIdle(shape, dim)) {
+      if (total == 1)
+        stride = strides[dim];
+      if (__builtin_mul_overflow(stride, total, &reach) ||
+          strides[dim] != reach)
+        return 0;
+    }
+    if (__builtin_mul_overflow(total, extents[dim], &total))
+      return 0;
+  }
+  size_t bytes = sizeof(int64_t) * (size_t)(rank - count);
+  __builtin_memmove(extents + 1, extents + count, bytes);
+  __builtin_memmove(strides + 1, strides + count, bytes);
+  extents[0] = total;
+  strides[0] = stride;
+  return 1;
+}
+
 TC_LOCAL int tcFindUnitDim(TcShape shape, const int64_t *strides) {
   for (int dim = shape.rank - 1; dim >= 0; --dim)
     if (strides[dim] == 1)

@@ -43,6 +43,10 @@ struct View {
   tilec_f16_2d toMatrix() {
     return {getData(), {shape[0], shape[1]}, getStrides()};
   }
+  tilec_f32_nd toAnyRank() {
+    return {getData(), static_cast<int>(shape.size()), shape.data(),
+            getStrides()};
+  }
   tilec_f32_1d toVector() { return {getData(), {shape[0]}, getStrides()}; }
 };
 
@@ -110,7 +114,7 @@ protected:
     View view{(isOdd() ? pick({0, 1, 2}) : place) << 32, std::move(shape)};
     if (isOdd())
       view.address += pick({1, 2, 4, 8, 16});
-    if (isOdd())
+    if (isOdd() && !view.shape.empty())
       view.shape.back() += pick({-100, 1});
     if (isOdd() || isOdd())
       for (size_t i = 0; i < view.shape.size(); ++i)
@@ -211,6 +215,29 @@ TEST_F(EmittedC, AgreesOnHostCode) {
   EXPECT_EQ(mix.countVariants(), 4U);
   EXPECT_TRUE(seen.contains("error: cannot make a scratch t"));
   EXPECT_TRUE(seen.contains("error: 'by' has the type f16, "));
+  EXPECT_GT(seen.size(), 10U);
+}
+
+TEST_F(EmittedC, AgreesOnLeadingDimensionsAndViews) {
+  Kernel rows = Kernel::load(TILEBIN, {.kernel = "rows"});
+  for (int i = 0; i < 3000 && !HasFailure(); ++i) {
+    std::vector<int64_t> shape(pick({0, 1, 2, 3, 3, 4}));
+    for (int64_t &extent : shape)
+      extent = pick({0, 1, 1, 2, 3, 4, 8, 8});
+    View x = makeView(1, shape), y = makeView(2, shape);
+    int64_t first = pick({-1, 0, 0, 1, 1, 2});
+    expectAlike(observe([&] {
+                  return tilec_kernels_rows(x.toAnyRank(), y.toAnyRank(), first,
+                                            &stream);
+                }),
+                observe([&] {
+                  rows({x.toDLPack(32), y.toDLPack(32), first}, &stream);
+                  return static_cast<const char *>(nullptr);
+                }));
+  }
+  EXPECT_EQ(rows.countVariants(), 2U);
+  EXPECT_TRUE(seen.contains("error: the '...' of 'y' is [2,"));
+  EXPECT_TRUE(seen.contains("error: the strides of 'x' do n"));
   EXPECT_GT(seen.size(), 10U);
 }
 

@@ -32,7 +32,10 @@ typedef struct TcValue {
   int sourceDim;
 
   int isTensor, isWritable, isEmpty, rank, elementBytes;
+  /* The extent `...` keeps here the shape that it stands for. */
   int64_t shape[8], strides[8];
+  /* What to add to a dimension after `...`, to number it as the caller does. */
+  int dimShift;
   uint64_t begin, end;
   TcFacts facts;
 } TcValue;
@@ -82,6 +85,57 @@ TC_LOCAL const char *tcBindTensor(TcValue *tensor, const void *data,
   return NULL;
 }
 
+enum { tcListBytes = 8 * 22 + 1 };
+
+/* Writes up to 8 numbers into `text`, and returns it. */
+TC_LOCAL const char *tcList(char *text, const int64_t *numbers, int count) {
+  char *end = text;
+  *end = 0;
+  for (int i = 0; i < count; ++i)
+    end += sprintf(end, i ? ", %lld" : "%lld", (long long)numbers[i]);
+  return text;
+}
+
+/* As tcBindTensor, for one whose first dimension is the extent `leading`. */
+TC_LOCAL const char *tcBindLeading(TcValue *tensor, TcValue *leading,
+                                   const void *data, int rank,
+                                   const int64_t *shape,
+                                   const int64_t *strides) {
+  const char *name = tensor->name;
+  int merged = tensor->rank, count = rank + 1 - merged;
+  if (count < 0)
+    return tcFail("error: '%s' must have rank %d or more, but has rank %d",
+                  name, merged - 1, rank);
+  if (rank > 8)
+    return tcFail("error: '%s' has rank %d, and the limit is 8", name, rank);
+  if (rank > 0 && !shape)
+    return tcFail("error: '%s' has a null shape", name);
+  tensor->rank = rank;
+  TC_TRY(tcBindTensor(tensor, data, shape, strides));
+  size_t bytes = sizeof(int64_t) * (size_t)count;
+  if (!leading->source) {
+    leading->source = tensor;
+    leading->rank = count;
+    memcpy(leading->shape, tensor->shape, bytes);
+  }
+  char own[tcListBytes], other[tcListBytes];
+  if (leading->rank != count || memcmp(leading->shape, tensor->shape, bytes))
+    return tcFail("error: the '...' of '%s' is [%s], but that of '%s' is [%s]",
+                  name, tcList(own, tensor->shape, count),
+                  leading->source->name,
+                  tcList(other, leading->shape, leading->rank));
+  if (!tcMergeLeading(rank, count, tensor->shape, tensor->strides))
+    return tcFail("error: the '...' of '%s' is [%s], with the strides [%s], "
+                  "which do not merge into one; pass a contiguous copy",
+                  name, tcList(own, tensor->shape, count),
+                  tcList(other, tensor->strides, count));
+  tensor->rank = merged;
+  tensor->dimShift = count - 1;
+  tensor->facts =
+      tcDeriveFacts(tcShapeOf(tensor), tensor->strides, tensor->bits);
+  return NULL;
+}
+
 TC_LOCAL const char *tcBindExtent(TcValue *extent, int64_t value) {
   if (value < 0)
     return tcFail("error: '%s' must be a whole number that is not negative, "
@@ -112,14 +166,14 @@ TC_LOCAL const char *tcInferExtent(TcValue *extent, const TcValue *tensor,
                                    int dim) {
   if (!extent->isBound) {
     extent->source = tensor;
-    extent->sourceDim = dim;
+    extent->sourceDim = dim + tensor->dimShift;
     return tcBindExtent(extent, tensor->shape[dim]);
   }
   if ((int64_t)extent->bits == tensor->shape[dim])
     return NULL;
   const char *error =
       tcFail("error: dimension %d of '%s' has %lld elements, but %s is %lld",
-             dim, tensor->name, (long long)tensor->shape[dim], extent->name,
+             dim + tensor->dimShift, tensor->name, (long long)tensor->shape[dim], extent->name,
              (long long)extent->bits);
   return !extent->source ? error
                          : tcFail("%s, as in dimension %d of '%s'", error,
@@ -133,7 +187,7 @@ TC_LOCAL const char *tcExpectExtent(const TcValue *tensor, int dim,
     return NULL;
   return tcFail(
       "error: dimension %d of '%s' has %lld elements, but must have %s%lld",
-      dim, tensor->name, (long long)tensor->shape[dim], why, (long long)wanted);
+      dim + tensor->dimShift, tensor->name, (long long)tensor->shape[dim], why, (long long)wanted);
 }
 
 TC_LOCAL int tcOverlap(const TcValue *values, int count) {
