@@ -12,6 +12,8 @@ namespace tilec {
 std::string nameTensor(Value memory) {
   if (memory.getDefiningOp<tile::ViewOp>())
     return "a view of " + nameTensor(tile::getStorage(memory));
+  if (memory.getDefiningOp<tile::MemberOp>())
+    return "a member of " + nameTensor(tile::getStorage(memory));
   if (StringRef name = tile::getArgumentName(memory); !name.empty())
     return formatv("'{0}'", name);
   return memory.getDefiningOp<tile::ScratchOp>() ? "scratch" : "a tensor";

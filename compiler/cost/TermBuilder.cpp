@@ -92,6 +92,17 @@ std::optional<Sampled> TermBuilder::translate(Value value) {
     builder.append(plan::GetProcessors{builder.define(value)});
     return repeat(builder.get(value));
   }
+  // A call says what the extents of its largest members are.
+  if (auto member = dyn_cast<tile::MemberOp>(op)) {
+    const Parameter &list =
+        signature.parameters[findParameter(member.getList())];
+    int extent = signature.find(
+        list.shape[cast<OpResult>(value).getResultNumber() - 1].name);
+    if (extent < 0)
+      return std::nullopt;
+    builder.addInput(extent, value);
+    return repeat(builder.get(value));
+  }
   SmallVector<Value> sources(op->getOperands());
   auto branch = dyn_cast<scf::IfOp>(op);
   if (unsigned index = cast<OpResult>(value).getResultNumber(); branch)

@@ -150,19 +150,30 @@ static ModuleOp getDeviceModule(ModuleOp module) {
 
 func::FuncOp Compilation::getKernel() const { return getHostFunction(*tile); }
 
+static interpreter::Tensor toTensor(const TensorView &tensor) {
+  return {std::bit_cast<void *>(tensor.address),
+          {tensor.strides.begin(), tensor.strides.begin() + tensor.rank}};
+}
+
 static SmallVector<interpreter::Argument> getArguments(func::FuncOp function,
                                                        const Call &call) {
   const Signature &kernel = call.getSignature();
   SmallVector<interpreter::Argument> arguments;
   for (BlockArgument argument : function.getArguments()) {
     int parameter = kernel.find(tile::getArgumentName(argument));
-    if (const TensorView *tensor = call.getTensor(parameter))
-      arguments.emplace_back(interpreter::Tensor{
-          std::bit_cast<void *>(tensor->address),
-          {tensor->strides.begin(), tensor->strides.begin() + tensor->rank}});
-    else
+    if (kernel.parameters[parameter].isList) {
+      interpreter::List members;
+      for (const TensorView &member : call.getTensors(parameter))
+        members.push_back(
+            {toTensor(member),
+             {member.getShape().begin(), member.getShape().end()}});
+      arguments.emplace_back(std::move(members));
+    } else if (const TensorView *tensor = call.getTensor(parameter)) {
+      arguments.emplace_back(toTensor(*tensor));
+    } else {
       arguments.emplace_back(interpreter::Scalar{
           call.isBound(parameter) ? call.getBits(parameter) : 0});
+    }
   }
   return arguments;
 }
@@ -170,10 +181,11 @@ static SmallVector<interpreter::Argument> getArguments(func::FuncOp function,
 /// The interpreter relies on no proof that they are stored whole.
 static void zeroFreshOutputs(const Call &call) {
   for (int i = 0; i < std::ssize(call.getSignature().parameters); ++i)
-    if (const TensorView *tensor = call.getTensor(i); tensor && tensor->isFresh)
-      forEachRun(*tensor, [](uint64_t address, size_t bytes) {
-        std::memset(std::bit_cast<void *>(address), 0, bytes);
-      });
+    for (const TensorView &tensor : call.getTensors(i))
+      if (tensor.isFresh)
+        forEachRun(tensor, [](uint64_t address, size_t bytes) {
+          std::memset(std::bit_cast<void *>(address), 0, bytes);
+        });
 }
 
 void Compilation::interpretRanks(ArrayRef<Call> calls, uint32_t processors,

@@ -135,7 +135,9 @@ listArguments(func::FuncOp kernel, const Call &call, int64_t rank,
   for (BlockArgument argument : kernel.getArguments().drop_back()) {
     StringRef name = tile::getArgumentName(argument);
     int parameter = call.getSignature().find(name);
-    if (auto memory = dyn_cast<tile::MemoryType>(argument.getType()))
+    if (call.getSignature().parameters[parameter].isList)
+      arguments.emplace_back(interpreter::List());
+    else if (auto memory = dyn_cast<tile::MemoryType>(argument.getType()))
       arguments.emplace_back(interpreter::Tensor{
           nullptr, SmallVector<int64_t, 5>(memory.getRank())});
     else if (name == StringRef(kRank))

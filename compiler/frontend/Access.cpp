@@ -1,6 +1,7 @@
 #include "compiler/frontend/Access.h"
 
 #include "compiler/frontend/HostViews.h"
+#include "compiler/frontend/Lists.h"
 #include "compiler/frontend/Rearrange.h"
 #include "compiler/frontend/Untyped.h"
 #include "compiler/frontend/ViewBuilder.h"
@@ -345,6 +346,8 @@ static Object subscriptTuple(Emitter &e, const Operand &tuple,
 Object subscript(Emitter &e, const Operand &base, ArrayRef<Index> indices) {
   if (base.is<View>())
     return subscriptTensor(e, base, indices);
+  if (base.is<List>())
+    return subscriptList(e, base, indices);
   if (base.is<Tuple>())
     return subscriptTuple(e, base, indices);
   return computeWithTwin(e, base, [&](ArrayRef<Operand> tile) {

@@ -65,7 +65,7 @@ Tile load(Emitter &e, const Place &place, mlir::Value mask = nullptr,
 mlir::LogicalResult store(Emitter &e, Place place, const Operand &value,
                           const Operand *mask = nullptr);
 
-/// `base[indices]`, for a tensor, a tile or a tuple.
+/// `base[indices]`, for a tensor, a tile, a tuple or a list.
 Object subscript(Emitter &e, const Operand &base,
                  llvm::ArrayRef<Index> indices);
 

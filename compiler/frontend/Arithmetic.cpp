@@ -142,7 +142,7 @@ Value createComparison(Emitter &e, Operator op, ElementType type, Value a,
 static bool isCompileTime(const Object &object) {
   if (const auto *tuple = object.as<Tuple>())
     return llvm::all_of(tuple->get(), isCompileTime);
-  return !object.is<Tile, Span, View, Range>();
+  return !object.is<Tile, Span, View, Range, List>();
 }
 
 static bool areEqual(Emitter &e, const Object &a, const Object &b) {

@@ -1,6 +1,7 @@
 #include "compiler/frontend/Bindings.h"
 
 #include "compiler/frontend/Arithmetic.h"
+#include "runtime/kernel/Extents.h"
 
 using namespace mlir;
 
@@ -19,6 +20,26 @@ void Bindings::setAbsent(const Parameter &parameter, SourceRange caller) {
       caller, "no tensor that is passed gives '{0}' a value; pass '{0}=...'",
       parameter.name));
   set(parameter, Unreadable{Unreadable::Why::Reported, {}, report});
+}
+
+void Bindings::setPerMember(const Parameter &extent) {
+  const Parameter &list =
+      *llvm::find_if(kernel.signature->parameters, [&](const Parameter &user) {
+        return llvm::any_of(user.shape, [&](const ExtentExpr &each) {
+          return mentions(each, extent.name);
+        });
+      });
+  auto report = std::make_shared<Report>(
+      Report::error(getPlace(list),
+                    "each member of '{}' has its own '{}'; take it from the "
+                    "member's '.shape'",
+                    list.name, extent.name));
+  set(extent, Unreadable{Unreadable::Why::Reported, {}, report});
+}
+
+void Bindings::setList(const Parameter &parameter, View members) {
+  set(parameter, List{Tuple({std::move(members)}),
+                      get(kLength).as<Tile>()->value, &*kernel.signature});
 }
 
 FailureOr<ElementType>
@@ -72,7 +93,15 @@ FailureOr<View::Dim> Bindings::getDim(const ExtentExpr &extent) const {
 FailureOr<std::vector<View::Dim>>
 Bindings::getDims(const Parameter &tensor) const {
   std::vector<View::Dim> dims;
+  const Signature &signature = *kernel.signature;
   for (const ExtentExpr &extent : tensor.shape) {
+    if (tensor.isList &&
+        llvm::any_of(signature.parameters, [&](const Parameter &named) {
+          return mentions(extent, named.name) && isPerMember(signature, named);
+        })) {
+      dims.push_back({nullptr, false, nullptr, &extent});
+      continue;
+    }
     FailureOr<View::Dim> dim = getDim(extent);
     if (failed(dim))
       return failure();

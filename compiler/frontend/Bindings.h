@@ -28,6 +28,10 @@ public:
   /// For a type or extent that only absent tensors would have given. Reading it
   /// is an error at `caller`.
   void setAbsent(const Parameter &parameter, SourceRange caller);
+  /// For an extent that each member of a list has for itself.
+  void setPerMember(const Parameter &extent);
+  /// `members` has the list's argument as its memory.
+  void setList(const Parameter &parameter, View members);
   std::unique_ptr<Frame> makeFrame() const {
     return std::make_unique<Frame>(frame);
   }
@@ -35,6 +39,7 @@ public:
   SourceRange getPlace(const Parameter &parameter) const;
   llvm::FailureOr<ElementType> getElementType(const Parameter &parameter) const;
   llvm::FailureOr<View::Dim> getDim(const ExtentExpr &extent) const;
+  /// Those of a list are as a `List` holds them.
   llvm::FailureOr<std::vector<View::Dim>>
   getDims(const Parameter &tensor) const;
 

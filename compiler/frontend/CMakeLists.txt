@@ -32,6 +32,7 @@ add_tile_library(TileFrontend
   Join.cpp
   KernelCalls.cpp
   Kernels.cpp
+  Lists.cpp
   LoopBuilder.cpp
   Loops.cpp
   LostStores.cpp

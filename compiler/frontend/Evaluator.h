@@ -138,7 +138,8 @@ private:
   void executeWhile(const syntax::WhileStmt &loop);
   void executeFor(const syntax::ForStmt &loop);
   void executeUnrolled(const syntax::ForStmt &loop, const Tuple &members);
-  void executeCounted(const syntax::ForStmt &loop, const Range *range);
+  void executeCounted(const syntax::ForStmt &loop, const Range *range,
+                      const List *list = nullptr);
   void retireCounters(const syntax::ForStmt &loop);
 
   // Grids.cpp

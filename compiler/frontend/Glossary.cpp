@@ -43,6 +43,11 @@ static std::vector<Word> listSyntax() {
        "`Peers[T, M, N]` is a tensor that every rank has and all can reach. "
        "Its first index is the rank."},
       {Kind::Annotation,
+       "list",
+       {},
+       "`list[InOut[T, N]]` takes any count of tensors. An extent that only "
+       "lists use may differ from one position to the next."},
+      {Kind::Annotation,
        "const",
        {},
        "A compile-time parameter: an integer, a float, a bool, a string or an "

@@ -97,7 +97,6 @@ std::string findAdvice(StringRef name) {
       "mean:divide a 'sum' by the count",
       "size numel ndim length:take a size from 'x.shape', or from 'n.stop - "
       "n.start'",
-      "enumerate zip:loop over 'static_range(len(xs))', and index",
       "true false:write 'True' or 'False'",
       "grid:a grid only heads a loop, as in 'for i in grid(N)'",
       "tune:'tune(...)' is only the default of a 'const' parameter",

@@ -3,6 +3,7 @@
 #include "compiler/frontend/Arithmetic.h"
 #include "compiler/frontend/Bindings.h"
 #include "compiler/frontend/HostViews.h"
+#include "compiler/frontend/Lists.h"
 #include "dialects/tile/TileOps.h"
 #include "runtime/kernel/Extents.h"
 #include "runtime/kernel/RankArguments.h"
@@ -71,6 +72,13 @@ private:
   LogicalResult bindRest(const Parameter &parameter, const Argument *argument);
   LogicalResult bindTensor(const Parameter &parameter,
                            const Argument *argument);
+  LogicalResult inferFromList(const Parameter &parameter,
+                              const Operand &argument);
+  LogicalResult checkMembers(ArrayRef<const Parameter *> given,
+                             ArrayRef<Operand> lists);
+  LogicalResult bindLists();
+  LogicalResult checkType(const Parameter &parameter, const Operand &argument,
+                          ElementType wanted);
   LogicalResult checkExtent(const Parameter &parameter, size_t position,
                             const Operand &argument, View::Dim wanted);
 
@@ -200,6 +208,8 @@ LogicalResult KernelCall::inferFromTensor(const Parameter &parameter,
   for (auto [extent, position] : llvm::zip_equal(parameter.shape, view->free)) {
     const View::Dim &dim = view->dims[position];
     const Parameter *named = findUnbound(extent.name);
+    if (dim.declared || (named && isPerMember(signature, *named)))
+      continue;
     if (named && named->kind == Kind::Const && dim.isConstant)
       bindings.set(*named, getExtent(dim), argument.range);
     else if (named && named->kind != Kind::Const &&
@@ -246,9 +256,10 @@ LogicalResult KernelCall::checkExtent(const Parameter &parameter,
   Value actual = view.dims[view.free[position]].extent;
   const ExtentExpr &extent = parameter.shape[position];
   // The dimensions that it covers have been compared one by one.
-  if (actual == wanted.extent || extent.name == kLeading)
+  bool isMerged = hasLeading(parameter) && !parameter.isList;
+  if (actual == wanted.extent || (isMerged && position == 0))
     return success();
-  if (hasLeading(parameter))
+  if (isMerged)
     position += leading->size() - 1;
   std::string message = llvm::formatv(
       "dimension {} of '{}' does not have the extent that '{}' needs for '{}'",
@@ -258,6 +269,22 @@ LogicalResult KernelCall::checkExtent(const Parameter &parameter,
                              bindings.get(extent.name).range)
                    .str();
   return requireEqual(e, actual, wanted.extent, argument.range, message);
+}
+
+LogicalResult KernelCall::checkType(const Parameter &parameter,
+                                    const Operand &argument,
+                                    ElementType wanted) {
+  ElementType held = argument.as<View>()->type;
+  if (held == wanted)
+    return success();
+  Report &report =
+      e.error(argument.range, "'{}' needs {} for '{}', but '{}' holds {}",
+              signature.name, getName(wanted), parameter.name, argument.range,
+              getName(held));
+  if (const auto *name = std::get_if<std::string>(&parameter.elementType))
+    report.note(bindings.get(*name).range, "this makes '{}' {}", *name,
+                getName(wanted));
+  return report;
 }
 
 LogicalResult KernelCall::bindTensor(const Parameter &parameter,
@@ -283,16 +310,8 @@ LogicalResult KernelCall::bindTensor(const Parameter &parameter,
   }
 
   View view = *argument->as<View>();
-  if (view.type != *type) {
-    Report &report =
-        e.error(argument->range, "'{}' needs {} for '{}', but '{}' holds {}",
-                signature.name, getName(*type), parameter.name, argument->range,
-                getName(view.type));
-    if (const auto *name = std::get_if<std::string>(&parameter.elementType))
-      report.note(bindings.get(*name).range, "this makes '{}' {}", *name,
-                  getName(*type));
-    return report;
-  }
+  if (failed(checkType(parameter, *argument, *type)))
+    return failure();
   // Once they are known to agree, the kernel sees only its own extents.
   for (auto [position, dim] : llvm::enumerate(*dims)) {
     if (failed(checkExtent(parameter, position, *argument, dim)))
@@ -302,6 +321,92 @@ LogicalResult KernelCall::bindTensor(const Parameter &parameter,
   view.isWritable = parameter.isWritable();
   view.name = bindings.getPlace(parameter);
   bindings.set(parameter, view);
+  return success();
+}
+
+LogicalResult KernelCall::inferFromList(const Parameter &parameter,
+                                        const Operand &argument) {
+  const View *members = getMembers(argument);
+  if (!members || members->free.size() != parameter.shape.size())
+    return e.error(argument.range,
+                   "'{}' needs one of its caller's lists for '{}', of tensors "
+                   "with {}, but '{}' is {}",
+                   signature.name, parameter.name,
+                   syntax::countOf(parameter.shape.size(), "dimension"),
+                   argument.range,
+                   members ? "a list of tensors with " +
+                                 std::to_string(members->free.size())
+                           : describe(argument));
+  bindings.set(signature.parameters[signature.find(kLength)],
+               Tile{argument.as<List>()->length, ElementType::I64});
+  return inferFromTensor(parameter, {*members, argument.range});
+}
+
+/// Compares the extents at each position, in a loop of its own.
+LogicalResult KernelCall::checkMembers(ArrayRef<const Parameter *> given,
+                                       ArrayRef<Operand> lists) {
+  e.site = site;
+  Object zipped = zip(e, lists);
+  if (zipped.isUnknown())
+    return failure();
+  OpBuilder::InsertionGuard guard(e.builder);
+  auto loop = e.create<scf::ForOp>(e.createIndex(0), zipped.as<List>()->length,
+                                   e.createIndex(1));
+  e.builder.setInsertionPointToStart(loop.getBody());
+  Object item = takeItem(e, *zipped.as<List>(), loop.getInductionVar());
+  auto triples = llvm::zip_equal(given, lists, item.as<Tuple>()->get());
+  for (auto [parameter, list, member] : triples)
+    for (auto [extent, dim] :
+         llvm::zip_equal(parameter->shape, member.as<View>()->dims))
+      if (int named = signature.find(extent.name);
+          named >= 0 && isPerMember(signature, signature.parameters[named]) &&
+          bindings.get(extent.name).is<Unreadable>())
+        bindings.set(signature.parameters[named],
+                     Tile{dim.extent, ElementType::I64}, list.range);
+  for (auto [parameter, list, member] : triples) {
+    for (auto [position, extent] : llvm::enumerate(parameter->shape)) {
+      FailureOr<View::Dim> wanted = bindings.getDim(extent);
+      if (failed(wanted) || failed(checkExtent(*parameter, position,
+                                               {member, list.range}, *wanted)))
+        return failure();
+    }
+  }
+  return success();
+}
+
+LogicalResult KernelCall::bindLists() {
+  SmallVector<const Parameter *> given;
+  std::vector<Operand> lists;
+  for (auto [parameter, argument] :
+       llvm::zip_equal(signature.parameters, arguments)) {
+    if (!parameter.isList)
+      continue;
+    if (argument && !argument->is<None>()) {
+      given.push_back(&parameter);
+      lists.push_back(*argument);
+    } else if (parameter.optional) {
+      bindings.set(parameter, None{});
+    } else {
+      return e.error(site, "host code cannot make the list '{0}'; pass '{0}'",
+                     parameter.name);
+    }
+  }
+  if (!given.empty() && failed(checkMembers(given, lists)))
+    return failure();
+  for (const Parameter &parameter : signature.parameters)
+    if (isPerMember(signature, parameter))
+      bindings.setPerMember(parameter);
+  for (auto [parameter, list] : llvm::zip_equal(given, lists)) {
+    const View &members = *getMembers(list);
+    FailureOr<ElementType> type = bindings.getElementType(*parameter);
+    FailureOr<std::vector<View::Dim>> dims = bindings.getDims(*parameter);
+    if (failed(type) || failed(dims) ||
+        failed(checkType(*parameter, {members, list.range}, *type)))
+      return failure();
+    bindings.setList(*parameter,
+                     makeView(members.memory, *type, parameter->isWritable(),
+                              bindings.getPlace(*parameter), *dims));
+  }
   return success();
 }
 
@@ -322,10 +427,14 @@ LogicalResult KernelCall::bind() {
       return failure();
   for (auto [parameter, argument] : pairs) {
     bool mayBeNone = parameter.optional || parameter.kind == Kind::Out;
-    if (argument && parameter.isTensor() &&
-        !(mayBeNone && argument->is<None>()) &&
-        ((hasLeading(parameter) && failed(bindLeading(parameter, argument))) ||
-         failed(inferFromTensor(parameter, *argument))))
+    if (!argument || !parameter.isTensor() ||
+        (mayBeNone && argument->is<None>()))
+      continue;
+    if (!parameter.isList && hasLeading(parameter) &&
+        failed(bindLeading(parameter, argument)))
+      return failure();
+    if (failed(parameter.isList ? inferFromList(parameter, *argument)
+                                : inferFromTensor(parameter, *argument)))
       return failure();
   }
   // Scalars wait for the constants, which may be their types.
@@ -336,9 +445,10 @@ LogicalResult KernelCall::bind() {
           failed(bindRest(parameter, argument)))
         return failure();
   for (auto [parameter, argument] : pairs)
-    if (parameter.isTensor() && failed(bindTensor(parameter, argument)))
+    if (parameter.isTensor() && !parameter.isList &&
+        failed(bindTensor(parameter, argument)))
       return failure();
-  return success();
+  return bindLists();
 }
 
 Object Evaluator::callKernel(const Closure &kernel,

@@ -3,6 +3,7 @@
 #include "compiler/frontend/Arithmetic.h"
 #include "compiler/frontend/Bindings.h"
 #include "dialects/tile/TileOps.h"
+#include "runtime/kernel/Extents.h"
 #include "runtime/kernel/RankArguments.h"
 
 using namespace mlir;
@@ -83,6 +84,10 @@ Evaluator::runKernel(const Closure &kernel,
     }
     if (parameter.kind == Kind::Const || parameter.kind == Kind::Type)
       continue;
+    if (isPerMember(*kernel.signature, parameter)) {
+      bindings.setPerMember(parameter);
+      continue;
+    }
     FailureOr<ElementType> type = bindings.getElementType(parameter);
     if (failed(type))
       continue;
@@ -114,6 +119,10 @@ Evaluator::runKernel(const Closure &kernel,
     if (failed(dims))
       continue;
     view = makeView(view.memory, view.type, view.isWritable, view.name, *dims);
+    if (parameter->isList) {
+      bindings.setList(*parameter, view);
+      continue;
+    }
     view.isPeers = parameter->isPeers;
     bindings.set(*parameter, view);
     noteWholeRows(e, view);

@@ -1,4 +1,5 @@
 #include "compiler/frontend/Evaluator.h"
+#include "compiler/frontend/Lists.h"
 #include "compiler/frontend/LoopBuilder.h"
 #include "dialects/tile/TileOps.h"
 
@@ -76,12 +77,14 @@ void Evaluator::executeFor(const ForStmt &loop) {
     executeUnrolled(loop, *tuple);
   } else if (const auto *range = iterable.as<Range>()) {
     executeCounted(loop, range);
+  } else if (const auto *list = iterable.as<List>()) {
+    Range positions{e.createIndex(0), list->length, e.createIndex(1)};
+    executeCounted(loop, &positions, list);
   } else {
     if (!iterable.isUnknown())
       e.error(iterable.range,
               "'{}' is {}, and a loop runs over a 'range', 'static_range', "
-              "'tiles', "
-              "'grid' or tuple",
+              "'tiles', 'grid', tuple or list",
               iterable.range, describe(iterable));
     forget(loop);
     executeCounted(loop, nullptr);
@@ -145,8 +148,10 @@ static bool canStepDirectly(const Range &range) {
           std::min(boundBits(range.start), boundBits(range.stop)) <= kFarBelow);
 }
 
-/// With no `range`, just checks the body.
-void Evaluator::executeCounted(const ForStmt &loop, const Range *range) {
+/// With no `range`, just checks the body. With a `list`, `range` has its
+/// positions.
+void Evaluator::executeCounted(const ForStmt &loop, const Range *range,
+                               const List *list) {
   bool isDirect = range && canStepDirectly(*range);
   Value zero = e.createIndex(0);
   Counting counting =
@@ -156,7 +161,9 @@ void Evaluator::executeCounted(const ForStmt &loop, const Range *range) {
   auto emitBody = [&](Value counter, const Label &next, const Label &exit) {
     SourceRange name = loop.iterable->range;
     Object iteration;
-    if (range)
+    if (list)
+      iteration = takeItem(e, *list, counter);
+    else if (range)
       iteration = isDirect
                       ? getIterationAt(e, *range, counter, name)
                       : getIteration(e, *range, counter, counting.upper, name);

@@ -91,6 +91,8 @@ int64_t getWeight(const Object &object) {
   int64_t weight = 1;
   if (const auto *tuple = object.as<Tuple>())
     weight += tuple->weight;
+  else if (const auto *list = object.as<List>())
+    weight += list->item.weight;
   else if (const auto *text = object.as<String>())
     weight += std::ssize(**text) / kBytesPerUnit;
   else if (const auto *view = object.as<View>())
@@ -130,6 +132,8 @@ bool haveSameType(const Object &a, const Object &b) {
            x->isReversed == b.as<Range>()->isReversed;
   if (const auto *x = a.as<Tuple>())
     return llvm::all_of_zip(x->get(), b.as<Tuple>()->get(), haveSameType);
+  if (const auto *x = a.as<List>())
+    return haveSameType(x->item, b.as<List>()->item);
   if (const auto *x = a.as<double>())
     return std::bit_cast<uint64_t>(*x) ==
            std::bit_cast<uint64_t>(*b.as<double>());
@@ -239,6 +243,9 @@ std::string describe(const Object &object) {
     return range->capacity ? "a 'tiles'" : "a 'range'";
   if (const auto *tuple = object.as<Tuple>())
     return formatv("a tuple of {}", tuple->get().size());
+  if (const auto *list = object.as<List>())
+    return list->item.get().front().is<View>() ? "a list of tensors"
+                                               : "a list of tuples";
   if (const auto *function = object.as<Function>())
     return (*function)->signature ? "a kernel" : "a function";
   if (object.is<const Builtin *>())

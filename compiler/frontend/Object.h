@@ -93,6 +93,9 @@ struct View {
     bool isConstant;
     /// Null unless the dimension is fixed.
     mlir::Value index = nullptr;
+    /// In a `List`, what stands in place of an extent that each member has for
+    /// itself.
+    const ExtentExpr *declared = nullptr;
   };
   mlir::Value memory;
   ElementType type;
@@ -125,6 +128,16 @@ struct Tuple {
   llvm::ArrayRef<Object> get() const;
 };
 
+/// A parameter's list of tensors, or what `zip` and `enumerate` make of some.
+struct List {
+  /// Its one member has the form of an item. In it a `View` of a whole list
+  /// stands for that list's member, and `None` for the position.
+  Tuple item;
+  mlir::Value length;
+  /// The kernel that declares all its extents, if one does.
+  const Signature *owner;
+};
+
 /// What a name holds where reading it is an error.
 struct Unreadable {
   enum class Why : uint8_t { Unset, MaybeUnset, Counter, WorkItem, Reported };
@@ -148,7 +161,7 @@ class Object {
   using Storage =
       std::variant<std::monostate, Unreadable, None, bool, Integer, double,
                    String, ElementType, PackedType, Tuple, Function,
-                   const Builtin *, Tile, Span, View, Range>;
+                   const Builtin *, Tile, Span, View, Range, List>;
   template <typename T, typename... Ts>
   static constexpr bool isOneOf(const std::variant<Ts...> *) {
     return (std::is_same_v<T, Ts> || ...);

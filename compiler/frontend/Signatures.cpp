@@ -76,6 +76,14 @@ static const Expr *dropOptional(const Expr *annotation) {
   return isNone(right) ? left : annotation;
 }
 
+/// `annotation` without the `list[]` round it.
+static const Expr *dropList(const Expr *annotation) {
+  const auto *list = dyn_cast<SubscriptExpr>(annotation);
+  return list && getPlainName(list->base) == "list" && list->indices.size() == 1
+             ? list->indices.front()
+             : annotation;
+}
+
 static const CallExpr *asTune(const Expr *expr) {
   const auto *call = dyn_cast_if_present<CallExpr>(expr);
   return call && getPlainName(call->callee) == "tune" ? call : nullptr;
@@ -108,9 +116,9 @@ FailureOr<Signature> SignatureReader::read(const syntax::Function &kernel) {
   // Tensors come first, because they bring in the names of the types.
   for (size_t i = 0; i < count; ++i)
     if (isSound[i] && parameters[i].isTensor())
-      isSound[i] = succeeded(readTensor(
-          parameters[i],
-          *cast<SubscriptExpr>(dropOptional(kernel.parameters[i].annotation))));
+      isSound[i] = succeeded(
+          readTensor(parameters[i], *cast<SubscriptExpr>(dropList(dropOptional(
+                                        kernel.parameters[i].annotation)))));
   for (size_t i = 0; i < count; ++i) {
     const syntax::Function::Parameter &written = kernel.parameters[i];
     if (isSound[i] && parameters[i].kind == Kind::Scalar)
@@ -121,6 +129,8 @@ FailureOr<Signature> SignatureReader::read(const syntax::Function &kernel) {
   }
   if (llvm::is_contained(isSound, false))
     return failure();
+  if (llvm::any_of(parameters, std::mem_fn(&Parameter::isList)))
+    add(Kind::Extent, kLength, kernel.name);
   addRankParameters(kernel);
   return Signature{kernel.name.getText().str(),
                    {parameters.begin(), parameters.end()}};
@@ -165,6 +175,8 @@ SignatureReader::classify(Parameter &parameter,
                    written.name);
   const Expr *annotation = dropOptional(written.annotation);
   parameter.optional = annotation != written.annotation;
+  parameter.isList = dropList(annotation) != annotation;
+  annotation = dropList(annotation);
   const auto *subscript = dyn_cast<SubscriptExpr>(annotation);
   StringRef head = getPlainName(subscript ? subscript->base : annotation);
   std::optional<Kind> tensor = llvm::StringSwitch<std::optional<Kind>>(head)
@@ -172,6 +184,10 @@ SignatureReader::classify(Parameter &parameter,
                                    .Case("Out", Kind::Out)
                                    .Cases({"InOut", "Peers"}, Kind::InOut)
                                    .Default(std::nullopt);
+  if (head == "list" || (parameter.isList && (!tensor || head == "Peers")))
+    return e.error(annotation->range,
+                   "a list holds one kind of 'Tensor', 'Out' or 'InOut', as in "
+                   "'list[InOut[f32, N]]'");
   if (tensor && !subscript)
     return e.error(annotation->range,
                    "'{0}' needs an element type and its extents, as in "

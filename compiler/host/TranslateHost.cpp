@@ -33,7 +33,7 @@ public:
       if (parameter < 0)
         return kernel.emitOpError("has an argument that its signature lacks");
       parameters[argument] = parameter;
-      if (!argument.use_empty())
+      if (!argument.use_empty() && !signature.parameters[parameter].isList)
         builder.addInput(parameter, argument);
     }
     if (failed(translate(kernel.front())))
@@ -54,8 +54,8 @@ private:
                   [&](auto known) { return translate(known); })
               .Case<ub::PoisonOp, tile::LengthOp, tile::ProcessorsOp,
                     tile::AddressOp, tile::AssertOp, tile::PrintOp,
-                    tile::ViewOp, tile::ZeroOp, tilegpu::TensorMapOp,
-                    tilegpu::LaunchOp>([&](auto known) {
+                    tile::MemberOp, tile::ViewOp, tile::ZeroOp,
+                    tilegpu::TensorMapOp, tilegpu::LaunchOp>([&](auto known) {
                 translate(known);
                 return success();
               })
@@ -180,6 +180,16 @@ private:
     for (OpResult result : op->getResults())
       builder.bind(result,
                    builder.get(op.getMemory()) + result.getResultNumber());
+  }
+
+  void translate(tile::MemberOp op) {
+    uint32_t rank = op.getExtents().size();
+    Register first = builder.allocate(1 + (2 * rank));
+    builder.append(plan::GetMember{first, parameters.at(op.getList()),
+                                   builder.get(op.getIndex())});
+    builder.bind(op.getMemory(), first);
+    for (auto [dim, extent] : llvm::enumerate(op.getExtents()))
+      builder.bind(extent, first + 1 + rank + dim);
   }
 
   void translate(tile::ViewOp op) {

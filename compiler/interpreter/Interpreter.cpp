@@ -10,6 +10,10 @@ static LogicalResult bindArgument(Value parameter, const Argument &argument,
                                   Slot slot) {
   const auto *tensor = std::get_if<Tensor>(&argument);
   auto memory = dyn_cast<tile::MemoryType>(parameter.getType());
+  if (const auto *list = std::get_if<List>(&argument)) {
+    slot[0] = reinterpret_cast<Word>(list);
+    return success(memory != nullptr);
+  }
   if (!tensor && !memory) {
     slot[0] =
         std::get<Scalar>(argument).bits & getNumberType(parameter).getMask();

@@ -31,7 +31,13 @@ struct Scalar {
   uint64_t bits = 0;
 };
 
-using Argument = std::variant<Tensor, Scalar>;
+struct Member {
+  Tensor tensor;
+  llvm::SmallVector<int64_t, 5> extents;
+};
+using List = std::vector<Member>;
+
+using Argument = std::variant<Tensor, Scalar, List>;
 
 class Turn;
 

@@ -239,13 +239,28 @@ static void translate(Translator &t, ViewOp op) {
   });
 }
 
+/// A list's first word points to its members.
+static void translate(Translator &t, MemberOp op) {
+  t.emit([list = t.get(op.getList()), index = t.get(op.getIndex()),
+          memory = t.get(op.getMemory()), extents = t.get(op.getExtents())] {
+    const List &members = *std::bit_cast<const List *>(list[0]);
+    const Member *member =
+        index[0] < members.size() ? &members[index[0]] : nullptr;
+    memory[0] = member ? reinterpret_cast<Word>(member->tensor.data) : 0;
+    for (auto [dim, extent] : llvm::enumerate(extents)) {
+      memory[1 + dim] = member ? member->tensor.strides[dim] : 0;
+      extent[0] = member ? member->extents[dim] : 0;
+    }
+  });
+}
+
 Translation translateMemoryOp(Translator &translator, Operation *op) {
   return llvm::TypeSwitch<Operation *, Translation>(op)
-      .Case<AddressOp, AtomicOp, LoadOp, ScratchOp, StoreOp, ViewOp, WaitOp>(
-          [&](auto known) {
-            translate(translator, known);
-            return success();
-          })
+      .Case<AddressOp, AtomicOp, LoadOp, MemberOp, ScratchOp, StoreOp, ViewOp,
+            WaitOp>([&](auto known) {
+        translate(translator, known);
+        return success();
+      })
       .Default(std::nullopt);
 }
 

@@ -19,21 +19,26 @@ struct Range {
   }
 };
 
-/// Of the tensors that have elements, by parameter.
-std::map<int, Range> findSpans(const Call &call) {
-  std::map<int, Range> spans;
-  for (int i = 0; i < std::ssize(call.getSignature().parameters); ++i)
-    if (const TensorView *tensor = call.getTensor(i);
-        tensor && !tensor->isEmpty()) {
-      Footprint footprint = *getFootprint(*tensor);
-      spans[i] = {tensor->address + footprint.begin,
-                  tensor->address + footprint.end};
+/// By parameter and member.
+using Spans = std::map<std::pair<int, size_t>, Range>;
+
+/// Of the tensors that have elements.
+Spans findSpans(const Call &call) {
+  Spans spans;
+  for (int i = 0; i < std::ssize(call.getSignature().parameters); ++i) {
+    for (auto [member, tensor] : llvm::enumerate(call.getTensors(i))) {
+      if (tensor.isEmpty())
+        continue;
+      Footprint footprint = *getFootprint(tensor);
+      spans[{i, member}] = {tensor.address + footprint.begin,
+                            tensor.address + footprint.end};
     }
+  }
   return spans;
 }
 
 /// Tensors that overlap must share a copy.
-std::vector<Range> merge(const std::map<int, Range> &spans) {
+std::vector<Range> merge(const Spans &spans) {
   auto sorted = llvm::to_vector(llvm::make_second_range(spans));
   std::ranges::sort(sorted, {}, &Range::begin);
   std::vector<Range> merged;
@@ -58,23 +63,26 @@ public:
       for (uint64_t address : allocations)
         simulator->release(address, nullptr);
     });
-    std::map<int, Range> spans = findSpans(call);
+    Spans spans = findSpans(call);
     for (const Range &whole : merge(spans)) {
       uint64_t offset = whole.begin % Allocator::kAlignment;
       allocations.push_back(
           simulator->allocate(offset + whole.getBytes().size(), nullptr));
       uint64_t shift = allocations.back() + offset - whole.begin;
       simulator->write(whole.begin + shift, whole.getBytes());
-      for (auto &[parameter, span] : spans) {
+      for (auto &[place, span] : spans) {
         if (span.begin < whole.begin || span.begin >= whole.end)
           continue;
         span.copy = span.begin + shift;
-        call.relocate(parameter, call.getTensor(parameter)->address + shift);
+        auto [parameter, member] = place;
+        call.relocate(parameter,
+                      call.getTensors(parameter)[member].address + shift,
+                      member);
       }
     }
     executable.run(call, nullptr);
-    for (const auto &[parameter, span] : spans)
-      if (call.getSignature().parameters[parameter].isWritable())
+    for (const auto &[place, span] : spans)
+      if (call.getSignature().parameters[place.first].isWritable())
         simulator->read(span.copy, span.getBytes());
   }
 

@@ -114,7 +114,10 @@ void Names::Resolver::visitFunction(const Function &function) {
     if (function.isKernel && parameter.annotation)
       annotations.push_back(parameter.annotation);
   auto declareExtents = [&](const Node &node) {
-    if (const auto *tensor = dyn_cast<SubscriptExpr>(&node))
+    const auto *tensor = dyn_cast<SubscriptExpr>(&node);
+    if (tensor && tensor->base->range.getText() == "list")
+      tensor = dyn_cast<SubscriptExpr>(tensor->indices.front());
+    if (tensor)
       for (const Expr *index : tensor->indices)
         declareImplied(*index);
   };

@@ -250,14 +250,15 @@ static void findOwners(const Expr *expr, function_ref<void(StringRef)> visit) {
         findOwners(choice->ifTrue, visit);
         findOwners(choice->ifFalse, visit);
       })
-      // Tuples add, and `reversed` gives one.
+      // Tuples add, and `reversed` and `zip` give one.
       .Case<BinaryExpr, LogicalExpr>([&](const Chain *chain) {
         findOwners(chain->first, visit);
         for (const Chain::Link &link : chain->links)
           findOwners(link.operand, visit);
       })
       .Case([&](const CallExpr *call) {
-        if (isName(*call->callee, "reversed"))
+        if (isName(*call->callee, "reversed") || isName(*call->callee, "zip") ||
+            isName(*call->callee, "enumerate"))
           for (const CallExpr::Argument &argument : call->arguments)
             findOwners(argument.value, visit);
         else if ((isName(*call->callee, "permute") ||

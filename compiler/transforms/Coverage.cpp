@@ -228,11 +228,11 @@ std::optional<Box> Coverage::findBox(tile::StoreOp store) {
   return box;
 }
 
-/// Whether `memory` has all the elements of its argument or scratch.
-static bool isWhole(Value memory) {
-  auto view = memory.getDefiningOp<tile::ViewOp>();
-  return view ? view.getWhole() && isWhole(view.getSource())
-              : memory == tile::getStorage(memory);
+/// Whether `view` has all the elements of `memory`.
+static bool isAllOf(Value view, Value memory) {
+  auto taken = view.getDefiningOp<tile::ViewOp>();
+  return view == memory ||
+         (taken && taken.getWhole() && isAllOf(taken.getSource(), memory));
 }
 
 Value Coverage::build(Value memory) {
@@ -251,8 +251,7 @@ Value Coverage::build(Value memory) {
   llvm::MapVector<Value, SmallVector<tile::StoreOp>> stores;
   size_t count = 0;
   scope->walk([&](tile::StoreOp store) {
-    if (tile::getStorage(store.getMemory()) == memory &&
-        isWhole(store.getMemory()) &&
+    if (isAllOf(store.getMemory(), memory) &&
         (!firstRead || getPlace(store)->isBeforeInBlock(firstRead)) &&
         ++count <= kMaxBoxes)
       stores[store.getMemory()].push_back(store);

@@ -3,6 +3,7 @@
 
 #include "compiler/transforms/Coverage.h"
 #include "compiler/transforms/Passes.h"
+#include "runtime/kernel/Extents.h"
 
 #include "mlir/IR/Matchers.h"
 
@@ -12,9 +13,31 @@ namespace tilec {
 #define GEN_PASS_DEF_ZEROUNSTORED
 #include "compiler/transforms/Passes.h.inc"
 
+/// Whether one loop over all of `list` stores each member before anything reads
+/// it, whatever its extents.
+static bool areMembersStoredFirst(Value list) {
+  auto taken = llvm::filter_to_vector(list.getUsers(), [](Operation *user) {
+    return !isa<tile::MemberOp>(user) || !user->getResult(0).use_empty();
+  });
+  auto member =
+      taken.size() == 1 ? dyn_cast<tile::MemberOp>(taken.front()) : nullptr;
+  scf::ForOp loop =
+      member ? scf::getForInductionVarOwner(member.getIndex()) : nullptr;
+  if (!loop || loop->getBlock() != list.getParentBlock() ||
+      member->getParentOp() != loop ||
+      !matchPattern(loop.getLowerBound(), m_Zero()) ||
+      !matchPattern(loop.getStep(), m_One()) ||
+      loop.getUpperBound() != tile::findArgument(loop, kLength))
+    return false;
+  TileBuilder b(member->getNextNode());
+  return matchPattern(buildIsStoredFirst(b, member.getMemory()), m_One());
+}
+
 /// Gives `memory` a `tile.zero` before `next`, unless it is stored first.
 static void zeroUnlessStored(Value memory, Operation *next,
                              ValueRange extents) {
+  if (areMembersStoredFirst(memory))
+    return;
   TileBuilder b(memory.getLoc(), next);
   Value isStored = buildIsStoredFirst(b, memory);
   b.setInsertionPointToStart(

@@ -15,7 +15,8 @@ constexpr uint64_t kRotatedBytes = 120'000'000, kMostSets = 32;
 /// Memory that some tensors share, and no others.
 struct Region {
   uint64_t begin, end;
-  llvm::SmallVector<int> parameters;
+  /// Each by its parameter and member.
+  llvm::SmallVector<std::pair<int, size_t>> tensors;
   bool isWritten;
 };
 
@@ -23,14 +24,15 @@ std::vector<Region> findRegions(const Call &call) {
   std::vector<Region> tensors, regions;
   for (auto [index, parameter] :
        llvm::enumerate(call.getSignature().parameters)) {
-    const TensorView *tensor = call.getTensor(index);
-    if (!tensor || tensor->isEmpty())
-      continue;
-    Footprint footprint = getFootprint(*tensor).value_or(Footprint());
-    tensors.push_back({tensor->address + footprint.begin,
-                       tensor->address + footprint.end,
-                       {static_cast<int>(index)},
-                       parameter.isWritable()});
+    for (auto [member, tensor] : llvm::enumerate(call.getTensors(index))) {
+      if (tensor.isEmpty())
+        continue;
+      Footprint footprint = getFootprint(tensor).value_or(Footprint());
+      tensors.push_back({tensor.address + footprint.begin,
+                         tensor.address + footprint.end,
+                         {{index, member}},
+                         parameter.isWritable()});
+    }
   }
   std::ranges::sort(tensors, {}, &Region::begin);
   for (const Region &tensor : tensors) {
@@ -39,7 +41,7 @@ std::vector<Region> findRegions(const Call &call) {
       continue;
     }
     regions.back().end = std::max(regions.back().end, tensor.end);
-    regions.back().parameters.append(tensor.parameters);
+    regions.back().tensors.append(tensor.tensors);
     regions.back().isWritten |= tensor.isWritten;
   }
   return regions;
@@ -143,9 +145,11 @@ private:
       track.copy(to, region.begin, bytes, stream);
       if (region.isWritten)
         set.written.push_back({to, region.begin, bytes});
-      for (int parameter : region.parameters)
-        set.call.relocate(parameter, call.getTensor(parameter)->address -
-                                         region.begin + to);
+      for (auto [parameter, member] : region.tensors)
+        set.call.relocate(parameter,
+                          call.getTensors(parameter)[member].address -
+                              region.begin + to,
+                          member);
     }
     sets.push_back(std::move(set));
   }

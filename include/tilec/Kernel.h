@@ -41,13 +41,15 @@ inline void check(TilecStatus status) {
 
 } // namespace detail
 
-/// A tensor, a scalar or a constant, with or without a name. It refers to the
-/// tensors and strings that it is made from.
+/// A tensor, a list, a scalar or a constant, with or without a name. It refers
+/// to the tensors, lists and strings that it is made from.
 struct Argument : TilecArgument {
   /// `None`.
   Argument(std::nullptr_t) : TilecArgument{} {}
   Argument(const DLTensor &tensor)
       : TilecArgument{nullptr, TILEC_TENSOR, {.tensor = &tensor}} {}
+  Argument(const TilecTensorList &list)
+      : TilecArgument{nullptr, TILEC_TENSOR_LIST, {.list = &list}} {}
   Argument(std::same_as<bool> auto flag)
       : TilecArgument{nullptr, TILEC_BOOL, {.integer = flag}} {}
   Argument(std::signed_integral auto integer)

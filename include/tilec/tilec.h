@@ -93,8 +93,14 @@ typedef enum TilecArgumentKind {
   TILEC_UNSIGNED = 4,
   TILEC_REAL = 5,
   TILEC_STRING = 6,
-  TILEC_TYPE = 7
+  TILEC_TYPE = 7,
+  TILEC_TENSOR_LIST = 8
 } TilecArgumentKind;
+
+typedef struct TilecTensorList {
+  const DLTensor *tensors;
+  size_t count;
+} TilecTensorList;
 
 typedef struct TilecArgument {
   /* Null for an argument that is passed by position. Those come first. */
@@ -108,6 +114,7 @@ typedef struct TilecArgument {
     double real;
     const char *string;
     DLDataType type;
+    const TilecTensorList *list;
   } value;
 } TilecArgument;
 
@@ -138,6 +145,8 @@ typedef struct TilecParameter {
   /* The default value if there is one, or all the candidates of a `tune`. */
   const TilecArgument *defaults;
   size_t defaultCount;
+  /* It takes a list of such tensors. */
+  int32_t isList;
 } TilecParameter;
 
 /* What these give lasts as long as `kernel`. Past the last parameter is null.
@@ -188,7 +197,7 @@ typedef struct TilecCallOptions {
   /* Makes each `Out` that is left out and not optional, once the arguments have
    * passed their checks. `wanted` has its type and shape, and the other
    * tensors' device, or else the CPU. The result is read at once, and may have
-   * any strides; null fails the call. */
+   * any strides; null fails the call. A list asks for each member in turn. */
   const DLTensor *(*allocate)(void *context, size_t parameter,
                               const DLTensor *wanted);
   /* Goes to every function here. All are called on the calling thread. */

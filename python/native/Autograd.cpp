@@ -39,16 +39,20 @@ void Autograd::checkModes(const Invocation &call) const {
 }
 
 nb::object Autograd::begin(const Invocation &call,
-                           std::span<const nb::handle> written) const {
+                           std::span<const nb::handle> written,
+                           bool hasLists) const {
   nb::object tensors = own(PyTuple_New(std::ssize(written)));
   for (Py_ssize_t i = 0; nb::handle tensor : written)
     PyTuple_SetItem(tensors.ptr(), i++, tensor.inc_ref().ptr());
 
   nb::object finish;
-  if (own(PyObject_Call(anyRequiresGrad.ptr(), call.positional.ptr(),
-                        call.named.ptr()))
-          .is(Py_True) &&
-      ask(isGradEnabled))
+  auto requiresGrad = [&] {
+    return own(PyObject_Call(anyRequiresGrad.ptr(), call.positional.ptr(),
+                             call.named.ptr()))
+        .is(Py_True);
+  };
+  // That question misses the tensors in lists, which `begin_call` finds.
+  if ((hasLists || requiresGrad()) && ask(isGradEnabled))
     finish = callUntraced(refusals.attr("begin_call"), call.name,
                           call.positional, getNamed(call), tensors);
   if (!written.empty())

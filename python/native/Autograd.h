@@ -25,8 +25,8 @@ public:
   void checkModes(const Invocation &call) const;
   /// Raises the versions of `written`. Returns null, or else a function to call
   /// with the outputs once the kernel has been launched.
-  nb::object begin(const Invocation &call,
-                   std::span<const nb::handle> written) const;
+  nb::object begin(const Invocation &call, std::span<const nb::handle> written,
+                   bool hasLists) const;
 
   bool isProfiling() const {
     return nb::getattr(profiler, profilingName).is(Py_True);

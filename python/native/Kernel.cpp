@@ -4,8 +4,10 @@
 #include "tilec/inspect.h"
 #include "tilec/ranks.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <list>
 #include <memory_resource>
 #include <string>
 #include <sys/syscall.h>
@@ -18,6 +20,7 @@ Handle::Handle(TilecKernel *kernel) : kernel(kernel) {
   while (const TilecParameter *parameter =
              tilecGetParameter(kernel, parameters.size())) {
     parameters.push_back(parameter);
+    hasLists |= parameter->isList != 0;
     positionalCount += parameter->kind < TILEC_PARAMETER_TYPE &&
                        !std::string_view(parameter->name).ends_with(')');
   }
@@ -118,7 +121,9 @@ private:
                  TilecArgument &argument) const;
   const DLTensor &readArray(const TilecParameter &parameter, nb::handle value,
                             const Framework &framework);
-  const DLTensor *allocate(const DLTensor &wanted);
+  const TilecTensorList *readList(const TilecParameter &parameter,
+                                  nb::handle value);
+  const DLTensor *allocate(size_t parameter, const DLTensor &wanted);
   void *allocateScratch(size_t bytes, int32_t device);
   void releaseScratch(void *memory);
   /// Runs `action` for the library, with the GIL. Null if it throws.
@@ -128,7 +133,8 @@ private:
   /// Runs a function of the library without the GIL, and throws if it fails.
   template <typename Function>
   void enterLibrary(Function function);
-  nb::object packOutputs() const;
+  void addEmptyLists(size_t end);
+  nb::object packOutputs();
 
   [[noreturn]] void refuse(TilecStatus status, const TilecParameter &parameter,
                            const char *why) const {
@@ -149,8 +155,10 @@ private:
   std::array<std::byte, 4096> buffer;
   std::pmr::monotonic_buffer_resource memory{buffer.data(), buffer.size()};
   std::pmr::vector<TilecArgument> arguments{&memory};
-  /// Never moves, since `arguments` point into it.
-  std::pmr::vector<Array> arrays{&memory};
+  /// They never move, since `arguments` point into them.
+  std::pmr::list<Array> arrays{&memory};
+  /// The lists that were passed, and those that stand in `outputs`.
+  std::pmr::vector<const TilecParameter *> lists{&memory};
   std::pmr::vector<nb::object> outputs{&memory}, temporaries{&memory};
 
   /// The first array decides the stream, and where outputs are allocated.
@@ -181,7 +189,6 @@ void Call::read() {
              .format(invocation.name, handle.positionalCount));
   size_t total = count + (named ? PyDict_Size(named) : 0);
   arguments.reserve(total);
-  arrays.reserve(total + handle.positionalCount);
 
   for (size_t i = 0; i < count; ++i) {
     // After one that was None, and so left out, the rest go by name.
@@ -202,7 +209,8 @@ void Call::read() {
 
 void Call::announce() {
   if (autograd)
-    recordHistory = autograd->begin(invocation, writtenTensors);
+    recordHistory =
+        autograd->begin(invocation, writtenTensors, handle.hasLists);
 }
 
 void Call::add(const TilecParameter *parameter, const char *name,
@@ -215,7 +223,10 @@ void Call::add(const TilecParameter *parameter, const char *name,
   }
   if (value.is_none())
     return;
-  if (!readPlain(*parameter, value, argument)) {
+  if (parameter->isList) {
+    argument.kind = TILEC_TENSOR_LIST;
+    argument.value.list = readList(*parameter, value);
+  } else if (!readPlain(*parameter, value, argument)) {
     if (const Framework *owner = Framework::find(value)) {
       argument.kind = TILEC_TENSOR;
       argument.value.tensor = &readArray(*parameter, value, *owner);
@@ -304,13 +315,60 @@ const DLTensor &Call::readArray(const TilecParameter &parameter,
   return array.tensor;
 }
 
-const DLTensor *Call::allocate(const DLTensor &wanted) {
+const TilecTensorList *Call::readList(const TilecParameter &parameter,
+                                      nb::handle value) {
+  auto refuseType = [&](const char *name, const char *wanted,
+                        nb::handle found) {
+    fail(TILEC_TYPE_ERROR,
+         nb::str("error: '{}' must be {}, but is of type {}")
+             .format(name, wanted, found.type().attr("__name__")));
+  };
+  if (!PyList_Check(value.ptr()) && !PyTuple_Check(value.ptr()))
+    refuseType(parameter.name, "a list of arrays", value);
+  // Another thread may change a list while the call runs.
+  nb::tuple members(value);
+  temporaries.push_back(members);
+  lists.push_back(&parameter);
+  std::pmr::polymorphic_allocator<> allocator(&memory);
+  auto *tensors = allocator.allocate_object<DLTensor>(members.size());
+  TilecParameter named = parameter;
+  std::string name;
+  for (size_t i = 0; nb::handle member : members) {
+    name.assign(parameter.name).append("[" + std::to_string(i) + "]");
+    named.name = name.c_str();
+    const Framework *owner = Framework::find(member);
+    if (!owner)
+      refuseType(named.name, "an array", member);
+    tensors[i++] = readArray(named, member, *owner);
+  }
+  return allocator.new_object<TilecTensorList>(tensors, members.size());
+}
+
+/// Puts an empty list among the outputs for each that was left out, of the
+/// parameters before `end`, unless it has one.
+void Call::addEmptyLists(size_t end) {
+  for (size_t i = 0; handle.hasLists && i < end; ++i) {
+    const TilecParameter *parameter = handle.parameters[i];
+    if (parameter->isList && parameter->kind == TILEC_PARAMETER_OUT &&
+        !parameter->optional && std::ranges::count(lists, parameter) == 0) {
+      lists.push_back(parameter);
+      outputs.push_back(nb::list());
+    }
+  }
+}
+
+const DLTensor *Call::allocate(size_t parameter, const DLTensor &wanted) {
   if (!framework) {
     first = temporaries.emplace_back(
         nb::module_::import_("numpy").attr("empty")(0));
     framework = Framework::find(first);
   }
-  nb::handle output = outputs.emplace_back(framework->allocate(first, wanted));
+  addEmptyLists(parameter + 1);
+  nb::object output = framework->allocate(first, wanted);
+  if (handle.parameters[parameter]->isList)
+    nb::borrow<nb::list>(outputs.back()).append(output);
+  else
+    outputs.push_back(output);
   return &arrays.emplace_back(framework->view(output)).tensor;
 }
 
@@ -351,9 +409,10 @@ TilecCallOptions Call::makeOptions(TilecRanks *ranks) {
   options.warn = [](void *context, const char *message) {
     static_cast<Call *>(context)->warnings.emplace_back(message);
   };
-  options.allocate = [](void *context, size_t, const DLTensor *wanted) {
-    return callBack(context,
-                    [&](Call &call) { return call.allocate(*wanted); });
+  options.allocate = [](void *context, size_t parameter,
+                        const DLTensor *wanted) {
+    return callBack(
+        context, [&](Call &call) { return call.allocate(parameter, *wanted); });
   };
   if (!framework || !framework->getScratchAllocator())
     return options;
@@ -436,7 +495,8 @@ nb::object Call::run(TilecRanks *ranks) {
   return result;
 }
 
-nb::object Call::packOutputs() const {
+nb::object Call::packOutputs() {
+  addEmptyLists(handle.positionalCount);
   if (outputs.size() <= 1)
     return outputs.empty() ? nb::none() : outputs.front();
   nb::list all;

@@ -26,6 +26,7 @@ struct Handle {
   std::vector<const TilecParameter *> parameters;
   /// How many of them may be passed by position.
   size_t positionalCount = 0;
+  bool hasLists = false;
   /// A CUDA graph may replay such a kernel at any time, so it stays loaded.
   bool hasRunOnGpu = false;
 };

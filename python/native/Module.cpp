@@ -39,10 +39,10 @@ static nb::list listParameters(const Handle &handle) {
     for (const TilecArgument &value :
          std::span(parameter->defaults, parameter->defaultCount))
       defaults.append(convertDefault(value));
-    result.append(nb::make_tuple(parameter->name, parameter->kind,
-                                 parameter->optional != 0,
-                                 parameter->type ? parameter->type : "",
-                                 nb::tuple(shape), nb::tuple(defaults)));
+    result.append(nb::make_tuple(
+        parameter->name, parameter->kind, parameter->optional != 0,
+        parameter->type ? parameter->type : "", nb::tuple(shape),
+        nb::tuple(defaults), parameter->isList != 0));
   }
   return result;
 }

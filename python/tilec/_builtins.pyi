@@ -37,6 +37,7 @@ __all__ = [
     "cumsum",
     "div",
     "dot",
+    "enumerate",
     "erf",
     "exp",
     "exp2",
@@ -113,6 +114,7 @@ __all__ = [
     "where",
     "world",
     "zeros",
+    "zip",
 ]
 
 from typing import Annotated as InOut
@@ -239,6 +241,10 @@ def dot(a: _Any, b: _Any, *, precision: _Any = None, a_scale: _Any = None, b_sca
     operand along K.
     """
 
+def enumerate(sequence: _Any) -> _Any:
+    r"""The members of a list of tensors or a tuple, each after its position.
+    """
+
 def erf(x: _Any, *, precise: _Any = False, fast: _Any = False) -> _Any:
     r"""The error function of each element. `precise=True` gives the accuracy of CUDA's maths library, and `fast=True`
     the GPU's own instruction.
@@ -349,7 +355,7 @@ def isnan(x: _Any) -> _Any:
     """
 
 def len(sequence: _Any) -> _Any:
-    r"""The count of a tuple's members.
+    r"""The count of the members of a tuple, or of a list of tensors.
     """
 
 def load(place: _Any, mask: _Any = True, other: _Any = 0) -> _Any:
@@ -562,4 +568,8 @@ def world() -> _Any:
 
 def zeros(shape: _Any, dtype: _Any) -> _Any:
     r"""A tile of zeros. `shape` lists constants and spans.
+    """
+
+def zip(*sequences: _Any) -> _Any:
+    r"""The members of lists of tensors, or of tuples of one length, side by side.
     """

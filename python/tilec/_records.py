@@ -32,3 +32,4 @@ class Parameter(NamedTuple):
     type: str
     shape: tuple[str, ...]
     defaults: tuple[Any, ...]
+    is_list: bool = False

@@ -62,8 +62,8 @@ class ArgumentReader {
 public:
   explicit ArgumentReader(const Signature &signature) : signature(signature) {}
 
-  void read(const TilecArgument &argument, size_t position,
-            NamedValue &result) {
+  void read(const TilecArgument &argument, size_t position, NamedValue &result,
+            std::vector<TensorView> &members) {
     subject = {argument.name, position};
     result.name = argument.name ? argument.name : "";
     const auto &value = argument.value;
@@ -74,7 +74,20 @@ public:
     case TILEC_TENSOR:
       if (!value.tensor)
         fail("is a null pointer");
-      readTensor(*value.tensor, result.value);
+      // Clearing a view would take longer than filling it.
+      if (!std::holds_alternative<TensorView>(result.value))
+        result.value = TensorView{};
+      readTensor(*value.tensor, std::get<TensorView>(result.value));
+      break;
+    case TILEC_TENSOR_LIST:
+      if (!value.list || (!value.list->tensors && value.list->count > 0))
+        fail("is a null pointer");
+      members.resize(value.list->count);
+      for (size_t i = 0; i < members.size(); ++i) {
+        subject.member = i;
+        readTensor(value.list->tensors[i], members[i]);
+      }
+      result.value = TensorList(members);
       break;
     case TILEC_BOOL:
       result.value = value.integer != 0;
@@ -101,25 +114,21 @@ public:
     }
   }
 
-  /// Has the caller make the `Out` that is `parameter`.
-  void allocate(const TilecCallOptions &options, size_t parameter,
-                TensorView view, NamedValue &result) {
-    subject = {nullptr, parameter};
-    DLTensor wanted{.data = nullptr,
-                    .device = device.toDLPack(),
-                    .ndim = view.rank,
-                    .dtype = toDLPack(view.type),
-                    .shape = view.shape.data(),
-                    .strides = view.strides.data(),
-                    .byte_offset = 0};
-    const DLTensor *made =
-        options.allocate(options.context, parameter, &wanted);
-    if (!made)
-      throw Error("error: could not allocate " + getName(subject) + ", a " +
-                  formatType(view));
-    result.name = signature.parameters[parameter].name;
-    readTensor(*made, result.value);
-    std::get<TensorView>(result.value).isFresh = true;
+  /// Has the caller make `output`.
+  void allocate(const TilecCallOptions &options,
+                const CallMemory::Output &output, NamedValue &result,
+                std::vector<TensorView> &members) {
+    const Parameter &parameter = signature.parameters[output.parameter];
+    subject = {nullptr, static_cast<size_t>(output.parameter)};
+    result.name = parameter.name;
+    members = output.tensors;
+    for (size_t i = 0; i < members.size(); ++i) {
+      if (parameter.isList)
+        subject.member = i;
+      allocate(options, members[i]);
+    }
+    result.value =
+        parameter.isList ? ArgumentValue(TensorList(members)) : members.front();
   }
 
   Residence getDevice() const { return device; }
@@ -129,7 +138,29 @@ private:
   struct Subject {
     const char *name;
     size_t position;
+    std::optional<size_t> member = std::nullopt;
   };
+
+  /// Replaces `view` by a tensor of its type and shape.
+  void allocate(const TilecCallOptions &options, TensorView &view) {
+    DLTensor wanted{.data = nullptr,
+                    .device = device.toDLPack(),
+                    .ndim = view.rank,
+                    .dtype = toDLPack(view.type),
+                    .shape = view.shape.data(),
+                    .strides = view.strides.data(),
+                    .byte_offset = 0};
+    const DLTensor *made =
+        options.allocate(options.context, subject.position, &wanted);
+    if (!made)
+      throw Error("error: could not allocate " + getName(subject) + ", a " +
+                  formatType(view));
+    // What was made may refer to `wanted`.
+    TensorView fresh;
+    readTensor(*made, fresh);
+    fresh.isFresh = true;
+    view = fresh;
+  }
 
   ElementType readType(DLDataType type) const {
     if (std::optional<ElementType> found = fromDLPack(type))
@@ -140,11 +171,7 @@ private:
          Fault::Type);
   }
 
-  void readTensor(const DLTensor &tensor, ArgumentValue &result) {
-    // Clearing a view would take longer than filling it.
-    if (!std::holds_alternative<TensorView>(result))
-      result = TensorView{};
-    auto &view = std::get<TensorView>(result);
+  void readTensor(const DLTensor &tensor, TensorView &view) {
     if (tensor.ndim < 0 || tensor.ndim > TensorView::kMaxRank)
       fail(fmt::format("has rank {}, and the limit is {}", tensor.ndim,
                        TensorView::kMaxRank));
@@ -188,8 +215,11 @@ private:
 
   std::string getName(Subject argument) const {
     int parameter = findParameter(argument);
-    return parameter < 0 ? "argument " + std::to_string(argument.position + 1)
-                         : "'" + signature.parameters[parameter].name + "'";
+    if (parameter < 0)
+      return "argument " + std::to_string(argument.position + 1);
+    const std::string &name = signature.parameters[parameter].name;
+    return argument.member ? fmt::format("'{}[{}]'", name, *argument.member)
+                           : "'" + name + "'";
   }
 
   [[noreturn]] void fail(const std::string &why,
@@ -224,20 +254,25 @@ TilecArgument toArgument(const Constant &constant) {
 std::pair<std::span<const NamedValue>, Residence>
 gather(Dispatcher &kernel, std::span<const TilecArgument> arguments,
        const TilecCallOptions &options, Workspace &workspace) {
-  auto &[values, memory] = workspace;
+  auto &[values, lists, memory] = workspace;
   const Signature &signature = kernel.getSignature();
   size_t count = arguments.size();
-  if (values.size() < count + signature.parameters.size())
+  if (values.size() < count + signature.parameters.size()) {
     values.resize(count + signature.parameters.size());
+    lists.resize(values.size());
+  }
   ArgumentReader reader(signature);
   for (size_t i = 0; i < count; ++i)
-    reader.read(arguments[i], i, values[i]);
+    reader.read(arguments[i], i, values[i], lists[i]);
   if (options.ranks)
     count = options.ranks->addArguments(signature, values, count);
-  if (options.allocate && kernel.mayLackOutputs({values.data(), count}))
-    for (const auto &[parameter, tensor] :
-         kernel.findOutputs({values.data(), count}, memory))
-      reader.allocate(options, parameter, tensor, values[count++]);
+  if (options.allocate && kernel.mayLackOutputs({values.data(), count})) {
+    for (const CallMemory::Output &output :
+         kernel.findOutputs({values.data(), count}, memory)) {
+      reader.allocate(options, output, values[count], lists[count]);
+      ++count;
+    }
+  }
   return {{values.data(), count}, reader.getDevice()};
 }
 
@@ -341,7 +376,8 @@ Description::Description(const Signature &signature) {
         .shape = entry.shape.data(),
         .rank = entry.shape.size(),
         .defaults = entry.defaults.data(),
-        .defaultCount = entry.defaults.size()};
+        .defaultCount = entry.defaults.size(),
+        .isList = parameter.isList};
   }
 }
 

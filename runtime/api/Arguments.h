@@ -11,6 +11,8 @@ namespace tilec::api {
 /// What a thread works in, so that a warm call allocates nothing.
 struct Workspace {
   std::vector<NamedValue> values;
+  /// The members of each value that is a list.
+  std::vector<std::vector<TensorView>> lists;
   CallMemory memory;
 };
 

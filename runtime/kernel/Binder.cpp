@@ -36,6 +36,9 @@ Binder::Binder(Signature source) : signature(std::move(source)) {
     int index = static_cast<int>(annotations.size()) - 1;
     if (parameter.isTensor())
       tensors.push_back(index);
+    if (parameter.isList)
+      lists.push_back(index);
+    annotation.isPerMember = isPerMember(signature, parameter);
     if (parameter.isWritable())
       writables.push_back(index);
     if (parameter.optional || parameter.defaults.size() == 1)
@@ -61,13 +64,24 @@ std::span<const uint64_t> Binder::outline(std::array<uint64_t, 2> head,
   constexpr size_t kMostWords = 2 + 2 * TensorView::kMaxRank;
   constexpr uint64_t kAlignment = 16;
   size_t most = head.size() + kMostWords * arguments.size();
-  for (const NamedValue &argument : arguments)
+  for (const NamedValue &argument : arguments) {
     if (const auto *text = std::get_if<std::string_view>(&argument.value))
       most += text->size();
+    else if (const auto *list = std::get_if<TensorList>(&argument.value))
+      most += kMostWords * list->size();
+  }
   if (room.size() < most)
     room.resize(most);
 
   uint64_t *next = std::ranges::copy(head, room.data()).out;
+  auto addTensor = [&](const TensorView &tensor) {
+    *next++ = tensor.rank << 16 | static_cast<int>(tensor.type) << 8 |
+              (tensor.address ? tensor.address % kAlignment : kAlignment);
+    for (int dim = 0; dim < tensor.rank; ++dim) {
+      *next++ = tensor.shape[dim];
+      *next++ = tensor.strides[dim];
+    }
+  };
   for (size_t i = 0; i < arguments.size(); ++i) {
     const auto &[name, value] = arguments[i];
     // An unknown name gives a number that no parameter has.
@@ -75,12 +89,11 @@ std::span<const uint64_t> Binder::outline(std::array<uint64_t, 2> head,
         name.empty() ? i : static_cast<uint32_t>(signature.find(name));
     *next++ = parameter << 8 | value.index() << 1 | name.empty();
     if (const auto *tensor = std::get_if<TensorView>(&value)) {
-      *next++ = tensor->rank << 16 | static_cast<int>(tensor->type) << 8 |
-                (tensor->address ? tensor->address % kAlignment : kAlignment);
-      for (int dim = 0; dim < tensor->rank; ++dim) {
-        *next++ = tensor->shape[dim];
-        *next++ = tensor->strides[dim];
-      }
+      addTensor(*tensor);
+    } else if (const auto *list = std::get_if<TensorList>(&value)) {
+      *next++ = list->size();
+      for (const TensorView &member : *list)
+        addTensor(member);
     } else if (parameter >= annotations.size() ||
                !annotations[parameter].isFreeScalar) {
       const auto *large = std::get_if<uint64_t>(&value);

@@ -8,8 +8,11 @@ namespace tilec {
 /// An optional tensor that is left out.
 struct None {};
 
-using ArgumentValue = std::variant<None, TensorView, bool, int64_t, uint64_t,
-                                   double, std::string_view, ElementType>;
+using TensorList = std::span<const TensorView>;
+
+using ArgumentValue =
+    std::variant<None, TensorView, bool, int64_t, uint64_t, double,
+                 std::string_view, ElementType, TensorList>;
 
 struct NamedValue {
   /// Empty for an argument that is passed by position.
@@ -45,12 +48,15 @@ private:
     bool hasExpression = false;
     /// A scalar that no shape depends on.
     bool isFreeScalar = false;
+    bool isPerMember = false;
   };
 
   Signature signature;
   std::vector<Annotation> annotations;
   /// The parameters that a warm call must visit for each purpose.
   std::vector<int> tensors, writables, scalars, defaulted, keyed;
+  /// Those of the `tensors` that are lists.
+  std::vector<int> lists;
   /// How many parameters can be passed by position.
   size_t written = 0;
 };

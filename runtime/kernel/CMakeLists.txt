@@ -3,6 +3,7 @@ add_runtime_library(TileKernel
   Binder.cpp
   Call.cpp
   Extents.cpp
+  Lists.cpp
   Numbers.cpp
   Signature.cpp
   TensorMap.cpp

@@ -36,6 +36,7 @@ static std::optional<Constant> toConstant(const ArgumentValue &value) {
           return std::string(held);
         else if constexpr (std::is_same_v<T, None> ||
                            std::is_same_v<T, TensorView> ||
+                           std::is_same_v<T, TensorList> ||
                            std::is_same_v<T, uint64_t>)
           return std::nullopt;
         else
@@ -49,6 +50,8 @@ static std::string formatValue(const ArgumentValue &value) {
     return formatConstant(*constant);
   if (const auto *tensor = std::get_if<TensorView>(&value))
     return "a tensor of " + formatType(*tensor);
+  if (std::holds_alternative<TensorList>(value))
+    return "a list";
   const auto *large = std::get_if<uint64_t>(&value);
   return large ? std::to_string(*large) : "None";
 }
@@ -62,6 +65,8 @@ void Call::bind(const Binder &newBinder,
     binding.source = -1;
   }
   leading.reset();
+  positions.clear();
+  visited = -1;
   places.resize(arguments.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     if (i > 0 && arguments[i].name.empty() && !arguments[i - 1].name.empty())
@@ -69,22 +74,17 @@ void Call::bind(const Binder &newBinder,
     places[i] = findParameter(arguments[i], i);
     assign(places[i], arguments[i].value);
   }
-  for (int i : binder->tensors) {
-    if (const TensorView *tensor = getTensor(i)) {
-      checkLayout(i);
-      if (hasLeading(getParameter(i)))
-        bindLeading(i);
-      inferType(i, tensor->type);
-      for (int dim = 0; dim < tensor->rank; ++dim)
-        inferExtent(i, dim, tensor->shape[dim]);
-    }
-  }
+  for (int i : binder->tensors)
+    if (getTensor(i))
+      inferFrom(i);
+  inferFromLists();
   for (int i : binder->defaulted)
     if (!isBound(i))
       applyDefault(i);
   for (int i : binder->tensors)
     if (binder->annotations[i].hasExpression)
       checkExpressions(i);
+  checkListExpressions();
 }
 
 bool Call::rebind(std::span<const NamedValue> arguments) {
@@ -93,6 +93,11 @@ bool Call::rebind(std::span<const NamedValue> arguments) {
     if (const auto *tensor = std::get_if<TensorView>(&value)) {
       relocate(places[i], tensor->address);
       std::get<TensorView>(bindings[places[i]].value).isFresh = tensor->isFresh;
+    } else if (const auto *list = std::get_if<TensorList>(&value)) {
+      for (size_t at = 0; TensorView &member : bindings[places[i]].members) {
+        member.address = (*list)[at].address;
+        member.isFresh = (*list)[at++].isFresh;
+      }
     } else {
       bindings[places[i]].bound = false;
       assign(places[i], value);
@@ -103,8 +108,12 @@ bool Call::rebind(std::span<const NamedValue> arguments) {
   return findOverlap() == mayOverlap;
 }
 
-void Call::relocate(int parameter, uint64_t address) {
+void Call::relocate(int parameter, uint64_t address, size_t member) {
   Binding &binding = bindings[parameter];
+  if (std::holds_alternative<TensorList>(binding.value)) {
+    binding.members[member].address = address;
+    return;
+  }
   uint64_t shift =
       address -
       std::exchange(std::get<TensorView>(binding.value).address, address);
@@ -143,7 +152,7 @@ static const char *findMismatch(const Parameter &parameter,
     return is.operator()<bool, int64_t, uint64_t, double>() ? nullptr
                                                             : "a number";
   case Kind::Const:
-    return is.operator()<None, TensorView, uint64_t>()
+    return is.operator()<None, TensorView, TensorList, uint64_t>()
                ? "an i64, a float, a bool, a string or an element type"
                : nullptr;
   case Kind::Type:
@@ -154,10 +163,11 @@ static const char *findMismatch(const Parameter &parameter,
                ? nullptr
                : "a whole number that is not negative";
   default:
-    return is.operator()<TensorView>() ||
-                   (parameter.optional && is.operator()<None>())
-               ? nullptr
-               : "a tensor";
+    if (parameter.optional && is.operator()<None>())
+      return nullptr;
+    if (parameter.isList)
+      return is.operator()<TensorList>() ? nullptr : "a list of tensors";
+    return is.operator()<TensorView>() ? nullptr : "a tensor";
   }
 }
 
@@ -168,6 +178,8 @@ void Call::assign(int parameter, const ArgumentValue &value) {
     failType(parameter, "'{}' is given twice", declared.name);
   binding.bound = true;
   binding.value = value;
+  if (const auto *list = std::get_if<TensorList>(&value))
+    binding.members.assign(list->begin(), list->end());
   if (const auto *large = std::get_if<uint64_t>(&value);
       large && std::in_range<int64_t>(*large))
     binding.value = static_cast<int64_t>(*large);
@@ -182,19 +194,40 @@ void Call::assign(int parameter, const ArgumentValue &value) {
   }
 }
 
+bool Call::isPresent(int parameter) const {
+  return isBound(parameter) &&
+         !std::holds_alternative<None>(bindings[parameter].value);
+}
+
+std::string Call::getName(int parameter, int member) const {
+  const Parameter &declared = getParameter(parameter);
+  return declared.isList ? fmt::format("{}[{}]", declared.name, member)
+                         : declared.name;
+}
+
+void Call::inferFrom(int parameter) {
+  checkLayout(parameter);
+  if (hasLeading(getParameter(parameter)))
+    bindLeading(parameter);
+  const TensorView &tensor = *getTensor(parameter);
+  inferType(parameter, tensor.type);
+  for (int dim = 0; dim < tensor.rank; ++dim)
+    inferExtent(parameter, dim, tensor.shape[dim]);
+}
+
 void Call::checkLayout(int parameter) {
   const Parameter &declared = getParameter(parameter);
   const TensorView &tensor = *getTensor(parameter);
   bool isOpen = hasLeading(declared);
   int least = static_cast<int>(declared.shape.size()) - isOpen;
   if (isOpen ? tensor.rank < least : tensor.rank != least)
-    fail(parameter, "'{}' must have rank {}{}, but is {}", declared.name, least,
-         isOpen ? " or more" : "", formatType(tensor));
+    fail(parameter, "'{}' must have rank {}{}, but is {}", getName(parameter),
+         least, isOpen ? " or more" : "", formatType(tensor));
   if (declared.shape.size() > TensorView::kMaxRank)
-    fail(parameter, "'{}' has rank {}, and the limit is {}", declared.name,
+    fail(parameter, "'{}' has rank {}, and the limit is {}", getName(parameter),
          declared.shape.size(), TensorView::kMaxRank);
   if (std::ranges::any_of(tensor.getShape(), [](int64_t n) { return n < 0; }))
-    fail(parameter, "'{}' has a negative extent: it is {}", declared.name,
+    fail(parameter, "'{}' has a negative extent: it is {}", getName(parameter),
          formatType(tensor));
   for (int dim = 0; dim < tensor.rank; ++dim) {
     if (declared.isWritable() && tensor.strides[dim] == 0 &&
@@ -202,20 +235,20 @@ void Call::checkLayout(int parameter) {
       fail(parameter,
            "'{}' is written, but has stride 0 along dimension {}, so its {} "
            "positions there are one element; pass a copy",
-           declared.name, dim, tensor.shape[dim]);
+           getName(parameter), dim, tensor.shape[dim]);
   }
   std::optional<Footprint> footprint = getFootprint(tensor);
   if (!footprint)
     fail(parameter, "the extents and strides of '{}' reach past 2^63 bytes",
-         declared.name);
+         getName(parameter));
   if (tensor.address == 0 && footprint->end > 0)
     fail(parameter, "'{}' has elements, but its address is null",
-         declared.name);
+         getName(parameter));
   if ((tensor.address & (tensor.getElementBytes() - 1)) != 0)
     fail(parameter,
          "the address of '{}' is not a multiple of {}, the size of its "
          "elements; pass a copy",
-         declared.name, tensor.getElementBytes());
+         getName(parameter), tensor.getElementBytes());
   bindings[parameter].begin = tensor.address + footprint->begin;
   bindings[parameter].end = tensor.address + footprint->end;
   bindings[parameter].overlapsItself =
@@ -230,18 +263,18 @@ void Call::bindLeading(int parameter) {
                              tensor.shape.begin() + count);
   if (leading && shape != *leading)
     fail(parameter, "the '...' of '{}' is [{}], but that of '{}' is [{}]",
-         declared.name, fmt::join(shape, ", "),
-         getParameter(leadingSource).name, fmt::join(*leading, ", "));
+         getName(parameter), fmt::join(shape, ", "), getName(leadingSource),
+         fmt::join(*leading, ", "));
   if (!mergeLeading(tensor, count))
     fail(parameter,
          "the '...' of '{}' is [{}], with the strides [{}], which do not merge "
          "into one; pass a contiguous copy",
-         declared.name, fmt::join(shape, ", "),
+         getName(parameter), fmt::join(shape, ", "),
          fmt::join(std::span(tensor.strides).first(count), ", "));
   if (int named = binder->annotations[parameter].extents[0];
       isBound(named) && getExtent(named) != tensor.shape[0])
     fail(parameter, "the '...' of '{}' is [{}], but must have {} elements",
-         declared.name, fmt::join(shape, ", "), getExtent(named));
+         getName(parameter), fmt::join(shape, ", "), getExtent(named));
   if (!leading) {
     leading = std::move(shape);
     leadingSource = parameter;
@@ -260,7 +293,7 @@ std::string Call::explainBinding(int parameter) const {
                                  formatValue(binding.value));
   if (binding.source < 0)
     return text;
-  const std::string &source = getParameter(binding.source).name;
+  std::string source = getName(binding.source, binding.sourceMember);
   if (std::holds_alternative<ElementType>(binding.value))
     return fmt::format("{}, as in '{}'", text, source);
   return fmt::format("{}, as in dimension {} of '{}'", text, binding.sourceDim,
@@ -268,14 +301,14 @@ std::string Call::explainBinding(int parameter) const {
 }
 
 void Call::inferType(int parameter, ElementType type) {
-  const Parameter &declared = getParameter(parameter);
   int named = binder->annotations[parameter].type;
   if (named >= 0 && !isBound(named)) {
     bindings[named].bound = true;
     bindings[named].value = type;
     bindings[named].source = parameter;
+    bindings[named].sourceMember = visited;
   } else if (ElementType wanted = getElementType(parameter); type != wanted) {
-    failType(parameter, "'{}' holds {}, but {}", declared.name,
+    failType(parameter, "'{}' holds {}, but {}", getName(parameter),
              getInfo(type).name,
              named >= 0 ? explainBinding(named)
                         : fmt::format("must hold {}", getInfo(wanted).name));
@@ -291,10 +324,11 @@ void Call::inferExtent(int parameter, int dim, int64_t extent) {
     binding.bound = true;
     binding.value = extent;
     binding.source = parameter;
+    binding.sourceMember = visited;
     binding.sourceDim = numberDim(parameter, dim);
   } else if (getExtent(named) != extent) {
     fail(parameter, "dimension {} of '{}' has {} elements, but {}",
-         numberDim(parameter, dim), getParameter(parameter).name, extent,
+         numberDim(parameter, dim), getName(parameter), extent,
          explainBinding(named));
   }
 }
@@ -316,6 +350,8 @@ void Call::checkExpressions(int parameter) const {
     const ExtentExpr &extent = getParameter(parameter).shape[dim];
     int unbound = -1;
     std::optional<int64_t> wanted = evaluate(extent, unbound);
+    if (!wanted && binder->annotations[unbound].isPerMember)
+      failUnbound(unbound);
     if (!wanted || *wanted == tensor->shape[dim])
       continue;
     std::string why;
@@ -323,8 +359,8 @@ void Call::checkExpressions(int parameter) const {
       if (mentions(extent, getParameter(i).name))
         why += "; " + explainBinding(i);
     fail(parameter, "dimension {} of '{}' has {} elements, but must have {}{}",
-         numberDim(parameter, dim), getParameter(parameter).name,
-         tensor->shape[dim], why.empty() ? "" : formatExtent(extent) + " = ",
+         numberDim(parameter, dim), getName(parameter), tensor->shape[dim],
+         why.empty() ? "" : formatExtent(extent) + " = ",
          std::to_string(*wanted) + why);
   }
 }
@@ -335,10 +371,19 @@ const TensorView *Call::getTensor(int parameter) const {
              : nullptr;
 }
 
+TensorList Call::getTensors(int parameter) const {
+  if (const TensorView *tensor = getTensor(parameter))
+    return {tensor, 1};
+  return getParameter(parameter).isList && isPresent(parameter)
+             ? TensorList(bindings[parameter].members)
+             : TensorList();
+}
+
 void Call::failUnbound(int parameter) const {
   const Parameter &declared = getParameter(parameter);
   if (declared.isTensor())
-    failType(parameter, "the tensor '{}' is missing", declared.name);
+    failType(parameter, "the {} '{}' is missing",
+             declared.isList ? "list" : "tensor", declared.name);
   bool isType =
       std::ranges::any_of(binder->annotations, [&](const auto &annotation) {
         return annotation.type == parameter;
@@ -452,12 +497,14 @@ bool Call::isNeeded(int parameter) const {
   const Parameter &declared = getParameter(parameter);
   if (declared.kind < Kind::Type)
     return declared.defaults.empty();
+  if (binder->annotations[parameter].isPerMember)
+    return false;
   for (int i = 0; i < getCount(); ++i) {
     const Parameter &user = getParameter(i);
     auto usesName = [&](const ExtentExpr &extent) {
       return mentions(extent, declared.name);
     };
-    if ((!user.isTensor() || getTensor(i)) &&
+    if ((!user.isTensor() || isPresent(i)) &&
         (binder->annotations[i].type == parameter ||
          std::ranges::any_of(user.shape, usesName)))
       return true;
@@ -481,6 +528,7 @@ void Call::complete() {
       failUnbound(i);
   for (int i : binder->scalars)
     getBits(i);
+  bindLargestMembers();
   mayOverlap = findOverlap();
   deriveKey();
 }
@@ -488,6 +536,7 @@ void Call::complete() {
 void Call::completeForCompiling(bool overlaps, std::span<const int> present) {
   // As an unknown extent, this many elements of any type keep rows aligned.
   constexpr int64_t kAlignedExtent = 16;
+  bindLargestMembers();
   mayOverlap = overlaps || findOverlap();
   for (int i : present)
     bindings[i].bound = false;
@@ -498,8 +547,9 @@ void Call::completeForCompiling(bool overlaps, std::span<const int> present) {
     std::vector<int64_t> shape;
     for (int unbound = -1; const ExtentExpr &extent : getParameter(i).shape)
       shape.push_back(evaluate(extent, unbound).value_or(kAlignedExtent));
-    bindings[i].value = makeTensor(getParameter(i), i, type, shape);
-    bindings[i].bound = true;
+    TensorView tensor = makeTensor(getParameter(i), i, type, shape);
+    assign(i, getParameter(i).isList ? ArgumentValue(TensorList(&tensor, 1))
+                                     : tensor);
   }
   for (int i = 0; i < getCount(); ++i) {
     Kind kind = getParameter(i).kind;
@@ -511,6 +561,8 @@ void Call::completeForCompiling(bool overlaps, std::span<const int> present) {
 }
 
 bool Call::findOverlap() const {
+  if (!binder->lists.empty())
+    return findOverlapWithLists();
   for (int i : binder->writables) {
     if (!getTensor(i))
       continue;
@@ -537,8 +589,10 @@ void Call::deriveKey() {
     if (!binding.bound)
       binding.value = None{};
     uint64_t word = 0;
-    if (auto *tensor = std::get_if<TensorView>(&binding.value)) {
-      const TensorFacts &facts = binding.facts = deriveFacts(*tensor);
+    if (auto *tensor = std::get_if<TensorView>(&binding.value);
+        tensor || std::holds_alternative<TensorList>(binding.value)) {
+      const TensorFacts &facts = binding.facts =
+          tensor ? deriveFacts(*tensor) : deriveListFacts(i);
       word = (facts.unitDim + 1) << 8 | facts.alignment << 2 |
              facts.wholeRows << 1 | facts.mappable;
     } else {
@@ -566,8 +620,8 @@ std::map<std::string, Constant> Call::getConstants() const {
 
 Specialization Call::getSpecialization() const {
   Specialization specialization{getConstants(), {}, mayOverlap};
-  for (int i = 0; i < getCount(); ++i)
-    if (getTensor(i))
+  for (int i : binder->tensors)
+    if (isPresent(i))
       specialization.tensors.emplace(getParameter(i).name, bindings[i].facts);
   return specialization;
 }

@@ -69,6 +69,12 @@ public:
   /// Null unless a tensor was passed. Its `...` is one dimension.
   const TensorView *getTensor(int parameter) const;
 
+  /// A tensor that was passed, or the members of a list.
+  TensorList getTensors(int parameter) const;
+
+  /// Of a tensor, a list or a scalar.
+  ElementType getElementType(int parameter) const;
+
   /// The bits of a scalar or an extent, in its own type.
   uint64_t getBits(int parameter) const;
 
@@ -76,6 +82,9 @@ public:
   /// one. This is how to allocate one that was left out, so its `...` is not
   /// merged.
   TensorView describe(int parameter) const;
+
+  /// The same for each member of a list, or else for the one tensor.
+  std::vector<TensorView> describeAll(int parameter) const;
 
   /// The constants and types that are bound.
   std::map<std::string, Constant> getConstants() const;
@@ -85,7 +94,7 @@ public:
   Specialization getSpecialization() const;
 
   /// Points a tensor of a complete call at a copy that is aligned alike.
-  void relocate(int parameter, uint64_t address);
+  void relocate(int parameter, uint64_t address, size_t member = 0);
 
   /// Such as `T is f32, as in 'a'`.
   std::string explainBinding(int parameter) const;
@@ -95,11 +104,19 @@ private:
     bool bound = false;
     ArgumentValue value;
     /// The tensor that implied the value, or -1, and along which dimension.
-    int source = -1, sourceDim = 0;
+    int source = -1, sourceDim = 0, sourceMember = 0;
     TensorFacts facts;
     /// Of a tensor, the addresses that it spans.
     uint64_t begin = 0, end = 0;
     bool overlapsItself = false;
+    /// Of a list. What its `value` refers to is the caller's, and may be gone.
+    std::vector<TensorView> members;
+  };
+
+  /// What the members at one position of the lists have implied.
+  struct Position {
+    std::vector<std::pair<int, Binding>> extents;
+    std::optional<std::vector<int64_t>> leading;
   };
 
   const Parameter &getParameter(int index) const {
@@ -109,6 +126,14 @@ private:
 
   int findParameter(const NamedValue &argument, size_t position) const;
   void assign(int parameter, const ArgumentValue &value);
+  /// Whether a tensor or a list was passed.
+  bool isPresent(int parameter) const;
+  /// For messages. A list's is that of one member.
+  std::string getName(int parameter, int member) const;
+  std::string getName(int parameter) const {
+    return getName(parameter, visited);
+  }
+  void inferFrom(int parameter);
   void checkLayout(int parameter);
   void bindLeading(int parameter);
   /// How the caller numbers a dimension of a tensor's annotation.
@@ -118,13 +143,25 @@ private:
   void applyDefault(int parameter);
   void checkExpressions(int parameter) const;
 
-  ElementType getElementType(int parameter) const;
   /// Nothing if a name is unbound; `unbound` is then its parameter.
   std::optional<int64_t> evaluate(const ExtentExpr &extent, int &unbound) const;
   int64_t getExtent(int parameter) const;
   bool isNeeded(int parameter) const;
   bool findOverlap() const;
   void deriveKey();
+
+  // Lists.cpp
+  void bindLength(int list);
+  void inferFromLists();
+  void checkListExpressions();
+  /// Until `leave`, each list reads as its member at `position`.
+  void visit(int position);
+  void leave();
+  /// Leaves each extent that members have for themselves as it is for the
+  /// largest, which is what tuning goes by.
+  void bindLargestMembers();
+  TensorFacts deriveListFacts(int list);
+  bool findOverlapWithLists() const;
 
   [[noreturn]] void failUnbound(int parameter) const;
 
@@ -135,6 +172,8 @@ private:
   /// What `...` stands for, once a tensor has said.
   std::optional<std::vector<int64_t>> leading;
   int leadingSource = -1;
+  std::vector<Position> positions;
+  int visited = -1;
   bool mayOverlap = false;
   std::string key;
 };

@@ -13,6 +13,17 @@ bool mentions(const ExtentExpr &extent, const std::string &name) {
          });
 }
 
+bool isPerMember(const Signature &signature, const Parameter &parameter) {
+  return parameter.kind == Parameter::Kind::Extent &&
+         parameter.name != kLength &&
+         std::ranges::all_of(signature.parameters, [&](const Parameter &user) {
+           return user.isList ||
+                  std::ranges::none_of(user.shape, [&](const auto &extent) {
+                    return mentions(extent, parameter.name);
+                  });
+         });
+}
+
 namespace {
 struct Integers {
   static std::optional<int64_t> make(int64_t value) { return value; }

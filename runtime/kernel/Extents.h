@@ -18,6 +18,13 @@ inline bool hasLeading(const Parameter &tensor) {
   return !tensor.shape.empty() && tensor.shape.front().name == kLeading;
 }
 
+/// The `Extent` that holds the one length of a kernel's lists.
+inline constexpr std::string_view kLength = "len()";
+
+/// Whether `parameter` is an `Extent` that only lists use. It then has a value
+/// for each position in them.
+bool isPerMember(const Signature &signature, const Parameter &parameter);
+
 /// Whether `extent` reads the parameter `name`.
 bool mentions(const ExtentExpr &extent, const std::string &name);
 

@@ -65,6 +65,8 @@ struct Parameter {
   uint32_t line = 0, column = 0;
   /// An `InOut` that holds every rank's copy, along its first dimension.
   bool isPeers = false;
+  /// It takes any count of such tensors.
+  bool isList = false;
 
   bool isTensor() const { return kind <= Kind::InOut; }
   bool isWritable() const { return kind == Kind::Out || kind == Kind::InOut; }

@@ -34,7 +34,7 @@ Dispatcher::findOutputs(std::span<const NamedValue> arguments,
   for (int i = 0; i < std::ssize(getSignature().parameters); ++i)
     if (getSignature().parameters[i].kind == Parameter::Kind::Out &&
         !call.isBound(i))
-      outputs.push_back({i, call.describe(i)});
+      outputs.push_back({i, call.describeAll(i)});
   isKnown = true;
   return outputs;
 }

@@ -66,7 +66,8 @@ public:
   /// An `Out` that a call leaves out, and how to make it.
   struct Output {
     int parameter;
-    TensorView tensor;
+    /// One, unless it is a list.
+    std::vector<TensorView> tensors;
   };
 
 private:

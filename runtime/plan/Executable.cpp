@@ -144,11 +144,23 @@ private:
   }
 
   void take(const ZeroOutput &step) {
-    if (const TensorView *tensor = call.getTensor(step.parameter);
-        tensor && tensor->isFresh)
-      forEachRun(*tensor, [&](uint64_t address, size_t bytes) {
-        device.fillZero(address, bytes, stream);
-      });
+    for (const TensorView &tensor : call.getTensors(step.parameter))
+      if (tensor.isFresh)
+        forEachRun(tensor, [&](uint64_t address, size_t bytes) {
+          device.fillZero(address, bytes, stream);
+        });
+  }
+
+  void take(const GetMember &step) {
+    TensorList members = call.getTensors(step.parameter);
+    size_t rank = call.getSignature().parameters[step.parameter].shape.size();
+    if (registers[step.index] >= members.size()) {
+      std::fill_n(&registers[step.result], 1 + (2 * rank), 0);
+      return;
+    }
+    const TensorView &member = members[registers[step.index]];
+    setTensor(step.result, member);
+    std::ranges::copy(member.getShape(), &registers[step.result] + 1 + rank);
   }
 
   void take(const ZeroScratch &step) {

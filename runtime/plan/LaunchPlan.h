@@ -122,9 +122,18 @@ struct ZeroScratch {
   Register address, bytes;
 };
 
+/// Gives a member of a list as a tensor's registers, and then its extents. All
+/// are 0 if `index` is outside the list.
+struct GetMember {
+  Register result;
+  /// The list's index in the signature.
+  int parameter;
+  Register index;
+};
+
 using Step = std::variant<Compute, Compare, Convert, Copy, JumpUnless,
                           GetProcessors, Assert, Print, Scratch, MakeTensorMap,
-                          Launch, ZeroOutput, ZeroScratch>;
+                          Launch, ZeroOutput, ZeroScratch, GetMember>;
 
 /// Where a parameter's value goes before the first step.
 struct Input {

@@ -286,8 +286,9 @@ static std::string describe(const Call &call) {
   for (int i = 0; i < std::ssize(signature.parameters); ++i) {
     const Parameter &parameter = signature.parameters[i];
     std::string word;
-    if (const TensorView *tensor = call.getTensor(i)) {
-      word = ": " + formatType(*tensor);
+    if (TensorList tensors = call.getTensors(i); !tensors.empty()) {
+      for (const TensorView &tensor : tensors)
+        word += (word.empty() ? ": " : " ") + formatType(tensor);
       if (const TensorFacts &facts = known.tensors.at(parameter.name);
           hasOpenConstants)
         word += fmt::format(" aligned to {}, with stride 1 along {}",

@@ -30,7 +30,7 @@ namespace records {
 
 TILEC_RECORD(ExtentExpr, kind, literal, name, operands)
 TILEC_RECORD(Parameter, kind, name, type, shape, optional, defaults, line,
-             column, isPeers)
+             column, isPeers, isList)
 TILEC_RECORD(Signature, name, parameters)
 TILEC_RECORD(TensorFacts, unitDim, alignment, wholeRows, mappable)
 TILEC_RECORD(Specialization, constants, tensors, mayOverlap)

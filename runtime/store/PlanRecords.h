@@ -36,6 +36,7 @@ TILEC_RECORD(Launch, function, shape, persistent, clusters, parameters,
              isStealing)
 TILEC_RECORD(ZeroOutput, parameter)
 TILEC_RECORD(ZeroScratch, address, bytes)
+TILEC_RECORD(GetMember, result, parameter, index)
 TILEC_RECORD(Input, parameter, first)
 TILEC_RECORD(LaunchPlan, registers, inputs, steps)
 

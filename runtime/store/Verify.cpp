@@ -1,5 +1,6 @@
 #include "runtime/store/Verify.h"
 
+#include "runtime/kernel/Extents.h"
 #include "runtime/kernel/Numbers.h"
 
 #include <algorithm>
@@ -42,6 +43,11 @@ bool isValid(const Signature &signature, const ExtentExpr &extent) {
          isValid(signature, extent.operands[1]);
 }
 
+bool hasLength(const Signature &signature) {
+  int index = signature.find(kLength);
+  return index >= 0 && signature.parameters[index].kind == Kind::Extent;
+}
+
 bool isValid(const Signature &signature, const Parameter &parameter) {
   const auto *type = std::get_if<ElementType>(&parameter.elementType);
   return parameter.kind <= Kind::Extent && !parameter.name.empty() &&
@@ -50,6 +56,8 @@ bool isValid(const Signature &signature, const Parameter &parameter) {
               : canName(signature, std::get<std::string>(parameter.elementType),
                         Kind::Type)) &&
          (!parameter.isPeers || !parameter.shape.empty()) &&
+         (!parameter.isList || hasLength(signature)) &&
+         (!parameter.isList || (parameter.isTensor() && !parameter.isPeers)) &&
          (parameter.isTensor()
               ? parameter.defaults.empty()
               : parameter.shape.empty() && !parameter.optional) &&
@@ -103,7 +111,7 @@ private:
     if (static_cast<size_t>(input.parameter) >= signature.parameters.size())
       return false;
     const Parameter &parameter = signature.parameters[input.parameter];
-    return has(input.first, 1 + parameter.shape.size()) &&
+    return has(input.first, 1 + parameter.shape.size()) && !parameter.isList &&
            (parameter.kind == Kind::Scalar || parameter.kind == Kind::Extent ||
             variant.specialization.tensors.contains(parameter.name));
   }
@@ -153,6 +161,13 @@ private:
   bool check(const ZeroOutput &step) const {
     return static_cast<size_t>(step.parameter) < signature.parameters.size() &&
            signature.parameters[step.parameter].kind == Kind::Out;
+  }
+  bool check(const GetMember &step) const {
+    if (static_cast<size_t>(step.parameter) >= signature.parameters.size())
+      return false;
+    const Parameter &list = signature.parameters[step.parameter];
+    return list.isList && has(step.index) &&
+           has(step.result, 1 + (2 * list.shape.size()));
   }
   bool check(const ZeroScratch &step) const {
     return has(step.address) && has(step.bytes);

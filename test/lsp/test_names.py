@@ -42,6 +42,21 @@ async def test_hover_gives_each_type_that_a_helper_takes(editor):
     assert "an f32 tile of shape [n: 64]" in text and "an f32 scalar" in text
 
 
+async def test_lists_and_views(editor):
+    text = """@kernel
+def k(xs: list[InOut[f32, ..., N]] | None):
+    for x in xs:
+        flat = reshape(x, -1)[4:]
+        for n in grid(tiles(flat.shape[0], 64)):
+            flat[n] = 0
+"""
+    assert "a list of tensors" in await editor.open(text.replace("in xs", "in x‸s")).hover()
+    assert "takes any count of tensors" in await editor.open(text.replace("list", "li‸st")).hover()
+    buffer = editor.open(text.replace("flat[n]", "fl‸at[n]"))
+    assert "a tensor with 1 dimension, of f32" in await buffer.hover()
+    assert "a view of 'xs'" in (await buffer.hints())["flat[n] = 0"].label
+
+
 async def test_hover_has_nothing_for_a_comment(editor):
     assert await editor.open("# so‸me words\n").hover() is None
 

@@ -12,7 +12,8 @@ from tilec.language import D, Out, T, Tensor, f32
 def doubled(x: Tensor[T, ..., D], y: Out[T, ..., D], first: Out[f32, ...]):
     for r, n in tl.grid(tl.tiles(x.shape[0], 4), tl.tiles(D, 32)):
         y[r, n] = x[r, n] * 2
-        first[r] = x[r, 0].to(f32)
+        if n.start == 0:
+            first[r] = x[r, 0].to(f32)
 
 
 def check(function, x):

@@ -58,8 +58,10 @@ static void writeFunction(StringRef name, ArrayRef<std::string> parameters,
 
 static void writeBuiltins() {
   outs() << kHeading << "from typing import Any as _Any\n\n__all__ = [\n";
-  auto words = make_filter_range(
-      getGlossary(), [](const Word &word) { return !word.isMember(); });
+  // Python's own `list` says the same.
+  auto words = make_filter_range(getGlossary(), [](const Word &word) {
+    return !word.isMember() && word.name != "list";
+  });
   for (const Word &word : words)
     outs() << "    \"" << word.name << "\",\n";
   outs() << "]\n";

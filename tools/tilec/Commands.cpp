@@ -87,24 +87,29 @@ void compareResults(const Workload &workload, const std::vector<Block> &got,
                     const std::vector<Block> &want, double tolerance) {
   std::string errors;
   for (const auto &[index, tensor] : workload.getTensors())
-    if (const Parameter &parameter = workload.getKernel().parameters[index];
-        parameter.isWritable())
+    if (workload.getKernel().parameters[index].isWritable())
       if (std::optional<std::string> mismatch = findMismatch(
               locateIn(got, tensor), locateIn(want, tensor), tolerance))
-        errors += "error: '" + parameter.name +
+        errors += "error: '" + workload.getName(index, tensor) +
                   "' differs from the interpreter's in " + *mismatch + "\n";
   if (!errors.empty())
     throw Error(errors);
 }
 
+/// `name` is a tensor's, or such as `ys[2]`.
 const Tensor &findSaved(const Workload &workload, llvm::StringRef name) {
-  int parameter = workload.getKernel().find(name);
-  auto found = workload.getTensors().find(parameter);
-  if (found == workload.getTensors().end())
-    throw ArgumentError("cannot save '" + name.str() +
-                            "': this call has no such tensor",
-                        parameter);
-  return found->second;
+  int parameter = workload.getKernel().find(name.split('[').first);
+  for (const auto &[index, tensor] :
+       llvm::make_range(workload.getTensors().equal_range(parameter)))
+    if (workload.getName(index, tensor) == name)
+      return tensor;
+  bool isList =
+      parameter >= 0 && workload.getKernel().parameters[parameter].isList;
+  throw ArgumentError("cannot save '" + name.str() + "': " +
+                          (isList
+                               ? "name one member, by its position in brackets"
+                               : "this call has no such tensor"),
+                      parameter);
 }
 
 void saveResults(const Workload &workload, const std::vector<Block> &results,
@@ -200,9 +205,9 @@ uint64_t runAndDigest(const Options &options) {
     workload.checkGuards(results);
 
     for (const auto &[index, tensor] : workload.getTensors())
-      if (const Parameter &parameter = kernel.parameters[index];
-          parameter.isWritable() && !options.isQuiet)
-        printLine(parameter.name + ": " + summarize(locateIn(results, tensor)));
+      if (kernel.parameters[index].isWritable() && !options.isQuiet)
+        printLine(workload.getName(index, tensor) + ": " +
+                  summarize(locateIn(results, tensor)));
     if (options.counters)
       std::fputs(sim::formatCounters(simulator->getCounters()).c_str(), stdout);
     if (options.check && device) {

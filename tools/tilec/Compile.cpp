@@ -29,8 +29,8 @@ std::vector<int> findOpenOptionals(const Workload &workload) {
 Specialization generalize(Specialization specialization, const Call &call) {
   for (auto &[name, facts] : specialization.tensors)
     facts = {
-        .alignment = static_cast<int>(
-            call.getTensor(call.getSignature().find(name))->getElementBytes())};
+        .alignment =
+            getInfo(call.getElementType(call.getSignature().find(name))).bytes};
   specialization.mayOverlap = true;
   return specialization;
 }

@@ -42,9 +42,10 @@ Workload::Workload(const Signature &kernel, std::span<const Binding> bindings,
   if (kernel.find(kWorld) >= 0)
     values.push_back({kWorld, int64_t{countRanks()}});
   for (const Binding &binding : bindings) {
-    if (!given.insert(binding.name).second)
+    int parameter = kernel.find(binding.name);
+    if (!given.insert(binding.name).second && !lists.contains(parameter))
       throw ArgumentError("'" + binding.name.str() + "' is given twice",
-                          kernel.find(binding.name));
+                          parameter);
     add(binding);
   }
   resolveAliases();
@@ -77,16 +78,24 @@ void Workload::add(const Binding &binding) {
     values.push_back({binding.name, value});
     return;
   }
+  bool isList = getKernel().parameters[parameter].isList;
+  if (isList)
+    lists.insert(parameter);
+  if (isList && binding.value == "[]")
+    return;
   TensorSource source;
   try {
     source = parseTensorSource(binding.value);
   } catch (const Error &error) {
     fail(parameter, error.what());
   }
+  if (source.isAlias && isList)
+    fail(parameter, "a member of a list has memory of its own");
   if (source.isAlias)
     aliases.push_back({parameter, source});
   else if (source.described)
-    place(parameter, described[parameter] = reserve(*source.described),
+    place(parameter,
+          described.emplace(parameter, reserve(*source.described))->second,
           source.views);
   else
     place(parameter, load(source), source.views);
@@ -102,7 +111,18 @@ void Workload::place(int parameter, Tensor tensor, llvm::StringRef views) {
     fail(parameter, "with --world " + std::to_string(world) +
                         " its first dimension is the rank, but it is " +
                         formatType(tensor.view));
-  tensors[parameter] = tensor;
+  tensors.emplace(parameter, tensor);
+}
+
+std::string Workload::getName(int parameter, const Tensor &tensor) const {
+  const Parameter &declared = getKernel().parameters[parameter];
+  if (!declared.isList)
+    return declared.name;
+  size_t position = 0;
+  for (auto member = tensors.lower_bound(parameter); &member->second != &tensor;
+       ++member)
+    ++position;
+  return declared.name + "[" + std::to_string(position) + "]";
 }
 
 Tensor Workload::reserve(TensorView dense) {
@@ -134,7 +154,8 @@ void Workload::fillRandomly(int parameter, const Tensor &tensor,
   bool isFlags = declared.isPeers && tensor.view.type == ElementType::U32;
   if (declared.kind != Parameter::Kind::Out && !isFlags)
     fillRandom(tensor.at(blocks[tensor.block].getAddress()),
-               seed ^ llvm::xxh3_64bits(declared.name));
+               seed ^ (llvm::xxh3_64bits(declared.name) +
+                       (declared.isList ? tensor.block : 0)));
 }
 
 Tensor Workload::load(const TensorSource &source) {
@@ -165,15 +186,31 @@ void Workload::resolveAliases() {
   for (size_t i = 0; i < aliases.size();) {
     Alias alias = aliases[i++];
     int origin = getKernel().find(alias.source.origin);
-    if (origin < 0 || !getKernel().parameters[origin].isTensor())
+    if (origin < 0 || !getKernel().parameters[origin].isTensor() ||
+        getKernel().parameters[origin].isList)
       fail(alias.parameter, "'" + getKernel().name + "' has no tensor '" +
                                 alias.source.origin.str() + "'");
-    if (tensors.contains(origin)) {
-      place(alias.parameter, tensors[origin], alias.source.views);
+    if (auto found = tensors.find(origin); found != tensors.end()) {
+      place(alias.parameter, found->second, alias.source.views);
       aliases.erase(aliases.begin() + static_cast<int>(i) - 1);
       i = 0;
     }
   }
+}
+
+void Workload::make(int parameter, TensorView copy, uint64_t seed) {
+  const Parameter &declared = getKernel().parameters[parameter];
+  if (declared.isPeers)
+    copy = takeRank(copy, 0);
+  Tensor tensor = allocate(reserve(world ? addRankAxis(copy, world) : copy));
+  fillRandomly(parameter, tensor, seed);
+  // Unless another tensor shares it, an output starts as a library call's
+  // does, so that a check would see any of it that is left that way.
+  if (declared.kind == Parameter::Kind::Out && aliases.empty()) {
+    std::ranges::fill(blocks[tensor.block].getBytes(), kInputGuard);
+    tensor.view.isFresh = true;
+  }
+  place(parameter, tensor, "");
 }
 
 void Workload::fill(uint64_t seed) {
@@ -188,18 +225,10 @@ void Workload::fill(uint64_t seed) {
                             [](auto &alias) { return alias.parameter; }),
             i))
       continue;
-    TensorView copy = call.describe(i);
-    if (parameter.isPeers)
-      copy = takeRank(copy, 0);
-    Tensor tensor = allocate(reserve(world ? addRankAxis(copy, world) : copy));
-    fillRandomly(i, tensor, seed);
-    // Unless another tensor shares it, an output starts as a library call's
-    // does, so that a check would see any of it that is left that way.
-    if (parameter.kind == Parameter::Kind::Out && aliases.empty()) {
-      std::ranges::fill(blocks[tensor.block].getBytes(), kInputGuard);
-      tensor.view.isFresh = true;
-    }
-    place(i, tensor, "");
+    for (const TensorView &copy : call.describeAll(i))
+      make(i, copy, seed);
+    if (parameter.isList)
+      lists.insert(i);
     resolveAliases();
   }
   if (!aliases.empty())
@@ -221,10 +250,18 @@ Call Workload::bind(std::span<const uint64_t> addresses, uint32_t rank) const {
   std::vector<NamedValue> arguments = values;
   if (getKernel().find(kRank) >= 0)
     arguments.push_back({kRank, int64_t{rank}});
-  for (const auto &[parameter, tensor] : tensors)
+  std::map<int, std::vector<TensorView>> members;
+  for (const auto &[parameter, tensor] : tensors) {
+    TensorView share =
+        getShare(parameter, tensor.at(addresses[tensor.block]), rank);
+    if (lists.contains(parameter))
+      members[parameter].push_back(share);
+    else
+      arguments.push_back({getKernel().parameters[parameter].name, share});
+  }
+  for (int list : lists)
     arguments.push_back(
-        {getKernel().parameters[parameter].name,
-         getShare(parameter, tensor.at(addresses[tensor.block]), rank)});
+        {getKernel().parameters[list].name, TensorList(members[list])});
   if (isMulticast) {
     arguments.push_back({kMulticast, true});
     const std::vector<Parameter> &parameters = getKernel().parameters;

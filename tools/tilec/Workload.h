@@ -6,6 +6,8 @@
 
 #include "llvm/ADT/DenseSet.h"
 
+#include <set>
+
 namespace tilec::cli {
 
 /// A kernel's arguments as the command line gives them, and the memory that its
@@ -29,8 +31,10 @@ public:
 
   bool isGiven(llvm::StringRef name) const { return given.contains(name); }
   const std::vector<Block> &getBlocks() const { return blocks; }
-  /// By the index of the parameter.
-  const std::map<int, Tensor> &getTensors() const { return tensors; }
+  /// By the index of the parameter. The members of a list are in order.
+  const std::multimap<int, Tensor> &getTensors() const { return tensors; }
+  /// Of one of those, such as `y` or `ys[2]`.
+  std::string getName(int parameter, const Tensor &tensor) const;
   const Signature &getKernel() const { return binder.getSignature(); }
 
   /// Binds the arguments, with the tensors in copies of the blocks that start
@@ -60,6 +64,8 @@ private:
   Tensor reserve(TensorView dense);
   /// Makes room for what was reserved.
   Tensor allocate(const Tensor &reserved);
+  /// Makes a tensor that has no values.
+  void make(int parameter, TensorView copy, uint64_t seed);
   void fillRandomly(int parameter, const Tensor &tensor, uint64_t seed) const;
   /// What `rank` passes for the `whole` of a tensor.
   TensorView getShare(int parameter, TensorView whole, uint32_t rank) const;
@@ -72,11 +78,13 @@ private:
   bool isMulticast = false;
   llvm::SmallDenseSet<llvm::StringRef> given;
   std::vector<NamedValue> values;
-  std::map<int, Tensor> tensors;
+  std::multimap<int, Tensor> tensors;
+  /// Those that have been given or made, even if they are empty.
+  std::set<int> lists;
   std::vector<Alias> aliases;
   std::vector<Block> blocks;
   /// Those that have only a type and shape get memory in `fill`, if ever.
-  std::map<int, Tensor> described;
+  std::multimap<int, Tensor> described;
 };
 
 } // namespace tilec::cli

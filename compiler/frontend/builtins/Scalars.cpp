@@ -1,6 +1,7 @@
 /// Ranges, spans, and the other built-ins that make no tile.
 
 #include "compiler/frontend/Builtins.h"
+#include "compiler/frontend/Lists.h"
 #include "compiler/frontend/LoopBuilder.h"
 #include "dialects/tile/TileOps.h"
 
@@ -106,11 +107,13 @@ static Object reverseOrder(Call &call) {
 static Object countMembers(Call &call) {
   if (const auto *tuple = call[0].as<Tuple>())
     return makeInteger(std::ssize(tuple->get()));
-  return call.e.error(
-      call[0].range,
-      "'len' takes a tuple, not {}; take a size from 'x.shape', or from "
-      "'n.stop - n.start'",
-      describe(call[0]));
+  if (const auto *list = call[0].as<List>())
+    return Tile{list->length, ElementType::I64};
+  return call.e.error(call[0].range,
+                      "'len' takes a tuple or a list, not {}; take a size from "
+                      "'x.shape', or from "
+                      "'n.stop - n.start'",
+                      describe(call[0]));
 }
 
 static Object countProcessors(Call &call) {
@@ -202,7 +205,16 @@ ArrayRef<Builtin> getScalarBuiltins() {
        "A `range`, `static_range`, `tiles` or tuple, from its end to its "
        "start.",
        reverseOrder},
-      {"len", "sequence", "The count of a tuple's members.", countMembers},
+      {"len", "sequence",
+       "The count of the members of a tuple, or of a list of tensors.",
+       countMembers},
+      {"zip", "*sequences",
+       "The members of lists of tensors, or of tuples of one length, side by "
+       "side.",
+       [](Call &call) { return zip(call.e, call.arguments); }},
+      {"enumerate", "sequence",
+       "The members of a list of tensors or a tuple, each after its position.",
+       [](Call &call) { return zip(call.e, call[0], /*counts=*/true); }},
       {"processors", "", "The count of SMs that the call may use.",
        countProcessors},
       {"rank", "",

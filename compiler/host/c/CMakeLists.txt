@@ -11,7 +11,8 @@ function(read_support variable)
 endfunction()
 
 set(shared ${PROJECT_SOURCE_DIR}/runtime/kernel/c)
-read_support(common ${shared}/Numbers.h ${shared}/Tensors.h support/Arguments.c support/Steps.c)
+read_support(common ${shared}/Numbers.h ${shared}/Tensors.h support/Arguments.c support/Lists.c
+  support/Steps.c)
 read_support(cuda ${shared}/TensorMaps.h support/Cuda.c)
 read_support(hip ${PROJECT_SOURCE_DIR}/runtime/hip/c/Library.h support/Hip.c)
 configure_file(Support.cpp.in Support.cpp @ONLY)

@@ -54,6 +54,13 @@ std::string getWideType(ElementType type) {
              : "int64_t";
 }
 
+/// Several headers may define it.
+std::string defineStruct(const std::string &name, const std::string &fields) {
+  return fmt::format("#ifndef TILEC_HAS_{0}\n#define TILEC_HAS_{0}\n"
+                     "typedef struct {0} {{\n{1}}} {0};\n#endif\n",
+                     name, fields);
+}
+
 /// Writes one kernel's function. Parameter i is `p<i>`, and is bound in
 /// `values[i]`.
 class KernelWriter {
@@ -70,21 +77,25 @@ public:
         passed.push_back(&parameter);
   }
 
-  /// Of the tensors' types, each of which several headers may define.
+  /// Of the tensors' types. That of a list sorts after that of its members.
   void addDefinitions(std::set<std::string> &definitions) const {
     for (const Parameter *parameter : passed) {
       if (!parameter->isTensor())
         continue;
       size_t rank = parameter->shape.size();
-      definitions.insert(fmt::format(
-          "#ifndef TILEC_HAS_{0}\n#define TILEC_HAS_{0}\n"
-          "typedef struct {0} {{\n  void *data;\n{1}}} {0};\n#endif\n",
-          getTensorType(*parameter),
-          rank == 0 ? ""
-          : hasLeading(*parameter)
-              ? "  int rank;\n  const int64_t *shape, *strides;\n"
-              : fmt::format("  int64_t shape[{}];\n  const int64_t *strides;\n",
-                            rank)));
+      std::string type = getTensorType(*parameter);
+      definitions.insert(defineStruct(
+          type, "  void *data;\n" +
+                    (rank == 0 ? ""
+                     : hasLeading(*parameter)
+                         ? "  int rank;\n  const int64_t *shape, *strides;\n"
+                         : fmt::format("  int64_t shape[{}];\n  const int64_t "
+                                       "*strides;\n",
+                                       rank))));
+      if (parameter->isList)
+        definitions.insert(defineStruct(
+            type + "_list",
+            fmt::format("  const {} *tensors;\n  int64_t count;\n", type)));
     }
   }
 
@@ -112,6 +123,8 @@ public:
   std::string define(const std::string &planPrefix) const {
     std::string text, binding, checking, choosing;
     for (const Parameter *parameter : passed) {
+      if (parameter->isList)
+        continue;
       // Extents that are given come first, so that tensors must match them.
       binding.insert(parameter->isTensor() ? binding.size() : 0,
                      bind(*parameter));
@@ -148,22 +161,18 @@ const char *({})({}void *stream) {{
 )",
                       name, listPassed("{0} p{1}, ", /*isWide=*/false),
                       getWideName(), listPassed("p{1}, ", /*isWide=*/false));
-    return text +
-           fmt::format(R"(
+    return text + fmt::format(
+                      R"(
 const char *{}({}void *stream) {{
-  enum {{ count = {} }};
-  TcValue values[count + 1] = {{
-{}      {{.name = NULL}}}};
-{}{}{}  return {};
+{}{}{}{}{}  return {};
 }}
 )",
-                       hasWideForm() ? getWideName() : name,
-                       listPassed("{0} p{1}, ", /*isWide=*/true),
-                       signature.parameters.size(), listValues(), binding,
-                       checking, choosing,
-                       quote("error: '" + signature.name +
-                             "' was not compiled for this choice of optional "
-                             "tensors"));
+                      hasWideForm() ? getWideName() : name,
+                      listPassed("{0} p{1}, ", /*isWide=*/true),
+                      declareValues(), binding, bindLists(), checking, choosing,
+                      quote("error: '" + signature.name +
+                            "' was not compiled for this choice of optional "
+                            "tensors"));
   }
 
 private:
@@ -224,7 +233,8 @@ private:
   std::string getType(const Parameter &parameter, bool isWide = false) const {
     if (!parameter.isTensor())
       return (isWide ? getWideType : getScalarType)(getElementType(parameter));
-    std::string type = getTensorType(parameter);
+    std::string type =
+        getTensorType(parameter) + (parameter.isList ? "_list" : "");
     return mayBeNull(parameter) ? "const " + type + " *" : type;
   }
 
@@ -251,13 +261,15 @@ private:
       return parameter.defaults.empty()
                  ? text
                  : text + ", usually " + formatConstant(parameter.defaults[0]);
-    text += parameter.kind == Kind::Out     ? ": Out["
-            : parameter.kind == Kind::InOut ? ": InOut["
-                                            : ": Tensor[";
+    text += parameter.isList ? ": list[" : ": ";
+    text += parameter.kind == Kind::Out     ? "Out["
+            : parameter.kind == Kind::InOut ? "InOut["
+                                            : "Tensor[";
     text += getInfo(getElementType(parameter)).name;
     for (const ExtentExpr &extent : parameter.shape)
       text += ", " + formatExtent(extent);
-    return text + (mayBeNull(parameter) ? "], or null" : "]");
+    return text + (parameter.isList ? "]]" : "]") +
+           (mayBeNull(parameter) ? ", or null" : "");
   }
 
   std::string listValues() const {
@@ -283,6 +295,17 @@ private:
                Kind::Extent;
   }
 
+  /// In the loop over the lists' positions, `m` is the one at hand.
+  std::string getValue(const Parameter &tensor) const {
+    return fmt::format("&values[{}]{}", getIndex(tensor),
+                       tensor.isList ? ".members[m]" : "");
+  }
+  /// What comes before a field of the argument.
+  std::string getOwner(const Parameter &tensor) const {
+    return fmt::format("p{}{}", getIndex(tensor),
+                       mayBeNull(tensor) ? "->" : ".");
+  }
+
   std::string bind(const Parameter &parameter) const {
     size_t i = getIndex(parameter);
     if (parameter.kind == Kind::Extent)
@@ -292,25 +315,87 @@ private:
                          "  values[{0}].bits = {1}(tc_{2}, {3}p{0});\n",
                          i, isFloat(type) ? "tcFromReal" : "tcWrap",
                          getInfo(type).name, isFloat(type) ? "" : "(uint64_t)");
-    bool isOptional = mayBeNull(parameter);
-    std::string tensor = fmt::format("p{}{}", i, isOptional ? "->" : ".");
-    std::string text = isOptional ? fmt::format("  if (p{}) {{\n", i) : "  {\n";
+    std::string value = getValue(parameter),
+                tensor = getOwner(parameter) +
+                         (parameter.isList ? "tensors[m]." : "");
+    std::string text =
+        mayBeNull(parameter) ? fmt::format("  if (p{}) {{\n", i) : "  {\n";
     if (hasLeading(parameter))
-      text +=
-          fmt::format("    TC_TRY(tcBindLeading(&values[{0}], &values[{1}], "
-                      "{2}data, {2}rank, {2}shape, {2}strides));\n",
-                      i, signature.find(kLeading), tensor);
+      text += fmt::format("    TC_TRY(tcBindLeading({0}, &values[{1}], "
+                          "{2}data, {2}rank, {2}shape, {2}strides));\n",
+                          value, signature.find(kLeading), tensor);
     else
       text += fmt::format(
-          "    TC_TRY(tcBindTensor(&values[{}], {}data, {}));\n", i, tensor,
+          "    TC_TRY(tcBindTensor({}, {}data, {}));\n", value, tensor,
           parameter.shape.empty() ? "NULL, NULL"
                                   : tensor + "shape, " + tensor + "strides");
-    for (size_t dim = 0; dim < parameter.shape.size(); ++dim)
-      if (isNamedExtent(parameter.shape[dim]))
+    return text + "  }\n" + inferExtents(parameter);
+  }
+
+  std::string inferExtents(const Parameter &tensor) const {
+    std::string text;
+    for (size_t dim = 0; dim < tensor.shape.size(); ++dim)
+      if (isNamedExtent(tensor.shape[dim]))
+        text += fmt::format("  if (values[{}].isBound)\n"
+                            "    TC_TRY(tcInferExtent(&values[{}], {}, {}));\n",
+                            getIndex(tensor),
+                            signature.find(tensor.shape[dim].name),
+                            getValue(tensor), dim);
+    return text;
+  }
+
+  /// Defines `values` and their `count`. The members of lists follow the
+  /// parameters.
+  std::string declareValues() const {
+    size_t count = signature.parameters.size();
+    int length = signature.find(kLength);
+    std::string entries = listValues() + "      {.name = NULL}";
+    if (length < 0)
+      return fmt::format("  enum {{ count = {} }};\n"
+                         "  TcValue values[count + 1] = {{\n{}}};\n",
+                         count, entries);
+    std::string text = fmt::format(
+        "  int count = {};\n  TcValue parameters[] = {{\n{}}};\n"
+        "  TcValue *values __attribute__((cleanup(tcFreeValues))) = NULL;\n",
+        count, entries);
+    for (const Parameter *list : passed)
+      if (list->isList)
         text += fmt::format(
-            "    TC_TRY(tcInferExtent(&values[{}], &values[{}], {}));\n",
-            signature.find(parameter.shape[dim].name), i, dim);
-    return text + "  }\n";
+            "  {0}TC_TRY(tcBindList(&parameters[{1}], &parameters[{2}], "
+            "{3}tensors, {3}count));\n",
+            mayBeNull(*list) ? fmt::format("if (p{}) ", getIndex(*list)) : "",
+            getIndex(*list), length, getOwner(*list));
+    return text + "  TC_TRY(tcAddMembers(parameters, &values, &count));\n";
+  }
+
+  /// Runs `body` at each position of the lists, with its extents forgotten.
+  std::string forEachPosition(const std::string &body) const {
+    if (body.empty())
+      return "";
+    std::string text =
+        fmt::format("  for (uint64_t m = 0; m < values[{}].bits; ++m) {{\n",
+                    signature.find(kLength));
+    for (const Parameter &extent : signature.parameters)
+      if (isPerMember(signature, extent))
+        text += fmt::format("  values[{0}].source = NULL;\n"
+                            "  values[{0}].isBound = {1:d};\n",
+                            getIndex(extent), mustBeGiven(extent.name));
+    return text + body + "  }\n";
+  }
+
+  /// As the runtime does, it binds all the members before it checks
+  /// expressions.
+  std::string bindLists() const {
+    std::string binding, inferring, checking;
+    for (const Parameter *list : passed) {
+      if (list->isList) {
+        binding += bind(*list);
+        inferring += inferExtents(*list);
+        checking += checkExpressions(*list);
+      }
+    }
+    return forEachPosition(binding) +
+           forEachPosition(checking.empty() ? "" : inferring + checking);
   }
 
   std::string evaluate(const ExtentExpr &extent) const {
@@ -341,13 +426,13 @@ private:
     std::string text;
     for (size_t dim = 0; dim < tensor.shape.size(); ++dim)
       if (const ExtentExpr &extent = tensor.shape[dim]; !isNamedExtent(extent))
-        text += fmt::format(
-            "  if (values[{0}].isBound)\n"
-            "    TC_TRY(tcExpectExtent(&values[{0}], {1}, {2}, {3}));\n",
-            getIndex(tensor), dim, evaluate(extent),
-            quote(extent.kind == ExtentExpr::Kind::Literal
-                      ? ""
-                      : formatExtent(extent) + " = "));
+        text += fmt::format("  if (values[{0}].isBound)\n"
+                            "    TC_TRY(tcExpectExtent({1}, {2}, {3}, {4}));\n",
+                            getIndex(tensor), getValue(tensor), dim,
+                            evaluate(extent),
+                            quote(extent.kind == ExtentExpr::Kind::Literal
+                                      ? ""
+                                      : formatExtent(extent) + " = "));
     return text;
   }
 
@@ -369,7 +454,8 @@ private:
       if (auto found = needed.tensors.find(parameter->name);
           found != needed.tensors.end()) {
         auto [unitDim, alignment, wholeRows, mappable] = found->second;
-        terms.push_back(fmt::format("tcFits(&values[{}], {}, {}, {:d}, {:d})",
+        terms.push_back(fmt::format("{}(&values[{}], {}, {}, {:d}, {:d})",
+                                    parameter->isList ? "tcAllFit" : "tcFits",
                                     i, unitDim, alignment, wholeRows,
                                     mappable));
       } else if (parameter->isTensor()) {
@@ -377,7 +463,9 @@ private:
       }
     }
     if (!needed.mayOverlap)
-      terms.emplace_back("!tcOverlap(values, count)");
+      terms.emplace_back(signature.find(kLength) < 0
+                             ? "!tcOverlap(values, count)"
+                             : "!tcManyOverlap(values, count)");
     return terms.empty() ? "1"
                          : fmt::to_string(fmt::join(terms, " &&\n      "));
   }

@@ -185,6 +185,11 @@ private:
   /// The caller passes every output.
   void write(const ZeroOutput &) {}
 
+  void write(const GetMember &step) {
+    line("tcGetMember(&r[{}], &values[{}], r[{}]);", step.result,
+         step.parameter, step.index);
+  }
+
   void write(const ZeroScratch &step) {
     line("TC_TRY(tcZero(call, r[{}], r[{}]));", step.address, step.bytes);
   }

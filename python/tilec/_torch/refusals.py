@@ -92,7 +92,7 @@ def find_sources(name: str, values: Sequence[Any], written: Sequence[Tensor]) ->
 
 def withhold_gradient(message: str, sources: Sequence[Tensor], results: Sequence[Any]) -> None:
     """Makes it an error to ask for a gradient through `results`, which are new or have been written."""
-    for result in list_tensors(results):
+    for result in list_tensors(results) if sources else ():
         if result.is_floating_point() and not is_variable(result):
             get_plain_apply(NoGradient)(message, result, *(each for each in sources if each is not result))
 

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from tilec._kernel import Kernel
 from tilec._records import LEADING, Parameter
-from tilec._torch.state import PLAIN_TENSORS, any_member_requires_grad
+from tilec._torch.state import PLAIN_TENSORS, any_member_requires_grad, list_tensors
 from tilec._types import BY_NAME, ElementType
 
 Function = Callable[..., Any]
@@ -103,9 +103,10 @@ class Signature:
     def conform(self, args: Arguments) -> Arguments | None:
         """As the dispatcher would pass them on. Nothing if it would do more than make lists of tuples."""
         if self.is_kernel:  # A kernel makes its own checks, and takes more than a schema can say.
-            if any(isinstance(each, Tensor) and type(each) not in PLAIN_TENSORS for each in args):
+            if any(type(each) not in PLAIN_TENSORS for each in list_tensors(args)):
                 return None
-            self.plain_calls.add(tuple(map(type, args)))
+            if not self.tensor_lists:
+                self.plain_calls.add(tuple(map(type, args)))
             return args
         conformed, has_lists = list(args), False
         for index, (value, wanted) in enumerate(zip(args, self.types, strict=True)):
@@ -159,7 +160,8 @@ def infer_schema(function: Function, mutates: tuple[str, ...]) -> str:
 
 def find_schema_type(parameter: Parameter, kernel: Kernel) -> str:
     if parameter.kind in ("Tensor", "Out", "InOut"):
-        return "Tensor" if parameter.kind == "Tensor" else f"Tensor({parameter.name.lower()}_!)"
+        member = "Tensor" if parameter.kind == "Tensor" else f"Tensor({parameter.name.lower()}_!)"
+        return f"{member}[]" if parameter.is_list else member
     if parameter.kind == "extent" or any(parameter.name in each.shape for each in kernel.parameters):
         return "SymInt"
     if parameter.kind == "type" or any(parameter.name == each.type for each in kernel.parameters):
@@ -199,5 +201,5 @@ def wrap_kernel(kernel: Kernel) -> tuple[Function, str]:
         else f"{find_schema_type(each, kernel)}? {each.name}{SUFFIX}=None"
         for i, each in enumerate(inputs)
     ]
-    results = ", ".join(["Tensor"] * len(outputs))
+    results = ", ".join("Tensor[]" if each.is_list else "Tensor" for each in outputs)
     return call, f"({', '.join(arguments)}) -> {results if len(outputs) == 1 else f'({results})'}"

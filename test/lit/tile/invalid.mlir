@@ -427,3 +427,20 @@ func.func @view_of_another_type(%x: !tile.memory<1, f32>, %n: i64) {
   %view = tile.view %x at %n [%n] strides [%n] : !tile.memory<1, f32> -> !tile.memory<1, i32>
   return
 }
+
+// -----
+
+func.func @member_of_a_scratch(%n: i64) {
+  %x = tile.scratch [%n] : !tile.memory<1, f32>
+  // expected-error @below {{needs a list, which is an argument}}
+  %member:2 = tile.member %x[%n] : !tile.memory<1, f32> -> !tile.memory<1, f32> [i64]
+  return
+}
+
+// -----
+
+func.func @member_with_two_extents(%x: !tile.memory<1, f32>, %n: i64) {
+  // expected-error @below {{one extent for each dimension}}
+  %member:3 = tile.member %x[%n] : !tile.memory<1, f32> -> !tile.memory<1, f32> [i64, i64]
+  return
+}

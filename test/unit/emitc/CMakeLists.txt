@@ -3,7 +3,7 @@ set(compile ${CMAKE_COMMAND} -E env TILEC_CACHE_LIMIT= TILEC_CACHE_DIR=cache
   $<TARGET_FILE:tilec> ${CMAKE_CURRENT_SOURCE_DIR}/kernels.tile T=f16)
 add_custom_command(OUTPUT kernels.c kernels.h kernels.tilebin
   COMMAND ${compile} --emit c -o kernels.c
-  COMMAND ${compile} --kernel matmul,mix,relay,narrow,rows
+  COMMAND ${compile} --kernel matmul,mix,relay,narrow,rows,many
   COMMAND ${CMAKE_COMMAND} -E rm -rf cache
   DEPENDS tilec TileShared kernels.tile)
 

@@ -11,6 +11,7 @@
 #include <bit>
 #include <cfloat>
 #include <cstring>
+#include <deque>
 #include <random>
 #include <set>
 #include <thread>
@@ -239,6 +240,46 @@ TEST_F(EmittedC, AgreesOnLeadingDimensionsAndViews) {
   EXPECT_TRUE(seen.contains("error: the '...' of 'y' is [2,"));
   EXPECT_TRUE(seen.contains("error: the strides of 'x' do n"));
   EXPECT_GT(seen.size(), 10U);
+}
+
+TEST_F(EmittedC, AgreesOnLists) {
+  Kernel many = Kernel::load(TILEBIN, {.kernel = "many"});
+  for (int i = 0; i < 3000 && !HasFailure(); ++i) {
+    std::deque<View> views;
+    std::vector<tilec_f32_1d> xs;
+    std::vector<tilec_f32_nd> ys;
+    std::vector<DLTensor> xTensors, yTensors;
+    for (int64_t left = pick({1, 2, 3}); left > 0; --left) {
+      int64_t n = pick({0, 1, 8, 100});
+      View &x = views.emplace_back(makeView(2 * left, {n}));
+      std::vector<int64_t> shape(pick({0, 1, 2}), 3);
+      shape.push_back((n + 1) / 2);
+      View &y = views.emplace_back(makeView((2 * left) + 1, shape));
+      xs.push_back(x.toVector());
+      ys.push_back(y.toAnyRank());
+      xTensors.push_back(x.toDLPack(32));
+      yTensors.push_back(y.toDLPack(32));
+    }
+    size_t count = ys.size() - (isOdd() ? 1 : 0);
+    tilec_f32_1d_list xList{xs.data(), std::ssize(xs)};
+    TilecTensorList xArgument{xTensors.data(), xs.size()},
+        yArgument{yTensors.data(), count};
+    expectAlike(
+        observe([&] {
+          return tilec_kernels_many(xList,
+                                    {ys.data(), static_cast<int64_t>(count)},
+                                    i % 2 ? &xList : nullptr, &stream);
+        }),
+        observe([&] {
+          many({xArgument, yArgument, i % 2 ? Argument(xArgument) : nullptr},
+               &stream);
+          return static_cast<const char *>(nullptr);
+        }));
+  }
+  EXPECT_EQ(many.countVariants(), 4U);
+  EXPECT_TRUE(seen.contains("error: 'ys' has the length 1, "));
+  EXPECT_TRUE(seen.contains("error: dimension 1 of 'ys[1]' "));
+  EXPECT_GT(seen.size(), 15U);
 }
 
 TEST_F(EmittedC, RefusesAScalarThatDoesNotFit) {

@@ -30,15 +30,17 @@ namespace {
 using namespace tilec;
 using namespace tilec::test;
 
-std::vector<CompiledKernel> readFixture(int version) {
+std::vector<CompiledKernel> readFixture(int version, const char *suffix = "") {
   return readArtifact("", readProgram(FIXTURES "/version" +
-                                      std::to_string(version) + ".tilebin"));
+                                      std::to_string(version) + suffix +
+                                      ".tilebin"));
 }
 
 /// The kernels of every version's fixture, less their device code.
 std::vector<CompiledKernel> readPlans() {
   std::vector<CompiledKernel> kernels = readFixture(1);
   kernels.push_back(readFixture(2).front());
+  kernels.push_back(readFixture(2, "-lists").front());
   for (CompiledKernel &kernel : kernels)
     for (Variant &variant : kernel.variants)
       variant.ptx = variant.cubin = variant.figures = "";

@@ -38,6 +38,10 @@ typedef struct TcValue {
   int dimShift;
   uint64_t begin, end;
   TcFacts facts;
+
+  /* Of a list, whose `bits` count them. It is no tensor itself. */
+  struct TcValue *members;
+  int isList;
 } TcValue;
 
 TC_LOCAL TcShape tcShapeOf(const TcValue *tensor) {
