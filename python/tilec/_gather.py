@@ -29,7 +29,7 @@ ADVICE = (
     "and import from a .tile file inside the function"
 )
 
-NO_VALUES = {"Tensor", "Out", "InOut", "Peers", "const", "tune", "grid"}
+NO_VALUES = {"Tensor", "Out", "InOut", "Peers", "list", "const", "tune", "grid"}
 
 Use = tuple[Definition, ast.expr]
 # What the top level must define: a function, an import, or a constant's name and text.

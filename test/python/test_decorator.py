@@ -193,7 +193,7 @@ def test_what_cannot_be_a_kernel():
 
 
 def test_the_list_of_built_in_names_is_the_compilers():
-    names = sorted(BUILT_IN - {"Tensor", "Out", "InOut", "Peers", "const", "tune", "grid"})
+    names = sorted(BUILT_IN - {"Tensor", "Out", "InOut", "Peers", "list", "const", "tune", "grid"})
     source = "NAMES = ({},)\n@kernel\ndef f():\n    pass"
     assert tilec.compile(source.format(", ".join(names))).f.parameters == ()
     with pytest.raises(tilec.CompileError):

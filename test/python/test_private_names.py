@@ -33,7 +33,7 @@ def test_every_private_name_is_guarded():
             line = re.sub(r'tilec(\.\w+)+|standard\("\w+', "", line)
             used.update(re.findall(rf'[."]({private})', line))
             our_own.update(re.findall(rf"(?:def |import |self\.|^\s*)({private})", line))
-    not_pytorchs = "_(tilec_|attn_|loss_|Program|definition|getframe|decorator|patch|importlib)"
+    not_pytorchs = "_(tilec_|replace$|attn_|loss_|Program|definition|getframe|decorator|patch|importlib)"
     assert {each for each in used - our_own if not re.match(not_pytorchs, each)} == guarded
 
 
