@@ -28,9 +28,11 @@ add_tile_library(TileFrontend
   Glossary.cpp
   Grids.cpp
   Habits.cpp
+  HostViews.cpp
   Join.cpp
   KernelCalls.cpp
   Kernels.cpp
+  Lists.cpp
   LoopBuilder.cpp
   Loops.cpp
   LostStores.cpp
@@ -44,6 +46,7 @@ add_tile_library(TileFrontend
   Tiles.cpp
   Types.cpp
   Untyped.cpp
+  ViewBuilder.cpp
   builtins/Combining.cpp
   builtins/Elementwise.cpp
   builtins/Memory.cpp

@@ -89,8 +89,9 @@ private:
   Object evaluateCondition(const syntax::Expr &expr);
   Operand evaluateOwner(const syntax::AttributeExpr &expr);
   Object getAttribute(const Operand &owner, SourceRange name);
+  /// The bounds of slices must be constant, unless they `mayMove`.
   mlir::FailureOr<std::vector<Index>>
-  evaluateIndices(const syntax::SubscriptExpr &expr);
+  evaluateIndices(const syntax::SubscriptExpr &expr, bool mayMove = false);
   /// The elements of a tensor that `expr` names, without loading them.
   mlir::FailureOr<Place> evaluatePlace(const syntax::Expr &expr, bool isTarget);
 
@@ -137,7 +138,8 @@ private:
   void executeWhile(const syntax::WhileStmt &loop);
   void executeFor(const syntax::ForStmt &loop);
   void executeUnrolled(const syntax::ForStmt &loop, const Tuple &members);
-  void executeCounted(const syntax::ForStmt &loop, const Range *range);
+  void executeCounted(const syntax::ForStmt &loop, const Range *range,
+                      const List *list = nullptr);
   void retireCounters(const syntax::ForStmt &loop);
 
   // Grids.cpp

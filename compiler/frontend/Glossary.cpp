@@ -24,7 +24,8 @@ static std::vector<Word> listSyntax() {
        "Tensor",
        {},
        "`Tensor[T, M, N]` is a read-only tensor with any strides: its element "
-       "type, then an extent for each dimension."},
+       "type, then an extent for each dimension. A first `...` takes any "
+       "leading dimensions, which the kernel sees as one."},
       {Kind::TensorAnnotation,
        "Out",
        {},
@@ -41,6 +42,11 @@ static std::vector<Word> listSyntax() {
        {},
        "`Peers[T, M, N]` is a tensor that every rank has and all can reach. "
        "Its first index is the rank."},
+      {Kind::Annotation,
+       "list",
+       {},
+       "`list[InOut[T, N]]` takes any count of tensors. An extent that only "
+       "lists use may differ from one position to the next."},
       {Kind::Annotation,
        "const",
        {},

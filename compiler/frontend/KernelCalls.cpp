@@ -2,7 +2,10 @@
 
 #include "compiler/frontend/Arithmetic.h"
 #include "compiler/frontend/Bindings.h"
+#include "compiler/frontend/HostViews.h"
+#include "compiler/frontend/Lists.h"
 #include "dialects/tile/TileOps.h"
+#include "runtime/kernel/Extents.h"
 #include "runtime/kernel/RankArguments.h"
 
 using namespace mlir;
@@ -22,6 +25,21 @@ bool findCombination(ArrayRef<size_t> counts,
       return false;
   }
   return true;
+}
+
+/// Checks two extents now if both are constants, and else at launch.
+static LogicalResult requireEqual(Emitter &e, Value actual, Value wanted,
+                                  SourceRange range, StringRef message) {
+  if (actual == wanted)
+    return success();
+  std::optional<int64_t> has = matchInteger(actual),
+                         needs = matchInteger(wanted);
+  if (has && needs && has != needs)
+    return e.error(range, "{}; it is {}, not {}", message, *has, *needs);
+  e.site = range;
+  e.create<tile::AssertOp>(e.compare(arith::CmpIPredicate::eq, actual, wanted),
+                           message);
+  return success();
 }
 
 namespace {
@@ -44,18 +62,35 @@ public:
 
 private:
   LogicalResult bindGiven(const Parameter &parameter, const Operand &argument);
+  LogicalResult bindLeading(const Parameter &parameter,
+                            const Argument *&argument);
+  Object mergeLeading(const Parameter &parameter, const Operand &tensor);
+  Object allocate(const Parameter &parameter, ElementType type,
+                  std::vector<View::Dim> dims);
   LogicalResult inferFromTensor(const Parameter &parameter,
                                 const Operand &argument);
   LogicalResult bindRest(const Parameter &parameter, const Argument *argument);
   LogicalResult bindTensor(const Parameter &parameter,
                            const Argument *argument);
+  LogicalResult inferFromList(const Parameter &parameter,
+                              const Operand &argument);
+  LogicalResult checkMembers(ArrayRef<const Parameter *> given,
+                             ArrayRef<Operand> lists);
+  LogicalResult bindLists();
+  LogicalResult checkType(const Parameter &parameter, const Operand &argument,
+                          ElementType wanted);
   LogicalResult checkExtent(const Parameter &parameter, size_t position,
                             const Operand &argument, View::Dim wanted);
 
   Emitter &e;
   SourceRange site;
   const Signature &signature;
-  ArrayRef<const Argument *> arguments;
+  SmallVector<const Argument *> arguments;
+  /// What `...` stands for, and the argument that said so.
+  std::optional<std::vector<View::Dim>> leading;
+  SourceRange leadingSource;
+  /// The arguments whose `...` has been merged.
+  std::deque<Argument> merged;
 };
 
 } // namespace
@@ -78,6 +113,71 @@ LogicalResult KernelCall::bindGiven(const Parameter &parameter,
   }
   bindings.set(parameter, value, argument.range);
   return failure(value.isUnknown());
+}
+
+/// `tensor` starts with the dimensions of `leading`.
+Object KernelCall::mergeLeading(const Parameter &parameter,
+                                const Operand &tensor) {
+  if (leading->size() == 1)
+    return tensor;
+  const View &view = *tensor.as<View>();
+  std::vector<Object> shape{makeInteger(-1)};
+  for (unsigned dim : ArrayRef(view.free).drop_front(leading->size()))
+    shape.push_back(getExtent(view.dims[dim]));
+  e.site = tensor.range;
+  return reshapeTensor(
+      e, tensor, {Tuple(std::move(shape)), tensor.range},
+      llvm::formatv(" into the '...' of '{}'", parameter.name).str());
+}
+
+/// Replaces `argument` by a view with one dimension for its `...`.
+LogicalResult KernelCall::bindLeading(const Parameter &parameter,
+                                      const Argument *&argument) {
+  const auto *view = argument->as<View>();
+  size_t least = parameter.shape.size() - 1;
+  if (!view || view->free.size() < least)
+    return e.error(
+        argument->range,
+        "'{}' needs a tensor with {} or more for '{}', but '{}' is {}",
+        signature.name, syntax::countOf(least, "dimension"), parameter.name,
+        argument->range, describe(*argument));
+  std::vector<View::Dim> dims;
+  for (unsigned dim : ArrayRef(view->free).drop_back(least))
+    dims.push_back(view->dims[dim]);
+  if (!leading) {
+    leading = dims;
+    leadingSource = argument->range;
+  }
+  std::string message =
+      llvm::formatv("'{}' needs the same '...' for '{}' as for '{}'",
+                    signature.name, argument->range, leadingSource);
+  if (dims.size() != leading->size())
+    return e.error(argument->range, "{}; it has {}, not {}", message,
+                   syntax::countOf(dims.size(), "dimension"), leading->size());
+  for (auto [dim, wanted] : llvm::zip_equal(dims, *leading))
+    if (failed(requireEqual(e, dim.extent, wanted.extent, argument->range,
+                            message)))
+      return failure();
+  argument = &merged.emplace_back(
+      Operand(mergeLeading(parameter, *argument), argument->range));
+  return failure(argument->isUnknown());
+}
+
+/// Makes an `Out` that was left out, and returns it as the kernel sees it.
+Object KernelCall::allocate(const Parameter &parameter, ElementType type,
+                            std::vector<View::Dim> dims) {
+  bool isOpen = hasLeading(parameter);
+  View::Dim rows = isOpen ? dims.front() : View::Dim();
+  if (isOpen)
+    dims.insert(dims.erase(dims.begin()), leading->begin(), leading->end());
+  results.emplace_back(createScratch(e, type, std::move(dims),
+                                     /*isZeroed=*/true,
+                                     bindings.getPlace(parameter)));
+  if (!isOpen)
+    return results.back();
+  View view = *mergeLeading(parameter, {results.back(), site}).as<View>();
+  view.dims[view.free.front()] = rows;
+  return view;
 }
 
 LogicalResult KernelCall::inferFromTensor(const Parameter &parameter,
@@ -108,6 +208,8 @@ LogicalResult KernelCall::inferFromTensor(const Parameter &parameter,
   for (auto [extent, position] : llvm::zip_equal(parameter.shape, view->free)) {
     const View::Dim &dim = view->dims[position];
     const Parameter *named = findUnbound(extent.name);
+    if (dim.declared || (named && isPerMember(signature, *named)))
+      continue;
     if (named && named->kind == Kind::Const && dim.isConstant)
       bindings.set(*named, getExtent(dim), argument.range);
     else if (named && named->kind != Kind::Const &&
@@ -152,9 +254,13 @@ LogicalResult KernelCall::checkExtent(const Parameter &parameter,
                                       View::Dim wanted) {
   const View &view = *argument.as<View>();
   Value actual = view.dims[view.free[position]].extent;
-  if (actual == wanted.extent)
-    return success();
   const ExtentExpr &extent = parameter.shape[position];
+  // The dimensions that it covers have been compared one by one.
+  bool isMerged = hasLeading(parameter) && !parameter.isList;
+  if (actual == wanted.extent || (isMerged && position == 0))
+    return success();
+  if (isMerged)
+    position += leading->size() - 1;
   std::string message = llvm::formatv(
       "dimension {} of '{}' does not have the extent that '{}' needs for '{}'",
       position, argument.range, signature.name, parameter.name);
@@ -162,15 +268,23 @@ LogicalResult KernelCall::checkExtent(const Parameter &parameter,
     message += llvm::formatv(": '{}', as '{}' gives it", extent.name,
                              bindings.get(extent.name).range)
                    .str();
-  std::optional<int64_t> has = matchInteger(actual),
-                         needs = matchInteger(wanted.extent);
-  if (has && needs)
-    return e.error(argument.range, "{}; it is {}, not {}", message, *has,
-                   *needs);
-  e.site = argument.range;
-  e.create<tile::AssertOp>(
-      e.compare(arith::CmpIPredicate::eq, actual, wanted.extent), message);
-  return success();
+  return requireEqual(e, actual, wanted.extent, argument.range, message);
+}
+
+LogicalResult KernelCall::checkType(const Parameter &parameter,
+                                    const Operand &argument,
+                                    ElementType wanted) {
+  ElementType held = argument.as<View>()->type;
+  if (held == wanted)
+    return success();
+  Report &report =
+      e.error(argument.range, "'{}' needs {} for '{}', but '{}' holds {}",
+              signature.name, getName(wanted), parameter.name, argument.range,
+              getName(held));
+  if (const auto *name = std::get_if<std::string>(&parameter.elementType))
+    report.note(bindings.get(*name).range, "this makes '{}' {}", *name,
+                getName(wanted));
+  return report;
 }
 
 LogicalResult KernelCall::bindTensor(const Parameter &parameter,
@@ -180,29 +294,24 @@ LogicalResult KernelCall::bindTensor(const Parameter &parameter,
     bindings.set(parameter, None{});
     return success();
   }
+  if (hasLeading(parameter) && !leading)
+    return e.error(site,
+                   "no tensor that is passed says what the '...' of '{0}' is; "
+                   "pass '{0}'",
+                   parameter.name);
   e.site = site;
   FailureOr<ElementType> type = bindings.getElementType(parameter);
   FailureOr<std::vector<View::Dim>> dims = bindings.getDims(parameter);
   if (failed(type) || failed(dims))
     return failure();
   if (isAbsent) {
-    results.emplace_back(createScratch(e, *type, *dims, /*isZeroed=*/true,
-                                       bindings.getPlace(parameter)));
-    bindings.set(parameter, results.back());
+    bindings.set(parameter, allocate(parameter, *type, *dims));
     return success();
   }
 
   View view = *argument->as<View>();
-  if (view.type != *type) {
-    Report &report =
-        e.error(argument->range, "'{}' needs {} for '{}', but '{}' holds {}",
-                signature.name, getName(*type), parameter.name, argument->range,
-                getName(view.type));
-    if (const auto *name = std::get_if<std::string>(&parameter.elementType))
-      report.note(bindings.get(*name).range, "this makes '{}' {}", *name,
-                  getName(*type));
-    return report;
-  }
+  if (failed(checkType(parameter, *argument, *type)))
+    return failure();
   // Once they are known to agree, the kernel sees only its own extents.
   for (auto [position, dim] : llvm::enumerate(*dims)) {
     if (failed(checkExtent(parameter, position, *argument, dim)))
@@ -212,6 +321,92 @@ LogicalResult KernelCall::bindTensor(const Parameter &parameter,
   view.isWritable = parameter.isWritable();
   view.name = bindings.getPlace(parameter);
   bindings.set(parameter, view);
+  return success();
+}
+
+LogicalResult KernelCall::inferFromList(const Parameter &parameter,
+                                        const Operand &argument) {
+  const View *members = getMembers(argument);
+  if (!members || members->free.size() != parameter.shape.size())
+    return e.error(argument.range,
+                   "'{}' needs one of its caller's lists for '{}', of tensors "
+                   "with {}, but '{}' is {}",
+                   signature.name, parameter.name,
+                   syntax::countOf(parameter.shape.size(), "dimension"),
+                   argument.range,
+                   members ? "a list of tensors with " +
+                                 std::to_string(members->free.size())
+                           : describe(argument));
+  bindings.set(signature.parameters[signature.find(kLength)],
+               Tile{argument.as<List>()->length, ElementType::I64});
+  return inferFromTensor(parameter, {*members, argument.range});
+}
+
+/// Compares the extents at each position, in a loop of its own.
+LogicalResult KernelCall::checkMembers(ArrayRef<const Parameter *> given,
+                                       ArrayRef<Operand> lists) {
+  e.site = site;
+  Object zipped = zip(e, lists);
+  if (zipped.isUnknown())
+    return failure();
+  OpBuilder::InsertionGuard guard(e.builder);
+  auto loop = e.create<scf::ForOp>(e.createIndex(0), zipped.as<List>()->length,
+                                   e.createIndex(1));
+  e.builder.setInsertionPointToStart(loop.getBody());
+  Object item = takeItem(e, *zipped.as<List>(), loop.getInductionVar());
+  auto triples = llvm::zip_equal(given, lists, item.as<Tuple>()->get());
+  for (auto [parameter, list, member] : triples)
+    for (auto [extent, dim] :
+         llvm::zip_equal(parameter->shape, member.as<View>()->dims))
+      if (int named = signature.find(extent.name);
+          named >= 0 && isPerMember(signature, signature.parameters[named]) &&
+          bindings.get(extent.name).is<Unreadable>())
+        bindings.set(signature.parameters[named],
+                     Tile{dim.extent, ElementType::I64}, list.range);
+  for (auto [parameter, list, member] : triples) {
+    for (auto [position, extent] : llvm::enumerate(parameter->shape)) {
+      FailureOr<View::Dim> wanted = bindings.getDim(extent);
+      if (failed(wanted) || failed(checkExtent(*parameter, position,
+                                               {member, list.range}, *wanted)))
+        return failure();
+    }
+  }
+  return success();
+}
+
+LogicalResult KernelCall::bindLists() {
+  SmallVector<const Parameter *> given;
+  std::vector<Operand> lists;
+  for (auto [parameter, argument] :
+       llvm::zip_equal(signature.parameters, arguments)) {
+    if (!parameter.isList)
+      continue;
+    if (argument && !argument->is<None>()) {
+      given.push_back(&parameter);
+      lists.push_back(*argument);
+    } else if (parameter.optional) {
+      bindings.set(parameter, None{});
+    } else {
+      return e.error(site, "host code cannot make the list '{0}'; pass '{0}'",
+                     parameter.name);
+    }
+  }
+  if (!given.empty() && failed(checkMembers(given, lists)))
+    return failure();
+  for (const Parameter &parameter : signature.parameters)
+    if (isPerMember(signature, parameter))
+      bindings.setPerMember(parameter);
+  for (auto [parameter, list] : llvm::zip_equal(given, lists)) {
+    const View &members = *getMembers(list);
+    FailureOr<ElementType> type = bindings.getElementType(*parameter);
+    FailureOr<std::vector<View::Dim>> dims = bindings.getDims(*parameter);
+    if (failed(type) || failed(dims) ||
+        failed(checkType(*parameter, {members, list.range}, *type)))
+      return failure();
+    bindings.setList(*parameter,
+                     makeView(members.memory, *type, parameter->isWritable(),
+                              bindings.getPlace(*parameter), *dims));
+  }
   return success();
 }
 
@@ -232,9 +427,14 @@ LogicalResult KernelCall::bind() {
       return failure();
   for (auto [parameter, argument] : pairs) {
     bool mayBeNone = parameter.optional || parameter.kind == Kind::Out;
-    if (argument && parameter.isTensor() &&
-        !(mayBeNone && argument->is<None>()) &&
-        failed(inferFromTensor(parameter, *argument)))
+    if (!argument || !parameter.isTensor() ||
+        (mayBeNone && argument->is<None>()))
+      continue;
+    if (!parameter.isList && hasLeading(parameter) &&
+        failed(bindLeading(parameter, argument)))
+      return failure();
+    if (failed(parameter.isList ? inferFromList(parameter, *argument)
+                                : inferFromTensor(parameter, *argument)))
       return failure();
   }
   // Scalars wait for the constants, which may be their types.
@@ -245,9 +445,10 @@ LogicalResult KernelCall::bind() {
           failed(bindRest(parameter, argument)))
         return failure();
   for (auto [parameter, argument] : pairs)
-    if (parameter.isTensor() && failed(bindTensor(parameter, argument)))
+    if (parameter.isTensor() && !parameter.isList &&
+        failed(bindTensor(parameter, argument)))
       return failure();
-  return success();
+  return bindLists();
 }
 
 Object Evaluator::callKernel(const Closure &kernel,

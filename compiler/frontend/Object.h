@@ -93,6 +93,9 @@ struct View {
     bool isConstant;
     /// Null unless the dimension is fixed.
     mlir::Value index = nullptr;
+    /// In a `List`, what stands in place of an extent that each member has for
+    /// itself.
+    const ExtentExpr *declared = nullptr;
   };
   mlir::Value memory;
   ElementType type;
@@ -103,6 +106,7 @@ struct View {
   std::vector<Dim> dims;
   /// Those that are not fixed, in the view's order.
   std::vector<unsigned> free;
+  bool isPeers = false;
 };
 
 /// A `range`, or if it has a capacity a `tiles`.
@@ -122,6 +126,16 @@ struct Tuple {
 
   explicit Tuple(std::vector<Object> objects);
   llvm::ArrayRef<Object> get() const;
+};
+
+/// A parameter's list of tensors, or what `zip` and `enumerate` make of some.
+struct List {
+  /// Its one member has the form of an item. In it a `View` of a whole list
+  /// stands for that list's member, and `None` for the position.
+  Tuple item;
+  mlir::Value length;
+  /// The kernel that declares all its extents, if one does.
+  const Signature *owner;
 };
 
 /// What a name holds where reading it is an error.
@@ -147,7 +161,7 @@ class Object {
   using Storage =
       std::variant<std::monostate, Unreadable, None, bool, Integer, double,
                    String, ElementType, PackedType, Tuple, Function,
-                   const Builtin *, Tile, Span, View, Range>;
+                   const Builtin *, Tile, Span, View, Range, List>;
   template <typename T, typename... Ts>
   static constexpr bool isOneOf(const std::variant<Ts...> *) {
     return (std::is_same_v<T, Ts> || ...);

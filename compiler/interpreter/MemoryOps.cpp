@@ -229,13 +229,38 @@ static void translate(Translator &t, AddressOp op) {
   });
 }
 
+static void translate(Translator &t, ViewOp op) {
+  t.emit([source = t.get(op.getSource()), offset = t.get(op.getOffset()),
+          strides = t.get(op.getStrides()), memory = t.get(op.getMemory()),
+          bytes = getElementBytes(op.getType().getElementType())] {
+    memory[0] = source[0] + (offset[0] * bytes);
+    for (auto [word, stride] : llvm::zip_equal(memory.subspan(1), strides))
+      word = stride[0];
+  });
+}
+
+/// A list's first word points to its members.
+static void translate(Translator &t, MemberOp op) {
+  t.emit([list = t.get(op.getList()), index = t.get(op.getIndex()),
+          memory = t.get(op.getMemory()), extents = t.get(op.getExtents())] {
+    const List &members = *std::bit_cast<const List *>(list[0]);
+    const Member *member =
+        index[0] < members.size() ? &members[index[0]] : nullptr;
+    memory[0] = member ? reinterpret_cast<Word>(member->tensor.data) : 0;
+    for (auto [dim, extent] : llvm::enumerate(extents)) {
+      memory[1 + dim] = member ? member->tensor.strides[dim] : 0;
+      extent[0] = member ? member->extents[dim] : 0;
+    }
+  });
+}
+
 Translation translateMemoryOp(Translator &translator, Operation *op) {
   return llvm::TypeSwitch<Operation *, Translation>(op)
-      .Case<AddressOp, AtomicOp, LoadOp, ScratchOp, StoreOp, WaitOp>(
-          [&](auto known) {
-            translate(translator, known);
-            return success();
-          })
+      .Case<AddressOp, AtomicOp, LoadOp, MemberOp, ScratchOp, StoreOp, ViewOp,
+            WaitOp>([&](auto known) {
+        translate(translator, known);
+        return success();
+      })
       .Default(std::nullopt);
 }
 

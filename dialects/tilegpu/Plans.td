@@ -59,7 +59,7 @@ def TileGPU_RolesAttr : TileGPU_Plan<"Roles", "roles"> {
 def TileGPU_GridPlanAttr : TileGPU_Plan<"GridPlan", "grid_plan"> {
   let summary = "The choices that hold for a whole grid";
   let description = [{
-    A cluster's CTAs take neighbouring items along the grid's axis
+    A cluster's CTAs take neighbouring items along the innermost grid's axis
     `cluster_axis`. Clusters walk the last two axes in bands of `band` rows, so
     that those that run together share operands in L2. If items shrink along
     `uneven_axis`, or it `grows` them, each cluster takes them in pairs, one from
@@ -166,8 +166,8 @@ def TileGPU_PlaceAttr : TileGPU_Plan<"Place", "place"> {
   let description = [{
     That is in shared memory, or if it is `spilled` in the CTA's row of the
     program's `spill`. A reduction or scan with a `mailbox` keeps two sets of
-    exchange buffers throughout, and uses them alternately, so that no barrier
-    need protect them.
+    exchange buffers throughout, and a dot's operand two sides, and uses them
+    alternately, so that no barrier need protect them.
   }];
   let parameters = (ins Count<0>:$offset, Flag:$spilled, Flag:$mailbox);
 }
