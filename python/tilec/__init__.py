@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from tilec._builtins import *  # type: ignore[assignment]  # noqa: F403
     from tilec._decorator import kernel
     from tilec._kernel import load  # Not the built-in of that name.
-    from tilec._patch import patch, unpatch
+    from tilec._patch import list_patched, patch, unpatch
 
 __all__ = [
     "CompileError",
@@ -30,6 +30,7 @@ __all__ = [
     "Program",
     "compile",
     "kernel",
+    "list_patched",
     "load",
     "patch",
     "unpatch",
@@ -61,7 +62,7 @@ def _find(name: str) -> "Any":
 
     if name in ("distributed", "language", "ops", "std", "symbols"):
         return _importlib.import_module(f"tilec.{name}")
-    module = {"kernel": "_decorator", "patch": "_patch", "unpatch": "_patch"}.get(name)
+    module = {"kernel": "_decorator", "list_patched": "_patch", "patch": "_patch", "unpatch": "_patch"}.get(name)
     if module is None and name not in BUILT_IN:
         advice = f"; write {INSTEAD[name]}" if name in INSTEAD else ""
         raise AttributeError(f"module 'tilec' has no attribute '{name}'{advice}")

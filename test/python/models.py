@@ -79,15 +79,15 @@ def distance(got, want):
     return (got.float() - want.float()).norm(dim=-1).norm().item()
 
 
-def assert_as_near(ours, theirs, exact, each_within=3):
-    """Logits and gradients are at most twice as far from `exact`. One weight's gradient is more a matter of luck."""
+def assert_as_near(ours, theirs, exact, within=2, each_within=3):
+    """Logits and gradients are at most `within` times as far from `exact`. One weight's is more a matter of luck."""
     errors = torch.tensor([[distance(x[2][name], want) for x in (ours, theirs)] for name, want in exact[2].items()])
     logits = distance(ours[1], exact[1]) / distance(theirs[1], exact[1])
     gradients, worst = errors[:, 0].norm() / errors[:, 1].norm(), (errors[:, 0] / errors[:, 1]).max()
     print(f"error over the unpatched model's: logits {logits:.2f}, gradients {gradients:.2f}, worst weight {worst:.2f}")
     assert (ours[0].dtype, ours[1].dtype) == (theirs[0].dtype, theirs[1].dtype)
     assert ours[0].item() == pytest.approx(exact[0].item(), rel=2e-2)
-    assert logits <= 2 and gradients <= 2 and worst <= each_within
+    assert logits <= within and gradients <= within and worst <= each_within
 
 
 def check(model, batch, change=lambda model: None, **bounds):

@@ -257,7 +257,10 @@ def test_what_the_mlp_cannot_fuse(options, change, said):
 def test_float32_with_dropout(family, kind, attention):
     model = build(family, attention=attention, attention_dropout=0.3)
     batch = make_batch(model, kind)
-    with leaves_alone("attention: it has dropout", "MLP: they are not of one 16-bit type"):
+    with leaves_alone(
+        f"attention: it {'has dropout' if attention == 'eager' else 'is not in one 16-bit'}",
+        "MLP: they are not of one 16-bit type",
+    ):
         got = differentiate(tilec.patch(copy.deepcopy(model)), batch)
     torch.testing.assert_close(got, differentiate(model, batch), atol=1e-4, rtol=1e-4)
 

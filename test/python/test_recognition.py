@@ -107,8 +107,8 @@ def clip_gradient(y):
 
 OTHER = "it computes something else"
 CHANGES = {
-    "a weight about one": (NORM, lambda self, x: normalize(self, x) * (1 + self.weight) / self.weight, OTHER),
-    "a centred norm": (NORM, lambda self, x: normalize(self, x - x.mean(-1, keepdim=True)), OTHER),
+    "a weight about two": (NORM, lambda self, x: normalize(self, x) * (2 + self.weight) / self.weight, OTHER),
+    "a half-centred norm": (NORM, lambda self, x: normalize(self, x - x.mean(-1, keepdim=True) / 2), OTHER),
     "a second epsilon": (NORM, edited(NORM.forward, "self.variance_epsilon", r"\g<0> + 1e-9"), OTHER),
     "a factor close to one": (NORM, after(normalize, lambda y: y * 1.0001), OTHER),
     "another type": (NORM, after(normalize, lambda y: y.float()), OTHER),
@@ -132,7 +132,7 @@ CHANGES = {
     "an option": (LAYER, lambda m, x, on=0, **k: decode(m, x, on=on, **k) * (2 if on else 1), "looks at 'on'"),
     "an MLP's tuple": (
         LAYER,
-        edited(LAYER.forward, r"self.mlp\(hidden_states\)", r"y[0] if type(y := \g<0>) is tuple else y"),
+        edited(LAYER.forward, r"self.mlp\(hidden_states\)", r"y[1] if type(y := \g<0>) is tuple else y"),
         "several results",
     ),
     "the other way round": ("apply_rotary_pos_emb", edited(rotate, r"\* sign", "* -sign"), OTHER),
@@ -140,6 +140,11 @@ CHANGES = {
         "eager_attention_forward",
         edited(llama.eager_attention_forward, r"\* scaling", ".mul(scaling / 1e4).tanh() * 1e4"),
         "attention of llama: it also computes 'tanh'",
+    ),
+    "a maximum that counts": (
+        "eager_attention_forward",
+        edited(attend, r"\.softmax\(-1\)", ".softmax(-1) * (1 + 1e-9 * scores.max(-1, keepdim=True).values)"),
+        "attention of llama: it also computes 'max'",
     ),
     "a mask that is changed": (
         ATTENTION,
@@ -172,11 +177,8 @@ def test_a_changed_formula_is_left_alone(where, code, said, monkeypatch):
 @pytest.mark.parametrize(
     ("family", "options", "said"),
     [
-        ("gemma2", {"attention": "eager"}, ["norm in Gemma2RMSNorm", "attention of gemma2: it is given 'softcap'"]),
         ("helium", {}, ["rotary embedding in HeliumAttention"]),
-        ("granite", {"residual_multiplier": 0.5}, ["residual sum in GraniteDecoderLayer"]),
-        ("phi3", {}, ["MLP in Phi3MLP: it is made of other parts"]),
-        ("gpt2", {}, ["norm in LayerNorm", "attention of gpt2", "calls no function that rotates"]),
+        ("gpt2", {}, ["MLP in GPT2MLP"]),
     ],
 )
 def test_other_families(family, options, said):

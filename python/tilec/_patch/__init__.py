@@ -1,4 +1,4 @@
-"""Runs a Llama-family model of Hugging Face `transformers` on tilec's kernels. docs/transformers.md is the manual.
+"""Runs a model of Hugging Face `transformers` on tilec's kernels. docs/transformers.md is the manual.
 
 Only a call imports PyTorch and `transformers`, so that `from tilec import *` and `help(tilec)` need neither.
 """
@@ -23,12 +23,17 @@ def import_models() -> Any:
 
 
 def patch(model: Model) -> Model:
-    """Puts tilec's attention, norms, rotary embedding, gated MLP and loss into a model of `transformers`.
+    """Puts tilec's attention, norms, rotary embedding, MLPs, experts and loss into a model of `transformers`.
 
     Only this model changes, and it is returned. A warning names whatever is left alone, now or in a later call.
     """
     import_models().patch(model)
     return model
+
+
+def list_patched(model: Any) -> dict[str, list[str]]:
+    """For each part that `patch` has taken over, such as "attention", the names of the modules that have it."""
+    return import_models().list_patched(model)  # type: ignore[no-any-return]
 
 
 def unpatch(model: Model) -> Model:

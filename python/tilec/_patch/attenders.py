@@ -1,7 +1,7 @@
 """Tells which modules use the attention interface, and whether all that they ask of it is plain attention."""
 
 import copy
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from inspect import signature
 from typing import Any
@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 from transformers import AttentionInterface, PreTrainedModel
 
-from tilec._patch.classes import get_original
+from tilec._patch.calls import get_original
 from tilec._patch.configs import get_source
-from tilec._patch.formulas import check_attention
+from tilec._patch.formulas import Attention
 from tilec._patch.probes import Differs, StandIn, Trial, find_difference
-from tilec._patch.reach import Reach, Scope
+from tilec._patch.reach import SCALARS, Reach, Scope
 from tilec._patch.recognition import find_option, judge_function, list_options
 from tilec._torch.state import constant_when_compiled
 
@@ -45,11 +45,21 @@ class Bare:
         raise Differs(f"it also uses '{name}'")
 
 
-def check_eager_function(function: Any, trial: Trial) -> None:
-    def run(parts: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
-        return function(StandIn(Bare(), parts | {"training": trial.training}, []), *args, **kwargs)
+def make_check(formula: Attention, cap: float | None) -> Any:
+    def check(function: Any, trial: Trial) -> None:
+        def run(parts: dict[str, Any], *args: Any, **kwargs: Any) -> Any:
+            return function(StandIn(Bare(), parts | {"training": trial.training}, []), *args, **kwargs)
 
-    check_attention(run, trial)
+        formula.check(run, trial, cap)
+
+    return check
+
+
+# For each formula, its check without a soft cap and with one.
+CHECKS = {
+    each: (make_check(each, None), make_check(each, 0.8))
+    for each in (Attention(2, False), Attention(2, True), Attention(1, False))
+}
 
 
 class EagerFunction:
@@ -57,7 +67,12 @@ class EagerFunction:
 
     def __init__(self, scope: Scope, name: str, function: Any) -> None:
         self.scope, self.name, self.function = scope, name, function
-        self.verdict, self.options = judge_function(function, check_eager_function), list_options(function, *HEEDED)
+        agreeing = (each for each, checks in CHECKS.items() if judge_function(function, checks[0]).obstacle is None)
+        formula = next(agreeing, Attention(2, False))
+        self.verdict, self.has_sinks = judge_function(function, CHECKS[formula][0]), formula.has_sinks
+        self.has_cap = "softcap" in list_options(function)
+        self.has_cap = self.has_cap and judge_function(function, CHECKS[formula][1]).obstacle is None
+        self.options = list_options(function, *HEEDED, *["softcap"] * self.has_cap)
 
 
 eager_functions: dict[type, EagerFunction] = {}
@@ -92,9 +107,15 @@ def record_call(module: Any, query: Tensor, key: Tensor, value: Tensor, attentio
 AttentionInterface.register(PROBE, record_call)
 
 
-def imitate(child: nn.Module) -> Callable[..., Tensor]:
-    """Only shapes matter here."""
-    return lambda x, *_, **__: x.new_zeros(*x.shape[:-1], getattr(child, "out_features", x.shape[-1]))
+class Imitation:
+    """Of a submodule. Only shapes and plain settings matter here."""
+
+    def __init__(self, child: nn.Module) -> None:
+        vars(self).update({name: value for name, value in vars(child).items() if isinstance(value, SCALARS)})
+        self.width = getattr(child, "out_features", None)
+
+    def __call__(self, x: Tensor, *_: Any, **__: Any) -> Tensor:
+        return x.new_zeros(*x.shape[:-1], self.width or x.shape[-1])
 
 
 def list_calls(module: nn.Module, mask: Tensor | None, tables: Any) -> list[tuple[Any, dict[str, Any]]]:
@@ -104,7 +125,7 @@ def list_calls(module: nn.Module, mask: Tensor | None, tables: Any) -> list[tupl
     config = copy.copy(get_source(module.config))
     config._attn_implementation_internal = PROBE
     vars(twin).update(vars(module), config=config, recorded_calls=[])
-    vars(twin).update({name: imitate(child) for name, child in module.named_children()})
+    vars(twin).update({name: Imitation(child) for name, child in module.named_children()})
     for name, each in (*module.named_parameters(recurse=False), *module.named_buffers(recurse=False)):
         vars(twin)[name] = torch.zeros(each.shape)
 
@@ -117,16 +138,14 @@ def list_calls(module: nn.Module, mask: Tensor | None, tables: Any) -> list[tupl
 
 
 def propose_tables(module: nn.Module) -> Iterator[Any]:
-    """For the rotation: as wide as a head, of one column for a module that rotates a part of it, or complex."""
-    for width in (getattr(module, "head_dim", None) or getattr(module.config, "head_dim", None) or 1, 1):
+    """For the rotation: as wide as a head, narrow for a module that rotates a part of it, or complex."""
+    for width in (getattr(module, "head_dim", None) or getattr(module.config, "head_dim", None) or 1, 1, 2):
         yield tuple(torch.zeros(2, 1, TOKENS, width, device="cpu"))
     yield torch.zeros(1, TOKENS, 1, dtype=torch.complex64, device="cpu")
 
 
 def find_obstacle(module: nn.Module) -> str | None:
-    """It must be causal, have no soft cap or sinks, and do nothing with its mask but pass it on."""
-    if not getattr(module, "is_causal", False):
-        return "it is not causal"
+    """It must do nothing with its mask but pass it on."""
     if (eager := find_eager_function(type(module))) is None:
         return "it has no one function for eager attention"
     eager_functions[type(module)] = eager

@@ -30,13 +30,14 @@ def find_obstacle(config: Any) -> str | None:
     return None if name in REPLACEMENTS or name in ORIGINALS else f"it is '{name}', and not 'sdpa' or 'eager'"
 
 
-def find_obstacle_in_call(q: Tensor, k: Tensor, v: Tensor, mask: Any, dropout: float, scale: Any) -> str | None:
+def find_obstacle_in_call(q: Tensor, k: Tensor, v: Tensor, mask: Any, options: dict[str, Any]) -> str | None:
     if not isinstance(mask, Mask):
         return "the caller made the mask"
-    if dropout:
-        return "it has dropout"
-    if scale is not None and not (isinstance(scale, (int, float)) and 0 < scale < math.inf):
-        return "its scaling is not a positive number"
+    for name, value in (("scaling", options["scale"]), ("soft cap", options.get("cap"))):
+        if value is not None and not (isinstance(value, (int, float)) and 0 < value < math.inf):
+            return f"its {name} is not a positive number"
+    if "sinks" in options and not (are_plain(options["sinks"]) and options["sinks"].shape == q.shape[1:2]):
+        return "its sinks are not one plain number for each head"
     if not are_plain(q, k, v):
         return ODD_TENSORS
     if q.dtype not in HALVES or k.dtype != q.dtype or v.dtype != q.dtype:
@@ -58,6 +59,13 @@ def find_function(module: nn.Module, is_eager: bool, options: dict[str, Any]) ->
     return function, known.verdict.obstacle or find_option(options, known.options)
 
 
+def read_eager_options(module: nn.Module, options: dict[str, Any]) -> dict[str, Any]:
+    """What the family's own function heeds, and `sdpa` does not."""
+    known = eager_functions[type(module)]
+    sinks = {"sinks": module.sinks} if known.has_sinks else {}
+    return {"cap": options.get("softcap") if known.has_cap else None, **sinks}
+
+
 def follow_is_causal(mask: Mask, module: nn.Module, is_causal: bool | None, queries: int, keys: int) -> Mask:
     """Where the library leaves the mask out, `sdpa` goes by the call's `is_causal`, or else the module's."""
     if queries > 1 and (getattr(module, "is_causal", True) if is_causal is None else is_causal):
@@ -65,9 +73,9 @@ def follow_is_causal(mask: Mask, module: nn.Module, is_causal: bool | None, quer
     return mask if queries == 1 else Mask()
 
 
-def attend(q: Tensor, k: Tensor, v: Tensor, mask: Mask, scale: float | None) -> Tensor:
+def attend(q: Tensor, k: Tensor, v: Tensor, mask: Mask, options: dict[str, Any]) -> Tensor:
     """From [batch, head, token, :] to [batch, token, head, :]. Neither way is a copy."""
-    options: dict[str, Any] = {"window": mask.window, "scale": scale, "bias": mask.bias, "bounds": mask.bounds}
+    options = {"window": mask.window, "bias": mask.bias, "bounds": mask.bounds, **options}
     return ops.attention(q, k, v, mask.causal, at_end=q.shape[2] != k.shape[2], **options).transpose(1, 2)
 
 
@@ -92,7 +100,8 @@ def make_interface(is_eager: bool) -> Callable[..., Any]:
         scaling: float | None = None,
         **kwargs: Any,
     ) -> Any:
-        mask = attention_mask
+        mask, given = Mask(is_left_out=True) if attention_mask is None else attention_mask, (key, value)
+        is_left_out = isinstance(mask, Mask) and mask.is_left_out and not mask.causal
         if isinstance(mask, Tensor) and "write_index" in kwargs:  # Continuous batching made it, and only to hide keys.
             mask = Mask(bias=mask if mask.dtype == torch.bool else mask == 0)
         if isinstance(mask, Mask) and mask.is_left_out and not is_eager:
@@ -101,13 +110,18 @@ def make_interface(is_eager: bool) -> Callable[..., Any]:
             key, value = key[:, :, : mask.keys], value[:, :, : mask.keys]
         q, k, v = follow_autocast(query), follow_autocast(key), follow_autocast(value)
         theirs, obstacle = find_function(module, is_eager, kwargs)
-        obstacle = obstacle or find_obstacle_in_call(q, k, v, mask, dropout, scaling)
+        options = {"scale": scaling, "dropout": dropout, **(read_eager_options(module, kwargs) if is_eager else {})}
+        if is_eager and dropout:  # No probe can tell what a family's function drops.
+            obstacle = obstacle or "it has dropout, and is not 'sdpa'"
+        obstacle = obstacle or find_obstacle_in_call(q, k, v, mask, options)
         if kwargs.get("output_attentions", module.config.output_attentions):
             obstacle = "the caller asks for its weights"
         if obstacle is None:
-            return attend(q, k, v, mask, scaling), None
+            return attend(q, k, v, mask, options), None
         say_left_alone("attention", obstacle)
-        if isinstance(mask, Mask):
+        if is_left_out:
+            mask, (key, value) = None, given
+        elif isinstance(mask, Mask):
             mask = translate_mask(mask, query, key, is_eager)
             if mask is None:
                 kwargs["is_causal"] = True

@@ -1,12 +1,17 @@
 """What each call of a patched module checks, since hooks, adapters and types may change after the patch."""
 
 import warnings
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn.modules import module as all_modules
 
 from tilec._torch.state import PLAIN_TENSORS, constant_when_compiled
+from tilec.ops._operator import is_autocast
+
+Members = dict[str, Any]  # Of a patched class.
+ORIGINAL = "_tilec_original"  # The one that has the class that it derives from.
 
 HALVES = (torch.bfloat16, torch.float16)
 FLOATS = (*HALVES, torch.float32)
@@ -21,8 +26,18 @@ def say_left_alone(what: str, why: str) -> bool:
     return True
 
 
+def get_original(cls: Any) -> Any:
+    return getattr(cls, ORIGINAL, cls)
+
+
 def are_plain(*tensors: Tensor) -> bool:
     return all(type(x) in PLAIN_TENSORS and x.dtype in FLOATS and (x.is_cuda or x.is_cpu) for x in tensors)
+
+
+def are_alike_halves(*tensors: Tensor) -> bool:
+    """Whether they are of one 16-bit type, once autocast has converted them."""
+    types = [torch.get_autocast_dtype(x.device.type) if is_autocast(x) else x.dtype for x in tensors]
+    return types[0] in HALVES and all(each == types[0] for each in types)
 
 
 def can_bypass(module: nn.Module) -> bool:

@@ -8,16 +8,34 @@ from typing import Any
 
 from torch import nn
 
-from tilec._patch import layers, originals, recognition, rotary
+from tilec._patch import (
+    attenders,
+    delta,
+    experts,
+    formulas,
+    mlps,
+    norms,
+    originals,
+    recognition,
+    residuals,
+    rotary,
+    swaps,
+)
+from tilec._patch.calls import ORIGINAL, get_original
 
-ORIGINAL = "_tilec_original"
+PART = "_tilec_part"
 
-MAKERS: dict[str, Any] = {
-    "norm": layers.make_norm,
-    "MLP": layers.make_mlp,
-    "residual sum": layers.make_decoder_layer,
-    "rotary embedding": rotary.make_methods,
+MAKERS: dict[type, Any] = {
+    formulas.Norm: norms.make_norm,
+    formulas.GatedNorm: norms.make_gated_norm,
+    formulas.GatedMlp: mlps.make_gated_mlp,
+    formulas.PlainMlp: mlps.make_plain_mlp,
+    formulas.Experts: experts.make_experts,
+    formulas.DecoderLayer: residuals.make_decoder_layer,
+    formulas.PostNorm: residuals.make_post_norm,
+    swaps.Swaps: swaps.make_methods,
 }
+SWAPPED = {"rotary embedding": rotary.ROTARY, "delta rule": delta.DELTA_RULE}
 
 
 @cache
@@ -25,7 +43,7 @@ def derive(original: Any, part: str, match: recognition.Match) -> Any:
     def reduce(module: nn.Module, protocol: int) -> tuple[Any, ...]:
         return create, (original, part), module.__getstate__()
 
-    members = MAKERS[part](original, *match) | {"__reduce_ex__": reduce, ORIGINAL: original}
+    members = MAKERS[type(match.formula)](original, *match) | {"__reduce_ex__": reduce, ORIGINAL: original, PART: part}
     # Sharding and placement find modules by the names of their classes.
     return type(original.__name__, (original,), members)
 
@@ -45,12 +63,17 @@ def create(original: Any, part: str) -> Any:
     return object.__new__(derive_unfilled(original, part))
 
 
-def get_original(cls: Any) -> Any:
-    return getattr(cls, ORIGINAL, cls)
-
-
 def is_patched(module: nn.Module) -> bool:
     return hasattr(type(module), ORIGINAL)
+
+
+def find_part(module: nn.Module) -> str | None:
+    """What `module` has that tilec's kernels might compute."""
+    cls = type(module)
+    part = "rotary embedding" if attenders.is_attender(module) else "delta rule" if "Delta" in cls.__name__ else None
+    if part is None:
+        return recognition.find_part(module)
+    return part if swaps.list_nominees(cls, cls.forward, SWAPPED[part].pattern) else None
 
 
 def is_buried(module: nn.Module) -> bool:
@@ -60,7 +83,7 @@ def is_buried(module: nn.Module) -> bool:
 
 def replace(module: nn.Module, part: str) -> str | None:
     """Returns why not, if it does not."""
-    match = rotary.recognise(module) if part == "rotary embedding" else recognition.recognise(module, part)
+    match = swaps.recognise(module, SWAPPED[part]) if part in SWAPPED else recognition.recognise(module, part)
     if isinstance(match, str):
         return match
     originals.note_originals()

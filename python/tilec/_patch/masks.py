@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from transformers.masking_utils import prepare_padding_mask, sdpa_mask
+from transformers.masking_utils import bidirectional_mask_function, prepare_padding_mask, sdpa_mask
 from transformers.utils.import_utils import is_tracing
 
 from tilec._patch.configs import has_blocks
@@ -93,6 +93,9 @@ def describe_mask(
         q_offset = 0
     extents = {"batch_size": batch_size, "q_length": q_length, "kv_length": kv_length}
     extents.update(q_offset=q_offset, kv_offset=kv_offset)
+    is_open = mask_function is bidirectional_mask_function
+    if is_open and (padding := find_padding(attention_mask, kv_length, kv_offset)) is not None:
+        return Mask(bias=padding)
     if is_causal and not isinstance(q_offset, Tensor):
         keys = q_offset + q_length - kv_offset
         # The library allows the skip only if nothing but a window is laid over the causal mask.

@@ -12,7 +12,7 @@ from torch import nn
 from transformers import PreTrainedConfig, PreTrainedModel
 from transformers.loss.loss_utils import ForCausalLMLoss
 
-from tilec._patch import attenders, attention, classes, configs, recognition
+from tilec._patch import attenders, attention, classes, configs
 from tilec._patch.batching import Batching
 from tilec._patch.loss import Loss
 from tilec._patch.reach import Reach
@@ -41,6 +41,20 @@ def unpatch(model: nn.Module) -> None:
             del module.init_continuous_batching
 
 
+def list_patched(model: nn.Module) -> dict[str, list[str]]:
+    check_model(model)
+    parts: dict[str, list[str]] = {}
+    for name, module in model.named_modules():
+        found = [getattr(module, classes.PART)] if classes.is_patched(module) else []
+        if attenders.is_attender(module) and module.config._attn_implementation in configs.ORIGINALS:
+            found.append("attention")
+        if isinstance(vars(module).get("_loss_function"), Loss):
+            found.append("loss")
+        for part in found:
+            parts.setdefault(part, []).append(name)
+    return parts
+
+
 def check_model(model: object) -> None:
     if not isinstance(model, nn.Module) or not any(isinstance(each, PreTrainedModel) for each in model.modules()):
         raise TypeError(f"error: 'model' must be or hold a model of transformers, but is a {type(model).__name__}")
@@ -50,8 +64,7 @@ def patch_modules(model: nn.Module) -> list[str]:
     """Like the two that follow, returns what it leaves alone and why."""
     left = []
     for module in model.modules():
-        part = "rotary embedding" if attenders.is_attender(module) else recognition.find_part(module)
-        if part is None or classes.is_patched(module):
+        if classes.is_patched(module) or (part := classes.find_part(module)) is None:
             continue
         is_wrapped = "forward" in vars(module)
         if obstacle := "something else has replaced its forward" if is_wrapped else classes.replace(module, part):
@@ -62,7 +75,8 @@ def patch_modules(model: nn.Module) -> list[str]:
 def patch_attention(model: nn.Module) -> list[str]:
     holders = list(filter(has_configuration, model.modules()))
     users = list(filter(attenders.is_attender, holders))
-    left = [] if users else ["attention: no module uses the attention interface"]
+    has_attention = any(type(each).__name__.endswith("Attention") for each in model.modules())
+    left = ["attention: no module uses the attention interface"] if has_attention and not users else []
     views: dict[int, Any] = {}
     for config in {id(each.config): each.config for each in users}.values():
         obstacles = (attenders.find_obstacle(each) for each in users if each.config is config)

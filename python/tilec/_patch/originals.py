@@ -4,7 +4,7 @@ from types import BuiltinFunctionType
 from typing import Any
 
 from torch import nn
-from transformers.activations import SiLUActivation
+from transformers.activations import GELUActivation, GELUTanh, SiLUActivation
 
 from tilec._patch.reach import is_from
 
@@ -38,10 +38,12 @@ class Originals:
 
 LINEAR = Originals((nn.Linear, "forward"), (nn.functional, "linear"))
 SILU = Originals((nn.SiLU, "forward"), (SiLUActivation, "forward"), (nn.functional, "silu"))
+GELU = Originals((nn.GELU, "forward"), (GELUActivation, "forward"), (GELUTanh, "forward"), (nn.functional, "gelu"))
+LAYER_NORM = Originals((nn.functional, "layer_norm"))
 SDPA = Originals((nn.functional, "scaled_dot_product_attention"))
 
 
 def note_originals() -> None:
     """One may have been replaced when this module was imported, and put back since."""
-    for each in (LINEAR, SILU, SDPA):
+    for each in (LINEAR, SILU, GELU, LAYER_NORM, SDPA):
         each.note()

@@ -5,6 +5,7 @@ smooth, such as a clamp, a comparison or dropout, whose effect these inputs migh
 """
 
 import inspect
+import logging
 import re
 import warnings
 from collections.abc import Callable, Sequence
@@ -18,6 +19,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from transformers import PreTrainedConfig
 
 from tilec._patch.reach import SCALARS
+from tilec._torch.state import list_tensors
 
 # A path of attributes from a module, and the value that it had.
 Setting = tuple[tuple[str, ...], Any]
@@ -25,8 +27,8 @@ Setting = tuple[tuple[str, ...], Any]
 SMOOTH = re.compile(
     "_?(add|addcmul|addmm|baddbmm|bmm|cat|clone|copy|cos|div|empty|exp|fill|flip|full|fused_rms_norm|index|index_put"
     "|index_select|index_add|arange|linalg_vector_norm|mean|mm|mul|neg|ones|pow|reciprocal|repeat|roll|rsqrt|rsub"
-    "|scalar_tensor|select|sigmoid|silu|sin|slice|softmax|sqrt|stack|sub|sum|to_copy|unsafe_view|zeros?)"
-    "(_like|_backward|_backward_data|_)?"
+    "|gelu|native_layer_norm|scalar_tensor|select|sigmoid|silu|sin|slice|softmax|sqrt|stack|sub|sum"
+    "|to_copy|unsafe_view|zeros?)(_like|_backward|_backward_data|_)?"
 )
 
 
@@ -46,17 +48,34 @@ def find_difference(probe: Callable[[], None]) -> str | None:
             return f"it fails on a probe ({type(error).__name__}: {error})"
         return None
 
-    with ThreadPoolExecutor(1) as thread, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return thread.submit(run).result()
+    level = logging.root.manager.disable
+    logging.disable(max(level, logging.WARNING))  # What the code says of a probe is not true of the model.
+    try:
+        with ThreadPoolExecutor(1) as thread, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return thread.submit(run).result()
+    finally:
+        logging.disable(level)
 
 
 class OnlySmooth(TorchDispatchMode):  # type: ignore[misc]
+    """`also` names further operations that one formula needs. "integers" stands for all that read no floats."""
+
+    def __init__(self, also: str) -> None:
+        super().__init__()
+        self.also = also.split()
+
     def __torch_dispatch__(self, operation: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name = operation.overloadpacket.__name__.removeprefix("new_")
-        if not (operation.is_view or SMOOTH.fullmatch(name)) or (kwargs or {}).get("rounding_mode"):
+        is_allowed = operation.is_view or SMOOTH.fullmatch(name) or name in self.also
+        if "integers" in self.also and (tensors := list_tensors(args)):
+            is_allowed = is_allowed or not any(each.is_floating_point() for each in tensors)
+        if not is_allowed or (kwargs or {}).get("rounding_mode"):
             raise Differs(f"it also computes '{name}'")
-        return operation(*args, **kwargs or {})
+        result = operation(*args, **kwargs or {})
+        if name == "max":  # It must cancel, as it does before a softmax. Then another number serves as well.
+            return result[0] + torch.arange(result[0].numel()).view_as(result[0]) % 3, result[1] * 0
+        return result
 
 
 class Opaque:
@@ -134,6 +153,7 @@ class Trial:
 
     def __init__(self, dtype: torch.dtype, size: float, tokens: int, training: bool) -> None:
         self.dtype, self.size, self.tokens, self.training = dtype, size, tokens, training
+        self.tolerance = 2e-6 if dtype == torch.float64 else 0.1  # Even with 64 bits, models do some steps in 32.
         self.generator = torch.Generator().manual_seed(0)
 
     def draw(self, *shape: int, size: float = 1.0) -> Tensor:
@@ -144,17 +164,16 @@ class Trial:
         weight, bias = self.draw(inputs, outputs, size=inputs**-0.5), self.draw(outputs, size=self.size)
         return lambda x: (y := x @ weight + bias) + self.size * torch.sigmoid(y / self.size)
 
-    def compare(self, theirs: Callable[..., Any], ours: Callable[..., Any], *inputs: Tensor) -> None:
+    def compare(self, theirs: Callable[..., Any], ours: Callable[..., Any], *inputs: Tensor, also: str = "") -> None:
         """Raises Differs unless the results and the gradients agree, in type and in value."""
-        with OnlySmooth():
+        with OnlySmooth(also):
             got_type, got = differentiate(theirs, inputs)
         wanted_type, wanted = differentiate(ours, inputs)
         if got_type is not wanted_type or len(got) != len(wanted):
             raise Differs("it returns something else")
-        # Even with inputs of 64 bits, models do some steps in 32.
-        tolerance = 2e-6 if self.dtype == torch.float64 else 0.1
         for a, b in zip(got, wanted, strict=True):
-            if a.shape != b.shape or a.dtype != b.dtype or not (a - b).double().norm() <= tolerance * b.double().norm():
+            is_alike = a.shape == b.shape and a.dtype == b.dtype
+            if not is_alike or not (a - b).double().norm() <= self.tolerance * b.double().norm():
                 raise Differs("it computes something else")
 
 

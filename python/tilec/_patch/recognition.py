@@ -10,7 +10,14 @@ from tilec._patch import formulas
 from tilec._patch.probes import Setting, StandIn, Trial, find_difference, has_settings, list_trials
 from tilec._patch.reach import Reach, list_words
 
-FORMULAS: dict[str, Any] = {"norm": formulas.Norm, "MLP": formulas.Mlp, "residual sum": formulas.DecoderLayer}
+FORMULAS: dict[str, tuple[Any, ...]] = {
+    "norm": (formulas.Norm,),
+    "gated norm": (formulas.GatedNorm,),
+    "MLP": (formulas.GatedMlp, formulas.PlainMlp),
+    "experts": (formulas.Experts,),
+    "residual sum": (formulas.DecoderLayer, formulas.PostNorm),
+}
+POST_NORM = {"dense", "dropout", "LayerNorm"}
 
 
 class Verdict:
@@ -53,11 +60,15 @@ def judge(reach: Reach, check: Callable[[Trial, list[Setting]], None]) -> Verdic
 def find_part(module: nn.Module) -> str | None:
     """The key in FORMULAS of what `module` may be."""
     name, children = type(module).__name__, dict(module.named_children())
-    if name.endswith("DecoderLayer") or {"self_attn", "mlp"} <= children.keys():
+    if {"self_attn", "mlp", "input_layernorm"} <= children.keys() or children.keys() == POST_NORM:
         return "residual sum"
-    if name.endswith(("MLP", "Experts")) or "down_proj" in children:
+    if any("expert" in each for each in children):  # It only routes.
+        return None
+    if name.endswith("Experts") and "down_proj" not in children:
+        return "experts"
+    if name.endswith(("MLP", "Intermediate")) or "down_proj" in children:
         return "MLP"
-    return "norm" if name.endswith("Norm") else None
+    return "norm" if name.endswith("Norm") else "gated norm" if name.endswith("NormGated") else None
 
 
 def judge_module(module: nn.Module, formula: Any) -> Verdict:
@@ -71,13 +82,13 @@ def judge_module(module: nn.Module, formula: Any) -> Verdict:
 
         formula.check(run, trial)
 
-    return recall((cls, formula), module, lambda: judge(Reach(cls.forward, cls), check))
+    return recall((cls, type(formula), formula), module, lambda: judge(Reach(cls.forward, cls), check))
 
 
 def recognise(module: nn.Module, part: str) -> Match | str:
     """Or else why not."""
     obstacles = []
-    for formula in FORMULAS[part].propose(module):
+    for formula in (each for kind in FORMULAS[part] for each in kind.propose(module)):
         verdict = judge_module(module, formula)
         if verdict.obstacle is None:
             return Match(formula, verdict)
