@@ -77,7 +77,7 @@ def build_family(family, device="cpu", **options):
 
 
 def assert_parts(model, batch, parts):
-    assert tilec.list_patched(model).keys() == parts
+    assert tilec.list_patched(model).keys() == parts | ({"head"} if "loss" in parts else set())
     seen = list_operations(model, batch)
     for part in parts:
         assert any(re.fullmatch(f"tilec.{OPERATORS[part]}", each) for each in seen), part

@@ -33,7 +33,7 @@ def test_every_private_name_is_guarded():
             line = re.sub(r'tilec(\.\w+)+|standard\("\w+', "", line)
             used.update(re.findall(rf'[."]({private})', line))
             our_own.update(re.findall(rf"(?:def |import |self\.|^\s*)({private})", line))
-    not_pytorchs = "_(tilec_|attn_|loss_|Program|definition|getframe|decorator|patch|importlib)"
+    not_pytorchs = "_(tilec_|attn_|loss_|experts_|apply_gate|replace|Program|definition|getframe|decorator|patch|importlib)"
     assert {each for each in used - our_own if not re.match(not_pytorchs, each)} == guarded
 
 
@@ -42,6 +42,18 @@ def test_every_private_name_is_guarded():
 def test_any_requires_grad(ask):
     x, w = torch.ones(1), torch.ones(1, requires_grad=True)
     assert (ask(1, x, None), ask(x, w), ask(x, named=w)) == (False, True, True)
+
+
+@guards("_make_wrapper_subclass _disabled_torch_function_impl _to_copy")
+def test_tensors_without_memory():
+    class Empty(torch.Tensor):
+        __torch_function__ = _C._disabled_torch_function_impl
+
+        @classmethod
+        def __torch_dispatch__(cls, operation, types, args=(), kwargs=None):
+            return torch.tensor(operation is torch.ops.aten._to_copy.default and kwargs == {"dtype": torch.float32})
+
+    assert torch.Tensor._make_wrapper_subclass(Empty, (), dtype=torch.bfloat16).float().item()
 
 
 @guards("_increment_version _version _base _is_view _is_alias_of _to_dlpack")

@@ -4,6 +4,7 @@ from functools import cache
 from typing import Any
 
 from tilec._patch.attachments import Attachment
+from tilec._patch.calls import make_twin
 from tilec._patch.configs import get_source
 
 
@@ -21,6 +22,5 @@ class Batching(Attachment):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         model: Any = self.model()
-        twin = object.__new__(derive(model.__class__))
-        object.__setattr__(twin, "__dict__", vars(model))
+        twin = make_twin(derive(model.__class__), model)
         return type(model).init_continuous_batching(twin, *args, **kwargs)

@@ -30,6 +30,13 @@ def get_original(cls: Any) -> Any:
     return getattr(cls, ORIGINAL, cls)
 
 
+def make_twin(cls: Any, module: nn.Module) -> Any:
+    """An object of another class, with the very same attributes."""
+    twin = object.__new__(cls)
+    object.__setattr__(twin, "__dict__", vars(module))
+    return twin
+
+
 def are_plain(*tensors: Tensor) -> bool:
     return all(type(x) in PLAIN_TENSORS and x.dtype in FLOATS and (x.is_cuda or x.is_cpu) for x in tensors)
 

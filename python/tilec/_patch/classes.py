@@ -13,6 +13,7 @@ from tilec._patch import (
     delta,
     experts,
     formulas,
+    head,
     mlps,
     norms,
     originals,
@@ -39,11 +40,12 @@ SWAPPED = {"rotary embedding": rotary.ROTARY, "delta rule": delta.DELTA_RULE}
 
 
 @cache
-def derive(original: Any, part: str, match: recognition.Match) -> Any:
+def derive(original: Any, part: str, match: recognition.Match | None) -> Any:
     def reduce(module: nn.Module, protocol: int) -> tuple[Any, ...]:
         return create, (original, part), module.__getstate__()
 
-    members = MAKERS[type(match.formula)](original, *match) | {"__reduce_ex__": reduce, ORIGINAL: original, PART: part}
+    members = head.make_model(original) if match is None else MAKERS[type(match.formula)](original, *match)
+    members |= {"__reduce_ex__": reduce, ORIGINAL: original, PART: part}
     # Sharding and placement find modules by the names of their classes.
     return type(original.__name__, (original,), members)
 
@@ -78,12 +80,16 @@ def find_part(module: nn.Module) -> str | None:
 
 def is_buried(module: nn.Module) -> bool:
     """Whether another library has derived from the patched class, or wrapped its `forward`."""
-    return is_patched(module) and (ORIGINAL not in vars(type(module)) or "forward" in vars(module))
+    # Trainers wrap a model's own `forward` for good. Without tilec's loss, ours then only passes the call on.
+    is_wrapped = "forward" in vars(module) and getattr(module, PART, None) != "head"
+    return is_patched(module) and (ORIGINAL not in vars(type(module)) or is_wrapped)
 
 
 def replace(module: nn.Module, part: str) -> str | None:
     """Returns why not, if it does not."""
-    match = swaps.recognise(module, SWAPPED[part]) if part in SWAPPED else recognition.recognise(module, part)
+    match = None  # The head needs no probe, since whatever else the model does with its logits computes them.
+    if part != "head":
+        match = swaps.recognise(module, SWAPPED[part]) if part in SWAPPED else recognition.recognise(module, part)
     if isinstance(match, str):
         return match
     originals.note_originals()

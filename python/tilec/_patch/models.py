@@ -105,6 +105,8 @@ def patch_loss(model: nn.Module) -> list[str]:
             continue
         if "_loss_function" not in vars(module) and module.loss_function is ForCausalLMLoss:
             module.loss_function = Loss(module)
+            if "lm_head" in dict(module.named_children()) and not classes.is_patched(module):
+                classes.replace(module, "head")
         elif not isinstance(module.loss_function, Loss):
             left.append(f"the loss of {type(module).__name__}: it is not the usual one")
     return left

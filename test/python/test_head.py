@@ -1,0 +1,77 @@
+"""In training, a patched model fuses its head with its loss, and computes its logits only if they are read."""
+
+import pickle
+
+import pytest
+import torch
+from models import assert_as_near, build, check, leaves_alone, list_operations, make_batch, narrow
+from torch import nn
+
+import tilec
+
+pytestmark = pytest.mark.filterwarnings("error:tilec.patch")
+
+FUSED = "tilec.reduced_head_loss"
+
+
+@pytest.mark.parametrize(("family", "options"), [("llama", {}), ("granite", {"logits_scaling": 3.0})])
+def test_the_logits_are_not_computed(family, options):
+    model = tilec.patch(narrow(build(family, num_hidden_layers=1, **options)))
+    batch = make_batch(model)
+    assert FUSED in list_operations(model, batch)
+    logits = model(**batch).logits
+    assert (logits.shape, logits.dtype, logits.requires_grad) == ((2, 40, 120), torch.bfloat16, True)
+    assert logits.float().source is not None and logits.source is not None
+    assert type(model(batch["input_ids"]).logits) is torch.Tensor
+    assert FUSED not in list_operations(model.eval(), batch)
+
+
+def test_logits_that_are_read_after_a_step_are_the_old_ones():
+    model = tilec.patch(narrow(build(num_hidden_layers=1)))
+    batch = make_batch(model)
+    want, output = model(batch["input_ids"]).logits, model(**batch)
+    output.loss.backward()
+    model.lm_head.weight.data.zero_()
+    assert output.logits.tolist() == want.tolist() and torch.equal(pickle.loads(pickle.dumps(output.logits)), want)
+    output.logits[0] = 0
+    assert torch.equal(output.logits.mul_(2)[1], 2 * want[1]) and not output.logits[0].any()
+
+
+def test_gradients_flow_through_the_logits_too():
+    def run(model):
+        output = model(**batch, num_items_in_batch=50)
+        (output.loss + output.logits.float().logsumexp(-1).square().mean()).backward()
+        return output.loss, output.logits, {name: each.grad for name, each in model.named_parameters()}
+
+    model = build(num_hidden_layers=1, tie_word_embeddings=True)
+    batch = make_batch(model)
+    assert_as_near(*map(run, (tilec.patch(narrow(model)), narrow(model), model)), within=1.5)
+
+
+def test_a_hook_on_the_head_runs():
+    model = build(num_hidden_layers=1)
+    check(model, make_batch(model), lambda model: model.lm_head.register_forward_hook(lambda *args: args[2].tanh()))
+
+
+class Lora(nn.Module):
+    def __init__(self, base):
+        super().__init__()
+        self.base, self.a = base, nn.Parameter(0.1 * torch.randn(base.in_features, 4))
+        self.b = nn.Parameter(0.1 * torch.randn(4, base.out_features))
+
+    def forward(self, x):
+        return self.base(x) + x @ self.a @ self.b
+
+
+def test_adapters_keep_all_but_their_own_projections():
+    model = build(num_hidden_layers=1).requires_grad_(False)
+    for module in list(model.model.modules()):
+        for name, child in list(module.named_children()):
+            if isinstance(child, nn.Linear):
+                setattr(module, name, Lora(child))
+    batch = make_batch(model)
+    with leaves_alone("the projections of an MLP"):
+        check(model, batch, within=1.5)
+        seen = list_operations(tilec.patch(narrow(model)), batch)
+    parts = "attention_forward", "add_and_norm", "rotate_half", "swiglu_alike", "reduced_head_loss"
+    assert {f"tilec.{each}" for each in parts} <= seen
