@@ -18,6 +18,7 @@ from models import (
     make_batch,
     narrow,
 )
+from test_patch import can_compile_a_whole_model
 
 import tilec
 
@@ -199,3 +200,14 @@ def test_listing():
     assert tilec.list_patched(model) == {}
     assert tilec.list_patched(tilec.patch(model))["MLP"] == ["model.layers.0.mlp"]
     assert tilec.list_patched(tilec.unpatch(model)) == {}
+
+
+@pytest.mark.parametrize("family", ["gemma3_text", "gpt_oss", "bert"])
+def test_compiled_as_one_graph(family):
+    model = build_encoder(family, "cpu", num_hidden_layers=1) if family == "bert" else build_family(family)
+    batch, ours = make_batch(model, "right", length=12), tilec.patch(narrow(model))
+    if not can_compile_a_whole_model():
+        pytest.skip("this PyTorch cannot compile a model of this transformers, patched or not")
+    torch.compiler.reset()
+    ours.compile(backend="eager", fullgraph=True)
+    assert_as_near(*(differentiate(each, batch) for each in (ours, narrow(model), model)), each_within=10)

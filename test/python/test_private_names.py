@@ -33,7 +33,9 @@ def test_every_private_name_is_guarded():
             line = re.sub(r'tilec(\.\w+)+|standard\("\w+', "", line)
             used.update(re.findall(rf'[."]({private})', line))
             our_own.update(re.findall(rf"(?:def |import |self\.|^\s*)({private})", line))
-    not_pytorchs = "_(tilec_|attn_|loss_|experts_|apply_gate|replace|Program|definition|getframe|decorator|patch|importlib)"
+    not_pytorchs = (
+        "_(tilec_|attn_|loss_|experts_|apply_gate|replace|Program|definition|getframe|decorator|patch|importlib)"
+    )
     assert {each for each in used - our_own if not re.match(not_pytorchs, each)} == guarded
 
 
@@ -54,6 +56,14 @@ def test_tensors_without_memory():
             return torch.tensor(operation is torch.ops.aten._to_copy.default and kwargs == {"dtype": torch.float32})
 
     assert torch.Tensor._make_wrapper_subclass(Empty, (), dtype=torch.bfloat16).float().item()
+
+
+@guards("_op_dispatcher")
+def test_what_dtensor_remembers_a_sharding_by():
+    from torch.distributed.tensor import DTensor
+
+    known = DTensor._op_dispatcher.sharding_propagator.op_to_schema_info
+    assert known[torch.ops.aten._softmax.default].static_argnum == 1
 
 
 @guards("_increment_version _version _base _is_view _is_alias_of _to_dlpack")

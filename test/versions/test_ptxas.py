@@ -16,6 +16,7 @@ KERNELS = [
     "softmax --kernel softmax T=f32 C=4096",
     "cross_entropy --kernel cross_entropy T=bf16 I=i64 U=f32 F=f32",
     "_gated_mlp --kernel expand T=bf16",
+    "_gated_mlp --kernel expand_without_gate T=bf16",
     "int4_matmul --kernel int4_matmul T=f16",
     "moe --kernel grouped_matmul T=bf16",
 ]

@@ -71,7 +71,7 @@ def is_patched(module: nn.Module) -> bool:
 
 def find_part(module: nn.Module) -> str | None:
     """What `module` has that tilec's kernels might compute."""
-    cls = type(module)
+    cls: Any = type(module)
     part = "rotary embedding" if attenders.is_attender(module) else "delta rule" if "Delta" in cls.__name__ else None
     if part is None:
         return recognition.find_part(module)

@@ -45,7 +45,8 @@ def compute(q: Tensor, k: Tensor, v: Tensor, options: dict[str, Any]) -> tuple[T
     elif keeps_state:
         state = v.new_zeros(v.shape[0], v.shape[2], k.shape[3], v.shape[3], dtype=torch.float32)
     operands = scale_to(q, q.shape[3] ** -0.5), scale_to(k, 1.0), v.contiguous(), options["g"], options["beta"]
-    o = ops.gated_delta_rule(*[each.transpose(1, 2) for each in operands], state)
+    q, k, v, log_decay, beta = (each.transpose(1, 2) for each in operands)
+    o = ops.gated_delta_rule(q, k, v, log_decay, beta, state)
     return o.transpose(1, 2).to(q.dtype).contiguous(), state if keeps_state else None
 
 

@@ -66,7 +66,9 @@ def make_plain_mlp(base: Any, formula: PlainMlp, verdict: Verdict) -> Members:
             say_left_alone("an MLP", obstacle)
             return base.forward(self, x)
         first = getattr(self, formula.first)
-        y = activated_linear(*[follow_autocast(each) for each in (x, first.weight, first.bias)], formula.kind)
+        y = activated_linear(
+            follow_autocast(x), follow_autocast(first.weight), follow_autocast(first.bias), formula.kind
+        )
         return y if formula.second is None else getattr(self, formula.second)(y)
 
     return name_input(forward, base)

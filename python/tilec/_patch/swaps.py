@@ -39,7 +39,7 @@ def list_nominees(cls: Any, forward: Any, pattern: str) -> tuple[str, ...]:
 
 
 def recognise(module: nn.Module, part: Swappable) -> Match | str:
-    cls = type(module)
+    cls: Any = type(module)
     whole = recall((cls,), None, lambda: Verdict(Reach(cls.forward, cls)))
     functions = {name: value for _, name, value in whole.reach.globals}
     found, obstacles = [], []

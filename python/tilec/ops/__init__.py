@@ -5,6 +5,7 @@ try:
 except ModuleNotFoundError as error:
     raise ImportError("error: tilec.ops needs PyTorch 2.5 or later; run `pip install 'tilec[torch]'`") from error
 
+from tilec.ops import _flops  # noqa: F401
 from tilec.ops._attention import attention
 from tilec.ops._conv import conv2d
 from tilec.ops._cross_entropy import cross_entropy, cross_entropy_with_gradient, linear_cross_entropy

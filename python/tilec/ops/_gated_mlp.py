@@ -78,7 +78,7 @@ def gated_mlp_rows(
     return matmul_kernel(hidden, w_down.T), gate, up
 
 
-def gated_mlp(x: Tensor, w_gate: Tensor, w_up: Tensor, w_down: Tensor, activation: str) -> Tensor:
+def gated_mlp(x: Tensor, w_gate: Tensor, w_up: Tensor, w_down: Tensor, activation: str = "silu") -> Tensor:
     """`(activation(x @ w_gate.T) * (x @ w_up.T)) @ w_down.T`, in 16-bit floats."""
     trains = torch.is_grad_enabled() and any(each.requires_grad for each in (x, w_gate, w_up, w_down))
     y = gated_mlp_rows(as_rows(x), w_gate, w_up, w_down, activation, trains)[0]
