@@ -211,3 +211,16 @@ def test_compiled_as_one_graph(family):
     torch.compiler.reset()
     ours.compile(backend="eager", fullgraph=True)
     assert_as_near(*(differentiate(each, batch) for each in (ours, narrow(model), model)), each_within=10)
+
+
+def test_a_mask_that_is_also_used_outside_attention():
+    config = transformers.Siglip2VisionConfig(
+        hidden_size=64, intermediate_size=96, num_hidden_layers=1, num_attention_heads=4, patch_size=2, num_patches=16
+    )
+    model, pixels = transformers.Siglip2VisionModel(config), torch.randn(2, 16, 12)
+    seen, shapes = torch.arange(16) < torch.tensor([[16], [6]]), torch.tensor([[4, 4], [2, 3]])
+    ours, theirs, exact = (
+        each(pixels.to(each.dtype), seen, shapes).pooler_output
+        for each in (tilec.patch(narrow(model)), narrow(model), model)
+    )
+    assert distance(ours, exact) <= 2 * distance(theirs, exact)

@@ -14,7 +14,7 @@ from tilec import ops
 from tilec._patch.attenders import HEEDED, eager_functions, note_eager_function
 from tilec._patch.calls import HALVES, ODD_TENSORS, REPLACED, are_plain, say_left_alone
 from tilec._patch.configs import ORIGINALS, REPLACEMENTS
-from tilec._patch.masks import Mask, describe_mask
+from tilec._patch.masks import Mask, describe_mask, hides_only_keys
 from tilec._patch.originals import SDPA
 from tilec._patch.recognition import find_option, list_options
 from tilec.ops._attention import MAX_HEAD_DIMENSION
@@ -101,9 +101,10 @@ def make_interface(is_eager: bool) -> Callable[..., Any]:
         **kwargs: Any,
     ) -> Any:
         mask, given = Mask(is_left_out=True) if attention_mask is None else attention_mask, (key, value)
-        is_left_out = isinstance(mask, Mask) and mask.is_left_out and not mask.causal
         if isinstance(mask, Tensor) and "write_index" in kwargs:  # Continuous batching made it, and only to hide keys.
             mask = Mask(bias=mask if mask.dtype == torch.bool else mask == 0)
+        elif hides_only_keys(mask) and mask.dtype in (torch.bool, query.dtype) and mask.shape[3] == key.shape[2]:
+            mask = Mask(bias=mask)
         if isinstance(mask, Mask) and mask.is_left_out and not is_eager:
             mask = follow_is_causal(mask, module, kwargs.get("is_causal"), query.shape[2], key.shape[2])
         if isinstance(mask, Mask) and mask.keys is not None:
@@ -119,8 +120,8 @@ def make_interface(is_eager: bool) -> Callable[..., Any]:
         if obstacle is None:
             return attend(q, k, v, mask, options), None
         say_left_alone("attention", obstacle)
-        if is_left_out:
-            mask, (key, value) = None, given
+        if attention_mask is None or hides_only_keys(attention_mask):
+            mask, (key, value) = attention_mask, given
         elif isinstance(mask, Mask):
             mask = translate_mask(mask, query, key, is_eager)
             if mask is None:

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from transformers.masking_utils import bidirectional_mask_function, prepare_padding_mask, sdpa_mask
+from transformers.masking_utils import bidirectional_mask_function, eager_mask, prepare_padding_mask, sdpa_mask
 from transformers.utils.import_utils import is_tracing
 
-from tilec._patch.configs import has_blocks
+from tilec._patch.configs import REPLACEMENTS, has_blocks
 
 
 class Mask(NamedTuple):
@@ -17,7 +17,7 @@ class Mask(NamedTuple):
     causal: bool = False  # The queries stand at the end of the keys.
     keys: int | None = None  # How much of a static cache is filled.
     window: int | None = None
-    bias: Tensor | None = None  # Broadcasts to [batch, 1, query, key]: booleans, or else 0 and -inf.
+    bias: Tensor | None = None  # Broadcasts to [batch, 1, query, key]: booleans, or floats to add.
     bounds: Tensor | None = None  # [batch, token, 2]: where each token's packed sequence starts and stops.
     is_left_out: bool = False  # Whether the library would pass `sdpa` no mask.
 
@@ -71,6 +71,21 @@ def find_padding(attention_mask: Tensor | None, keys: int, offset: int) -> Tenso
     return torch.where(aligned, 0, -torch.inf).float()[:, None, None, :keys]
 
 
+def hide_padding(extents: dict[str, Any], attention_mask: Tensor | None, options: dict[str, Any]) -> Tensor | None:
+    """The library's own mask, since encoders also use it outside attention. All its queries share one row."""
+    batch, queries, keys = extents["batch_size"], extents["q_length"], extents["kv_length"]
+    options = options | {"mask_function": bidirectional_mask_function, "attention_mask": attention_mask}
+    is_eager = options["config"]._attn_implementation == REPLACEMENTS["eager"]
+    row = (eager_mask if is_eager else sdpa_mask)(**extents | {"q_length": 1}, allow_is_causal_skip=False, **options)
+    return None if row is None else row.expand(batch, 1, queries, keys)
+
+
+def hides_only_keys(mask: Any) -> bool:
+    if type(mask) is not Tensor or mask.ndim != 4 or mask.requires_grad:
+        return False
+    return bool(mask.shape[1] == 1 and (mask.shape[2] == 1 or mask.stride(2) == 0))
+
+
 def describe_mask(
     batch_size: int,
     q_length: int,
@@ -81,7 +96,7 @@ def describe_mask(
     attention_mask: Tensor | Mask | None = None,
     allow_is_causal_skip: bool = True,
     **options: Any,
-) -> Mask:
+) -> Mask | Tensor | None:
     if isinstance(attention_mask, Mask):
         return attention_mask
     window = options.get("local_size")
@@ -93,9 +108,8 @@ def describe_mask(
         q_offset = 0
     extents = {"batch_size": batch_size, "q_length": q_length, "kv_length": kv_length}
     extents.update(q_offset=q_offset, kv_offset=kv_offset)
-    is_open = mask_function is bidirectional_mask_function
-    if is_open and (padding := find_padding(attention_mask, kv_length, kv_offset)) is not None:
-        return Mask(bias=padding)
+    if mask_function is bidirectional_mask_function:
+        return hide_padding(extents, attention_mask, options)
     if is_causal and not isinstance(q_offset, Tensor):
         keys = q_offset + q_length - kv_offset
         # The library allows the skip only if nothing but a window is laid over the causal mask.
