@@ -31,6 +31,7 @@ class Config:
     frequencies: tuple[float, ...]  # by which each pair of a head's features turns, in radians a token
     tied: bool = False
     window: int = 0
+    norms_heads: bool = False  # Whether queries and keys have RMS norms of their own, as in Qwen3.
 
 
 def locate(name: str) -> Path:
@@ -71,11 +72,11 @@ def rotary_frequencies(rope: dict[str, Any], head_width: int) -> tuple[float, ..
 
 
 def parse_config(fields: dict[str, Any]) -> Config:
-    if fields["model_type"] not in ("llama", "mistral"):
-        raise ValueError(f"its 'model_type' is {fields['model_type']!r}, and not 'llama' or 'mistral'")
+    if fields["model_type"] not in ("llama", "mistral", "qwen3"):
+        raise ValueError(f"its 'model_type' is {fields['model_type']!r}, and not 'llama', 'mistral' or 'qwen3'")
     if fields.get("hidden_act", "silu") != "silu":
         raise ValueError(f"its 'hidden_act' is {fields['hidden_act']!r}, and not 'silu'")
-    for name in ("attention_bias", "mlp_bias", "quantization_config"):
+    for name in ("attention_bias", "mlp_bias", "quantization_config", "use_sliding_window"):
         if fields.get(name):
             raise ValueError(f"it sets '{name}'")
 
@@ -86,7 +87,8 @@ def parse_config(fields: dict[str, Any]) -> Config:
         return value
 
     width, heads = count("hidden_size", step=16), count("num_attention_heads")
-    key_heads, head_width = count("num_key_value_heads", heads), count("head_dim", width // heads, step=16)
+    usual_width = 128 if fields["model_type"] == "qwen3" else width // heads
+    key_heads, head_width = count("num_key_value_heads", heads), count("head_dim", usual_width, step=16)
     if heads % key_heads or head_width > 256:
         raise ValueError("its query heads must be a multiple of its key heads, and at most 256 wide")
     rope = fields.get("rope_scaling") or fields.get("rope_parameters") or {}
@@ -102,6 +104,7 @@ def parse_config(fields: dict[str, Any]) -> Config:
         frequencies=rotary_frequencies({"rope_theta": fields.get("rope_theta", 1e4), **rope}, head_width),
         tied=bool(fields.get("tie_word_embeddings")),
         window=int(fields.get("sliding_window", 4096) or 0) if fields["model_type"] == "mistral" else 0,
+        norms_heads=fields["model_type"] == "qwen3",
     )
 
 

@@ -23,6 +23,8 @@ def parse_arguments(words: list[str] | None) -> argparse.Namespace:
     parser.add_argument("--weights", choices=FORMATS, default="bf16")
     parser.add_argument("--tokens", type=int, default=128, help="the most to add to each prompt (default 128)")
     parser.add_argument("--temperature", type=float, default=0.0, help="by default 0, which takes the likeliest token")
+    parser.add_argument("--top-k", type=int, default=0, help="sample among this many of the likeliest tokens")
+    parser.add_argument("--top-p", type=float, default=1.0, help="and then among the fewest that are this likely")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda" if torch.cuda.is_available() else "cpu")
     args = parser.parse_args(words)
@@ -55,7 +57,7 @@ def generate(args: argparse.Namespace) -> None:
     streamer = TextStreamer(tokenizer, skip_special_tokens=True)
     answers: list[list[int]] = [[] for _ in prompts]
     growing, times = set(range(len(prompts))), []
-    for tokens in Batch(model, prompts, args.tokens, args.temperature, args.seed):
+    for tokens in Batch(model, prompts, args.tokens, args.temperature, args.seed, args.top_k, args.top_p):
         times.append(time.perf_counter())
         growing = {b for b in growing if tokens[b] not in stops}
         for b in growing:

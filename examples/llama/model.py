@@ -53,6 +53,7 @@ class Layer:
     gate_up: Matrix
     down: Matrix
     next_gain: torch.Tensor  # of the norm that follows this layer
+    head_gains: torch.Tensor | None  # of the norms of each query and each key
 
 
 def pair(first: torch.Tensor, second: torch.Tensor) -> torch.Tensor:
@@ -76,13 +77,18 @@ class Llama:
             at = f"model.layers.{i}"
             heads = {"q": c.heads, "k": c.key_heads, "v": c.key_heads}
             qkv = torch.cat([get(f"{at}.self_attn.{k}_proj", n * c.head_width, c.width) for k, n in heads.items()])
+            if c.norms_heads:
+                head_gains = torch.stack([get(f"{at}.self_attn.{name}_norm", c.head_width) for name in "qk"])
+            else:
+                head_gains, qkv = None, pair(*qkv.view(-1, 2, c.head_width // 2, c.width).unbind(1))
             return Layer(
-                Matrix(pair(*qkv.view(-1, 2, c.head_width // 2, c.width).unbind(1)), form, c),
+                Matrix(qkv, form, c),
                 Matrix(get(f"{at}.self_attn.o_proj", c.width, c.heads * c.head_width), form, c),
                 get(f"{at}.post_attention_layernorm", c.width),
                 Matrix(pair(*(get(f"{at}.mlp.{name}_proj", c.mlp_width, c.width) for name in ("gate", "up"))), form, c),
                 Matrix(get(f"{at}.mlp.down_proj", c.width, c.mlp_width), form, c),
                 get(f"model.layers.{i + 1}.input_layernorm" if i + 1 < c.layers else "model.norm", c.width),
+                head_gains,
             )
 
         self.table = get("model.embed_tokens", c.vocabulary, c.width)
@@ -96,7 +102,14 @@ class Batch:
     """Sequences that grow together, with their cache. Their state is on the device, so one graph serves every step."""
 
     def __init__(
-        self, model: Llama, prompts: Sequence[Sequence[int]], steps: int, temperature: float = 0.0, seed: int = 0
+        self,
+        model: Llama,
+        prompts: Sequence[Sequence[int]],
+        steps: int,
+        temperature: float = 0.0,
+        seed: int = 0,
+        top_k: int = 0,
+        top_p: float = 1.0,
     ) -> None:
         c, device = model.config, model.table.device
         if not prompts or not all(prompts):
@@ -105,6 +118,9 @@ class Batch:
             raise ValueError(f"tokens must be from 0 to {c.vocabulary - 1}")
         if steps < 0 or not 0 <= temperature < math.inf:
             raise ValueError("the count of tokens and the temperature must be finite and not negative")
+        if top_k < 0 or not 0 < top_p <= 1:
+            raise ValueError("top-k must not be negative, and top-p must be above 0 and at most 1")
+        self.top_k, self.top_p = min(top_k, c.vocabulary), top_p
         self.model, self.steps, self.temperature, self.seed = model, steps, temperature, seed
 
         def upload(values: Sequence[object]) -> torch.Tensor:
@@ -147,6 +163,7 @@ class Batch:
         # The layers share these. Outputs that the kernels allocated would first be filled with zeros.
         q, y = (x.new_empty(len(x), c.heads, c.head_width) for _ in range(2))
         hidden = x.new_empty(len(x), c.mlp_width)
+        heads = h.new_empty(len(x) if c.norms_heads else 0, c.heads + 2 * c.key_heads, c.head_width)
 
         def project_add(matrix: Matrix, a: torch.Tensor, gain: torch.Tensor) -> torch.Tensor:
             operands = matrix.times(a)
@@ -155,9 +172,12 @@ class Batch:
             return squares
 
         for layer, cache in zip(model.layers, self.cache, strict=True):
-            kernels.project_qkv(
-                **layer.qkv.times(x), squares=squares, eps=c.eps, turns=turns, places=places, cache=cache, q=q
-            )
+            projection = layer.qkv.times(x) | {"squares": squares, "eps": c.eps}
+            if layer.head_gains is None:
+                kernels.project_qkv(**projection, turns=turns, places=places, cache=cache, q=q)
+            else:  # A head's norm needs sums from several tiles of the product.
+                kernels.project_logits(**projection, logits=heads.flatten(1))
+                kernels.finish_heads(heads, layer.head_gains, c.eps, turns, places, cache, q)
             attention(by_head(q), *cache, by_head(y), **keys, BM=16 if count <= 16 else 128)
             squares = project_add(layer.out, y.flatten(1), layer.mlp_gain)
             kernels.project_swiglu(**layer.gate_up.times(x), squares=squares, eps=c.eps, y=hidden)
@@ -169,7 +189,10 @@ class Batch:
         model = self.model
         x, squares = self.forward(slice(None), self.lengths, 1)
         kernels.project_logits(**model.head.times(x), squares=squares, eps=model.config.eps, logits=self.logits)
-        kernels.sample(self.logits, self.tokens, self.lengths, self.newest, self.temperature, self.seed)
+        floors = None
+        if self.temperature and (self.top_k or self.top_p < 1):
+            floors = kernels.find_floors(self.logits, temperature=self.temperature, top_k=self.top_k, top_p=self.top_p)
+        kernels.sample(self.logits, self.tokens, self.lengths, self.newest, self.temperature, self.seed, floors)
 
     def __iter__(self) -> Iterator[list[int]]:
         """Takes the steps that are left, and yields each one's tokens."""

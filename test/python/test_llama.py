@@ -97,6 +97,7 @@ def test_each_format_gives_the_logits_of_transformers(tmp_path, device, form, le
         {"tie_word_embeddings": True, "shard": "50KB", "rope_parameters": LLAMA3_ROPE},
         {"head_dim": 48, "rope_parameters": {"rope_type": "linear", "rope_theta": 100.0, "factor": 4.0}},
         {"kind": "mistral", "sliding_window": 5},
+        {"kind": "qwen3", "head_dim": 32},
     ],
 )
 def test_kinds_of_checkpoint(tmp_path, device, fields):
@@ -157,6 +158,24 @@ def test_sampling_follows_the_softmax(device):
     assert not torch.equal(drawn, draw(1, 1)) and not torch.equal(drawn, draw(0, 2))
 
 
+@pytest.mark.parametrize(("top_k", "top_p"), [(1, 1.0), (40, 1.0), (0, 0.3), (40, 0.8)])
+def test_top_k_and_top_p_keep_what_transformers_does(device, top_k, top_p):
+    logits = 3 * torch.randn(2, 4500, device=device) - torch.tensor([[0], [30]], device=device)
+    scores = transformers.TopKLogitsWarper(top_k or 4500)(None, logits / 0.7)
+    kept = transformers.TopPLogitsWarper(top_p)(None, scores).isfinite()
+    floors = llama.kernels.find_floors(logits, temperature=0.7, top_k=top_k, top_p=top_p)
+    assert torch.equal(logits >= floors[:, None], kept)
+
+
+def test_qwen3_samples_among_the_top_on_the_simulator(tmp_path, monkeypatch):
+    reference = save(tmp_path, "qwen3", head_dim=16, num_hidden_layers=1)
+    monkeypatch.setattr(llama, "kernels", tilec.load(EXAMPLE / "kernels.tile", simulate=True))
+    batch = llama.Batch(load(tmp_path), [[7]] * 8, 1, temperature=100.0, top_k=4, top_p=0.45)
+    drawn, expected = next(iter(batch)), reference(torch.tensor([[7]])).logits[0, 0]
+    assert (batch.logits[0] - expected).norm() < 0.015 * expected.norm()
+    assert set(drawn) == set(batch.logits[0].topk(2).indices.tolist())
+
+
 def test_the_program_writes_what_transformers_does_and_stops(tiny, capsys):
     folder, reference = tiny
     answers = reference.generate(torch.tensor([[1, 7, 2], [1, 9, 2]]), max_new_tokens=4)[:, 3:].tolist()
@@ -207,6 +226,7 @@ def test_a_missing_or_damaged_file(tiny, tmp_path, name, is_cut):
         ([""], "each must have a token"),
         (["w1", "--tokens=-1"], "not negative"),
         (["w1", "--temperature=nan"], "finite"),
+        (["w1", "--top-p=0"], "top-p must be above 0"),
     ],
 )
 def test_bad_arguments(tiny, words, message):
