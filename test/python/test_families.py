@@ -1,6 +1,7 @@
 """`tilec.patch` takes over each family whole, and is then as accurate as the unpatched model."""
 
 import copy
+import pickle
 import re
 
 import pytest
@@ -78,7 +79,7 @@ def build_family(family, device="cpu", **options):
 
 
 def assert_parts(model, batch, parts):
-    assert tilec.list_patched(model).keys() == parts | ({"head"} if "loss" in parts else set())
+    assert tilec.list_patched(model).keys() == parts | ({"head"} if model.can_generate() else set())
     seen = list_operations(model, batch)
     for part in parts:
         assert any(re.fullmatch(f"tilec.{OPERATORS[part]}", each) for each in seen), part
@@ -117,7 +118,7 @@ def test_encoders(device, family, attention):
         batch = {"pixel_values": torch.randn(4, 3, 24, 24, device=device), "labels": torch.arange(4, device=device)}
     # The gradient by the keys' bias is zero, but for rounding.
     check(model, batch, within=1.5, each_within=10)
-    parts = {"attention", "norm", "MLP"} | ({"residual sum"} if family == "bert" else set())
+    parts = {"attention", "norm", "MLP"} | ({"residual sum", "loss"} if family == "bert" else set())
     assert_parts(tilec.patch(narrow(model)), batch, parts)
 
 
@@ -224,3 +225,13 @@ def test_a_mask_that_is_also_used_outside_attention():
         for each in (tilec.patch(narrow(model)), narrow(model), model)
     )
     assert distance(ours, exact) <= 2 * distance(theirs, exact)
+
+
+@pytest.mark.parametrize("family", ["bert", "qwen3_next"])
+def test_pickling_and_undoing(family):
+    model = narrow(build_encoder(family, "cpu") if family == "bert" else build_family(family))
+    batch, classes = make_batch(model, length=6), [type(each) for each in model.modules()]
+    loaded = pickle.loads(pickle.dumps(tilec.patch(model)))
+    assert tilec.list_patched(loaded) == tilec.list_patched(model)
+    assert torch.equal(loaded(**batch).loss, model(**batch).loss)
+    assert [type(each) for each in tilec.unpatch(loaded).modules()] == classes

@@ -33,6 +33,7 @@ def test_logits_that_are_read_after_a_step_are_the_old_ones():
     output.loss.backward()
     model.lm_head.weight.data.zero_()
     assert output.logits.tolist() == want.tolist() and torch.equal(pickle.loads(pickle.dumps(output.logits)), want)
+    assert (output.logits.float().numpy(force=True) == want.float().numpy(force=True)).all()
     output.logits[0] = 0
     assert torch.equal(output.logits.mul_(2)[1], 2 * want[1]) and not output.logits[0].any()
 

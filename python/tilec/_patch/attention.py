@@ -100,7 +100,8 @@ def make_interface(is_eager: bool) -> Callable[..., Any]:
         scaling: float | None = None,
         **kwargs: Any,
     ) -> Any:
-        mask, given = Mask(is_left_out=True) if attention_mask is None else attention_mask, (key, value)
+        mask: Any = Mask(is_left_out=True) if attention_mask is None else attention_mask
+        given = key, value
         if isinstance(mask, Tensor) and "write_index" in kwargs:  # Continuous batching made it, and only to hide keys.
             mask = Mask(bias=mask if mask.dtype == torch.bool else mask == 0)
         elif hides_only_keys(mask) and mask.dtype in (torch.bool, query.dtype) and mask.shape[3] == key.shape[2]:

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from torch import nn
+from transformers import PreTrainedModel
 
 from tilec._patch import (
     attenders,
@@ -14,6 +15,7 @@ from tilec._patch import (
     experts,
     formulas,
     head,
+    masked_loss,
     mlps,
     norms,
     originals,
@@ -36,7 +38,7 @@ MAKERS: dict[type, Any] = {
     formulas.PostNorm: residuals.make_post_norm,
     swaps.Swaps: swaps.make_methods,
 }
-SWAPPED = {"rotary embedding": rotary.ROTARY, "delta rule": delta.DELTA_RULE}
+SWAPPED = {"rotary embedding": rotary.ROTARY, "delta rule": delta.DELTA_RULE, "loss": masked_loss.MASKED_LOSS}
 
 
 @cache
@@ -46,6 +48,8 @@ def derive(original: Any, part: str, match: recognition.Match | None) -> Any:
 
     members = head.make_model(original) if match is None else MAKERS[type(match.formula)](original, *match)
     members |= {"__reduce_ex__": reduce, ORIGINAL: original, PART: part}
+    if issubclass(original, PreTrainedModel):  # The library reads the source of a model's module.
+        members["__module__"] = original.__module__
     # Sharding and placement find modules by the names of their classes.
     return type(original.__name__, (original,), members)
 
@@ -73,6 +77,7 @@ def find_part(module: nn.Module) -> str | None:
     """What `module` has that tilec's kernels might compute."""
     cls: Any = type(module)
     part = "rotary embedding" if attenders.is_attender(module) else "delta rule" if "Delta" in cls.__name__ else None
+    part = "loss" if cls.__name__.endswith("ForMaskedLM") else part
     if part is None:
         return recognition.find_part(module)
     return part if swaps.list_nominees(cls, cls.forward, SWAPPED[part].pattern) else None

@@ -46,4 +46,4 @@ def make_model(base: Any) -> Members:
         model = make_twin(derive(self.__class__), self) if may_put_off(self, kwargs) else self
         return base.forward(model, *args, **kwargs)
 
-    return {"forward": forward, "__module__": base.__module__}
+    return {"forward": forward}

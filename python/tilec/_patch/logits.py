@@ -70,6 +70,9 @@ class Logits(Tensor):  # type: ignore[misc]
     def tolist(self) -> Any:
         return self.read().tolist()
 
+    def numpy(self, **options: Any) -> Any:
+        return self.view_as(self).numpy(**options)
+
     def data_ptr(self) -> Any:
         return self.read().data_ptr()
 

@@ -40,10 +40,11 @@ LINEAR = Originals((nn.Linear, "forward"), (nn.functional, "linear"))
 SILU = Originals((nn.SiLU, "forward"), (SiLUActivation, "forward"), (nn.functional, "silu"))
 GELU = Originals((nn.GELU, "forward"), (GELUActivation, "forward"), (GELUTanh, "forward"), (nn.functional, "gelu"))
 LAYER_NORM = Originals((nn.functional, "layer_norm"))
+CROSS_ENTROPY = Originals((nn.CrossEntropyLoss, "forward"), (nn.functional, "cross_entropy"))
 SDPA = Originals((nn.functional, "scaled_dot_product_attention"))
 
 
 def note_originals() -> None:
     """One may have been replaced when this module was imported, and put back since."""
-    for each in (LINEAR, SILU, GELU, LAYER_NORM, SDPA):
+    for each in (LINEAR, SILU, GELU, LAYER_NORM, CROSS_ENTROPY, SDPA):
         each.note()
