@@ -6,7 +6,8 @@ from torch import nan
 
 from sweep.harness import BF16, F16, F32, FLOATS, FP8, HALVES, Call, case, ints
 from tilec import ops
-from tilec.ops._gated_mlp import gated_mlp
+from tilec.ops._gated_mlp import gated, gated_mlp
+from tilec.ops._plain_mlp import activated_linear
 
 SMALL = 1 / 64
 ACTIVATIONS = {
@@ -39,6 +40,20 @@ def mlp(draw):
 
     inputs = draw.usual(37, 24), *draw.usual(2, 40, 24, times=1 / 4), draw.ends(24, 40, room=256)
     return Call(gated_mlp, reference, inputs, seed_size=1 / 4, slack=2)
+
+
+@case(HALVES, name=["gelu", "gelu_tanh"])
+def gelu_gate(draw, name):
+    inputs = draw.usual(37, 24), draw.ends(37, 24, room=16)
+    return Call(
+        lambda gate, up: gated(gate, up, name), lambda gate, up: ACTIVATIONS[name](gate) * up, inputs, None, SMALL
+    )
+
+
+@case(HALVES)
+def plain_mlp(draw):
+    inputs = draw.usual(37, 24), draw.usual(40, 24, times=1 / 4), draw.ends(40, room=2)
+    return Call(lambda *x: activated_linear(*x, "gelu"), lambda *x: F.gelu(F.linear(*x)), inputs, None, SMALL, slack=2)
 
 
 @case([BF16, F16, F32], stride=[1, 2])
