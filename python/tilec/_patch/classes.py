@@ -7,25 +7,49 @@ from functools import cache
 from typing import Any
 
 from torch import nn
+from transformers import PreTrainedModel
 
-from tilec._patch import layers, originals, recognition, rotary
+from tilec._patch import (
+    attenders,
+    delta,
+    experts,
+    formulas,
+    head,
+    masked_loss,
+    mlps,
+    norms,
+    originals,
+    recognition,
+    residuals,
+    rotary,
+    swaps,
+)
+from tilec._patch.calls import ORIGINAL, get_original
 
-ORIGINAL = "_tilec_original"
+PART = "_tilec_part"
 
-MAKERS: dict[str, Any] = {
-    "norm": layers.make_norm,
-    "MLP": layers.make_mlp,
-    "residual sum": layers.make_decoder_layer,
-    "rotary embedding": rotary.make_methods,
+MAKERS: dict[type, Any] = {
+    formulas.Norm: norms.make_norm,
+    formulas.GatedNorm: norms.make_gated_norm,
+    formulas.GatedMlp: mlps.make_gated_mlp,
+    formulas.PlainMlp: mlps.make_plain_mlp,
+    formulas.Experts: experts.make_experts,
+    formulas.DecoderLayer: residuals.make_decoder_layer,
+    formulas.PostNorm: residuals.make_post_norm,
+    swaps.Swaps: swaps.make_methods,
 }
+SWAPPED = {"rotary embedding": rotary.ROTARY, "delta rule": delta.DELTA_RULE, "loss": masked_loss.MASKED_LOSS}
 
 
 @cache
-def derive(original: Any, part: str, match: recognition.Match) -> Any:
+def derive(original: Any, part: str, match: recognition.Match | None) -> Any:
     def reduce(module: nn.Module, protocol: int) -> tuple[Any, ...]:
         return create, (original, part), module.__getstate__()
 
-    members = MAKERS[part](original, *match) | {"__reduce_ex__": reduce, ORIGINAL: original}
+    members = head.make_model(original) if match is None else MAKERS[type(match.formula)](original, *match)
+    members |= {"__reduce_ex__": reduce, ORIGINAL: original, PART: part}
+    if issubclass(original, PreTrainedModel):  # The library reads the source of a model's module.
+        members["__module__"] = original.__module__
     # Sharding and placement find modules by the names of their classes.
     return type(original.__name__, (original,), members)
 
@@ -45,22 +69,32 @@ def create(original: Any, part: str) -> Any:
     return object.__new__(derive_unfilled(original, part))
 
 
-def get_original(cls: Any) -> Any:
-    return getattr(cls, ORIGINAL, cls)
-
-
 def is_patched(module: nn.Module) -> bool:
     return hasattr(type(module), ORIGINAL)
 
 
+def find_part(module: nn.Module) -> str | None:
+    """What `module` has that tilec's kernels might compute."""
+    cls: Any = type(module)
+    part = "rotary embedding" if attenders.is_attender(module) else "delta rule" if "Delta" in cls.__name__ else None
+    part = "loss" if cls.__name__.endswith("ForMaskedLM") else part
+    if part is None:
+        return recognition.find_part(module)
+    return part if swaps.list_nominees(cls, cls.forward, SWAPPED[part].pattern) else None
+
+
 def is_buried(module: nn.Module) -> bool:
     """Whether another library has derived from the patched class, or wrapped its `forward`."""
-    return is_patched(module) and (ORIGINAL not in vars(type(module)) or "forward" in vars(module))
+    # Trainers wrap a model's own `forward` for good. Without tilec's loss, ours then only passes the call on.
+    is_wrapped = "forward" in vars(module) and getattr(module, PART, None) != "head"
+    return is_patched(module) and (ORIGINAL not in vars(type(module)) or is_wrapped)
 
 
 def replace(module: nn.Module, part: str) -> str | None:
     """Returns why not, if it does not."""
-    match = rotary.recognise(module) if part == "rotary embedding" else recognition.recognise(module, part)
+    match = None  # The head needs no probe, since whatever else the model does with its logits computes them.
+    if part != "head":
+        match = swaps.recognise(module, SWAPPED[part]) if part in SWAPPED else recognition.recognise(module, part)
     if isinstance(match, str):
         return match
     originals.note_originals()
