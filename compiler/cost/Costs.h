@@ -81,6 +81,8 @@ struct Stretch {
   int64_t unroll = 1;
   /// How often all warps stop for a reduction or an exchange.
   int64_t pauses = 0;
+  /// Whether each group of warps sits out the whole latency of its dot.
+  bool drains = false;
   std::vector<Product> products{};
   std::vector<Transfer> transfers{};
 };

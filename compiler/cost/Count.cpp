@@ -262,9 +262,18 @@ void Counter::countGrid(tile::GridOp op, const Sampled &launches) {
   costs.grids.push_back(std::move(result));
 }
 
+/// Whether each iteration waits for its only dot, and then computes on it.
+static bool drainsTensorCores(Block &block) {
+  auto dots = block.getOps<tile::DotOp>();
+  return isa<scf::ForOp>(block.getParentOp()) && llvm::hasSingleElement(dots) &&
+         !llvm::is_contained((*dots.begin())->getUsers(),
+                             block.getTerminator());
+}
+
 void Counter::countSchedule(Block &block, Stretch &stretch) {
   if (llvm::is_contained(pipelined, &block))
     stretch.overlap = timeOverlap(block, schedule);
+  stretch.drains = stretch.overlap == 0 && drainsTensorCores(block);
   if (auto plan = schedule.getPlan<LoopPlanAttr>(block.getParentOp()))
     stretch.unroll = plan.getUnroll();
   for (const Neighbourhood &neighbourhood : findNeighbourhoods(block, gridOp)) {

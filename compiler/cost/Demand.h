@@ -27,6 +27,8 @@ struct Demand {
   double stageBytes = 0, depth = INFINITY;
   /// For which dots run beside the other arithmetic.
   double overlap = 0;
+  /// What a group of warps loses in starting a dot and in waiting for its end.
+  double drain = 0;
   /// The share of a trip to memory for which the warps that compute wait.
   double trips = 0;
   bool defers = false;

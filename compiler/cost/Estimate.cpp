@@ -117,10 +117,10 @@ Iteration GridModel::getIteration(const Demand &demand, Wave wave) const {
     chain = demand.pauses + wait +
             (rates.loneWarp * vector * 4 / static_cast<double>(grid.warps));
   else if (vector > 0)
-    chain =
-        demand.pauses + ((demand.tensor + (rates.loneGroup * vector) -
-                          std::min({demand.overlap, demand.tensor, vector})) /
-                         std::ceil(static_cast<double>(grid.warps) / 4));
+    chain = demand.pauses + demand.drain +
+            ((demand.tensor + (rates.loneGroup * vector) -
+              std::min({demand.overlap, demand.tensor, vector})) /
+             std::ceil(static_cast<double>(grid.warps) / 4));
   // Other CTAs of the SM work while this one waits.
   double alone = work + demand.pauses + wait;
   if (demand.tensor == 0 && grid.warps > 1)

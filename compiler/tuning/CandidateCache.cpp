@@ -18,7 +18,7 @@ TILEC_RECORD(Cover, extent, capacity, isWalked, isInner)
 TILEC_RECORD(Transfer, tensor, reads, writes, mover, bytes, run, vector, sharers, stages, stageBytes,
              isFetchedAhead, covers)
 TILEC_RECORD(Product, arithmetic, isWarpWide, isLate, flops, issuedFlops, covers)
-TILEC_RECORD(Stretch, iterations, alu, sfu, sharedBytes, overlap, unroll, pauses, products, transfers)
+TILEC_RECORD(Stretch, iterations, alu, sfu, sharedBytes, overlap, unroll, pauses, drains, products, transfers)
 TILEC_RECORD(GridCosts, launches, counts, ragged, warps, producerWarps, cluster, axis, itemCtas,
              registers, spilled, sharedBytes, knowledge, stretches)
 TILEC_RECORD(TensorCosts, parameter, bytes, rowBytes, isRead)
