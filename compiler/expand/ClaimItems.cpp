@@ -8,13 +8,18 @@
 //     number = CTAs + claim()
 
 #include "compiler/expand/ClaimItems.h"
+#include "compiler/analysis/ItemOrder.h"
+#include "compiler/expand/HostScalars.h"
 
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
 
 namespace tilec {
+
+constexpr int64_t kShortLoop = 8;
 
 static Value countItems(TileBuilder &b, ValueRange counts) {
   Value total = b.i64(1);
@@ -26,10 +31,20 @@ static Value countItems(TileBuilder &b, ValueRange counts) {
 static SmallVector<Value> locateInRows(TileBuilder &b, ValueRange counts,
                                        Value number) {
   SmallVector<Value> position(counts.size());
+  auto program = b.getBlock()->getParentOp()->getParentOfType<ProgramOp>();
   for (size_t axis = counts.size(); axis-- > 0;) {
-    Value count = b.smax(counts[axis], 1);
-    position[axis] = axis > 0 ? b.urem(number, count) : number;
-    number = b.udiv(number, count);
+    if (axis == 0) {
+      position[axis] = number;
+    } else if (areValuesDefinedAbove(counts.slice(axis, 1),
+                                     program.getRegion())) {
+      TileBuilder host(program);
+      std::tie(number, position[axis]) =
+          Divisor::getForCount(host, counts[axis]).divide(b, number);
+    } else {
+      Value count = b.smax(counts[axis], 1);
+      position[axis] = b.urem(number, count);
+      number = b.udiv(number, count);
+    }
   }
   return position;
 }
@@ -101,15 +116,35 @@ static ValueRange walkTo(TileBuilder &b, tile::GridOp grid, Value number,
   return walk.getResults();
 }
 
+/// Whether the counter wins back the launch that clears it. It cannot in one
+/// wave, nor among short items that are alike and need no order.
+static Value isWorthClaiming(TileBuilder &host, tile::GridOp grid,
+                             ProgramOp program) {
+  Value hasWaves = host.sgt(program.getClusters(),
+                            tile::ProcessorsOp::create(host).getCount());
+  SmallVector<scf::ForOp> loops;
+  grid.walk([&](scf::ForOp loop) {
+    if (anyWithin(loop, llvm::IsaPred<tile::DotOp>))
+      loops.push_back(loop);
+  });
+  if (loops.size() != 1 || grid.getInnerGrid() ||
+      anyWithin(grid, isUnorderedAdd))
+    return hasWaves;
+  scf::ForOp loop = loops.front();
+  Value first = loop.getLowerBound(), stop = loop.getUpperBound(),
+        step = loop.getStep();
+  if (!areValuesDefinedAbove(ValueRange{first, stop, step}, grid.getRegion()))
+    return hasWaves;
+  return host.bitAnd(
+      hasWaves, host.sgt(host.sub(stop, first), host.mul(step, kShortLoop)));
+}
+
 void claimItems(TileBuilder &b, tile::GridOp grid, ProgramOp program) {
   TileBuilder host(program);
-  // Clearing the counter takes a launch, which one wave of items can do
-  // without.
-  Value isLong = host.sgt(program.getClusters(),
-                          tile::ProcessorsOp::create(host).getCount());
+  Value claims = isWorthClaiming(host, grid, program);
   Value counter = tile::ScratchOp::create(
       host, b.getType<tile::MemoryType>(1, b.getI64Type(), 0, 16, true, false),
-      host.resize(isLong, 64), /*zeroed=*/true);
+      host.resize(claims, 64), /*zeroed=*/true);
   tile::GridOp inner = grid.getInnerGrid();
   size_t outerRank = grid.getCounts().size(),
          rank = outerRank + (inner ? inner.getCounts().size() : 0);
@@ -145,7 +180,7 @@ void claimItems(TileBuilder &b, tile::GridOp grid, ProgramOp program) {
   ValueRange seen = body->getArguments();
   b.setInsertionPointToStart(body);
   auto claimed = scf::IfOp::create(
-      b, isLong,
+      b, claims,
       [&](OpBuilder &at, Location loc) {
         scf::YieldOp::create(at, loc,
                              ClaimOp::create(at, loc, counter).getResult());
