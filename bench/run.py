@@ -82,7 +82,8 @@ def start_worker() -> None:
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cudnn.benchmark = True
         torch.cuda.set_stream(torch.cuda.Stream())
-        importlib.import_module("torch._functorch.config").donated_buffer = False  # Each gradient runs many times.
+        compiler: Any = importlib.import_module("torch._functorch.config")
+        compiler.donated_buffer = False  # Each gradient runs many times.
 
 
 def warm(number: int, args: argparse.Namespace) -> None:

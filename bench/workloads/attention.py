@@ -64,7 +64,7 @@ def attention(
 def deterministic_gradient(*shape: Any) -> Case:
     """The peer is tilec's own gradient, whose sums come in any order."""
 
-    class Ordered(torch.autograd.Function):
+    class Ordered(torch.autograd.Function):  # type: ignore[misc]
         @staticmethod
         def forward(ctx: Any, *inputs: Tensor) -> Any:
             with torch.enable_grad():
@@ -75,7 +75,7 @@ def deterministic_gradient(*shape: Any) -> Case:
         @staticmethod
         def backward(ctx: Any, grad: Tensor) -> Any:
             # PyTorch would otherwise fill each new tensor with NaN.
-            torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+            torch.utils.deterministic.fill_uninitialized_memory = False
             torch.use_deterministic_algorithms(True)
             try:
                 return torch.autograd.grad(ctx.out, ctx.inputs, grad, retain_graph=True)

@@ -84,7 +84,7 @@ def differentiate(find_loss: Op, leaves: int) -> Op:
     def step(*inputs: Tensor) -> Tensors:
         wanted = [x.detach().requires_grad_() for x in inputs[:leaves]]
         loss = find_loss(*wanted, *inputs[leaves:])
-        return torch.autograd.grad(loss, wanted, torch.ones_like(loss))
+        return tuple(torch.autograd.grad(loss, wanted, torch.ones_like(loss)))
 
     return step
 

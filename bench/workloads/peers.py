@@ -41,7 +41,7 @@ def flash3() -> Any:
     return torch.ops.flash_attn_3
 
 
-class Flash3(torch.autograd.Function):
+class Flash3(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, q: Tensor, k: Tensor, v: Tensor, options: dict[str, Any]) -> Any:
         ctx.options = options | {"softmax_scale": q.shape[-1] ** -0.5}
@@ -81,7 +81,7 @@ def liger_cross_entropy(logits: Tensor, target: Tensor, gradient: bool = False) 
     return logits if gradient else loss
 
 
-class QuackLayerNorm(torch.autograd.Function):
+class QuackLayerNorm(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor, bias: Tensor) -> Any:
         y, rstd, mean = deferred("quack.rmsnorm", "layernorm_fwd")(x, weight, bias, 1e-5, True, True)

@@ -49,6 +49,7 @@ class attention_backward:
         trusted.
 
         It cannot if a log-sum-exp is far from zero, or if it meets NaN, which may be from a key that no query sees.
+        If it is `deterministic`, a second pass finds `dq` in place of those adds.
         """
 
 class attention_decode:
@@ -63,7 +64,8 @@ class attention_decode:
         r"""With `pages`, `k` and `v` are pools of pages of `page` keys, and `pages[b]` lists those of sequence `b`.
 
         With no `v`, the first `E` features of the keys are the values, as in latent attention.
-        Each sequence's keys are dealt out in `splits` parts, or by default in as many as keep the SMs busy.
+        Each sequence's keys are dealt out in `splits` parts, or by default in as many as keep the SMs busy and its
+        length needs.
         """
 
 class attention_fp8:
@@ -169,7 +171,7 @@ class based:
     """
     @staticmethod
     def pair_up(x: _Any, y: _Any) -> _Any:
-        r"""The product of each row of `x` with each of `y`.
+        r"""The product of each column of `x` with each of `y`.
         """
     @staticmethod
     def based_attention(q: _Any, k: _Any, v: _Any, o: _Any = ..., D: _Any = ..., E: _Any = ..., reverse: _Any = ..., **implied: _Any) -> _Any: ...
@@ -558,8 +560,7 @@ class moe:
     def grouped_matmul(a: _Any, b: _Any, ends: _Any, c: _Any = ..., BM: _Any = ..., BN: _Any = ..., BK: _Any = ..., **implied: _Any) -> _Any:
         r"""Multiplies the rows of each expert `e` by `b[e]`. The rows past the last expert's give zeros.
 
-        A table of the tiles makes the grid a plain one, whose neighbours can share loads, as those of a ragged nest
-        cannot.
+        A table of the tiles makes the grid a plain one, which is walked in bands that suit L2, as a ragged nest is not.
         """
     @staticmethod
     def grouped_outer(a: _Any, c: _Any, ends: _Any, b: _Any = ..., BK: _Any = ..., BN: _Any = ..., BM: _Any = ..., **implied: _Any) -> _Any:

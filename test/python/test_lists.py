@@ -128,6 +128,7 @@ def test_operators_compile(device, dynamic):
     def compile_(function):
         return torch.compile(lambda *args: function(*args), backend="aot_eager", fullgraph=True, dynamic=dynamic)
 
+    torch.compiler.reset()  # Or the cases together pass the limit on compilations of one function.
     step, halve = tilec.ops.operator(sgd), tilec.ops.operator(halves)
     for function in (step, compile_(step)):
         check_step(function, [(3, 5), (200,)], device)
