@@ -595,7 +595,7 @@ class moe:
 class norms:
     r"""Normalisation of rows: a layer norm with `centre`, and an RMS norm without.
 
-    A row is centred on its first element before its mean is taken, so that its level costs no accuracy. If its squares
+    A row's level costs no accuracy, as it is centred on its first element unless its sum is exact. If its squares
     leave the range of floats, it is read again and multiplied by a power of two, its `zoom`. If its products with
     its gradient do, the gradient and the weight are divided by their sizes, and a `gain` on the result undoes all
     three.
