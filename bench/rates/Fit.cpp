@@ -52,6 +52,7 @@ constexpr auto kFitted = std::to_array<Fitted>({
     {"busyLatency", &Rates::busyLatency, kSettled},
     {"clusterLatency", &Rates::clusterLatency, kSettled},
     {"latencyPerMegabyte", &Rates::latencyPerMegabyte, kSettled},
+    {"drain", &Rates::drain},
     {"heldAmongDots", &Rates::heldAmongDots},
     {"heldIfDeferred", &Rates::heldIfDeferred},
     {"row", &Rates::row, kSettled},

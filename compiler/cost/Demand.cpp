@@ -192,9 +192,6 @@ void DemandBuilder::addSpills() {
         (demand.tensor / 2) + demand.exactDots;
 }
 
-/// From a ring's barrier, through the tensor cores' pipeline, to its release.
-constexpr double kDrainCycles = 350;
-
 Demand getDemand(const Stretch &stretch, const GridCosts &grid,
                  const Costs &costs, const Values &values, const Limits &limits,
                  const Machine &machine) {
@@ -228,7 +225,7 @@ Demand getDemand(const Stretch &stretch, const GridCosts &grid,
                        &demand.accessing})
     *time /= static_cast<double>(grid.itemCtas);
   demand.overlap = stretch.overlap / builder.cycles;
-  demand.drain = stretch.drains ? kDrainCycles / builder.cycles : 0;
+  demand.drain = stretch.drains ? rates.drain / builder.cycles : 0;
   builder.addSpills();
   if (demand.power > 0)
     demand.power +=

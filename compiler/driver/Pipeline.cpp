@@ -2,6 +2,7 @@
 
 #include "compiler/expand/Passes.h"
 #include "compiler/search/Search.h"
+#include "compiler/search/fit/Passes.h"
 #include "compiler/transforms/Passes.h"
 #include "tilec/Error.h"
 
@@ -81,11 +82,14 @@ void tilec::addExpansionPasses(OpPassManager &pm) {
   addCleanUp(pm);
   pm.addPass(createAssignLayouts());
   pm.addPass(createDeferReductions());
-  pm.addPass(createPlanExchanges());
+  pm.addPass(createMergeReductions());
+  pm.addPass(createFitStores());
   pm.addPass(createFormBulkStores());
+  pm.addPass(createFitMemory());
   pm.addPass(createAllocateShared());
   pm.addPass(createPlaceSums());
   pm.addPass(createSplitIssuer());
+  pm.addPass(createFitIssues());
   pm.addPass(createIssueMmas());
   pm.addPass(createInsertBarriers());
   pm.addPass(createPingPong());

@@ -14,12 +14,6 @@ using namespace tilec::tilegpu;
 
 namespace tilec {
 
-Value stash(ImplicitLocOpBuilder &b, Value tile, unsigned inner) {
-  Value buffer = AllocOp::create(b, BufferType::getFor(tile.getType(), inner));
-  WriteOp::create(b, tile, buffer);
-  return buffer;
-}
-
 /// The axis that lets the writer and the reader use the widest accesses.
 static unsigned chooseInnerAxis(const Layout &from, const Layout &to) {
   auto score = [&](unsigned axis) {
@@ -192,18 +186,6 @@ SmallVector<Value> convertLayout(ImplicitLocOpBuilder &b, const Target &target,
     }
     plain = plain ? plain : stash(b, tile, buffer.getInner());
     return ReadOp::create(b, withLayout(type, to), plain);
-  });
-}
-
-bool overwrites(Operation *op, ValueRange buffers) {
-  auto write = dyn_cast<WriteOp>(op);
-  Operation *owner = write ? write.getBuffer().getDefiningOp() : op;
-  if (!write && !isa<tile::ReduceOp, tile::ScanOp>(op))
-    return false;
-  return llvm::any_of(buffers, [&](Value buffer) {
-    auto alloc = buffer.getDefiningOp<AllocOp>();
-    return (write && write.getBuffer() == buffer) ||
-           (alloc && shareBytes(alloc, owner));
   });
 }
 

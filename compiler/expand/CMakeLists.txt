@@ -14,15 +14,14 @@ add_tile_library(TileExpand
   FormBulkStores.cpp
   HostScalars.cpp
   InsertBarriers.cpp
+  InsertWaits.cpp
   IssueMmas.cpp
-  KeptSums.cpp
   LayoutGroup.cpp
   LoadAhead.cpp
-  OverlapInBlock.cpp
+  MergeReductions.cpp
   PingPong.cpp
   PipelineLoops.cpp
   PlaceSums.cpp
-  PlanExchanges.cpp
   Rotation.cpp
   SinkPastDots.cpp
   SplitIssuer.cpp

@@ -8,7 +8,6 @@
 //     number = CTAs + claim()
 
 #include "compiler/expand/ClaimItems.h"
-#include "compiler/analysis/ItemOrder.h"
 #include "compiler/expand/HostScalars.h"
 
 #include "mlir/IR/IRMapping.h"
@@ -18,15 +17,6 @@ using namespace mlir;
 using namespace tilec::tilegpu;
 
 namespace tilec {
-
-constexpr int64_t kShortLoop = 8;
-
-static Value countItems(TileBuilder &b, ValueRange counts) {
-  Value total = b.i64(1);
-  for (Value count : counts)
-    total = b.mul(total, b.smax(count, 0));
-  return total;
-}
 
 static SmallVector<Value> locateInRows(TileBuilder &b, ValueRange counts,
                                        Value number) {
@@ -116,32 +106,26 @@ static ValueRange walkTo(TileBuilder &b, tile::GridOp grid, Value number,
   return walk.getResults();
 }
 
-/// Whether the counter wins back the launch that clears it. It cannot in one
-/// wave, nor among short items that are alike and need no order.
-static Value isWorthClaiming(TileBuilder &host, tile::GridOp grid,
-                             ProgramOp program) {
-  Value hasWaves = host.sgt(program.getClusters(),
-                            tile::ProcessorsOp::create(host).getCount());
-  SmallVector<scf::ForOp> loops;
+/// The counter cannot win back the launch that clears it in one wave, nor where
+/// the schedule deals short items out.
+static Value testClaims(TileBuilder &host, tile::GridOp grid,
+                        const Schedule &schedule, ProgramOp program) {
+  Value claims = host.sgt(program.getClusters(),
+                          tile::ProcessorsOp::create(host).getCount());
   grid.walk([&](scf::ForOp loop) {
-    if (anyWithin(loop, llvm::IsaPred<tile::DotOp>))
-      loops.push_back(loop);
+    if (auto plan = schedule.getPlan<LoopPlanAttr>(loop);
+        plan && plan.getDealtUpTo() > 0)
+      claims = host.bitAnd(
+          claims, host.sgt(host.sub(loop.getUpperBound(), loop.getLowerBound()),
+                           host.mul(loop.getStep(), plan.getDealtUpTo())));
   });
-  if (loops.size() != 1 || grid.getInnerGrid() ||
-      anyWithin(grid, isUnorderedAdd))
-    return hasWaves;
-  scf::ForOp loop = loops.front();
-  Value first = loop.getLowerBound(), stop = loop.getUpperBound(),
-        step = loop.getStep();
-  if (!areValuesDefinedAbove(ValueRange{first, stop, step}, grid.getRegion()))
-    return hasWaves;
-  return host.bitAnd(
-      hasWaves, host.sgt(host.sub(stop, first), host.mul(step, kShortLoop)));
+  return claims;
 }
 
-void claimItems(TileBuilder &b, tile::GridOp grid, ProgramOp program) {
+void claimItems(TileBuilder &b, tile::GridOp grid, const Schedule &schedule,
+                ProgramOp program) {
   TileBuilder host(program);
-  Value claims = isWorthClaiming(host, grid, program);
+  Value claims = testClaims(host, grid, schedule, program);
   Value counter = tile::ScratchOp::create(
       host, b.getType<tile::MemoryType>(1, b.getI64Type(), 0, 16, true, false),
       host.resize(claims, 64), /*zeroed=*/true);

@@ -23,11 +23,9 @@ class ItemOrder {
 public:
   /// Emits all that does not depend on the item.
   ItemOrder(TileBuilder &b, ValueRange counts, int64_t band) : band(band) {
-    total = b.i64(1);
-    for (Value count : counts) {
-      total = b.mul(total, b.smax(count, 0));
+    total = countItems(b, counts);
+    for (Value count : counts)
       divisors.push_back(Divisor::getForCount(b, count));
-    }
     if (band == 1)
       return;
     Value columns = divisors.pop_back_val().value,
@@ -161,7 +159,8 @@ static scf::ForOp createItemLoop(TileBuilder &b, tile::GridOp grid,
                                  Value step, ValueRange carried = {}) {
   auto loop = scf::ForOp::create(b, first, total, step, carried);
   loop->setAttr(kPlanAttr, b.getAttr<LoopPlanAttr>(/*items=*/true, /*unroll=*/1,
-                                                   /*never_empty=*/false));
+                                                   /*never_empty=*/false,
+                                                   /*dealt_up_to=*/0));
   schedule.forget(grid);
   b.setInsertionPointToStart(loop.getBody());
   return loop;
@@ -300,7 +299,7 @@ static void distribute(tile::GridOp grid, Schedule &schedule) {
     schedule.forget(grid);
     if (tile::GridOp inner = grid.getInnerGrid())
       schedule.forget(inner);
-    claimItems(b, grid, program);
+    claimItems(b, grid, schedule, program);
   } else if (grid.getInnerGrid()) {
     distributeRagged(b, grid, schedule, program.getClusterIndex(),
                      program.getClusterCount());

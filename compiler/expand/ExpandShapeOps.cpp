@@ -1,7 +1,6 @@
 #include "compiler/expand/ExpandShapeOps.h"
 
 #include "compiler/analysis/Gathers.h"
-#include "compiler/expand/Buffers.h"
 #include "compiler/expand/Passes.h"
 #include "dialects/tile/TileBuilder.h"
 

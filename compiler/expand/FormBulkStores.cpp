@@ -1,8 +1,5 @@
-#include "compiler/analysis/Accesses.h"
-#include "compiler/analysis/ItemOrder.h"
 #include "compiler/expand/Passes.h"
 #include "compiler/expand/TensorMaps.h"
-#include "compiler/schedule/Schedule.h"
 #include "dialects/tile/TileBuilder.h"
 
 using namespace mlir;
@@ -11,59 +8,6 @@ using namespace tilec::tilegpu;
 namespace tilec {
 #define GEN_PASS_DEF_FORMBULKSTORES
 #include "compiler/expand/Passes.h.inc"
-
-/// The largest box, of at most `kStoreSlotBytes`, such that every box of the
-/// tile lies in one warp and takes the same registers from all its lanes.
-/// With `takesOneRow`, a piece of a single row will do.
-static BufferType choosePiece(RankedTensorType tile, unsigned inner,
-                              int64_t lanes, bool takesOneRow) {
-  ArrayRef<int64_t> sides = tile.getShape();
-  Layout whole = getLayout(tile);
-  if ((sides.size() < 2 && !takesOneRow) || whole.count(Unit::Lane) != lanes ||
-      llvm::any_of(llvm::seq(sides.size()), [&](unsigned axis) {
-        return whole.getExtent(axis) != sides[axis];
-      }))
-    return nullptr;
-  // Leading axes count as one, and a piece's rows must form a box of them.
-  std::optional<Layout> matrix =
-      sides.size() == 2
-          ? whole
-          : whole.reshape({llvm::product_of(sides.drop_back()), sides.back()});
-  if (!matrix)
-    return nullptr;
-  Layout layout = *matrix;
-  inner = inner + 1 == sides.size() ? 1 : 0;
-  auto isBox = [&](int64_t rows) {
-    for (int64_t side : llvm::reverse(sides.drop_back())) {
-      if (rows % side != 0)
-        return side % rows == 0;
-      rows /= side;
-    }
-    return true;
-  };
-  auto canCut = [&](unsigned axis, int64_t size) {
-    std::optional<Layout> front = layout.takeFront(axis, size);
-    return front && layout.getWarpSpan(axis) % size == 0 &&
-           front->count(axis, Unit::Lane) == layout.count(axis, Unit::Lane);
-  };
-  for (int64_t rowBytes : {128, 64, 32}) {
-    Position shape(2);
-    shape[inner] = rowBytes / tile::getElementBytes(tile);
-    for (int64_t rows = kStoreSlotBytes / rowBytes; rows >= 8; rows -= 8) {
-      shape[1 - inner] = rows;
-      if (canCut(0, shape[0]) && canCut(1, shape[1]) && isBox(shape[0]))
-        return BufferType::get(tile.getContext(), shape, tile.getElementType(),
-                               inner, rowBytes);
-    }
-  }
-  // Longer rows than 128 bytes have no swizzle.
-  int64_t width = kLongestBoxSide, bytes = width * tile::getElementBytes(tile);
-  for (; takesOneRow && inner == 1 && bytes > 128; width /= 2, bytes /= 2)
-    if (canCut(0, 1) && canCut(1, width))
-      return BufferType::get(tile.getContext(), {1, width},
-                             tile.getElementType(), inner, bytes);
-  return nullptr;
-}
 
 /// Whether `store` has all its positions, and none below zero.
 static Value testWhole(TileBuilder &b, tile::AccessOpInterface store) {
@@ -79,23 +23,14 @@ static Value testWhole(TileBuilder &b, tile::AccessOpInterface store) {
   return whole;
 }
 
-static void formBulkStore(tile::AccessOpInterface store) {
-  auto plan = dyn_cast_if_present<StorePlanAttr>(store->getAttr(kPlanAttr));
+static WalkResult formBulkStore(tile::AccessOpInterface store) {
+  auto plan = getPlan<StorePlanAttr>(store);
   if (!plan)
-    return;
-  store->removeAttr(kPlanAttr);
-  std::optional<Contiguity> contiguity = getContiguity(store);
-  if (!contiguity)
-    return;
-  auto tile = cast<RankedTensorType>(store.getTile().getType());
-  BufferType piece = choosePiece(
-      tile, contiguity->axis,
-      store->getParentOfType<ProgramOp>().getPlan().getGpu().getLanes(),
-      mayReachPeer(store));
+    return success();
+  auto piece = dyn_cast_if_present<BufferType>(plan.getPiece());
   if (!piece)
-    return;
-  int64_t pieces = tile.getNumElements() / getLayout(tile).count(Unit::Warp) /
-                   llvm::product_of(piece.getShape());
+    return store.emitOpError("has no piece in its plan");
+  store->removeAttr(kPlanAttr);
   MappedAccess access = createTensorMap(store, piece, piece.getRowCount());
   TileBuilder b(store);
   if (plan.getMayBeCut()) {
@@ -105,15 +40,18 @@ static void formBulkStore(tile::AccessOpInterface store) {
     b.setInsertionPointToStart(branch.thenBlock());
   }
   BulkStoreOp::create(b, store->getLoc(), store.getTile(), access.map,
-                      access.offsets, access.axes, piece,
-                      std::min(plan.getSlots(), pieces),
+                      access.offsets, access.axes, piece, plan.getSlots(),
                       /*adds=*/isa<tile::AtomicOp>(store), PlaceAttr());
   store.erase();
+  return success();
 }
 
 namespace {
 struct FormBulkStores : impl::FormBulkStoresBase<FormBulkStores> {
-  void runOnOperation() override { getOperation()->walk(formBulkStore); }
+  void runOnOperation() override {
+    if (getOperation()->walk(formBulkStore).wasInterrupted())
+      signalPassFailure();
+  }
 };
 } // namespace
 } // namespace tilec

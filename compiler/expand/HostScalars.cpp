@@ -71,6 +71,13 @@ static Value divideSigned(Operation *op, const Divisor &size) {
   return negateIf(b, signsDiffer, b.add(quotient, b.resize(roundsOut, 64)));
 }
 
+Value countItems(TileBuilder &b, ValueRange counts) {
+  Value total = b.i64(1);
+  for (Value count : counts)
+    total = b.mul(total, b.smax(count, 0));
+  return total;
+}
+
 void divideByReciprocals(tile::GridOp grid) {
   SmallVector<Operation *> divisions;
   grid.walk([&](Operation *op) {

@@ -23,6 +23,9 @@ struct Divisor {
                                              mlir::Value number) const;
 };
 
+/// The items of a grid with these `counts`.
+mlir::Value countItems(TileBuilder &b, mlir::ValueRange counts);
+
 /// Turns the signed 64-bit divisions in `grid` by what the host knows into
 /// multiplications.
 void divideByReciprocals(tile::GridOp grid);

@@ -1,7 +1,8 @@
 #include "compiler/analysis/Accesses.h"
 #include "compiler/expand/EmptyLoops.h"
-#include "compiler/expand/OverlapInBlock.h"
+#include "compiler/expand/InsertWaits.h"
 #include "compiler/expand/Passes.h"
+#include "compiler/schedule/InFlight.h"
 #include "dialects/tile/TileBuilder.h"
 
 using namespace mlir;
@@ -11,67 +12,9 @@ namespace tilec {
 #define GEN_PASS_DEF_ISSUEMMAS
 #include "compiler/expand/Passes.h.inc"
 
-namespace {
-/// A loop's MMAs, which can all stay in flight while the next iteration's are
-/// issued.
-struct OverlapPlan {
-  /// For each accumulator's place among the carried values, its MMAs in order.
-  llvm::MapVector<unsigned, SmallVector<MmaOp>> chains;
-  /// The stages that they read, which must be held one iteration longer.
-  SetVector<ReleaseOp> releases;
-  int64_t groups = 0;
-};
-} // namespace
-
-/// Checks that `operand` can outlive its iteration, and notes what that takes.
-static LogicalResult holdOperand(Value operand, scf::ForOp loop,
-                                 OverlapPlan &plan) {
-  if (!isa<BufferType>(operand.getType()))
-    return failure();
-  if (loop.isDefinedOutsideOfLoop(operand))
-    return success();
-  auto await = operand.getDefiningOp<AwaitOp>();
-  if (!await || getRing(await).getStages() < 2)
-    return failure();
-  for (ReleaseOp release : loop.getOps<ReleaseOp>())
-    if (release.getRing() == await.getRing())
-      plan.releases.insert(release);
-  return success();
-}
-
-/// None unless the schedule wants that, and layouts have left it possible.
-static std::optional<OverlapPlan> planOverlap(scf::ForOp loop) {
-  OverlapPlan plan;
-  for (auto [index, carried] : llvm::enumerate(loop.getRegionIterArgs())) {
-    SmallVector<MmaOp> chain;
-    Value sum = carried;
-    while (sum.hasOneUse()) {
-      auto mma = dyn_cast<MmaOp>(*sum.user_begin());
-      if (!mma || !mma.getPlan().getInFlight() || mma->getParentOp() != loop ||
-          failed(holdOperand(mma.getA(), loop, plan)) ||
-          failed(holdOperand(mma.getB(), loop, plan)))
-        break;
-      chain.push_back(mma);
-      sum = mma;
-    }
-    if (!chain.empty() && sum.hasOneUse() &&
-        loop.getYieldedValues()[index] == sum) {
-      plan.groups += std::ssize(chain);
-      plan.chains[index] = chain;
-    }
-  }
-  // Any other MMA's wait would cover these too.
-  int64_t all = 0;
-  loop.walk(
-      [&](Operation *op) { all += isa<MmaAsyncOp>(op) || isAsynchronous(op); });
-  if (plan.groups == 0 || plan.groups != all)
-    return std::nullopt;
-  return plan;
-}
-
 /// Each iteration issues its MMAs, waits for those of the one before, and then
-/// releases that one's stages. Makes no choices and cannot fail.
-static void applyOverlap(scf::ForOp loop, const OverlapPlan &plan) {
+/// releases that one's stages.
+static void carry(scf::ForOp loop, const CarriedMmas &mmas) {
   // An empty loop has nothing to wait for or release. An assembler may also
   // need that no path leads from an accumulator's first value to the wait
   // without an MMA.
@@ -80,7 +23,7 @@ static void applyOverlap(scf::ForOp loop, const OverlapPlan &plan) {
   b.setInsertionPointToStart(loop.getBody());
   Value isLater = b.ne(loop.getInductionVar(), loop.getLowerBound());
   SmallVector<Value> pending;
-  for (const auto &[index, chain] : plan.chains) {
+  for (const auto &[index, chain] : mmas.chains) {
     OpOperand &initial = loop.getInitArgsMutable()[index];
     bool fromZero = isZero(initial.get());
     b.setInsertionPoint(loop);
@@ -99,17 +42,17 @@ static void applyOverlap(scf::ForOp loop, const OverlapPlan &plan) {
   }
 
   b.setInsertionPoint(loop.getBody()->getTerminator());
-  MmaWaitOp::create(b, ValueRange(), plan.groups);
-  for (ReleaseOp release : plan.releases)
+  MmaWaitOp::create(b, ValueRange(), mmas.groups);
+  for (ReleaseOp release : mmas.releases)
     ReleaseOp::create(b, release.getRing(), isLater);
 
   b.setInsertionPointAfter(loop);
   auto drain = MmaWaitOp::create(b, pending, /*keep=*/0);
 
-  for (ReleaseOp release : plan.releases)
+  for (ReleaseOp release : mmas.releases)
     release->moveBefore(loop->getBlock(), loop->getBlock()->end());
   SmallVector<Value> results(loop.getResults());
-  for (auto [chain, tile] : llvm::zip_equal(plan.chains, drain.getTiles()))
+  for (auto [chain, tile] : llvm::zip_equal(mmas.chains, drain.getTiles()))
     results[chain.first] = tile;
   scf::YieldOp::create(b, results);
 }
@@ -118,10 +61,10 @@ namespace {
 struct IssueMmas : impl::IssueMmasBase<IssueMmas> {
   void runOnOperation() override {
     getOperation()->walk([](scf::ForOp loop) {
-      if (std::optional<OverlapPlan> plan = planOverlap(loop))
-        applyOverlap(loop, *plan);
+      if (std::optional<CarriedMmas> mmas = findCarriedMmas(loop))
+        carry(loop, *mmas);
     });
-    getOperation()->walk(overlapInBlocks);
+    getOperation()->walk(insertWaits);
   }
 };
 } // namespace

@@ -46,8 +46,8 @@ def DeferReductions : TileGPUPass<"defer-reductions"> {
   let summary = "Keeps the sums of a loop in their threads until it ends";
 }
 
-def PlanExchanges : TileGPUPass<"plan-exchanges"> {
-  let summary = "Lets reductions share their exchanges between warps, and gives those mailboxes";
+def MergeReductions : TileGPUPass<"merge-reductions"> {
+  let summary = "Lets reductions share their exchanges between warps";
 }
 
 def FormBulkStores : TileGPUPass<"form-bulk-stores"> {
@@ -55,7 +55,7 @@ def FormBulkStores : TileGPUPass<"form-bulk-stores"> {
 }
 
 def AllocateShared : TileGPUPass<"allocate-shared"> {
-  let summary = "Places buffers in shared memory, and gives the rings what is left";
+  let summary = "Gives each buffer and ring its offset";
 }
 
 def PlaceSums : TileGPUPass<"place-sums"> {

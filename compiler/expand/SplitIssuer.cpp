@@ -6,9 +6,8 @@
 #include "compiler/analysis/Dependences.h"
 #include "compiler/analysis/ItemOrder.h"
 #include "compiler/analysis/ScalarSlice.h"
-#include "compiler/expand/Buffers.h"
-#include "compiler/expand/KeptSums.h"
 #include "compiler/expand/Passes.h"
+#include "compiler/schedule/KeptSums.h"
 #include "compiler/schedule/SharedBytes.h"
 #include "dialects/tile/TileBuilder.h"
 

@@ -39,7 +39,8 @@ static void splitRoles(ProgramOp program) {
     return;
   Block *body = program.getBody();
   auto b = OpBuilder::atBlockEnd(body);
-  auto roles = RolesOp::create(b, program.getLoc());
+  auto roles = RolesOp::create(b, program.getLoc(), /*issuers=*/0,
+                               /*address_offset=*/0, ColumnPlanAttr());
   Block &consumer = roles.getConsumer().emplaceBlock();
   for (Operation &op : llvm::make_early_inc_range(*body))
     if (!isa<RingOp, RolesOp>(op))

@@ -3,7 +3,6 @@
 #include "compiler/analysis/ScalarSlice.h"
 #include "compiler/analysis/Scales.h"
 #include "compiler/analysis/Views.h"
-#include "compiler/expand/Buffers.h"
 #include "compiler/expand/Passes.h"
 #include "compiler/expand/TensorMaps.h"
 #include "compiler/schedule/Pairs.h"

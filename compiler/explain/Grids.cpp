@@ -290,6 +290,14 @@ Step GridReporter::describeDot(tile::DotOp dot) {
   advise(dot,
          refusal.empty() ? adviseOnOperands(dot, schedule) : refusal.str());
   DotPlanAttr own = schedule.getPlan(dot);
+  if (auto mma = dyn_cast_if_present<MmaOp>(findSuccessor<MmaOp>(dot));
+      mma && mma.getPlan().getBy() != own.getBy() &&
+      mma.getPlan().getBy() == own.getBy().getForSpills()) {
+    advise(dot, formatv("this dot does not use {0}: an operand spills from "
+                        "shared memory; use smaller tiles",
+                        own.getBy().getName()));
+    own = mma.getPlan();
+  }
   Layout layout = own.getLayout().getValue();
   std::string what =
       formatv("dot {0} @ {1}", formatTile(dot.getA(), dot.getIsUnsigned()),

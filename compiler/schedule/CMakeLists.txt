@@ -1,5 +1,8 @@
 add_tile_library(TileSchedule
+  Columns.cpp
   Graph.cpp
+  InFlight.cpp
+  KeptSums.cpp
   LateDots.cpp
   LoopGraph.cpp
   Pairs.cpp
@@ -7,6 +10,7 @@ add_tile_library(TileSchedule
   RunAhead.cpp
   Schedule.cpp
   SharedBytes.cpp
+  SharedMap.cpp
   Verify.cpp
   LINK TileTarget)
 # libstdc++ 12 warns about its own stable_sort.

@@ -18,3 +18,5 @@ add_tile_library(TileSearch
   LINK TileCost)
 # libstdc++ 12 warns about its own stable_partition.
 target_compile_options(TileSearch PRIVATE -Wno-deprecated-declarations)
+
+add_subdirectory(fit)

@@ -1,5 +1,6 @@
 #include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/Dependences.h"
+#include "compiler/analysis/ItemOrder.h"
 #include "compiler/analysis/ScalarSlice.h"
 #include "compiler/analysis/Sums.h"
 #include "compiler/analysis/Views.h"
@@ -17,6 +18,8 @@ namespace tilec {
 constexpr int64_t kMaxUnroll = 8;
 /// For loads in flight. A loop that only sums needs few others.
 constexpr int64_t kMaxUnrolledRegisters = 32, kMaxSummedRegisters = 64;
+/// Like items that are no longer do not win back the clearing of a counter.
+constexpr int64_t kMaxDealtIterations = 8;
 /// For each thread.
 constexpr int64_t kMaxFetchedBytes = 8;
 /// Longer bodies have enough to do, and would be slow to compile.
@@ -159,8 +162,27 @@ static bool canRunPastEnd(scf::ForOp loop, const Schedule &schedule) {
          llvm::all_of(loop.getBody()->without_terminator(), isHarmless);
 }
 
+/// The one loop of dots of items that are claimed, though they are alike and
+/// need no order. Null for others.
+static scf::ForOp findLikeLoop(tile::GridOp grid, const Schedule &schedule) {
+  SmallVector<scf::ForOp> loops;
+  grid.walk([&](scf::ForOp loop) {
+    if (anyWithin(loop, llvm::IsaPred<tile::DotOp>))
+      loops.push_back(loop);
+  });
+  bool areAlike =
+      loops.size() == 1 && !grid.getInnerGrid() &&
+      llvm::none_of(loops.front()->getOperands().take_front(3),
+                    [&](Value bound) { return isMadeIn(bound, grid); });
+  return schedule.grid.getClaiming() && areAlike &&
+                 !anyWithin(grid, isUnorderedAdd)
+             ? loops.front()
+             : nullptr;
+}
+
 void planLoops(tile::GridOp grid, Schedule &schedule) {
   MLIRContext *context = grid.getContext();
+  scf::ForOp like = findLikeLoop(grid, schedule);
   grid.walk([&](scf::ForOp loop) {
     if (!loop.getOps<tile::DotOp>().empty())
       for (tile::LoadOp load : loop.getOps<tile::LoadOp>())
@@ -174,7 +196,8 @@ void planLoops(tile::GridOp grid, Schedule &schedule) {
     if (unroll == 1 && loop.getOps<tile::DotOp>().empty())
       planPrefetches(*loop.getBody(), grid, schedule);
     auto plan = LoopPlanAttr::get(context, /*items=*/false, unroll,
-                                  canRunPastEnd(loop, schedule));
+                                  canRunPastEnd(loop, schedule),
+                                  loop == like ? kMaxDealtIterations : 0);
     if (plan != getLoopPlan(loop))
       schedule.setPlan(loop, plan);
   });

@@ -80,8 +80,8 @@ static void planStore(tile::AccessOpInterface write, tile::GridOp grid,
                   schedule);
   bool mayBeCut =
       !write.getLengths().empty() || !write.getSpanFacts().neverNegative;
-  schedule.setPlan(
-      write, StorePlanAttr::get(write.getContext(), best, slots, mayBeCut));
+  schedule.setPlan(write, StorePlanAttr::get(write.getContext(), best, slots,
+                                             mayBeCut, /*piece=*/Type()));
 }
 
 void planStores(tile::GridOp grid, Schedule &schedule, int64_t spareBytes) {

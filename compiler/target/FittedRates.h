@@ -27,6 +27,7 @@ inline constexpr Rates kFittedRates{
     .loneWarp = 1.6,
     .loneGroup = 3.28,
     .dotLatency = 64,
+    .drain = 350,
     .pingPongShare = 0.48,
     .pause = 0.06,
     .meeting = 1.25,

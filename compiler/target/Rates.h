@@ -39,6 +39,8 @@ struct Rates {
   double loneWarp, loneGroup;
   /// Cycles from a dot's last step until its warps can go on.
   double dotLatency;
+  /// Cycles from a ring's barrier, through the matrix unit, to its release.
+  double drain;
   /// Ping-pong pays once the arithmetic between a loop's dots takes this share
   /// of their time. Below that, groups of warps do better to mix their MMAs.
   double pingPongShare;

@@ -39,6 +39,24 @@ bool shareBytes(Operation *first, Operation *second) {
          b.getOffset() < a.getOffset() + getFootprint(first).bytes;
 }
 
+bool overwrites(Operation *op, ValueRange buffers) {
+  auto write = dyn_cast<WriteOp>(op);
+  Operation *owner = write ? write.getBuffer().getDefiningOp() : op;
+  if (!write && !isa<tile::ReduceOp, tile::ScanOp>(op))
+    return false;
+  return llvm::any_of(buffers, [&](Value buffer) {
+    auto alloc = buffer.getDefiningOp<AllocOp>();
+    return (write && write.getBuffer() == buffer) ||
+           (alloc && shareBytes(alloc, owner));
+  });
+}
+
+Value stash(ImplicitLocOpBuilder &b, Value tile, unsigned inner) {
+  Value buffer = AllocOp::create(b, BufferType::getFor(tile.getType(), inner));
+  WriteOp::create(b, tile, buffer);
+  return buffer;
+}
+
 /// A warp's bulk store waits for the one before, so all share their slots.
 /// Buffers with two sides share those.
 static bool takeTurns(Operation *first, Operation *second) {

@@ -45,7 +45,7 @@ LoopPlanAttr getLoopPlan(Operation *loop) {
                     loop->getContext(),
                     /*items=*/claims &&
                         !claims.getBefore().getOps<RelayOp>().empty(),
-                    1, false);
+                    /*unroll=*/1, /*never_empty=*/false, /*dealt_up_to=*/0);
 }
 
 PlaceAttr getPlace(Operation *op) {

@@ -117,9 +117,11 @@ def TileGPU_StorePlanAttr : TileGPU_Plan<"StorePlan", "store_plan"> {
   let summary = "A store or an add that goes by bulk copies, from `slots` buffers for each warp";
   let description = [{
     A bulk copy stops only at a tensor's far edges. So threads take over at run
-    time if the store `may_be_cut`, and does start below zero or end inside.
+    time if the store `may_be_cut`, and does start below zero or end inside. Each
+    copy moves one `piece`, a buffer that suits the tile's layout once it has one.
   }];
-  let parameters = (ins "CopyKind":$by, "int64_t":$slots, Flag:$may_be_cut);
+  let parameters = (ins "CopyKind":$by, "int64_t":$slots, Flag:$may_be_cut,
+                        OptionalParameter<"::mlir::Type">:$piece);
 }
 
 def TileGPU_ProducerWaitsAttr : TileGPU_Attr<"ProducerWaits", "producer_waits"> {
@@ -140,9 +142,21 @@ def TileGPU_LoopPlanAttr : TileGPU_Plan<"LoopPlan", "loop_plan"> {
   let summary = "What becomes of a loop, or of the loop over a grid's `items`";
   let description = [{
     `unroll` iterations run as one, with their loads first. A loop that is
-    `never_empty` runs an iteration that changes nothing in place of none.
+    `never_empty` runs an iteration that changes nothing in place of none. Items
+    that would be claimed are dealt out in advance, in a call in which the loop has
+    at most `dealt_up_to` iterations.
   }];
-  let parameters = (ins Flag:$items, Count<1>:$unroll,  Flag:$never_empty);
+  let parameters = (ins Flag:$items, Count<1>:$unroll, Flag:$never_empty, Count<0>:$dealt_up_to);
+}
+
+def TileGPU_ColumnPlanAttr : TileGPU_Plan<"ColumnPlan", "column_plan"> {
+  let summary = "How sums use the memory of a matrix unit";
+  let description = [{
+    With `rings`, the issuer may run ahead of their readers. With `late_reads`, a
+    tile leaves its columns only when it is needed. A sum that is `staying` keeps
+    them from one MMA to the next.
+  }];
+  let parameters = (ins Flag:$rings, Flag:$late_reads, Flag:$staying);
 }
 
 def TileGPU_StepAttr : TileGPU_Plan<"Step", "step"> {

@@ -41,7 +41,8 @@ def TileGPU_RolesOp : TileGPU_Op<"roles", [
     columns is kept at `address_offset` in shared memory.
   }];
   let arguments = (ins DefaultValuedAttr<I64Attr, "0">:$issuers,
-                       DefaultValuedAttr<I64Attr, "0">:$address_offset);
+                       DefaultValuedAttr<I64Attr, "0">:$address_offset,
+                       OptionalAttr<TileGPU_ColumnPlanAttr>:$columns);
   let regions = (region SizedRegion<1>:$producer, SizedRegion<1>:$consumer,
                         MaxSizedRegion<1>:$issuer);
   let assemblyFormat = [{

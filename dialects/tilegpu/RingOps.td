@@ -8,7 +8,7 @@ def TileGPU_RingOp : TileGPU_Op<"ring", [HasParent<"ProgramOp">]> {
   let summary = "A queue of stages from the producer to the consumer";
   let description = [{
     A stage goes round `acquire`, `publish`, `await` and `release`, and each of
-    these takes the stages in order, across work items too. Allocation lowers
+    these takes the stages in order, across work items too. The search lowers
     `stages` as far as `min_stages` to fit. A `multicast` ring's stages are free
     only when every CTA of the cluster has released them. Each stage has a
     full and an empty barrier, from `barrier_offset` in shared memory.

@@ -103,6 +103,13 @@ SmallVector<Lease> listLeases(ProgramOp program);
 /// Whether two ops have been given some of the same bytes to own.
 bool shareBytes(mlir::Operation *first, mlir::Operation *second);
 
+/// Whether `op` writes to bytes of one of `buffers`, which have their places.
+bool overwrites(mlir::Operation *op, mlir::ValueRange buffers);
+
+/// Writes `tile` to a new buffer whose axis `inner` is contiguous.
+mlir::Value stash(mlir::ImplicitLocOpBuilder &b, mlir::Value tile,
+                  unsigned inner);
+
 /// Whether `op` is an `atomic_add` that no one could tell apart from a later
 /// one.
 bool isUnorderedAdd(mlir::Operation *op);

@@ -1,5 +1,7 @@
 #include "python/native/Framework.h"
 
+#include <algorithm>
+#include <bit>
 #include <memory>
 #include <unordered_map>
 
@@ -41,7 +43,7 @@ Framework::Framework(nb::handle type, nb::object source)
     : python(std::move(source)), exportArray(python.attr("export")),
       getPythonStream(python.attr("get_stream")),
       allocateArray(python.attr("allocate")),
-      allocateScratch(python.attr("allocate_scratch")),
+      allocateMemory(python.attr("allocate_scratch")),
       isNegated(python.attr("is_negated")),
       abstract(nb::cast<bool>(python.attr("is_abstract"))),
       knowsStreams(nb::cast<bool>(python.attr("has_streams"))) {
@@ -49,6 +51,12 @@ Framework::Framework(nb::handle type, nb::object source)
     api = findExchangeApi(type);
   if (nb::cast<bool>(python.attr("has_autograd")))
     autograd.emplace();
+  if (nb::object shortcut = python.attr("find_shortcut")(type);
+      !shortcut.is_none()) {
+    allocateQuickly = shortcut[0];
+    elementTypes = shortcut[1];
+    getCurrentGpu = shortcut[2];
+  }
 }
 
 static Array readCapsule(nb::object capsule) {
@@ -123,10 +131,29 @@ static nb::object makeTuple(const int64_t *values, int count) {
 }
 
 nb::object Framework::allocate(nb::handle like, const DLTensor &wanted) const {
-  return allocateArray(
-      like, makeTuple(wanted.shape, wanted.ndim),
-      makeTuple(wanted.strides, wanted.ndim), packType(wanted.dtype),
-      wanted.device.device_type == kDLCPU ? -1 : wanted.device.device_id);
+  nb::object shape = makeTuple(wanted.shape, wanted.ndim),
+             strides = makeTuple(wanted.strides, wanted.ndim);
+  int code = packType(wanted.dtype),
+      gpu = wanted.device.device_type == kDLCPU ? -1 : wanted.device.device_id;
+  if (allocateQuickly && gpu >= 0 &&
+      std::count(wanted.shape, wanted.shape + wanted.ndim, 0) == 0 &&
+      nb::cast<int>(getCurrentGpu()) == gpu)
+    return allocateQuickly(shape, strides, elementTypes[nb::int_(code)]);
+  return allocateArray(like, shape, strides, code, gpu);
+}
+
+std::pair<void *, nb::object>
+Framework::allocateScratch(nb::handle like, size_t bytes,
+                           DLDevice device) const {
+  if (!allocateMemory.is_none()) {
+    nb::object lent = allocateMemory(bytes, device.device_id);
+    return {std::bit_cast<void *>(nb::cast<uintptr_t>(lent[1])), lent[0]};
+  }
+  int64_t extent = static_cast<int64_t>(bytes), stride = 1;
+  nb::object array = allocate(
+      like, {nullptr, device, 1, {kDLUInt, 8, 1}, &extent, &stride, 0});
+  DLTensor tensor = view(array).tensor;
+  return {static_cast<std::byte *>(tensor.data) + tensor.byte_offset, array};
 }
 
 } // namespace tilec::python

@@ -46,13 +46,11 @@ public:
   void *getStream(DLDevice device) const;
   /// A new array on the device of `like`.
   nb::object allocate(nb::handle like, const DLTensor &wanted) const;
-  /// Null if the library's allocator knows nothing of streams. Else it takes an
-  /// array, a size and a GPU, and gives an owner of such memory and its
-  /// address.
-  nb::handle getScratchAllocator() const {
-    return allocateScratch.is_none() ? nullptr : allocateScratch.ptr();
-  }
-  /// Otherwise a call on a GPU must wait for its work.
+  /// Memory for work in the current stream: its address, and what owns it.
+  std::pair<void *, nb::object> allocateScratch(nb::handle like, size_t bytes,
+                                                DLDevice device) const;
+  /// Otherwise a call on a GPU must wait for its work, and cannot borrow
+  /// scratch.
   bool hasStreams() const { return knowsStreams; }
 
   bool isSameAs(const Framework &other) const {
@@ -69,8 +67,10 @@ private:
   nb::object python;
   const ExchangeApi *api = nullptr;
   /// Its methods, of which the last two may be None.
-  nb::object exportArray, getPythonStream, allocateArray, allocateScratch,
+  nb::object exportArray, getPythonStream, allocateArray, allocateMemory,
       isNegated;
+  /// The parts of its `Shortcut`, if it has one.
+  nb::object allocateQuickly, elementTypes, getCurrentGpu;
   bool abstract, knowsStreams;
   std::optional<Autograd> autograd;
 };

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <list>
 #include <memory_resource>
 #include <string>
@@ -124,7 +123,7 @@ private:
   const TilecTensorList *readList(const TilecParameter &parameter,
                                   nb::handle value);
   const DLTensor *allocate(size_t parameter, const DLTensor &wanted);
-  void *allocateScratch(size_t bytes, int32_t device);
+  void *allocateScratch(size_t bytes);
   void releaseScratch(void *memory);
   /// Runs `action` for the library, with the GIL. Null if it throws.
   template <typename Action>
@@ -372,11 +371,11 @@ const DLTensor *Call::allocate(size_t parameter, const DLTensor &wanted) {
   return &arrays.emplace_back(framework->view(output)).tensor;
 }
 
-void *Call::allocateScratch(size_t bytes, int32_t device) {
-  nb::object lent = framework->getScratchAllocator()(first, bytes, device);
-  auto *memory = std::bit_cast<void *>(nb::cast<uintptr_t>(lent[1]));
-  scratch.emplace_back(memory, lent[0]);
-  return memory;
+void *Call::allocateScratch(size_t bytes) {
+  return scratch
+      .emplace_back(framework->allocateScratch(first, bytes,
+                                               arrays.front().tensor.device))
+      .first;
 }
 
 void Call::releaseScratch(void *memory) {
@@ -414,13 +413,11 @@ TilecCallOptions Call::makeOptions(TilecRanks *ranks) {
     return callBack(
         context, [&](Call &call) { return call.allocate(parameter, *wanted); });
   };
-  if (!framework || !framework->getScratchAllocator())
+  if (!framework || !framework->hasStreams())
     return options;
-  options.allocateScratch = [](void *context, size_t bytes, int32_t device,
-                               void *) {
-    return callBack(context, [&](Call &call) {
-      return call.allocateScratch(bytes, device);
-    });
+  options.allocateScratch = [](void *context, size_t bytes, int32_t, void *) {
+    return callBack(context,
+                    [&](Call &call) { return call.allocateScratch(bytes); });
   };
   options.releaseScratch = [](void *context, void *memory) {
     callBack(context, [&](Call &call) {

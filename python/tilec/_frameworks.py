@@ -13,12 +13,15 @@ from types import SimpleNamespace
 from typing import Any
 
 from tilec._native import get_default_stream
-from tilec._types import BY_CODE, BY_FOREIGN_NAME, BY_NAME, TYPES
+from tilec._types import BY_CODE, BY_FOREIGN_NAME, TYPES
 
 # A capsule, the code of the true element type if the capsule's is a stand-in, and whether the array is read-only.
 Export = tuple[object, int | None, bool]
 
 Sizes = tuple[int, ...]
+
+# What allocates from a shape, strides and an element type; those types by their codes; and what names the current GPU.
+Shortcut = tuple[Callable[[Sizes, Sizes, Any], Any], dict[int, Any], Callable[[], int]]
 
 # DLPack's name for no synchronisation.
 NO_STREAM = -1
@@ -42,7 +45,8 @@ class Framework:
     is_abstract = False
     has_autograd = False
     is_negated: Callable[[Any], bool] | None = None
-    # From an array, a size and a GPU: memory for work in the current stream, as its owner and its address.
+    # From a size and a GPU: memory for work in the current stream, as its owner and its address. Without this,
+    # scratch is an array of bytes.
     allocate_scratch: Any = None
 
     def export(self, array: Any, stream: int | None) -> Export:
@@ -57,6 +61,10 @@ class Framework:
             raise TypeError(f"error: tilec cannot allocate a {type(like).__name__}; pass every output")
         library = like.__array_namespace__()
         return library.empty(shape, dtype=getattr(library, BY_CODE[code].foreign_name), device=like.device)
+
+    def find_shortcut(self, array_type: type) -> Shortcut | None:
+        """What the extension calls in place of `allocate`, for arrays with elements on the current GPU."""
+        return None
 
 
 @cache
@@ -114,7 +122,7 @@ class CuPy(Framework):
         with self.cupy.cuda.Device(device):
             return self.cupy.empty(shape, find_numpy_type(code))
 
-    def allocate_scratch(self, like: Any, size: int, device: int) -> tuple[object, int]:
+    def allocate_scratch(self, size: int, device: int) -> tuple[object, int]:
         cuda = self.cupy.cuda
         with cuda.Device(device):
             # CuPy's pool would hand a graph's memory to others between replays.
@@ -144,10 +152,6 @@ class Torch(Framework):
         self.torch = sys.modules["torch"]
         self.is_negated = self.torch._C.TensorBase.is_neg
         self.types = {each.code: getattr(self.torch, each.foreign_name) for each in TYPES}
-        # What Inductor's own code allocates with. It skips the dispatcher, which takes as long as a launch.
-        self.allocate_quickly: Any = getattr(self.torch._C._dynamo.guards, "_empty_strided_cuda", None)
-        self.get_current_device: Any = getattr(self.torch._C, "_cuda_getDevice", None)
-        self.plain_types = (self.torch.Tensor, self.torch.nn.Parameter) if self.allocate_quickly else ()
         self.byte_floats = {self.types[each.code]: each.code for each in TYPES if each.name.startswith("f8")}
 
     def export(self, array: Any, stream: int | None) -> Export:
@@ -160,13 +164,14 @@ class Torch(Framework):
         return int(self.torch._C._cuda_getCurrentRawStream(device))
 
     def allocate(self, like: Any, shape: Sizes, strides: Sizes, code: int, device: int) -> Any:
-        if device >= 0 and type(like) in self.plain_types and device == self.get_current_device() and 0 not in shape:
-            return self.allocate_quickly(shape, strides, self.types[code])
         return like.new_empty(shape, dtype=self.types[code])
 
-    def allocate_scratch(self, like: Any, size: int, device: int) -> tuple[object, int]:
-        memory = self.allocate(like, (size,), (1,), BY_NAME["u8"].code, device)
-        return memory, memory.data_ptr()
+    def find_shortcut(self, array_type: type) -> Shortcut | None:
+        # What Inductor's own code allocates with. It skips the dispatcher, which takes as long as a launch.
+        allocate = getattr(self.torch._C._dynamo.guards, "_empty_strided_cuda", None)
+        get_device = getattr(self.torch._C, "_cuda_getDevice", None)
+        is_plain = array_type in (self.torch.Tensor, self.torch.nn.Parameter)
+        return (allocate, self.types, get_device) if allocate and get_device and is_plain else None
 
 
 class TracedTorch(Torch):

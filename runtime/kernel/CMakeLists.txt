@@ -2,6 +2,7 @@ add_runtime_library(TileKernel
   Arithmetic.cpp
   Binder.cpp
   Call.cpp
+  CallKey.cpp
   Extents.cpp
   Lists.cpp
   Numbers.cpp

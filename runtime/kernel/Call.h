@@ -36,6 +36,9 @@ public:
   Fault fault;
 };
 
+/// Nothing if `value` is a tensor, a list, None or too large for an i64.
+std::optional<Constant> toConstant(const ArgumentValue &value);
+
 /// Parameters are numbered as in the signature. Every fault is thrown as an
 /// `ArgumentError`.
 class Call {
@@ -147,6 +150,8 @@ private:
   std::optional<int64_t> evaluate(const ExtentExpr &extent, int &unbound) const;
   int64_t getExtent(int parameter) const;
   bool isNeeded(int parameter) const;
+
+  // CallKey.cpp
   bool findOverlap() const;
   void deriveKey();
 

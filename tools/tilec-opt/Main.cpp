@@ -2,6 +2,7 @@
 #include "compiler/expand/Passes.h"
 #include "compiler/lower/LowerToThreads.h"
 #include "compiler/search/Search.h"
+#include "compiler/search/fit/Passes.h"
 #include "compiler/transforms/Passes.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
@@ -46,6 +47,7 @@ int main(int argc, char **argv) {
   registerTilePasses();
   registerPassPipeline("tilegpu-search", "Gives each grid its schedule",
                        addSearch, [](auto handle) { handle(SearchOptions()); });
+  registerFitPasses();
   registerTileGPUPasses();
   registerPass([] { return createLowerToThreads(driver::listTargets()); });
   return asMainReturnCode(

@@ -1,4 +1,4 @@
-// RUN: tilec-opt %s --split-input-file --tilegpu-allocate-shared --verify-diagnostics | FileCheck %s
+// RUN: tilec-opt %s --split-input-file --tilegpu-fit-memory --tilegpu-allocate-shared --verify-diagnostics | FileCheck %s
 
 !buffer = !tilegpu.buffer<64x64xf32, inner 1, row_bytes 128>
 !tile = tensor<64x64xf32>

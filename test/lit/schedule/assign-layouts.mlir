@@ -1,4 +1,4 @@
-// RUN: tilec-opt %s --split-input-file --tile-record-index-facts --tilegpu-assign-layouts --tilegpu-plan-exchanges | FileCheck %s
+// RUN: tilec-opt %s --split-input-file --tile-record-index-facts --tilegpu-assign-layouts --tilegpu-merge-reductions --tilegpu-fit-memory | FileCheck %s
 
 !m = !tile.memory<2, f32, unit_dim = 1, alignment = 16>
 !t = tensor<16x128xf32>

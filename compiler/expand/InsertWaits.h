@@ -1,12 +1,10 @@
-#ifndef TILEC_COMPILER_EXPAND_OVERLAPINBLOCK_H
-#define TILEC_COMPILER_EXPAND_OVERLAPINBLOCK_H
+#ifndef TILEC_COMPILER_EXPAND_INSERTWAITS_H
+#define TILEC_COMPILER_EXPAND_INSERTWAITS_H
 
 #include "dialects/tile/TileBuilder.h"
 #include "dialects/tilegpu/TileGPUOps.h"
 
 namespace tilec {
-
-bool isAsynchronous(mlir::Operation *op);
 
 /// A zero is never written: the first MMA ignores what it finds instead.
 mlir::Value startAccumulator(TileBuilder &b, mlir::Value initial);
@@ -14,10 +12,10 @@ mlir::Value startAccumulator(TileBuilder &b, mlir::Value initial);
 mlir::Value issue(TileBuilder &b, tilegpu::MmaOp mma, mlir::Value pending,
                   mlir::Value accumulate);
 
-/// Issues the MMAs that are left in their order, each as early as registers
-/// allow, and waits for each as late as possible. None outlives its block.
-void overlapInBlocks(tilegpu::ProgramOp program);
+/// Issues the MMAs that are left where they stand, and waits for each once it
+/// is needed, or the schedule says so. None outlives its block.
+void insertWaits(tilegpu::ProgramOp program);
 
 } // namespace tilec
 
-#endif // TILEC_COMPILER_EXPAND_OVERLAPINBLOCK_H
+#endif // TILEC_COMPILER_EXPAND_INSERTWAITS_H

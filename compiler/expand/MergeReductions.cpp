@@ -10,11 +10,9 @@ using namespace tilec::tilegpu;
 
 namespace tilec {
 
-#define GEN_PASS_DEF_PLANEXCHANGES
+#define GEN_PASS_DEF_MERGEREDUCTIONS
 #include "compiler/expand/Passes.h.inc"
 
-/// All of a program's mailboxes together.
-constexpr int64_t kMailboxBytes = 16384;
 /// Keeps the pass linear.
 constexpr size_t kMaxMergedSources = 8;
 
@@ -96,44 +94,11 @@ static void mergeReductions(Block *block) {
   }
 }
 
-/// Between CTAs, totals go as whole words. And only a warp's next total tells
-/// the others that it has read the last ones, so each must have one to send.
-static bool canSendAcrossCluster(Operation *op, int64_t warps) {
-  return getLayout(op->getOperand(0)).count(Unit::Warp) == warps &&
-         llvm::all_of(op->getResultTypes(), [](Type type) {
-           return tile::getElementBytes(type) >= 4;
-         });
-}
-
-static void giveMailboxes(ProgramOp program) {
-  // A ring makes better use of the bytes.
-  if (!program.getOps<RingOp>().empty())
-    return;
-  GridPlanAttr schedule = program.getPlan();
-  int64_t left = kMailboxBytes;
-  program.walk([&](Operation *op) {
-    if (!isa<tile::ReduceOp, tile::ScanOp>(op) ||
-        getExchangeBuffers(op).empty() ||
-        (schedule.getItemCtas() > 1 &&
-         !canSendAcrossCluster(op, schedule.getWarps())))
-      return;
-    setPlace(op, PlaceAttr::get(op->getContext(), /*offset=*/0,
-                                /*spilled=*/false, /*mailbox=*/true));
-    Footprint footprint = getFootprint(op);
-    if (int64_t bytes = footprint.alignUp(footprint.bytes); bytes <= left)
-      left -= bytes;
-    else
-      op->removeAttr(kPlaceAttr);
-  });
-}
-
 namespace {
-struct PlanExchanges : impl::PlanExchangesBase<PlanExchanges> {
+struct MergeReductions : impl::MergeReductionsBase<MergeReductions> {
   void runOnOperation() override {
-    getOperation()->walk([](ProgramOp program) {
-      program.walk(mergeReductions);
-      giveMailboxes(program);
-    });
+    getOperation()->walk(
+        [](ProgramOp program) { program.walk(mergeReductions); });
   }
 };
 } // namespace

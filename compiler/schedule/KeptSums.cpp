@@ -1,4 +1,4 @@
-#include "compiler/expand/KeptSums.h"
+#include "compiler/schedule/KeptSums.h"
 
 #include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/Dependences.h"

@@ -1,5 +1,5 @@
-#ifndef TILEC_COMPILER_EXPAND_KEPTSUMS_H
-#define TILEC_COMPILER_EXPAND_KEPTSUMS_H
+#ifndef TILEC_COMPILER_SCHEDULE_KEPTSUMS_H
+#define TILEC_COMPILER_SCHEDULE_KEPTSUMS_H
 
 #include "dialects/tilegpu/TileGPUOps.h"
 
@@ -41,4 +41,4 @@ llvm::SmallVector<Sum, 0> findSums(tilegpu::ProgramOp program, bool stay);
 
 } // namespace tilec
 
-#endif // TILEC_COMPILER_EXPAND_KEPTSUMS_H
+#endif // TILEC_COMPILER_SCHEDULE_KEPTSUMS_H

@@ -1,5 +1,5 @@
-#ifndef TILEC_COMPILER_EXPAND_ARENA_H
-#define TILEC_COMPILER_EXPAND_ARENA_H
+#ifndef TILEC_COMPILER_SCHEDULE_ARENA_H
+#define TILEC_COMPILER_SCHEDULE_ARENA_H
 
 #include "dialects/tilegpu/TileGPUOps.h"
 
@@ -12,7 +12,8 @@ namespace tilec {
 class Arena {
 public:
   /// The lease's offset. None if it would end past `limit`.
-  std::optional<int64_t> place(const tilegpu::Lease &lease, int64_t limit) {
+  std::optional<int64_t> place(const tilegpu::Lease &lease,
+                               int64_t limit = INT64_MAX) {
     int64_t offset = 0;
     for (const auto &[start, other] : leases) {
       if (other.lastTime < lease.firstTime || lease.lastTime < other.firstTime)
@@ -39,4 +40,4 @@ private:
 
 } // namespace tilec
 
-#endif // TILEC_COMPILER_EXPAND_ARENA_H
+#endif // TILEC_COMPILER_SCHEDULE_ARENA_H
