@@ -11,6 +11,7 @@ from torch import Tensor
 
 Op = Callable[..., Any]
 Binder = Callable[..., Callable[[], Any]]  # Takes the inputs, does any untimed preparation, and gives the call to time.
+Inputs = Callable[[bool], tuple[Any, ...]]  # It is told whether to make small ones.
 bf16, f32, i32 = torch.bfloat16, torch.float32, torch.int32
 
 
@@ -62,3 +63,27 @@ def uniform(low: float, high: float, *shape: int, dtype: torch.dtype = f32) -> T
 def seeded() -> torch.Generator:
     """Makes a case's routing or sparsity the same in every set of inputs."""
     return torch.Generator(torch.empty(0).device).manual_seed(0)
+
+
+def shaped(small: list[tuple[int, ...]], large: list[tuple[int, ...]], **options: Any) -> Inputs:
+    return lambda is_small: tuple(randn(*shape, **options) for shape in (small if is_small else large))
+
+
+def register(
+    cases: dict[str, Callable[[bool], Case]],
+    file: str,
+    inputs: Inputs,
+    compiles: bool = True,
+    exact: bool = False,
+    **options: Any,
+) -> Callable[[Op], None]:
+    """Makes a case of the PyTorch function that has the name of a kernel in `file`."""
+
+    def add(op: Op) -> None:
+        def build(small: bool) -> Case:
+            peers = {"eager": plain(op)} | ({"inductor": compiled(op)} if compiles else {})
+            return Case(f"{file}.{op.__name__}", lambda: inputs(small), op if exact else in_f32(op), peers, **options)
+
+        cases[op.__name__] = build
+
+    return add

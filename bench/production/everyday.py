@@ -1,33 +1,16 @@
 """Small kernels of many kinds. Their peers are PyTorch, eager and compiled."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
-from entry import Case, Op, compiled, f32, i32, in_f32, plain, randn, uniform
+from entry import Case, f32, i32, randn, register, shaped, uniform
 from torch import Tensor
 
 CASES: dict[str, Callable[[bool], Case]] = {}
-Inputs = Callable[[bool], tuple[Any, ...]]
-
-
-def case(inputs: Inputs, compiles: bool = True, exact: bool = False, **options: Any) -> Callable[[Op], None]:
-    """Makes a case of the PyTorch function that has a kernel's name. `inputs` is told whether to make small ones."""
-
-    def register(op: Op) -> None:
-        def build(small: bool) -> Case:
-            peers = {"eager": plain(op)} | ({"inductor": compiled(op)} if compiles else {})
-            reference = op if exact else in_f32(op)
-            return Case(f"everyday.{op.__name__}", lambda: inputs(small), reference, peers, **options)
-
-        CASES[op.__name__] = build
-
-    return register
-
-
-def shaped(small: list[tuple[int, ...]], large: list[tuple[int, ...]], **options: Any) -> Inputs:
-    return lambda is_small: tuple(randn(*shape, **options) for shape in (small if is_small else large))
+case = partial(register, CASES, "everyday")
 
 
 @case(shaped([(1, 9, 20, 72), (7, 7, 72)], [(64, 56, 56, 256), (7, 7, 256)]))

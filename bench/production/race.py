@@ -25,6 +25,7 @@ from typing import Any
 sys.path.append(str(Path(__file__).resolve().parent.parent))
 os.environ.update(TORCHINDUCTOR_COMPILE_THREADS="1", FLA_CACHE_RESULTS="0", OMP_NUM_THREADS="1")
 
+import assorted
 import everyday
 import labs
 import torch
@@ -37,8 +38,8 @@ from variants import read_constant
 import tilec
 
 HERE = Path(__file__).resolve().parent
-SUITES = {"labs": labs.CASES, "everyday": everyday.CASES}
-CASES = labs.CASES | everyday.CASES
+SUITES = {"labs": labs.CASES, "everyday": everyday.CASES, "assorted": assorted.CASES}
+CASES = labs.CASES | everyday.CASES | assorted.CASES
 
 PEAK_FLOPS, PEAK_BYTES = 989e12, 3000e9  # An H100's bf16 tensor cores, and its copies.
 ROTATE_BYTES = 200e6  # Several times L2.

@@ -12,6 +12,7 @@ add_tile_library(TileAnalysis
   ScalarSlice.cpp
   Scales.cpp
   Sums.cpp
+  Tiling.cpp
   Trends.cpp
   Views.cpp
   Wording.cpp

@@ -90,6 +90,9 @@ struct Stretch {
 /// How well the iterations are known.
 enum class Knowledge : uint8_t {
   Exact,
+  /// Only the count of an inner grid's items is data, and they are taken to
+  /// cover their tensor once.
+  Ragged,
   /// A loop's bounds are data, and it is taken to cover its tensor once.
   Guessed,
   Unknown

@@ -67,10 +67,24 @@ static int64_t countNeighbours(tile::AccessOpInterface access) {
     return shape[contiguity->axis] *
            (runsOn ? shape[access.getAxes()[dim - 1]] : 1);
   }
-  if (dim < 0 || access.getAxes()[dim] < 0)
+  if (dim < 0)
     return 1;
-  int64_t gap = std::abs(access.getSteps()[dim]) *
-                tile::getElementBytes(access.getTile().getType());
+  int64_t bytes = tile::getElementBytes(access.getTile().getType());
+  Value column = access.getOffsets()[dim];
+  // Positions that are worked out, not loaded, are seldom far from their
+  // neighbours'.
+  if (!tile::getShape(column).empty() &&
+      !areLoaded(column, access->getParentOfType<tile::GridOp>()))
+    return std::min(kLineBytes / 2 / bytes, shape.back());
+  // One column of short rows.
+  if (std::optional<int64_t> width =
+          getConstantIntValue(access.getExtents()[dim]);
+      access.getAxes()[dim] < 0)
+    return width > 0 && dim > 0 && access.getAxes()[dim - 1] >= 0
+               ? std::clamp(kLineBytes / (*width * bytes), 1L,
+                            shape[access.getAxes()[dim - 1]])
+               : 1;
+  int64_t gap = std::abs(access.getSteps()[dim]) * bytes;
   return std::clamp(kLineBytes / std::max(gap, 1L), 1L,
                     shape[access.getAxes()[dim]]);
 }
@@ -254,6 +268,8 @@ void Counter::countGrid(tile::GridOp op, const Sampled &launches) {
       result.counts.push_back(count[2]);
     }
   }
+  if (knowledge == Knowledge::Guessed && outside == Knowledge::Exact)
+    knowledge = Knowledge::Ragged;
   grid = &result;
   countBlock(*item, terms.getConstant(1));
   grid = nullptr;
@@ -287,6 +303,18 @@ void Counter::countSchedule(Block &block, Stretch &stretch) {
   }
 }
 
+/// Down the columns of a tile, every thread has a vector's worth of totals, and
+/// finishes each by itself.
+static double countColumnTotals(tile::ReduceOp reduce, Threads threads) {
+  constexpr int64_t kVector = 8, kTotalInstructions = 24;
+  int64_t columns = llvm::product_of(tile::getShape(reduce.getSources().front())
+                                         .drop_front(reduce.getAxis() + 1));
+  return columns < kVector || columns >= threads.count()
+             ? 0
+             : static_cast<double>(threads.count() * kVector *
+                                   (threads.warps + kTotalInstructions));
+}
+
 void Counter::countDeviceOp(Operation *op, Stretch &stretch) {
   if (auto dot = dyn_cast<tile::DotOp>(op))
     return countDot(dot, stretch);
@@ -299,6 +327,8 @@ void Counter::countDeviceOp(Operation *op, Stretch &stretch) {
   stretch.sfu += instructions.sfu;
   auto reduce = dyn_cast<tile::ReduceOp>(op);
   stretch.pauses += isa<tile::ScanOp>(op) || (reduce && !isDeferred(reduce));
+  if (reduce && !isDeferred(reduce) && schedule.rings.empty())
+    stretch.alu += countColumnTotals(reduce, schedule.grid.getThreads());
   if (auto gather = dyn_cast<tile::GatherOp>(op)) {
     // A butterfly or a lookup only reads, and waits for no other warp.
     bool isExchange = !findButterflyMask(gather) &&

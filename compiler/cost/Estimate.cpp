@@ -265,7 +265,9 @@ void GridModel::addTo(Estimate &whole, std::vector<Traffic> &moved) {
   double outsideDots =
       result.itemTime > 0 ? 1 - (timeInDots / result.itemTime) : 0;
   result.doubt = rates.vectorDoubt * std::pow(outsideDots, 1.5) * running;
-  if (grid.knowledge == Knowledge::Guessed)
+  if (grid.knowledge == Knowledge::Ragged)
+    result.doubt = rates.guessDoubt / 2 * running;
+  else if (grid.knowledge == Knowledge::Guessed)
     result.doubt = rates.guessDoubt * running;
   else if (grid.knowledge == Knowledge::Unknown)
     result.doubt = result.time;

@@ -36,6 +36,7 @@ void tilec::addSimplifyPasses(OpPassManager &pm, const Target &target,
   addCleanUp(pm);
   pm.addPass(createRelaxFunctions());
   pm.addPass(createFormSpans());
+  pm.addPass(createJoinInterleaved());
   pm.addPass(createFormTables());
   pm.addPass(createReduceBeforeReshape());
   pm.addPass(createZeroUnstored());
@@ -50,20 +51,38 @@ void tilec::addSimplifyPasses(OpPassManager &pm, const Target &target,
   pm.addPass(createCanonicalizeDots());
   pm.addPass(createCanonicalizerPass());
   pm.addPass(createFuseAccumulators());
+  pm.addPass(createCombineAtomics());
   pm.addPass(createHoistLoads());
   pm.addPass(createSkipIdleSelects());
   pm.addPass(createCanonicalizerPass());
 }
 
+void tilec::addResizePasses(OpPassManager &pm, ArrayRef<int64_t> shape) {
+  pm.addPass(createCSEPass());
+  pm.addPass(createResizeTiles({llvm::to_vector(shape)}));
+  pm.addPass(createDropUnitAxes());
+  addCleanUp(pm);
+  pm.addPass(createRecordIndexFacts());
+}
+
 void tilec::addSearchPasses(OpPassManager &pm, const Target &target,
                             const ScheduleOverrides &overrides) {
-  if (overrides.repack == 1) {
+  bool resizes = overrides.tiles && !overrides.tiles->empty();
+  if (resizes)
+    addResizePasses(pm, *overrides.tiles);
+  if (overrides.repack == 1)
     pm.addPass(createRepackOperands());
+  if (overrides.repack == 1 || resizes)
     pm.addPass(createCanonicalizeDots());
-  }
   if (overrides.split > 0)
-    pm.addPass(createSplitSums({*overrides.split}));
-  if (overrides.repack == 1 || overrides.split > 0) {
+    pm.addPass(
+        createSplitSums({*overrides.split, target.getLimits().clusterCtas}));
+  int64_t spread =
+      std::min<int64_t>(llvm::bit_floor<uint64_t>(overrides.spread.value_or(1)),
+                        target.getLimits().clusterCtas);
+  if (spread > 1)
+    pm.addPass(createSpreadSums({spread}));
+  if (overrides.repack == 1 || overrides.split > 0 || spread > 1) {
     pm.addPass(createCanonicalizerPass());
     pm.addPass(createRecordIndexFacts());
   }

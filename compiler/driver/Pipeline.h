@@ -23,6 +23,8 @@ struct BackendOptions {
 /// From the front end's `tile` to better `tile`.
 void addSimplifyPasses(mlir::OpPassManager &pm, const Target &target,
                        bool debug);
+/// Gives the dots another `shape`, as the override `tiles` does.
+void addResizePasses(mlir::OpPassManager &pm, llvm::ArrayRef<int64_t> shape);
 /// Gives each grid its schedule.
 void addSearchPasses(mlir::OpPassManager &pm, const Target &target,
                      const ScheduleOverrides &overrides);

@@ -197,6 +197,9 @@ static void clear(tile::ScratchOp scratch) {
   TileBuilder b(scratch);
   b.setInsertionPointAfter(scratch);
   // The CTA's last item may still be using it.
+  if (Operation *before = scratch->getPrevNode();
+      isa_and_present<BarrierOp>(before))
+    before->erase();
   BarrierOp::create(b);
   auto shape = llvm::map_to_vector(scratch.getExtents(), [](Value extent) {
     return getConstantIntValue(extent).value_or(0);

@@ -17,6 +17,8 @@ constexpr size_t kMaxSlicesTried = 8, kMaxSourcesWeighed = 32;
 /// In instructions: an access with its address and bounds, and a meeting of all
 /// warps.
 constexpr double kAccessCost = 4, kBarrierCost = 40;
+/// For each lane, of a tile that every warp holds whole.
+constexpr int64_t kMostRepeated = 4;
 /// For a pass that a swizzle may yet spare.
 constexpr double kConflictCost = 0.125;
 /// Another layout must take less than this share of the plain one's
@@ -311,6 +313,14 @@ Layout LayoutGroup::getPreferred(Threads threads) const {
         return other && getVectors(other).axis != vectors.axis;
       }))
     blocked.truncate(1);
+  // Each warp may hold all of a short row, and sum it without meeting the
+  // others.
+  if (llvm::product_of(shape) <= kMostRepeated * threads.lanes &&
+      llvm::any_of(ops, llvm::IsaPred<tile::ReduceOp, tile::ScanOp>))
+    blocked.push_back(Layout::getBlocked(
+        shape, vectors.axis,
+        llvm::divideCeilSigned(llvm::product_of(shape), threads.lanes),
+        {1, threads.lanes}));
   Layout best = blocked.front();
   double least = kWorthwhileShare * Estimator(*this, best).count();
   for (const Layout &layout : llvm::drop_begin(blocked)) {

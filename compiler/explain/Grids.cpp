@@ -99,7 +99,8 @@ void GridReporter::describeItems(uint32_t processors) {
   std::string time = formatQuantity(estimate.time) + " us";
   if (estimate.launches != 1)
     time += formatv(" for each of {0:f0} launches", estimate.launches);
-  if (views.costs.knowledge == cost::Knowledge::Guessed)
+  if (views.costs.knowledge == cost::Knowledge::Guessed ||
+      views.costs.knowledge == cost::Knowledge::Ragged)
     time +=
         ", if each loop or branch that depends on data covers its tensor once";
   else if (views.costs.knowledge == cost::Knowledge::Unknown)
@@ -229,7 +230,10 @@ Step GridReporter::describeAccess(tile::AccessOpInterface access) {
       formatv("{0} {1} {2} {3}", verb,
               formatTile(access.getTile(), tensor && !isSigned(tensor->type)),
               verb == "load" ? "from" : "to", nameTensor(access.getMemory()));
-  std::string refusal = schedule.getRefusal(access).str();
+  // Shared memory minds narrow accesses far less.
+  std::string refusal = schedule.isOnChip(access.getMemory())
+                            ? ""
+                            : schedule.getRefusal(access).str();
   if (auto store = schedule.getPlan<StorePlanAttr>(access)) {
     if (findSuccessor<BulkStoreOp>(access))
       return {what, store.getBy().getName().str(), ", by way of shared memory"};
@@ -273,7 +277,9 @@ Step GridReporter::describeCopy(tile::AccessOpInterface access,
                 countOf(ring.getStages(), "stage"))};
   }
   if (auto lowered = dyn_cast_if_present<tile::AccessOpInterface>(
-          findSuccessor<tile::LoadOp, tile::StoreOp, tile::AtomicOp>(access))) {
+          isa<tile::LoadOp>(access)
+              ? findSuccessor<tile::LoadOp>(access)
+              : findSuccessor<tile::StoreOp, tile::AtomicOp>(access))) {
     Layout layout = getLayout(lowered.getTile());
     addLayout(access, what, lowered.getTile(), layout);
     if (contiguity && contiguity->axis < layout.getRank())

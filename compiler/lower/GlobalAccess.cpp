@@ -12,6 +12,10 @@ using namespace tilec::tilegpu;
 
 namespace tilec::lower {
 
+/// So many single elements would spend more on their tests than on moving, and
+/// go without in a whole tile.
+constexpr size_t kManyElements = 16;
+
 using Run = ArrayRef<int64_t>;
 
 /// Calls `move` with the width of the pieces in which to move each of `runs`:
@@ -25,8 +29,14 @@ moveRuns(Emitter &gpu, GlobalTile &tile, ArrayRef<SmallVector<int64_t>> runs,
       moved.append(move(place, run, width));
     return moved;
   };
-  if (runs.front().size() == 1)
-    return moveAll(tile, 1);
+  if (runs.front().size() == 1) {
+    Value isWhole = runs.size() >= kManyElements ? tile.testWhole() : nullptr;
+    return isWhole
+               ? gpu.b.ifThenElse(
+                     isWhole, [&] { return moveAll(tile.assumeWhole(), 1); },
+                     [&] { return moveAll(tile.rebound(gpu), 1); })
+               : moveAll(tile, 1);
+  }
   return gpu.b.ifThenElse(
       tile.hasWholeVectors(),
       [&] { return moveAll(tile, runs.front().size()); },
@@ -39,7 +49,8 @@ static Fragment loadRuns(Emitter &gpu, GlobalTile &tile,
                          Value other = {}) {
   ThreadBuilder &b = gpu.b;
   Type element = getRegisterType(access.getTile().getType());
-  // Where the two paths meet, narrow elements stay packed.
+  // Where the two paths meet, the elements of a vector stay packed.
+  bool packs = runs.front().size() > 1;
   Fragment words =
       moveRuns(gpu, tile, runs, [&](GlobalTile &place, Run run, size_t width) {
         Fragment loaded;
@@ -51,9 +62,10 @@ static Fragment loadRuns(Emitter &gpu, GlobalTile &tile,
                   ? gpu.loadFromAllRanks(access, address, width, isActive)
                   : gpu.load(address, element, width, isActive, other));
         }
-        return b.pack(loaded);
+        return packs ? b.pack(loaded) : loaded;
       });
-  return b.unpack(words, element, runs.size() * runs.front().size());
+  return packs ? b.unpack(words, element, runs.size() * runs.front().size())
+               : words;
 }
 
 static Fragment loadAnyTile(Emitter &gpu, tile::LoadOp op) {

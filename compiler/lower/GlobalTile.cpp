@@ -74,10 +74,43 @@ Fragment GlobalTile::testRange(unsigned axis) {
 
 GlobalTile GlobalTile::rebound(Emitter &gpu) const {
   GlobalTile copy = *this;
-  for (Value *bound : {&copy.firsts[vectorAxis], &copy.ends[vectorAxis]})
-    if (!matchPattern(*bound, m_Constant()))
-      *bound = gpu.pin(*bound);
-  copy.inRange[vectorAxis] = copy.testRange(vectorAxis);
+  for (unsigned axis : llvm::seq(layout.getRank())) {
+    if (vectorWidth > 1 && axis != vectorAxis)
+      continue;
+    for (Value *bound : {&copy.firsts[axis], &copy.ends[axis]})
+      if (!matchPattern(*bound, m_Constant()))
+        *bound = gpu.pin(*bound);
+    copy.inRange[axis] = copy.testRange(axis);
+  }
+  return copy;
+}
+
+Value GlobalTile::testWhole() const {
+  SetVector<std::pair<Value, Value>> bounded;
+  for (const auto &[dim, indices] : gathers)
+    for (Value index : indices)
+      bounded.insert(
+          {index,
+           b.getScalar(tile::AccessOpInterface(access).getExtents()[dim])});
+  if (2 * bounded.size() > positions.size())
+    return nullptr;
+  Value isWhole = scalarsInside;
+  for (auto [first, end, size] : llvm::zip_equal(
+           firsts, ends,
+           tile::getShape(tile::AccessOpInterface(access).getTile())))
+    isWhole = b.bitAnd(isWhole, b.bitAnd(b.eq(first, 0), b.eq(end, size)));
+  for (auto [index, extent] : bounded)
+    isWhole = b.bitAnd(isWhole, b.ult(index, extent));
+  return isWhole;
+}
+
+GlobalTile GlobalTile::assumeWhole() const {
+  GlobalTile copy = *this;
+  copy.scalarsInside = b.boolean(true);
+  copy.areGathersInside = true;
+  for (auto [axis, size] :
+       llvm::enumerate(tile::getShape(copy.access.getTile())))
+    copy.inRange[axis] = b.areBelow(layout, axis, b.i32(size));
   return copy;
 }
 
@@ -132,8 +165,9 @@ Address GlobalTile::getAddress(int64_t index) {
 Value GlobalTile::isActive(int64_t index) {
   Value active = b.bitAnd(b.allHold(inRange, index), scalarsInside);
   for (const auto &[dim, indices] : gathers)
-    active = b.bitAnd(
-        active, b.ult(indices[index], b.getScalar(access.getExtents()[dim])));
+    if (!areGathersInside)
+      active = b.bitAnd(
+          active, b.ult(indices[index], b.getScalar(access.getExtents()[dim])));
   return mask.empty() ? active : b.bitAnd(active, mask[index]);
 }
 

@@ -30,6 +30,12 @@ public:
   /// many tests are not hoisted into the usual one.
   GlobalTile rebound(Emitter &gpu) const;
 
+  /// Whether all of this thread's positions are within their lengths and in the
+  /// tensor. Null if that would take about as many tests as they do.
+  Value testWhole() const;
+  /// A copy that takes that for granted.
+  GlobalTile assumeWhole() const;
+
 private:
   void boundAxis(unsigned axis);
   Fragment testRange(unsigned axis);
@@ -46,6 +52,7 @@ private:
   Fragment mask;
 
   Value start, scalarsInside;
+  bool areGathersInside = false;
   /// For each axis: whether each register is in range, and that range.
   SmallVector<Fragment> inRange;
   Fragment firsts, ends;

@@ -1,6 +1,7 @@
 add_tile_library(TileSearch
   Families.cpp
   ModuloSchedule.cpp
+  OrderAxes.cpp
   OrderDots.cpp
   Orient.cpp
   Overrides.cpp

@@ -5,6 +5,22 @@
 
 using namespace llvm;
 
+static Expected<SmallVector<int64_t>> parseShape(StringRef text) {
+  constexpr int64_t kLongestSide = 512;
+  SmallVector<int64_t> shape;
+  if (text == "0")
+    return shape;
+  bool isValid = all_of(split(text, 'x'), [&](StringRef side) {
+    return !side.getAsInteger(10, shape.emplace_back()) && shape.back() >= 1 &&
+           shape.back() <= kLongestSide;
+  });
+  if (!isValid || shape.size() < 3 || shape.size() > 4)
+    return createStringError(
+        "'tiles' takes 0, or rows, columns and a depth of up to " +
+        Twine(kLongestSide) + ", as in 128x256x64, not '" + text + "'");
+  return shape;
+}
+
 Expected<tilec::ScheduleOverrides>
 tilec::parseScheduleOverrides(StringRef text) {
   ScheduleOverrides overrides;
@@ -13,6 +29,11 @@ tilec::parseScheduleOverrides(StringRef text) {
       continue;
     StringRef key = entry.split('=').first.trim(),
               value = entry.split('=').second.trim();
+    if (key == "tiles") {
+      if (Error error = parseShape(value).moveInto(overrides.tiles))
+        return error;
+      continue;
+    }
     auto *field = StringSwitch<std::optional<int64_t> *>(key)
                       .Case("warps", &overrides.warps)
                       .Case("stages", &overrides.stages)
@@ -21,12 +42,14 @@ tilec::parseScheduleOverrides(StringRef text) {
                       .Case("steal", &overrides.steal)
                       .Case("repack", &overrides.repack)
                       .Case("split", &overrides.split)
+
+                      .Case("spread", &overrides.spread)
                       .Case("called", &overrides.called)
                       .Default(nullptr);
     if (!field)
       return createStringError("a schedule has no '" + key +
                                "'; use warps, stages, cluster, persistent, "
-                               "steal, repack, split or called");
+                               "steal, repack, split, spread, tiles or called");
     int64_t number = 0;
     if (field == &overrides.persistent || field == &overrides.steal ||
         field == &overrides.repack) {

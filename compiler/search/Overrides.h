@@ -1,6 +1,7 @@
 #ifndef TILEC_COMPILER_SEARCH_OVERRIDES_H
 #define TILEC_COMPILER_SEARCH_OVERRIDES_H
 
+#include "llvm/ADT/SmallVector.h"
 #include "llvm/ADT/StringRef.h"
 #include "llvm/Support/Error.h"
 
@@ -22,6 +23,13 @@ struct ScheduleOverrides {
   std::optional<int64_t> repack;
   /// Cuts summing loops into parts, so that each SM has this many work items.
   std::optional<int64_t> split;
+  /// Or splits them among so many CTAs of a cluster.
+  std::optional<int64_t> spread;
+  /// The batch, rows, columns and depth of the dots, where results do not
+  /// depend on them. The batch may be left out, and with none they stay as
+  /// written.
+  std::optional<llvm::SmallVector<int64_t>> tiles;
+
   /// Each kernel that host code calls takes this one of its valid `tune`
   /// candidates, counted from 1.
   std::optional<int64_t> called;

@@ -14,6 +14,10 @@ void foldWithin(tile::GridOp grid);
 void orientDots(tile::GridOp grid, const Target &target,
                 std::optional<int64_t> warps);
 
+/// Puts first the axes along which items share no operand, so that those that
+/// run together meet in L2. This changes the IR too.
+void orderAxes(tile::GridOp grid);
+
 /// Puts the dots of a pipelined block in their order of issue. It changes the
 /// IR too, and `schedule` need only have the roles and the dots' plans.
 void orderDots(mlir::Block &block, tile::GridOp grid, const Schedule &schedule);

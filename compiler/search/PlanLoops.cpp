@@ -25,6 +25,25 @@ constexpr int64_t kMaxFetchedBytes = 8;
 /// Longer bodies have enough to do, and would be slow to compile.
 constexpr size_t kMaxUnrolledOps = 32;
 
+/// A thread's registers for `load`. One that is spread over a tile of more axes
+/// has a share of each of its own.
+static int64_t countHeld(tile::LoadOp load, int64_t threads) {
+  int64_t registers = llvm::divideCeilSigned(getBytes(load), 4 * threads);
+  ArrayRef<int64_t> own = tile::getShape(load.getType());
+  for (Operation *op : getDependents(load, load->getBlock()))
+    if (auto spread = dyn_cast<tile::BroadcastOp>(op);
+        spread && std::cmp_greater(spread.getType().getRank(), own.size())) {
+      double share = static_cast<double>(spread.getType().getNumElements()) /
+                     static_cast<double>(threads),
+             axes = static_cast<double>(own.size()) /
+                    static_cast<double>(spread.getType().getRank());
+      registers = std::max<int64_t>(
+          registers,
+          llvm::bit_floor<uint64_t>(std::llround(std::pow(share, axes))));
+    }
+  return registers;
+}
+
 /// A short body waits for memory in every iteration, since a thread has nothing
 /// else to ask for. So several run as one, with all their loads first. A sum in
 /// a branch may never run, and would take its registers all the same.
@@ -43,8 +62,7 @@ static int64_t chooseUnroll(scf::ForOp loop, tile::GridOp grid,
   int64_t registers = 0;
   for (Operation *op : findEarlyLoads(loop, grid))
     if (auto load = dyn_cast<tile::LoadOp>(op))
-      registers += llvm::divideCeilSigned(
-          getBytes(load), 4 * schedule.grid.getThreads().count());
+      registers += countHeld(load, schedule.grid.getThreads().count());
   int64_t most = loop.getOps<tile::StoreOp>().empty() ? kMaxSummedRegisters
                                                       : kMaxUnrolledRegisters;
   return registers == 0 || registers >= kMaxUnrolledRegisters

@@ -127,6 +127,7 @@ Scheduler::Scheduler(tile::GridOp grid, const Target &target,
 }
 
 Schedule Scheduler::run() {
+  orderAxes(grid);
   orientDots(grid, target,
              wishes.warps > 0 && wishes.warps <= limits.warps ? wishes.warps
                                                               : std::nullopt);

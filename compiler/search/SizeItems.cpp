@@ -17,6 +17,8 @@ constexpr int64_t kUsualWarps = 8;
 constexpr int64_t kThreadElements = 40;
 /// Warps that never meet cost nothing, so each thread takes one vector.
 constexpr int64_t kStreamedElements = 8;
+/// Warps lie along a longer row, and share none of its totals.
+constexpr int64_t kNarrowRow = 256;
 /// A thread that loads more waits for some before it asks for the rest.
 constexpr int64_t kBytesInFlight = 512;
 
@@ -41,18 +43,16 @@ int64_t countLargestTile(tile::GridOp grid) {
   return llvm::product_of(findLargestShape(grid));
 }
 
-/// Whether `op` reduces down the columns of a tile of `elements`, and its
-/// result is needed at once.
+/// Whether `op` reduces down the columns of a tile of `elements`, so that each
+/// warp reads the totals of all.
 static bool meetsAcrossRows(Operation *op, int64_t elements) {
   auto reduce = dyn_cast<tile::ReduceOp>(op);
   if (!reduce)
     return false;
   ArrayRef<int64_t> shape = tile::getShape(op->getOperand(0));
-
   return llvm::product_of(shape) == elements && shape[reduce.getAxis()] > 1 &&
          !op->getOperand(0).getDefiningOp<scf::ForOp>() &&
-         llvm::product_of(shape.drop_front(reduce.getAxis() + 1)) > 1 &&
-         !isDeferred(reduce);
+         llvm::product_of(shape.drop_front(reduce.getAxis() + 1)) > 1;
 }
 
 /// How many parts of `size` it takes to cover `total`, as a power of two.
@@ -130,9 +130,14 @@ int64_t chooseItemWarps(tile::GridOp grid, const Target &target, int64_t ctas) {
       elements >= limits.lanes / 2 * shape.back() &&
       shape.back() >= odd * limits.lanes)
     return odd * llvm::bit_floor<uint64_t>(warps / odd);
-  bool meets = anyWithin(
-      grid, [&](Operation *op) { return meetsAcrossRows(op, elements); });
-  return meets && warps <= 4 ? llvm::divideCeilSigned(warps, 2) : warps;
+  // Few warps should meet at once, and no more than four when a loop ends.
+  bool meets = anyWithin(grid, [&](Operation *op) {
+    auto reduce = dyn_cast<tile::ReduceOp>(op);
+    return meetsAcrossRows(op, elements) &&
+           (isDeferred(reduce) ? warps > 4 && shape.back() <= kNarrowRow
+                               : warps <= 4);
+  });
+  return meets ? llvm::divideCeilSigned(warps, 2) : warps;
 }
 
 } // namespace tilec

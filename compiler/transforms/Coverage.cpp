@@ -210,19 +210,29 @@ std::optional<Interval> Coverage::findSide(tile::StoreOp store, size_t dim,
   if (!length || hoist(length))
     return sweep(*offset, length ? b.smin(hoist(length), size) : size, box);
 
-  // The span sweeps up to its stop, and is then moved as a whole.
+  // The span sweeps up to its stop, and is then scaled and moved as a whole.
+  int64_t scale = 1;
+  if (auto product = length.getDefiningOp<arith::MulIOp>();
+      product && getConstantIntValue(product.getRhs()) > 0) {
+    scale = *getConstantIntValue(product.getRhs());
+    length = product.getLhs();
+  }
   auto span = length.getDefiningOp<tile::LengthOp>();
   std::optional<Linear> start =
       span ? linearize(span.getStart()) : std::nullopt;
   Value stop = start ? hoist(span.getStop()) : nullptr;
   std::optional<Interval> spanned =
-      stop ? sweep(*start, b.smin(size, span.getCapacityAttr().getInt()), box)
+      stop ? sweep(*start,
+                   b.smin(b.udiv(size, scale), span.getCapacityAttr().getInt()),
+                   box)
            : std::nullopt;
   if (!spanned)
     return std::nullopt;
-  Linear shift = addScaled(*offset, *start, b.i64(-1));
-  shift.base = b.add(shift.base, spanned->first);
-  return sweep(shift, b.smin(spanned->size, b.sub(stop, spanned->first)), box);
+  Linear shift = addScaled(*offset, *start, b.i64(-scale));
+  shift.base = b.add(shift.base, b.mul(spanned->first, scale));
+  return sweep(shift,
+               b.mul(b.smin(spanned->size, b.sub(stop, spanned->first)), scale),
+               box);
 }
 
 std::optional<Box> Coverage::findBox(tile::StoreOp store) {

@@ -3,7 +3,7 @@
 // used, it selects them, and leaves the rest in no order.
 
 #include "compiler/transforms/Passes.h"
-#include "dialects/tile/TileBuilder.h"
+#include "compiler/transforms/RunningSelection.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 
@@ -15,8 +15,7 @@ namespace tilec {
 #include "compiler/transforms/Passes.h.inc"
 
 /// Integers whose unsigned order is the order that `sort` wants.
-static Value getOrderedBits(TileBuilder &b, tile::SortOp sort) {
-  Value key = sort.getSources().front();
+static Value getOrderedBits(TileBuilder &b, tile::SortOp sort, Value key) {
   ArrayRef<int64_t> shape = tile::getShape(key);
   Type element = getElementTypeOrSelf(key);
   unsigned bits = element.getIntOrFloatBitWidth();
@@ -213,7 +212,7 @@ static int64_t countUsed(tile::SortOp sort) {
 static void expandSort(tile::SortOp sort) {
   TileBuilder b(sort);
   Sorter sorter{b, sort.getAxisAttr().getInt()};
-  Value key = getOrderedBits(b, sort);
+  Value key = getOrderedBits(b, sort, sort.getSources().front());
   int64_t size = tile::getShape(key)[sorter.axis], used = countUsed(sort);
   SmallVector<int64_t> shape = sorter.resize(key, llvm::PowerOf2Ceil(size));
   Value position = b.coordinates(shape, sorter.axis, b.getI32Type());
@@ -239,7 +238,15 @@ static void expandSort(tile::SortOp sort) {
 
 namespace {
 struct ExpandSorts : impl::ExpandSortsBase<ExpandSorts> {
-  void runOnOperation() override { getOperation()->walk(expandSort); }
+  void runOnOperation() override {
+    getOperation()->walk([](tile::SortOp sort) {
+      filterRunningSelection(sort, countUsed(sort),
+                             [sort](TileBuilder &b, Value key) {
+                               return getOrderedBits(b, sort, key);
+                             });
+    });
+    getOperation()->walk(expandSort);
+  }
 };
 } // namespace
 

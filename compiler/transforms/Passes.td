@@ -8,6 +8,10 @@ def CanonicalizeIndices : Pass<"tile-canonicalize-indices"> {
   let summary = "Writes shifted, narrowed and carried indices as sums and products of counters";
 }
 
+def CombineAtomics : Pass<"tile-combine-atomics"> {
+  let summary = "Runs as one the items whose atomics meet in a few places, and combines those first";
+}
+
 def DeferAsserts : Pass<"tile-defer-asserts"> {
   let summary = "Reports the failed asserts of a grid with dots just after it";
 }
@@ -36,6 +40,10 @@ def HoistLoads : Pass<"tile-hoist-loads"> {
   let summary = "Moves the loads that are the same in every iteration to before their loop";
 }
 
+def JoinInterleaved : Pass<"tile-join-interleaved"> {
+  let summary = "Turns accesses that take steps of 2 or 4 into ones of whole runs";
+}
+
 def NarrowDivisions : Pass<"tile-narrow-divisions"> {
   let summary = "Divides in 32 bits the 64-bit integers that are known to fit";
 }
@@ -46,6 +54,11 @@ def RecordIndexFacts : Pass<"tile-record-index-facts"> {
 
 def ReduceBeforeReshape : Pass<"tile-reduce-before-reshape"> {
   let summary = "Reduces first along the axes that a reshape leaves alone";
+}
+
+def ResizeTiles : Pass<"tile-resize-tiles"> {
+  let summary = "Gives the dots of each grid another shape, along the axes on which no result depends on it";
+  let options = [ListOption<"shape", "shape", "int64_t", "The batch, rows, columns and depth; the first may be left out">];
 }
 
 def ResolveMeanings : Pass<"tile-resolve-meanings"> {
@@ -60,7 +73,7 @@ def RelaxFunctions : Pass<"tile-relax-functions"> {
 }
 
 def RepackOperands : Pass<"tile-repack-operands"> {
-  let summary = "Copies into scratch the operands of dots that no fast path can read";
+  let summary = "Copies into scratch the operands and results of dots that no fast path can reach";
 }
 
 def SimplifyMasks : Pass<"tile-simplify-masks"> {
@@ -74,7 +87,13 @@ def SkipIdleSelects : Pass<"tile-skip-idle-selects"> {
 def SplitSums : Pass<"tile-split-sums"> {
   let summary = "Deals the summing loop of a grid out to the items of another";
   let options = [Option<"itemsPerProcessor", "items-per-processor", "int64_t", "8",
-                        "How many items of that other grid each SM should get">];
+                        "How many items of that other grid each SM should get">,
+                 Option<"clusterCtas", "cluster-ctas", "int64_t", "1", "The most CTAs that one item may have">];
+}
+
+def SpreadSums : Pass<"tile-spread-sums"> {
+  let summary = "Splits the summing loop of a grid without dots among the CTAs of a cluster";
+  let options = [Option<"ctas", "ctas", "int64_t", "8", "How many">];
 }
 
 def UseMulticast : Pass<"tile-use-multicast"> {

@@ -1,13 +1,17 @@
 // A tensor whose rows are misaligned, or run the wrong way, reaches the tensor
 // cores an element at a time, and again for every item that reads it. It can be
 // cheaper to copy it once into scratch that the fast paths can read.
+// A result that runs the wrong way is likewise stored there, and then copied.
 
 #include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/Dependences.h"
+#include "compiler/analysis/ItemOrder.h"
+#include "compiler/transforms/Coverage.h"
 #include "compiler/transforms/Passes.h"
 #include "dialects/tile/TileBuilder.h"
 
 #include "mlir/Dialect/Utils/IndexingUtils.h"
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/MapVector.h"
 
 using namespace mlir;
@@ -76,50 +80,30 @@ planCopies(tile::GridOp grid) {
   return copies;
 }
 
-/// Makes a grid that copies `source` to `copy`, whose dimensions are `source`'s
-/// in `order`. Its tiles span the last two of them.
-static void createCopyGrid(TileBuilder &b, Value source, ValueRange extents,
-                           Value copy, ArrayRef<int64_t> order) {
-  OpBuilder::InsertionGuard guard(b);
-  auto type = cast<tile::MemoryType>(source.getType());
-  // A transpose needs long runs along both axes.
-  int64_t columns = type.getUnitDim() == order.back() ? kCopiedRow : 64;
-  SmallVector<int64_t> shape{kCopiedElements / columns, columns},
-      steps(order.size(), 1), sizes(steps), axes(order.size(), -1);
-  llvm::copy(shape, sizes.end() - 2);
-  std::iota(axes.end() - 2, axes.end(), 0);
+namespace {
+/// A tensor and the scratch that stands in for it.
+struct Twins {
+  /// Makes the scratch, in which `unitDim` is contiguous, for the tensor that
+  /// `model` reaches.
+  Twins(TileBuilder &b, tile::AccessOpInterface model, unsigned unitDim);
+  /// Makes a grid that copies one to the other. Its tiles span the scratch's
+  /// last two dimensions.
+  void copy(TileBuilder &b, bool toScratch) const;
+  /// Sends `access` to the scratch, if it is of the tensor.
+  void redirect(auto access) const;
 
-  SmallVector<Value> copyExtents = applyPermutation(
-                         llvm::to_vector_of<Value>(extents), order),
-                     counts, offsets;
-  for (auto [extent, size] : llvm::zip_equal(copyExtents, sizes))
-    counts.push_back(b.apply<arith::CeilDivSIOp>(extent, size));
-  auto grid = tile::GridOp::create(b, counts);
-  b.setInsertionPointToStart(grid.getBody());
-  for (auto [index, size] :
-       llvm::zip_equal(grid.getBody()->getArguments(), sizes))
-    offsets.push_back(b.mul(index, size));
+  Value tensor, scratch;
+  SmallVector<Value> extents;
+  /// The tensor's dimensions, as the scratch has them.
+  SmallVector<int64_t> order;
+};
+} // namespace
 
-  SmallVector<int64_t> back = invertPermutationVector(order);
-  Value tile = tile::LoadOp::create(
-      b, tile::getTileType(shape, type.getElementType()), source,
-      applyPermutation(offsets, back), extents, applyPermutation(axes, back),
-      steps, ValueRange(), ArrayRef<int64_t>(), Value(), Value());
-  // Filling the padding too lets every store be a whole vector.
-  tile::StoreOp::create(b, tile, copy, offsets,
-                        copy.getDefiningOp<tile::ScratchOp>().getExtents(),
-                        axes, steps, ValueRange(), ArrayRef<int64_t>(),
-                        Value());
-}
-
-static void repack(tile::GridOp grid, tile::LoadOp model, unsigned unitDim) {
-  TileBuilder b(model.getLoc(), grid);
-  Value source = model.getMemory();
+Twins::Twins(TileBuilder &b, tile::AccessOpInterface model, unsigned unitDim)
+    : tensor(model.getMemory()), extents(model.getExtents()),
+      order(llvm::to_vector(llvm::seq(std::ssize(extents)))) {
   tile::MemoryType type = model.getMemory().getType();
-  SmallVector<Value> extents(model.getExtents());
-
-  // The dimensions that are contiguous in the source and the copy come last.
-  auto order = llvm::to_vector(llvm::seq<int64_t>(type.getRank()));
+  // The dimensions that are contiguous in the tensor and the scratch come last.
   llvm::sort(order, [&](int64_t first, int64_t second) {
     auto rank = [&](int64_t dim) {
       return std::tuple(dim == unitDim, dim == type.getUnitDim(),
@@ -130,34 +114,117 @@ static void repack(tile::GridOp grid, tile::LoadOp model, unsigned unitDim) {
   SmallVector<Value> padded = applyPermutation(extents, order);
   int64_t line = kLineBytes / tile::getElementBytes(type.getElementType());
   padded.back() = b.mul(b.apply<arith::CeilDivSIOp>(padded.back(), line), line);
-  Value copy = tile::ScratchOp::create(
+  scratch = tile::ScratchOp::create(
       b,
       b.getType<tile::MemoryType>(type.getRank(), type.getElementType(),
                                   type.getRank() - 1, kAlignment,
                                   /*wholeRows=*/false, /*mappable=*/true),
       padded);
-  createCopyGrid(b, source, extents, copy, order);
+}
 
-  grid.walk([&](tile::LoadOp load) {
-    if (load.getMemory() != source || !llvm::equal(load.getExtents(), extents))
-      return;
-    load.getMemoryMutable().assign(copy);
-    load.getOffsetsMutable().assign(
-        applyPermutation(llvm::to_vector_of<Value>(load.getOffsets()), order));
-    load.getExtentsMutable().assign(applyPermutation(extents, order));
-    load.setAxes(applyPermutation(load.getAxes(), order));
-    load.setSteps(applyPermutation(load.getSteps(), order));
-    // They were of another dimension.
-    load.setSpanFacts({});
-  });
+void Twins::copy(TileBuilder &b, bool toScratch) const {
+  OpBuilder::InsertionGuard guard(b);
+  auto type = cast<tile::MemoryType>(tensor.getType());
+  // A transpose needs long runs along both axes.
+  int64_t columns = type.getUnitDim() == order.back() ? kCopiedRow : 64;
+  SmallVector<int64_t> shape{kCopiedElements / columns, columns},
+      steps(order.size(), 1), sizes(steps), axes(order.size(), -1);
+  llvm::copy(shape, sizes.end() - 2);
+  std::iota(axes.end() - 2, axes.end(), 0);
+
+  SmallVector<Value> counts, offsets;
+  for (auto [extent, size] :
+       llvm::zip_equal(applyPermutation(extents, order), sizes))
+    counts.push_back(b.apply<arith::CeilDivSIOp>(extent, size));
+  auto grid = tile::GridOp::create(b, counts);
+  b.setInsertionPointToStart(grid.getBody());
+  for (auto [index, size] :
+       llvm::zip_equal(grid.getBody()->getArguments(), sizes))
+    offsets.push_back(b.mul(index, size));
+
+  struct Place {
+    Value memory;
+    SmallVector<Value> offsets, extents;
+    SmallVector<int64_t> axes;
+  };
+  SmallVector<int64_t> back = invertPermutationVector(order);
+  // Moving the padding too lets every access to it be a whole vector.
+  Place from{tensor, applyPermutation(offsets, back), extents,
+             applyPermutation(axes, back)},
+      to{scratch, offsets,
+         scratch.getDefiningOp<tile::ScratchOp>().getExtents(), axes};
+  if (!toScratch)
+    std::swap(from, to);
+  Value tile = tile::LoadOp::create(
+      b, tile::getTileType(shape, type.getElementType()), from.memory,
+      from.offsets, from.extents, from.axes, steps, ValueRange(),
+      ArrayRef<int64_t>(), Value(), Value());
+  tile::StoreOp::create(b, tile, to.memory, to.offsets, to.extents, to.axes,
+                        steps, ValueRange(), ArrayRef<int64_t>(), Value());
+}
+
+void Twins::redirect(auto access) const {
+  if (access.getMemory() != tensor ||
+      !llvm::equal(access.getExtents(), extents))
+    return;
+  access.getMemoryMutable().assign(scratch);
+  access.getOffsetsMutable().assign(
+      applyPermutation(llvm::to_vector_of<Value>(access.getOffsets()), order));
+  // A store may run on into the padding, but a load must find zeros there.
+  access.getExtentsMutable().assign(
+      isa<tile::StoreOp>(*access)
+          ? llvm::to_vector_of<Value>(
+                scratch.getDefiningOp<tile::ScratchOp>().getExtents())
+          : applyPermutation(extents, order));
+  access.setAxes(applyPermutation(access.getAxes(), order));
+  access.setSteps(applyPermutation(access.getSteps(), order));
+  // They were of another dimension.
+  access.setSpanFacts({});
+}
+
+/// Whether `store` puts each element of a product in a sector of its own, and
+/// is all that reaches its tensor, which it fills.
+static bool isScatteredResult(tile::StoreOp store, tile::GridOp grid) {
+  Value memory = store.getMemory();
+  int unitDim = store.getMemory().getType().getUnitDim();
+  if (unitDim < 0 || store.getAxes()[unitDim] >= 0 ||
+      tile::getShape(store.getTile()).size() != 2 ||
+      store.getAxes().size() > kMostMappedDims || !isa<BlockArgument>(memory) ||
+      !memory.hasOneUse() || store.getAllRanks() ||
+      tile::AccessOpInterface(store).isGather() ||
+      !anyWithin(grid, llvm::IsaPred<tile::DotOp>) ||
+      anyWithin(grid, [&](Operation *op) {
+        auto other = dyn_cast<tile::AccessOpInterface>(op);
+        return releases(op) ||
+               (other && other != store && mayAlias(other.getMemory(), memory));
+      }))
+    return false;
+  TileBuilder b(grid);
+  return matchPattern(buildIsStoredFirst(b, memory), m_One());
+}
+
+static void repack(tile::GridOp grid) {
+  for (auto [tensor, plan] : planCopies(grid)) {
+    TileBuilder b(plan.first.getLoc(), grid);
+    Twins twins(b, plan.first, plan.second);
+    twins.copy(b, /*toScratch=*/true);
+    grid.walk([&](tile::LoadOp load) { twins.redirect(load); });
+  }
+  for (tile::StoreOp store : grid.getOps<tile::StoreOp>()) {
+    if (!isScatteredResult(store, grid))
+      continue;
+    TileBuilder b(store.getLoc(), grid);
+    Twins twins(b, store, *tile::AccessOpInterface(store).getDimAlong(1));
+    twins.redirect(store);
+    b.setInsertionPointAfter(grid);
+    twins.copy(b, /*toScratch=*/false);
+  }
 }
 
 namespace {
 struct RepackOperands : impl::RepackOperandsBase<RepackOperands> {
   void runOnOperation() override {
-    for (tile::GridOp grid : listOutermostGrids(getOperation()))
-      for (auto [tensor, copy] : planCopies(grid))
-        repack(grid, copy.first, copy.second);
+    llvm::for_each(listOutermostGrids(getOperation()), repack);
   }
 };
 } // namespace

@@ -20,9 +20,14 @@ namespace tilec {
 #include "compiler/transforms/Passes.h.inc"
 
 constexpr size_t kMaxSumRank = 3;
+/// In iterations.
+constexpr int64_t kLongPart = 16;
 /// The second grid reads this many elements at a time, of at most so many
 /// parts.
 constexpr int64_t kAddedElements = 4096, kAddedParts = 64;
+/// In each CTA of a cluster that reads them, so that a thread can ask for many
+/// parts at once.
+constexpr int64_t kSpreadWarps = 8;
 
 /// Whether any item could do `op` again, at any time, and get the same.
 static bool isRepeatable(Operation *root, tile::GridOp grid) {
@@ -151,18 +156,27 @@ static Value numberItem(TileBuilder &b, ValueRange indices, ValueRange counts) {
   return item;
 }
 
-static void split(tile::GridOp grid, scf::ForOp loop,
-                  int64_t itemsPerProcessor) {
+static void split(tile::GridOp grid, scf::ForOp loop, int64_t itemsPerProcessor,
+                  int64_t clusterCtas) {
   TileBuilder b(grid);
   Value items = b.i64(1);
   for (Value count : grid.getCounts())
     items = b.mul(items, b.smax(count, 0));
-  Value parts = b.apply<arith::FloorDivSIOp>(
-      b.mul(tile::ProcessorsOp::create(b), itemsPerProcessor),
-      b.smax(items, 1));
+  auto countParts = [&](int64_t perProcessor) {
+    return b.apply<arith::FloorDivSIOp>(
+        b.mul(tile::ProcessorsOp::create(b), perProcessor), b.smax(items, 1));
+  };
+  Value parts = countParts(itemsPerProcessor);
   if (llvm::none_of(loop->getOperands().take_front(3),
-                    [&](Value bound) { return isMadeIn(bound, grid); }))
-    parts = b.smin(parts, countIterations(b, loop));
+                    [&](Value bound) { return isMadeIn(bound, grid); })) {
+    Value iterations = countIterations(b, loop);
+    // Each part ends with a meeting of its warps, so short ones come in half
+    // the number.
+    Value enough =
+        b.smax(b.udiv(iterations, kLongPart),
+               countParts(llvm::divideCeilSigned(itemsPerProcessor, 2)));
+    parts = b.smin(parts, b.smin(enough, iterations));
+  }
   parts = b.smax(parts, 1);
   auto sums =
       llvm::map_to_vector(loop.getRegionIterArgs(), [&](BlockArgument sum) {
@@ -208,6 +222,16 @@ static void split(tile::GridOp grid, scf::ForOp loop,
     result.replaceAllUsesWith(sum.combine(b, initial, item));
   loop.erase();
   grid.setStages(std::nullopt);
+  // There are few items, and one SM would take long to read large parts.
+  int64_t ctas = llvm::bit_floor<uint64_t>(std::min(
+      2 * llvm::product_of(sums.front().shape) / kAddedElements, clusterCtas));
+  if (ctas > 2 &&
+      !anyWithin(grid,
+                 llvm::IsaPred<tile::DotOp, tile::PermuteOp, tile::SliceOp,
+                               tile::ConcatOp, tile::GatherOp>)) {
+    grid.setCluster(ctas);
+    grid.setWarps(kSpreadWarps);
+  }
 }
 
 namespace {
@@ -222,7 +246,7 @@ struct SplitSums : impl::SplitSumsBase<SplitSums> {
           << "': no grid here starts with a loop that only sums";
     for (auto [grid, loop] : llvm::zip_equal(grids, loops))
       if (loop)
-        split(grid, loop, itemsPerProcessor);
+        split(grid, loop, itemsPerProcessor, clusterCtas);
   }
 };
 } // namespace

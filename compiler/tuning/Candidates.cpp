@@ -10,6 +10,7 @@
 #include "compiler/search/SizeItems.h"
 #include "compiler/tuning/Parallel.h"
 #include "dialects/tilegpu/TileGPUOps.h"
+#include "llvm/ADT/StringSet.h"
 
 using namespace mlir;
 using namespace tilec::tilegpu;
@@ -20,6 +21,12 @@ namespace tilec::tuning {
 constexpr size_t kMostValid = 256;
 /// An author who offers more than these has seen to calls with few items.
 constexpr size_t kFewCombinations = 24;
+/// One who offers no more than these has hardly thought about tiles.
+constexpr size_t kUntunedCombinations = 3;
+/// The rows and columns that suit most products, and the bytes of their depth.
+constexpr std::array<std::pair<int64_t, int64_t>, 4> kUsualTiles{
+    {{128, 256}, {128, 128}, {64, 256}, {64, 128}}};
+constexpr int64_t kUsualDepthBytes = 128;
 /// The items that a split gives each SM, if they have no dots.
 constexpr int64_t kSmallItemsPerProcessor = 8;
 /// A thread's context costs as much as counting about so many.
@@ -58,6 +65,7 @@ class Surveyor {
 public:
   Surveyor(const Subject &subject, size_t combinations)
       : subject(subject), isSmall(combinations <= kFewCombinations),
+        offersTiles(combinations > kUntunedCombinations),
         mostCalled(std::max<int64_t>(kFewCombinations / combinations, 1)),
         wishes(subject.options.backend.getOverrides()) {
     addSimplifyPasses(simplify, *subject.options.backend.target,
@@ -66,7 +74,8 @@ public:
   }
 
   /// None if an `assert` rules `combination` out, and failure on another error.
-  FailureOr<std::vector<Candidate>> survey(const Choice &combination);
+  FailureOr<std::vector<Candidate>> survey(const Choice &combination,
+                                           bool isFirst);
 
 private:
   /// Null on an error.
@@ -78,10 +87,14 @@ private:
                              std::vector<Candidate> &candidates);
   void addForFewItems(ModuleOp simplified, tile::GridOp scheduled,
                       const Choice &plain, std::vector<Candidate> &candidates);
+  void addOtherTiles(ModuleOp simplified, const Choice &plain,
+                     std::vector<Candidate> &candidates);
 
   const Subject &subject;
   /// It has few enough combinations to count more schedules for each.
   bool isSmall;
+  /// Or so many that its author has seen to the tiles.
+  bool offersTiles;
   /// How many candidates of the kernels that it calls are counted.
   int64_t mostCalled;
   ScheduleOverrides wishes;
@@ -155,7 +168,8 @@ void Surveyor::addForFewItems(ModuleOp simplified, tile::GridOp scheduled,
         plain.constants,
         joinSchedules(plain.schedule, (key + "=" + Twine(value)).str())};
     OwningOpRef<ModuleOp> module = schedule(simplified, choice);
-    if (module && listGrids(*module).size() == gridCount)
+    if (module && listGrids(*module).size() == gridCount &&
+        (key != "spread" || listGrids(*module).front().getCluster()))
       add(*module, choice, candidates);
   };
   bool hasDots = anyWithin(scheduled, llvm::IsaPred<tile::DotOp>);
@@ -166,12 +180,79 @@ void Surveyor::addForFewItems(ModuleOp simplified, tile::GridOp scheduled,
       if (warps <= getTarget(plan).getLimits().warps / 2 &&
           4 * warps * plan.getGpu().getLanes() <= countLargestTile(scheduled))
         tryWith("warps", warps, 1);
-  if (!wishes.split && !scheduled.getCluster() &&
-      onlySums(*scheduled.getOps<scf::ForOp>().begin()))
-    tryWith("split", hasDots ? 1 : kSmallItemsPerProcessor, 2);
+  if (wishes.split || wishes.spread || scheduled.getCluster() ||
+      !onlySums(*scheduled.getOps<scf::ForOp>().begin()))
+    return;
+  tryWith("split", hasDots ? 1 : kSmallItemsPerProcessor, 2);
+  int64_t ctas = getTarget(plan).getLimits().clusterCtas;
+  if (!hasDots && !wishes.cluster && plan.getItemCtas() == 1 && ctas > 1)
+    tryWith("spread", ctas, 1);
 }
 
-FailureOr<std::vector<Candidate>> Surveyor::survey(const Choice &combination) {
+/// Whether the caller has chosen among the integers that the author left open.
+static bool pinsSizes(const Subject &subject) {
+  return llvm::any_of(
+      subject.kernel.parameters, [&](const Parameter &parameter) {
+        auto given = subject.specialization.constants.find(parameter.name);
+        return given != subject.specialization.constants.end() &&
+               std::holds_alternative<int64_t>(given->second) &&
+               !parameter.defaults.empty() &&
+               parameter.defaults != std::vector{given->second};
+      });
+}
+
+/// The first dot of a kernel that is one grid whose dots only add up, which the
+/// model knows best. Null for others.
+static tile::DotOp findProduct(ModuleOp module) {
+  SmallVector<tile::GridOp> grids = listGrids(module);
+  SmallVector<tile::DotOp> dots;
+  module.walk([&](tile::DotOp dot) { dots.push_back(dot); });
+  bool addsUp = llvm::all_of(dots, [](tile::DotOp dot) {
+    auto loop = dyn_cast<scf::ForOp>(dot->getParentOp());
+    return loop && onlySums(loop);
+  });
+  return grids.size() == 1 && !dots.empty() && addsUp ? dots.front() : nullptr;
+}
+
+void Surveyor::addOtherTiles(ModuleOp simplified, const Choice &plain,
+                             std::vector<Candidate> &candidates) {
+  tile::DotOp dot = findProduct(simplified);
+  if (!dot || !isSmall || wishes.tiles || wishes.warps || wishes.stages ||
+      pinsSizes(subject))
+    return;
+  auto grid = dot->getParentOfType<tile::GridOp>();
+  bool isBatched = dot.getType().getRank() == 3;
+  if ((offersTiles && !isBatched) || grid.getWarps() || grid.getStages())
+    return;
+  auto formatShape = [&](tile::DotOp product) {
+    SmallVector<int64_t> shape(product.getType().getShape());
+    shape.push_back(tile::getShape(product.getA()).back());
+    return llvm::formatv("tiles={0}{1:$[x]}",
+                         isBatched && shape.size() == 3 ? "1x" : "",
+                         llvm::make_range(shape.begin(), shape.end()))
+        .str();
+  };
+  llvm::StringSet<> seen{formatShape(dot)};
+  int64_t depth =
+      kUsualDepthBytes / tile::getElementBytes(dot.getA().getType());
+  for (auto [rows, columns] : kUsualTiles) {
+    OwningOpRef<ModuleOp> resized = simplified.clone();
+    PassManager pm(&context);
+    pm.enableVerifier(false);
+    addResizePasses(pm, {1, rows, columns, depth});
+    // Some axes may have kept their sizes.
+    tile::DotOp product =
+        succeeded(pm.run(*resized)) ? findProduct(*resized) : nullptr;
+    if (product && seen.insert(formatShape(product)).second)
+      (void)addSchedules(*resized,
+                         {plain.constants,
+                          joinSchedules(plain.schedule, formatShape(product))},
+                         candidates);
+  }
+}
+
+FailureOr<std::vector<Candidate>> Surveyor::survey(const Choice &combination,
+                                                   bool isFirst) {
   std::vector<Candidate> candidates;
   for (int64_t called = 1;; ++called) {
     Choice choice{combination.constants,
@@ -187,6 +268,8 @@ FailureOr<std::vector<Candidate>> Surveyor::survey(const Choice &combination) {
     if (!built.module || failed(simplify.run(*built.module)) ||
         failed(addSchedules(*built.module, choice, candidates)))
       return failure();
+    if (isFirst && !built.hasLaterCandidates && called == 1)
+      addOtherTiles(*built.module, choice, candidates);
     if (!built.hasLaterCandidates || wishes.called || called == mostCalled)
       return candidates;
   }
@@ -233,7 +316,7 @@ bool spillsAtFirst(const Subject &subject) {
     for (const driver::Combination &combination :
          driver::listCombinations(subject.kernel, subject.specialization)) {
       FailureOr<std::vector<Candidate>> survey =
-          surveyor.survey({combination, ""});
+          surveyor.survey({combination, ""}, /*isFirst=*/false);
       if (failed(survey))
         return;
       if (!survey->empty()) {
@@ -256,7 +339,7 @@ std::vector<Candidate> countCandidates(const Subject &subject) {
       Surveyor surveyor(subject, combinations.size());
       for (size_t i = 0;
            validCount < kMostValid && (i = next++) < combinations.size();) {
-        surveys[i] = surveyor.survey({combinations[i], ""});
+        surveys[i] = surveyor.survey({combinations[i], ""}, i == 0);
         validCount += succeeded(surveys[i]) && !surveys[i]->empty();
       }
     });

@@ -11,6 +11,8 @@ namespace tilec::tuning {
 /// Within this of the best an earlier candidate wins, so that shapes share
 /// code.
 constexpr double kTie = 1.01, kTieMicroseconds = 0.02;
+/// Tiles that the author did not offer must win by this factor.
+constexpr double kResizingMargin = 1.08;
 /// Candidates are measured if they may be within these factors of the best:
 /// those like others, and the first of a kind.
 constexpr double kLikelyFactor = 1.3, kPossibleFactor = 4;
@@ -28,10 +30,15 @@ Tuner::Tuner(Subject subject, std::string gpu, uint32_t processors)
 Ranking::Ranking(llvm::ArrayRef<Candidate> candidates,
                  std::vector<cost::Estimate> all)
     : estimates(std::move(all)) {
+  auto getTime = [&](size_t index) {
+    bool isResized =
+        llvm::StringRef(candidates[index].choice.schedule).contains("tiles=");
+    return estimates[index].time * (isResized ? kResizingMargin : 1);
+  };
   double least = INFINITY;
-  for (const cost::Estimate &each : estimates)
+  for (auto [index, each] : llvm::enumerate(estimates))
     if (each.isValid)
-      least = std::min(least, each.time);
+      least = std::min(least, getTime(index));
   // The author's first constants have the benefit of the model's doubt.
   const Choice *first = nullptr;
   for (auto [index, each] : llvm::enumerate(estimates)) {
@@ -46,7 +53,7 @@ Ranking::Ranking(llvm::ArrayRef<Candidate> candidates,
                   });
     double doubt =
         choice.constants == first->constants && !crowds ? each.doubt : 0;
-    if (each.time - doubt <= (kTie * least) + kTieMicroseconds) {
+    if (getTime(index) - doubt <= (kTie * least) + kTieMicroseconds) {
       best = index;
       break;
     }

@@ -78,6 +78,10 @@ Layout Layout::getBlocked(ArrayRef<int64_t> shape, unsigned inner,
                                      llvm::PowerOf2Ceil(left[axis]));
     if (axis == inner && innerLanes)
       size = std::min(size, *innerLanes);
+    // Lanes along a row of 3 would leave a quarter of them idle.
+    if (axis == inner && shape[inner] < 8 &&
+        !llvm::isPowerOf2_64(shape[inner]) && perLane >= shape[inner])
+      size = 1;
     add(axis, Digit::lane(size, lanes));
     lanes *= size;
   }

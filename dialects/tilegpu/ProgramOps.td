@@ -21,7 +21,7 @@ def TileGPU_ProgramOp : TileGPU_Op<"program", [SingleBlock, NoTerminator, Recurs
                        DefaultValuedAttr<I64Attr, "0">:$reply_offset);
   let regions = (region SizedRegion<1>:$region);
   let assemblyFormat = [{
-    `on` $clusters (`spill` $spill^ `:` qualified(type($spill)))? $plan
+    `on` $clusters (`spill` $spill^ `:` qualified(type($spill)))? `with` $plan
     attr-dict-with-keyword $region
   }];
   let extraClassDeclaration = [{

@@ -137,7 +137,7 @@ nb::object Framework::allocate(nb::handle like, const DLTensor &wanted) const {
       gpu = wanted.device.device_type == kDLCPU ? -1 : wanted.device.device_id;
   if (allocateQuickly && gpu >= 0 &&
       std::count(wanted.shape, wanted.shape + wanted.ndim, 0) == 0 &&
-      nb::cast<int>(getCurrentGpu()) == gpu)
+      (getCurrentGpu.is_none() || nb::cast<int>(getCurrentGpu()) == gpu))
     return allocateQuickly(shape, strides, elementTypes[nb::int_(code)]);
   return allocateArray(like, shape, strides, code, gpu);
 }

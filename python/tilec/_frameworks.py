@@ -20,8 +20,9 @@ Export = tuple[object, int | None, bool]
 
 Sizes = tuple[int, ...]
 
-# What allocates from a shape, strides and an element type; those types by their codes; and what names the current GPU.
-Shortcut = tuple[Callable[[Sizes, Sizes, Any], Any], dict[int, Any], Callable[[], int]]
+# What allocates from a shape, strides and an element type; those types by their codes; and what names the current
+# GPU, if there are several.
+Shortcut = tuple[Callable[[Sizes, Sizes, Any], Any], dict[int, Any], Callable[[], int] | None]
 
 # DLPack's name for no synchronisation.
 NO_STREAM = -1
@@ -171,7 +172,9 @@ class Torch(Framework):
         allocate = getattr(self.torch._C._dynamo.guards, "_empty_strided_cuda", None)
         get_device = getattr(self.torch._C, "_cuda_getDevice", None)
         is_plain = array_type in (self.torch.Tensor, self.torch.nn.Parameter)
-        return (allocate, self.types, get_device) if allocate and get_device and is_plain else None
+        if not (allocate and get_device and is_plain):
+            return None
+        return allocate, self.types, get_device if self.torch.cuda.device_count() > 1 else None
 
 
 class TracedTorch(Torch):

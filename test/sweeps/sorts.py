@@ -25,7 +25,18 @@ def first_few(dtype, width, count, order):
     return Case("first_few", f"{dtype}-{count}-of-{width}-{order}", {"x": stored(dtype, x), "K": count}, want)
 
 
+def running_best(dtype, rows, order, descending):
+    x = ints(-99, 99, 3, 2100)
+    x = {"random": x, "rising": np.sort(x), "equal": 0 * x, "few": x // 40}[order]
+    origins = np.argsort(-x if descending else x, axis=1, kind="stable")[:, :9]
+    given = {"x": stored(dtype, x), "K": 9, "ROWS": rows, "descending": descending}
+    want = {"y": np.take_along_axis(x, origins, 1), "origins": origins}
+    return Case("running_best", f"{dtype}-{rows}-{order}-{descending}", given, want)
+
+
 def cases():
+    for order in ("random", "rising", "equal", "few"):
+        yield from (running_best("f32", 0, order, True), running_best("i8", 2, order, order == "rising"))
     for dtype in ("u8", "bf16", "i32", "f32", "i64", "f64"):
         yield sort_rows(dtype, 4, 64, 50, dtype != "f32", 2)
         yield first_few(dtype.replace("u8", "i8"), 600, 5, "random")

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from kit import Case, ints, stored, typed
 
-SCHEDULES = ("warps=1", "warps=4", "split=1", "split=8,warps=3")
+SCHEDULES = ("warps=1", "warps=4", "split=1", "split=8,warps=3", "spread=4")
 
 
 def columns(dtype, total, first, schedule):
@@ -40,6 +40,6 @@ def groups(width, count):
 def cases():
     for (dtype, total), schedule in product((("bf16", "f32"), ("i8", "i32")), SCHEDULES):
         yield from (columns(dtype, total, first, schedule) for first in (0, 37, 150))
-    yield from (nested(*each) for each in product(("plain", "terms", "branch", "read"), SCHEDULES[1:3]))
+    yield from (nested(*each) for each in product(("plain", "terms", "branch", "read"), (*SCHEDULES[1:3], "spread=2")))
     yield from map(split_product, (8, 400))
     yield from (groups(width, count) for width, count in ((320, 32), (96, 4), (64, 8)))

@@ -45,7 +45,7 @@ func.func @matmul(%a: !m, %b: !m, %c: !m, %n: i64) {
   %aMap = tilegpu.tensor_map %a[%n, %n] order [1, 0] box [64, 128] swizzle 128 : !m
   %bMap = tilegpu.tensor_map %b[%n, %n] order [1, 0] box [64, 64] swizzle 128 : !m
   %cMap = tilegpu.tensor_map %c[%n, %n] order [1, 0] box [64, 16] swizzle 128 {for_stores} : !m
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, cluster = 2,
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, cluster = 2,
       roles = <warps = 8, producer_warps = 4, only_bulk = true, registers = 168, given_up = 144, gained = 72>>
       attributes {shared_bytes = 229440} {
   ^bb0(%cluster: i64, %clusters: i64, %rank: i64):

@@ -12,7 +12,7 @@
 // CHECK: tilegpu.alloc {place = #tilegpu.place<offset = 16384>
 // CHECK: tilegpu.alloc {place = #tilegpu.place<>
 func.func @lives(%n: i64) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, producer_warps = 1, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, producer_warps = 1, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %ring = tilegpu.ring #nvidia.tma stages 2 to 20 : !tilegpu.ring<!buffer>
     %a = tilegpu.alloc : !buffer
@@ -37,7 +37,7 @@ func.func @lives(%n: i64) {
 // CHECK: tilegpu.mma {{.*}}by = #nvidia.mma_sync
 func.func @spill(%n: i64, %acc: !acc) {
   // expected-warning @+1 {{need more shared memory than an SM has, so 524288 bytes spill to global memory}}
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %a = tilegpu.alloc : !buffer
     %0 = tilegpu.mma %a, %a, %acc over 512 from 0 <by = #nvidia.wgmma, layout = #layout> : !buffer, !buffer -> !acc

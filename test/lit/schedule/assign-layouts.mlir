@@ -11,7 +11,7 @@
 // CHECK: tile.broadcast {{.*}} : tensor<16xf32, #[[ROWS]]> -> tensor<16x128xf32, #[[TILE]]>
 // CHECK-NOT: tilegpu.write
 func.func @centre(%x: !m, %n: i64, %zero: f32) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %c0 = arith.constant 0 : i64
     %t = tile.load %x[%i along 0 in %n, %c0 along 1 in %n] : !m -> !t
@@ -40,7 +40,7 @@ func.func @centre(%x: !m, %n: i64, %zero: f32) {
 // CHECK-NOT: tilegpu.write
 // CHECK: tile.store
 func.func @transpose(%x: !m, %n: i64) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %c0 = arith.constant 0 : i64
     %t = tile.load %x[%i along 0 in %n, %c0 along 1 in %n] : !m -> !t
@@ -59,7 +59,7 @@ func.func @transpose(%x: !m, %n: i64) {
 // CHECK-COUNT-2: tile.iota
 // CHECK-NOT: tilegpu.write
 func.func @recompute(%x: !m, %n: i64) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %c0 = arith.constant 0 : i64
     %iota = tile.iota : tensor<64xi32>
@@ -80,7 +80,7 @@ func.func @recompute(%x: !m, %n: i64) {
 // CHECK-NOT: tile.reshape
 // CHECK: tilegpu.pick {{.*}} -> tensor<7x3xi32
 func.func @reshapes(%x: !m, %n: i64) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 1, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 1, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %c0 = arith.constant 0 : i64
     %t = tile.load %x[%i along 0 in %n, %c0 along 1 in %n] : !m -> tensor<8x128xi32>
@@ -108,7 +108,7 @@ func.func @reshapes(%x: !m, %n: i64) {
 // CHECK: tilegpu.write %{{.*}}, %[[ALL]] at [0, 61]
 // CHECK: tilegpu.read %[[ALL]]
 func.func @costly_cuts(%x: !m, %n: i64) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 1, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 1, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %c0 = arith.constant 0 : i64
     %t = tile.load %x[%i along 0 in %n, %c0 along 1 in %n] : !m -> !t

@@ -14,7 +14,7 @@
 // CHECK-NEXT: tilegpu.barrier
 // CHECK-NEXT: tilegpu.read
 func.func @conversion_in_a_loop(%n: i64, %t: !tile) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     scf.for %k = %i to %n step %count : i64 {
       %a = tilegpu.alloc {place = #tilegpu.place<>} : !buffer
@@ -31,7 +31,7 @@ func.func @conversion_in_a_loop(%n: i64, %t: !tile) {
 // CHECK-NEXT: tilegpu.barrier
 // CHECK-NEXT: scf.for
 func.func @operand_written_before_a_loop(%n: i64, %t: !tile, %yes: i1) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %a = tilegpu.alloc {place = #tilegpu.place<>} : !buffer
     tilegpu.write %t, %a : !tile -> !buffer
@@ -52,7 +52,7 @@ func.func @operand_written_before_a_loop(%n: i64, %t: !tile, %yes: i1) {
 // CHECK-NEXT: tilegpu.release
 // CHECK-NEXT: tilegpu.release
 func.func @reads_share_a_late_fence(%n: i64) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %first = tilegpu.ring #nvidia.tma stages 1 to 1 : !tilegpu.ring<!buffer>
     %second = tilegpu.ring #nvidia.tma stages 1 to 1 : !tilegpu.ring<!buffer>
@@ -74,7 +74,7 @@ func.func @reads_share_a_late_fence(%n: i64) {
 // CHECK: tilegpu.read
 // CHECK-NEXT: tilegpu.proxy_fence
 func.func @ordinary_read_before_a_refill(%n: i64) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %ring = tilegpu.ring #nvidia.tma stages 1 to 1 : !tilegpu.ring<!buffer>
     %empty_ring = tilegpu.acquire %ring : !tilegpu.ring<!buffer>
@@ -94,7 +94,7 @@ func.func @ordinary_read_before_a_refill(%n: i64) {
 // CHECK-NEXT: tilegpu.barrier
 // CHECK-NEXT: tile.load
 func.func @program_order(%x: !m, %n: i64) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     scf.for %k = %i to %n step %count : i64 {
       %t = tile.load %x[%k along 0 in %n, %i along 1 in %n] : !m -> !tile
@@ -110,7 +110,7 @@ func.func @program_order(%x: !m, %n: i64) {
 // CHECK-NEXT: tile.atomic
 // CHECK-NEXT: tilegpu.barrier
 func.func @order_covers_the_item(%x: !tile.memory<1, i32>, %n: i64, %v: i32) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     scf.for %k = %i to %n step %count : i64 {
       %old = tile.atomic add acq_rel %v, %x[%k in %n] : i32 -> !tile.memory<1, i32>

@@ -33,7 +33,7 @@ func.func @box(%x: !m, %n: i64) {
 
 func.func @arguments(%n: i64) {
   // expected-error @+1 {{needs a cluster index, a cluster count and a rank}}
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 1, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 1, registers = 255>> {
   ^bb0(%i: i64):
   }
   return
@@ -42,7 +42,7 @@ func.func @arguments(%n: i64) {
 // -----
 
 func.func @too_few_warps(%n: i64) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 1, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 1, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     // expected-error @+1 {{has a layout that does not spread its tile over 1 warps}}
     %0 = tile.iota : tensor<64xi32, #tilegpu.layout<[warp 2*1, lane 32*1]>>
@@ -54,7 +54,7 @@ func.func @too_few_warps(%n: i64) {
 
 !t = tensor<8x8xf32>
 func.func @read_in_flight(%n: i64) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 1, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 1, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %0 = tilegpu.mma_start -> !tilegpu.pending<!t>
     // expected-error @+1 {{shares an accumulator in flight with another op}}
@@ -94,7 +94,7 @@ func.func @piece(%t: tensor<8x16xf32>, %map: !tilegpu.tensor_map, %n: i64) {
 
 !ring = !tilegpu.ring<!tilegpu.buffer<8xf32, inner 0, row_bytes 32>>
 func.func @stages(%n: i64) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 1, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 1, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     // expected-error @+1 {{no fewer than its minimum}}
     %0 = tilegpu.ring #nvidia.tma stages 2 to 1 : !ring
@@ -106,7 +106,7 @@ func.func @stages(%n: i64) {
 
 !ring = !tilegpu.ring<!tilegpu.buffer<8xf32, inner 0, row_bytes 32>>
 func.func @multicast(%n: i64) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 1, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 1, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     // expected-error @+1 {{can multicast only by bulk copies}}
     %0 = tilegpu.ring #tilegpu.threads stages 1 to 1 {multicast} : !ring
@@ -153,7 +153,7 @@ func.func @wait(%acc: !tilegpu.pending<tensor<8x8xf32>>) {
 
 !buffer = !tilegpu.buffer<64x64xf16, inner 1, row_bytes 128>
 func.func @unpublished(%n: i64) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     // expected-error @+1 {{has a stage that is never published}}
     %ring = tilegpu.ring #nvidia.tma stages 1 to 1 : !tilegpu.ring<!buffer>
@@ -168,7 +168,7 @@ func.func @unpublished(%n: i64) {
 
 !buffer = !tilegpu.buffer<64x64xf16, inner 1, row_bytes 128>
 func.func @released_on_one_path(%n: i64, %c: i1) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %ring = tilegpu.ring #nvidia.tma stages 1 to 1 : !tilegpu.ring<!buffer>
     %empty = tilegpu.acquire %ring : !tilegpu.ring<!buffer>
@@ -186,7 +186,7 @@ func.func @released_on_one_path(%n: i64, %c: i1) {
 
 !buffer = !tilegpu.buffer<64x64xf16, inner 1, row_bytes 128>
 func.func @read_after_release(%n: i64) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %ring = tilegpu.ring #nvidia.tma stages 1 to 1 : !tilegpu.ring<!buffer>
     %empty = tilegpu.acquire %ring : !tilegpu.ring<!buffer>
@@ -203,7 +203,7 @@ func.func @read_after_release(%n: i64) {
 
 !buffer = !tilegpu.buffer<64x64xf16, inner 1, row_bytes 128>
 func.func @filled_after_publish(%n: i64, %map: !tilegpu.tensor_map) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %ring = tilegpu.ring #nvidia.tma stages 1 to 1 : !tilegpu.ring<!buffer>
     %empty = tilegpu.acquire %ring : !tilegpu.ring<!buffer>
@@ -220,7 +220,7 @@ func.func @filled_after_publish(%n: i64, %map: !tilegpu.tensor_map) {
 
 !buffer = !tilegpu.buffer<64x64xf16, inner 1, row_bytes 128>
 func.func @overwritten_in_flight(%n: i64, %c: i1, %t: tensor<64x64xf16>) {
-  tilegpu.program on %n <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
+  tilegpu.program on %n with <gpu = #nvidia.chip<"sm_90a">, roles = <warps = 4, registers = 255>> {
   ^bb0(%i: i64, %count: i64, %rank: i64):
     %a = tilegpu.alloc : !buffer
     %0 = tilegpu.mma_start -> !tilegpu.pending<tensor<64x64xf32>>

@@ -67,6 +67,11 @@ Binary assemble(StringRef ptx, StringRef chip, const AssemblyOptions &options) {
   // Each line then has code of its own to stop at, the last one too.
   if (options.isForDebugger)
     words.append({"--dont-merge-basicblocks", "--return-at-end"});
+  // Each function gets a thread, and the same code as without.
+  std::string threads =
+      "--split-compile=" + std::to_string(ptx.count(".entry "));
+  if (ptx.count(".entry ") > 1 && getRelease(ptxas) >= CudaRelease{12, 8})
+    words.push_back(threads);
   auto [succeeded, log] = workspace.run(words);
   if (!succeeded) {
     std::string folder = workspace.getPath("");
