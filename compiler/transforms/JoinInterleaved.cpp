@@ -38,6 +38,31 @@ static bool isSimple(tile::AccessOpInterface access, unsigned dim) {
              kMostElements;
 }
 
+/// Each join has scaled its own.
+static bool isSameLength(Value one, Value other) {
+  auto first = one.getDefiningOp<arith::MulIOp>(),
+       second = other.getDefiningOp<arith::MulIOp>();
+  return isEqualConstantIntOrValue(one, other) ||
+         (first && second && first.getLhs() == second.getLhs() &&
+          isEqualConstantIntOrValue(first.getRhs(), second.getRhs()));
+}
+
+/// Whether two accesses differ only by a constant along `dim`.
+static bool areAlike(tile::AccessOpInterface one, tile::AccessOpInterface other,
+                     unsigned dim) {
+  return haveOneIndexing(one, other) && one.getAxes() == other.getAxes() &&
+         one.getSteps() == other.getSteps() &&
+         one.getTile().getType() == other.getTile().getType() &&
+         one.getLengthAxes() == other.getLengthAxes() &&
+         llvm::equal(one.getLengths(), other.getLengths(), isSameLength) &&
+         llvm::equal(one.getExtents(), other.getExtents()) &&
+         llvm::all_of(llvm::seq(one.getAxes().size()), [&](size_t each) {
+           auto first = splitConstant(one.getOffsets()[each]),
+                second = splitConstant(other.getOffsets()[each]);
+           return each == dim ? first.first == second.first : first == second;
+         });
+}
+
 /// Makes `op` take every position from `offset` on along `dim`, and gives the
 /// type of its tile then.
 static Type fillSteps(TileBuilder &b, auto op, unsigned dim, Value offset) {
@@ -72,7 +97,8 @@ static bool gainsByWholeRun(tile::LoadOp load, const IndexAnalysis &analysis) {
          !isWrittenIn(load->getParentOfType<tile::GridOp>(), load.getMemory());
 }
 
-static void loadWholeRun(tile::LoadOp load) {
+/// `wholes` are the runs that have been loaded so far.
+static void loadWholeRun(tile::LoadOp load, SmallVector<tile::LoadOp> &wholes) {
   TileBuilder b(load);
   unsigned dim = load.getMemory().getType().getUnitDim();
   auto [base, constant] = splitConstant(load.getOffsets()[dim]);
@@ -91,15 +117,16 @@ static void loadWholeRun(tile::LoadOp load) {
   auto slice =
       tile::SliceOp::create(b, part, load, load.getAxes()[dim], place, step);
   load.getTile().replaceAllUsesExcept(slice, slice);
-}
-
-/// Each join has scaled its own.
-static bool isSameLength(Value one, Value other) {
-  auto first = one.getDefiningOp<arith::MulIOp>(),
-       second = other.getDefiningOp<arith::MulIOp>();
-  return isEqualConstantIntOrValue(one, other) ||
-         (first && second && first.getLhs() == second.getLhs() &&
-          isEqualConstantIntOrValue(first.getRhs(), second.getRhs()));
+  auto *earlier = llvm::find_if(wholes, [&](tile::LoadOp whole) {
+    return whole->getBlock() == load->getBlock() && !whole.getOther() &&
+           !load.getOther() && areAlike(whole, load, dim) &&
+           splitConstant(whole.getOffsets()[dim]).second ==
+               splitConstant(load.getOffsets()[dim]).second;
+  });
+  if (earlier == wholes.end())
+    return wholes.push_back(load);
+  slice.getSourceMutable().assign(*earlier);
+  load.erase();
 }
 
 /// The stores from `first` on that take turns with it along `dim`, in the order
@@ -112,19 +139,7 @@ static SmallVector<tile::StoreOp> findPartners(tile::StoreOp first,
   for (Operation *op = first; op && std::cmp_less(partners.size(), step);
        op = op->getNextNode()) {
     auto store = dyn_cast<tile::StoreOp>(op);
-    bool isAlike =
-        store && isSimple(store, dim) && haveOneIndexing(store, first) &&
-        store.getAxes() == first.getAxes() &&
-        store.getSteps() == first.getSteps() &&
-        store.getTile().getType() == first.getTile().getType() &&
-        store.getLengthAxes() == first.getLengthAxes() &&
-        llvm::equal(store.getLengths(), first.getLengths(), isSameLength) &&
-        llvm::equal(store.getExtents(), first.getExtents()) &&
-        llvm::all_of(llvm::seq(first.getAxes().size()), [&](size_t each) {
-          auto own = splitConstant(store.getOffsets()[each]),
-               model = splitConstant(first.getOffsets()[each]);
-          return each == dim ? own.first == model.first : own == model;
-        });
+    bool isAlike = store && isSimple(store, dim) && areAlike(store, first, dim);
     if (isAlike ? !partners
                        .try_emplace(
                            splitConstant(store.getOffsets()[dim]).second -
@@ -201,7 +216,8 @@ struct JoinInterleaved : impl::JoinInterleavedBase<JoinInterleaved> {
           gainsByWholeRun(load, getAnalysis<IndexAnalysis>()))
         loads.push_back(load);
     });
-    llvm::for_each(loads, loadWholeRun);
+    for (SmallVector<tile::LoadOp> wholes; tile::LoadOp load : loads)
+      loadWholeRun(load, wholes);
     getOperation()->walk([](Block *block) {
       while (joinSome(*block)) {
       }
