@@ -129,6 +129,24 @@ static void loadWholeRun(tile::LoadOp load, SmallVector<tile::LoadOp> &wholes) {
   load.erase();
 }
 
+/// Whether the steps of each access pass over the other's positions, along a
+/// dimension other than `dim`.
+static bool takeOtherRows(tile::AccessOpInterface one,
+                          tile::AccessOpInterface other, unsigned dim) {
+  return haveOneIndexing(one, other) &&
+         llvm::any_of(
+             llvm::seq<unsigned>(one.getAxes().size()), [&](unsigned each) {
+               auto first = splitConstant(one.getOffsets()[each]),
+                    second = splitConstant(other.getOffsets()[each]);
+               int64_t step = one.getSteps()[each];
+               return each != dim && step == other.getSteps()[each] &&
+                      first.first == second.first &&
+                      static_cast<int64_t>(first.second - second.second) %
+                              step !=
+                          0;
+             });
+}
+
 /// The stores from `first` on that take turns with it along `dim`, in the order
 /// of their places. None unless they leave no gap, and nothing between them can
 /// tell.
@@ -150,7 +168,8 @@ static SmallVector<tile::StoreOp> findPartners(tile::StoreOp first,
                     auto access = dyn_cast<tile::AccessOpInterface>(inner);
                     return acquires(inner) || releases(inner) ||
                            (access &&
-                            mayAlias(access.getMemory(), first.getMemory()));
+                            mayAlias(access.getMemory(), first.getMemory()) &&
+                            !takeOtherRows(access, first, dim));
                   }))
       return {};
   }

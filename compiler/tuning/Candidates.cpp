@@ -222,7 +222,8 @@ void Surveyor::addOtherTiles(ModuleOp simplified, const Choice &plain,
     return;
   auto grid = dot->getParentOfType<tile::GridOp>();
   bool isBatched = dot.getType().getRank() == 3;
-  if ((offersTiles && !isBatched) || grid.getWarps() || grid.getStages())
+  if ((offersTiles && !isBatched) || grid.getWarps() || grid.getStages() ||
+      grid.getCluster())
     return;
   auto formatShape = [&](tile::DotOp product) {
     SmallVector<int64_t> shape(product.getType().getShape());
