@@ -2,7 +2,8 @@
 // one layout. Dots choose first. Their choice spreads to neighbouring groups
 // through broadcasts, reductions, transposes, reshapes and slices. Then the
 // largest group that is left takes the layout that suits its memory accesses,
-// and that spreads in turn. Nothing is chosen twice.
+// or one that spares it a conversion, and that spreads in turn. Nothing is
+// chosen twice.
 
 #include "compiler/expand/ChooseLayouts.h"
 
@@ -187,6 +188,8 @@ private:
   void spread(Value tile, const Layout &layout);
   void settle(LayoutGroup &group, const Layout &layout);
   void drain();
+  std::optional<Layout> findReduced(const LayoutGroup &group);
+  Layout choose(const LayoutGroup &group);
 
   Threads threads;
   const DenseSet<Operation *> &cheap;
@@ -288,6 +291,45 @@ void Chooser::drain() {
     spread(proposals.front().first, proposals.front().second);
 }
 
+/// The layout of a settled reduction whose result reaches `group` through cheap
+/// ops, as a row's sum does through `keepdims`. None spreads that way.
+std::optional<Layout> Chooser::findReduced(const LayoutGroup &group) {
+  constexpr size_t kMaxOpsFollowed = 64;
+  SetVector<Operation *> ops(group.ops.begin(), group.ops.end());
+  size_t end = ops.size() + kMaxOpsFollowed;
+  for (size_t next = 0; next < std::min(ops.size(), end); ++next) {
+    for (Value operand : ops[next]->getOperands()) {
+      if (cheap.contains(operand.getDefiningOp()))
+        ops.insert(operand.getDefiningOp());
+      auto reduce = operand.getDefiningOp<tile::ReduceOp>();
+      if (!reduce || !isTile(operand) || !getGroup(reduce).layout)
+        continue;
+      const LayoutGroup &source = getGroup(reduce);
+      if (source.shape == group.shape)
+        return source.layout;
+      ArrayRef<int64_t> shape = tile::getShape(operand);
+      if (llvm::product_of(shape) == llvm::product_of(group.shape))
+        return reshapeLayout(getResultLayout(reduce, *source.layout), shape,
+                             group.shape);
+    }
+  }
+  return std::nullopt;
+}
+
+Layout Chooser::choose(const LayoutGroup &group) {
+  if (group.layout)
+    return *group.layout;
+  std::optional<Layout> reduced = findReduced(group);
+  auto wastes = [&](Operation *op) {
+    auto access = dyn_cast<tile::AccessOpInterface>(op);
+    return access && isWasteful(access, *reduced, threads);
+  };
+  return reduced && llvm::none_of(group.ops, wastes) &&
+                 !group.isWorthConverting(*reduced, threads)
+             ? *reduced
+             : group.getPreferred(threads);
+}
+
 void Chooser::chooseAll(DenseMap<void *, Layout> &layouts) {
   for (CopyOp copy : copies)
     layouts[copy] = getCopyLayout(copy);
@@ -306,8 +348,7 @@ void Chooser::chooseAll(DenseMap<void *, Layout> &layouts) {
   };
   std::ranges::stable_sort(order, std::greater(), getPriority);
   for (LayoutGroup *group : order) {
-    Layout layout =
-        group->layout ? *group->layout : group->getPreferred(threads);
+    Layout layout = choose(*group);
     settle(*group, layout);
     drain();
     for (void *key : group->keys)

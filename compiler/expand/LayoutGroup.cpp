@@ -350,16 +350,20 @@ Layout LayoutGroup::getPreferred(Threads threads) const {
   return best;
 }
 
-bool LayoutGroup::isBetterApart(const Layout &offered, Threads threads,
-                                bool amongDots) const {
-  if (!offered.hasCopies(threads) ||
-      (amongDots && llvm::none_of(ops, llvm::IsaPred<tile::ScanOp>)))
-    return false;
+bool LayoutGroup::isWorthConverting(const Layout &offered,
+                                    Threads threads) const {
   double count = Estimator(*this, offered).count(),
          conversion = 2 * (kBarrierCost +
                            static_cast<double>(offered.count(Unit::Register)));
   return count > conversion &&
          count > conversion + Estimator(*this, getPreferred(threads)).count();
+}
+
+bool LayoutGroup::isBetterApart(const Layout &offered, Threads threads,
+                                bool amongDots) const {
+  return offered.hasCopies(threads) &&
+         (!amongDots || llvm::any_of(ops, llvm::IsaPred<tile::ScanOp>)) &&
+         isWorthConverting(offered, threads);
 }
 
 } // namespace tilec

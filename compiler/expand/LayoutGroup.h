@@ -19,6 +19,9 @@ struct LayoutGroup {
   /// A coalesced layout in which its reductions, scans, broadcasts and
   /// neighbouring loads take few instructions, and its slices none.
   tilegpu::Layout getPreferred(tilegpu::Threads threads) const;
+  /// Whether that one saves more than a conversion from `offered` costs.
+  bool isWorthConverting(const tilegpu::Layout &offered,
+                         tilegpu::Threads threads) const;
   /// Whether `offered` repeats so much work in many threads that a conversion
   /// from the group's own layout is cheaper. That makes all warps meet, which
   /// those that issue dots in turn should not.

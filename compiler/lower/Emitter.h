@@ -79,6 +79,9 @@ public:
   virtual Value shuffleWord(Value word, Shuffle kind, Value source) = 0;
   /// The same for a scalar of any type.
   Value shuffle(Value value, Shuffle kind, Value source);
+  /// Whether `holds` does in any lane. Unlike a shuffle's, this result is known
+  /// to be uniform, so a branch on it leaves the warp whole.
+  virtual Value voteAny(Value holds) = 0;
   virtual void syncWarp() = 0;
   /// A scalar that all lanes have worked out alike, marked as such.
   virtual Value declareUniform(Value value) { return value; }

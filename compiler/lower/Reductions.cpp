@@ -136,6 +136,22 @@ static Element reduceLanes(Emitter &gpu, Element total, Digit digit,
   return total;
 }
 
+/// What `all` or `any` makes of a tile's only row, which lies in one warp. Null
+/// for other reductions.
+static Value vote(Emitter &gpu, tile::ReduceOp op, const Layout &layout,
+                  const Row &row, Combiner combine) {
+  Block &body = *op.getBody();
+  if (op->getNumResults() != 1 || !op->getResult(0).getType().isInteger(1) ||
+      layout.count(Unit::Warp) > 1 ||
+      !llvm::hasSingleElement(body.without_terminator()) ||
+      !isa<arith::AndIOp, arith::OrIOp>(body.front()) || !op.getCommutative())
+    return nullptr;
+  Value own = fold(row, combine).front(), no = gpu.b.boolean(false);
+  return isa<arith::OrIOp>(body.front())
+             ? gpu.voteAny(own)
+             : gpu.b.eq(gpu.voteAny(gpu.b.eq(own, no)), no);
+}
+
 void Lowering::lower(tile::ReduceOp op) {
   auto combine = [&](const Element &earlier, const Element &later) {
     return lowerBlock(*op.getBody(), llvm::to_vector(llvm::concat<const Value>(
@@ -150,6 +166,9 @@ void Lowering::lower(tile::ReduceOp op) {
   for (Row &row : rows)
     for (auto [element, isReal] : llvm::zip_equal(row, exists))
       element = selectAll(b, isReal, element, b.getAll(op.getIdentities()));
+
+  if (Value verdict = vote(gpu, op, view.layout, rows.front(), combine))
+    return b.set(op.getResult(0), Fragment{verdict});
 
   // Where order is free, the cheapest digits go first.
   Digits digits(view.layout.getDigits(view.axis));

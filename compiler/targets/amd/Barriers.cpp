@@ -36,6 +36,10 @@ Value RocdlEmitter::shuffleWord(Value word, Shuffle kind, Value source) {
 }
 
 /// LLVM would otherwise branch on it by masking lanes, which an MFMA ignores.
+Value RocdlEmitter::voteAny(Value holds) {
+  return b.ne(ROCDL::BallotOp::create(b, b.getI64Type(), holds), 0);
+}
+
 Value RocdlEmitter::declareUniform(Value value) {
   unsigned bits = value.getType().getIntOrFloatBitWidth();
   Value word =

@@ -38,6 +38,7 @@ private:
 
   // Barriers.cpp
   Value shuffleWord(Value word, Shuffle kind, Value source) override;
+  Value voteAny(Value holds) override;
   Value declareUniform(Value value) override;
   void syncWarp() override;
   void syncRole() override;

@@ -23,6 +23,10 @@ Value PtxEmitter::elect() {
   return NVVM::ElectSyncOp::create(b, b.getI1Type(), Value());
 }
 
+Value PtxEmitter::voteAny(Value holds) {
+  return ptx(b, "vote.sync.any.pred $0, $1, -1;", holds, b.getI1Type()).front();
+}
+
 Value PtxEmitter::ballot(Value holds) {
   return ptx(b, "vote.sync.ballot.b32 $0, $1, -1;", holds, b.getI32Type())
       .front();

@@ -42,6 +42,7 @@ private:
 
   // Barriers.cpp
   Value shuffleWord(Value word, Shuffle kind, Value source) override;
+  Value voteAny(Value holds) override;
   Value ballot(Value holds) override;
   void syncWarp() override;
   void syncRole() override;

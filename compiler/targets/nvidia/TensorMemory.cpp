@@ -149,8 +149,7 @@ void PtxEmitter::lower(ScaleColumnsOp op) {
       changes = b.bitOr(changes, arith::CmpFOp::create(
                                      b, arith::CmpFPredicate::UNE, factor, one)
                                      .getResult());
-    changes = ptx(b, "vote.sync.any.pred $0, $1, -1;", changes, b.getI1Type())
-                  .front();
+    changes = voteAny(changes);
   }
   b.ifThen(changes, [&] {
     for (const Transfer &transfer : listTransfers(op.getColumns().getType())) {
