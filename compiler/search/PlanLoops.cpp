@@ -26,7 +26,7 @@ constexpr int64_t kMaxFetchedBytes = 8;
 constexpr size_t kMaxUnrolledOps = 32;
 
 /// A thread's registers for `load`. One that is spread over a tile of more axes
-/// has a share of each of its own.
+/// has a share of each of its own, in as many words as it has there.
 static int64_t countHeld(tile::LoadOp load, int64_t threads) {
   int64_t registers = llvm::divideCeilSigned(getBytes(load), 4 * threads);
   ArrayRef<int64_t> own = tile::getShape(load.getType());
@@ -37,9 +37,11 @@ static int64_t countHeld(tile::LoadOp load, int64_t threads) {
                      static_cast<double>(threads),
              axes = static_cast<double>(own.size()) /
                     static_cast<double>(spread.getType().getRank());
-      registers = std::max<int64_t>(
-          registers,
+      auto elements = static_cast<int64_t>(
           llvm::bit_floor<uint64_t>(std::llround(std::pow(share, axes))));
+      int64_t words =
+          llvm::divideCeilSigned(tile::getElementBytes(spread.getType()), 4);
+      registers = std::max(registers, elements * words);
     }
   return registers;
 }
