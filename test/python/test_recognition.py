@@ -15,6 +15,7 @@ from transformers.loss import loss_utils
 from transformers.models.llama import modeling_llama as llama
 
 import tilec
+from tilec._patch.probes import OnlySmooth
 
 pytestmark = pytest.mark.filterwarnings("error:tilec.patch")
 
@@ -228,3 +229,9 @@ def test_probes_leave_no_trace_and_heed_no_mode(monkeypatch):
         tilec.patch(model)
     assert torch.equal(torch.get_rng_state(), state) and not set(calls) & set(model.modules())
     assert_all_is_tilecs(model)
+
+
+def test_a_probe_lets_code_find_its_greatest_index():
+    """`one_hot` does, in some releases of PyTorch."""
+    with OnlySmooth("integers"):
+        assert torch.tensor([1, 5, 2]).max() == 5

@@ -73,7 +73,8 @@ class OnlySmooth(TorchDispatchMode):  # type: ignore[misc]
         if not is_allowed or (kwargs or {}).get("rounding_mode"):
             raise Differs(f"it also computes '{name}'")
         result = operation(*args, **kwargs or {})
-        if name == "max":  # It must cancel, as it does before a softmax. Then another number serves as well.
+        # It must cancel, as it does before a softmax. Then another number serves as well.
+        if name == "max" and args[0].is_floating_point():
             return result[0] + torch.arange(result[0].numel()).view_as(result[0]) % 3, result[1] * 0
         return result
 
