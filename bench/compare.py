@@ -64,11 +64,13 @@ def leave() -> None:
     torch.cuda.empty_cache()
 
 
-def compare(name: str, pair: list[Executor], rounds: int) -> dict[str, Any]:
-    checks = [worker.submit(enter, name, worker is pair[1]).result() for worker in pair]
-    is_right = all(checks)
-    samples = [[worker.submit(time_burst).result() for worker in pair] for _ in range(rounds)]
-    wait([worker.submit(leave) for worker in pair])
+def compare(name: str, pairs: list[list[Executor]], rounds: int) -> dict[str, Any]:
+    is_right, samples = True, []
+    for pair in pairs:
+        checks = [worker.submit(enter, name, worker is pairs[0][1]).result() for worker in pair]
+        is_right &= all(checks)
+        samples += [[worker.submit(time_burst).result() for worker in pair] for _ in range(-(-rounds // len(pairs)))]
+        wait([worker.submit(leave) for worker in pair])
     low, middle, high = statistics.quantiles([after / before - 1 for before, after in samples])
     before, after = map(statistics.median, zip(*samples, strict=True))
     row = {"before": before, "after": after, "change": middle, "noise": (high - low) / 2, "is_right": is_right}
@@ -92,9 +94,13 @@ def main() -> int:
         for _ in range(args.workers)
     ]
     owners = {name: pairs[number % len(pairs)] for number, name in enumerate(names)}
-    wait([worker.submit(compile_case, name) for name, pair in owners.items() for worker in pair])
-    print(torch.cuda.get_device_name())
-    rows = {name: compare(name, pair, args.rounds) for name, pair in owners.items()}
+    compiled = {name: [worker.submit(compile_case, name) for worker in pair] for name, pair in owners.items()}
+    wait([each for both in compiled.values() for each in both])
+    new = [name for name, (before, _) in compiled.items() if before.exception()]
+    print(f"{torch.cuda.get_device_name()}; the first build cannot run {len(new)} rows:", *new)
+    rows = {name: compare(name, [pair], args.rounds) for name, pair in owners.items() if name not in new}
+    # Where a process's memory lies can move all its bursts by 2%, so a row that seems slower runs in every pair.
+    rows |= {name: compare(name, pairs, args.rounds) for name, row in rows.items() if row["change"] > args.allow}
     if args.json:
         args.json.write_text(json.dumps(rows, indent=1))
     slower = [name for name, row in rows.items() if row["change"] - row["noise"] > args.allow]

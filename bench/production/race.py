@@ -43,6 +43,7 @@ CASES = labs.CASES | everyday.CASES | assorted.CASES
 
 PEAK_FLOPS, PEAK_BYTES = 989e12, 3000e9  # An H100's bf16 tensor cores, and its copies.
 ROTATE_BYTES = 200e6  # Several times L2.
+MOST_SETS = 32  # Smaller inputs stay in L2 in use too, and a slow peer would take minutes over them all.
 OURS = "tilec"  # How the names of tilec's contestants start.
 
 Row = dict[str, Any]
@@ -163,7 +164,7 @@ def measure(name: str, args: argparse.Namespace, pipe: Connection) -> None:
         contestants[f"{OURS}, tuned"] = load(case, Attempt(), "# Tuned.\n", tune=True, verbose=args.verbose)
     first = case.inputs()
     row = check(case, contestants, first)
-    sets = [first] + [case.inputs() for _ in range(int(ROTATE_BYTES // nbytes(first)))]
+    sets = [first] + [case.inputs() for _ in range(min(int(ROTATE_BYTES // nbytes(first)), MOST_SETS))]
     calls = {
         label: [bind(*inputs) for inputs in sets] for label, bind in contestants.items() if label not in row["failed"]
     }
