@@ -222,8 +222,14 @@ class cross_entropy:
     @staticmethod
     def cross_entropy_backward(dloss: _Any, logits: _Any, target: _Any, lse: _Any, dlogits: _Any = ..., ignore_index: _Any = ..., label_smoothing: _Any = ..., **implied: _Any) -> _Any: ...
     @staticmethod
+    def find_slopes(weights: _Any, total: _Any, columns: _Any, C: _Any, target: _Any, rate: _Any, label_smoothing: _Any) -> _Any:
+        r"""The gradient of `rate * loss` by the logits in `columns`, whose softmax is `weights / total`.
+        """
+    @staticmethod
     def find_loss_and_gradient(row: _Any, gradient: _Any, C: _Any, target: _Any, weight: _Any, ignore_index: _Any, label_smoothing: _Any) -> _Any:
-        r"""The loss of the first `C` logits of `row`. Unless `weight` is None, `gradient` gets that of `weight * loss`.
+        r"""The loss of the first `C` logits of `row`, their greatest, and the sum of their exponentials against that.
+
+        Unless `weight` is None, `gradient` gets that of `weight * loss`.
         """
     @staticmethod
     def cross_entropy_with_gradient(logits: _Any, target: _Any, dloss: _Any, loss: _Any = ..., dlogits: _Any = ..., C: _Any = ..., ignore_index: _Any = ..., label_smoothing: _Any = ..., **implied: _Any) -> _Any:
@@ -507,13 +513,21 @@ class linear_attention:
         """
 
 class linear_cross_entropy:
-    r"""A model's head and its loss, whose logits exist only for some rows at a time.
+    r"""A model's head and its loss, whose logits exist only for some rows or some classes at a time.
     """
     @staticmethod
-    def product(left: _Any, right: _Any, finish: _Any, M: _Any, N: _Any, K: _Any, T: _Any) -> _Any: ...
+    def choose_tile(T: _Any) -> _Any: ...
     @staticmethod
-    def linear_cross_entropy(x: _Any, w: _Any, target: _Any, loss: _Any = ..., C: _Any = ..., dloss: _Any = ..., dx: _Any = ..., dw: _Any = ..., ignore_index: _Any = ..., label_smoothing: _Any = ..., rows: _Any = ..., **implied: _Any) -> _Any:
+    def product(left: _Any, right: _Any, finish: _Any, M: _Any, N: _Any, K: _Any, T: _Any, split: _Any = ...) -> _Any: ...
+    @staticmethod
+    def linear_cross_entropy(x: _Any, w: _Any, target: _Any, loss: _Any = ..., C: _Any = ..., dloss: _Any = ..., dx: _Any = ..., dw: _Any = ..., ignore_index: _Any = ..., label_smoothing: _Any = ..., rows: _Any = ..., levels: _Any = ..., **implied: _Any) -> _Any:
         r"""The cross entropy of `x @ w.T`, `rows` at a time. With `dloss`, also its gradients by `x` and `w`, if given.
+
+        `dw` takes twice its own memory again, in sums. `weight_gradient` takes next to none, and needs `levels`.
+        """
+    @staticmethod
+    def weight_gradient(dloss: _Any, x: _Any, w: _Any, target: _Any, levels: _Any, dw: _Any = ..., ignore_index: _Any = ..., label_smoothing: _Any = ..., **implied: _Any) -> _Any:
+        r"""The gradient of `linear_cross_entropy` by `w`. It makes the logits again, for about `K` classes at a time.
         """
 
 class math:

@@ -26,6 +26,15 @@ def test_the_logits_are_not_computed(family, options):
     assert FUSED not in list_operations(model.eval(), batch)
 
 
+def test_a_model_that_checkpoints_makes_its_logits_again():
+    model = build(num_hidden_layers=1)
+    model.gradient_checkpointing_enable()
+    batch = make_batch(model)
+    check(model, batch, within=1.5)
+    seen = list_operations(tilec.patch(narrow(model)), batch)
+    assert "tilec.weight_gradient" in seen and FUSED not in seen
+
+
 def test_logits_that_are_read_after_a_step_are_the_old_ones():
     model = tilec.patch(narrow(build(num_hidden_layers=1)))
     batch = make_batch(model)
@@ -64,7 +73,7 @@ class Lora(nn.Module):
         return self.base(x) + x @ self.a @ self.b
 
 
-def test_adapters_keep_all_but_their_own_projections():
+def test_adapters_of_the_users_own_keep_all_but_their_projections():
     model = build(num_hidden_layers=1).requires_grad_(False)
     for module in list(model.model.modules()):
         for name, child in list(module.named_children()):
@@ -74,5 +83,5 @@ def test_adapters_keep_all_but_their_own_projections():
     with leaves_alone("the projections of an MLP"):
         check(model, batch, within=1.5)
         seen = list_operations(tilec.patch(narrow(model)), batch)
-    parts = "attention_forward", "add_and_norm", "rotate_half", "swiglu_alike", "reduced_head_loss"
+    parts = "attention_forward", "add_and_norm", "rotate_half", "swiglu_alike", "head_losses"
     assert {f"tilec.{each}" for each in parts} <= seen

@@ -210,7 +210,7 @@ def test_batched_gradients_are_right_or_refused(name):
     def batched():
         return torch.autograd.grad(y, x, y.new_ones(2, *y.shape), is_grads_batched=True)[0]
 
-    if name in ("add", "linear_cross_entropy"):  # Their gradients need no kernel.
+    if name == "add":  # Its gradient needs no kernel.
         assert (batched() == torch.autograd.grad(OPERATORS[name][0](x).sum(), x)[0]).all()
     else:
         with pytest.raises(NotImplementedError, match="cannot be batched"):

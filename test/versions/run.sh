@@ -22,7 +22,7 @@ pip() { "$python3" -m uv pip "$1" --python "$python3" "${@:2}"; }
 pip install --quiet "${choice[@]}" --requirements pyproject.toml --extra jax --extra transformers
 # CUDA's packages that PyTorch has pinned would hold ptxas back, so it has a folder of its own.
 pip install --quiet --upgrade --no-deps --target "$home/cuda" "$ptxas"
-pip install --quiet 'nanobind<3' matplotlib pytest
+pip install --quiet 'nanobind<3' matplotlib peft pytest
 
 cmake -S test/versions -B "$home/package" -G Ninja --log-level WARNING \
   -DTILEC_BUILD="$PWD/build" -DPython_EXECUTABLE="$python3"

@@ -12,6 +12,7 @@ from tilec.ops._operator import is_autocast
 
 Members = dict[str, Any]  # Of a patched class.
 ORIGINAL = "_tilec_original"  # The one that has the class that it derives from.
+PART = "_tilec_part"  # The one that names what it has taken over.
 
 HALVES = (torch.bfloat16, torch.float16)
 FLOATS = (*HALVES, torch.float32)

@@ -10,6 +10,7 @@ from torch import nn
 from transformers import PreTrainedModel
 
 from tilec._patch import (
+    adapters,
     attenders,
     delta,
     experts,
@@ -24,15 +25,14 @@ from tilec._patch import (
     rotary,
     swaps,
 )
-from tilec._patch.calls import ORIGINAL, get_original
-
-PART = "_tilec_part"
+from tilec._patch.calls import ORIGINAL, PART, get_original
 
 MAKERS: dict[type, Any] = {
     formulas.Norm: norms.make_norm,
     formulas.GatedNorm: norms.make_gated_norm,
     formulas.GatedMlp: mlps.make_gated_mlp,
     formulas.PlainMlp: mlps.make_plain_mlp,
+    formulas.Lora: adapters.make_adapter,
     formulas.Experts: experts.make_experts,
     formulas.DecoderLayer: residuals.make_decoder_layer,
     formulas.PostNorm: residuals.make_post_norm,

@@ -143,6 +143,24 @@ class PlainMlp(NamedTuple):
         trial.compare(lambda x: run(parts, x), lambda x: second(activate(first(x))), x)
 
 
+class Lora(NamedTuple):
+    """`base_layer(x) + lora_B(lora_A(lora_dropout(x))) * scaling`, while one plain adapter is active."""
+
+    @staticmethod
+    def propose(module: nn.Module) -> Iterator["Lora"]:
+        yield Lora()
+
+    def check(self, run: Run, trial: Trial) -> None:
+        base, drop = trial.draw_function(WIDTH, INNER_WIDTH), trial.draw_function(WIDTH, WIDTH)
+        down, up = trial.draw_function(WIDTH, 3), trial.draw_function(3, INNER_WIDTH)
+        setattr(down, "weight", trial.draw(3, WIDTH))  # noqa: B010 (its type is read)
+        own = {"lora_A": down, "lora_B": up, "lora_dropout": drop, "scaling": 0.7}
+        parts: dict[str, Any] = {name: {"one": each} for name, each in own.items()} | {"lora_variant": {}}
+        parts |= {"base_layer": base, "active_adapters": ["one"], "disable_adapters": False, "merged": False}
+        x = trial.draw(2, trial.tokens, WIDTH, size=trial.size)
+        trial.compare(lambda x: run(parts, x), lambda x: base(x) + up(down(drop(x))) * 0.7, x)
+
+
 class Experts(NamedTuple):
     """For each token, the weighted sum of the gated MLPs that were chosen for it."""
 

@@ -16,6 +16,8 @@ from tilec.ops._operator import follow_autocast
 
 
 class Head(nn.Linear):  # type: ignore[misc]
+    saves_memory = False
+
     def forward(self, x: Tensor) -> Tensor:
         # With fewer tokens than features, the logits are smaller than the copy of the weight that stands for them.
         is_worth = are_plain(x) and x.shape[:-1].numel() > x.shape[-1]
@@ -23,13 +25,19 @@ class Head(nn.Linear):  # type: ignore[misc]
             return super().forward(x)
         if find_obstacle_to_fusion(x, [make_twin(nn.Linear, self)], False):
             return super().forward(x)
-        return Project.apply(follow_autocast(x), follow_autocast(self.weight))
+        return Project.apply(follow_autocast(x), follow_autocast(self.weight), self.saves_memory)
+
+
+class LeanHead(Head):
+    saves_memory = True
 
 
 @cache
 def derive(original: Any) -> Any:
-    head = property(lambda model: make_twin(Head, nn.Module.__getattr__(model, "lm_head")))
-    return type(original.__name__, (original,), {"__module__": original.__module__, "lm_head": head})
+    def get_head(model: Any) -> Any:
+        return make_twin(LeanHead if model.is_gradient_checkpointing else Head, nn.Module.__getattr__(model, "lm_head"))
+
+    return type(original.__name__, (original,), {"__module__": original.__module__, "lm_head": property(get_head)})
 
 
 def may_put_off(model: nn.Module, options: dict[str, Any]) -> bool:

@@ -17,6 +17,7 @@ class Source(NamedTuple):
 
     x: Tensor
     weight: Tensor
+    saves_memory: bool  # The model would rather compute twice.
     scale: float = 1.0
 
 
@@ -88,16 +89,16 @@ class Logits(Tensor):  # type: ignore[misc]
 
 class Project(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
-    def forward(context: Any, x: Tensor, weight: Tensor) -> Tensor:
+    def forward(context: Any, x: Tensor, weight: Tensor, saves_memory: bool) -> Tensor:
         context.save_for_backward(x, weight)
         context.set_materialize_grads(False)
         # They may be read after an optimiser has stepped, or a sharded weight has been freed.
         copies = x.clone(), weight.clone()
-        return Logits(lambda: copies[0] @ copies[1].T, Source(x, weight), x.dtype)
+        return Logits(lambda: copies[0] @ copies[1].T, Source(x, weight, saves_memory), x.dtype)
 
     @staticmethod
-    def backward(context: Any, grad: Tensor | None) -> tuple[Tensor | None, Tensor | None]:
+    def backward(context: Any, grad: Tensor | None) -> tuple[Tensor | None, ...]:
         if grad is None:
-            return None, None
+            return None, None, None
         (x, weight), needs = context.saved_tensors, context.needs_input_grad
-        return grad @ weight if needs[0] else None, as_rows(grad).T @ as_rows(x) if needs[1] else None
+        return grad @ weight if needs[0] else None, as_rows(grad).T @ as_rows(x) if needs[1] else None, None

@@ -23,7 +23,9 @@ OTHER_OPTIONS = list_options(
 
 def fuse_with_head(source: Source, target: Tensor, ignore_index: int, reduction: str) -> Tensor:
     x = as_rows(source.x if source.scale == 1 else source.x * source.scale)
-    return ops.linear_cross_entropy(x, source.weight, target, ignore_index=ignore_index, reduction=reduction)
+    return ops.linear_cross_entropy(
+        x, source.weight, target, ignore_index=ignore_index, reduction=reduction, recompute=source.saves_memory
+    )
 
 
 def causal_lm_loss(

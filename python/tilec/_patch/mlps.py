@@ -5,7 +5,16 @@ from typing import Any
 from torch import Tensor, nn
 
 from tilec._patch.activations import is_plain_activation
-from tilec._patch.calls import ODD_TENSORS, REPLACED, Members, are_alike_halves, are_plain, can_bypass, say_left_alone
+from tilec._patch.calls import (
+    ODD_TENSORS,
+    PART,
+    REPLACED,
+    Members,
+    are_alike_halves,
+    are_plain,
+    can_bypass,
+    say_left_alone,
+)
 from tilec._patch.formulas import GatedMlp, PlainMlp
 from tilec._patch.originals import LINEAR
 from tilec._patch.recognition import Verdict
@@ -52,7 +61,8 @@ def make_gated_mlp(base: Any, formula: GatedMlp, verdict: Verdict) -> Members:
             weights = [follow_autocast(each.weight) for each in linears]
             w_gate, w_up = weights[0].chunk(2) if formula.is_joined else weights
             return gated_mlp(follow_autocast(x), w_gate, w_up, follow_autocast(self.down_proj.weight), formula.kind)
-        say_left_alone("the projections of an MLP", obstacle)
+        if not any(getattr(each, PART, None) == "adapter" for each in (*linears, self.down_proj)):
+            say_left_alone("the projections of an MLP", obstacle)
         gate, up = linears[0](x).chunk(2, -1) if formula.is_joined else (linears[0](x), linears[1](x))
         return self.down_proj(apply_gate(gate, up, getattr(self, formula.activation), formula.kind))
 

@@ -14,6 +14,7 @@ from transformers.loss.loss_utils import ForCausalLMLoss
 
 from tilec._patch import attenders, attention, classes, configs
 from tilec._patch.batching import Batching
+from tilec._patch.calls import PART
 from tilec._patch.loss import Loss
 from tilec._patch.reach import Reach
 
@@ -45,7 +46,7 @@ def list_patched(model: nn.Module) -> dict[str, list[str]]:
     check_model(model)
     parts: dict[str, list[str]] = {}
     for name, module in model.named_modules():
-        found = [getattr(module, classes.PART)] if classes.is_patched(module) else []
+        found = [getattr(module, PART)] if classes.is_patched(module) else []
         if attenders.is_attender(module) and module.config._attn_implementation in configs.ORIGINALS:
             found.append("attention")
         if isinstance(vars(module).get("_loss_function"), Loss):

@@ -18,7 +18,7 @@ Scope = dict[str, Any]
 SCALARS = (type(None), bool, int, float, str, torch.dtype)
 FUNCTIONS = (FunctionType, BuiltinFunctionType)
 PLUMBING = ("torch.", "kernels.", "transformers.utils.", *(f"{name}." for name in sys.stdlib_module_names))
-LIBRARIES = (*PLUMBING, "transformers.")
+LIBRARIES = (*PLUMBING, "peft.", "transformers.")
 
 
 def is_from(function: FunctionType, packages: tuple[str, ...]) -> bool:

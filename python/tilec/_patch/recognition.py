@@ -15,6 +15,7 @@ FORMULAS: dict[str, tuple[Any, ...]] = {
     "gated norm": (formulas.GatedNorm,),
     "MLP": (formulas.GatedMlp, formulas.PlainMlp),
     "experts": (formulas.Experts,),
+    "adapter": (formulas.Lora,),
     "residual sum": (formulas.DecoderLayer, formulas.PostNorm),
 }
 POST_NORM = {"dense", "dropout", "LayerNorm"}
@@ -62,6 +63,8 @@ def find_part(module: nn.Module) -> str | None:
     name, children = type(module).__name__, dict(module.named_children())
     if {"self_attn", "mlp", "input_layernorm"} <= children.keys() or children.keys() == POST_NORM:
         return "residual sum"
+    if "lora_A" in children and isinstance(children.get("base_layer"), nn.Linear):
+        return "adapter"
     if any("expert" in each for each in children):  # It only routes.
         return None
     if name.endswith("Experts") and "down_proj" not in children:

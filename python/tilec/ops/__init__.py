@@ -8,8 +8,9 @@ except ModuleNotFoundError as error:
 from tilec.ops import _flops  # noqa: F401
 from tilec.ops._attention import attention
 from tilec.ops._conv import conv2d
-from tilec.ops._cross_entropy import cross_entropy, cross_entropy_with_gradient, linear_cross_entropy
+from tilec.ops._cross_entropy import cross_entropy, cross_entropy_with_gradient
 from tilec.ops._elementwise import add, dropout, swiglu
+from tilec.ops._head import linear_cross_entropy
 from tilec.ops._latent_attention import mla_decode
 from tilec.ops._linear_attention import based_attention, gated_delta_rule, hedgehog_attention, mamba2
 from tilec.ops._matmul import matmul

@@ -11,7 +11,7 @@ from typing import Any
 
 from torch import Tensor
 
-from tilec.ops import _attention, _conv, _cross_entropy, _gated_mlp, _matmul, _moe, _plain_mlp, _quantized
+from tilec.ops import _adapter, _attention, _conv, _gated_mlp, _head, _matmul, _moe, _plain_mlp, _quantized
 
 # Its import complains where Triton is not installed.
 logger = logging.getLogger("torch.utils.flop_counter")
@@ -44,9 +44,11 @@ FORMULAS: dict[Any, Callable[[Any], Any]] = {
     _gated_mlp.gated_mlp_rows: lambda a: a.x.shape[0] * (2 * a.w_gate.numel() + a.w_down.numel()),
     _gated_mlp.expand_backward: lambda a: 2 * a.dgate.shape[0] * a.w_gate.numel(),
     _plain_mlp.activated_rows: lambda a: a.x.shape[0] * a.weight.numel(),
-    _cross_entropy.head_losses: lambda a: count_head(a, 1),
-    _cross_entropy.run_head: lambda a: count_head(a, 1 + a.wants_dx + a.wants_dw),
-    _cross_entropy.reduced_head_loss: lambda a: count_head(a, 1 + a.wants_dx + a.wants_dw),
+    _adapter.adapted_rows: lambda a: a.x.shape[0] * (a.weight.numel() + a.down.numel() + a.up.numel()),
+    _adapter.adapted_product: lambda a: a.a.shape[0] * (a.b.numel() + a.up.numel()),
+    _head.head_losses: lambda a: count_head(a, 1 + a.wants_dx),
+    _head.weight_gradient: lambda a: count_head(a, 2),
+    _head.reduced_head_loss: lambda a: count_head(a, 2 + a.wants_dx),
     _attention.attention_forward: lambda a: count_scores(a.q, a.k, a.pages) * (a.q.shape[3] + a.v.shape[3]),
     _attention.attention_backward: lambda a: count_scores(a.q, a.k) * (3 * a.q.shape[3] + 2 * a.v.shape[3]),
 }

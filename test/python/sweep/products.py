@@ -6,6 +6,7 @@ from torch import nan
 
 from sweep.harness import BF16, F16, F32, FLOATS, FP8, HALVES, Call, case, ints
 from tilec import ops
+from tilec.ops._adapter import adapted_linear
 from tilec.ops._gated_mlp import gated, gated_mlp
 from tilec.ops._plain_mlp import activated_linear
 
@@ -54,6 +55,19 @@ def gelu_gate(draw, name):
 def plain_mlp(draw):
     inputs = draw.usual(37, 24), draw.usual(40, 24, times=1 / 4), draw.ends(40, room=2)
     return Call(lambda *x: activated_linear(*x, "gelu"), lambda *x: F.gelu(F.linear(*x)), inputs, None, SMALL, slack=2)
+
+
+@case(HALVES, drops=[False, True])
+def adapter(draw, drops):
+    def ours(x, dropped, *weights):
+        return adapted_linear(x, dropped if drops else x, *weights)
+
+    def reference(x, dropped, weight, bias, down, up):
+        return F.linear(x, weight, bias) + (dropped if drops else x) @ down.T @ up.T
+
+    factors = draw.usual(8, 24, times=1 / 4), draw.usual(40, 8, times=1 / 4)
+    inputs = *draw.usual(2, 37, 24), draw.usual(40, 24, times=1 / 4), draw.ends(40, room=2), *factors
+    return Call(ours, reference, inputs, None if drops else (0, 2, 3, 4, 5), SMALL, slack=2)
 
 
 @case([BF16, F16, F32], stride=[1, 2])
@@ -138,13 +152,26 @@ def fp4_matmul(draw, format, extreme):
     )
 
 
-@case(FLOATS, ["usual"], reduction=["none", "mean"], rows=[37, 2100])
-def linear_cross_entropy(draw, reduction, rows):
-    target = torch.randint(45, (rows,))
+def call_head(draw, rows, classes, recompute, **options):
+    target = torch.randint(classes, (rows,))
     target[3] = -100
-    options = {"reduction": reduction, "label_smoothing": 0.1}
     return Call(
-        lambda *x: ops.linear_cross_entropy(*x, **options),
-        lambda x, weight, target: F.cross_entropy(x @ weight.T, target, **options),
-        (draw.usual(rows, 24), draw.usual(45, 24, times=1 / 4), target),
+        lambda *x: ops.linear_cross_entropy(*x, label_smoothing=0.1, recompute=recompute, **options),
+        lambda x, weight, target: F.cross_entropy(x @ weight.T, target, label_smoothing=0.1, **options),
+        (draw.usual(rows, 24), draw.usual(classes, 24, times=1 / 4), target),
     )
+
+
+@case(FLOATS, ["usual"], reduction=["none", "mean"], rows=[37, 600])
+def linear_cross_entropy(draw, reduction, rows):
+    return call_head(draw, rows, 45, True, reduction=reduction)
+
+
+@case(FLOATS, ["usual"], rows=[37, 2100])
+def linear_cross_entropy_at_once(draw, rows):
+    return call_head(draw, rows, 45, False, reduction="mean")
+
+
+@case(FLOATS, ["usual"])
+def linear_cross_entropy_of_many_classes(draw):
+    return call_head(draw, 5, 17000, True, reduction="sum")
