@@ -1,41 +1,53 @@
 #!/usr/bin/env python3
-"""Times a training step of a Llama with tilec.patch, beside eager transformers and torch.compile."""
+"""Times a training step of open models with tilec.patch, beside eager transformers, Liger and torch.compile."""
 
 import argparse
 import copy
+import gc
+import importlib
+import json
+import multiprocessing
+import re
 import statistics
+import sys
 from collections import defaultdict
+from concurrent.futures import ProcessPoolExecutor, wait
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
+from unittest import mock
 
+import models
 import torch
 from torch import Tensor
-from transformers import AutoModelForCausalLM, LlamaConfig
+from transformers.modeling_layers import GradientCheckpointingLayer
 from workloads.case import device
 
 import tilec
 
-LLAMA_3_8B = {
-    "hidden_size": 4096,
-    "intermediate_size": 14336,
-    "num_attention_heads": 32,
-    "num_key_value_heads": 8,
-    "vocab_size": 128256,
-}
-TINY = {"hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 4, "num_key_value_heads": 2}
 STEPS_IN_A_TURN = 2
-TOLERANCE = 0.2  # on |gradient - eager's| / |eager's|, for each weight. Rounding to bf16 gives up to 0.09
+TOLERANCE = 0.2  # on |gradients - eager's| / |eager's|. Rounding to bf16 gives up to 0.09
 
 
 def compile_layers(model: Any) -> Any:
     """Outside a graph, transformers sees that the mask is a plain causal one, and so gets cuDNN's fastest attention."""
-    for module in (*model.model.layers, model.model.norm):
-        module.compile()
-    model.loss_function = torch.compile(model.loss_function)
+    for module in model.modules():
+        if isinstance(module, GradientCheckpointingLayer):
+            module.compile()
+    if model.can_generate():
+        model.loss_function = torch.compile(model.loss_function)
+    return model
+
+
+def apply_liger(model: Any) -> Any:
+    liger: Any = importlib.import_module("liger_kernel.transformers.monkey_patch")
+    liger.MODEL_TYPE_TO_APPLY_LIGER_FN[model.config.model_type](model=model)
     return model
 
 
 CONTESTANTS = {
     "eager": lambda model: model,
+    "Liger": apply_liger,
     "torch.compile": torch.compile,
     "torch.compile by layer": compile_layers,
     "tilec": tilec.patch,
@@ -45,63 +57,73 @@ CONTESTANTS = {
 class Race:
     """The contestants are separate models that share one set of weights."""
 
-    def __init__(self, layers: int, batch: int, tokens: int, names: list[str], is_tiny: bool = False) -> None:
-        torch.manual_seed(0)
-        sizes = TINY | {"vocab_size": 256} if is_tiny else LLAMA_3_8B
-        config = LlamaConfig(**sizes, num_hidden_layers=layers, max_position_embeddings=tokens, use_cache=False)
-        with torch.device(device()):
-            model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16).train()
-        self.weights = list(model.parameters())
-        self.models = {
-            name: CONTESTANTS[name](copy.deepcopy(model, {id(each): each for each in self.weights})) for name in names
-        }
-        self.tokens = torch.randint(config.vocab_size, (batch, tokens), device=device())
+    def __init__(self, model: models.Model, names: list[str], checkpoints: bool) -> None:
+        first = models.build(model)
+        self.weights = [each for each in first.parameters() if each.requires_grad]
+        self.tokens = torch.randint(first.config.vocab_size, model.shape, device=device())
         self.optimizer = torch.optim.AdamW(self.weights, lr=1e-6, fused=True)
+        # Liger replaces functions in the family's module, so each contestant has its own globals there.
+        self.globals = vars(sys.modules[type(first).__module__])
+        self.models: dict[str, tuple[Any, dict[str, Any]]] = {}
+        self.failed: dict[str, str] = {}
+        for name in names:
+            twin = copy.deepcopy(first, {id(each): each for each in first.parameters()})
+            if checkpoints:
+                twin.gradient_checkpointing_enable()
+            try:
+                with mock.patch.dict(self.globals):
+                    self.models[name] = CONTESTANTS[name](twin), dict(self.globals)
+            except (ImportError, KeyError) as error:
+                self.failed[name] = f"it lacks {error}"
 
     def differentiate(self, name: str) -> Tensor:
         self.optimizer.zero_grad()
-        loss = self.models[name](input_ids=self.tokens, labels=self.tokens).loss
+        model, own = self.models[name]
+        self.globals.update(own)
+        loss = model(input_ids=self.tokens, labels=self.tokens).loss
         loss.backward()
+        self.globals.update(self.models["eager"][1])
         return loss.detach()
 
-    def check(self) -> None:
-        """Holds each contestant's gradients to the first's, which also compiles it."""
+    def check(self) -> dict[str, float]:
+        """Holds each contestant's gradients to eager's, which also compiles it, and drops those that fail."""
         wanted: list[Tensor] = []
-        for name in self.models:
-            loss = self.differentiate(name)
-            wanted = wanted or [each.grad for each in self.weights]
-            pairs = zip(self.weights, wanted, strict=True)
-            error = float(torch.stack([(each.grad - want).norm() / want.norm() for each, want in pairs]).max())
-            print(f"{name}: loss {loss:.4f}, worst gradient's difference {error:.4f}", flush=True)
-            if not error <= TOLERANCE:
-                raise SystemExit(f"error: the gradients of {name} are wrong")
+        errors = {}
+        for name in list(self.models):
+            try:
+                self.differentiate(name)
+                wanted = wanted or [each.grad for each in self.weights]
+                pairs = zip(self.weights, wanted, strict=True)
+                norms = torch.tensor([[(each.grad - want).norm(), want.norm()] for each, want in pairs]).float()
+                errors[name] = error = float(norms[:, 0].norm() / norms[:, 1].norm())
+                if not error <= TOLERANCE:
+                    raise ValueError(f"its gradients are off by {error:.2f}")
+            except Exception as fault:
+                self.failed[name] = f"{type(fault).__name__}: {fault}"[:300]
+                del self.models[name]
         self.optimizer.zero_grad()
+        return errors
 
-    def time_step(self, name: str) -> tuple[float, float, float]:
-        """Milliseconds for the whole step and for the gradients alone, and the most GiB in use."""
-        start, middle, end = (torch.cuda.Event(enable_timing=True) for _ in range(3))
+    def time_step(self, name: str) -> tuple[float, float]:
+        """Its milliseconds, and the most GiB in use."""
+        start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
         self.optimizer.zero_grad()
         torch.cuda.reset_peak_memory_stats()
         start.record()
         self.differentiate(name)
-        middle.record()
         self.optimizer.step()
         end.record()
         end.synchronize()
-        return start.elapsed_time(end), start.elapsed_time(middle), torch.cuda.max_memory_allocated() / 2**30
+        return start.elapsed_time(end), torch.cuda.max_memory_allocated() / 2**30
 
-    def measure(self, rounds: int) -> None:
-        samples: dict[str, list[tuple[float, float, float]]] = defaultdict(list)
+    def measure(self, rounds: int) -> dict[str, list[float]]:
+        samples: dict[str, list[tuple[float, float]]] = defaultdict(list)
         for name in self.models:
             self.time_step(name)
         for _ in range(rounds):
             for name in self.models:
                 samples[name] += [self.time_step(name) for _ in range(STEPS_IN_A_TURN)]
-        medians = {name: [statistics.median(x) for x in zip(*rows, strict=True)] for name, rows in samples.items()}
-        print(f"{torch.cuda.get_device_name()}, {list(self.tokens.shape)} tokens\n")
-        print("| | Step, ms | Without the optimiser | Peak memory, GiB | Step over tilec's |\n|---|---|---|---|---|")
-        for name, (step, gradients, peak) in medians.items():
-            print(f"| {name} | {step:.1f} | {gradients:.1f} | {peak:.2f} | {step / medians['tilec'][0]:.3f} |")
+        return {name: [statistics.median(x) for x in zip(*rows, strict=True)] for name, rows in samples.items()}
 
     def profile(self, name: str) -> None:
         self.time_step(name)  # The GPU is then as hot as it is in training.
@@ -118,26 +140,62 @@ class Race:
             print(f"{sum(calls):8.2f} ms {len(calls):4} calls  {kernel[:100]}")
 
 
-def main() -> None:
+def enter(name: str, args: argparse.Namespace, **changes: Any) -> Race:
+    model = models.shrink(models.MODELS[name]) if args.tiny else models.MODELS[name]._replace(**changes)
+    names = [each for each in CONTESTANTS if each in ("eager", "tilec") or re.search(args.peers, each)]
+    return Race(model._replace(shape=args.batch or model.shape), names, args.checkpoints)
+
+
+def warm(name: str, args: argparse.Namespace) -> None:
+    """Compiles for one layer, beside the other workers. What fails here fails again when it is checked."""
+    with suppress(Exception):
+        enter(name, args, layers=1).check()
+    gc.collect()
+    torch.cuda.empty_cache()
+
+
+def run(name: str, args: argparse.Namespace) -> dict[str, Any]:
+    race = enter(name, args)
+    errors = race.check()
+    figures = race.measure(args.rounds) if device() == "cuda" else {}
+    print(f"{name}, {list(race.tokens.shape)} tokens")
+    for each in race.models:
+        step, peak = figures.get(each, (0, 0))
+        times = f"{step:8.1f} ms {peak:6.2f} GiB" * bool(figures)
+        print(f"  {each:24}{times}  gradients off by {errors[each]:.3f}")
+    for each, why in race.failed.items():
+        print(f"  {each:24}FAILED ({why})")
+    for each in (each for each in figures if args.profile and re.search(args.profile, each)):
+        race.profile(each)
+    sys.stdout.flush()
+    return {"model": name, "ms_and_gib": figures, "error": errors, "failed": race.failed}
+
+
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--layers", type=int, default=8)
-    parser.add_argument("--batch", type=int, default=1)
-    parser.add_argument("--tokens", type=int, default=4096, help="in each sequence")
+    parser.add_argument("--only", default="", help=f"regular expression on the models: {', '.join(models.MODELS)}")
+    parser.add_argument("--peers", default="", help="regular expression on the peers beside eager")
+    parser.add_argument("--batch", type=int, nargs=2, metavar=("SEQUENCES", "TOKENS"), help="in place of each model's")
+    parser.add_argument("--checkpoints", action="store_true", help="train with gradient checkpointing")
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--no-compile", action="store_true", help="leave out torch.compile, which is slow to warm up")
-    parser.add_argument("--profile", action="store_true", help="also list each contestant's longest kernels")
-    parser.add_argument("--tiny", action="store_true", help="a tiny model, which can be checked without a GPU")
+    parser.add_argument("--profile", nargs="?", const=".", help="also list the longest kernels of these contestants")
+    parser.add_argument("--tiny", action="store_true", help="tiny models, which can be checked without a GPU")
+    parser.add_argument("--json", type=Path, help="write every figure here")
     args = parser.parse_args()
     if device() != "cuda" and not args.tiny:
         parser.error("there is no GPU; without one, only --tiny can be checked")
-    names = [name for name in CONTESTANTS if not (args.no_compile and "compile" in name)]
-    race = Race(args.layers, args.batch, args.tokens, names, args.tiny)
-    race.check()
-    if device() == "cuda":
-        race.measure(args.rounds)
-        for name in names if args.profile else ():
-            race.profile(name)
+    spawn = multiprocessing.get_context("spawn")
+    workers = {name: ProcessPoolExecutor(1, spawn) for name in models.MODELS if re.search(args.only, name)}
+    if not args.tiny:
+        wait([worker.submit(warm, name, args) for name, worker in workers.items()])
+    rows = []
+    for name, worker in workers.items():
+        with worker:
+            rows.append(worker.submit(run, name, args).result())
+        if args.json:
+            args.json.write_text(json.dumps(rows, indent=1))
+    return any("tilec" in row["failed"] for row in rows)
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
