@@ -47,6 +47,8 @@ public:
         report(report), result(report.grids.emplace_back()) {}
 
   void describeItems(uint32_t processors);
+  int64_t getRegisters() const;
+  cost::Occupancy getOccupancy() const;
   void describeResources();
   void describeSteps();
   void describeLoops();
@@ -118,8 +120,11 @@ void GridReporter::describeItems(uint32_t processors) {
                       formatQuantity(estimate.flops / 1e9),
                       formatQuantity(estimate.l2Bytes / 1e6),
                       formatQuantity(estimate.dramBytes / 1e6)));
+  // The model had only its own count of registers.
+  double waves = estimate.waves * estimate.resident /
+                 static_cast<double>(std::max<int64_t>(getOccupancy().ctas, 1));
   add("items", formatv("{0:f0}, which are {1:f2} waves on {2} SMs",
-                       estimate.items, estimate.waves, processors));
+                       estimate.items, waves, processors));
 
   std::string order = plan.getPersistent()
                           ? "persistent: each CTA takes item after item"
@@ -169,6 +174,17 @@ void GridReporter::describeItems(uint32_t processors) {
                    processors));
 }
 
+int64_t GridReporter::getRegisters() const {
+  return views.assembled ? views.assembled->registers : views.costs.registers;
+}
+
+cost::Occupancy GridReporter::getOccupancy() const {
+  RolesAttr roles = plan.getRoles();
+  return cost::getOccupancy(target, views.costs.warps + roles.getHelperWarps(),
+                            std::min(getRegisters(), roles.getRegisters()),
+                            ProgramOp(views.program).getSharedBytes());
+}
+
 void GridReporter::describeResources() {
   int64_t warps = views.costs.warps, producers = plan.getProducerWarps();
   std::string duties = countOf(warps, "warp") +
@@ -183,10 +199,8 @@ void GridReporter::describeResources() {
   views.program.walk([&](RingOp ring) {
     result.stages = std::max<int64_t>(result.stages, ring.getStages());
   });
-  int64_t registers =
-      views.assembled ? views.assembled->registers : views.costs.registers;
   RolesAttr roles = plan.getRoles();
-  std::string text = formatv("{0} a thread, {1}", registers,
+  std::string text = formatv("{0} a thread, {1}", getRegisters(),
                              views.assembled ? "says " + views.assembler.str()
                                              : "by estimate");
   if (roles.getGained() > 0)
@@ -202,8 +216,7 @@ void GridReporter::describeResources() {
           all = warps + roles.getHelperWarps();
   add("shared memory",
       formatv("{0} of {1} bytes", shared, target.getLimits().sharedBytes));
-  cost::Occupancy occupancy = cost::getOccupancy(
-      target, all, std::min(registers, roles.getRegisters()), shared);
+  cost::Occupancy occupancy = getOccupancy();
   add("occupancy",
       formatv("{0} and {1} on each SM, limited by {2}",
               countOf(occupancy.ctas, "CTA"),

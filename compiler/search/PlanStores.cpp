@@ -104,8 +104,12 @@ void planStores(tile::GridOp grid, Schedule &schedule, int64_t spareBytes) {
     if (!isa<tile::StoreOp>(write) && !isUnorderedAdd(write))
       return;
     // Threads that have no dots to get on with keep local memory busy enough.
-    if (!refuseIfNarrow(write, schedule) && schedule.grid.getItemCtas() == 1 &&
-        ((hasDots && !schedule.rings.empty()) || mayReachPeer(write)))
+    bool mayGoInBulk =
+        schedule.grid.getItemCtas() == 1 &&
+        ((hasDots && !schedule.rings.empty()) || mayReachPeer(write));
+    // A thread's atomic takes one element, however it is aligned.
+    if ((mayGoInBulk || isa<tile::StoreOp>(write)) &&
+        !refuseIfNarrow(write, schedule) && mayGoInBulk)
       planStore(write, grid, schedule, slots);
   });
 }
