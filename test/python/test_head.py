@@ -85,3 +85,17 @@ def test_adapters_of_the_users_own_keep_all_but_their_projections():
         seen = list_operations(tilec.patch(narrow(model)), batch)
     parts = "attention_forward", "add_and_norm", "rotate_half", "swiglu_alike", "head_losses"
     assert {f"tilec.{each}" for each in parts} <= seen
+
+
+@pytest.mark.parametrize(
+    ("change", "error", "message"),
+    [
+        ({"target": torch.zeros(3)}, TypeError, "'target' must hold the numbers of classes"),
+        ({"weight": torch.ones(5, 9)}, ValueError, r"'weight' must be \[classes, 8\]"),
+        ({"weight": torch.ones(5, 8).half()}, TypeError, "'weight' must be of torch.float32"),
+    ],
+)
+def test_the_operator_names_a_wrong_argument(change, error, message):
+    arguments = {"x": torch.ones(3, 8), "weight": torch.ones(5, 8), "target": torch.arange(3)}
+    with pytest.raises(error, match=message):
+        tilec.ops.linear_cross_entropy(**arguments | change)

@@ -20,6 +20,8 @@ def check(name: str, rows: Tensor, last: str, target: Tensor, reduction: str) ->
     if rows.ndim == 0 or rows.shape[:-1] != target.shape:
         shapes = f"{list(rows.shape)} and {list(target.shape)}"
         raise ValueError(f"error: '{name}' must have the shape of 'target' and then the {last}, not {shapes}")
+    if target.is_floating_point():
+        raise TypeError(f"error: 'target' must hold the numbers of classes, but is of {target.dtype}")
     if reduction not in ("none", "sum", "mean"):
         raise ValueError(f"error: 'reduction' must be 'none', 'sum' or 'mean', not {reduction!r}")
 

@@ -98,6 +98,10 @@ def linear_cross_entropy(
     check("x", x, "features", target, reduction)
     if is_autocasting():
         x, weight = follow_autocast(x), follow_autocast(weight)
+    if weight.shape[1:] != x.shape[-1:]:
+        raise ValueError(f"error: 'weight' must be [classes, {x.shape[-1]}], as 'x' needs, but is {list(weight.shape)}")
+    if weight.dtype != x.dtype:
+        raise TypeError(f"error: 'weight' must be of {x.dtype}, as 'x' is, but is of {weight.dtype}")
     arguments = as_rows(x), weight, target.reshape(-1), ignore_index, float(label_smoothing)
     wants_dx, wants_dw = (torch.is_grad_enabled() and each.requires_grad for each in (x, weight))
     # In float16 the weight's gradient would underflow before the loss's scale is known.
