@@ -6,6 +6,7 @@
 #include "compiler/frontend/Glossary.h"
 #include "compiler/jit/JitKernel.h"
 #include "runtime/api/Compiler.h"
+#include "runtime/store/Artifact.h"
 
 namespace tilec {
 
@@ -21,10 +22,17 @@ static std::vector<std::string> inspect(tuning::Tuner &tuner, const Call &call,
       return;
     }
     tuning::Subject subject = tuner.getSubject().with(tuner.pick(call));
-    texts = {what == TILEC_PTX
-                 ? subject.compile(driver::Cubin::Skip).ptx
-                 : subject.options.backend.target->disassemble(
-                       subject.compile(driver::Cubin::Require).cubin)};
+    Variant variant = subject.compile(
+        what == TILEC_PTX ? driver::Cubin::Skip : driver::Cubin::Require);
+    if (what == TILEC_PTX) {
+      texts = {variant.ptx};
+    } else if (what == TILEC_SASS) {
+      texts = {subject.options.backend.target->disassemble(variant.cubin)};
+    } else {
+      CompiledKernel kernel{subject.kernel, {std::move(variant)}};
+      kernel.makeConstantsDefault();
+      texts = {writeArtifact({kernel})};
+    }
   });
   return texts;
 }

@@ -15,18 +15,18 @@ from transformers import AutoTokenizer, TextStreamer
 import tilec
 
 
-def parse_arguments(words: list[str] | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
+def add_options(parser: argparse.ArgumentParser) -> None:
+    """Those that an export has too."""
     parser.add_argument("model", help="a checkpoint's folder, or its name on the Hugging Face hub")
-    parser.add_argument("prompts", nargs="+", help="several are decoded as one batch")
-    parser.add_argument("--chat", action="store_true", help="put each prompt in the model's chat template")
     parser.add_argument("--weights", choices=FORMATS, default="bf16")
-    parser.add_argument("--tokens", type=int, default=128, help="the most to add to each prompt (default 128)")
     parser.add_argument("--temperature", type=float, default=0.0, help="by default 0, which takes the likeliest token")
     parser.add_argument("--top-k", type=int, default=0, help="sample among this many of the likeliest tokens")
     parser.add_argument("--top-p", type=float, default=1.0, help="and then among the fewest that are this likely")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--device", choices=("cuda", "cpu"), default="cuda" if torch.cuda.is_available() else "cpu")
+
+
+def parse(parser: argparse.ArgumentParser, words: list[str] | None) -> argparse.Namespace:
     args = parser.parse_args(words)
     if args.device == "cuda" and not torch.cuda.is_available():
         parser.error("PyTorch finds no GPU; '--device cpu' uses the interpreter")
@@ -74,8 +74,13 @@ def generate(args: argparse.Namespace) -> None:
 
 
 def main(words: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_options(parser)
+    parser.add_argument("prompts", nargs="+", help="several are decoded as one batch")
+    parser.add_argument("--chat", action="store_true", help="put each prompt in the model's chat template")
+    parser.add_argument("--tokens", type=int, default=128, help="the most to add to each prompt (default 128)")
     try:
-        generate(parse_arguments(words))
+        generate(parse(parser, words))
     except (CheckpointError, ValueError, tilec.Error, torch.OutOfMemoryError) as error:
         sys.exit(f"error: {str(error).removeprefix('error: ')}")
 

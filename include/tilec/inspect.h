@@ -16,7 +16,9 @@ typedef enum TilecInspection {
   /* Two texts: what `tilec explain` prints, and then its page of HTML. */
   TILEC_EXPLANATION = 0,
   TILEC_PTX = 1,
-  TILEC_SASS = 2
+  TILEC_SASS = 2,
+  /* A .tilebin with that one variant, for any extents. */
+  TILEC_TILEBIN = 3
 } TilecInspection;
 
 /* Compiles what a call with these arguments would run, runs nothing, and hands
@@ -26,7 +28,8 @@ typedef enum TilecInspection {
 TILEC_API TilecStatus
 tilecInspectCall(TilecKernel *kernel, const TilecArgument *arguments,
                  size_t count, int32_t what, const char *gpu,
-                 void (*take)(void *context, const char *text), void *context);
+                 void (*take)(void *context, const char *bytes, size_t count),
+                 void *context);
 
 /* All in microseconds per call. */
 typedef struct TilecTiming {

@@ -457,15 +457,17 @@ TilecTiming Call::time() {
 
 nb::list Call::inspect(int32_t what, const char *gpu) {
   std::vector<std::string> texts;
-  auto take = [](void *list, const char *text) {
-    static_cast<std::vector<std::string> *>(list)->emplace_back(text);
+  auto take = [](void *list, const char *bytes, size_t count) {
+    static_cast<std::vector<std::string> *>(list)->emplace_back(bytes, count);
   };
   enterLibrary([&](auto... call) {
     return tilecInspectCall(call..., what, gpu, +take, &texts);
   });
   nb::list result;
   for (const std::string &text : texts)
-    result.append(decode(text));
+    result.append(what == TILEC_TILEBIN
+                      ? nb::object(nb::bytes(text.data(), text.size()))
+                      : decode(text));
   return result;
 }
 

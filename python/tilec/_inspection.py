@@ -6,7 +6,7 @@ import html
 from typing import NamedTuple
 
 # The values of TilecInspection.
-EXPLANATION, PTX, SASS = range(3)
+EXPLANATION, PTX, SASS, TILEBIN = range(4)
 
 
 class Explanation(str):

@@ -86,13 +86,19 @@ class Kernel(_native.Callable):
 
         return self._inspect(SASS, args, kwargs)[0]
 
+    def tilebin(self, /, *args: Any, **kwargs: Any) -> bytes:
+        """A `.tilebin` with the one variant that a call would run. It takes what `explain` does."""
+        from tilec._inspection import TILEBIN
+
+        return self._inspect(TILEBIN, args, kwargs)[0]
+
     def bench(self, /, *args: Any, **kwargs: Any) -> Timing:
         """Times a call on the GPU that has its arrays. It works on copies, so they stay as they are."""
         from tilec._inspection import Timing
 
         return Timing(*_native.time(self, args, kwargs))
 
-    def _inspect(self, what: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[str]:
+    def _inspect(self, what: int, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         gpu = "" if any(each.name == "gpu" for each in self.parameters) else kwargs.pop("gpu", "")
         if not isinstance(gpu, str):
             raise TypeError(f"error: 'gpu' must name a model, such as 'h200', but is {gpu!r}")

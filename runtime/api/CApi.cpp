@@ -210,19 +210,19 @@ TilecStatus tilecTimeCall(TilecKernel *kernel, const TilecArgument *arguments,
 TilecStatus tilecInspectCall(TilecKernel *kernel,
                              const TilecArgument *arguments, size_t count,
                              int32_t what, const char *gpu,
-                             void (*take)(void *, const char *),
+                             void (*take)(void *, const char *, size_t),
                              void *context) {
   return guard([&] {
     require(kernel, "kernel");
     require(arguments || count == 0, "arguments");
     require(take, "take");
-    if (what < TILEC_EXPLANATION || what > TILEC_SASS)
+    if (what < TILEC_EXPLANATION || what > TILEC_TILEBIN)
       throw ValueError("error: 'what' is no TilecInspection");
     try {
       for (const std::string &text :
            inspect(*kernel->dispatcher, {arguments, count},
                    static_cast<TilecInspection>(what), gpu ? gpu : ""))
-        take(context, text.c_str());
+        take(context, text.c_str(), text.size());
     } catch (const ArgumentError &error) {
       locate(*kernel->dispatcher, error);
     }

@@ -169,6 +169,20 @@ static std::optional<ArgumentError> findMisfit(const Call &call,
   return std::nullopt;
 }
 
+void CompiledKernel::makeConstantsDefault() {
+  for (Parameter &parameter : signature.parameters) {
+    std::vector<Constant> values;
+    for (const Variant &variant : variants)
+      if (auto found = variant.specialization.constants.find(parameter.name);
+          found != variant.specialization.constants.end() &&
+          (values.empty() ||
+           formatConstant(values.back()) != formatConstant(found->second)))
+        values.push_back(found->second);
+    if (!values.empty() && parameter.name != kMulticast)
+      parameter.defaults = values;
+  }
+}
+
 const Variant &CompiledKernel::findVariant(const Call &call,
                                            const Device *device) const {
   Specialization known = call.getSpecialization();

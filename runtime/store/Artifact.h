@@ -17,6 +17,10 @@ struct CompiledKernel {
   /// that fits `device`, and is for the target that suits it best. Throws an
   /// `ArgumentError` if there is none.
   const Variant &findVariant(const Call &call, const Device *device) const;
+
+  /// What all the variants were compiled for, a caller need not say again. But
+  /// it must ask for multicast.
+  void makeConstantsDefault();
 };
 
 /// Whether the file `name` is meant to be a `.tilebin`, sound or not.

@@ -79,6 +79,15 @@ def test_they_give_what_the_command_line_does(tmp_path):
     assert kernel.count_variants() == 0
 
 
+def test_a_call_is_stored_with_its_own_strides_and_constants(tmp_path):
+    a, b = torch.randint(4, (2, 64, 64)).half()
+    (tmp_path / "one.tilebin").write_bytes(tilec.load(MATMUL).matmul.tilebin(a, b.T, BM=64, BN=64))
+    stored = tilec.load(tmp_path / "one.tilebin").matmul
+    assert torch.equal(stored(a[:40], b.T), a[:40] @ b.T)
+    with pytest.raises(ValueError, match="'b'"):
+        stored(a, b)
+
+
 def test_the_arrays_own_strides_count_and_nothing_is_written():
     kernel, x, z = tilec.load(ROOT / "examples/add.tile", target="sm_80").add, torch.ones(4096), torch.zeros(2048)
     dense, strided = kernel.ptx(x[:2048], x[:2048], z), kernel.ptx(x[::2], x[::2], z)

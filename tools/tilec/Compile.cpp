@@ -2,7 +2,6 @@
 
 #include "compiler/driver/Targets.h"
 #include "compiler/host/c/EmitC.h"
-#include "runtime/kernel/RankArguments.h"
 #include "tools/tilec/Files.h"
 #include "tools/tilec/Session.h"
 
@@ -67,22 +66,6 @@ void addVariants(const Session &session, const Call &call,
   }
 }
 
-/// What all the variants were compiled for, a caller need not say again. But it
-/// must ask for multicast.
-void makeConstantsDefault(CompiledKernel &kernel) {
-  for (Parameter &parameter : kernel.signature.parameters) {
-    std::vector<Constant> values;
-    for (const Variant &variant : kernel.variants)
-      if (auto found = variant.specialization.constants.find(parameter.name);
-          found != variant.specialization.constants.end() &&
-          (values.empty() ||
-           formatConstant(values.back()) != formatConstant(found->second)))
-        values.push_back(found->second);
-    if (!values.empty() && parameter.name != kMulticast)
-      parameter.defaults = values;
-  }
-}
-
 /// Adds variants for each choice of the optional tensors.
 void addVariants(const Session &session, const Workload &workload,
                  CompiledKernel &kernel) {
@@ -113,7 +96,7 @@ CompiledKernel compileAhead(const Session &session, Workload &workload) {
   const Options &options = session.getOptions();
   if (!options.noMulticast && options.emit != "c" && workload.useMulticast())
     addVariants(session, workload, kernel);
-  makeConstantsDefault(kernel);
+  kernel.makeConstantsDefault();
   return kernel;
 }
 
@@ -228,7 +211,7 @@ void compile(const Options &options) {
     for (auto [kernel, more] :
          llvm::zip_equal(kernels, compileAhead(other, findKernels(other)))) {
       llvm::append_range(kernel.variants, more.variants);
-      makeConstantsDefault(kernel);
+      kernel.makeConstantsDefault();
     }
   }
   writeFiles(OutputFile{path, writeArtifact(kernels)});

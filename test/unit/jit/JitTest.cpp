@@ -552,8 +552,8 @@ TEST_F(Jit, InspectsForTheGpuThatHasTheTensors) {
   TilecArgument argument{nullptr, TILEC_TENSOR, {.tensor = &from}};
   size_t launches = record.launches.size();
   std::string ptx;
-  auto take = [](void *text, const char *more) {
-    *static_cast<std::string *>(text) += more;
+  auto take = [](void *text, const char *more, size_t count) {
+    static_cast<std::string *>(text)->append(more, count);
   };
   ASSERT_EQ(tilecInspectCall(scale.get(), &argument, 1, TILEC_PTX, nullptr,
                              take, &ptx),
