@@ -117,7 +117,7 @@ def inner_product(x: Tensor, y: Tensor) -> Tensor:
 def hadamard(x: Tensor) -> Tensor:
     index = torch.arange(32, device=x.device)
     common = index[:, None] & index
-    signs = (1 - 2 * (sum(common >> bit for bit in range(5)) & 1)).to(x.dtype)
+    signs = (1 - 2 * (torch.stack([common >> bit for bit in range(5)]).sum(0) & 1)).to(x.dtype)
     return (signs @ x.view(-1, 32, 32) @ (signs / 32)).flatten(1)
 
 

@@ -45,7 +45,7 @@ constexpr double kRepeatedShare = 0.25;
 class Scheduler {
 public:
   Scheduler(tile::GridOp grid, const Target &target,
-            const ScheduleOverrides &overrides);
+            ScheduleOverrides overrides);
 
   Schedule run();
 
@@ -112,8 +112,8 @@ private:
 } // namespace
 
 Scheduler::Scheduler(tile::GridOp grid, const Target &target,
-                     const ScheduleOverrides &overrides)
-    : grid(grid), target(target), wishes(overrides) {
+                     ScheduleOverrides overrides)
+    : grid(grid), target(target), wishes(std::move(overrides)) {
   grid.walk([&](tile::GridOp level) {
     auto inherit = [](std::optional<int64_t> &wish, auto written) {
       if (!wish && written)
@@ -471,8 +471,8 @@ class Search : public PassWrapper<Search, OperationPass<>> {
 public:
   MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(Search)
 
-  Search(const Target &target, const ScheduleOverrides &overrides)
-      : target(target), overrides(overrides) {}
+  Search(const Target &target, ScheduleOverrides overrides)
+      : target(target), overrides(std::move(overrides)) {}
 
   StringRef getName() const override { return "Search"; }
   void getDependentDialects(DialectRegistry &registry) const override {

@@ -78,19 +78,19 @@ class Kernel(_native.Callable):
         """The PTX that a call would run. It takes what `explain` does."""
         from tilec._inspection import PTX
 
-        return self._inspect(PTX, args, kwargs)[0]
+        return str(*self._inspect(PTX, args, kwargs))
 
     def sass(self, /, *args: Any, **kwargs: Any) -> str:
         """The machine code that a call would run, disassembled. It takes what `explain` does."""
         from tilec._inspection import SASS
 
-        return self._inspect(SASS, args, kwargs)[0]
+        return str(*self._inspect(SASS, args, kwargs))
 
     def tilebin(self, /, *args: Any, **kwargs: Any) -> bytes:
         """A `.tilebin` with the one variant that a call would run. It takes what `explain` does."""
         from tilec._inspection import TILEBIN
 
-        return self._inspect(TILEBIN, args, kwargs)[0]
+        return bytes(*self._inspect(TILEBIN, args, kwargs))
 
     def bench(self, /, *args: Any, **kwargs: Any) -> Timing:
         """Times a call on the GPU that has its arrays. It works on copies, so they stay as they are."""
