@@ -19,6 +19,7 @@ from unittest import mock
 
 import models
 import torch
+from autotuning import hasty_autotuning
 from torch import Tensor
 from transformers.modeling_layers import GradientCheckpointingLayer
 from workloads.case import device
@@ -148,7 +149,7 @@ def enter(name: str, args: argparse.Namespace, **changes: Any) -> Race:
 
 def warm(name: str, args: argparse.Namespace) -> None:
     """Compiles for one layer, beside the other workers. What fails here fails again when it is checked."""
-    with suppress(Exception):
+    with suppress(Exception), hasty_autotuning():
         enter(name, args, layers=1).check()
     gc.collect()
     torch.cuda.empty_cache()
