@@ -66,11 +66,13 @@ void Stretch::copy(Value value) {
 }
 
 void Stretch::lower(Operation &op) {
+  auto copyIfOuter = [&](Value value) {
+    if (!op.isAncestor(value.getParentBlock()->getParentOp()))
+      copy(value);
+  };
   op.walk([&](tile::AccessOpInterface access) {
-    copy(access.getMemory());
-    for (Value extent : access.getExtents())
-      if (!op.isAncestor(extent.getParentBlock()->getParentOp()))
-        copy(extent);
+    copyIfOuter(access.getMemory());
+    llvm::for_each(access.getExtents(), copyIfOuter);
   });
   Block *block = b.getInsertionBlock();
   Operation *last = b.getInsertionPoint() == block->begin()
