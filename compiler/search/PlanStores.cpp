@@ -108,8 +108,9 @@ void planStores(tile::GridOp grid, Schedule &schedule, int64_t spareBytes) {
         schedule.grid.getItemCtas() == 1 &&
         ((hasDots && !schedule.rings.empty()) || mayReachPeer(write));
     // A thread's atomic takes one element, however it is aligned.
-    if ((mayGoInBulk || isa<tile::StoreOp>(write)) &&
-        !refuseIfNarrow(write, schedule) && mayGoInBulk)
+    if (!mayGoInBulk && !isa<tile::StoreOp>(write))
+      return;
+    if (!refuseIfNarrow(write, schedule) && mayGoInBulk)
       planStore(write, grid, schedule, slots);
   });
 }

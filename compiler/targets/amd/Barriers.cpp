@@ -35,11 +35,11 @@ Value RocdlEmitter::shuffleWord(Value word, Shuffle kind, Value source) {
       b.shl(kind == Shuffle::Xor ? b.bitXor(b.lane, source) : source, 2), word);
 }
 
-/// LLVM would otherwise branch on it by masking lanes, which an MFMA ignores.
 Value RocdlEmitter::voteAny(Value holds) {
   return b.ne(ROCDL::BallotOp::create(b, b.getI64Type(), holds), 0);
 }
 
+/// LLVM would otherwise branch on it by masking lanes, which an MFMA ignores.
 Value RocdlEmitter::declareUniform(Value value) {
   unsigned bits = value.getType().getIntOrFloatBitWidth();
   Value word =

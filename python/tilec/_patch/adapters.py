@@ -18,7 +18,9 @@ def list_active(module: Any) -> list[str]:
     return [] if is_off else [name for name in module.active_adapters if name in module.lora_A]
 
 
-def find_obstacle(module: Any, active: list[str], x: Tensor) -> str | None:
+def find_obstacle(module: Any, verdict: Verdict, active: list[str], x: Tensor) -> str | None:
+    if not verdict.stands(module):
+        return REPLACED
     name = active[0]
     if active[1:] or name in module.lora_variant:
         return "it has several at once, or a variant such as DoRA"
@@ -38,8 +40,7 @@ def make_adapter(base: Any, _: Lora, verdict: Verdict) -> Members:
     def forward(self: Any, x: Tensor, *args: Any, **kwargs: Any) -> Tensor:
         if not (active := list_active(self)):
             return base.forward(self, x, *args, **kwargs)
-        obstacle = "it is given more than its input" if args or kwargs else None if verdict.stands(self) else REPLACED
-        if obstacle := obstacle or find_obstacle(self, active, x):
+        if obstacle := "it is given more than its input" if args or kwargs else find_obstacle(self, verdict, active, x):
             say_left_alone("an adapter", obstacle)
             return base.forward(self, x, *args, **kwargs)
         name, linear, rows = active[0], self.base_layer, follow_autocast(x)
