@@ -27,7 +27,7 @@ from workloads.case import device
 import tilec
 
 STEPS_IN_A_TURN = 2
-TOLERANCE = 0.2  # on |gradients - eager's| / |eager's|. Rounding to bf16 gives up to 0.09
+TOLERANCE = 0.2  # on |gradient - eager's| / |eager's|, for each weight. Rounding to bf16 gives up to 0.09
 
 
 def compile_layers(model: Any) -> Any:
@@ -61,6 +61,8 @@ class Race:
     def __init__(self, model: models.Model, names: list[str], checkpoints: bool) -> None:
         first = models.build(model)
         self.weights = [each for each in first.parameters() if each.requires_grad]
+        # The gradient by the bias of BERT's keys is zero, but for rounding.
+        self.checked = [x for name, x in first.named_parameters() if x.requires_grad and not name.endswith("key.bias")]
         self.tokens = torch.randint(first.config.vocab_size, model.shape, device=device())
         self.optimizer = torch.optim.AdamW(self.weights, lr=1e-6, fused=True)
         # Liger replaces functions in the family's module, so each contestant has its own globals there.
@@ -93,10 +95,11 @@ class Race:
         for name in list(self.models):
             try:
                 self.differentiate(name)
-                wanted = wanted or [each.grad for each in self.weights]
-                pairs = zip(self.weights, wanted, strict=True)
-                norms = torch.tensor([[(each.grad - want).norm(), want.norm()] for each, want in pairs]).float()
-                errors[name] = error = float(norms[:, 0].norm() / norms[:, 1].norm())
+                wanted = wanted or [each.grad for each in self.checked]
+                gaps = [
+                    (each.grad - want).norm() / want.norm() for each, want in zip(self.checked, wanted, strict=True)
+                ]
+                errors[name] = error = float(torch.stack(gaps).max())
                 if not error <= TOLERANCE:
                     raise ValueError(f"its gradients are off by {error:.2f}")
             except Exception as fault:
