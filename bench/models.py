@@ -15,6 +15,7 @@ class Model(NamedTuple):
     options: dict[str, Any]
     shape: tuple[int, int] = (2, 4096)  # Of a batch.
     lora_rank: int = 0
+    tolerance: float = 0.2  # On |gradient - eager's| / |eager's|, for each weight. Rounding to bf16 gives up to 0.09.
 
 
 SIZES = "hidden_size", "intermediate_size", "num_attention_heads", "num_key_value_heads", "head_dim", "vocab_size"
@@ -28,8 +29,9 @@ MODELS = {
     "Qwen3-0.6B": Model("qwen3", 28, (1024, 3072, 16, 8, 128, 151936), TIED),
     "Gemma-3-1B": Model("gemma3_text", 26, (1152, 6912, 4, 1, 256, 262144), {"sliding_window": 512}),
     "Qwen3-30B-A3B": Model("qwen3_moe", 3, (2048, 6144, 32, 4, 128, 151936), {}),
-    "GPT-OSS-20B": Model("gpt_oss", 2, (2880, 2880, 64, 8, 64, 201088), {"num_local_experts": 32}, (4, 2048)),
-    "BERT-large": Model("bert", 24, (1024, 4096, 16, 16, 64, 30522), NO_DROPOUT, (32, 512)),
+    # In these two some weight's gradient is mostly rounding: every contestant is 0.28 to 0.35 from eager.
+    "GPT-OSS-20B": Model("gpt_oss", 2, (2880, 2880, 64, 8, 64, 201088), {"num_local_experts": 32}, (4, 2048), 0, 0.5),
+    "BERT-large": Model("bert", 24, (1024, 4096, 16, 16, 64, 30522), NO_DROPOUT, (32, 512), tolerance=0.5),
     "Llama-3.2-1B-LoRA": LLAMA_1B._replace(lora_rank=16),
     "Llama-3-8B": Model("llama", 8, (4096, 14336, 32, 8, 128, 128256), {}, (1, 4096)),
 }

@@ -27,7 +27,6 @@ from workloads.case import device
 import tilec
 
 STEPS_IN_A_TURN = 2
-TOLERANCE = 0.2  # on |gradient - eager's| / |eager's|, for each weight. Rounding to bf16 gives up to 0.09
 
 
 def compile_layers(model: Any) -> Any:
@@ -60,6 +59,7 @@ class Race:
 
     def __init__(self, model: models.Model, names: list[str], checkpoints: bool) -> None:
         first = models.build(model)
+        self.tolerance = model.tolerance
         self.weights = [each for each in first.parameters() if each.requires_grad]
         # The gradient by the bias of BERT's keys is zero, but for rounding.
         self.checked = [x for name, x in first.named_parameters() if x.requires_grad and not name.endswith("key.bias")]
@@ -100,7 +100,7 @@ class Race:
                     (each.grad - want).norm() / want.norm() for each, want in zip(self.checked, wanted, strict=True)
                 ]
                 errors[name] = error = float(torch.stack(gaps).max())
-                if not error <= TOLERANCE:
+                if not error <= self.tolerance:
                     raise ValueError(f"its gradients are off by {error:.2f}")
             except Exception as fault:
                 self.failed[name] = f"{type(fault).__name__}: {fault}"[:300]
@@ -152,8 +152,12 @@ def enter(name: str, args: argparse.Namespace, **changes: Any) -> Race:
 
 def warm(name: str, args: argparse.Namespace) -> None:
     """Compiles for one layer, beside the other workers. What fails here fails again when it is checked."""
-    with suppress(Exception), hasty_autotuning():
-        enter(name, args, layers=1).check()
+    race = enter(name, args, layers=1)
+    for each in race.models.keys() - {"eager"}:  # Eager has nothing to compile, and its logits would fill the GPU.
+        with suppress(Exception), hasty_autotuning():
+            race.differentiate(each)
+        torch.cuda.empty_cache()
+    del race
     gc.collect()
     torch.cuda.empty_cache()
 

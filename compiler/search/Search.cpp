@@ -368,7 +368,7 @@ void Scheduler::chooseCluster() {
 /// their depth has seen to that.
 void Scheduler::chooseResidents() {
   // An item was spread so that two fit, and an assembler must be told so.
-  if (itemCtas > 1 && countRegisters(grid, schedule) <=
+  if (itemCtas > 1 && countRegisters(grid, schedule) + kRegisterSlack <=
                           findRoles(/*resident=*/2).getRegisters())
     roles = findRoles(/*resident=*/2);
   if (wishes.stages || withIssuers || warps > roles.getProducerWarps() ||

@@ -523,7 +523,7 @@ class linear_cross_entropy:
     def linear_cross_entropy(x: _Any, w: _Any, target: _Any, loss: _Any = ..., C: _Any = ..., dloss: _Any = ..., dx: _Any = ..., dw: _Any = ..., ignore_index: _Any = ..., label_smoothing: _Any = ..., rows: _Any = ..., levels: _Any = ..., **implied: _Any) -> _Any:
         r"""The cross entropy of `x @ w.T`, `rows` at a time. With `dloss`, also its gradients by `x` and `w`, if given.
 
-        `dw` takes twice its own memory again, in sums. `weight_gradient` takes next to none, and needs `levels`.
+        `dw` is summed where it lies, so it has the loss's type. `weight_gradient` gives it in `T`, and needs `levels`.
         """
     @staticmethod
     def weight_gradient(dloss: _Any, x: _Any, w: _Any, target: _Any, levels: _Any, dw: _Any = ..., ignore_index: _Any = ..., label_smoothing: _Any = ..., **implied: _Any) -> _Any:

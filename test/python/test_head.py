@@ -99,3 +99,28 @@ def test_the_operator_names_a_wrong_argument(change, error, message):
     arguments = {"x": torch.ones(3, 8), "weight": torch.ones(5, 8), "target": torch.arange(3)}
     with pytest.raises(error, match=message):
         tilec.ops.linear_cross_entropy(**arguments | change)
+
+
+@pytest.mark.parametrize("recompute", [True, False])
+def test_a_graph_that_is_kept_gives_the_same_gradients_again(recompute):
+    x, weight = torch.randn(9, 8, requires_grad=True), torch.randn(12, 8, requires_grad=True)
+    loss = 3 * tilec.ops.linear_cross_entropy(x, weight, torch.arange(9), reduction="sum", recompute=recompute)
+    first = [each.clone() for each in torch.autograd.grad(loss, (x, weight), retain_graph=True)]
+    torch.testing.assert_close(list(torch.autograd.grad(loss, (x, weight))), first, rtol=0, atol=0)
+
+
+def test_attentions_projections_are_one_operator_unless_one_has_a_hook():
+    model = tilec.patch(narrow(build("qwen2", num_hidden_layers=1)))
+    batch, calls = make_batch(model), []
+    assert {"tilec.project_rows", "tilec.project_back"} <= list_operations(model, batch)
+    model.model.layers[0].self_attn.k_proj.register_forward_hook(lambda *_: calls.append(1))
+    assert "tilec.project_rows" not in list_operations(model, batch) and calls == [1]
+
+
+def test_the_gradient_by_a_transposed_weight_is_transposed_too():
+    x, weight = torch.randn(6, 8), torch.randn(2, 4, 8, requires_grad=True)
+    for y in (
+        tilec.ops.grouped_matmul(x, weight.mT, torch.tensor([2, 6])),
+        tilec.ops.matmul(x.view(2, 3, 8), weight.mT),
+    ):
+        assert torch.autograd.grad(y.sum(), weight)[0].is_contiguous()

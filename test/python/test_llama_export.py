@@ -6,11 +6,13 @@ import subprocess
 from pathlib import Path
 
 import pytest
+import torch
 from test_llama import EXAMPLE, llama, load, save
 
 from tilec import _native
 
 LIBRARIES = Path(_native.__file__).parents[2] / "lib"
+CUDA = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 PROMPT = [17, 4, 99, 0]
 
 pytestmark = pytest.mark.skipif(not (LIBRARIES / "libtilec.so").exists(), reason="needs a checkout's build")
@@ -90,10 +92,23 @@ def test_weights_of_another_size(engine, tmp_path):
 
 def test_the_runtime_alone_drives_a_gpu(engine):
     """The stand-in for the driver checks each call, and runs nothing. So the tokens stay zeros."""
-    headers = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")) / "include"
+    headers = CUDA / "include"
     if not (headers / "cuda.h").exists():
         pytest.skip("needs the CUDA Toolkit's header")
     stand_in = LIBRARIES.parent / "stand-in"
     build(engine[1], "cuda", "-isystem", headers, "-ltilec-runtime", stand_in / "libcuda.so.1")
     done = decode(engine[1], 3, *PROMPT, program="cuda", LD_LIBRARY_PATH=str(stand_in))
     assert (done.stdout, done.stderr) == ("0\n0\n0\n", "")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+@pytest.mark.parametrize(("kind", "form"), [("llama", "bf16"), ("qwen3", "fp8"), ("llama", "int4")])
+def test_it_gives_the_tokens_of_python_on_cuda(tmp_path, kind, form):
+    import export
+
+    save(tmp_path, kind)
+    sampling = {"temperature": 0.75, "seed": 3, "top_k": 20}
+    wanted = [each[0] for each in llama.Batch(load(tmp_path, form, "cuda"), [PROMPT], 30, **sampling)]
+    export.main([str(tmp_path), str(tmp_path), "--weights", form, "--temperature=0.75", "--seed=3", "--top-k=20"])
+    build(tmp_path, "cuda", "-isystem", CUDA / "include", f"-L{CUDA / 'lib64' / 'stubs'}", "-ltilec", "-lcuda")
+    assert list(map(int, decode(tmp_path, 30, *PROMPT, program="cuda").stdout.split())) == wanted

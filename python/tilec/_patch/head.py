@@ -35,7 +35,9 @@ class LeanHead(Head):
 @cache
 def derive(original: Any) -> Any:
     def get_head(model: Any) -> Any:
-        return make_twin(LeanHead if model.is_gradient_checkpointing else Head, nn.Module.__getattr__(model, "lm_head"))
+        # `is_gradient_checkpointing` would ask every module.
+        checkpoints = getattr(model.base_model, "gradient_checkpointing", False)
+        return make_twin(LeanHead if checkpoints else Head, nn.Module.__getattr__(model, "lm_head"))
 
     return type(original.__name__, (original,), {"__module__": original.__module__, "lm_head": property(get_head)})
 

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from tilec._patch.calls import Members
 from tilec._patch.formulas import DecoderLayer, PostNorm
+from tilec._patch.projections import project_ahead
 from tilec._patch.recognition import Verdict
 
 
@@ -31,7 +32,8 @@ def make_decoder_layer(base: Any, formula: DecoderLayer, verdict: Verdict) -> Me
         options = {**defaults, **kwargs}
         for name in unused:
             options.pop(name, None)
-        attended, _ = self.self_attn(hidden_states=self.input_layernorm(hidden_states), **options)
+        normalized = self.input_layernorm(hidden_states)
+        attended, _ = project_ahead(self.self_attn, normalized)(hidden_states=normalized, **options)
         attended = finish(self, formula.after_attention, attended)
         normalized, total = add_and_normalize(getattr(self, formula.norm), attended, hidden_states)
         y = self.mlp(normalized)

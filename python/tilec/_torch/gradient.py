@@ -25,6 +25,7 @@ class Outline(NamedTuple):
     """What is kept of a tensor whose values `backward` will not read."""
 
     shape: torch.Size
+    strides: tuple[int, ...]
     dtype: torch.dtype
 
 
@@ -42,12 +43,12 @@ def put_back(value: Any, tensors: Iterator[Tensor]) -> Any:
     if type(value) in (list, tuple):
         return type(value)([put_back(each, tensors) for each in value])
     if type(value) is Outline:
-        return torch.empty(value.shape, dtype=value.dtype, device="meta")
+        return torch.empty_strided(value.shape, value.strides, dtype=value.dtype, device="meta")
     return next(tensors) if value is SAVED else value
 
 
 def outline(tensor: Tensor) -> Outline:
-    return Outline(tensor.shape, tensor.dtype)
+    return Outline(tensor.shape, tensor.stride(), tensor.dtype)
 
 
 def is_wanted(need: bool | list[bool]) -> bool:

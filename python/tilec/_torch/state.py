@@ -22,6 +22,13 @@ record_function = torch._C._profiler._RecordFunctionFast
 set_frame_compiler = torch._C._dynamo.eval_frame.set_eval_frame
 
 
+def is_last_backward() -> bool:
+    """Whether the backward pass under way runs eagerly, records nothing, and then frees what was saved for it."""
+    if is_compiling() or count_dispatch_modes() or is_transforming() or is_grad_enabled():
+        return False
+    return not torch._C._autograd._get_current_graph_task_keep_graph()
+
+
 def list_tensors(values: Iterable[Any]) -> list[Tensor]:
     """Those among `values`, and in the lists and tuples among them."""
     tensors = []

@@ -11,7 +11,18 @@ from typing import Any
 
 from torch import Tensor
 
-from tilec.ops import _adapter, _attention, _conv, _gated_mlp, _head, _matmul, _moe, _plain_mlp, _quantized
+from tilec.ops import (
+    _adapter,
+    _attention,
+    _conv,
+    _gated_mlp,
+    _head,
+    _matmul,
+    _moe,
+    _plain_mlp,
+    _projections,
+    _quantized,
+)
 
 # Its import complains where Triton is not installed.
 logger = logging.getLogger("torch.utils.flop_counter")
@@ -44,6 +55,8 @@ FORMULAS: dict[Any, Callable[[Any], Any]] = {
     _gated_mlp.gated_mlp_rows: lambda a: a.x.shape[0] * (2 * a.w_gate.numel() + a.w_down.numel()),
     _gated_mlp.expand_backward: lambda a: 2 * a.dgate.shape[0] * a.w_gate.numel(),
     _plain_mlp.activated_rows: lambda a: a.x.shape[0] * a.weight.numel(),
+    _projections.project_rows: lambda a: a.x.shape[0] * (a.w_q.numel() + a.w_k.numel() + a.w_v.numel()),
+    _projections.project_back: lambda a: a.dq.shape[0] * (a.w_q.numel() + a.w_k.numel() + a.w_v.numel()),
     _adapter.adapted_rows: lambda a: a.x.shape[0] * (a.weight.numel() + a.down.numel() + a.up.numel()),
     _adapter.adapted_product: lambda a: a.a.shape[0] * (a.b.numel() + a.up.numel()),
     _head.head_losses: lambda a: count_head(a, 1 + a.wants_dx),

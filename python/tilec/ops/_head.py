@@ -4,21 +4,31 @@ import torch
 from torch import Tensor
 
 from tilec._standard import standard
+from tilec._torch.state import is_last_backward
 from tilec.ops._cross_entropy import check, reduce, weigh_rows, widen
 from tilec.ops._operator import follow_autocast, is_autocasting, operator
 from tilec.ops._shapes import as_rows
 
 head_kernel = standard("linear_cross_entropy", "linear_cross_entropy")
 weight_kernel = standard("linear_cross_entropy", "weight_gradient")
+scale_kernel = standard("_scale_rows", "scale_rows")
 
 # In float16 the gradient by a logit, which is at most 1, is kept times this, so that small ones do not underflow.
 HALF_GAIN = 2.0**14
 
 
 @operator
-def scale_gradient(gradient: Tensor, factor: Tensor, dtype: torch.dtype) -> Tensor:
-    """An operator, so that a second derivative is refused."""
-    return torch.mul(gradient, factor, out=torch.empty_like(gradient, dtype=dtype))
+def scale_rows(gradient: Tensor, factors: Tensor, dtype: torch.dtype) -> Tensor:
+    return scale_kernel(gradient, factors, U=dtype)
+
+
+def scale_gradient(saved: Tensor, factors: Tensor, dtype: torch.dtype) -> Tensor:
+    """In place, if autograd will not need `saved` again."""
+    factors = factors.expand(len(saved))
+    if saved.dtype != dtype or type(saved) is not Tensor or not is_last_backward():
+        return scale_rows(saved, factors, dtype)
+    scale_kernel(saved, factors, saved)
+    return saved.detach()
 
 
 @operator
@@ -43,7 +53,7 @@ def finish_gradients(
 ) -> tuple[Tensor | None, ...]:
     dw = weight_gradient(grad[0], x, weight, target, output_2, ignore_index, smoothing) if needs[1] else None
     factors = torch.where(target == ignore_index, 0, grad[0] / HALF_GAIN if x.dtype == torch.float16 else grad[0])
-    return scale_gradient(output_1, factors[:, None], x.dtype) if needs[0] else None, dw
+    return scale_gradient(output_1, factors, x.dtype) if needs[0] else None, dw
 
 
 @operator(backward=finish_gradients, needed_for={"x": ("weight",), "weight": ("weight",)})
@@ -65,7 +75,9 @@ def scale_gradients(
     grad: tuple[Tensor, None, None], output_1: Tensor, output_2: Tensor, needs: tuple[bool, ...]
 ) -> tuple[Tensor | None, ...]:
     gradients = output_1, output_2
-    return tuple(scale_gradient(each, grad[0], each.dtype) if needs[i] else None for i, each in enumerate(gradients))
+    return tuple(
+        scale_gradient(each, grad[0], output_1.dtype) if needs[i] else None for i, each in enumerate(gradients)
+    )
 
 
 @operator(backward=scale_gradients)
@@ -74,10 +86,12 @@ def reduced_head_loss(
 ) -> tuple[Tensor, Tensor, Tensor]:
     """One number's gradients are known but for a factor, so they are made at once, which saves a product."""
     losses = x.new_empty(target.shape, dtype=widen(x.dtype))
-    dx, dw = x.new_empty(x.shape if wants_dx else 0), weight.new_empty(weight.shape)
+    dx, dw = x.new_empty(x.shape if wants_dx else 0), losses.new_empty(weight.shape)
     dloss = weigh_rows(target, ignore_index, reduction, losses.dtype)
     gradients = {"dloss": dloss, "dx": dx if wants_dx else None, "dw": dw}
-    head_kernel(x, weight, target, losses, **gradients, ignore_index=ignore_index, label_smoothing=smoothing)
+    options = {"ignore_index": ignore_index, "label_smoothing": smoothing}
+    # Each run of rows costs a pass over `dw`, and these take as much memory as that has.
+    head_kernel(x, weight, target, losses, **gradients, **options, rows=max(2 * x.shape[1], 2048))
     return reduce(losses, target, ignore_index, reduction), dx, dw
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from tilec._standard import standard
 from tilec.ops._operator import operator
-from tilec.ops._shapes import as_rows
+from tilec.ops._shapes import as_rows, is_transposed
 
 matmul_kernel = standard("matmul", "matmul")
 batched_kernel = standard("batched_matmul", "batched_matmul")
@@ -45,6 +45,8 @@ def product_backward(
 ) -> tuple[Tensor | None, ...]:
     def pull_back(left: Tensor, right: Tensor, operand: Tensor) -> Tensor:
         if operand.ndim == 2 or operand.shape[0] == grad.shape[0]:
+            if is_transposed(operand):
+                return product(right.mT, left.mT, None, precision).mT
             return product(left, right, None, precision)
         # One matrix served the whole batch, which so becomes part of the contraction.
         return product(left.transpose(0, 1).flatten(1), right.flatten(0, 1), None, precision)[None]

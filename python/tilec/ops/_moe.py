@@ -7,6 +7,7 @@ from torch import Tensor
 
 from tilec._standard import standard
 from tilec.ops._operator import operator
+from tilec.ops._shapes import is_transposed
 from tilec.ops._types import as_int32, widen_for_autocast
 
 grouped_matmul_kernel = standard("moe", "grouped_matmul")
@@ -27,7 +28,10 @@ def grouped_outer(a: Tensor, c: Tensor, ends: Tensor) -> Tensor:
 
 
 def grouped_matmul_backward(grad: Tensor, a: Tensor, b: Tensor, ends: Tensor, needs: tuple[bool, ...]) -> Gradients:
-    return grouped_matmul(grad, b.mT, ends) if needs[0] else None, grouped_outer(a, grad, ends) if needs[1] else None
+    da = grouped_matmul(grad, b.mT, ends) if needs[0] else None
+    if not needs[1]:
+        return da, None
+    return da, grouped_outer(grad, a, ends).mT if is_transposed(b) else grouped_outer(a, grad, ends)
 
 
 @operator(backward=grouped_matmul_backward, needed_for={"a": ("b",), "b": ("a",)}, autocast=("a", "b"))

@@ -65,9 +65,9 @@ class Options(TypedDict, total=False):
 
 def is_autocast(value: Any) -> bool:
     """Whether `value` is a tensor whose type autocast now decides."""
-    if not isinstance(value, Tensor) or value.dtype not in AUTOCAST_TYPES or value.device.type not in AUTOCAST_DEVICES:
+    if not is_autocasting() or not isinstance(value, Tensor) or value.dtype not in AUTOCAST_TYPES:
         return False
-    return bool(torch.is_autocast_enabled(value.device.type))
+    return value.device.type in AUTOCAST_DEVICES and bool(torch.is_autocast_enabled(value.device.type))
 
 
 def follow_autocast(value: Any) -> Any:

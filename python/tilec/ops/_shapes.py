@@ -15,6 +15,11 @@ def by_rows(grad: Tensor) -> Tensor:
     return grad if grad.stride(-1) == 1 else grad.contiguous()
 
 
+def is_transposed(x: Tensor) -> bool:
+    """Autograd would copy a gradient for it that was not."""
+    return bool(x.stride(-2) == 1 and x.stride(-1) != 1)
+
+
 def spread(name: str, x: Tensor | None, *shape: int) -> Tensor | None:
     if x is None:
         return None
