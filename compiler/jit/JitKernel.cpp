@@ -9,32 +9,80 @@
 namespace tilec {
 
 using namespace driver;
+using jit::hasEnded;
 using jit::JitKernel;
+using jit::startInBackground;
+
+/// The simulator needs no cubin, but only ptxas knows of spills.
+static Cubin chooseCubin(const Request &request) {
+  return request.gpu || request.hearsWarnings ? Cubin::IfPossible : Cubin::Skip;
+}
+
+static std::string nameRunner(const Call &call, const tuning::Choice &choice) {
+  return call.getKey() + formatChoice(choice);
+}
+
+JitKernel::~JitKernel() {
+  for (const auto &[key, job] : tuners->jobs)
+    job.end.wait();
+}
 
 Dispatcher::Selection JitKernel::select(const Call &call,
                                         const Request &request) {
   GpuDevice *gpu = request.gpu;
+  auto getRunnerWith = [&](const tuning::Choice &choice) -> const Runner & {
+    return getRunner(request, nameRunner(call, choice),
+                     [&] { return compile(call, choice, request); });
+  };
   // The interpreter takes the first valid constants, and has no schedule.
-  tuning::Choice choice;
+  if (!gpu && !options.simulates)
+    return {getRunnerWith({})};
+  if (const Runner *standIn = findStandIn(call, request))
+    return {*standIn, /*isProvisional=*/true};
+
   bool wantsToMeasure = gpu && request.tune,
        measures = wantsToMeasure && !gpu->isCapturing(request.stream);
-  if (gpu || options.simulates) {
-    tuning::Tuner &tuner = getTuner(call, gpu);
-    tuning::Choice picked = tuner.pick(call);
-    choice =
-        measures
-            ? tuner.measure(call, *tuning::createTrack(*gpu, request.allocator),
-                            request.stream)
-            : picked;
-    if (choice != picked)
-      forgetSelections();
-  }
-  return {getRunner(request, call.getKey() + formatChoice(choice),
-                    [&] {
-                      return compile(getSubject(call, gpu).with(choice),
-                                     request);
-                    }),
-          /*isProvisional=*/wantsToMeasure && !measures};
+  tuning::Tuner &tuner = getTuner(call, gpu);
+  tuning::Choice picked = tuner.pick(call), choice = picked;
+  if (measures)
+    choice = tuner.measure(call, *tuning::createTrack(*gpu, request.allocator),
+                           request.stream);
+  if (choice != picked)
+    forgetSelections();
+  const Runner &runner = getRunnerWith(choice);
+  tuners->standIns.add(request, tuner, choice, runner);
+  return {runner, /*isProvisional=*/wantsToMeasure && !measures};
+}
+
+/// A variant takes up to two jobs, each started by a call that finds the last
+/// one ended: to count the candidates, and to compile the one that is picked.
+const Runner *JitKernel::findStandIn(const Call &call, const Request &request) {
+  GpuDevice *gpu = request.gpu;
+  if (request.tune || !request.mayStandIn ||
+      (gpu && gpu->isCapturing(request.stream)) || !request.mayStandIn())
+    return nullptr;
+  TunerEntry &entry = getEntry(call, gpu);
+  std::optional<tuning::Choice> choice;
+  if (entry.isMade)
+    choice = entry.tuner->pick(call); // NOLINT(bugprone-unchecked-*)
+  std::string key = choice ? nameRunner(call, *choice) : call.getKey();
+  const Runner *standIn =
+      hasRunner(request, key) ? nullptr : tuners->standIns.find(call, request);
+  if (!standIn)
+    return nullptr;
+
+  tuning::Subject subject = getSubject(call, gpu);
+  std::scoped_lock lock(tuners->mutex);
+  Job &job = tuners->jobs[{gpu, key}];
+  if (job.end.valid())
+    return hasEnded(job.end) ? nullptr : standIn;
+  job.end = startInBackground([=, &entry, &job, cubin = chooseCubin(request)] {
+    if (choice)
+      job.variant = subject.with(*choice).compile(cubin);
+    else
+      entry.make(subject, gpu);
+  });
+  return standIn;
 }
 
 std::string JitKernel::getPlace() const {
@@ -51,25 +99,42 @@ tuning::Subject JitKernel::getSubject(const Call &call,
   return {*source, getSignature(), call.getSpecialization(), chosen};
 }
 
-tuning::Tuner &JitKernel::getTuner(const Call &call, const GpuDevice *gpu) {
-  std::unique_lock lock(tuners->mutex);
-  TunerEntry &entry = tuners->entries[{gpu, call.getKey()}];
-  lock.unlock();
-  std::unique_lock making = awaitLock(entry.making);
-  if (!entry.tuner)
-    entry.tuner.emplace(getSubject(call, gpu), gpu ? gpu->getName() : "",
-                        gpu ? gpu->getProcessors() : kDefaultProcessors);
-  return *entry.tuner;
+JitKernel::TunerEntry &JitKernel::getEntry(const Call &call,
+                                           const GpuDevice *gpu) {
+  std::scoped_lock lock(tuners->mutex);
+  return tuners->entries[{gpu, call.getKey()}];
 }
 
-Runner JitKernel::compile(const tuning::Subject &subject,
-                          const Request &request) const {
+tuning::Tuner &JitKernel::TunerEntry::make(const tuning::Subject &subject,
+                                           const GpuDevice *gpu) {
+  std::unique_lock lock = awaitLock(making);
+  if (!tuner)
+    tuner.emplace(subject, gpu ? gpu->getName() : "",
+                  gpu ? gpu->getProcessors() : kDefaultProcessors);
+  isMade = true;
+  return *tuner;
+}
+
+tuning::Tuner &JitKernel::getTuner(const Call &call, const GpuDevice *gpu) {
+  TunerEntry &entry = getEntry(call, gpu);
+  return entry.isMade ? *entry.tuner // NOLINT(bugprone-unchecked-*)
+                      : entry.make(getSubject(call, gpu), gpu);
+}
+
+Runner JitKernel::compile(const Call &call, const tuning::Choice &choice,
+                          const Request &request) {
+  tuning::Subject subject = getSubject(call, request.gpu).with(choice);
   if (Device *gpu = request.gpu; gpu || options.simulates) {
-    // The simulator needs no cubin, but only ptxas knows of spills.
-    Variant variant = subject.compile(
-        gpu || request.hearsWarnings ? Cubin::IfPossible : Cubin::Skip);
-    return gpu ? loadRunner(*gpu, variant, request.sharers)
-               : api::simulate(variant);
+    std::optional<Variant> variant;
+    std::unique_lock lock(tuners->mutex);
+    if (auto job = tuners->jobs.find({gpu, nameRunner(call, choice)});
+        job != tuners->jobs.end() && hasEnded(job->second.end))
+      variant = std::exchange(job->second.variant, std::nullopt);
+    lock.unlock();
+    if (!variant)
+      variant = subject.compile(chooseCubin(request));
+    return gpu ? loadRunner(*gpu, *variant, request.sharers)
+               : api::simulate(*variant);
   }
   std::shared_ptr<Compilation> compilation;
   runIsolated([&] {
@@ -96,6 +161,8 @@ static jit::JitOptions readOptions(const TilecOptions &given) {
     options.compile.backend.target = &getTarget(target);
   return options;
 }
+
+void api::stopBackground() { jit::stopBackground(); }
 
 api::Dispatchers api::openSource(const std::string &name, std::string_view text,
                                  const TilecOptions &given) {

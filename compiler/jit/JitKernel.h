@@ -1,8 +1,8 @@
 #ifndef TILEC_COMPILER_JIT_JITKERNEL_H
 #define TILEC_COMPILER_JIT_JITKERNEL_H
 
-#include "compiler/tuning/Tuner.h"
-#include "runtime/plan/Dispatcher.h"
+#include "compiler/jit/Background.h"
+#include "compiler/jit/StandIns.h"
 #include "tilec/inspect.h"
 
 namespace tilec::jit {
@@ -22,6 +22,7 @@ public:
             const Signature &signature, JitOptions options)
       : Dispatcher(signature), source(std::move(source)),
         options(std::move(options)) {}
+  ~JitKernel() override;
 
   std::vector<std::string> inspect(const Call &call, const Request &request,
                                    TilecInspection what, std::string_view gpu);
@@ -39,7 +40,10 @@ private:
   tuning::Subject getSubject(const Call &call, const Device *gpu) const;
   tuning::Tuner &getTuner(const Call &call, const GpuDevice *gpu);
 
-  Runner compile(const tuning::Subject &subject, const Request &request) const;
+  /// Null if `call` must wait for its own variant, or need not.
+  const Runner *findStandIn(const Call &call, const Request &request);
+  Runner compile(const Call &call, const tuning::Choice &choice,
+                 const Request &request);
 
   std::shared_ptr<const driver::Source> source;
   JitOptions options;
@@ -47,12 +51,25 @@ private:
   struct TunerEntry {
     std::timed_mutex making;
     std::optional<tuning::Tuner> tuner;
+    std::atomic<bool> isMade = false;
+
+    tuning::Tuner &make(const tuning::Subject &subject, const GpuDevice *gpu);
   };
+  struct Job {
+    std::shared_future<void> end;
+    /// Empty if it failed, or only made a tuner.
+    std::optional<Variant> variant;
+  };
+  using Key = std::pair<const Device *, std::string>;
   struct Tuners {
     std::mutex mutex;
     /// By GPU and the call's key.
-    std::map<std::pair<const Device *, std::string>, TunerEntry> entries;
+    std::map<Key, TunerEntry> entries;
+    /// By GPU and the runner's key, or for a tuner the call's.
+    std::map<Key, Job> jobs;
+    StandIns standIns;
   };
+  TunerEntry &getEntry(const Call &call, const GpuDevice *gpu);
   ProcessLocal<Tuners> tuners;
 };
 

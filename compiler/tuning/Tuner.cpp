@@ -60,13 +60,16 @@ Ranking::Ranking(llvm::ArrayRef<Candidate> candidates,
   }
 }
 
+cost::Estimate Tuner::estimate(size_t candidate, const Call &call) const {
+  return cost::estimate(candidates[candidate].costs, call,
+                        *subject.options.backend.target, machine, processors);
+}
+
 Ranking Tuner::rank(const Call &call) const {
   std::vector<cost::Estimate> estimates;
   estimates.reserve(candidates.size());
-  for (const Candidate &candidate : candidates)
-    estimates.push_back(cost::estimate(candidate.costs, call,
-                                       *subject.options.backend.target, machine,
-                                       processors));
+  for (size_t index = 0; index < candidates.size(); ++index)
+    estimates.push_back(estimate(index, call));
   return {candidates, std::move(estimates)};
 }
 

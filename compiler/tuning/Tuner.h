@@ -34,6 +34,7 @@ public:
   uint32_t getProcessors() const { return processors; }
   llvm::ArrayRef<Candidate> getCandidates() const { return candidates; }
 
+  cost::Estimate estimate(size_t candidate, const Call &call) const;
   Ranking rank(const Call &call) const;
 
   /// The winner that was kept for calls like this one, else the model's best.

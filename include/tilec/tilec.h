@@ -221,12 +221,20 @@ typedef struct TilecCallOptions {
   /* Hears, once for each variant and before it runs, of a spill or anything
    * else that makes it far slower than it should be. */
   void (*warn)(void *context, const char *message);
+  /* Asked when the arguments' shapes are new. If it gives nonzero, a variant
+   * that the call lacks is compiled in the background, provided that another
+   * is loaded which can run the call meanwhile. See tilecStopBackground. */
+  int32_t (*mayStandIn)(void *context);
 } TilecCallOptions;
 
 TILEC_API TilecStatus tilecCallKernelWith(TilecKernel *kernel,
                                           const TilecArgument *arguments,
                                           size_t count,
                                           const TilecCallOptions *options);
+
+/* Ends the compilations that run in the background. A program that has let a
+ * variant stand in must call this before it exits. */
+TILEC_API void tilecStopBackground(void);
 
 /* Waits for the work in `stream`, and reports its faults. It is for callers
  * that have no other way to the driver. On the CPU it does nothing. */

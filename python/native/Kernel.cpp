@@ -413,6 +413,11 @@ TilecCallOptions Call::makeOptions(TilecRanks *ranks) {
     return callBack(
         context, [&](Call &call) { return call.allocate(parameter, *wanted); });
   };
+  options.mayStandIn = [](void *context) -> int32_t {
+    return callBack(context, [](Call &call) {
+             return call.self.attr("_may_stand_in")().ptr();
+           }) == Py_True;
+  };
   if (!framework || !framework->hasStreams())
     return options;
   options.allocateScratch = [](void *context, size_t bytes, int32_t, void *) {

@@ -92,6 +92,8 @@ NB_MODULE(_native, module) { // NOLINT: the macro's own code.
   module.def("get_default_stream", [](int32_t type) {
     return tilecGetDefaultStream(static_cast<DLDeviceType>(type));
   });
+  module.def("stop_background", tilecStopBackground,
+             nb::call_guard<nb::gil_scoped_release>());
   module.def("inspect", inspectKernel);
   module.def("time", timeKernel);
 

@@ -142,6 +142,9 @@ class Kernel(_native.Callable):
 
         return trace_call(self._open(), self.parameters, args, kwargs)
 
+    def _may_stand_in(self) -> bool:
+        return False
+
     def _warn(self, message: str) -> None:
         import warnings
 

@@ -294,6 +294,12 @@ void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
           : InterruptPoll{options.isInterrupted, options.context});
   Request request{.hearsWarnings = options.warn != nullptr,
                   .tune = options.tune != 0};
+  // Ranks must choose alike.
+  if (options.mayStandIn && !rank && !timing)
+    request.mayStandIn = [&] {
+      ForkScope forks(ForkScope::Allow);
+      return options.mayStandIn(options.context) != 0;
+    };
   std::optional<LentMemory> lent;
   Route *route = nullptr;
   try {

@@ -243,6 +243,8 @@ int64_t tilecGetDefaultStream(DLDeviceType type) {
   return place && place->platform ? place->platform->defaultStream : -1;
 }
 
+void tilecStopBackground() { api::stopBackground(); }
+
 TilecStatus tilecSynchronize(DLDevice device, void *stream) {
   return guard([&] {
     std::optional<Residence> found = Residence::find(device);

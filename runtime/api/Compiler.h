@@ -27,6 +27,9 @@ std::vector<std::string> inspect(Dispatcher &kernel, const Call &call,
 /// As `tilecTimeCall`. `kernel` has prepared `call`.
 TilecTiming time(Dispatcher &kernel, const Call &call, const Request &request);
 
+/// As `tilecStopBackground`.
+void stopBackground();
+
 std::span<const std::string> listBuiltinNames();
 
 } // namespace tilec::api

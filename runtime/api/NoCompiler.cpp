@@ -29,6 +29,8 @@ TilecTiming time(Dispatcher &, const Call &, const Request &) {
   refuseToInspect();
 }
 
+void stopBackground() {}
+
 std::span<const std::string> listBuiltinNames() { return {}; }
 
 } // namespace tilec::api

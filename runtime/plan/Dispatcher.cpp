@@ -64,11 +64,20 @@ const Runner &Dispatcher::getRunner(const Request &request,
   Entry &entry = runners->entries[request.getPlace()][key];
   lock.unlock();
   std::unique_lock making = awaitLock(entry.making);
-  if (!entry.runner.run) {
+  if (!entry.isMade) {
     entry.runner = make();
+    entry.isMade = true;
     ++variantCount;
   }
   return entry.runner;
+}
+
+bool Dispatcher::hasRunner(const Request &request,
+                           const std::string &key) const {
+  std::scoped_lock lock(runners->mutex);
+  const auto &entries = runners->entries[request.getPlace()];
+  auto found = entries.find(key);
+  return found != entries.end() && found->second.isMade;
 }
 
 void Dispatcher::forgetSelections() { runners->serial = takeSerial(); }

@@ -29,6 +29,8 @@ struct Request {
   bool hearsWarnings = false;
   /// Candidates may be measured.
   bool tune = false;
+  /// Asked whether another variant may run while the call's own is compiled.
+  std::function<bool()> mayStandIn = nullptr;
   /// How many ranks have equal shares of the GPU's SMs.
   uint8_t sharers = 1;
   /// On the CPU a runner takes one call at a time, so each rank has its own.
@@ -124,6 +126,8 @@ protected:
   const Runner &getRunner(const Request &request, const std::string &key,
                           const std::function<Runner()> &make);
 
+  bool hasRunner(const Request &request, const std::string &key) const;
+
   /// Makes all calls ask `select` again.
   void forgetSelections();
 
@@ -131,6 +135,7 @@ private:
   struct Entry {
     std::timed_mutex making;
     Runner runner;
+    std::atomic<bool> isMade = false;
   };
   struct Runners {
     /// No others have had it, so what threads remember cannot go stale.

@@ -90,7 +90,8 @@ def assert_parts(model, batch, parts):
 def test_decoders(device, family):
     model = build_family(family, device)
     for kind in ("right", "packed"):
-        check(model, make_batch(model, kind), within=1.5)
+        # The gradients by its sinks and its router's bias are four numbers, so either model may get them by luck.
+        check(model, make_batch(model, kind), within=1.5, each_within=10 if family == "gpt_oss" else 3)
     parts = {"attention", "norm", "rotary embedding", "loss"} | FAMILIES[family][1]
     assert_parts(tilec.patch(narrow(model)), make_batch(model, length=4), parts)
 

@@ -11,6 +11,7 @@ from tilec._patch.calls import Members, are_plain, make_twin
 from tilec._patch.logits import Project
 from tilec._patch.loss import Loss
 from tilec._patch.mlps import find_obstacle_to_fusion
+from tilec._stand_ins import note_step
 from tilec._torch.state import is_compiling, is_jit_tracing, is_transforming
 from tilec.ops._operator import follow_autocast
 
@@ -53,6 +54,9 @@ def may_put_off(model: nn.Module, options: dict[str, Any]) -> bool:
 def make_model(base: Any) -> Members:
     @functools.wraps(base.forward)
     def forward(self: nn.Module, *args: Any, **kwargs: Any) -> Any:
+        tokens = kwargs.get("input_ids", args[0] if args else None)
+        if isinstance(tokens, Tensor) and not is_compiling():
+            note_step(tuple(tokens.shape))
         model = make_twin(derive(self.__class__), self) if may_put_off(self, kwargs) else self
         return base.forward(model, *args, **kwargs)
 

@@ -61,6 +61,13 @@ def new_like(x: Tensor, width: int, dtype: torch.dtype | None = None) -> Tensor:
     return x.new_empty_strided((batch, heads, length, width), (heads * length * width, *steps, 1), dtype=dtype)
 
 
+def new_lse(q: Tensor, is_hidden: bool) -> Tensor:
+    """Rows an odd count apart are aligned alike at every length, so one variant serves all."""
+    batch, heads, length, _ = q.shape
+    pitch = length // 2 * 2 + 1 if is_hidden else length
+    return q.new_empty_strided((batch, heads, length), (heads * pitch, pitch, 1), dtype=torch.float32)
+
+
 def name_bias(bias: Tensor | None) -> dict[str, Tensor | None]:
     """A bias that is the same for all heads and queries, as a padding mask is, has a faster path."""
     if bias is None or not bias.numel() or any(bias.stride(i) and bias.shape[i] > 1 for i in (1, 2)):
@@ -171,11 +178,12 @@ def attention_forward(
     score_slope: str | None,
     fast: bool,
     wants_lse: bool,
+    hides_lse: bool,
 ) -> tuple[Tensor, Tensor]:
     is_fp8, queries = q.dtype == torch.float8_e4m3fn, q.shape[2]
     may_decode = q_starts is None and bounds is None and seed is None and blocks is None
     o = new_like(q, v.shape[3], torch.bfloat16 if is_fp8 else None)
-    lse = q.new_empty(q.shape[:3] if wants_lse else 0, dtype=torch.float32)
+    lse = new_lse(q, hides_lse) if wants_lse else q.new_empty(0, dtype=torch.float32)
     options: dict[str, Any] = {"causal": causal, "at_end": at_end, "window": window, "scale": scale, "cap": cap}
     options |= {"lse": lse if wants_lse else None, "bias": bias, "slopes": slopes}
     if is_fp8:
@@ -356,6 +364,7 @@ def attention(
         score_slope,
         bool(fast_accumulate),
         trains or bool(return_lse),
+        not return_lse,
     )
     if is_packed:
         o, lse = o.squeeze(0).transpose(0, 1), lse.squeeze(0)
