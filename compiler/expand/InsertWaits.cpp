@@ -40,6 +40,15 @@ static bool isAccumulator(Value tile) {
   });
 }
 
+/// Whether `op` makes the next iteration's operand, which an assembler wants in
+/// the very registers that `mma` reads.
+static bool replacesOperand(Operation *op, MmaOp mma) {
+  return isa<BlockArgument>(mma.getA()) &&
+         isa<TensorType>(mma.getA().getType()) &&
+         llvm::is_contained(op->getResultTypes(), mma.getA().getType()) &&
+         llvm::any_of(op->getUsers(), llvm::IsaPred<scf::YieldOp>);
+}
+
 namespace {
 
 /// The MMAs that have been issued and not waited for, oldest first.
@@ -87,10 +96,11 @@ bool Flight::needs(Operation *op, Group &group) const {
   if (isAsynchronous(op) && cast<MmaOp>(op).getAcc() == group.mma.getResult() &&
       group.mma->hasOneUse())
     return false;
-  return anyWithin(op, [&](Operation *inner) {
-    return llvm::is_contained(inner->getOperands(), group.mma.getResult()) ||
-           overwritesOperands(inner, group.mma);
-  });
+  return replacesOperand(op, group.mma) || anyWithin(op, [&](Operation *inner) {
+           return llvm::is_contained(inner->getOperands(),
+                                     group.mma.getResult()) ||
+                  overwritesOperands(inner, group.mma);
+         });
 }
 
 void Flight::waitBefore(Operation *op, size_t count) {

@@ -56,7 +56,13 @@ void PtxEmitter::lower(MmaAsyncOp op) {
       aWords.append(packLeftOperand(b, fragment,
                                     std::ssize(fragment) / shape[0], at[1],
                                     (first / depth) + at[0]));
-    aWords = updatePtx(b, "", aWords);
+    // The empty asm has them computed before the fence. Were it to redefine
+    // words that the next iteration needs, they would be copied in each.
+    auto loop = op->getParentOfType<LoopLikeOpInterface>();
+    if (loop && loop.isDefinedOutsideOfLoop(op.getA()))
+      ptx(b, "", aWords);
+    else
+      aWords = updatePtx(b, "", aWords);
   }
 
   std::string types = formatv("{0}.{1}.{2}", left.isInteger() ? "s32" : "f32",
