@@ -43,8 +43,8 @@ static Value widenFp8(Emitter &gpu, Value byte, Type type) {
     return widenFnuz(b, bits, type);
   if (isa<Float8E5M2Type>(type))
     return b.bitcast(b.shl(bits, 8), f16);
-  if (Value wide = gpu.widenE4m3(bits))
-    return wide;
+  if (Fragment wide = gpu.widenE4m3(bits); !wide.empty())
+    return wide.front();
   // In the same places of an f16, the fields stand for 1/256 of the value.
   Value magnitude = b.bitAnd(bits, 0x7F), sign = b.shl(b.bitAnd(bits, 0x80), 8);
   Value scaled = b.bitcast(b.bitOr(b.shl(magnitude, 7), sign), f16);
@@ -166,15 +166,38 @@ Value convert(Emitter &gpu, Value value, Type from, Type to, bool isUnsigned) {
                     : arith::TruncFOp::create(b, to, value);
 }
 
-Fragment convertInPairs(Emitter &gpu, ValueRange source, Type to) {
-  if (!source.front().getType().isF32() || source.size() % 2 != 0 || isFnuz(to))
+static Fragment widenPair(Emitter &gpu, ValueRange bytes, Type to) {
+  ThreadBuilder &b = gpu.b;
+  Fragment pair = gpu.widenE4m3(b.pack(bytes).front());
+  for (Value &half : pair)
+    half = convert(gpu, half, b.getF16Type(), to.isBF16() ? b.getF32Type() : to,
+                   /*isUnsigned=*/false);
+  if (pair.empty() || !to.isBF16())
+    return pair;
+  // Nothing needs rounding, and conversions are scarcer than moves of bytes.
+  Value low = b.bitcast(pair[0], b.getI32Type()),
+        high = b.bitcast(pair[1], b.getI32Type());
+  return b.unpack(b.bitOr(b.shr(low, 16), b.bitAnd(high, 0xFFFF0000)), to, 2);
+}
+
+static Fragment convertPair(Emitter &gpu, ValueRange pair, Type from, Type to) {
+  if (isa<Float8E4M3FNType>(from) && to.isFloat() && !to.isFloat(8))
+    return widenPair(gpu, pair, to);
+  Value word = pair[0].getType().isF32() && !isFnuz(to)
+                   ? gpu.narrowPair(pair[0], pair[1], to)
+                   : nullptr;
+  return word ? gpu.b.unpack(word, getRegisterType(to), 2) : Fragment();
+}
+
+Fragment convertInPairs(Emitter &gpu, ValueRange source, Type from, Type to) {
+  if (source.size() % 2 != 0)
     return {};
   Fragment result;
   for (size_t i = 0; i < source.size(); i += 2) {
-    Value pair = gpu.narrowPair(source[i], source[i + 1], to);
-    if (!pair)
+    Fragment pair = convertPair(gpu, source.slice(i, 2), from, to);
+    if (pair.empty())
       return {};
-    result.append(gpu.b.unpack(pair, getRegisterType(to), 2));
+    result.append(pair);
   }
   return result;
 }

@@ -9,7 +9,7 @@ namespace tilec::lower {
 Value convert(Emitter &gpu, Value value, Type from, Type to, bool isUnsigned);
 
 /// A whole fragment, two elements to an instruction. Empty if there is none.
-Fragment convertInPairs(Emitter &gpu, ValueRange source, Type to);
+Fragment convertInPairs(Emitter &gpu, ValueRange source, Type from, Type to);
 
 } // namespace tilec::lower
 

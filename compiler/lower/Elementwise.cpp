@@ -190,7 +190,7 @@ void Lowering::lower(tile::ConvertOp op) {
   if (from.isInteger() && from.getIntOrFloatBitWidth() < 32 && to.isFloat(16))
     for (Value &element : source)
       element = convert(gpu, element, from, b.getF32Type(), op.getIsUnsigned());
-  Fragment result = convertInPairs(gpu, source, to);
+  Fragment result = convertInPairs(gpu, source, from, to);
   if (result.empty())
     return lowerElementwise(*op);
   b.set(op, result);

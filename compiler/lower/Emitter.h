@@ -140,9 +140,10 @@ public:
   virtual Value callMathLibrary(llvm::StringRef name, ValueRange operands) = 0;
   /// From an `f64` or an integer to `f32`, or from `f32` to an integer.
   virtual Value convertTowardZero(Value value, Type to, bool isUnsigned) = 0;
-  /// These three are null if there is no such instruction, and plain arithmetic
-  /// then does the work. This one takes an e4m3, in an `i16`, to `f16`.
-  virtual Value widenE4m3(Value bits) { return {}; }
+  /// These three give nothing if there is no such instruction, and plain
+  /// arithmetic then does the work. This takes two e4m3, in an `i16`, to
+  /// `f16`s.
+  virtual Fragment widenE4m3(Value bits) { return {}; }
   /// The 8-bit float nearest to an `f32`, short of infinity.
   virtual Value saturateToFp8(Value value, mlir::FloatType to) { return {}; }
   /// Two `f32`s as narrower floats, side by side in one integer.

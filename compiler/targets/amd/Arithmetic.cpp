@@ -74,13 +74,14 @@ Value RocdlEmitter::convertTowardZero(Value value, Type to, bool isUnsigned) {
 }
 
 /// gfx942's instruction of this name reads FNUZ numbers.
-Value RocdlEmitter::widenE4m3(Value bits) {
-  if (!target.isGfx950())
-    return {};
-  return arith::TruncFOp::create(
-      b, b.getF16Type(),
-      b.callIntrinsic("llvm.amdgcn.cvt.f32.fp8", b.getF32Type(),
-                      {b.resize(bits, 32), b.i32(0)}));
+Fragment RocdlEmitter::widenE4m3(Value bits) {
+  Fragment pair;
+  for (int byte = 0; target.isGfx950() && byte < 2; ++byte)
+    pair.push_back(arith::TruncFOp::create(
+        b, b.getF16Type(),
+        b.callIntrinsic("llvm.amdgcn.cvt.f32.fp8", b.getF32Type(),
+                        {b.resize(bits, 32), b.i32(byte)})));
+  return pair;
 }
 
 Value RocdlEmitter::narrowPair(Value low, Value high, Type to) {

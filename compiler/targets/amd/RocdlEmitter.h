@@ -85,7 +85,7 @@ private:
   Value callMathLibrary(llvm::StringRef name, ValueRange operands) override;
   Value convertTowardZero(Value value, Type to, bool isUnsigned) override;
   bool computesPairs() override { return true; }
-  Value widenE4m3(Value bits) override;
+  Fragment widenE4m3(Value bits) override;
   Value narrowPair(Value low, Value high, Type to) override;
 
   // Mfma.cpp

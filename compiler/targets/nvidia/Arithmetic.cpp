@@ -64,11 +64,11 @@ bool PtxEmitter::useFp8Conversions() {
   return target.capability >= 89;
 }
 
-Value PtxEmitter::widenE4m3(Value bits) {
+Fragment PtxEmitter::widenE4m3(Value bits) {
   if (!useFp8Conversions())
     return {};
   Value pair = purePtx(b, "cvt.rn.f16x2.e4m3x2 $0, $1;", b.getI32Type(), bits);
-  return b.bitcast(b.resize(pair, 16), b.getF16Type());
+  return b.unpack(pair, b.getF16Type(), 2);
 }
 
 Value PtxEmitter::saturateToFp8(Value value, FloatType to) {

@@ -97,7 +97,7 @@ private:
   Value approximate(Approximation function, Value x) override;
   Value callMathLibrary(llvm::StringRef name, ValueRange operands) override;
   Value convertTowardZero(Value value, Type to, bool isUnsigned) override;
-  Value widenE4m3(Value bits) override;
+  Fragment widenE4m3(Value bits) override;
   Value saturateToFp8(Value value, mlir::FloatType to) override;
   Value narrowPair(Value low, Value high, Type to) override;
   bool computesPairs() override;
