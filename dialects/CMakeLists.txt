@@ -1,2 +1,3 @@
 add_subdirectory(tile)
+add_subdirectory(diff)
 add_subdirectory(tilegpu)

@@ -19,7 +19,8 @@ nanobind_add_module(TilePython STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE
   native/Framework.cpp
   native/Kernel.cpp
   native/Module.cpp
-  native/Ranks.cpp)
+  native/Ranks.cpp
+  native/Xla.cpp)
 target_link_libraries(TilePython PRIVATE TileShared)
 keep_standard_library_private(TilePython)
 target_compile_definitions(TilePython PRIVATE TILEC_VERSION="${PROJECT_VERSION}")

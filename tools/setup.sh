@@ -24,7 +24,7 @@ conda_packages=(
 )
 python_packages=(mypy==2.5.0 numpy==2.4.6 ruff==0.17.8)
 package_test_packages=(nodejs=26.10.0 numpy=2.5.4 nvim=0.12.0 "$pip_package" pytest=9.1.1 python=3.12 pytorch-cpu=2.13.0)
-package_pypi_packages=(matplotlib==3.11.2 nanobind==2.15.0 peft==0.22.0 pyright==1.1.414 pytest-lsp==1.0.1 transformers==5.17.0)
+package_pypi_packages=(jax==0.12.2 matplotlib==3.11.2 nanobind==2.15.0 peft==0.22.0 pyright==1.1.414 pytest-lsp==1.0.1 transformers==5.17.0)
 # Cubins from this ptxas load on any driver for CUDA 13.
 ptxas_packages=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88)
 nvdisasm_package=nvidia-cuda-nvdisasm==13.5.76

@@ -90,10 +90,8 @@ void Finder::spreadThroughDot(tile::DotOp dot, Value tile, int64_t axis) {
     add(dot.getB(), axis);
 }
 
-/// The axis of the shape `to` that a reshape makes of `axis`, if it leaves that
-/// whole.
-static std::optional<int64_t> findSameAxis(ArrayRef<int64_t> from, int64_t axis,
-                                           ArrayRef<int64_t> to) {
+std::optional<int64_t> findSameAxis(ArrayRef<int64_t> from, int64_t axis,
+                                    ArrayRef<int64_t> to) {
   for (int64_t same : llvm::seq(std::ssize(to)))
     if (from[axis] > 1 && to[same] == from[axis] &&
         llvm::product_of(to.take_front(same)) ==

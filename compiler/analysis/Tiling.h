@@ -23,6 +23,11 @@ struct Tiling {
 /// iota and splat in the grid must have a single use.
 std::optional<Tiling> findTiling(mlir::Value tile, int64_t axis);
 
+/// The axis of the shape `to` that a reshape makes of `axis`, if it leaves that
+/// whole.
+std::optional<int64_t> findSameAxis(llvm::ArrayRef<int64_t> from, int64_t axis,
+                                    llvm::ArrayRef<int64_t> to);
+
 /// Whether `op` makes a tile that any size would suit.
 bool isShapeless(mlir::Operation *op);
 

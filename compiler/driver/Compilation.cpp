@@ -107,7 +107,7 @@ void Compilation::build() {
   auto attempt = [&](const Combination &combination, bool quietAsserts) {
     for (const auto &[name, value] : combination)
       specialization.constants[name] = value;
-    frontend::BuildResult built = source.getProgram().build(
+    frontend::BuildResult built = source.build(
         context, kernel.name, specialization,
         {quietAsserts, options.backend.getOverrides().called.value_or(1)});
     tile = std::move(built.module);

@@ -1,5 +1,6 @@
 #include "compiler/driver/Source.h"
 
+#include "compiler/autodiff/Derive.h"
 #include "runtime/store/Artifact.h"
 
 using namespace mlir;
@@ -34,11 +35,44 @@ Source Source::fromDraft(StringRef name, StringRef text,
 }
 
 const Signature &Source::findKernel(StringRef name) const {
+  if (auto derivation = autodiff::splitDerivation(name)) {
+    const Signature *declared = program.findKernel(name);
+    Signature signature = declared
+                              ? *declared
+                              : autodiff::deriveSignature(
+                                    findKernel(derivation->first), derivation->second);
+    if (declared)
+      signature.name = name;
+    std::scoped_lock lock((*derived)->mutex);
+    return (*derived)
+        ->signatures.try_emplace(signature.name, signature)
+        .first->second;
+  }
   ArrayRef<Signature> kernels = program.getKernels();
   auto names = llvm::map_to_vector(
       kernels, [](const Signature &kernel) { return kernel.name; });
   return kernels[tilec::findKernel(program.getSources().front().name, names,
                                    name)];
+}
+
+frontend::BuildResult Source::build(MLIRContext &context, StringRef kernel,
+                                    const Specialization &specialization,
+                                    frontend::BuildOptions options) const {
+  auto split = autodiff::splitDerivation(kernel);
+  if (!split || program.findKernel(kernel))
+    return program.build(context, kernel, specialization, options);
+  auto [name, derivation] = *split;
+  const Signature &original = findKernel(name);
+  bool isLast = options.differentiations == 0;
+  options.differentiations += differentiates(derivation);
+  frontend::BuildResult built = build(
+      context, name,
+      autodiff::getOriginalVariant(original, derivation, specialization), options);
+  if (built.module &&
+      failed(autodiff::derive(*built.module->getOps<func::FuncOp>().begin(),
+                              original, derivation, specialization, isLast)))
+    built.module = nullptr;
+  return built;
 }
 
 void Source::check(ArrayRef<frontend::CheckRequest> requests) const {

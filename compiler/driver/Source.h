@@ -3,6 +3,9 @@
 
 #include "compiler/frontend/Frontend.h"
 #include "runtime/kernel/Call.h"
+#include "runtime/support/Fork.h"
+
+#include <mutex>
 
 namespace tilec::driver {
 
@@ -19,8 +22,14 @@ public:
 
   const frontend::Program &getProgram() const { return program; }
 
-  /// With an empty name, the only kernel.
+  /// With an empty name, the only kernel. A name such as `softmax.vjp` gives
+  /// one that is derived.
   const Signature &findKernel(llvm::StringRef name) const;
+
+  /// As `Program::build`, for derived kernels too.
+  frontend::BuildResult build(mlir::MLIRContext &context, llvm::StringRef kernel,
+                              const Specialization &specialization,
+                              frontend::BuildOptions options) const;
 
   /// Throws the faults that `frontend::findFaults` finds.
   void check(llvm::ArrayRef<frontend::CheckRequest> requests) const;
@@ -38,6 +47,12 @@ private:
       : program(std::move(options)) {}
 
   frontend::Program program;
+  struct Derived {
+    std::mutex mutex;
+    llvm::StringMap<Signature> signatures;
+  };
+  std::unique_ptr<ProcessLocal<Derived>> derived =
+      std::make_unique<ProcessLocal<Derived>>();
 };
 
 } // namespace tilec::driver

@@ -1,8 +1,8 @@
 #include "compiler/frontend/Attempt.h"
 
-#include "compiler/frontend/DeadValues.h"
 #include "compiler/frontend/Render.h"
-#include "dialects/tile/TileOps.h"
+#include "dialects/diff/DiffOps.h"
+#include "dialects/tile/DeadValues.h"
 #include "runtime/kernel/RankArguments.h"
 
 using namespace mlir;
@@ -17,7 +17,7 @@ Attempt attempt(MLIRContext &context, const ModuleSet &modules, StringRef name,
             {Report::error(
                 {}, "there is no kernel '{}'; mark a function with '@kernel'",
                 name)}};
-  context.loadDialect<tile::TileDialect>();
+  context.loadDialect<tile::TileDialect, diff::DiffDialect>();
   Location location = getLocation(context, kernel->definition->name.getStart());
   Attempt result{ModuleOp::create(location), {}};
   auto builder = OpBuilder::atBlockEnd(result.module->getBody());
@@ -29,6 +29,7 @@ Attempt attempt(MLIRContext &context, const ModuleSet &modules, StringRef name,
   Heap heap;
   Emitter e(context, body, reporter, modules.getLastSerial());
   e.calledCandidate = options.calledCandidate;
+  e.differentiations = options.differentiations;
   e.observer = options.observer;
   std::vector<StringRef> names =
       Evaluator(e, heap).runKernel(*kernel, specialization, options.isPartial);
@@ -65,7 +66,8 @@ Attempt attempt(MLIRContext &context, const ModuleSet &modules, StringRef name,
     function->setAttr(tile::kMulticastAttr, builder.getUnitAttr());
   if (specialization.mayOverlap)
     function->setAttr(tile::kMayOverlapAttr, builder.getUnitAttr());
-  removeDeadValues(body);
+  // Joins pass every name that might be read, and most never are.
+  tile::removeDeadValues(body);
   return result;
 }
 

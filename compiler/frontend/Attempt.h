@@ -9,7 +9,7 @@ struct AttemptOptions {
   /// The constants and types that are not bound are unknown, and no IR is kept.
   bool isPartial = false;
   /// As in `BuildOptions`.
-  int64_t calledCandidate = 1;
+  int64_t calledCandidate = 1, differentiations = 0;
   Emitter::Observer observer = nullptr;
 };
 

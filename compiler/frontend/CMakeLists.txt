@@ -17,7 +17,6 @@ add_tile_library(TileFrontend
   Calls.cpp
   Check.cpp
   Constants.cpp
-  DeadValues.cpp
   Division.cpp
   Dot.cpp
   Emitter.cpp
@@ -26,6 +25,7 @@ add_tile_library(TileFrontend
   Frontend.cpp
   Funnel.cpp
   Glossary.cpp
+  Gradients.cpp
   Grids.cpp
   Habits.cpp
   HostViews.cpp
@@ -57,4 +57,4 @@ add_tile_library(TileFrontend
   builtins/Scans.cpp
   builtins/Shapes.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/StandardLibrary.cpp
-  LINK TileDialect TileKernel TileSyntax)
+  LINK DiffDialect TileDialect TileKernel TileSyntax)

@@ -15,6 +15,7 @@ Object Evaluator::define(const syntax::Function &definition) {
   Closure *closure =
       &heap.closures.emplace_back(&definition, current->frame, e.takeSerial());
   e.charge(std::ssize(definition.parameters));
+  closure->gradient = findGradient(definition);
   if (definition.isKernel) {
     size_t reportCount = e.reporter.size();
     FailureOr<Signature> signature = readSignature(e, *this, definition);
@@ -179,7 +180,15 @@ Object Evaluator::callFunction(const Closure &function,
     frame->variables[parameter.name.getText()] = {
         std::move(value), argument ? argument->range : parameter.name};
   }
-  return inlineBody(function, std::move(frame), std::move(functions));
+  if (!function.gradient || e.differentiations == 0)
+    return inlineBody(function, std::move(frame), std::move(functions));
+  std::vector<Argument> passed;
+  for (const syntax::Function::Parameter &parameter : definition.parameters)
+    passed.push_back({{frame->variables[parameter.name.getText()].object,
+                       parameter.name}});
+  return applyGradient(
+      function, passed,
+      inlineBody(function, std::move(frame), std::move(functions)));
 }
 
 Object Evaluator::inlineBody(const Closure &function,

@@ -40,8 +40,10 @@ public:
   /// What `rank()` and `world()` give, if the kernel has them.
   std::optional<Object> rank, world;
   /// As in `BuildOptions` and `BuildResult`.
-  int64_t calledCandidate = 1;
+  int64_t calledCandidate = 1, differentiations = 0;
   bool hasLaterCandidates = false;
+  /// The differentiation whose declared gradient is being built, or else 0.
+  int64_t declaredOrder = 0;
   /// Hears what each expression gives and each name is set to, with the
   /// outermost call that led there.
   using Observer =

@@ -160,6 +160,13 @@ private:
   Object inlineBody(const Closure &function, std::unique_ptr<Frame> frame,
                     std::vector<Object> functions = {});
 
+  // Gradients.cpp
+  /// Null if `definition` declares none, or on an error.
+  const Closure *findGradient(const syntax::Function &definition);
+  /// Gives `result` the derivative that `function` declares.
+  Object applyGradient(const Closure &function,
+                       llvm::ArrayRef<Argument> arguments, Object result);
+
   // Kernels.cpp
   Object callKernel(const Closure &kernel, llvm::ArrayRef<Argument> arguments);
 

@@ -29,6 +29,11 @@ ArrayRef<Signature> Program::getKernels() const {
   return modules->getSignatures();
 }
 
+const Signature *Program::findKernel(StringRef name) const {
+  const Closure *closure = modules->findKernel(name);
+  return closure && closure->signature ? &*closure->signature : nullptr;
+}
+
 std::vector<SourceText> Program::getSources() const {
   std::vector<SourceText> sources;
   for (const ModuleSet::File &file : modules->getFiles())
@@ -39,6 +44,8 @@ std::vector<SourceText> Program::getSources() const {
 Location Program::getLocation(MLIRContext &context, StringRef kernel,
                               StringRef parameter) const {
   const Closure *closure = modules->findKernel(kernel);
+  if (!closure && kernel.contains('.')) // It is derived.
+    return getLocation(context, kernel.rsplit('.').first, parameter);
   if (!closure)
     return UnknownLoc::get(&context);
   SourceRange name = closure->definition->name;
@@ -54,7 +61,8 @@ BuildResult Program::build(MLIRContext &context, StringRef kernel,
                            const Specialization &specialization,
                            BuildOptions options) const {
   Attempt built = attempt(context, *modules, kernel, specialization,
-                          {.calledCandidate = options.calledCandidate});
+                          {.calledCandidate = options.calledCandidate,
+.differentiations = options.differentiations});
   if (!(options.quietAsserts && built.failsAssert()))
     (void)emitReports(context, built.reports);
   return {std::move(built.module), built.failsAssert(),

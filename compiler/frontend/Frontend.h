@@ -54,6 +54,9 @@ struct BuildOptions {
   /// A kernel that host code calls takes this one of its valid candidates, or
   /// else its first.
   int64_t calledCandidate = 1;
+  /// How often the kernel will be differentiated. Declared gradients are built
+  /// once for each time.
+  int64_t differentiations = 0;
 };
 
 struct BuildResult {
@@ -88,6 +91,10 @@ public:
   /// The kernels that the main file defines, in order; or, if it defines none,
   /// those that it imports.
   llvm::ArrayRef<Signature> getKernels() const;
+
+  /// One of those by its name, or as `name.vjp` the gradient that one declares.
+  /// Null if there is none.
+  const Signature *findKernel(llvm::StringRef name) const;
 
   /// Every file that was read, the main one first.
   std::vector<SourceText> getSources() const;

@@ -43,9 +43,13 @@ public:
   /// The main one comes first. There is none if it could not be read.
   const std::deque<File> &getFiles() const { return files; }
   llvm::ArrayRef<Signature> getSignatures() const { return signatures; }
-  /// Null if no signature has this name.
+  /// Null if no signature has this name. `name.vjp` is the one that `name`
+  /// declares as its gradient.
   const Closure *findKernel(llvm::StringRef name) const {
-    return kernels.lookup(name);
+    if (!name.consume_back(".vjp"))
+      return kernels.lookup(name);
+    const Closure *original = findKernel(name);
+    return original ? original->gradient : nullptr;
   }
   unsigned getLastSerial() const { return lastSerial; }
 

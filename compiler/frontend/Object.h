@@ -221,6 +221,8 @@ struct Closure {
   std::vector<std::optional<Object>> defaults = {};
   /// Only a kernel has one.
   std::optional<Signature> signature = std::nullopt;
+  /// What its `@gradient` names.
+  const Closure *gradient = nullptr;
 };
 
 Object makeInteger(int64_t value);

@@ -85,6 +85,12 @@ const Runner *JitKernel::findStandIn(const Call &call, const Request &request) {
   return standIn;
 }
 
+std::unique_ptr<JitKernel> JitKernel::derive(std::string_view how) const {
+  return std::make_unique<JitKernel>(
+      source, source->findKernel(getSignature().name + "." + std::string(how)),
+      options);
+}
+
 std::string JitKernel::getPlace() const {
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   return formatPlace(
@@ -160,6 +166,13 @@ static jit::JitOptions readOptions(const TilecOptions &given) {
   if (options.isTargetFixed)
     options.compile.backend.target = &getTarget(target);
   return options;
+}
+
+std::unique_ptr<Dispatcher> api::derive(const Dispatcher &kernel,
+                                        std::string_view how) {
+  if (const auto *compiler = dynamic_cast<const JitKernel *>(&kernel))
+    return compiler->derive(how);
+  refuseToDerive(kernel, how);
 }
 
 void api::stopBackground() { jit::stopBackground(); }

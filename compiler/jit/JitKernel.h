@@ -28,6 +28,8 @@ public:
                                    TilecInspection what, std::string_view gpu);
   TilecTiming time(const Call &call, const Request &request);
 
+  std::unique_ptr<JitKernel> derive(std::string_view how) const;
+
   std::string getPlace() const override;
   std::string locate(const ArgumentError &error) const override {
     return source->locate(getSignature(), error).what();

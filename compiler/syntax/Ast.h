@@ -114,6 +114,8 @@ struct Function {
   Block body;
   /// The parameters, and every name that the body assigns.
   NameSet locals;
+  /// The argument of its `@gradient`, if it has one.
+  const Expr *gradient = nullptr;
   bool isKernel = false;
   /// Whether a `def` or `lambda` stands in it.
   bool hasClosure = false;

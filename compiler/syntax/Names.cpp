@@ -99,6 +99,8 @@ void Names::Resolver::declareImplied(const Node &node) {
 }
 
 void Names::Resolver::visitFunction(const Function &function) {
+  if (function.gradient)
+    visit(*function.gradient);
   for (const Function::Parameter &parameter : function.parameters)
     if (parameter.defaultValue)
       visit(*parameter.defaultValue);

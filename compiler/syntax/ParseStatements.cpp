@@ -423,11 +423,22 @@ const Stmt *Parser::parseFor() {
 const Stmt *Parser::parseDef() {
   SourceRange start = peek().range;
   bool isKernel = false;
+  const Expr *gradient = nullptr;
   while (accept("@")) {
     const Expr *decorator = parseExpression();
     if (!decorator)
       return nullptr;
-    if (decorator->range.getText() != "kernel")
+    const auto *call = dyn_cast<CallExpr>(decorator);
+    bool isGradient =
+        (call ? call->callee : decorator)->range.getText() == "gradient";
+    if (isGradient && call && !gradient && call->arguments.size() == 1 &&
+        !call->arguments.front().keyword)
+      gradient = call->arguments.front().value;
+    else if (isGradient)
+      reporter.error(decorator->range,
+                     "a function has one gradient, which an earlier one gives, "
+                     "as in '@gradient(name)'");
+    else if (decorator->range.getText() != "kernel")
       reporter
           .error(decorator->range,
                  "'@{}' means nothing here; mark a kernel with "
@@ -440,7 +451,7 @@ const Stmt *Parser::parseDef() {
                      "it to the file's top level");
     if (!accept(Kind::Newline))
       return complain("the end of the line");
-    isKernel = true;
+    isKernel |= !isGradient;
   }
   SourceRange keyword = peek().range;
   if (failed(expect("def")))
@@ -453,6 +464,7 @@ const Stmt *Parser::parseDef() {
   Function &function = def->function;
   function.name = *name;
   function.isKernel = isKernel;
+  function.gradient = gradient;
   if (failed(expect("(")) || failed(parseParameters(function, ")")) ||
       (accept("->") && !parseExpression()))
     return nullptr;

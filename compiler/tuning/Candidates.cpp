@@ -259,7 +259,7 @@ FailureOr<std::vector<Candidate>> Surveyor::survey(const Choice &combination,
     Choice choice{combination.constants,
                   called > 1 ? "called=" + std::to_string(called) : ""};
     Subject own = subject.with(choice);
-    frontend::BuildResult built = subject.source.getProgram().build(
+    frontend::BuildResult built = subject.source.build(
         context, subject.kernel.name, own.specialization,
         {.quietAsserts = true,
          .calledCandidate =

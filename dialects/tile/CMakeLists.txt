@@ -8,6 +8,7 @@ add_tile_tablegen(Interfaces.td
 
 add_tile_library(TileDialect
   ComputeOps.cpp
+  DeadValues.cpp
   KernelAttrs.cpp
   KernelOps.cpp
   MemoryOps.cpp

@@ -232,6 +232,11 @@ TILEC_API TilecStatus tilecCallKernelWith(TilecKernel *kernel,
                                           size_t count,
                                           const TilecCallOptions *options);
 
+/* The kernel that `how` makes of another: "vjp", "jvp" or "vmap". Each is the
+ * caller's to destroy, in any order. */
+TILEC_API TilecStatus tilecDeriveKernel(const TilecKernel *kernel,
+                                        const char *how, TilecKernel **derived);
+
 /* Ends the compilations that run in the background. A program that has let a
  * variant stand in must call this before it exits. */
 TILEC_API void tilecStopBackground(void);

@@ -31,28 +31,37 @@ Autograd::Autograd()
       isTransforming(state.attr("is_transforming")),
       setFrameCompiler(state.attr("set_frame_compiler")) {}
 
+bool Autograd::isInMode() const {
+  return nb::cast<int>(nb::getattr(forwardMode, levelName)) >= 0 ||
+         ask(countDispatchModes) || ask(isTransforming) || ask(isJitTracing);
+}
+
+bool Autograd::requiresGrad(const Invocation &call) const {
+  return own(PyObject_Call(anyRequiresGrad.ptr(), call.positional.ptr(),
+                           call.named.ptr()))
+      .is(Py_True);
+}
+
+bool Autograd::isWatching(const Invocation &call) const {
+  return isInMode() || (requiresGrad(call) && ask(isGradEnabled));
+}
+
 void Autograd::checkModes(const Invocation &call) const {
-  if (nb::cast<int>(nb::getattr(forwardMode, levelName)) >= 0 ||
-      ask(countDispatchModes) || ask(isTransforming) || ask(isJitTracing))
+  if (isInMode())
     callUntraced(refusals.attr("check_modes"), call.name, call.positional,
                  getNamed(call));
 }
 
 nb::object Autograd::begin(const Invocation &call,
                            std::span<const nb::handle> written,
-                           bool hasLists) const {
+                           bool hasLists, bool mayBeWatched) const {
   nb::object tensors = own(PyTuple_New(std::ssize(written)));
   for (Py_ssize_t i = 0; nb::handle tensor : written)
     PyTuple_SetItem(tensors.ptr(), i++, tensor.inc_ref().ptr());
 
   nb::object finish;
-  auto requiresGrad = [&] {
-    return own(PyObject_Call(anyRequiresGrad.ptr(), call.positional.ptr(),
-                             call.named.ptr()))
-        .is(Py_True);
-  };
-  // That question misses the tensors in lists, which `begin_call` finds.
-  if ((hasLists || requiresGrad()) && ask(isGradEnabled))
+  // `requiresGrad` misses the tensors in lists, which `begin_call` finds.
+  if ((hasLists || (mayBeWatched && requiresGrad(call))) && ask(isGradEnabled))
     finish = callUntraced(refusals.attr("begin_call"), call.name,
                           call.positional, getNamed(call), tensors);
   if (!written.empty())

@@ -21,12 +21,14 @@ class Autograd {
 public:
   Autograd();
 
+  /// Whether autograd, a mode or a transform may want to know of the call.
+  bool isWatching(const Invocation &call) const;
   /// Throws if a mode or a transform is on that would give a wrong result.
   void checkModes(const Invocation &call) const;
   /// Raises the versions of `written`. Returns null, or else a function to call
   /// with the outputs once the kernel has been launched.
   nb::object begin(const Invocation &call, std::span<const nb::handle> written,
-                   bool hasLists) const;
+                   bool hasLists, bool mayBeWatched) const;
 
   bool isProfiling() const {
     return nb::getattr(profiler, profilingName).is(Py_True);
@@ -52,6 +54,9 @@ public:
   }
 
 private:
+  bool isInMode() const;
+  bool requiresGrad(const Invocation &call) const;
+
   nb::object state, refusals, forwardMode, levelName, profiler, profilingName;
   nb::object anyRequiresGrad, countDispatchModes, incrementVersions,
       isGradEnabled, isJitTracing, isTransforming, setFrameCompiler;

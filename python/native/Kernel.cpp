@@ -70,6 +70,8 @@ std::string_view readText(nb::handle string) {
 
 /// Thrown on meeting an array without memory, such as torch.compile makes.
 struct AbstractArray {};
+/// Thrown on finding that PyTorch wants to know of the call.
+struct Watched {};
 
 /// While it lives, PyTorch's profiler puts what is launched under the kernel's
 /// name and place.
@@ -106,7 +108,8 @@ public:
       : self(self), handle(handle), tune(tune),
         invocation{tilecGetKernelName(handle.kernel), positional, named} {}
 
-  void read();
+  /// With `handsOver` it may throw `Watched`.
+  void read(bool handsOver = false);
   /// Tells PyTorch what is about to be written.
   void announce();
   /// Returns the outputs that it had to allocate.
@@ -148,7 +151,7 @@ private:
 
   nb::handle self;
   Handle &handle;
-  bool tune;
+  bool tune, handsOver = false;
   Invocation invocation;
 
   std::array<std::byte, 4096> buffer;
@@ -178,7 +181,8 @@ private:
   nb::object recordHistory;
 };
 
-void Call::read() {
+void Call::read(bool handsOver) {
+  this->handsOver = handsOver;
   PyObject *positional = invocation.positional.ptr();
   PyObject *named = invocation.named.ptr();
   size_t count = PyTuple_Size(positional);
@@ -209,7 +213,7 @@ void Call::read() {
 void Call::announce() {
   if (autograd)
     recordHistory =
-        autograd->begin(invocation, writtenTensors, handle.hasLists);
+        autograd->begin(invocation, writtenTensors, handle.hasLists, !handsOver);
 }
 
 void Call::add(const TilecParameter *parameter, const char *name,
@@ -275,8 +279,11 @@ bool Call::readPlain(const TilecParameter &parameter, nb::handle value,
 const DLTensor &Call::readArray(const TilecParameter &parameter,
                                 nb::handle value, const Framework &owner) {
   if (const Autograd *tracker = owner.getAutograd()) {
-    if (!std::exchange(autograd, tracker))
+    bool isFirst = !std::exchange(autograd, tracker);
+    if (isFirst && !handsOver)
       autograd->checkModes(invocation);
+    else if (isFirst && autograd->isWatching(invocation))
+      throw Watched{};
     if (isWritten(parameter))
       writtenTensors.push_back(value);
   }
@@ -546,14 +553,17 @@ nb::tuple timeKernel(nb::handle self, const nb::tuple &positional,
   return nb::make_tuple(timing.measured, timing.predicted, timing.floor);
 }
 
-PyObject *callKernel(PyObject *self, PyObject *positional, PyObject *named) {
-  return callAmong(nullptr, self, positional, named);
-}
-
-PyObject *callAmong(TilecRanks *ranks, PyObject *self, PyObject *positional,
-                    PyObject *named) {
+static PyObject *dispatch(TilecRanks *ranks, bool handsOver, PyObject *self,
+                          PyObject *positional, PyObject *named) {
   nb::handle kernel = self;
   bool hasTakenTurn = false;
+  auto leaveTo = [&](const char *method) {
+    return kernel
+        .attr(method)(nb::handle(positional),
+                      named ? nb::borrow(named) : nb::object(nb::dict()))
+        .release()
+        .ptr();
+  };
   try {
     if (!nb::inst_ready(kernel))
       throw nb::type_error("the kernel's __init__ has not run");
@@ -563,16 +573,14 @@ PyObject *callAmong(TilecRanks *ranks, PyObject *self, PyObject *positional,
     try {
       Call call(kernel, nb::cast<Handle &>(handle), callable.tune, positional,
                 named);
-      call.read();
+      call.read(handsOver);
       call.announce();
       hasTakenTurn = true;
       return call.run(ranks).release().ptr();
     } catch (const AbstractArray &) {
-      return kernel
-          .attr("_trace")(nb::handle(positional),
-                          named ? nb::borrow(named) : nb::object(nb::dict()))
-          .release()
-          .ptr();
+      return leaveTo("_trace");
+    } catch (const Watched &) {
+      return leaveTo("_call_watched");
     }
   } catch (nb::python_error &error) {
     if (ranks && !hasTakenTurn)
@@ -584,6 +592,23 @@ PyObject *callAmong(TilecRanks *ranks, PyObject *self, PyObject *positional,
     PyErr_SetString(PyExc_RuntimeError, error.what());
   }
   return nullptr;
+}
+
+PyObject *callKernel(PyObject *self, PyObject *positional, PyObject *named) {
+  return dispatch(nullptr, /*handsOver=*/true, self, positional, named);
+}
+
+PyObject *callAmong(TilecRanks *ranks, PyObject *self, PyObject *positional,
+                    PyObject *named) {
+  return dispatch(ranks, /*handsOver=*/false, self, positional, named);
+}
+
+nb::object callPlainly(nb::handle self, const nb::tuple &positional,
+                       const nb::dict &named) {
+  if (PyObject *result =
+          callAmong(nullptr, self.ptr(), positional.ptr(), named.ptr()))
+    return nb::steal(result);
+  throw nb::python_error();
 }
 
 } // namespace tilec::python

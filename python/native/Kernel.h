@@ -45,6 +45,10 @@ PyObject *callKernel(PyObject *self, PyObject *positional, PyObject *named);
 PyObject *callAmong(TilecRanks *ranks, PyObject *self, PyObject *positional,
                     PyObject *named);
 
+/// The same, but it never hands the call to PyTorch's autograd or its tracers.
+nb::object callPlainly(nb::handle self, const nb::tuple &positional,
+                       const nb::dict &named);
+
 /// The texts of `tilecInspectCall`, for the arguments of a call of `self`.
 nb::list inspectKernel(nb::handle self, int32_t what, const char *gpu,
                        const nb::tuple &positional, const nb::dict &named);

@@ -4,6 +4,7 @@
 #include "python/native/Framework.h"
 #include "python/native/Kernel.h"
 #include "python/native/Ranks.h"
+#include "python/native/Xla.h"
 #include "tilec/inspect.h"
 
 #include <array>
@@ -73,6 +74,14 @@ static nb::tuple createKernels(const nb::bytes &name, const nb::bytes &text,
                         handles);
 }
 
+static nb::tuple deriveKernel(const Handle &handle, const char *how) {
+  TilecKernel *derived = nullptr;
+  if (TilecStatus status = tilecDeriveKernel(handle.kernel, how, &derived))
+    return nb::make_tuple(static_cast<int>(status), getErrorMessage());
+  return nb::make_tuple(
+      0, nb::cast(new Handle(derived), nb::rv_policy::take_ownership));
+}
+
 static nb::list listBuiltins() {
   nb::list names;
   while (const char *name = tilecGetBuiltinName(names.size()))
@@ -94,6 +103,7 @@ NB_MODULE(_native, module) { // NOLINT: the macro's own code.
   });
   module.def("stop_background", tilecStopBackground,
              nb::call_guard<nb::gil_scoped_release>());
+  module.def("call_plainly", callPlainly);
   module.def("inspect", inspectKernel);
   module.def("time", timeKernel);
 
@@ -101,6 +111,7 @@ NB_MODULE(_native, module) { // NOLINT: the macro's own code.
       .def_prop_ro(
           "name",
           [](const Handle &self) { return tilecGetKernelName(self.kernel); })
+      .def("derive", deriveKernel)
       .def("list_parameters", listParameters)
       .def("evaluate_extent", evaluateExtent)
       .def(
@@ -116,4 +127,5 @@ NB_MODULE(_native, module) { // NOLINT: the macro's own code.
       .def_rw("_tune", &Callable::tune);
 
   defineRanks(module);
+  defineXla(module);
 }

@@ -13,12 +13,13 @@ if TYPE_CHECKING:
 
     from tilec import _builtins
     from tilec import distributed as distributed
+    from tilec import jax as jax
     from tilec import language as language
     from tilec import ops as ops
     from tilec import std as std
     from tilec import symbols as symbols
     from tilec._builtins import *  # type: ignore[assignment]  # noqa: F403
-    from tilec._decorator import kernel
+    from tilec._decorator import gradient, kernel
     from tilec._kernel import load  # Not the built-in of that name.
     from tilec._patch import list_patched, patch, unpatch
 
@@ -29,6 +30,7 @@ __all__ = [
     "PerformanceWarning",
     "Program",
     "compile",
+    "gradient",
     "kernel",
     "list_patched",
     "load",
@@ -60,9 +62,10 @@ def _find(name: str) -> "Any":
     """Imports what is slow to import on first use, and offers the language's names, as in `tilec.bf16`."""
     from tilec._names import BUILT_IN, INSTEAD
 
-    if name in ("distributed", "language", "ops", "std", "symbols"):
+    if name in ("distributed", "jax", "language", "ops", "std", "symbols"):
         return _importlib.import_module(f"tilec.{name}")
-    module = {"kernel": "_decorator", "list_patched": "_patch", "patch": "_patch", "unpatch": "_patch"}.get(name)
+    module = "_decorator" if name in ("gradient", "kernel") else None
+    module = "_patch" if name in ("list_patched", "patch", "unpatch") else module
     if module is None and name not in BUILT_IN:
         advice = f"; write {INSTEAD[name]}" if name in INSTEAD else ""
         raise AttributeError(f"module 'tilec' has no attribute '{name}'{advice}")

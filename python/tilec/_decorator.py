@@ -1,4 +1,4 @@
-"""`@tilec.kernel`."""
+"""`@tilec.kernel` and `@tilec.gradient`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import functools
 import sys
 from collections.abc import Callable
 from types import FunctionType
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from tilec import _native
 from tilec._definition import Definition
@@ -17,6 +17,8 @@ from tilec._records import Options
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 FIXED_EXTENT = (
     "\nnote: '{name}' is a Python variable, which was {value} when the kernel was defined; for an extent that follows "
@@ -68,6 +70,20 @@ class PythonKernel(Kernel):
                 if type(value := self._definition.values.get(name)) is int:
                     message += FIXED_EXTENT.format(name=name, value=value)
         return super()._make_error(status, message)
+
+
+def gradient(declared: Callable[..., Any], /) -> Callable[[F], F]:
+    """Declares the gradient of a helper, or below `@tilec.kernel` that of a kernel."""
+
+    def declare(function: F) -> F:
+        if not isinstance(function, FunctionType):
+            raise TypeError("'@tilec.gradient' must stand straight before the 'def', below any '@tilec.kernel'")
+        if not isinstance(declared, (FunctionType, PythonKernel)) or declared.__name__ == "<lambda>":
+            raise TypeError(f"a gradient is a 'def' or a '@tilec.kernel', not {declared!r}")
+        vars(function)["_tilec_gradient"] = declared
+        return function
+
+    return declare
 
 
 def find_kernel(module: str, qualified_name: str, origin: Origin, name: str) -> Kernel:

@@ -133,8 +133,6 @@ class CuPy(Framework):
 
 class Jax(Framework):
     def export(self, array: Any, stream: int | None) -> Export:
-        if isinstance(array, sys.modules["jax"].core.Tracer):
-            raise BufferError("JAX is tracing it; call the kernel outside jit, or through jax.pure_callback")
         return get_capsule(array.block_until_ready(), stream or 0), None, True
 
     def allocate(self, like: Any, shape: Sizes, strides: Sizes, code: int, device: int) -> Any:
@@ -143,6 +141,10 @@ class Jax(Framework):
             raise TypeError(f"error: an output holds {BY_CODE[code]}, for which JAX needs jax_enable_x64")
         # Nothing else has seen this array, so it may still be written.
         return jax.numpy.zeros(shape, wanted, device=next(iter(like.devices())))
+
+
+class TracedJax(Jax):
+    is_abstract = True
 
 
 class Torch(Framework):
@@ -211,6 +213,8 @@ def find_framework(array_type: type) -> Framework | None:
         return None
     if "cupy.ndarray" in bases:
         return get_instance(CuPy)
-    if bases & {"jax.Array", "jax.Tracer", "jaxlib.ArrayImpl"}:
+    if "jax.Tracer" in bases:
+        return get_instance(TracedJax)
+    if bases & {"jax.Array", "jaxlib.ArrayImpl"}:
         return get_instance(Jax)
     return get_instance(Framework) if hasattr(array_type, "__dlpack__") else None

@@ -93,6 +93,7 @@ class Listing:
         self.definitions: dict[FunctionType, Definition] = {}
         self.edits: dict[Definition, list[Edit]] = {}  # with helpers before their users
         self.uses: dict[Global, list[Use]] = {root.kernel: [] for root in roots}
+        self.gradients: dict[Definition, Definition] = {}
         self.left_to_language: set[str] = set()
         self.refused: dict[str, object] = {}
         self.lines: list[str] = []
@@ -111,6 +112,8 @@ class Listing:
             for user, node in uses:
                 self.edits[user].append(replace(node, names[key]))
         for definition in self.edits:
+            if definition in self.gradients:
+                self.lines.append(f"@gradient({names[self.gradients[definition]]})")
             self.add_function(definition, names[definition])
         self.text = "\n".join(self.lines) + "\n"
 
@@ -128,6 +131,9 @@ class Listing:
                 edits += self.use(definition, node, value)
         for reference in definition.references:
             edits += self.use(definition, *definition.resolve(reference))
+        if helper := self.find_helper(getattr(definition.function, "_tilec_gradient", None)):
+            self.gradients[definition] = helper
+            self.uses.setdefault(helper, [])
         self.edits[definition] = edits
 
     def use(self, definition: Definition, node: ast.expr, value: object) -> list[Edit]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
+from importlib import import_module
 
 from tilec import _native
 from tilec._errors import CompileError, PerformanceWarning, make_error
@@ -35,7 +37,24 @@ class Origin:
         return Program(self.name, self.text, self.options)
 
     def open_kernel(self, name: str) -> Kernel:
-        return next(each for each in self.open_program() if each.__name__ == name)
+        for each in self.open_program():
+            if each.__name__ == name:
+                return each
+        original, _, how = name.rpartition(".")
+        return self.open_kernel(original)._derive(how)
+
+
+call_natively = _native.Callable.__call__
+described: dict[str, Kernel] = {}
+
+
+def find_described(text: str) -> Kernel:
+    if text not in described:
+        import json
+
+        name, source, options, kernel = json.loads(text)
+        described[text] = Origin(name, source.encode("latin-1"), options).open_kernel(kernel)
+    return described[text]
 
 
 class Kernel(_native.Callable):
@@ -49,6 +68,54 @@ class Kernel(_native.Callable):
         self._open_handle = open_handle
         self._origin = origin
         self._tune = bool(origin.options.get("tune"))
+        self._derived: dict[str, Kernel] = {}
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        # torch.compile reads this function, and knows the answer.
+        if "torch._dynamo" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling():
+            from tilec._torch.dynamo import call_compiled
+
+            return call_compiled(self, args, kwargs)
+        return call_natively(self, *args, **kwargs)
+
+    @property
+    def vjp(self) -> Kernel:
+        """The gradient: from the inputs and `dy` for an output `y`, it writes `dx` for an input `x`."""
+        return self._derive("vjp")
+
+    @property
+    def jvp(self) -> Kernel:
+        """The tangent: from the inputs and `dx` for an input `x`, it writes `dy` for an output `y`."""
+        return self._derive("jvp")
+
+    @property
+    def vmap(self) -> Kernel:
+        """The same kernel for a batch, which is the first dimension of each tensor."""
+        return self._derive("vmap")
+
+    def _derive(self, how: str) -> Kernel:
+        if how not in self._derived:
+            status, handle = self._open().derive(how)
+            if status:
+                raise self._make_error(status, handle)
+            derived = Kernel(handle.name, constantly(handle), self._get_origin())
+            vars(derived)["_relocate"] = self._relocate
+            self._derived.setdefault(how, derived)
+        return self._derived[how]
+
+    @cached_property
+    def _by_name(self) -> dict[str, Parameter]:
+        return {each.name: each for each in self.parameters}
+
+    def _describe(self) -> str:
+        """A text from which `find_described` gets this kernel, in any process."""
+        import json
+
+        origin = self._get_origin()
+        text = json.dumps([origin.name, origin.text.decode("latin-1"), origin.options, self._open().name], default=str)
+        while described.setdefault(text, self) is not self and not stands_alone(origin.text):
+            text += " "  # The files that the two import may differ.
+        return text
 
     @cached_property
     def parameters(self) -> tuple[Parameter, ...]:
@@ -138,9 +205,13 @@ class Kernel(_native.Callable):
         return constant
 
     def _trace(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        from tilec._tracing import trace_call
+        jax = sys.modules.get("jax")
+        if jax and any(isinstance(each, jax.core.Tracer) for each in (*args, *kwargs.values())):
+            return import_module("tilec._jax").trace_call(self, args, kwargs)
+        return import_module("tilec._tracing").trace_call(self, args, kwargs)
 
-        return trace_call(self._open(), self.parameters, args, kwargs)
+    def _call_watched(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        return import_module("tilec._torch.calls").call_watched(self, args, kwargs)
 
     def _may_stand_in(self) -> bool:
         return False
@@ -148,7 +219,7 @@ class Kernel(_native.Callable):
     def _warn(self, message: str) -> None:
         import warnings
 
-        warnings.warn(self._relocate(message).rstrip(), PerformanceWarning, stacklevel=2)
+        warnings.warn(self._relocate(message).rstrip(), PerformanceWarning, stacklevel=3)
 
     def _relocate(self, message: str) -> str:
         return message

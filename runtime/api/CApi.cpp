@@ -44,8 +44,13 @@ TilecKernel *openOne(const std::string &name, std::string_view text,
   std::vector<std::string> names;
   for (const std::unique_ptr<Dispatcher> &kernel : kernels)
     names.push_back(kernel->getSignature().name);
-  size_t index = findKernel(name, names, options.kernel ? options.kernel : "");
-  return new TilecKernel(std::move(kernels[index]));
+  std::string_view wanted = options.kernel ? options.kernel : "";
+  size_t dot = isArtifact(name, text) ? std::string_view::npos : wanted.find('.');
+  std::unique_ptr<Dispatcher> &kernel =
+      kernels[findKernel(name, names, wanted.substr(0, dot))];
+  return new TilecKernel(dot == std::string_view::npos
+                             ? std::move(kernel)
+                             : derive(*kernel, wanted.substr(dot + 1)));
 }
 
 [[noreturn]] void locate(const Dispatcher &kernel, const ArgumentError &error) {
@@ -241,6 +246,18 @@ const char *tilecGetBuiltinName(size_t index) {
 int64_t tilecGetDefaultStream(DLDeviceType type) {
   std::optional<Residence> place = Residence::find({type, 0});
   return place && place->platform ? place->platform->defaultStream : -1;
+}
+
+TilecStatus tilecDeriveKernel(const TilecKernel *kernel, const char *how,
+                              TilecKernel **derived) {
+  return guard([&] {
+    require(derived, "derived");
+    *derived = nullptr;
+    require(kernel, "kernel");
+    require(how, "how");
+    ForkScope forks(ForkScope::Delay);
+    *derived = new TilecKernel(derive(*kernel->dispatcher, how));
+  });
 }
 
 void tilecStopBackground() { api::stopBackground(); }

@@ -16,6 +16,18 @@ using Dispatchers = std::vector<std::unique_ptr<Dispatcher>>;
 Dispatchers openSource(const std::string &name, std::string_view text,
                        const TilecOptions &options);
 
+[[noreturn]] inline void refuseToDerive(const Dispatcher &kernel,
+                                        std::string_view how) {
+  const std::string &name = kernel.getSignature().name;
+  throw Error("error: '" + name + "' is compiled already, so nothing can be "
+              "derived from it; compile '" + name + "." + std::string(how) +
+              "' from its source");
+}
+
+/// As `tilecDeriveKernel`.
+std::unique_ptr<Dispatcher> derive(const Dispatcher &kernel,
+                                   std::string_view how);
+
 /// Runs `variant` on tensors in host memory.
 Runner simulate(const Variant &variant);
 

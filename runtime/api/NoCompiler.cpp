@@ -9,6 +9,11 @@ Dispatchers openSource(const std::string &name, std::string_view,
               "make one with 'tilec compile', or link libtilec.so");
 }
 
+std::unique_ptr<Dispatcher> derive(const Dispatcher &kernel,
+                                   std::string_view how) {
+  refuseToDerive(kernel, how);
+}
+
 Runner simulate(const Variant &) {
   throw ValueError("error: the tensors are on the CPU, and this program has "
                    "only tilec's runtime; move them to a GPU, or link "

@@ -58,7 +58,31 @@ const driver::Source &Session::getSource(llvm::StringRef what) const {
   return *source;
 }
 
+/// Without its derivatives it would do nothing, so it has all but those that
+/// the command line sets to `None`.
+const Signature &Session::findDerived(llvm::StringRef name) const {
+  auto [entry, isNew] = derived.try_emplace(name, source->findKernel(name));
+  const Signature &original = source->findKernel(name.split('.').first);
+  for (Parameter &parameter : entry->second.parameters) {
+    auto isOfOptional = [&](const Parameter &other) {
+      return other.optional && parameter.name.ends_with(other.name) &&
+             llvm::none_of(bindings, [&](Binding binding) {
+               return binding.name == other.name && binding.value != "None";
+             });
+    };
+    auto isNone = [&](Binding binding) {
+      return binding.name == parameter.name && binding.value == "None";
+    };
+    if (isNew && parameter.optional)
+      parameter.optional = llvm::any_of(original.parameters, isOfOptional) ||
+                           llvm::any_of(bindings, isNone);
+  }
+  return entry->second;
+}
+
 const Signature &Session::findKernel(llvm::StringRef name) const {
+  if (source && name.contains('.'))
+    return findDerived(name);
   auto names = llvm::map_to_vector(
       kernels, [](const Signature &kernel) { return kernel.name; });
   return kernels[tilec::findKernel(options.file, names, name)];

@@ -58,6 +58,8 @@ public:
   void refuseToOverwriteSource(const std::string &path) const;
 
 private:
+  const Signature &findDerived(llvm::StringRef name) const;
+
   Variant assembleEditedPtx(const Signature &kernel, const Choice &choice,
                             driver::Cubin cubin) const;
 
@@ -68,6 +70,7 @@ private:
   std::optional<driver::Source> source;
   std::vector<CompiledKernel> compiled;
   std::vector<Signature> kernels;
+  mutable llvm::StringMap<Signature> derived;
   /// By the kernel's name and the call's key.
   mutable std::map<std::string, tuning::Tuner> tuners;
 };

@@ -1,5 +1,7 @@
 #include "compiler/frontend/Arithmetic.h"
 #include "compiler/frontend/Builtins.h"
+#include "compiler/frontend/Gradients.h"
+#include "dialects/diff/DiffOps.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -95,7 +97,18 @@ static Object applySigmoid(Call &call) {
   auto fold = [](double x) {
     return std::exp(std::min(x, 0.0)) / (1 + std::exp(-std::abs(x)));
   };
-  return applyFunction(call, fold, createSigmoid);
+  // Its parts overflow where its derivative is 0.
+  auto create = [](Emitter &e, Value x, Accuracy accuracy) {
+    Value y = createSigmoid(e, x, accuracy);
+    for (int64_t order = e.differentiations; order > 0; --order) {
+      Value rest = e.create<arith::SubFOp>(e.createFloat(1, y.getType()), y),
+            slope =
+                e.create<diff::HoldOp>(e.create<arith::MulFOp>(y, rest), order);
+      y = e.create<diff::DeclareOp>(y, e.create<arith::MulFOp>(x, slope), order);
+    }
+    return y;
+  };
+  return applyFunction(call, fold, create);
 }
 
 /// `floor`, `ceil` or `round`. A constant becomes an integer, as in Python.
@@ -293,6 +306,8 @@ ArrayRef<Builtin> getElementwiseBuiltins() {
       {"erf", kFunction, "The error function of each element.",
        applyMath<math::ErfOp, std::erf>},
       {"sigmoid", kFunction, "`1 / (1 + exp(-x))`.", applySigmoid},
+      {"detach", "x", "`x`, which gradients take for a constant.",
+       [](Call &call) { return hold(call.e, call[0], call.e.declaredOrder); }},
       {"dot", "a, b, *, precision=None, a_scale=None, b_scale=None",
        "`a @ b`, for vectors, matrices and one leading batch axis. Narrow "
        "floats add up in `f32`, and narrow integers in `i32`. `precision` may "

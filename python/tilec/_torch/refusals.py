@@ -1,10 +1,13 @@
 """Turns each derivative or trace that tilec cannot give into an error, where PyTorch would take it for zero."""
 
+import sys
 from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._subclasses.fake_tensor import FakeTensor
+from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
 
 from tilec._torch.state import (
@@ -19,12 +22,21 @@ from tilec._torch.state import (
 USE_AN_OPERATOR = "make it an operator with tilec.ops.operator"
 
 
+def has_memory(tensor: Tensor) -> bool:
+    value = tensor.from_functional() if isinstance(tensor, FunctionalTensor) else tensor
+    return not (value.is_meta or isinstance(value, FakeTensor))
+
+
+def have_tangents(values: Sequence[Any]) -> bool:
+    return any(forward_ad.unpack_dual(each).tangent is not None for each in list_tensors(values))
+
+
 def refuse_tangents(name: str, values: Sequence[Any]) -> None:
-    if any(forward_ad.unpack_dual(each).tangent is not None for each in list_tensors(values)):
+    if have_tangents(values):
         raise NotImplementedError(f"error: '{name}' has no jvp, so forward mode cannot differentiate it")
 
 
-def refuse_batched_gradients(name: str, grads: Sequence[Any], cause: Exception) -> None:
+def refuse_batched_gradients(name: str, grads: Sequence[Any], cause: Exception | None) -> None:
     """Asked once a `backward` has failed: these have no memory for a kernel, but PyTorch's own functions take them."""
     if any(map(torch._C._functorch.is_legacy_batchedtensor, list_tensors(grads))):
         raise NotImplementedError(
@@ -36,13 +48,15 @@ def check_modes(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Non
     """The extension calls this before a kernel, if a mode or a transform is on."""
     if is_transforming():
         raise NotImplementedError(f"error: torch.func cannot transform the kernel '{name}'; {USE_AN_OPERATOR}")
-    if is_jit_tracing() or (count_dispatch_modes() and is_proxy_tracing()):
+    if is_jit_tracing() or is_proxy_tracing():
         raise NotImplementedError(f"error: a trace would leave out the kernel '{name}'; {USE_AN_OPERATOR}")
     if forward_ad._current_level >= 0:
         refuse_tangents(name, (*args, *kwargs.values()))
 
 
 def is_proxy_tracing() -> bool:
+    if "torch.fx.experimental.proxy_tensor" not in sys.modules:
+        return False
     from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
     return get_proxy_mode() is not None

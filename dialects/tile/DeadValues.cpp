@@ -1,10 +1,10 @@
-#include "compiler/frontend/DeadValues.h"
+#include "dialects/tile/DeadValues.h"
 
 #include "dialects/tile/TileOps.h"
 
 using namespace mlir;
 
-namespace tilec::frontend {
+namespace tilec::tile {
 namespace {
 
 /// Values that an `scf` op passes together, so that all stay or all go: the
@@ -25,7 +25,7 @@ struct Channel {
 
 class Liveness {
 public:
-  explicit Liveness(Block &body);
+  Liveness(Block &body, function_ref<bool(Operation *, IsLive)> matters);
 
   bool isLive(Operation *op) const { return ops.contains(op); }
   BitVector getDeadColumns(const Channel &channel) const;
@@ -44,7 +44,7 @@ private:
 
 static SmallVector<Channel, 2> getChannels(Operation *op) {
   unsigned results = op->getNumResults();
-  if (auto branch = dyn_cast<scf::IfOp>(op))
+  if (auto branch = dyn_cast<scf::IfOp>(op); branch && results > 0)
     return {{{{branch.thenYield(), 0}, {branch.elseYield(), 0}},
              true,
              nullptr,
@@ -64,15 +64,24 @@ static SmallVector<Channel, 2> getChannels(Operation *op) {
   return {};
 }
 
-Liveness::Liveness(Block &body) {
+Liveness::Liveness(Block &body,
+                   function_ref<bool(Operation *, IsLive)> matters) {
+  SmallVector<Operation *> effects;
   body.walk([&](Operation *op) {
-    if (isa<tile::GridOp>(op) ||
+    if (isa<GridOp>(op) ||
         (op->getNumRegions() == 0 && !op->hasTrait<OpTrait::IsTerminator>() &&
          !wouldOpBeTriviallyDead(op)))
-      markOp(op);
+      effects.push_back(op);
   });
-  while (!pending.empty())
-    markSources(pending.pop_back_val());
+  for (size_t known = SIZE_MAX; std::exchange(known, ops.size()) != ops.size();)
+    for (Operation *op : llvm::reverse(effects)) {
+      if (!isLive(op) && (!matters || matters(op, [&](Operation *other) {
+            return isLive(other);
+          })))
+        markOp(op);
+      while (!pending.empty())
+        markSources(pending.pop_back_val());
+    }
 }
 
 void Liveness::markOp(Operation *op) {
@@ -84,7 +93,7 @@ void Liveness::markOp(Operation *op) {
       pending.push_back(loop.getConditionOp().getCondition());
     else
       llvm::append_range(pending, op->getOperands());
-    if (isa<tile::ReduceOp, tile::ScanOp>(op))
+    if (isa<ReduceOp, ScanOp>(op))
       llvm::append_range(
           pending, op->getRegion(0).front().getTerminator()->getOperands());
   }
@@ -140,7 +149,8 @@ static void eraseColumns(Operation *op, const Channel &channel,
     channel.block->eraseArguments(shiftUp(dead, channel.getFirstArgument()));
 }
 
-void removeDeadValues(Block &body) {
+void removeDeadValues(Block &body,
+                      function_ref<bool(Operation *, IsLive)> matters) {
   // A name that only a dead branch assigns goes round the loop unchanged.
   body.walk([](scf::ForOp loop) {
     for (auto [initial, argument, yielded, result] :
@@ -153,7 +163,7 @@ void removeDeadValues(Block &body) {
     }
   });
 
-  Liveness liveness(body);
+  Liveness liveness(body, matters);
   SmallVector<std::pair<Operation *, BitVector>> deadResults;
   body.walk<WalkOrder::PreOrder>([&](Operation *op) {
     if (!liveness.isLive(op) && !op->hasTrait<OpTrait::IsTerminator>()) {
@@ -172,10 +182,10 @@ void removeDeadValues(Block &body) {
   for (auto &[op, dead] : deadResults)
     IRRewriter(op).eraseOpResults(op, dead);
   body.walk([](scf::IfOp branch) {
-    if (branch.getNumResults() == 0 &&
+    if (branch.getNumResults() == 0 && branch.elseBlock() &&
         llvm::hasSingleElement(*branch.elseBlock()))
       branch.elseBlock()->erase();
   });
 }
 
-} // namespace tilec::frontend
+} // namespace tilec::tile

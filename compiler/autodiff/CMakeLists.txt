@@ -1,0 +1,25 @@
+add_tile_library(TileAutodiff
+  Activity.cpp
+  Adjoint.cpp
+  Batch.cpp
+  Builder.cpp
+  Checkpoints.cpp
+  Cleanup.cpp
+  Combiners.cpp
+  Demand.cpp
+  Derive.cpp
+  Forward.cpp
+  Handover.cpp
+  Nest.cpp
+  Normalize.cpp
+  Overlap.cpp
+  Owners.cpp
+  Partials.cpp
+  Replay.cpp
+  Reverse.cpp
+  Serialize.cpp
+  Shadows.cpp
+  Signatures.cpp
+  Tensors.cpp
+  Transposes.cpp
+  LINK DiffDialect TileTransforms)

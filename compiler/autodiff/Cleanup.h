@@ -1,0 +1,22 @@
+#ifndef TILEC_COMPILER_AUTODIFF_CLEANUP_H
+#define TILEC_COMPILER_AUTODIFF_CLEANUP_H
+
+#include "dialects/tile/TileOps.h"
+
+namespace tilec::autodiff {
+
+/// Removes all that no argument's contents and no assertion depend on, stores
+/// to scratch too. Each of `overwrites` is a store that replaces a whole tensor.
+void removeUnneeded(mlir::func::FuncOp kernel,
+                    llvm::ArrayRef<tile::StoreOp> overwrites = {});
+
+/// The same, between foldings.
+void simplify(mlir::func::FuncOp kernel);
+
+/// Leaves in a clone only what computes its results from memory that stays as
+/// it is. The results of atomics become zeros.
+void dropEffects(mlir::Operation *clone);
+
+} // namespace tilec::autodiff
+
+#endif // TILEC_COMPILER_AUTODIFF_CLEANUP_H

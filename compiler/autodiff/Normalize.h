@@ -1,0 +1,17 @@
+#ifndef TILEC_COMPILER_AUTODIFF_NORMALIZE_H
+#define TILEC_COMPILER_AUTODIFF_NORMALIZE_H
+
+#include "dialects/tile/TileOps.h"
+
+namespace tilec::autodiff {
+
+/// Leaves both modes fewer kinds of op to know.
+void normalize(mlir::func::FuncOp kernel);
+
+/// Gives reverse mode loops whose iterations can be counted, and work items
+/// that hold all their arithmetic.
+void normalizeForReverse(mlir::func::FuncOp kernel);
+
+} // namespace tilec::autodiff
+
+#endif // TILEC_COMPILER_AUTODIFF_NORMALIZE_H
