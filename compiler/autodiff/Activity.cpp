@@ -82,7 +82,7 @@ void Activity::visit(Operation *op) {
       follow(yielded, side);
       follow(side, op->getResults());
     }
-  } else if (isa<diff::DiffDialect>(op->getDialect())) {
+  } else if (isa<diff::DeclareOp, diff::HoldOp>(op)) {
     for (OpOperand &operand : op->getOpOperands())
       if (isDerived(operand))
         follow(operand.get(), op->getResult(0));

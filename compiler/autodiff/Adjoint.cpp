@@ -116,19 +116,25 @@ void Adjoint::reverse(tile::StoreOp store) {
   // Of several that store the same element, exactly one gets its cotangent.
   add(store.getTileMutable(),
       launch.shadows.needsClearing(store.getMemory())
-          ? b.atomic(tile::AtomicKind::Exchange, b.zero(type), shadow, place)
+          ? b.take(shadow, place, type)
           : b.widen(b.load(shadow, place, tile::getShape(type))));
 }
 
 void Adjoint::reverse(tile::AtomicOp atomic) {
+  Value shadow = launch.shadows.get(atomic.getMemory());
+  Place place = Place::of(atomic).map(launch.replay.mapping);
+  if (isTake(atomic)) {
+    b.store(mask(getAll(atomic.getOld()).front(), launch.demand.get(atomic),
+                 splitMinima(Place::of(atomic).lengths)),
+            shadow, place);
+    return;
+  }
   if (atomic.getKind() != tile::AtomicKind::Add)
     return refuse(atomic, kAtomicReason);
   if (cotangents.contains(atomic))
     return refuse(atomic, kOldReason);
   add(atomic.getTileMutable(),
-      b.widen(b.load(launch.shadows.get(atomic.getMemory()),
-                     Place::of(atomic).map(launch.replay.mapping),
-                     tile::getShape(atomic.getTile()))));
+      b.widen(b.load(shadow, place, tile::getShape(atomic.getTile()))));
 }
 
 void Adjoint::reverse(tile::GridOp grid) {
@@ -204,7 +210,7 @@ bool Adjoint::takesAnyOrder(scf::ForOp loop) const {
     Value memory = tile::getStorage(write.getMemory());
     return !isa<tile::LoadOp>(write) && isActive(memory) &&
            loop.isDefinedOutsideOfLoop(memory) &&
-           (launch.shadows.needsClearing(memory) ||
+           (launch.shadows.needsClearing(memory) || isTake(write) ||
             llvm::any_of(listAccesses(memory), [&](Operation *other) {
               return isa<tile::LoadOp>(other) && loop->isAncestor(other);
             }));
@@ -254,7 +260,13 @@ void Adjoint::reverseBackward(scf::ForOp loop) {
   Value start = replay.get(loop.getLowerBound()),
         step = replay.get(loop.getStep()),
         trips = buildTrips(b, start, replay.get(loop.getUpperBound()), step);
-  Checkpoints checkpoints(b, replay.get(loop.getInitArgs()), trips);
+  auto lengths = llvm::map_to_vector(loop.getResults(), [&](Value result) {
+    Lengths own = launch.demand.get(result);
+    for (auto &[axis, length] : own)
+      length = replay.get(length);
+    return own;
+  });
+  Checkpoints checkpoints(b, replay.get(loop.getInitArgs()), lengths, trips);
   auto enter = [&](Value number, ValueRange state) {
     replay.mapping.map(loop.getInductionVar(), b.add(start, b.mul(number, step)));
     replay.mapping.map(loop.getRegionIterArgs(), state);

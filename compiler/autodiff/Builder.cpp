@@ -161,7 +161,7 @@ Value Builder::transpose(Value tile) {
 /// As ops take them: the shortest of each axis, in order.
 static std::pair<SmallVector<Value>, SmallVector<int64_t>>
 getOperands(Builder &b, Lengths lengths) {
-  llvm::stable_sort(lengths, llvm::less_first());
+  llvm::sort(lengths, llvm::less_first());
   SmallVector<Value> values;
   SmallVector<int64_t> axes;
   for (auto [axis, length] : lengths) {
@@ -220,6 +220,13 @@ tile::AtomicOp Builder::atomic(tile::AtomicKind kind, Value tile, Value memory,
       *this, kind, tile::MemoryOrder::Relaxed,
       convert(tile, getElement(memory)), memory, place.offsets, place.extents,
       place.axes, place.steps, lengths, axes, place.mask, /*expected=*/Value());
+}
+
+Value Builder::take(Value memory, const Place &place, Type type) {
+  tile::AtomicOp exchange =
+      atomic(tile::AtomicKind::Exchange, zero(type), memory, place);
+  exchange->setAttr(kTakeAttr, getUnitAttr());
+  return exchange;
 }
 
 Value Builder::testInside(const Place &place, ArrayRef<int64_t> shape) {

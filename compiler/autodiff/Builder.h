@@ -29,6 +29,10 @@ struct Place {
 /// The type in which derivatives of `type`, a scalar or tile, are computed.
 mlir::Type getWideType(mlir::Type type);
 
+/// Marks the exchange that `Builder::take` builds.
+inline constexpr llvm::StringLiteral kTakeAttr = "diff.take";
+inline bool isTake(mlir::Operation *op) { return op->hasAttr(kTakeAttr); }
+
 /// Builds arithmetic on floats. A null derivative stands for zero.
 class Builder : public TileBuilder {
 public:
@@ -67,6 +71,9 @@ public:
   tile::StoreOp store(Value tile, Value memory, const Place &place);
   tile::AtomicOp atomic(tile::AtomicKind kind, Value tile, Value memory,
                         const Place &place);
+  /// Reads and leaves zeros, so that of several readers of an element only one
+  /// gets it. They must all do the same with it, so it has a derivative.
+  Value take(Value memory, const Place &place, mlir::Type type);
   /// Which positions of a tile of `shape` reach an element through `place`.
   Value testInside(const Place &place, llvm::ArrayRef<int64_t> shape);
 

@@ -20,8 +20,9 @@ static Value countOnes(Builder &b, Value number) {
   return b.shr(b.mul(number, 0x0101010101010101), 56);
 }
 
-Checkpoints::Checkpoints(Builder &b, ValueRange initial, Value trips)
-    : trips(trips) {
+Checkpoints::Checkpoints(Builder &b, ValueRange initial,
+ ArrayRef<Lengths> lengths, Value trips)
+    : trips(trips), lengths(lengths) {
   uint64_t most = std::max<int64_t>(
       getConstantIntValue(trips).value_or(kMostTrips), 1);
   for (Value value : initial) {
@@ -36,8 +37,9 @@ Checkpoints::Checkpoints(Builder &b, ValueRange initial, Value trips)
   save(b, b.i64(0), initial);
 }
 
-Place Checkpoints::locate(Builder &b, const Tensor &slots, Value number) const {
-  Place place = slots.getWholePlace(b);
+Place Checkpoints::locate(Builder &b, size_t value, Value number) const {
+  Place place = slots[value].getWholePlace(b);
+  place.lengths = lengths[value];
   place.offsets.front() = countOnes(b, number);
   for (int64_t &axis : place.axes)
     --axis;
@@ -45,21 +47,21 @@ Place Checkpoints::locate(Builder &b, const Tensor &slots, Value number) const {
 }
 
 void Checkpoints::save(Builder &b, Value number, ValueRange state) const {
-  for (auto [value, own] : llvm::zip_equal(state, slots))
-    b.store(value, own.memory, locate(b, own, number));
+  for (auto [index, value, own] : llvm::enumerate(state, slots))
+    b.store(value, own.memory, locate(b, index, number));
 }
 
 SmallVector<Value> Checkpoints::restore(Builder &b, Value number,
                                         Step step) const {
   Value next = b.add(number, 1),
         start = b.select(b.slt(next, trips), b.bitAnd(next, number), 0);
-  auto nearest = llvm::map_to_vector(slots, [&](const Tensor &own) {
-    auto shape = llvm::map_to_vector(
-        llvm::drop_begin(own.extents),
-        [](Value size) { return getConstantIntValue(size).value_or(0); });
-    return b.load(own.memory, locate(b, own, start), shape);
-  });
-  scf::ForOp loop = b.enterLoop(start, number, b.i64(1), nearest);
+  SmallVector<Value> nearest;
+  for (auto [index, own] : llvm::enumerate(slots))
+    nearest.push_back(b.load(own.memory, locate(b, index, start),
+                             llvm::map_to_vector(llvm::drop_begin(own.extents), [](Value size) {
+                               return getConstantIntValue(size).value_or(0);
+                             })));
+  scf::ForOp loop = b.enterLoop(b.smax(start, 0), number, b.i64(1), nearest);
   SmallVector<Value> state =
       step(loop.getInductionVar(), loop.getRegionIterArgs());
   save(b, b.add(loop.getInductionVar(), 1), state);

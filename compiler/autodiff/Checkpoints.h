@@ -19,18 +19,20 @@ public:
   using Step = llvm::function_ref<llvm::SmallVector<Value>(
       Value number, mlir::ValueRange state)>;
 
-  /// `b` stands before the backward loop.
-  Checkpoints(Builder &b, mlir::ValueRange initial, Value trips);
+  /// `b` stands before the backward loop. Each value has its `lengths`.
+  Checkpoints(Builder &b, mlir::ValueRange initial,
+              llvm::ArrayRef<Lengths> lengths, Value trips);
 
   /// The state before the iteration `number`. It must be asked for each in
   /// turn, from the last.
   llvm::SmallVector<Value> restore(Builder &b, Value number, Step step) const;
 
 private:
-  Place locate(Builder &b, const Tensor &slots, Value number) const;
+  Place locate(Builder &b, size_t value, Value number) const;
   void save(Builder &b, Value number, mlir::ValueRange state) const;
 
   Value trips;
+  llvm::SmallVector<Lengths> lengths;
   llvm::SmallVector<Tensor> slots;
 };
 

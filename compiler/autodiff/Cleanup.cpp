@@ -1,5 +1,8 @@
 #include "compiler/autodiff/Cleanup.h"
 
+#include "compiler/autodiff/Nest.h"
+#include "compiler/autodiff/Partials.h"
+#include "dialects/diff/DiffOps.h"
 #include "compiler/autodiff/Overlap.h"
 #include "compiler/transforms/Passes.h"
 #include "dialects/tile/DeadValues.h"
@@ -74,6 +77,26 @@ void dropEffects(Operation *clone) {
             tile::PrintOp>(op))
       op->erase();
   });
+}
+
+void retireDeclarations(Operation *root, bool isLast) {
+  auto retire = [&](auto op) {
+    if (isLast || op.getOrder() == 1) {
+      op.replaceAllUsesWith(op.getValue());
+      op.erase();
+    } else if (op.getOrder() > 1) {
+      op.setOrder(op.getOrder() - 1);
+    }
+  };
+  root->walk([&](diff::DeclareOp op) { retire(op); });
+  root->walk([&](diff::HoldOp op) { retire(op); });
+}
+
+LogicalResult refuseMissing(func::FuncOp kernel) {
+  SmallVector<diff::MissingOp> missing = collect<diff::MissingOp>(kernel);
+  if (!missing.empty())
+    emitRefusal(missing.front().getLoc(), missing.front().getReason());
+  return success(missing.empty());
 }
 
 } // namespace tilec::autodiff

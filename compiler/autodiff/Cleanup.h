@@ -17,6 +17,13 @@ void simplify(mlir::func::FuncOp kernel);
 /// it is. The results of atomics become zeros.
 void dropEffects(mlir::Operation *clone);
 
+/// Removes the ops of the `diff` dialect that were meant for the differentiation
+/// just made, or after the last one, for any.
+void retireDeclarations(mlir::Operation *root, bool isLast);
+
+/// Reports a `diff.missing` that simplifying has left, and so is needed.
+mlir::LogicalResult refuseMissing(mlir::func::FuncOp kernel);
+
 } // namespace tilec::autodiff
 
 #endif // TILEC_COMPILER_AUTODIFF_CLEANUP_H

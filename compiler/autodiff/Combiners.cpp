@@ -240,10 +240,20 @@ Cotangents reverseScan(Builder &b, tile::ScanOp scan, const Cotangents &given) {
     return shift(b, tile, axis, isOnward == isUp,
                  b.zero(getElementTypeOrSelf(tile)));
   };
-  Combination step(b, *scan.getBody(),
-                   llvm::map_to_vector(scan.getResults(),
-                                       [&](Value y) { return move(y, true); }),
-                   scan.getSources());
+  // Neither holes nor what they give may reach a second derivative.
+  auto pad = [&](Value tile) {
+    return scan.getLength() ? b.mask(tile, {{axis, scan.getLength()}}) : tile;
+  };
+  ArrayRef<int64_t> shape = tile::getShape(scan.getResult(0));
+  Value length = scan.getLength() ? scan.getLength() : b.i64(shape[axis]),
+        isFirst = b.eq(b.coordinates(shape, axis, b.getI64Type()),
+                       b.splat(isUp ? b.i64(0) : b.sub(length, 1), shape));
+  SmallVector<Value> earlier, later;
+  for (auto [source, result] : llvm::zip(scan.getSources(), scan.getResults())) {
+    later.push_back(pad(source));
+    earlier.push_back(b.select(isFirst, later.back(), move(pad(result), true)));
+  }
+  Combination step(b, *scan.getBody(), earlier, later);
   auto active = llvm::filter_to_vector(
       llvm::seq(given.size()), [&](size_t index) { return given[index]; });
   Type element = b.getF32Type();
@@ -259,7 +269,7 @@ Cotangents reverseScan(Builder &b, tile::ScanOp scan, const Cotangents &given) {
     Cotangents partials = step.pullBack(unit).first;
     for (auto [row, source] : llvm::enumerate(active))
       slopes[(row * count) + column] =
-          move(b.convert(partials[source], element), false);
+          move(pad(b.convert(partials[source], element)), false);
   }
   Cotangents totals(given.size());
   for (auto [index, total] :
@@ -267,10 +277,6 @@ Cotangents reverseScan(Builder &b, tile::ScanOp scan, const Cotangents &given) {
                                                scan.getLength(), axis, isUp)))
     totals[index] = b.convert(total, getElementTypeOrSelf(given[index]));
 
-  ArrayRef<int64_t> shape = tile::getShape(scan.getResult(0));
-  Value length = scan.getLength() ? scan.getLength() : b.i64(shape[axis]),
-        isFirst = b.eq(b.coordinates(shape, axis, b.getI64Type()),
-                       b.splat(isUp ? b.i64(0) : b.sub(length, 1), shape));
   Cotangents sources = step.pullBack(totals).second;
   for (size_t index : active)
     sources[index] = b.where(isFirst, totals[index], sources[index]);

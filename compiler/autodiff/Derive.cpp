@@ -202,20 +202,6 @@ FailureOr<SmallVector<TensorPair>> Deriver::pairTensors() {
   return pairs;
 }
 
-/// Removes the ops that were meant for this differentiation, or for any.
-static void retireDeclarations(func::FuncOp kernel, bool isLast) {
-  auto retire = [&](auto op) {
-    if (isLast || op.getOrder() == 1) {
-      op.replaceAllUsesWith(op.getValue());
-      op.erase();
-    } else if (op.getOrder() > 1) {
-      op.setOrder(op.getOrder() - 1);
-    }
-  };
-  kernel.walk([&](diff::DeclareOp op) { retire(op); });
-  kernel.walk([&](diff::HoldOp op) { retire(op); });
-}
-
 /// The reverse of such a grid would need its items' order too.
 static LogicalResult refuseSignals(func::FuncOp kernel) {
   for (Operation *op : collect<tile::AccessOpInterface>(kernel)) {
@@ -242,11 +228,8 @@ LogicalResult Deriver::differentiate(bool isLast) {
     return failure();
   retireDeclarations(kernel, isLast);
   simplify(kernel);
-  if (SmallVector<diff::MissingOp> missing = collect<diff::MissingOp>(kernel);
-      !missing.empty()) {
-    emitRefusal(missing.front().getLoc(), missing.front().getReason());
+  if (failed(refuseMissing(kernel)))
     return failure();
-  }
   if (!isReverse)
     return success();
 
@@ -258,7 +241,6 @@ LogicalResult Deriver::differentiate(bool isLast) {
   if (isDeterministic)
     serializeAdds(kernel);
   simplify(kernel);
-  reportCheckpoints(kernel);
   return success();
 }
 
@@ -278,7 +260,13 @@ LogicalResult derive(func::FuncOp kernel, const Signature &original,
   normalize(kernel);
   if (derivation == Derivation::Vjp)
     normalizeForReverse(kernel);
-  return Deriver(kernel, original, derivation, variant).differentiate(isLast);
+  if (failed(Deriver(kernel, original, derivation, variant).differentiate(isLast)))
+    return failure();
+  if (isLast) {
+    reportCheckpoints(kernel);
+    kernel.walk([](tile::AtomicOp op) { op->removeAttr(kTakeAttr); });
+  }
+  return success();
 }
 
 } // namespace tilec::autodiff

@@ -17,6 +17,7 @@ public:
   Forward(Block &body, ArrayRef<Value> varied) : activity(body, varied) {}
 
   void visit(Block &block);
+  Value findSlope(Builder &b, Block &function);
 
   Activity activity;
   /// By storage.
@@ -144,6 +145,11 @@ void Forward::visitCombining(Operation *op) {
 
 void Forward::visitWrite(Builder &b, tile::AccessOpInterface write) {
   Value tangent = get(b, write.getTile());
+  if (isTake(write)) {
+    tangents[write->getResult(0)] =
+        b.take(getTwin(write.getMemory()), Place::of(write), tangent.getType());
+    return;
+  }
   if (auto atomic = dyn_cast<tile::AtomicOp>(*write)) {
     tangents[atomic] = diff::MissingOp::create(b, tangent.getType(), kOldReason);
     if (atomic.getKind() == tile::AtomicKind::Add) {
@@ -229,6 +235,20 @@ void Forward::visit(Operation *op) {
 void Forward::visit(Block &block) {
   for (Operation *op : llvm::to_vector(llvm::make_pointer_range(block)))
     visit(op);
+}
+
+Value Forward::findSlope(Builder &b, Block &function) {
+  Value point = function.getArgument(0);
+  Type type = getWideType(point.getType());
+  TypedAttr one = b.getFloatAttr(getElementTypeOrSelf(type), 1);
+  tangents[point] = b.splat(arith::ConstantOp::create(b, one), tile::getShape(type));
+  visit(function);
+  b.setInsertionPoint(function.getTerminator());
+  return get(b, function.getTerminator()->getOperand(0));
+}
+
+Value addTangents(Builder &b, Block &function) {
+  return Forward(function, function.getArgument(0)).findSlope(b, function);
 }
 
 void addTangents(Builder &b, ArrayRef<TensorPair> tensors) {

@@ -9,6 +9,10 @@ namespace tilec::autodiff {
 /// grids and loops. `b` stands before an op of no effect that starts the kernel.
 void addTangents(Builder &b, llvm::ArrayRef<TensorPair> tensors);
 
+/// The same for a function of one value, whose tangent is 1. Returns that of
+/// what it yields, and leaves `b` before the yield.
+Value addTangents(Builder &b, mlir::Block &function);
+
 } // namespace tilec::autodiff
 
 #endif // TILEC_COMPILER_AUTODIFF_FORWARD_H

@@ -138,6 +138,10 @@ Value Bounds::getOfResult(Operation *op, bool isUpper) {
           return lhs ? lhs : rhs;
         return redo(lhs, rhs);
       })
+      .Case<arith::RemSIOp, arith::RemUIOp>([&](auto remainder) {
+        int64_t most = getConstantIntValue(remainder.getRhs()).value_or(0) - 1;
+        return most < 0 ? Value() : b.i64(isUpper ? most : -most);
+      })
       .Case([&](arith::SelectOp) { return unite(getOperand(1), getOperand(2)); })
       .Case([&](tile::LengthOp length) {
         return b.i64(isUpper ? length.getCapacityAttr().getInt() : 0);

@@ -33,12 +33,16 @@ static void separateOther(tile::LoadOp load) {
   load.getTile().replaceAllUsesExcept(select, select);
 }
 
-void normalize(func::FuncOp kernel) {
-  expandScaled(kernel);
-  kernel.walk([](tile::PtxOp op) {
+void takeMeanings(Operation *root) {
+  root->walk([](tile::PtxOp op) {
     op.replaceAllUsesWith(op.getMeaning());
     op.erase();
   });
+}
+
+void normalize(func::FuncOp kernel) {
+  expandScaled(kernel);
+  takeMeanings(kernel);
   kernel.walk([&](tile::AssertOp check) {
     if (comparesAddresses(check, kernel.getBody()))
       check.erase();

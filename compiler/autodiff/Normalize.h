@@ -5,6 +5,9 @@
 
 namespace tilec::autodiff {
 
+/// Replaces inline PTX by the arithmetic that it stands for.
+void takeMeanings(mlir::Operation *root);
+
 /// Leaves both modes fewer kinds of op to know.
 void normalize(mlir::func::FuncOp kernel);
 

@@ -100,8 +100,11 @@ LogicalResult OwnGrid::need(Value value) {
   };
   if (!core->isAncestor(value.getParentRegion()) &&
       !isa_and_present<tile::BroadcastOp, tile::PermuteOp, tile::MaskOp>(op) &&
-      llvm::any_of(listSources(value, &launch.getRegion()), isCostly))
-    return success((handedOver[value] = handovers.get(value)) != nullptr);
+      llvm::any_of(listSources(value, &launch.getRegion()), isCostly)) {
+    tile::StoreOp store = handedOver[value] = handovers.get(value);
+    return success(store && llvm::all_of(listSources(store->getOperands().drop_front(),
+                                                     &launch.getRegion()), canRepeat));
+  }
   if (!canRepeat(value))
     return failure();
   return success(!op || llvm::all_of(listOperands(op), [&](Value operand) {

@@ -93,7 +93,8 @@ static SmallVector<int64_t> chooseSizes(const Tensor &target) {
   SmallVector<int64_t> sizes(rank, 1);
   auto order = llvm::to_vector(llvm::reverse(llvm::seq(rank)));
   int unit = cast<tile::MemoryType>(target.memory.getType()).getUnitDim();
-  llvm::stable_sort(order, [&](int64_t a, int64_t b) { return a == unit && b != a; });
+  if (auto *found = llvm::find(order, unit); found != order.end())
+    std::rotate(order.begin(), found, found + 1);
   for (int64_t dim : ArrayRef(order).take_front(2)) {
     int64_t extent = getConstantIntValue(target.extents[dim])
                          .value_or(rank > 1 ? kUsualRow : kElements);

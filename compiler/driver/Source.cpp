@@ -1,6 +1,7 @@
 #include "compiler/driver/Source.h"
 
 #include "compiler/autodiff/Derive.h"
+#include "compiler/autodiff/Slopes.h"
 #include "runtime/store/Artifact.h"
 
 using namespace mlir;
@@ -55,12 +56,21 @@ const Signature &Source::findKernel(StringRef name) const {
                                    name)];
 }
 
+static func::FuncOp getKernel(const frontend::BuildResult &built) {
+  return *built.module.get().getOps<func::FuncOp>().begin();
+}
+
 frontend::BuildResult Source::build(MLIRContext &context, StringRef kernel,
                                     const Specialization &specialization,
                                     frontend::BuildOptions options) const {
   auto split = autodiff::splitDerivation(kernel);
-  if (!split || program.findKernel(kernel))
-    return program.build(context, kernel, specialization, options);
+  if (!split || program.findKernel(kernel)) {
+    frontend::BuildResult built = program.build(context, kernel, specialization, options);
+    if (built.module &&
+        failed(autodiff::expandDerivatives(getKernel(built), options.differentiations == 0)))
+      built.module = nullptr;
+    return built;
+  }
   auto [name, derivation] = *split;
   const Signature &original = findKernel(name);
   bool isLast = options.differentiations == 0;
@@ -69,7 +79,7 @@ frontend::BuildResult Source::build(MLIRContext &context, StringRef kernel,
       context, name,
       autodiff::getOriginalVariant(original, derivation, specialization), options);
   if (built.module &&
-      failed(autodiff::derive(*built.module->getOps<func::FuncOp>().begin(),
+      failed(autodiff::derive(getKernel(built),
                               original, derivation, specialization, isLast)))
     built.module = nullptr;
   return built;

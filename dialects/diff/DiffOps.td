@@ -34,3 +34,21 @@ def Diff_MissingOp : Diff_Op<"missing"> {
   let results = (outs Tile_Value:$result);
   let assemblyFormat = "$reason attr-dict `:` type($result)";
 }
+
+def Diff_DerivativeOp : Diff_Op<"derivative", [SameOperandsAndResultType]> {
+  let summary = "The derivative of its body, a function of each element, at a point";
+  let description = [{
+    To the ops in the body, this is the next differentiation. It is expanded
+    before anything else sees the kernel.
+  }];
+  let arguments = (ins Tile_Value:$point);
+  let results = (outs Tile_Value:$result);
+  let regions = (region SizedRegion<1>:$body);
+  let assemblyFormat = "$point `:` type($result) $body attr-dict";
+}
+
+def Diff_YieldOp : Diff_Op<"yield", [Terminator, HasParent<"DerivativeOp">]> {
+  let summary = "Gives the function's value";
+  let arguments = (ins Tile_Value:$value);
+  let assemblyFormat = "$value attr-dict `:` type($value)";
+}

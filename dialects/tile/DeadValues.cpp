@@ -93,7 +93,9 @@ void Liveness::markOp(Operation *op) {
       pending.push_back(loop.getConditionOp().getCondition());
     else
       llvm::append_range(pending, op->getOperands());
-    if (isa<ReduceOp, ScanOp>(op))
+    // Its body is a function, as a combiner is.
+    if (op->getNumRegions() == 1 && op->getNumResults() > 0 &&
+        !isa<scf::SCFDialect>(op->getDialect()))
       llvm::append_range(
           pending, op->getRegion(0).front().getTerminator()->getOperands());
   }

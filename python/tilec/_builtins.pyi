@@ -35,6 +35,8 @@ __all__ = [
     "cos",
     "cumprod",
     "cumsum",
+    "derivative",
+    "detach",
     "div",
     "dot",
     "enumerate",
@@ -229,6 +231,14 @@ def cumprod(x: _Any, axis: _Any = None, reverse: _Any = False) -> _Any:
 
 def cumsum(x: _Any, axis: _Any = None, reverse: _Any = False) -> _Any:
     r"""The running sums along `axis`.
+    """
+
+def derivative(f: _Any, x: _Any) -> _Any:
+    r"""The derivative at `x` of `f`, a function of each element.
+    """
+
+def detach(x: _Any) -> _Any:
+    r"""`x`, which gradients take for a constant.
     """
 
 def div(x: _Any, y: _Any, *, precise: _Any = False, fast: _Any = False) -> _Any:

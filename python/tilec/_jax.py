@@ -45,7 +45,7 @@ def launch(call: PureCall, *arrays: Any) -> list[Any]:
     digest = hashlib.sha256(repr((call.kernel._describe(), buffers, options)).encode()).digest()
     key = numpy.frombuffer(digest, numpy.int64)[0]
     _native.note_xla_call(int(key), call.kernel._open(), buffers, options)
-    return list(jax.ffi.ffi_call(TARGET, results)(*arrays, key=key))
+    return vary_alike([*arrays, *jax.ffi.ffi_call(TARGET, results)(*arrays, key=key)])[len(arrays) :]
 
 
 def run_batchable(call: PureCall, arrays: Sequence[Any]) -> list[Any]:
@@ -60,7 +60,7 @@ def run_batchable(call: PureCall, arrays: Sequence[Any]) -> list[Any]:
 
 
 def vary_alike(arrays: Sequence[Any]) -> list[Any]:
-    """Within `shard_map`, this has JAX sum the gradient of what the shards share."""
+    """Tells `shard_map` that each differs between shards if any does. It then sums the gradients of shared ones."""
     own = [list_varying_axes(each) for each in arrays]
     return [
         jax.lax.pcast(each, tuple(missing), to="varying") if (missing := frozenset().union(*own) - axes) else each

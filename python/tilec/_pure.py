@@ -114,7 +114,7 @@ class PureCall(NamedTuple):
         return [name for name in self.outputs if name not in self.inputs and name in self.kernel.vjp._by_name]
 
     def name_gradient(self, name: str) -> str:
-        return find_prefix(self.kernel) + name + "_before" * (name in self.outputs)
+        return f"{find_prefix(self.kernel)}{name}_before" if name in self.outputs else find_prefix(self.kernel) + name
 
     def pull_back(
         self, saved: Arrays, cotangents: Arrays, wanted: Collection[str], zeros: Callable[[str], Any]

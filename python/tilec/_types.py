@@ -48,7 +48,7 @@ def as_element_type(value: object) -> ElementType | None:
         return None
     if isinstance(value, type):
         return BY_FOREIGN_NAME.get(value.__name__)
-    if holder.__name__.lower().endswith("dtype") or holder.__name__.startswith("dtype"):
+    if holder.__name__ == "dtype" or hasattr(value, "kind"):  # PyTorch's, or NumPy's
         return BY_FOREIGN_NAME.get(str(value).removeprefix("torch."))
     return None
 

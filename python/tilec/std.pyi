@@ -44,12 +44,13 @@ class attention_backward:
     r"""The gradients of `std.attention`, from its result `o` and log-sum-exp `lse`, under the same options.
     """
     @staticmethod
-    def attention_backward(q: _Any, k: _Any, v: _Any, o: _Any, lse: _Any, do: _Any, dq: _Any = ..., dk: _Any = ..., dv: _Any = ..., D: _Any = ..., E: _Any = ..., dlse: _Any = ..., dbias: _Any = ..., bias: _Any = ..., slopes: _Any = ..., q_starts: _Any = ..., k_starts: _Any = ..., causal: _Any = ..., at_end: _Any = ..., window: _Any = ..., scale: _Any = ..., cap: _Any = ..., score: _Any = ..., score_slope: _Any = ..., key_bias: _Any = ..., bounds: _Any = ..., BM: _Any = ..., BN: _Any = ..., deterministic: _Any = ..., sinks: _Any = ..., dsinks: _Any = ..., dropout: _Any = ..., seed: _Any = ..., blocks: _Any = ..., **implied: _Any) -> _Any:
+    def attention_backward(q: _Any, k: _Any, v: _Any, o: _Any, lse: _Any, do: _Any, dq: _Any = ..., dk: _Any = ..., dv: _Any = ..., D: _Any = ..., E: _Any = ..., dlse: _Any = ..., dbias: _Any = ..., bias: _Any = ..., slopes: _Any = ..., q_starts: _Any = ..., k_starts: _Any = ..., causal: _Any = ..., at_end: _Any = ..., window: _Any = ..., scale: _Any = ..., cap: _Any = ..., score: _Any = ..., score_slope: _Any = ..., key_bias: _Any = ..., bounds: _Any = ..., BM: _Any = ..., BN: _Any = ..., deterministic: _Any = ..., sinks: _Any = ..., dsinks: _Any = ..., dropout: _Any = ..., seed: _Any = ..., blocks: _Any = ..., split: _Any = ..., **implied: _Any) -> _Any:
         r"""Takes one pass, whose atomic adds come in any order, and then `recompute_gradients` if that cannot be
         trusted.
 
         It cannot if a log-sum-exp is far from zero, or if it meets NaN, which may be from a key that no query sees.
         If it is `deterministic`, a second pass finds `dq` in place of those adds.
+        With `split`, the heads that share keys are items of their own, which add up `dk` and `dv` in the same way.
         """
 
 class attention_decode:
@@ -629,6 +630,18 @@ class norms:
     @staticmethod
     def norm_backward(dy: _Any, x: _Any, weight: _Any, dx: _Any = ..., dweight: _Any = ..., dbias: _Any = ..., dtotal: _Any = ..., eps: _Any = ..., C: _Any = ..., centre: _Any = ..., **implied: _Any) -> _Any:
         r"""The gradients of `norm`, where `x` includes the residual. Sums over rows go in a fixed order.
+        """
+
+class online_softmax:
+    r"""The heart of attention, for kernels that make their own scores.
+    """
+    @staticmethod
+    def softmax_dot(scores: _Any, values: _Any, steps: _Any, rows: _Any, columns: _Any, T: _Any = ...) -> _Any:
+        r"""`softmax(S) @ V` and the log-sum-exp of each row of S, in memory that does not grow with the steps.
+
+        For each `n` of `steps`, `scores(n)` is a tile of S, `[rows, n]` in `T`, and `values(n)` one of V, `[n,
+        columns]`.
+        A score of `-inf` is hidden. The gradient computes the scores again.
         """
 
 class products:

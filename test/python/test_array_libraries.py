@@ -32,8 +32,6 @@ def test_jax(platform):
     assert k.halves(jax.device_put(jnp.arange(4.0), place), U=jnp.int8)[1].tolist() == [1, 3]
     with pytest.raises(ValueError, match="'c' is written, but the array is read-only"):
         k.matmul(a, a.T, first)
-    with pytest.raises(ValueError, match="'a' cannot be passed: JAX is tracing it"):
-        jax.jit(lambda a: k.matmul(a, a.T))(a)
 
 
 def test_numpy_with_ml_dtypes():

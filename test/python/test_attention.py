@@ -222,7 +222,6 @@ TRAINED, PACKED = X.clone().requires_grad_(), dict.fromkeys("qkv", X[0]) | {"q_s
         ({"pages": INDICES[None]}, ValueError, "multiple of 16"),
         ({"score": abs}, TypeError, "'score' must be an expression"),
         ({"score": "s + t"}, CompileError, "unknown name 't'"),
-        ({"q": TRAINED, "score": "2 * s"}, ValueError, "needs 'score_slope'"),
         ({"q": TRAINED, "k_lengths": INDICES[:1]}, ValueError, "'k_lengths' is not supported when"),
         ({"slopes": torch.ones(2, requires_grad=True)}, ValueError, "no gradient for 'slopes'"),
         (dict.fromkeys("qkv", TRAINED.to(FP8)), ValueError, "'q' in 8-bit floats"),

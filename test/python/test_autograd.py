@@ -13,6 +13,7 @@ from tilec import ops
 
 k = tilec.load(KERNELS)
 twice, accumulate = ops.operator(k.twice, backward=lambda grad: 2 * grad), ops.operator(k.accumulate)
+underived = ops.operator(k.twice, derive=False)
 writers = pytest.mark.parametrize("write", [k.accumulate, accumulate], ids=["kernel", "operator"])
 
 
@@ -25,17 +26,31 @@ def leaf(device="cpu"):
     return torch.ones(4, device=device, requires_grad=True)
 
 
-def test_a_kernels_result_refuses_its_gradient_only_when_asked(device):
-    w, other = leaf(device), leaf(device)
-    y = k.twice(w).mul_(2)
-    assert y.tolist() == [4] * 4
-    assert torch.autograd.grad((y * other).sum(), other, retain_graph=True)[0].tolist() == [4] * 4
-    for result in (y, *k.halves(x=w, U=torch.float16)):
-        with pytest.raises(RuntimeError, match=r"the kernel '\w+' has no gradient"):
-            (result.sum() + w.sum()).backward()
+def test_a_kernel_has_a_gradient(device):
+    w = leaf(device)
+    assert torch.autograd.grad(k.twice(w).mul_(2).sum(), w)[0].tolist() == [4] * 4
+    assert torch.autograd.grad(ops.operator(k.twice)(w).sum(), w)[0].tolist() == [2] * 4
     assert not k.halves(w, U=torch.int32)[1].requires_grad
     with torch.no_grad():
         assert not k.twice(w).requires_grad
+
+
+def test_a_kernel_with_lists_refuses_its_gradient_only_when_asked():
+    first = tilec.compile("""
+@kernel
+def first(xs: list[Tensor[f32, 4]], y: Out[f32, 4]):
+    x = xs[0]
+    for _ in grid(1):
+        y[:] = x[:]
+""")
+    w, other = leaf(), leaf()
+    y = first([w]).mul_(2)
+    assert torch.autograd.grad((y * other).sum(), other, retain_graph=True)[0].tolist() == [2] * 4
+    with pytest.raises(RuntimeError, match="the kernel 'first' has no gradient"):
+        y.sum().backward()
+    for transform in (TRANSFORMS["grad"], TRANSFORMS["dual"], lambda f, x: make_fx(f)(x)):
+        with pytest.raises(NotImplementedError, match="'first'"):
+            transform(lambda x: first([x]), torch.ones(4))
 
 
 def test_a_kernel_in_a_function_of_autograd():
@@ -46,16 +61,16 @@ def test_a_kernel_in_a_function_of_autograd():
     w = leaf()
     (grad,) = torch.autograd.grad(Twice.apply(w).square().sum(), w, create_graph=True)
     assert grad.tolist() == [8] * 4
-    with pytest.raises(RuntimeError, match="has no gradient"):
-        (grad + w).sum().backward()
+    assert torch.autograd.grad(grad.sum(), w)[0].tolist() == [8] * 4
 
 
-def test_a_kernel_past_a_break_in_a_graph():
-    w = leaf()
-    y = torch.compile(lambda w: k.twice(w + 1) + w, backend="aot_eager")(w)
-    assert y.tolist() == [5] * 4
-    with pytest.raises(RuntimeError, match="has no gradient"):
-        y.sum().backward()
+@pytest.mark.parametrize("backend", ["eager", "aot_eager", "inductor"])
+@pytest.mark.parametrize("function", [k.twice, ops.operator(k.twice)], ids=["kernel", "operator"])
+def test_a_kernel_is_compiled_with_its_gradient(function, backend):
+    step = torch.compile(lambda w: function(w + 1) * w, backend=backend, fullgraph=True, dynamic=True)
+    for length in (4, 70):
+        w = torch.ones(length, requires_grad=True)
+        assert torch.autograd.grad(step(w).sum(), w)[0].tolist() == [6] * length
 
 
 @pytest.mark.parametrize(
@@ -87,17 +102,27 @@ def test_reads_and_inference_tensors_have_no_new_version(write):
     assert (total.tolist(), x._version) == ([2] * 4, 0)
 
 
-@pytest.mark.parametrize(
-    "write", [k.accumulate, accumulate, torch.compile(lambda *args: accumulate(*args), backend="aot_eager")]
-)
-def test_what_is_written_has_no_gradient(write):
-    w, base, computed = leaf(), torch.zeros(8), leaf() * 2
-    write(base[4:], w)
-    write(computed, torch.ones(4))
-    assert (base.tolist(), computed.tolist()) == ([0] * 4 + [1] * 4, [3] * 4)
-    for result in (base, computed):
-        with pytest.raises(RuntimeError, match="has no gradient"):
-            (result.sum() + w.sum()).backward()
+@pytest.mark.parametrize("compile", [lambda f: f, lambda f: torch.compile(f, backend="aot_eager", fullgraph=True)])
+@writers
+def test_the_gradient_of_what_is_written(write, compile):
+    def step(w, before):
+        total = 2 * before
+        write(total[4:], w, count=3)
+        k.twice(w[:2], total[:2])
+        return total
+
+    w, before = leaf(), torch.ones(8, requires_grad=True)
+    total = compile(step)(w, before)
+    total.sum().backward()
+    assert total.tolist() == [2] * 4 + [5] * 4
+    assert (w.grad.tolist(), before.grad.tolist()) == ([5, 5, 3, 3], [0, 0] + [2] * 6)
+
+
+def test_what_an_underived_operator_writes_has_no_gradient():
+    w, base = leaf(), torch.zeros(8)
+    ops.operator(k.accumulate, derive=False)(base[4:], w)
+    with pytest.raises(RuntimeError, match="has no gradient"):
+        (base.sum() + w.sum()).backward()
 
 
 @writers
@@ -113,8 +138,7 @@ def test_a_leaf_may_be_updated_from_what_has_no_gradient(write):
 
 
 def test_a_compiled_step_refuses_only_the_gradient_that_is_used():
-    untrained = ops.operator(k.twice)
-    step, w = torch.compile(lambda w: (3 * w, untrained(w)), fullgraph=True, backend="aot_eager"), leaf()
+    step, w = torch.compile(lambda w: (3 * w, underived(w)), fullgraph=True, backend="aot_eager"), leaf()
     assert torch.autograd.grad(step(w)[0].sum(), w)[0].tolist() == [3] * 4
     with pytest.raises(RuntimeError, match="'twice' has no gradient"):
         step(w)[1].sum().backward()
@@ -138,11 +162,16 @@ TRANSFORMS = {
 }
 
 
-@pytest.mark.parametrize("function", [k.twice, twice, ops.softmax], ids=["kernel", "operator", "softmax"])
 @pytest.mark.parametrize("transform", TRANSFORMS.values(), ids=TRANSFORMS)
-def test_derivatives_that_are_refused(transform, function):
-    with pytest.raises(NotImplementedError, match=r"'(twice|softmax_rows)'"):
-        transform(lambda x: x + function(x), torch.ones(4))
+@pytest.mark.parametrize("function", [k.twice, ops.operator(k.twice), twice], ids=["kernel", "derived", "by hand"])
+def test_derivatives_are_right_or_refused(transform, function, request):
+    x, name = torch.arange(4.0), request.node.callspec.id
+    if "traced" in name or (function is twice and not name.endswith("-grad")):
+        with pytest.raises(NotImplementedError, match="has no jvp"):
+            transform(lambda x: x * function(x), x)
+        return
+    got, want = (transform(lambda x, f=f: x * f(x), x) for f in (function, lambda x: 2 * x))
+    assert_close(*((got[1](x), want[1](x)) if "linearize" in name else (got, want)))
 
 
 def test_compiled_forward_mode_is_refused():
@@ -181,16 +210,14 @@ class Module(torch.nn.Module):
     ],
     ids=["vmap", "functionalize", "make_fx", "symbolic", "jit", "export"],
 )
-def test_transforms_take_operators_and_refuse_kernels(transform):
+@pytest.mark.parametrize("function", [k.twice, twice], ids=["kernel", "operator"])
+def test_transforms_and_traces(transform, function):
     x = torch.arange(4.0)
-    assert_close(transform(twice, x + 1)(x), 2 * x)
-    with pytest.raises(NotImplementedError, match="the kernel 'twice'"):
-        transform(k.twice, x + 1)(x)
+    assert_close(transform(function, x + 1)(x), 2 * x)
 
 
-@pytest.mark.parametrize("pull_back", [k.twice, ops.operator(k.twice)], ids=["kernel", "operator"])
-def test_a_second_derivative_through_what_has_none(pull_back):
-    w, function = leaf(), ops.operator(k.twice, backward=lambda grad: pull_back(grad))
+def test_a_second_derivative_through_what_has_none():
+    w, function = leaf(), ops.operator(k.twice, backward=lambda grad: underived(grad))
     (grad,) = torch.autograd.grad(function(w).square().sum(), w, create_graph=True)
     with pytest.raises(RuntimeError, match="'twice' has no gradient"):
         (grad + w).sum().backward()

@@ -7,6 +7,7 @@ import torch
 from derivatives import as_tuple, assert_near, check, find_gradients
 
 import tilec
+from tilec.language import N, Out, Tensor, f32, floor, grid, tiles
 
 SOURCE = Path(__file__).with_name("gradients.tile")
 KERNELS = {each.__name__: each for each in tilec.load(SOURCE) if each.__name__ != "scale_rows"}
@@ -25,7 +26,7 @@ def test_both_modes(name, shape):
     check(KERNELS[name], draw(*shape))
 
 
-@each_kernel
+@pytest.mark.parametrize("name", sorted(KERNELS.keys() - {"jumps"}))
 def test_second_derivatives(name):
     inputs = draw(5, 6)
     cotangents = tuple(map(torch.randn_like, as_tuple(KERNELS[name](*inputs))))
@@ -49,3 +50,96 @@ def test_compiled_code(name, is_deterministic, device, monkeypatch):
     monkeypatch.setattr(torch, "are_deterministic_algorithms_enabled", lambda: is_deterministic)
     got = find_gradients(getattr(SIMULATED, name), [each.to(device) for each in inputs])
     assert_near([each.cpu() for each in got], wanted, 1e-11, "the gradient")
+
+
+def test_of_items_that_store_alike_one_has_the_gradient():
+    check(lambda *given: KERNELS["overwrites"](*given, shares=True), draw())
+
+
+def test_the_derivative_of_a_function():
+    x, w = draw(4)
+    inner = (x * x * w).cos() * w - x * (x * x * w).sin() * w * w * 2 * x
+    assert_near([KERNELS["slopes"](x, w)], [(x * w).cos() * w + inner], 1e-13, "the derivative")
+
+
+DECLARED = """
+@kernel
+def pass_through(y: Tensor[T, N], dy: Tensor[T, N], dx: Out[T, N]):
+    for n in grid(tiles(N, 8)):
+        dx[n] = dy[n] + y[n]
+
+@gradient(pass_through)
+@kernel
+def round_down(x: Tensor[T, N], other: Tensor[T, N], y: Out[T, N]):
+    for n in grid(tiles(N, 8)):
+        y[n] = floor(x[n])
+"""
+
+
+def test_a_kernel_declares_its_gradient():
+    kernel, x = tilec.compile(DECLARED).round_down, torch.tensor([0.5, 2.5], requires_grad=True)
+    assert torch.autograd.grad(kernel(x, x.detach()).sum(), x)[0].tolist() == [1, 3]
+    with pytest.raises(RuntimeError, match="has no 'dother'; add that, or detach 'other'"):
+        kernel(x, x).sum().backward()
+
+
+def test_the_decorator_declares_gradients():
+    def identity(result, x):
+        return x
+
+    @tilec.gradient(identity)
+    def round_down(x):
+        return floor(x)
+
+    @tilec.kernel
+    def square(x: Tensor[f32, N], y: Out[f32, N]):
+        for n in grid(tiles(N, 8)):
+            y[n] = round_down(x[n]) ** 2
+
+    x = torch.tensor([1.5, 2.5], requires_grad=True)
+    assert torch.autograd.grad(square(x).sum(), x)[0].tolist() == [2, 4]
+
+
+def test_leading_dimensions():
+    kernel = tilec.compile("""
+@kernel
+def scale(x: Tensor[T, ..., C], w: Tensor[T, C], y: Out[T, ..., C]):
+    for r, c in grid(x.shape[0], tiles(C, 8)):
+        y[r, c] = sin(x[r, c] * w[c])
+""")
+    x, w = draw(3, 5, 2)
+    check(kernel, (x, w[0]))
+    assert_near([torch.vmap(kernel)(x[:, None], w)], [(x * w[:, None]).sin()[:, None]], 1e-14, "the batch")
+
+
+REFUSED = {
+    "y[n] = x[n].bitcast(i32).bitcast(f32)": "this float is made of another's bits",
+    "atomic_max(y[n], x[n])": "a float passes through this atomic",
+    "atomic_cas(y[n], 0, x[n])": "a float passes through this atomic",
+    "y[n] = atomic_add(s[n], x[n])": "what this atomic returns depends on the order",
+    "y[n] = derivative(lambda u: u * sum(u), x[n])": "may only compute with each element alone",
+    "y[n] = derivative(lambda u: u, n.index)": "'derivative' takes floats",
+    "y[n] = narrow(x[n])": "this gradient gives",
+    "y[n] = misnamed(x[n])": "the gradient of a plain function must be a plain function",
+}
+
+
+@pytest.mark.parametrize("statement", REFUSED)
+@pytest.mark.parametrize("mode", ["reverse", "forward"])
+def test_what_cannot_be_differentiated(statement, mode):
+    source = f"""
+def total(result, x): return sum(x)
+@gradient(total)
+def narrow(x): return x
+{"@gradient(3)" * ("misnamed" in statement)}
+def misnamed(x): return x
+@kernel
+def refused(x: Tensor[f32, N], y: Out[f32, N]):
+    s = scratch([N], f32)
+    for n in grid(tiles(N, 8)):
+        {statement}
+"""
+    x = torch.ones(4)
+    with pytest.raises(tilec.Error, match=rf"<source>:(11|3|5):\d+: error: .*{REFUSED[statement]}"):
+        kernel = tilec.compile(source).refused
+        find_gradients(kernel, [x]) if mode == "reverse" else torch.func.jvp(kernel, (x,), (x,))

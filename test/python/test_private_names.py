@@ -129,6 +129,34 @@ def test_batched_gradients():
     assert answers == [False, True]
 
 
+def test_the_stack_of_transforms():
+    answers = []
+
+    def ask(x):
+        answers.append([state.is_under(each) for each in ("Grad", "Jvp", "Vmap")])
+        return x.sum()
+
+    x = torch.ones(1)
+    torch.func.grad(ask)(x), torch.func.jvp(ask, (x,), (x,)), torch.vmap(ask)(x), ask(x)
+    assert answers == torch.eye(4, 3, dtype=torch.bool).tolist()
+
+
+@guards("_is_fwd_grad_enabled")
+def test_forward_mode_is_off_within_a_function():
+    class Ask(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x + _C._is_fwd_grad_enabled())
+
+    assert _C._is_fwd_grad_enabled() and Ask.apply(torch.ones(1)) == 1
+
+
+@guards("_autograd _get_current_graph_task_keep_graph")
+def test_whether_a_graph_is_kept():
+    answers = []
+    (y := torch.ones((), requires_grad=True) * 2).register_hook(lambda _: answers.append(state.is_last_backward()))
+    y.backward(retain_graph=True), y.backward()
+    assert answers == [False, True]
+
+
 @guards("_AutoDispatchBelowAutograd _after_autograd_keyset _dispatch_has_kernel_for_dispatch_key")
 def test_the_dispatcher():
     with _C._AutoDispatchBelowAutograd():

@@ -5,6 +5,7 @@
 
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <cmath>
 #include <numbers>
@@ -248,6 +249,29 @@ static Object applyMulHi(Call &call) {
   return result;
 }
 
+static Object applyDerivative(Call &call) {
+  Emitter &e = call.e;
+  FailureOr<Tile> point = expectTile(e, call[1]);
+  if (failed(point))
+    return failure();
+  if (!isFloat(point->type))
+    return e.error(call[1].range, "'derivative' takes floats, but this is {}",
+                   describe(call[1]));
+  auto op = e.create<diff::DerivativeOp>(point->value.getType(), point->value);
+  OpBuilder::InsertionGuard guard(e.builder);
+  llvm::SaveAndRestore count(e.differentiations, e.differentiations + 1);
+  llvm::SaveAndRestore order(e.declaredOrder, e.declaredOrder ? e.declaredOrder + 1 : 0);
+  point->value = e.builder.createBlock(&op.getBody())
+                     ->addArgument(op.getType(), e.getLocation());
+  Operand given(call.invoke(call[0], {Argument{{*point, call[1].range}}}), call[0].range);
+  FailureOr<Tile> value = coerce(e, given, point->type);
+  if (failed(value) || failed(fitShape(e, point->shape, *value, given.range)))
+    return failure();
+  e.create<diff::YieldOp>(broadcast(e, *value, point->shape).value);
+  point->value = op;
+  return point;
+}
+
 ArrayRef<Builtin> getElementwiseBuiltins() {
   constexpr StringRef kFunction = "x, *, precise=False, fast=False";
   static constexpr auto kBuiltins = std::to_array<Builtin>({
@@ -308,6 +332,9 @@ ArrayRef<Builtin> getElementwiseBuiltins() {
       {"sigmoid", kFunction, "`1 / (1 + exp(-x))`.", applySigmoid},
       {"detach", "x", "`x`, which gradients take for a constant.",
        [](Call &call) { return hold(call.e, call[0], call.e.declaredOrder); }},
+      {"derivative", "f, x",
+       "The derivative at `x` of `f`, a function of each element.",
+       applyDerivative},
       {"dot", "a, b, *, precision=None, a_scale=None, b_scale=None",
        "`a @ b`, for vectors, matrices and one leading batch axis. Narrow "
        "floats add up in `f32`, and narrow integers in `i32`. `precision` may "

@@ -35,7 +35,7 @@ def project_ahead(attention: nn.Module, x: Tensor) -> nn.Module:
     """`attention`, or a twin that is ready for `x`."""
     if is_compiling() or is_jit_tracing() or is_transforming() or not (is_grad_enabled() and x.requires_grad):
         return attention
-    linears = [attention._modules.get(name) for name in NAMES]
+    linears = [getattr(attention, name, None) for name in NAMES]
     if not can_bypass(attention) or not are_plain(x) or find_obstacle_to_fusion(x, linears, True):
         return attention
     if any(each.weight.shape[1:] != x.shape[-1:] for each in linears):

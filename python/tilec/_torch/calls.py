@@ -6,14 +6,13 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.autograd import forward_ad
 
 from tilec import _native
 from tilec._errors import Error
 from tilec._kernel import Kernel, find_described
 from tilec._pure import PureCall, bind, find_prefix
 from tilec._torch import refusals
-from tilec._torch.state import is_grad_enabled, is_jit_tracing, is_transforming, list_tensors
+from tilec._torch.state import is_grad_enabled, is_jit_tracing, is_transforming, is_under, list_tensors
 from tilec._tracing import OPERATORS
 from tilec._types import BY_NAME, ElementType
 
@@ -69,7 +68,7 @@ class Box:
 class Derived(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(box: Box, *tensors: Tensor) -> tuple[Tensor, ...]:
-        return launch(box.call, tensors)
+        return run_opaquely(box.call, tensors) if is_traced(tensors) else launch(box.call, tensors)
 
     @staticmethod
     def setup_context(ctx: Any, inputs: tuple[Any, ...], results: tuple[Tensor, ...]) -> None:
@@ -147,11 +146,16 @@ def is_traced(tensors: Sequence[Tensor]) -> bool:
     return is_jit_tracing() or refusals.is_proxy_tracing() or not all(map(refusals.has_memory, tensors))
 
 
-def run(call: PureCall, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
-    if is_transforming() or not is_traced(tensors):
-        return Derived.apply(Box(call), *tensors)  # type: ignore[no-any-return]
+def run_opaquely(call: PureCall, tensors: Sequence[Tensor]) -> tuple[Tensor, ...]:
     text, integers = write_call(call)
-    return call_kernel(list(tensors), integers, text)  # type: ignore[no-any-return]
+    return tuple(call_kernel(list(tensors), integers, text))
+
+
+def run(call: PureCall, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
+    """An operator can be traced and functionalized, but only a function of autograd has every other rule."""
+    if is_under("Grad", "Jvp", "Vmap") or refusals.have_tangents(tensors) or not (is_transforming() or is_traced(tensors)):
+        return Derived.apply(Box(call), *tensors)  # type: ignore[no-any-return]
+    return run_opaquely(call, tensors)
 
 
 def can_derive(kernel: Kernel) -> bool:
@@ -165,7 +169,7 @@ def call_watched(kernel: Kernel, args: Sequence[Any], kwargs: dict[str, Any], is
     """For a call with a tensor that requires grad, or under a mode or a transform."""
     tensors = list_tensors((*args, *kwargs.values()))
     is_followed = is_in_graph or is_transforming() or is_jit_tracing() or refusals.is_proxy_tracing()
-    is_followed = is_followed or (forward_ad._current_level >= 0 and refusals.have_tangents(tensors))
+    is_followed = is_followed or refusals.have_tangents(tensors)
     is_recorded = is_grad_enabled() and any(each.requires_grad for each in tensors)
     if not (is_followed or is_recorded) or not can_derive(kernel):
         return _native.call_plainly(kernel, tuple(args), kwargs)
@@ -182,6 +186,8 @@ def call_watched(kernel: Kernel, args: Sequence[Any], kwargs: dict[str, Any], is
         known = call._replace(inputs=tuple(given))
         given |= {name: allocate(known, name, list(given.values())).zero_() for name in returned}
         call, operands = call.pass_on(kernel._derive("inplace"), given, ())
+    # The gradient reads what was there before.
+    operands = [each.clone() if any(each is other for other in written.values()) else each for each in operands]
     results = dict(zip(call.outputs, run(call, operands), strict=True))
     for name, tensor in written.items():
         tensor.copy_(results[name])

@@ -118,8 +118,10 @@ class Gradient:
         return regroup(results, lengths[0]) if self.has_several else list(results)
 
     def forward(self, ctx: Any, *inputs: Any) -> Any:
-        args, lists = list(inputs[: self.count]), self.signature.tensor_lists
-        output = inputs[-1](inputs[: self.count])
+        return self.save(ctx, list(inputs[: self.count]), inputs[-1](inputs[: self.count]))
+
+    def save(self, ctx: Any, args: list[Any], output: Any) -> Any:
+        lists = self.signature.tensor_lists
         if lists:
             ctx.input_lengths = measure(args[index] for index in lists)
         if self.uses:

@@ -28,6 +28,8 @@ def has_memory(tensor: Tensor) -> bool:
 
 
 def have_tangents(values: Sequence[Any]) -> bool:
+    if forward_ad._current_level < 0 or not torch._C._is_fwd_grad_enabled():
+        return False
     return any(forward_ad.unpack_dual(each).tangent is not None for each in list_tensors(values))
 
 
@@ -50,8 +52,7 @@ def check_modes(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Non
         raise NotImplementedError(f"error: torch.func cannot transform the kernel '{name}'; {USE_AN_OPERATOR}")
     if is_jit_tracing() or is_proxy_tracing():
         raise NotImplementedError(f"error: a trace would leave out the kernel '{name}'; {USE_AN_OPERATOR}")
-    if forward_ad._current_level >= 0:
-        refuse_tangents(name, (*args, *kwargs.values()))
+    refuse_tangents(name, (*args, *kwargs.values()))
 
 
 def is_proxy_tracing() -> bool:

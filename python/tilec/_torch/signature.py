@@ -1,7 +1,6 @@
 """What an operator takes and returns, and how PyTorch's dispatcher would hand that over."""
 
 import inspect
-import operator
 import typing
 from collections.abc import Callable, Sequence
 from types import NoneType, UnionType
@@ -178,12 +177,13 @@ def wrap_kernel(kernel: Kernel) -> tuple[Function, str]:
     inputs = [each for each in kernel.parameters if each not in outputs and each.name != LEADING]
     implied = [(i, each.name) for i, each in enumerate(inputs) if each.kind in ("type", "extent")]
     declared = [each for each in kernel.parameters if each.kind not in ("type", "extent")]
-    # An output is passed as the None that follows the arguments. One more keeps the result a tuple.
-    pick = operator.itemgetter(*(inputs.index(each) if each in inputs else -1 for each in declared), -1, -1)
+    # An output is passed as the None that follows the arguments.
+    places = [inputs.index(each) if each in inputs else -1 for each in declared]
 
     def call(*args: Any) -> Any:
         named = {name: args[index] for index, name in implied if args[index] is not None}
-        return kernel(*pick((*args, None))[:-2], **named)
+        padded = (*args, None)
+        return kernel(*[padded[index] for index in places], **named)
 
     may_be_left_out = [each.optional or each.kind not in ("Tensor", "InOut") for each in inputs]
     required = [*may_be_left_out, True].index(True)

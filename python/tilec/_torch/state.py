@@ -29,6 +29,11 @@ def is_last_backward() -> bool:
     return not torch._C._autograd._get_current_graph_task_keep_graph()
 
 
+def is_under(*transforms: str) -> bool:
+    """Whether one of torch.func's transforms is at work: "Grad", "Jvp" or "Vmap"."""
+    return any(each.key().name in transforms for each in torch._C._functorch.get_interpreter_stack() or ())
+
+
 def list_tensors(values: Iterable[Any]) -> list[Tensor]:
     """Those among `values`, and in the lists and tuples among them."""
     tensors = []

@@ -79,7 +79,7 @@ def name_dropout(dropout: float, seed: Tensor | None) -> dict[str, Any]:
     return {"dropout": dropout, "seed": seed} if dropout else {}
 
 
-@operator
+@operator(derive=True)
 def attention_backward(
     grad: Tensor,
     dlse: Tensor | None,
@@ -150,7 +150,7 @@ def differentiate(
     return *results, dbias if needs[3] else None, None, dsinks if needs[5] else None
 
 
-@operator(backward=differentiate)
+@operator(backward=differentiate, derive=True)
 def attention_forward(
     q: Tensor,
     k: Tensor,
@@ -247,8 +247,6 @@ def check_gradient(given: dict[str, Any], q: Tensor) -> None:
         raise ValueError("error: 'q' in 8-bit floats is not supported when a gradient is required")
     if given["slopes"] is not None and given["slopes"].requires_grad:
         raise ValueError("error: there is no gradient for 'slopes'; detach them, or learn a 'bias'")
-    if given["score"] is not None and given["score_slope"] is None:
-        raise ValueError("error: the gradient of 'score' needs 'score_slope', its derivative by s")
 
 
 def expect_positive(name: str, value: Any, kind: Any) -> Any:

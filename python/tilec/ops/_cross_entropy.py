@@ -51,7 +51,7 @@ def differentiate(
     return cross_entropy_backward(grad[0], logits, target, output_1, ignore_index, smoothing)
 
 
-@operator(backward=differentiate)
+@operator(backward=differentiate, derive=True)
 def cross_entropy_rows(
     logits: Tensor, target: Tensor, ignore_index: int, dtype: torch.dtype, smoothing: float = 0.0
 ) -> tuple[Tensor, Tensor]:

@@ -14,7 +14,7 @@ swiglu_backward_kernel = standard("elementwise", "swiglu_backward")
 dropout_kernel = standard("random", "dropout")
 
 
-@operator(backward=lambda grad: (grad, grad))
+@operator(backward=lambda grad: (grad, grad), derive=True)
 def add_alike(x: Tensor, y: Tensor) -> Tensor:
     if x.ndim == 1:
         return add_kernel(x, y)
@@ -30,14 +30,14 @@ def add(x: Tensor, y: Tensor) -> Tensor:
     return add_alike(x, y) if x.shape == y.shape else add_alike(*torch.broadcast_tensors(x, y))
 
 
-@operator
+@operator(derive=True)
 def swiglu_backward(grad: Tensor, gate: Tensor, up: Tensor) -> tuple[Tensor, Tensor]:
     dgate, dup = gate.new_empty(gate.shape), up.new_empty(up.shape)
     swiglu_backward_kernel(*as_long_rows(grad, gate, up, dgate, dup))
     return dgate, dup
 
 
-@operator(backward=lambda grad, gate, up: swiglu_backward(grad, gate, up))
+@operator(backward=lambda grad, gate, up: swiglu_backward(grad, gate, up), derive=True)
 def swiglu_alike(gate: Tensor, up: Tensor) -> Tensor:
     y = gate.new_empty(gate.shape)
     swiglu_kernel(*as_long_rows(gate, up, y))
@@ -60,7 +60,7 @@ def drop_again(grad: Tensor, seed: Tensor, p: float) -> Tensor:
     return drop(grad, seed, p)
 
 
-@operator(backward=drop_again)
+@operator(backward=drop_again, derive=True)
 def drop(x: Tensor, seed: Tensor, p: float) -> Tensor:
     y = x.new_empty(x.shape)
     dropout_kernel(x.reshape(-1), seed, y.view(-1), p)

@@ -16,7 +16,7 @@ activation_backward_kernel = standard("activation_backward", "activation_backwar
 BYTES = (torch.int8, torch.uint8)
 
 
-@operator
+@operator(derive=True)
 def activation_backward(grad: Tensor, x: Tensor, activation: str) -> Tensor:
     dx = x.new_empty(x.shape)
     activation_backward_kernel(grad.reshape(-1), x.reshape(-1), dx.view(-1), activation)
@@ -58,7 +58,7 @@ def product_backward(
     )
 
 
-@operator(backward=product_backward, needed_for={"a": ("b",), "b": ("a",)}, autocast=("a", "b", "bias"))
+@operator(backward=product_backward, needed_for={"a": ("b",), "b": ("a",)}, autocast=("a", "b", "bias"), derive=True)
 def product(a: Tensor, b: Tensor, bias: Tensor | None, precision: str) -> Tensor:
     return multiply(a, b, bias, "none", precision)
 
@@ -71,7 +71,7 @@ def activated_product_backward(
     )
 
 
-@operator(backward=activated_product_backward, autocast=("a", "b", "bias"))
+@operator(backward=activated_product_backward, autocast=("a", "b", "bias"), derive=True)
 def activated_product(a: Tensor, b: Tensor, bias: Tensor | None, activation: str, precision: str) -> Tensor:
     return multiply(a, b, bias, activation, precision)
 

@@ -34,7 +34,7 @@ def grouped_matmul_backward(grad: Tensor, a: Tensor, b: Tensor, ends: Tensor, ne
     return da, grouped_outer(grad, a, ends).mT if is_transposed(b) else grouped_outer(a, grad, ends)
 
 
-@operator(backward=grouped_matmul_backward, needed_for={"a": ("b",), "b": ("a",)}, autocast=("a", "b"))
+@operator(backward=grouped_matmul_backward, needed_for={"a": ("b",), "b": ("a",)}, autocast=("a", "b"), derive=True)
 def grouped_matmul(a: Tensor, b: Tensor, ends: Tensor) -> Tensor:
     """Multiplies the rows of `a` from `ends[e - 1]` to `ends[e]` by `b[e]`. Rows past the last end give zeros."""
     c = a.new_empty((*a.shape[:1], *b.shape[-1:]))  # The kernel stores all of it, which the compiler cannot tell.

@@ -19,7 +19,7 @@ Gradients = tuple[Tensor | None, ...]
 WIDENS_RMS_NORM = torch._C._dispatch_has_kernel_for_dispatch_key("aten::rms_norm", "AutocastCUDA")
 
 
-@operator
+@operator(derive=True)
 def norm_backward(
     grad: Tensor,
     grad_total: Tensor | None,
@@ -61,6 +61,7 @@ def find_gradients(
         grad, None, x, weight, bias, eps, centre, needs
     ),
     needed_for={"bias": ()},
+    derive=True,
 )
 def norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, centre: bool, dtype: torch.dtype) -> Tensor:
     y = x.new_empty(x.shape, dtype=dtype)
@@ -85,7 +86,7 @@ def differentiate_fused(
     return dx, dweight, dbias, dx
 
 
-@operator(backward=differentiate_fused, needed_for={"bias": ()})
+@operator(backward=differentiate_fused, needed_for={"bias": ()}, derive=True)
 def add_and_norm(
     x: Tensor,
     weight: Tensor | None,

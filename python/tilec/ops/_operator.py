@@ -20,7 +20,8 @@ from torch import Tensor
 from torch.autograd import forward_ad
 
 from tilec._kernel import Kernel
-from tilec._torch import refusals, registration
+from tilec._torch import refusals, registration, transformed
+from tilec._torch.calls import can_derive
 from tilec._torch.fingerprint import Fingerprint
 from tilec._torch.gradient import Gradient, Run
 from tilec._torch.pickling import reduce_operator
@@ -33,6 +34,7 @@ from tilec._torch.state import (
     is_grad_enabled,
     is_jit_tracing,
     is_transforming,
+    is_under,
     list_tensors,
     map_tensors,
 )
@@ -58,6 +60,7 @@ class Options(TypedDict, total=False):
 
     backward: Function | None
     needed_for: dict[str, Names]
+    derive: bool
     mutates: Names
     autocast: Names
     autocast_float32: Names | dict[str, Names]
@@ -121,6 +124,7 @@ class Operator:
         if mutates and backward:
             raise TypeError(f"'{self.__name__}' writes to {mutates}, so it cannot have a 'backward'")
         self._gradient = Gradient(signature, backward, options.get("needed_for", {})) if backward else None
+        self._derives = options.get("derive", isinstance(target, Kernel) and not backward and can_derive(target))
 
         if not isinstance(autocast_float32, dict):
             autocast_float32 = dict.fromkeys(AUTOCAST_DEVICES, autocast_float32)
@@ -142,7 +146,11 @@ class Operator:
             names = self._signature.names
             args = (*map(self._convert, names, args), *args[len(names) :])
             kwargs = {name: self._convert(name, value) for name, value in kwargs.items()}
+        if self._derives and self._is_seen_through((*args, *kwargs.values())):
+            return self._run_openly(*self._signature.bind(args, kwargs))
         if is_compiling() or count_dispatch_modes() or is_transforming() or is_jit_tracing():
+            if not is_compiling() and is_under("Grad") and not (self._signature.written or self._signature.tensor_lists):
+                return transformed.call(self._signature.bind(args, kwargs), self, self._gradient, self._run_openly if self._derives else None)
             kwargs = {name + self._suffix: value for name, value in kwargs.items()}
             return self._registered(*args, **kwargs, tilec_fingerprint=self._fingerprint.take())
         signature = self._signature
@@ -169,6 +177,20 @@ class Operator:
         target, options, *rest = self._recipe
         # If `backward` leads back here, pickle would find the same dictionary still empty.
         return restore_operator, (target, dict(options), *rest)
+
+    def _is_seen_through(self, values: Arguments) -> bool:
+        """Whether a derivative is wanted that no `backward` gives. Autograd then follows the function itself."""
+        if is_transforming() and not is_compiling():
+            return is_under("Jvp") or (self._signature.is_kernel and self._gradient is None)
+        if self._gradient is None and is_grad_enabled() and any_member_requires_grad(*values):
+            return True
+        return refusals.have_tangents(values)
+
+    def _run_openly(self, *args: Any) -> Any:
+        if not self._signature.is_kernel and not is_compiling() and is_under("Vmap"):
+            args = transformed.batch_alike(args)
+        positional, named = self._signature.unbind(args)
+        return self._function(*positional, **named)
 
     def _convert(self, name: str, value: Any) -> Any:
         if name not in self._cast:
@@ -251,6 +273,8 @@ def operator(target: Function | None = None, /, **options: Unpack[Options]) -> F
         `output_0` and so on name one of them.
     needed_for: as in `{"a": ("b",)}`, the arguments that `backward` reads only for the gradients of certain others.
         If none of those is wanted, it gets a tensor with no memory.
+    derive: whether autograd may follow the function into its kernels, for what `backward` does not give: forward
+        mode, or with no `backward`, the gradient. It is the default for a kernel with no `backward`.
     mutates: the arguments that a function writes.
     autocast: those that `torch.autocast` converts to its type.
     autocast_float32: those that it widens, on every device or as in `{"cuda": ("x",)}`.

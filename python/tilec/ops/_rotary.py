@@ -15,7 +15,7 @@ def turn_back(
     return turn(grad, cos, sin, positions, interleaved, not inverse)
 
 
-@operator(backward=turn_back)
+@operator(backward=turn_back, derive=True)
 def turn(x: Tensor, cos: Tensor, sin: Tensor, positions: Tensor | None, interleaved: bool, inverse: bool) -> Tensor:
     y = x.new_empty(x.shape)
     if x.numel():

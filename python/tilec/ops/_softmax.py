@@ -12,7 +12,7 @@ softmax_kernel = standard("softmax", "mixed_softmax")
 softmax_backward_kernel = standard("softmax", "mixed_softmax_backward")
 
 
-@operator
+@operator(derive=True)
 def softmax_backward(grad: Tensor, y: Tensor, dtype: torch.dtype) -> Tensor:
     dx = y.new_empty(y.shape, dtype=dtype)
     if y.numel():
@@ -20,7 +20,7 @@ def softmax_backward(grad: Tensor, y: Tensor, dtype: torch.dtype) -> Tensor:
     return dx
 
 
-@operator(backward=lambda grad, output, x: softmax_backward(grad, output, x.dtype), needed_for={"x": ()})
+@operator(backward=lambda grad, output, x: softmax_backward(grad, output, x.dtype), needed_for={"x": ()}, derive=True)
 def softmax_rows(x: Tensor, dtype: torch.dtype) -> Tensor:
     y = x.new_empty(x.shape, dtype=dtype)
     if x.numel():

@@ -1,0 +1,65 @@
+"""An operator's `backward` under torch.func, which takes only functions of a certain form."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from tilec._torch.gradient import Gradient, put_back, set_aside
+from tilec._torch.signature import Arguments, Function
+from tilec._torch.state import list_tensors, map_tensors
+
+
+class Subject(NamedTuple):
+    operator: Function
+    gradient: Gradient | None
+    # What autograd may follow, if there is no such gradient.
+    function: Function | None
+
+
+class Transformed(torch.autograd.Function):  # type: ignore[misc]
+    """Its last input gives the `Subject`. That is a function, since torch.func would look into a tuple."""
+
+    generate_vmap_rule = True
+
+    @staticmethod
+    def forward(*inputs: Any) -> Any:
+        return inputs[-1]().operator(*inputs[:-1])
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Arguments, output: Any) -> None:
+        ctx.subject = inputs[-1]()
+        if ctx.subject.gradient:
+            ctx.subject.gradient.save(ctx, list(inputs[:-1]), output)
+        elif ctx.subject.function:
+            tensors: list[Tensor] = []
+            ctx.kept = set_aside(inputs[:-1], tensors)
+            ctx.save_for_backward(*tensors)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Any) -> Any:
+        operator, gradient, function = ctx.subject
+        if gradient:
+            return gradient.backward(ctx, *grads)
+        if not function:
+            raise NotImplementedError(f"error: the operator '{operator.__name__}' has no gradient")
+        args = dict(enumerate(put_back(ctx.kept, iter(ctx.saved_tensors))))
+        varied = {index: each for index, each in args.items() if ctx.needs_input_grad[index]}
+        result, pull_back = torch.func.vjp(lambda given: function(*(args | given).values()), varied)
+        (found,) = pull_back(grads if isinstance(result, tuple) else grads[0])
+        return *map(found.get, args), None
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Any) -> Any:
+        name = ctx.subject.operator.__name__
+        raise NotImplementedError(f"error: '{name}' has no jvp, so forward mode cannot differentiate it")
+
+
+def call(args: Arguments, operator: Function, gradient: Gradient | None, function: Function | None) -> Any:
+    return Transformed.apply(*args, lambda: Subject(operator, gradient, function))
+
+
+def batch_alike(args: Arguments) -> Arguments:
+    """A function makes its results from any one argument, and they must have room for the batches of all."""
+    zero = torch.stack([each.new_zeros((), dtype=torch.bool) for each in list_tensors(args)]).any()
+    return map_tensors(lambda each: each + zero, args)  # type: ignore[no-any-return]
