@@ -8,7 +8,7 @@ python := .deps/venv/bin/python3
 configure = cmake --preset $$(test -d .deps/conda && echo conda || echo default) --log-level WARNING
 FUZZ_SECONDS ?= 300
 
-.PHONY: build setup configure run test test-peers test-versions wheel test-release vsix stubs lint format sanitize fuzz
+.PHONY: build setup configure run test test-gradients test-peers test-versions wheel test-release vsix stubs lint format sanitize fuzz
 
 build: configure
 	cmake --build build
@@ -45,6 +45,10 @@ test-peers: configure
 	$(python) test/peers/emit_llvm.py build/peers
 	$(python) test/peers/run.py build/peers
 	$(python) test/peers/mutate.py build/peers
+
+test-gradients: configure
+	cmake --build build --target TilePython
+	GRADIENT_SEEDS=2000 PYTHONPATH=build/python .deps/python/bin/python3 -m pytest -q test/python/test_random_gradients.py
 
 wheel:
 	@tools/wheels.sh

@@ -20,6 +20,7 @@ add_tile_library(TileAutodiff
   Serialize.cpp
   Shadows.cpp
   Signatures.cpp
+  Shifts.cpp
   Slopes.cpp
   Tensors.cpp
   Transposes.cpp

@@ -11,6 +11,7 @@
 #include "compiler/autodiff/Reverse.h"
 #include "compiler/autodiff/Serialize.h"
 #include "compiler/autodiff/Shadows.h"
+#include "compiler/autodiff/Shifts.h"
 #include "dialects/tile/UserError.h"
 #include "runtime/kernel/Extents.h"
 
@@ -258,6 +259,7 @@ LogicalResult derive(func::FuncOp kernel, const Signature &original,
     return success();
   }
   normalize(kernel);
+  holdCancellingShifts(kernel);
   if (derivation == Derivation::Vjp)
     normalizeForReverse(kernel);
   if (failed(Deriver(kernel, original, derivation, variant).differentiate(isLast)))

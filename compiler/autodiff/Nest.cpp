@@ -24,9 +24,10 @@ Value Level::buildOrdinal(Builder &b, const IRMapping &mapping) const {
 }
 
 bool isCounter(Value value) {
-  return scf::getForInductionVarOwner(value) ||
-         (isa<BlockArgument>(value) &&
-          isa<tile::GridOp>(value.getParentRegion()->getParentOp()));
+  auto argument = dyn_cast<BlockArgument>(value);
+  Operation *owner = argument ? argument.getOwner()->getParentOp() : nullptr;
+  return isa_and_present<tile::GridOp>(owner) ||
+         (isa_and_present<scf::ForOp>(owner) && argument.getArgNumber() == 0);
 }
 
 FailureOr<SmallVector<Level>> listLevels(Operation *op, Region *scope) {

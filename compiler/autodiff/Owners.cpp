@@ -6,6 +6,7 @@
 #include "compiler/autodiff/Overlap.h"
 #include "compiler/transforms/Resize.h"
 
+#include "mlir/IR/Matchers.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 #include <deque>
@@ -177,6 +178,26 @@ Value OwnGrid::get(Value value) {
   return mapping.lookup(value);
 }
 
+/// `sum` plus what of `term` lies within `lengths`. The operands of a product
+/// take its masks and its transposition, so that it can add in place.
+static Value accumulate(Builder &b, Value sum, Value term, Lengths lengths) {
+  auto turn = term.getDefiningOp<tile::PermuteOp>();
+  auto dot = (turn ? turn.getSource() : term).getDefiningOp<tile::DotOp>();
+  if (!dot || dot.getType().getRank() != 2 || lengths.empty() ||
+      !matchPattern(dot.getAcc(), m_AnyZeroFloat()))
+    return b.fadd(sum, b.mask(term, lengths));
+  std::array<Value, 2> factors{dot.getA(), dot.getB()};
+  if (turn)
+    factors = {b.transpose(dot.getB()), b.transpose(dot.getA())};
+  for (auto [axis, length] : lengths) {
+    Value &factor = factors[axis];
+    auto inner = factor.getDefiningOp<tile::PermuteOp>();
+    factor = inner ? b.transpose(b.mask(inner.getSource(), {{1 - axis, length}}))
+                   : b.mask(factor, {{axis, length}});
+  }
+  return tile::DotOp::create(b, factors[0], factors[1], sum, dot.getPrecision());
+}
+
 OwnGrid::Sums OwnGrid::addTerms(const Sums &sums) {
   Sums totals;
   for (auto [add, sum] : llvm::zip_equal(adds, sums)) {
@@ -187,7 +208,7 @@ OwnGrid::Sums OwnGrid::addTerms(const Sums &sums) {
         varying.emplace_back(axis, get(length));
     if (add.getMask())
       term = b.where(get(add.getMask()), term);
-    totals.push_back(b.fadd(sum, b.mask(term, varying)));
+    totals.push_back(accumulate(b, sum, term, varying));
   }
   return totals;
 }

@@ -64,6 +64,10 @@ bool isWasteful(tile::AccessOpInterface access, const Layout &layout,
   if (!contiguity ||
       llvm::product_of(tile::getShape(tile)) <= 2 * threads.count())
     return false;
+  // An atomic takes no vectors, so each lane would have a sector to itself.
+  if (isa<tile::AtomicOp>(access) &&
+      layout.getVectorWidth(contiguity->axis) * tile::getElementBytes(tile.getType()) >= 32)
+    return getCoalesced(access, threads).getVectorWidth(contiguity->axis) == 1;
   auto getRunBytes = [&](const Layout &of) {
     int64_t run = std::max(of.getLaneSpan(contiguity->axis),
                            of.getVectorWidth(contiguity->axis));
@@ -79,10 +83,18 @@ bool isWasteful(tile::AccessOpInterface access, const Layout &layout,
 
 /// Null if the group reaches no tensor.
 static tile::AccessOpInterface getHeaviestAccess(const LayoutGroup &group) {
-  auto weigh = [](tile::AccessOpInterface access) {
-    bool isContiguous = getContiguity(access).has_value();
+  // One that adds up what a loop has found can afford a conversion.
+  auto followsLoop = [&](Operation *atomic) {
+    return llvm::any_of(group.ops, [&](Operation *op) {
+      auto loop = op->getParentOfType<scf::ForOp>();
+      return isa<tile::AccessOpInterface>(op) && loop && !loop->isAncestor(atomic);
+    });
+  };
+  auto weigh = [&](tile::AccessOpInterface access) {
+    bool isContiguous = getContiguity(access).has_value(),
+         isAtomic = isa<tile::AtomicOp>(access);
     return std::tuple(
-        isContiguous, isContiguous && isa<tile::AtomicOp>(access),
+        isContiguous, !(isAtomic && followsLoop(access)), isContiguous && isAtomic,
         isContiguous ? tile::getElementBytes(access.getTile().getType()) : 0,
         getVectors(access).width);
   };

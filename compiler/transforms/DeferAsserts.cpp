@@ -25,8 +25,9 @@ static bool mayRunOn(tile::GridOp grid) {
   for (size_t next = 0; next < bounds.size(); ++next) {
     Value bound = bounds[next];
     Operation *op = bound.getDefiningOp();
+    scf::ForOp loop = scf::getForInductionVarOwner(bound);
     if (!grid->isAncestor(bound.getParentBlock()->getParentOp()) ||
-        scf::getForInductionVarOwner(bound) ||
+        (loop && bound == loop.getInductionVar()) ||
         (!op && isa<tile::GridOp>(bound.getParentBlock()->getParentOp())))
       continue;
     if (!op || op->getNumRegions() > 0 || !isMemoryEffectFree(op))

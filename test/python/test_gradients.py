@@ -113,7 +113,7 @@ def scale(x: Tensor[T, ..., C], w: Tensor[T, C], y: Out[T, ..., C]):
 
 
 REFUSED = {
-    "y[n] = x[n].bitcast(i32).bitcast(f32)": "this float is made of another's bits",
+    "y[n] = (x[n].bitcast(i32) & -8).bitcast(f32)": "this float is made of another's bits",
     "atomic_max(y[n], x[n])": "a float passes through this atomic",
     "atomic_cas(y[n], 0, x[n])": "a float passes through this atomic",
     "y[n] = atomic_add(s[n], x[n])": "what this atomic returns depends on the order",

@@ -1,4 +1,4 @@
-"""Random kernels against finite differences. `make gradients` runs many more seeds."""
+"""Random kernels against finite differences. `make test-gradients` runs many more seeds."""
 
 import os
 import random

@@ -106,6 +106,13 @@ def attention():
         yield case("attention", typed("bf16", q=q, k=k, v=v) | {"causal": label == "causal"}, {"o": o}, label=label)
 
 
+def learned_attention():
+    (q, k, v), decay, distance = bf16(3, 1, 2, 200, 64), randn(2) / 8, np.subtract.outer(*[np.arange(200)] * 2)
+    s = 20 * np.tanh(wide(q) @ k.mT / 160) - np.abs(decay)[:, None, None] * distance
+    given, o = typed("bf16", q=q, k=k, v=v) | {"decay": np.abs(decay)}, softmax(np.where(distance < 0, -np.inf, s)) @ v
+    yield case("learned_attention", given, {"o": o}, kernel="attention")
+
+
 def linear_attention():
     (q, k), v = bf16(2, 1, 2, 200, 64), bf16(1, 2, 200, 72)
     yield case("linear_attention", typed("bf16", q=q, k=k, v=v), {"o": np.tril(wide(q) @ k.mT) @ v})
@@ -125,7 +132,7 @@ def all_reduce():
 
 def cases():
     lessons = [add, row_softmax, maths, dropout, layer_norm, matmul, grouped_matmul, block_scaled_matmul, conv2d]
-    lessons += [microscaled_matmul, attention, linear_attention, fft_conv, all_reduce]
+    lessons += [microscaled_matmul, attention, learned_attention, linear_attention, fft_conv, all_reduce]
     found = [each for lesson in lessons for each in lesson()]
     untested = [path.name for path in EXAMPLES.glob("*.tile") if all(path.read_text() != c.source for c in found)]
     assert not untested, f"no case runs {untested}"
