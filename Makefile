@@ -48,7 +48,7 @@ test-peers: configure
 
 test-gradients: configure
 	cmake --build build --target TilePython
-	GRADIENT_SEEDS=2000 PYTHONPATH=build/python .deps/python/bin/python3 -m pytest -q test/python/test_random_gradients.py
+	GRADIENT_SEEDS=2000 PYTHONPATH=build/python .deps/python/bin/python3 -m pytest -q test/python/test_*gradients*.py
 
 wheel:
 	@tools/wheels.sh

@@ -189,7 +189,7 @@ def mamba2(small: bool) -> Case:
             x * dt[..., None],
         )
         for t in range(length):
-            state.mul_(decay[:, t, :, None, None]).addcmul_(into[:, t, :, :, None], x[:, t, :, None])
+            state = (state * decay[:, t, :, None, None]).addcmul_(into[:, t, :, :, None], x[:, t, :, None])
             y[:, t] = (out_of[:, t, :, None] @ state)[:, :, 0]
         return y
 

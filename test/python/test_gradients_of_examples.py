@@ -1,6 +1,8 @@
 """The derived gradients of the tutorials and of the production kernels, against PyTorch's of their definitions."""
 
+import os
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -16,6 +18,15 @@ race = pytest.importorskip("race")
 
 ENDS = torch.tensor([7, 7, 130, 150], dtype=torch.int32)
 each_machine = pytest.mark.parametrize("simulate", [False, True], ids=["interpreter", "simulator"])
+# To compile the others' gradients takes ten minutes, so only `make test-gradients` does.
+QUICK = {"softmax", "layer_norm", "matmul_bias_relu", "conv2d", "linear_attention", "selective_scan", "group_norm_silu"}
+INTEGER_RESULTS = {"sample_top_k", "row_argmax", "count_values"}
+
+
+def load_or_skip(name, simulate, load):
+    if simulate and name not in QUICK and "GRADIENT_SEEDS" not in os.environ:
+        pytest.skip("slow")
+    return load(simulate=simulate)
 
 
 def half(*shapes, dtype=torch.float16):
@@ -90,7 +101,7 @@ def compare(ours, theirs, inputs, tolerance, widen=True):
     def find_gradients(function, convert):
         leaves = [convert(each).detach().requires_grad_() if varies else convert(each) for each, varies in zip(inputs, varied, strict=True)]
         results = [each for each in as_tuple(function(*leaves)) if each.is_floating_point() and each.itemsize > 1]
-        generator = torch.Generator().manual_seed(0)
+        generator = torch.Generator().manual_seed(1)
         loss = sum((each * torch.randn(each.shape, generator=generator)).sum() for each in results)
         wanted = [each for each, varies in zip(leaves, varied, strict=True) if varies]
         return torch.autograd.grad(loss, wanted, allow_unused=True, materialize_grads=True)
@@ -105,15 +116,15 @@ def compare(ours, theirs, inputs, tolerance, widen=True):
 @pytest.mark.parametrize("name", TUTORIALS)
 def test_a_tutorial(name, simulate):
     draw, definition, options = TUTORIALS[name]
-    kernel = next(iter(tilec.load(ROOT / f"examples/{name}.tile", simulate=simulate)))
+    kernel = next(iter(load_or_skip(name, simulate, partial(tilec.load, ROOT / f"examples/{name}.tile"))))
     compare(lambda *inputs: kernel(*inputs, **options), definition, draw(), 1e-2)
 
 
 @each_machine
-@pytest.mark.parametrize("name", race.CASES)
+@pytest.mark.parametrize("name", [each for each in race.CASES if each not in INTEGER_RESULTS])
 def test_a_production_kernel(name, simulate):
     case = race.CASES[name](True)
-    call = race.load(case, race.Attempt(), simulate=simulate)
+    call = load_or_skip(name, simulate, partial(race.load, case, race.Attempt()))
 
     def ours(*inputs):
         inputs = [each.clone() if index in case.updates else each for index, each in enumerate(inputs)]
@@ -121,6 +132,13 @@ def test_a_production_kernel(name, simulate):
         return tuple(inputs[index] for index in case.updates) or results
 
     def theirs(*inputs):
+        if name == "sparse_rows":  # PyTorch has no gradient by a sparse tensor's repeated entries.
+            starts, columns, values, x = inputs
+            rows = torch.repeat_interleave(starts.diff().long())
+            return torch.zeros_like(x).index_add(0, rows, (values * x[columns].movedim(0, -1)).movedim(-1, 0))
         return case.reference(*(each.clone() if index in case.updates else each for index, each in enumerate(inputs)))
 
-    compare(ours, theirs, case.inputs(), 3 * case.tolerance + 1e-3, widen=False)
+    inputs = case.inputs()
+    if name == "max_pool":  # Of equal elements, PyTorch's pool favours the first.
+        inputs = [torch.randn(inputs[0].shape)]
+    compare(ours, theirs, inputs, 3 * case.tolerance + 1e-3, widen=False)
