@@ -239,9 +239,7 @@ void Forward::visit(Block &block) {
 
 Value Forward::findSlope(Builder &b, Block &function) {
   Value point = function.getArgument(0);
-  Type type = getWideType(point.getType());
-  TypedAttr one = b.getFloatAttr(getElementTypeOrSelf(type), 1);
-  tangents[point] = b.splat(arith::ConstantOp::create(b, one), tile::getShape(type));
+  tangents[point] = b.real(getWideType(point.getType()), 1);
   visit(function);
   b.setInsertionPoint(function.getTerminator());
   return get(b, function.getTerminator()->getOperand(0));

@@ -64,7 +64,7 @@ def test_options_together(device):
 
         return attend(q, k, v, modify, 0.2)
 
-    options = {"at_end": True, "window": 30, "scale": 0.2, "cap": 3, "score": "s + sin(s)", "score_slope": "1 + cos(s)"}
+    options = {"at_end": True, "window": 30, "scale": 0.2, "cap": 3, "score": "s + sin(s)"}
     assert_alike(
         lambda q, k, v, bias: ops.attention(q, k, v, bias=bias, slopes=slopes, **options), theirs, q, k, v, bias
     )

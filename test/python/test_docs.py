@@ -63,6 +63,12 @@ def test_python(run_page):
     assert run_page("docs/python.md", "python")["area"](torch.ones(1)).item() == pytest.approx(torch.pi)
 
 
+def test_gradients(run_page):
+    assert run_page("docs/gradients.md", "python")["x"].grad.sum(1).abs().max() < 1e-6
+    pytest.importorskip("jax", minversion="0.7")
+    assert bool((run_page("docs/gradients.md", "py")["o"] == 1).all())
+
+
 def test_attention(run_page):
     assert run_page("docs/attention.md", "py")["o"].isfinite().all()
 

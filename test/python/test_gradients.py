@@ -1,5 +1,7 @@
 """The kernels that are derived from others, for each kind of op."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -143,3 +145,15 @@ def refused(x: Tensor[f32, N], y: Out[f32, N]):
     with pytest.raises(tilec.Error, match=rf"<source>:(11|3|5):\d+: error: .*{REFUSED[statement]}"):
         kernel = tilec.compile(source).refused
         find_gradients(kernel, [x]) if mode == "reverse" else torch.func.jvp(kernel, (x,), (x,))
+
+
+def test_an_exported_program_runs_in_another_process(tmp_path):
+    module = type("Module", (torch.nn.Module,), {"forward": lambda self, x, w: KERNELS["products"](x, w)})()
+    torch.export.save(torch.export.export(module, inputs := draw()), tmp_path / "program.pt2")
+    torch.save((inputs, module(*inputs)), tmp_path / "tensors.pt")
+    script = """
+import torch, tilec.ops
+inputs, wanted = torch.load("tensors.pt")
+assert torch.equal(torch.export.load("program.pt2").module()(*inputs), wanted)
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

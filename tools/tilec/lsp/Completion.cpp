@@ -326,6 +326,7 @@ protocol::CompletionList Completer::run() {
       add("import", CompletionItemKind::Keyword);
   } else if (tokens.size() == 1 && tokens.front().is("@")) {
     add("kernel", CompletionItemKind::Keyword);
+    add("gradient", CompletionItemKind::Keyword);
   } else if (tokens.size() > 1 && tokens.back().is(".")) {
     addMembers(tokens.drop_back().back());
   } else if (tokens.size() != 1 || !tokens.front().is("def")) {
