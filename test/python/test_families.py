@@ -109,6 +109,14 @@ def build_encoder(family, device, **options):
     return model.train()
 
 
+def test_a_decoder_with_an_odd_vocabulary(device):
+    model = build_encoder("bert", device, vocab_size=TINY["vocab_size"] + 2, num_hidden_layers=1)
+    check(model, make_batch(model, "right"), within=1.5, each_within=10)
+    assert tilec.list_patched(tilec.patch(model))["decoder"] == ["cls.predictions.decoder"]
+    assert tilec.list_patched(copy.deepcopy(model)) == tilec.list_patched(model)
+    assert type(tilec.unpatch(model).get_output_embeddings()) is torch.nn.Linear
+
+
 @pytest.mark.parametrize("attention", ["sdpa", "eager"])
 @pytest.mark.parametrize("family", ["bert", "vit"])
 def test_encoders(device, family, attention):

@@ -12,6 +12,7 @@ from transformers import PreTrainedModel
 from tilec._patch import (
     adapters,
     attenders,
+    decoder,
     delta,
     experts,
     formulas,
@@ -38,6 +39,8 @@ MAKERS: dict[type, Any] = {
     formulas.PostNorm: residuals.make_post_norm,
     swaps.Swaps: swaps.make_methods,
 }
+# The head needs no probe, since whatever else the model does with its logits computes them. A decoder is a Linear.
+UNPROBED = {"head": head.make_model, "decoder": decoder.make_decoder}
 SWAPPED = {"rotary embedding": rotary.ROTARY, "delta rule": delta.DELTA_RULE, "loss": masked_loss.MASKED_LOSS}
 
 
@@ -46,7 +49,7 @@ def derive(original: Any, part: str, match: recognition.Match | None) -> Any:
     def reduce(module: nn.Module, protocol: int) -> tuple[Any, ...]:
         return create, (original, part), module.__getstate__()
 
-    members = head.make_model(original) if match is None else MAKERS[type(match.formula)](original, *match)
+    members = UNPROBED[part](original) if match is None else MAKERS[type(match.formula)](original, *match)
     members |= {"__reduce_ex__": reduce, ORIGINAL: original, PART: part}
     if issubclass(original, PreTrainedModel):  # The library reads the source of a model's module.
         members["__module__"] = original.__module__
@@ -92,8 +95,8 @@ def is_buried(module: nn.Module) -> bool:
 
 def replace(module: nn.Module, part: str) -> str | None:
     """Returns why not, if it does not."""
-    match = None  # The head needs no probe, since whatever else the model does with its logits computes them.
-    if part != "head":
+    match = None
+    if part not in UNPROBED:
         match = swaps.recognise(module, SWAPPED[part]) if part in SWAPPED else recognition.recognise(module, part)
     if isinstance(match, str):
         return match

@@ -12,6 +12,7 @@ from tilec._patch.calls import ODD_TENSORS, REPLACED, Members, are_alike_halves,
 from tilec._patch.formulas import Experts
 from tilec._patch.reach import Reach
 from tilec._patch.recognition import Verdict
+from tilec.ops._experts import gather_and_project, project_and_combine
 from tilec.ops._gated_mlp import gated
 from tilec.ops._moe import sort_by_expert
 from tilec.ops._operator import follow_autocast
@@ -44,27 +45,34 @@ def find_obstacle_in_call(module: nn.Module, formula: Experts, x: Tensor, chosen
     return None if are_alike_halves(x, *weights) else "they are not of one 16-bit type"
 
 
-def project(module: nn.Module, formula: Experts, name: str, x: Tensor, ends: Tensor) -> Tensor:
+def get_weight(module: nn.Module, formula: Experts, name: str) -> Tensor:
     weight = follow_autocast(getattr(module, name))
-    y = ops.grouped_matmul(x, weight if formula.is_transposed else weight.mT, ends)
-    if not formula.has_bias:
-        return y
+    return weight if formula.is_transposed else weight.mT
+
+
+def add_bias(y: Tensor, bias: Tensor, ends: Tensor) -> Tensor:
     # As a product, the bias's gradient is summed in float32, and in a fixed order.
-    row = torch.arange(x.shape[0], device=x.device)[:, None]
+    row = torch.arange(y.shape[0], device=y.device)[:, None]
     is_its = (row < ends) & (row >= nn.functional.pad(ends[:-1], (1, 0)))
-    return torch.addmm(y, is_its.to(y.dtype), follow_autocast(getattr(module, f"{name}_bias")))
+    return torch.addmm(y, is_its.to(y.dtype), follow_autocast(bias))
 
 
 def compute(module: nn.Module, formula: Experts, x: Tensor, chosen: Tensor, shares: Tensor) -> Tensor:
     # The library names the expert after the last for those of other ranks. Its rows give zeros.
     rows, ends = sort_by_expert(as_int32(chosen).contiguous(), module.num_experts + 1)
-    both = project(module, formula, "gate_up_proj", ops.gather_tokens(follow_autocast(x), rows), ends[:-1])
+    ends, down = ends[:-1], get_weight(module, formula, "down_proj")
+    both = gather_and_project(follow_autocast(x), get_weight(module, formula, "gate_up_proj"), ends, rows)
+    if formula.has_bias:
+        both = add_bias(both, module.gate_up_proj_bias, ends)
     if formula.kind is None:
         hidden = module._apply_gate(both).to(both.dtype)
     else:
         gate, up = both.chunk(2, -1)
         hidden = gated(gate, up, formula.kind)
-    return ops.combine_tokens(project(module, formula, "down_proj", hidden, ends[:-1]), rows, shares).to(x.dtype)
+    if not formula.has_bias:
+        return project_and_combine(hidden, down, shares, ends, rows).to(x.dtype)
+    y = add_bias(ops.grouped_matmul(hidden, down, ends), module.down_proj_bias, ends)
+    return ops.combine_tokens(y, rows, shares).to(x.dtype)
 
 
 def make_experts(base: Any, formula: Experts, verdict: Verdict) -> Members:

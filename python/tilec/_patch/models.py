@@ -15,6 +15,7 @@ from transformers.loss.loss_utils import ForCausalLMLoss
 from tilec._patch import attenders, attention, classes, configs
 from tilec._patch.batching import Batching
 from tilec._patch.calls import PART
+from tilec._patch.decoder import find_odd_decoder
 from tilec._patch.loss import Loss
 from tilec._patch.reach import Reach
 
@@ -102,6 +103,8 @@ def has_configuration(module: nn.Module) -> bool:
 def patch_loss(model: nn.Module) -> list[str]:
     left = []
     for module in model.modules():
+        if getattr(module, PART, None) == "loss" and (decoder := find_odd_decoder(module)):
+            classes.replace(decoder, "decoder")
         if not isinstance(module, PreTrainedModel) or not module.can_generate():
             continue
         if "_loss_function" not in vars(module) and module.loss_function is ForCausalLMLoss:

@@ -146,7 +146,8 @@ class Operator:
             names = self._signature.names
             args = (*map(self._convert, names, args), *args[len(names) :])
             kwargs = {name: self._convert(name, value) for name, value in kwargs.items()}
-        if self._derives and self._is_seen_through((*args, *kwargs.values())):
+        may_derive = self._derives and (self._gradient is None or forward_ad._current_level >= 0)
+        if may_derive and self._is_seen_through((*args, *kwargs.values())):
             return self._run_openly(*self._signature.bind(args, kwargs))
         if is_compiling() or count_dispatch_modes() or is_transforming() or is_jit_tracing():
             if not is_compiling() and is_under("Grad") and not (self._signature.written or self._signature.tensor_lists):
