@@ -63,7 +63,9 @@ def race_gradients(name: str, shapes: Sequence[Sequence[int]], functions: dict[s
     inputs = [torch.randn(shape, dtype=torch.bfloat16, device="cuda", requires_grad=True) for shape in shapes]
     results = {label: function(*inputs) for label, function in functions.items()}
     grad = torch.randn_like(results["library"])
-    calls = {label: partial(torch.autograd.grad, each, inputs, grad, retain_graph=True) for label, each in results.items()}
+    calls = {
+        label: partial(torch.autograd.grad, each, inputs, grad, retain_graph=True) for label, each in results.items()
+    }
     pairs = zip(calls["derived"](), calls["library"](), strict=True)
     error = max(float((got.float() - want.float()).norm() / want.float().norm()) for got, want in pairs)
     assert error < 2e-2, f"the gradients of {name} differ by {error}"
@@ -107,7 +109,10 @@ def race_jax() -> None:
         jitted = partial(jax.jit(in_jax), *map(jax.numpy.from_dlpack, tensors))
         with jax.transfer_guard("disallow"):
             assert torch.equal(torch.from_dlpack(jitted().block_until_ready()), in_torch(*tensors))
-            contestants = (partial(record, in_torch, tensors), torch.cuda.Event.synchronize), (jitted, jax.block_until_ready)
+            contestants = (
+                (partial(record, in_torch, tensors), torch.cuda.Event.synchronize),
+                (jitted, jax.block_until_ready),
+            )
             samples = [[time_calls(*each) for each in contestants] for _ in range(ROUNDS)]
         ours, theirs = map(statistics.median, zip(*samples, strict=True))
         print(f"jax-{name} | PyTorch {ours:.1f} us | jax.jit {theirs:.1f} us ({ours / theirs:.3f}x)")

@@ -76,8 +76,9 @@ void Activity::visit(Operation *op) {
     Block &combiner = op->getRegion(0).front();
     ValueRange sources = op->getOperands().take_front(op->getNumResults()),
                yielded = combiner.getTerminator()->getOperands();
-    for (ValueRange side : {combiner.getArguments().take_front(sources.size()),
-                            combiner.getArguments().take_back(sources.size())}) {
+    for (ValueRange side :
+         {combiner.getArguments().take_front(sources.size()),
+          combiner.getArguments().take_back(sources.size())}) {
       follow(sources, side);
       follow(yielded, side);
       follow(side, op->getResults());

@@ -50,8 +50,9 @@ bool Adjoint::isNeeded(Operation *op) const {
                               isActive(access.getMemory()) &&
                               launch.shadows.get(access.getMemory())));
   };
-  return llvm::any_of(op->getResults(),
-                      [&](Value value) { return cotangents.contains(value); }) ||
+  return llvm::any_of(
+             op->getResults(),
+             [&](Value value) { return cotangents.contains(value); }) ||
          op->walk(takesCotangent).wasInterrupted();
 }
 
@@ -152,11 +153,13 @@ static SmallVector<Type> listWideTypes(ValueRange values) {
 
 void Adjoint::reverse(scf::IfOp branch) {
   SmallVector<Value> captured = listCaptured(branch);
-  auto given = llvm::map_to_vector(
-      branch.getResults(), [&](Value value) { return cotangents.lookup(value); });
+  auto given = llvm::map_to_vector(branch.getResults(), [&](Value value) {
+    return cotangents.lookup(value);
+  });
   scf::IfOp own = b.enterIf(launch.replay.get(branch.getCondition()),
                             listWideTypes(captured));
-  for (auto [side, built] : llvm::zip(branch->getRegions(), own->getRegions())) {
+  for (auto [side, built] :
+       llvm::zip(branch->getRegions(), own->getRegions())) {
     b.setInsertionPointToStart(&built.front());
     Adjoint inner(b, launch);
     for (Value value : captured)
@@ -178,7 +181,8 @@ static bool isSum(BlockArgument carried) {
     for (OpOperand &use : sums[next].getUses()) {
       Operation *user = use.getOwner(), *parent = user->getParentOp();
       unsigned index = use.getOperandNumber();
-      if (isa<arith::AddFOp>(user) || (isa<arith::SubFOp>(user) && index == 0) ||
+      if (isa<arith::AddFOp>(user) ||
+          (isa<arith::SubFOp>(user) && index == 0) ||
           (isa<tile::DotOp>(user) && index == 2))
         sums.insert(user->getResult(0));
       else if (auto inner = dyn_cast<scf::ForOp>(user);
@@ -192,7 +196,8 @@ static bool isSum(BlockArgument carried) {
   }
   // Each path must have it exactly once.
   auto count = [&](ValueRange values) {
-    return llvm::count_if(values, [&](Value each) { return sums.contains(each); });
+    return llvm::count_if(values,
+                          [&](Value each) { return sums.contains(each); });
   };
   return sums.contains(loop.getTiedLoopYieldedValue(carried)->get()) &&
          llvm::all_of(llvm::drop_begin(sums), [&](Value sum) {
@@ -234,10 +239,9 @@ void Adjoint::reverseInOrder(scf::ForOp loop) {
   initial.append(getAll(captured));
   auto given = llvm::map_to_vector(
       loop.getResults(), [&](Value value) { return cotangents.lookup(value); });
-  scf::ForOp own =
-      b.enterLoop(replay.get(loop.getLowerBound()),
-                  replay.get(loop.getUpperBound()), replay.get(loop.getStep()),
-                  initial);
+  scf::ForOp own = b.enterLoop(replay.get(loop.getLowerBound()),
+                               replay.get(loop.getUpperBound()),
+                               replay.get(loop.getStep()), initial);
   replay.mapping.map(loop.getBody()->getArguments(),
                      own.getBody()->getArguments());
   Adjoint inner(b, launch);
@@ -251,7 +255,8 @@ void Adjoint::reverseInOrder(scf::ForOp loop) {
   for (auto [value, total] :
        llvm::zip_equal(captured, own.getResults().drop_front(count)))
     cotangents[value] = total;
-  for (auto [use, cotangent] : llvm::zip_equal(loop.getInitArgsMutable(), given))
+  for (auto [use, cotangent] :
+       llvm::zip_equal(loop.getInitArgsMutable(), given))
     add(use, cotangent);
 }
 
@@ -268,7 +273,8 @@ void Adjoint::reverseBackward(scf::ForOp loop) {
   });
   Checkpoints checkpoints(b, replay.get(loop.getInitArgs()), lengths, trips);
   auto enter = [&](Value number, ValueRange state) {
-    replay.mapping.map(loop.getInductionVar(), b.add(start, b.mul(number, step)));
+    replay.mapping.map(loop.getInductionVar(),
+                       b.add(start, b.mul(number, step)));
     replay.mapping.map(loop.getRegionIterArgs(), state);
   };
   auto advance = [&](Value number, ValueRange state) {

@@ -1,6 +1,7 @@
-/// The reverse of a launch: a grid of the same work items, each of which replays
-/// its own arithmetic and then runs through it backward. Cotangents come from
-/// the shadows of what the item stored, and go to those of what it loaded.
+/// The reverse of a launch: a grid of the same work items, each of which
+/// replays its own arithmetic and then runs through it backward. Cotangents
+/// come from the shadows of what the item stored, and go to those of what it
+/// loaded.
 
 #ifndef TILEC_COMPILER_AUTODIFF_ADJOINT_H
 #define TILEC_COMPILER_AUTODIFF_ADJOINT_H
@@ -64,8 +65,8 @@ private:
   // Transposes.cpp
   /// The cotangent of `result`, with zeros past its lengths along `axes`.
   Value getPadded(Value result, llvm::ArrayRef<int64_t> axes);
-  /// Those of the active results of `op`, all unspecified past the same lengths,
-  /// none of which is along the `padded` axes. The others are null.
+  /// Those of the active results of `op`, all unspecified past the same
+  /// lengths, none of which is along the `padded` axes. The others are null.
   llvm::SmallVector<Value> getShared(mlir::Operation *op,
                                      llvm::ArrayRef<int64_t> padded);
   void transpose(tile::BroadcastOp op);

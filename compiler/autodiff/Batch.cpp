@@ -42,7 +42,8 @@ void addBatchAxis(func::FuncOp kernel, Value batch,
       return;
     Builder b(access);
     Value member = getLaunch(access).getBody()->getArgument(0);
-    prepend(extent == batch ? member : b.select(b.eq(extent, 1), b.i64(0), member),
+    prepend(extent == batch ? member
+                            : b.select(b.eq(extent, 1), b.i64(0), member),
             access.getOffsetsMutable());
     prepend(extent, access.getExtentsMutable());
     access.setAxes(prepend<int64_t>(-1, access.getAxes()));

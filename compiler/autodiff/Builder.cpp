@@ -234,8 +234,8 @@ Value Builder::testInside(const Place &place, ArrayRef<int64_t> shape) {
     return tile::getShape(value) == shape ? value : splat(value, shape);
   };
   Value isInside = place.mask ? place.mask : stretch(boolean(true));
-  for (auto [offset, extent, axis, step] : llvm::zip_equal(
-           place.offsets, place.extents, place.axes, place.steps)) {
+  for (auto [offset, extent, axis, step] :
+       llvm::zip_equal(place.offsets, place.extents, place.axes, place.steps)) {
     Value position = stretch(offset);
     if (axis >= 0)
       position =
@@ -247,8 +247,9 @@ Value Builder::testInside(const Place &place, ArrayRef<int64_t> shape) {
 
 scf::ForOp Builder::enterLoop(Value start, Value stop, Value step,
                               ValueRange initial) {
-  auto loop = scf::ForOp::create(*this, start, stop, step, initial,
-                                 [](OpBuilder &, Location, Value, ValueRange) {});
+  auto loop =
+      scf::ForOp::create(*this, start, stop, step, initial,
+                         [](OpBuilder &, Location, Value, ValueRange) {});
   setInsertionPointToStart(loop.getBody());
   return loop;
 }

@@ -21,10 +21,10 @@ static Value countOnes(Builder &b, Value number) {
 }
 
 Checkpoints::Checkpoints(Builder &b, ValueRange initial,
- ArrayRef<Lengths> lengths, Value trips)
+                         ArrayRef<Lengths> lengths, Value trips)
     : trips(trips), lengths(lengths) {
-  uint64_t most = std::max<int64_t>(
-      getConstantIntValue(trips).value_or(kMostTrips), 1);
+  uint64_t most =
+      std::max<int64_t>(getConstantIntValue(trips).value_or(kMostTrips), 1);
   for (Value value : initial) {
     SmallVector<Value> extents{b.i64(llvm::Log2_64(most) + 1)};
     for (int64_t size : tile::getShape(value))
@@ -57,10 +57,11 @@ SmallVector<Value> Checkpoints::restore(Builder &b, Value number,
         start = b.select(b.slt(next, trips), b.bitAnd(next, number), 0);
   SmallVector<Value> nearest;
   for (auto [index, own] : llvm::enumerate(slots))
-    nearest.push_back(b.load(own.memory, locate(b, index, start),
-                             llvm::map_to_vector(llvm::drop_begin(own.extents), [](Value size) {
-                               return getConstantIntValue(size).value_or(0);
-                             })));
+    nearest.push_back(b.load(
+        own.memory, locate(b, index, start),
+        llvm::map_to_vector(llvm::drop_begin(own.extents), [](Value size) {
+          return getConstantIntValue(size).value_or(0);
+        })));
   scf::ForOp loop = b.enterLoop(b.smax(start, 0), number, b.i64(1), nearest);
   SmallVector<Value> state =
       step(loop.getInductionVar(), loop.getRegionIterArgs());

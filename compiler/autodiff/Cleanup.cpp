@@ -1,10 +1,10 @@
 #include "compiler/autodiff/Cleanup.h"
 
 #include "compiler/autodiff/Nest.h"
-#include "compiler/autodiff/Partials.h"
-#include "dialects/diff/DiffOps.h"
 #include "compiler/autodiff/Overlap.h"
+#include "compiler/autodiff/Partials.h"
 #include "compiler/transforms/Passes.h"
+#include "dialects/diff/DiffOps.h"
 #include "dialects/tile/DeadValues.h"
 
 #include "mlir/Pass/PassManager.h"
@@ -18,8 +18,9 @@ namespace tilec::autodiff {
 static bool mayFollow(Operation *reader, Operation *writer, Block *scope) {
   for (Operation *own = reader;; own = own->getParentOp()) {
     Operation *other = own->getBlock()->findAncestorOpInBlock(*writer);
-    if (other && (other->isBeforeInBlock(own) ||
-                  (other == own && isa<LoopLikeOpInterface, tile::GridOp>(own))))
+    if (other &&
+        (other->isBeforeInBlock(own) ||
+         (other == own && isa<LoopLikeOpInterface, tile::GridOp>(own))))
       return true;
     if (own->getBlock() == scope)
       return false;

@@ -6,7 +6,8 @@
 namespace tilec::autodiff {
 
 /// Removes all that no argument's contents and no assertion depend on, stores
-/// to scratch too. Each of `overwrites` is a store that replaces a whole tensor.
+/// to scratch too. Each of `overwrites` is a store that replaces a whole
+/// tensor.
 void removeUnneeded(mlir::func::FuncOp kernel,
                     llvm::ArrayRef<tile::StoreOp> overwrites = {});
 
@@ -17,8 +18,8 @@ void simplify(mlir::func::FuncOp kernel);
 /// it is. The results of atomics become zeros.
 void dropEffects(mlir::Operation *clone);
 
-/// Removes the ops of the `diff` dialect that were meant for the differentiation
-/// just made, or after the last one, for any.
+/// Removes the ops of the `diff` dialect that were meant for the
+/// differentiation just made, or after the last one, for any.
 void retireDeclarations(mlir::Operation *root, bool isLast);
 
 /// Reports a `diff.missing` that simplifying has left, and so is needed.

@@ -98,7 +98,8 @@ Combination::pullBack(const Cotangents &given) const {
     if (!cotangent || isa<math::FloorOp, math::CeilOp, math::RoundEvenOp>(op))
       continue;
     if (isa<diff::MissingOp>(op))
-      for (auto [argument, own] : llvm::zip(arguments, llvm::concat<const Value>(given, given)))
+      for (auto [argument, own] :
+           llvm::zip(arguments, llvm::concat<const Value>(given, given)))
         if (own)
           add(argument, b.convert(op->getResult(0), getElementTypeOrSelf(own)));
     for (OpOperand &operand : op->getOpOperands())
@@ -142,8 +143,8 @@ static Value shareAmongWinners(Builder &b, tile::ReduceOp reduce, Value given) {
   int64_t axis = reduce.getAxisAttr().getInt();
   Value wins = b.fcompare(arith::CmpFPredicate::UEQ, source,
                           b.spread(reduce.getResult(0), shape, axis));
-  Value count = b.sum(
-      b.where(wins, b.real(getWideType(source.getType()), 1)), axis);
+  Value count =
+      b.sum(b.where(wins, b.real(getWideType(source.getType()), 1)), axis);
   return b.where(wins, b.spread(b.fdiv(given, count), shape, axis));
 }
 
@@ -249,7 +250,8 @@ Cotangents reverseScan(Builder &b, tile::ScanOp scan, const Cotangents &given) {
         isFirst = b.eq(b.coordinates(shape, axis, b.getI64Type()),
                        b.splat(isUp ? b.i64(0) : b.sub(length, 1), shape));
   SmallVector<Value> earlier, later;
-  for (auto [source, result] : llvm::zip(scan.getSources(), scan.getResults())) {
+  for (auto [source, result] :
+       llvm::zip(scan.getSources(), scan.getResults())) {
     later.push_back(pad(source));
     earlier.push_back(b.select(isFirst, later.back(), move(pad(result), true)));
   }
@@ -258,7 +260,8 @@ Cotangents reverseScan(Builder &b, tile::ScanOp scan, const Cotangents &given) {
       llvm::seq(given.size()), [&](size_t index) { return given[index]; });
   Type element = b.getF32Type();
   for (size_t index : active)
-    element = getElementTypeOrSelf(given[index]).isF64() ? b.getF64Type() : element;
+    element =
+        getElementTypeOrSelf(given[index]).isF64() ? b.getF64Type() : element;
   size_t count = active.size();
   SmallVector<Value> terms, slopes(count * count);
   for (auto [column, result] : llvm::enumerate(active)) {

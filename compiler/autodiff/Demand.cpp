@@ -57,8 +57,9 @@ void Demand::narrow(Value tile, const Lengths &lengths) {
   size_t count = own.size();
   intersect(own, lengths);
   llvm::erase_if(own, [&](const auto &length) {
-    return !Value(length.second).getParentRegion()->isAncestor(
-        tile.getParentRegion());
+    return !Value(length.second)
+                .getParentRegion()
+                ->isAncestor(tile.getParentRegion());
   });
   hasChanged |= isNew || own.size() < count;
 }

@@ -42,7 +42,6 @@ private:
   bool hasChanged = false;
 };
 
-
 } // namespace tilec::autodiff
 
 #endif // TILEC_COMPILER_AUTODIFF_DEMAND_H

@@ -114,10 +114,10 @@ void Deriver::batch() {
     oldArguments.lookup(parameter.name).replaceAllUsesWith(memory);
     Value extent = arguments.lookup(parameter.shape.front().name);
     tensors.push_back({memory, extent});
-    tile::AssertOp::create(
-        b, b.bitOr(b.eq(extent, size), b.eq(extent, 1)),
-        "the first extent of '" + parameter.name + "' must be the batch's or 1",
-        /*blames_arguments=*/true);
+    tile::AssertOp::create(b, b.bitOr(b.eq(extent, size), b.eq(extent, 1)),
+                           "the first extent of '" + parameter.name +
+                               "' must be the batch's or 1",
+                           /*blames_arguments=*/true);
   }
   dropOldArguments();
   addBatchAxis(kernel, size, tensors);
@@ -133,7 +133,8 @@ Value Deriver::buildExtent(const ExtentExpr &extent) {
       return b.i64(std::get<int64_t>(variant.constants.at(extent.name)));
     const Parameter &named = derived.parameters[derived.find(extent.name)];
     const auto *type = std::get_if<ElementType>(&named.elementType);
-    return given.getType().isInteger(64) || (type && getInfo(*type).kind == ElementKind::Unsigned)
+    return given.getType().isInteger(64) ||
+                   (type && getInfo(*type).kind == ElementKind::Unsigned)
                ? b.resize(given, 64)
                : arith::ExtSIOp::create(b, b.getI64Type(), given);
   }
@@ -184,14 +185,17 @@ FailureOr<SmallVector<TensorPair>> Deriver::pairTensors() {
         parameter.isWritable() ? derivative : nullptr);
     bool isReverse = derivation == Derivation::Vjp;
     if (isReverse && parameter.kind == Kind::InOut)
-      pair.before = arguments.lookup(prefix + parameter.name + std::string(kBefore));
+      pair.before =
+          arguments.lookup(prefix + parameter.name + std::string(kBefore));
     if ((pair.before || pair.after) && !pair.primal.getElement().isFloat())
       return tile::emitUserError(kernel.getLoc(),
                                  "'" + parameter.name +
                                      "' holds no floats, so it has no '" +
                                      prefix + parameter.name + "'");
     if (!own || (isReverse && parameter.isWritable())) {
-      Tensor standIn = Twin(b, pair.primal, pair.primal.getElement(), /*isZeroed=*/!own).getTensor();
+      Tensor standIn =
+          Twin(b, pair.primal, pair.primal.getElement(), /*isZeroed=*/!own)
+              .getTensor();
       if (own)
         copy(b, own, standIn);
       own = standIn.memory;
@@ -251,7 +255,8 @@ LogicalResult derive(func::FuncOp kernel, const Signature &original,
   kernel.getContext()->loadDialect<diff::DiffDialect>();
   if (derivation == Derivation::InPlace) {
     for (unsigned index : llvm::seq(kernel.getNumArguments()))
-      kernel.removeArgAttr(index, StringAttr::get(kernel.getContext(), tile::kOutAttr));
+      kernel.removeArgAttr(
+          index, StringAttr::get(kernel.getContext(), tile::kOutAttr));
     return success();
   }
   if (derivation == Derivation::Vmap) {
@@ -262,7 +267,8 @@ LogicalResult derive(func::FuncOp kernel, const Signature &original,
   holdCancellingShifts(kernel);
   if (derivation == Derivation::Vjp)
     normalizeForReverse(kernel);
-  if (failed(Deriver(kernel, original, derivation, variant).differentiate(isLast)))
+  if (failed(
+          Deriver(kernel, original, derivation, variant).differentiate(isLast)))
     return failure();
   if (isLast) {
     reportCheckpoints(kernel);

@@ -75,10 +75,10 @@ Operation *Forward::addResults(Operation *op) {
   SmallVector<Type> types(op->getResultTypes());
   for (Value result : active)
     types.push_back(getWideType(result.getType()));
-  Operation *wider = OpBuilder(op).insert(Operation::create(
-      op->getLoc(), op->getName(), types, op->getOperands(),
-      op->getDiscardableAttrDictionary(), op->getPropertiesStorage(), {},
-      op->getNumRegions()));
+  Operation *wider = OpBuilder(op).insert(
+      Operation::create(op->getLoc(), op->getName(), types, op->getOperands(),
+                        op->getDiscardableAttrDictionary(),
+                        op->getPropertiesStorage(), {}, op->getNumRegions()));
   for (auto [from, to] : llvm::zip(op->getRegions(), wider->getRegions()))
     to.takeBody(from);
   ValueRange own = wider->getResults().take_front(op->getNumResults());
@@ -151,7 +151,8 @@ void Forward::visitWrite(Builder &b, tile::AccessOpInterface write) {
     return;
   }
   if (auto atomic = dyn_cast<tile::AtomicOp>(*write)) {
-    tangents[atomic] = diff::MissingOp::create(b, tangent.getType(), kOldReason);
+    tangents[atomic] =
+        diff::MissingOp::create(b, tangent.getType(), kOldReason);
     if (atomic.getKind() == tile::AtomicKind::Add) {
       b.atomic(atomic.getKind(), tangent, getTwin(write.getMemory()),
                Place::of(write));
@@ -256,7 +257,8 @@ void addTangents(Builder &b, ArrayRef<TensorPair> tensors) {
   for (const auto &[primal, before, after] : tensors) {
     if (!forward.activity.isActive(primal.memory))
       continue;
-    std::unique_ptr<Twin> &twin = forward.twins[tile::getStorage(primal.memory)];
+    std::unique_ptr<Twin> &twin =
+        forward.twins[tile::getStorage(primal.memory)];
     if ((before || after) && !primal.hasViews()) {
       twin = std::make_unique<Twin>(primal, before ? before : after);
       continue;

@@ -6,7 +6,8 @@
 namespace tilec::autodiff {
 
 /// Forward mode: each op that varies gets its tangent beside it, in the same
-/// grids and loops. `b` stands before an op of no effect that starts the kernel.
+/// grids and loops. `b` stands before an op of no effect that starts the
+/// kernel.
 void addTangents(Builder &b, llvm::ArrayRef<TensorPair> tensors);
 
 /// The same for a function of one value, whose tangent is 1. Returns that of

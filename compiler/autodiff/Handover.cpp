@@ -44,10 +44,9 @@ tile::StoreOp Handovers::create(Value value) {
     levels->erase(level);
     along.offsets[axis] = b.mul(start.getLhs(), shape[axis]);
     along.extents[axis] = length.getStop();
-    along.lengths.emplace_back(axis,
-                               tile::LengthOp::create(b, along.offsets[axis],
-                                                      length.getStop(),
-                                                      shape[axis]));
+    along.lengths.emplace_back(
+        axis, tile::LengthOp::create(b, along.offsets[axis], length.getStop(),
+                                     shape[axis]));
   }
   constexpr size_t kMostDimensions = 8;
   if (levels->size() + shape.size() > kMostDimensions)

@@ -143,7 +143,8 @@ Value Bounds::getOfResult(Operation *op, bool isUpper) {
         int64_t most = getConstantIntValue(remainder.getRhs()).value_or(0) - 1;
         return most < 0 ? Value() : b.i64(isUpper ? most : -most);
       })
-      .Case([&](arith::SelectOp) { return unite(getOperand(1), getOperand(2)); })
+      .Case(
+          [&](arith::SelectOp) { return unite(getOperand(1), getOperand(2)); })
       .Case([&](tile::LengthOp length) {
         return b.i64(isUpper ? length.getCapacityAttr().getInt() : 0);
       })

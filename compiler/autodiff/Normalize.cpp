@@ -15,10 +15,11 @@ namespace tilec::autodiff {
 
 /// Its tensors are not those of the kernel that is derived.
 static bool comparesAddresses(tile::AssertOp check, Region &body) {
-  return llvm::any_of(listSources(check.getCondition(), &body), [](Value value) {
-    auto address = value.getDefiningOp<tile::AddressOp>();
-    return address && value == address.getAddress();
-  });
+  return llvm::any_of(listSources(check.getCondition(), &body),
+                      [](Value value) {
+                        auto address = value.getDefiningOp<tile::AddressOp>();
+                        return address && value == address.getAddress();
+                      });
 }
 
 static void separateOther(tile::LoadOp load) {
@@ -101,12 +102,13 @@ static void countIterations(scf::WhileOp loop) {
 
   b.setInsertionPoint(loop);
   auto runBefore = [&](ValueRange state) {
-    return llvm::to_vector(llvm::drop_begin(cloneBody(loop.getBeforeBody(), state)));
+    return llvm::to_vector(
+        llvm::drop_begin(cloneBody(loop.getBeforeBody(), state)));
   };
   scf::ForOp counted = b.enterLoop(b.i64(0), counting.getResults().back(),
                                    b.i64(1), loop.getInits());
-  b.yield(cloneBody(loop.getAfterBody(),
-                    runBefore(counted.getRegionIterArgs())));
+  b.yield(
+      cloneBody(loop.getAfterBody(), runBefore(counted.getRegionIterArgs())));
   loop.replaceAllUsesWith(runBefore(counted.getResults()));
   loop.erase();
 }
@@ -130,8 +132,8 @@ static void sinkIntoInnerGrid(tile::GridOp outer) {
 static void endAtExtents(tile::AccessOpInterface write) {
   Builder b(write);
   Place place = Place::of(write);
-  for (auto [offset, extent, axis, step] : llvm::zip_equal(
-           place.offsets, place.extents, place.axes, place.steps)) {
+  for (auto [offset, extent, axis, step] :
+       llvm::zip_equal(place.offsets, place.extents, place.axes, place.steps)) {
     if (axis < 0 || step != 1 || write.getLength(axis))
       continue;
     int64_t size = tile::getShape(write.getTile())[axis];

@@ -26,7 +26,8 @@ findToldCounters(llvm::ArrayRef<tile::AccessOpInterface> accesses,
 bool reachOnce(llvm::ArrayRef<tile::AccessOpInterface> accesses,
                mlir::Region *scope);
 
-/// Whether `op` adds floats atomically, in any order and with its result unused.
+/// Whether `op` adds floats atomically, in any order and with its result
+/// unused.
 bool isPlainAdd(mlir::Operation *op);
 
 /// The accesses to `storage` and to its views.

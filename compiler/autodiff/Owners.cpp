@@ -6,8 +6,8 @@
 #include "compiler/autodiff/Overlap.h"
 #include "compiler/transforms/Resize.h"
 
-#include "mlir/IR/Matchers.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/Matchers.h"
 
 #include <deque>
 
@@ -80,11 +80,11 @@ private:
 } // namespace
 
 bool OwnGrid::dependsOnlyOnOwners(Value value) const {
-  return llvm::all_of(
-      listSources(value, &launch->getRegion(0)), [&](Value source) {
-        return canRepeat(source) &&
-               (!isCounter(source) || owners.contains(source));
-      });
+  return llvm::all_of(listSources(value, &launch->getRegion(0)),
+                      [&](Value source) {
+                        return canRepeat(source) &&
+                               (!isCounter(source) || owners.contains(source));
+                      });
 }
 
 /// What lies outside the core would be computed again for each of its
@@ -95,16 +95,17 @@ LogicalResult OwnGrid::need(Value value) {
   Operation *op = value.getDefiningOp();
   auto isCostly = [&](Value source) {
     Operation *own = source.getDefiningOp();
-    return !canRepeat(source) ||
-           (own && (own->getNumRegions() > 0 ||
-                    isa<tile::DotOp, tile::SortOp>(own)));
+    return !canRepeat(source) || (own && (own->getNumRegions() > 0 ||
+                                          isa<tile::DotOp, tile::SortOp>(own)));
   };
   if (!core->isAncestor(value.getParentRegion()) &&
       !isa_and_present<tile::BroadcastOp, tile::PermuteOp, tile::MaskOp>(op) &&
       llvm::any_of(listSources(value, &launch.getRegion()), isCostly)) {
     tile::StoreOp store = handedOver[value] = handovers.get(value);
-    return success(store && llvm::all_of(listSources(store->getOperands().drop_front(),
-                                                     &launch.getRegion()), canRepeat));
+    return success(store &&
+                   llvm::all_of(listSources(store->getOperands().drop_front(),
+                                            &launch.getRegion()),
+                                canRepeat));
   }
   if (!canRepeat(value))
     return failure();
@@ -192,10 +193,12 @@ static Value accumulate(Builder &b, Value sum, Value term, Lengths lengths) {
   for (auto [axis, length] : lengths) {
     Value &factor = factors[axis];
     auto inner = factor.getDefiningOp<tile::PermuteOp>();
-    factor = inner ? b.transpose(b.mask(inner.getSource(), {{1 - axis, length}}))
-                   : b.mask(factor, {{axis, length}});
+    factor = inner
+                 ? b.transpose(b.mask(inner.getSource(), {{1 - axis, length}}))
+                 : b.mask(factor, {{axis, length}});
   }
-  return tile::DotOp::create(b, factors[0], factors[1], sum, dot.getPrecision());
+  return tile::DotOp::create(b, factors[0], factors[1], sum,
+                             dot.getPrecision());
 }
 
 OwnGrid::Sums OwnGrid::addTerms(const Sums &sums) {
@@ -268,8 +271,8 @@ Value OwnGrid::findFirstGuarded(Level level, Value start, Value stop,
 static int64_t getTileSize(Level level) {
   auto count = level.getStop().getDefiningOp<arith::CeilDivSIOp>();
   return count && !level.getLoop()
-             ? std::max<int64_t>(getConstantIntValue(count.getRhs()).value_or(1),
-                                 1)
+             ? std::max<int64_t>(
+                   getConstantIntValue(count.getRhs()).value_or(1), 1)
              : 1;
 }
 
@@ -315,10 +318,9 @@ OwnGrid::Sums OwnGrid::enter(size_t depth, const Sums &sums) {
   if (depth == path.size())
     return addTerms(sums);
   if (auto branch = dyn_cast<scf::IfOp>(path[depth]->getParentOp()))
-    return guard(b.bitXor(get(branch.getCondition()),
-                          path[depth] != branch.thenBlock()),
-                 sums,
-                 [&](const Sums &inner) { return enter(depth + 1, inner); });
+    return guard(
+        b.bitXor(get(branch.getCondition()), path[depth] != branch.thenBlock()),
+        sums, [&](const Sums &inner) { return enter(depth + 1, inner); });
   return enterLevels(depth,
                      llvm::filter_to_vector(levels,
                                             [&](Level level) {
@@ -400,8 +402,8 @@ static bool comesOfDot(Value term) {
 /// used, and not computed from its parts in every iteration.
 static void hoistArithmetic(scf::ForOp loop) {
   for (Operation &op : llvm::make_early_inc_range(*loop.getBody()))
-    if (op.hasTrait<OpTrait::Elementwise>() &&
-        isPure(&op) && llvm::all_of(op.getOperands(), [&](Value operand) {
+    if (op.hasTrait<OpTrait::Elementwise>() && isPure(&op) &&
+        llvm::all_of(op.getOperands(), [&](Value operand) {
           return loop.isDefinedOutsideOfLoop(operand);
         }))
       op.moveBefore(loop);
@@ -430,10 +432,12 @@ void giveOwnGrids(func::FuncOp kernel, bool takesAll) {
     std::deque<OwnGrid> grids;
     for (tile::AtomicOp add : collect<tile::AtomicOp>(launch)) {
       Value storage = tile::getStorage(add.getMemory());
-      bool isUnobserved = llvm::all_of(listAccesses(storage), [&](Operation *op) {
-        return !launch->isAncestor(op) || isPlainAdd(op);
-      });
-      if (!isUnobserved || launch->isAncestor(storage.getParentRegion()->getParentOp()) ||
+      bool isUnobserved =
+          llvm::all_of(listAccesses(storage), [&](Operation *op) {
+            return !launch->isAncestor(op) || isPlainAdd(op);
+          });
+      if (!isUnobserved ||
+          launch->isAncestor(storage.getParentRegion()->getParentOp()) ||
           !(takesAll || comesOfDot(add.getTile())))
         continue;
       OwnGrid own(add, handovers);

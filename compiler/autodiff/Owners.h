@@ -16,7 +16,8 @@
 
 namespace tilec::autodiff {
 
-/// For the adds of dots that meet in memory, or with `takesAll` for any that do.
+/// For the adds of dots that meet in memory, or with `takesAll` for any that
+/// do.
 void giveOwnGrids(mlir::func::FuncOp kernel, bool takesAll);
 
 } // namespace tilec::autodiff

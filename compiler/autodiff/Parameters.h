@@ -9,8 +9,8 @@ namespace tilec::autodiff {
 struct TensorPair {
   /// An argument, or a scratch that stands in for one.
   Tensor primal;
-  /// The arguments that hold the tangent or the gradient of what it holds before
-  /// the call, and after. Either may be null, and they may be the same.
+  /// The arguments that hold the tangent or the gradient of what it holds
+  /// before the call, and after. Either may be null, and they may be the same.
   Value before, after;
 };
 

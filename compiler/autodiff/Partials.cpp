@@ -65,8 +65,9 @@ Value multiplyByPartial(Builder &b, OpOperand &operand, Value factor) {
       .Case([&](arith::RemFOp) {
         return index == 0
                    ? g
-                   : b.fmul(g, math::RoundEvenOp::create(
-                                   b, b.fdiv(b.fsub(result(), get(0)), get(1))));
+                   : b.fmul(g,
+                            math::RoundEvenOp::create(
+                                b, b.fdiv(b.fsub(result(), get(0)), get(1))));
       })
       .Case([&](arith::MaximumFOp) { return choose(OLT); })
       .Case([&](arith::MinimumFOp) { return choose(OGT); })

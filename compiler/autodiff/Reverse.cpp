@@ -57,8 +57,8 @@ static SmallVector<Snapshot> makeSnapshots(Operation *statement, Value count) {
     Tensor tensor = Tensor::of(storage.getDefiningOp<tile::ScratchOp>());
     SmallVector<Value> extents(count ? 1 : 0, count);
     extents.append(tensor.extents);
-    return Snapshot{tensor,
-                    b.scratch(tensor.getElement(), extents, /*isZeroed=*/false)};
+    return Snapshot{
+        tensor, b.scratch(tensor.getElement(), extents, /*isZeroed=*/false)};
   });
 }
 
@@ -83,7 +83,8 @@ LogicalResult HostSweep::rerunAndReverse(Builder &b, Block &block,
 
 LogicalResult HostSweep::reverse(Builder &b, scf::IfOp branch) {
   scf::IfOp own = b.enterIf(branch.getCondition(), {});
-  for (auto [side, built] : llvm::zip(branch->getRegions(), own->getRegions())) {
+  for (auto [side, built] :
+       llvm::zip(branch->getRegions(), own->getRegions())) {
     b.setInsertionPointToStart(&built.front());
     IRMapping mapping;
     if (!side.empty() && failed(rerunAndReverse(b, side.front(), mapping)))

@@ -14,9 +14,8 @@ namespace tilec::autodiff {
 static SmallVector<int64_t> findCrowdedAxes(tile::AccessOpInterface add) {
   ArrayRef<int64_t> shape = tile::getShape(add.getTile());
   return llvm::filter_to_vector(
-      llvm::seq(std::ssize(shape)), [&](int64_t axis) {
-        return shape[axis] > 1 && !add.getDimAlong(axis);
-      });
+      llvm::seq(std::ssize(shape)),
+      [&](int64_t axis) { return shape[axis] > 1 && !add.getDimAlong(axis); });
 }
 
 static void addInOrder(tile::AtomicOp add) {

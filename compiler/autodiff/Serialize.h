@@ -5,8 +5,8 @@
 
 namespace tilec::autodiff {
 
-/// Gives the adds of floats that may meet in memory a fixed order. The axes of a
-/// grid along which they may meet become loops, and they become loads and
+/// Gives the adds of floats that may meet in memory a fixed order. The axes of
+/// a grid along which they may meet become loops, and they become loads and
 /// stores.
 void serializeAdds(mlir::func::FuncOp kernel);
 

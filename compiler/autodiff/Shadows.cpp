@@ -40,8 +40,7 @@ Shadows::Shadows(Builder &b, const Activity &activity,
     if (!activity.isActive(storage) || (!isRead && !after))
       continue;
     if (!isRead && !primal.hasViews() && isWrittenOnce(storage)) {
-      byStorage[storage] =
-          std::make_unique<Shadow>(Twin(primal, after), false);
+      byStorage[storage] = std::make_unique<Shadow>(Twin(primal, after), false);
       continue;
     }
     Shadow &shadow = make(b, primal, /*isZeroed=*/!after);
@@ -115,9 +114,8 @@ void shortenDeliveries(func::FuncOp kernel) {
     if (storeIfAddedOnce(scratch))
       stored.insert(scratch);
   for (tile::StoreOp delivery : llvm::filter_to_vector(
-           collect<tile::StoreOp>(kernel), [](tile::StoreOp store) {
-             return store->hasAttr(kDeliveryAttr);
-           })) {
+           collect<tile::StoreOp>(kernel),
+           [](tile::StoreOp store) { return store->hasAttr(kDeliveryAttr); })) {
     delivery->removeAttr(kDeliveryAttr);
     auto source = *getLaunch(delivery).getOps<tile::LoadOp>().begin();
     auto sums = source.getMemory().getDefiningOp<tile::ScratchOp>();

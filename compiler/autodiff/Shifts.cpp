@@ -24,7 +24,9 @@ struct Response {
   SmallVector<int64_t, 2> axes;
 
   bool operator==(const Response &) const = default;
-  Response times(double factor) const { return {rate * factor, isFactor, axes}; }
+  Response times(double factor) const {
+    return {rate * factor, isFactor, axes};
+  }
 };
 
 /// Nothing if it is of neither form.
@@ -59,13 +61,16 @@ static Known respond(Operation *op, Response a, const Response &b) {
           axis = broadcast.getAxes()[axis];
         return a;
       })
-      .Case([&](arith::AddFOp) { return a == b && a.isFactor ? a : combine(a, b, false); })
+      .Case([&](arith::AddFOp) {
+        return a == b && a.isFactor ? a : combine(a, b, false);
+      })
       .Case([&](arith::SubFOp) {
         return a == b && a.isFactor ? a : combine(a, b.times(-1), false);
       })
       .Case([&](arith::MulFOp product) {
         APFloat constant(0.0);
-        return !a.isFactor && matchPattern(product.getRhs(), m_ConstantFloat(&constant))
+        return !a.isFactor && matchPattern(product.getRhs(),
+                                           m_ConstantFloat(&constant))
                    ? a.times(constant.convertToDouble())
                    : combine(a, b, true);
       })
@@ -74,7 +79,9 @@ static Known respond(Operation *op, Response a, const Response &b) {
       .Case([&](math::Exp2Op) { return changeForm(a, true, ln2); })
       .Case([&](math::LogOp) { return changeForm(a, false, 1); })
       .Case([&](tile::MaskOp mask) {
-        return a.isFactor && matchPattern(mask.getFill(), m_AnyZeroFloat()) ? a : Known();
+        return a.isFactor && matchPattern(mask.getFill(), m_AnyZeroFloat())
+                   ? a
+                   : Known();
       })
       .Case([&](tile::ReduceOp sum) -> Known {
         auto summed = static_cast<int64_t>(sum.getAxis());
@@ -115,7 +122,8 @@ static bool cancels(Value level) {
 void holdCancellingShifts(func::FuncOp kernel) {
   SetVector<Value> levels;
   kernel.walk([&](arith::SubFOp shift) {
-    for (Value level = shift.getRhs(); auto spread = level.getDefiningOp<tile::BroadcastOp>();)
+    for (Value level = shift.getRhs();
+         auto spread = level.getDefiningOp<tile::BroadcastOp>();)
       levels.insert(level = spread.getSource());
   });
   for (Value level : llvm::make_filter_range(levels, cancels)) {

@@ -3,8 +3,8 @@
 #include "runtime/kernel/Extents.h"
 #include "tilec/Error.h"
 
-#include "llvm/ADT/STLExtras.h"
 #include "mlir/Support/LLVM.h"
+#include "llvm/ADT/STLExtras.h"
 
 using namespace mlir;
 
@@ -12,9 +12,11 @@ namespace tilec::autodiff {
 
 using Kind = Parameter::Kind;
 
-static constexpr std::array<StringRef, 4> kSuffixes{".vjp", ".jvp", ".vmap", ".inplace"};
+static constexpr std::array<StringRef, 4> kSuffixes{".vjp", ".jvp", ".vmap",
+                                                    ".inplace"};
 
-std::optional<std::pair<StringRef, Derivation>> splitDerivation(StringRef name) {
+std::optional<std::pair<StringRef, Derivation>>
+splitDerivation(StringRef name) {
   for (auto [index, suffix] : llvm::enumerate(kSuffixes))
     if (name.consume_back(suffix))
       return std::pair(name, static_cast<Derivation>(index));
@@ -23,7 +25,8 @@ std::optional<std::pair<StringRef, Derivation>> splitDerivation(StringRef name) 
 
 static bool mayHoldFloats(const Parameter &parameter) {
   const auto *fixed = std::get_if<ElementType>(&parameter.elementType);
-  return parameter.isTensor() && (!fixed || getInfo(*fixed).kind == ElementKind::Float);
+  return parameter.isTensor() &&
+         (!fixed || getInfo(*fixed).kind == ElementKind::Float);
 }
 
 std::string findPrefix(const Signature &original) {

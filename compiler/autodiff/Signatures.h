@@ -27,8 +27,8 @@ inline bool differentiates(Derivation derivation) {
 std::optional<std::pair<llvm::StringRef, Derivation>>
 splitDerivation(llvm::StringRef name);
 
-/// What stands before a tensor's name in that of its derivative: `d`, or if that
-/// would give a name twice `d2`, and so on.
+/// What stands before a tensor's name in that of its derivative: `d`, or if
+/// that would give a name twice `d2`, and so on.
 std::string findPrefix(const Signature &original);
 
 /// The name that the parameter `name` has in a batched kernel, or would have.
@@ -41,7 +41,8 @@ inline constexpr std::string_view kDeterministic = "deterministic";
 /// Throws an `Error` for a kernel with lists or `Peers`.
 Signature deriveSignature(const Signature &original, Derivation derivation);
 
-/// The variant of `original` from which a variant of its derived kernel is made.
+/// The variant of `original` from which a variant of its derived kernel is
+/// made.
 Specialization getOriginalVariant(const Signature &original,
                                   Derivation derivation,
                                   const Specialization &derived);

@@ -41,9 +41,11 @@ LogicalResult expandDerivatives(func::FuncOp kernel, bool isLast) {
       return failure();
     Builder b(op);
     Operation *end = body.getTerminator();
-    Value slope = b.convert(addTangents(b, body), getElementTypeOrSelf(op.getType()));
+    Value slope =
+        b.convert(addTangents(b, body), getElementTypeOrSelf(op.getType()));
     end->setOperand(0, slope);
-    retireDeclarations(op, isLast && !op->getParentOfType<diff::DerivativeOp>());
+    retireDeclarations(op,
+                       isLast && !op->getParentOfType<diff::DerivativeOp>());
     IRRewriter(b).inlineBlockBefore(&body, op, op.getPoint());
     op.replaceAllUsesWith(end->getOperand(0));
     end->erase();

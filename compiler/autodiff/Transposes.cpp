@@ -78,8 +78,8 @@ void Adjoint::transpose(tile::SliceOp op) {
           index = b.select(b.eq(b.urem(distance, step), 0),
                            b.udiv(distance, step), -1);
     return add(op.getSourceMutable(),
-               tile::GatherOp::create(b, tile::getTileType(shape, element), part,
-                                      index, axis));
+               tile::GatherOp::create(b, tile::getTileType(shape, element),
+                                      part, index, axis));
   }
   int64_t size = shape[axis];
   SmallVector<Value> parts;
@@ -141,9 +141,9 @@ void Adjoint::transpose(tile::MaskOp op) {
        llvm::zip_equal(op.getLengthAxes(), op.getLengths()))
     lengths.emplace_back(axis, length);
   Value isKept = mask(b.splat(b.boolean(true), shape), lengths);
-  Value total = b.where(
-      isKept, nullptr,
-      getPadded(op, llvm::to_vector(llvm::seq(std::ssize(shape)))));
+  Value total =
+      b.where(isKept, nullptr,
+              getPadded(op, llvm::to_vector(llvm::seq(std::ssize(shape)))));
   while (!tile::getShape(total).empty())
     total = b.sum(total, 0);
   add(op.getFill(), total);

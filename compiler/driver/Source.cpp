@@ -38,10 +38,10 @@ Source Source::fromDraft(StringRef name, StringRef text,
 const Signature &Source::findKernel(StringRef name) const {
   if (auto derivation = autodiff::splitDerivation(name)) {
     const Signature *declared = program.findKernel(name);
-    Signature signature = declared
-                              ? *declared
-                              : autodiff::deriveSignature(
-                                    findKernel(derivation->first), derivation->second);
+    Signature signature =
+        declared ? *declared
+                 : autodiff::deriveSignature(findKernel(derivation->first),
+                                             derivation->second);
     if (declared)
       signature.name = name;
     std::scoped_lock lock((*derived)->mutex);
@@ -65,9 +65,10 @@ frontend::BuildResult Source::build(MLIRContext &context, StringRef kernel,
                                     frontend::BuildOptions options) const {
   auto split = autodiff::splitDerivation(kernel);
   if (!split || program.findKernel(kernel)) {
-    frontend::BuildResult built = program.build(context, kernel, specialization, options);
-    if (built.module &&
-        failed(autodiff::expandDerivatives(getKernel(built), options.differentiations == 0)))
+    frontend::BuildResult built =
+        program.build(context, kernel, specialization, options);
+    if (built.module && failed(autodiff::expandDerivatives(
+                            getKernel(built), options.differentiations == 0)))
       built.module = nullptr;
     return built;
   }
@@ -75,12 +76,13 @@ frontend::BuildResult Source::build(MLIRContext &context, StringRef kernel,
   const Signature &original = findKernel(name);
   bool isLast = options.differentiations == 0;
   options.differentiations += differentiates(derivation);
-  frontend::BuildResult built = build(
-      context, name,
-      autodiff::getOriginalVariant(original, derivation, specialization), options);
+  frontend::BuildResult built =
+      build(context, name,
+            autodiff::getOriginalVariant(original, derivation, specialization),
+            options);
   if (built.module &&
-      failed(autodiff::derive(getKernel(built),
-                              original, derivation, specialization, isLast)))
+      failed(autodiff::derive(getKernel(built), original, derivation,
+                              specialization, isLast)))
     built.module = nullptr;
   return built;
 }

@@ -27,7 +27,8 @@ public:
   const Signature &findKernel(llvm::StringRef name) const;
 
   /// As `Program::build`, for derived kernels too.
-  frontend::BuildResult build(mlir::MLIRContext &context, llvm::StringRef kernel,
+  frontend::BuildResult build(mlir::MLIRContext &context,
+                              llvm::StringRef kernel,
                               const Specialization &specialization,
                               frontend::BuildOptions options) const;
 

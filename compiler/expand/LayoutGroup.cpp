@@ -66,7 +66,9 @@ bool isWasteful(tile::AccessOpInterface access, const Layout &layout,
     return false;
   // An atomic takes no vectors, so each lane would have a sector to itself.
   if (isa<tile::AtomicOp>(access) &&
-      layout.getVectorWidth(contiguity->axis) * tile::getElementBytes(tile.getType()) >= 32)
+      layout.getVectorWidth(contiguity->axis) *
+              tile::getElementBytes(tile.getType()) >=
+          32)
     return getCoalesced(access, threads).getVectorWidth(contiguity->axis) == 1;
   auto getRunBytes = [&](const Layout &of) {
     int64_t run = std::max(of.getLaneSpan(contiguity->axis),
@@ -87,14 +89,16 @@ static tile::AccessOpInterface getHeaviestAccess(const LayoutGroup &group) {
   auto followsLoop = [&](Operation *atomic) {
     return llvm::any_of(group.ops, [&](Operation *op) {
       auto loop = op->getParentOfType<scf::ForOp>();
-      return isa<tile::AccessOpInterface>(op) && loop && !loop->isAncestor(atomic);
+      return isa<tile::AccessOpInterface>(op) && loop &&
+             !loop->isAncestor(atomic);
     });
   };
   auto weigh = [&](tile::AccessOpInterface access) {
     bool isContiguous = getContiguity(access).has_value(),
          isAtomic = isa<tile::AtomicOp>(access);
     return std::tuple(
-        isContiguous, !(isAtomic && followsLoop(access)), isContiguous && isAtomic,
+        isContiguous, !(isAtomic && followsLoop(access)),
+        isContiguous && isAtomic,
         isContiguous ? tile::getElementBytes(access.getTile().getType()) : 0,
         getVectors(access).width);
   };

@@ -184,8 +184,8 @@ Object Evaluator::callFunction(const Closure &function,
     return inlineBody(function, std::move(frame), std::move(functions));
   std::vector<Argument> passed;
   for (const syntax::Function::Parameter &parameter : definition.parameters)
-    passed.push_back({{frame->variables[parameter.name.getText()].object,
-                       parameter.name}});
+    passed.push_back(
+        {{frame->variables[parameter.name.getText()].object, parameter.name}});
   return applyGradient(
       function, passed,
       inlineBody(function, std::move(frame), std::move(functions)));

@@ -62,7 +62,7 @@ BuildResult Program::build(MLIRContext &context, StringRef kernel,
                            BuildOptions options) const {
   Attempt built = attempt(context, *modules, kernel, specialization,
                           {.calledCandidate = options.calledCandidate,
-.differentiations = options.differentiations});
+                           .differentiations = options.differentiations});
   if (!(options.quietAsserts && built.failsAssert()))
     (void)emitReports(context, built.reports);
   return {std::move(built.module), built.failsAssert(),

@@ -24,8 +24,9 @@ Object hold(Emitter &e, const Object &object, int64_t order) {
   }
   if (e.differentiations == 0 && !object.is<View>())
     return object;
-  FailureOr<Tile> tile = object.is<Tile, View>() ? expectTile(e, {object, e.site})
-                                                 : FailureOr<Tile>();
+  FailureOr<Tile> tile = object.is<Tile, View>()
+                             ? expectTile(e, {object, e.site})
+                             : FailureOr<Tile>();
   if (failed(tile))
     return object.is<View>() ? Object() : object;
   if (isFloat(tile->type) && e.differentiations > 0)

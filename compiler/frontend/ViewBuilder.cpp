@@ -10,7 +10,8 @@ static unsigned countZeros(const Emitter &e, Value value, unsigned depth = 8) {
     return llvm::countr_zero(static_cast<uint64_t>(*constant));
   if (unsigned known = e.extentZeros.lookup(value))
     return known;
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value); loop && value == loop.getInductionVar() && depth > 0)
+  if (scf::ForOp loop = scf::getForInductionVarOwner(value);
+      loop && value == loop.getInductionVar() && depth > 0)
     return std::min(countZeros(e, loop.getLowerBound(), depth - 1),
                     countZeros(e, loop.getStep(), depth - 1));
   Operation *op = value.getDefiningOp();

@@ -23,7 +23,8 @@ static bool areMembersStoredFirst(Value list) {
       taken.size() == 1 ? dyn_cast<tile::MemberOp>(taken.front()) : nullptr;
   scf::ForOp loop =
       member ? scf::getForInductionVarOwner(member.getIndex()) : nullptr;
-  if (!loop || member.getIndex() != loop.getInductionVar() || loop->getBlock() != list.getParentBlock() ||
+  if (!loop || member.getIndex() != loop.getInductionVar() ||
+      loop->getBlock() != list.getParentBlock() ||
       member->getParentOp() != loop ||
       !matchPattern(loop.getLowerBound(), m_Zero()) ||
       !matchPattern(loop.getStep(), m_One()) ||

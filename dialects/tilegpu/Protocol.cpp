@@ -102,7 +102,8 @@ std::optional<bool> State::evaluate(Value condition) const {
   Operation *op = condition.getDefiningOp();
   if (auto compare = dyn_cast_if_present<arith::CmpIOp>(op)) {
     scf::ForOp loop = scf::getForInductionVarOwner(compare.getLhs());
-    if (!loop || compare.getLhs() != loop.getInductionVar() || compare.getPredicate() != arith::CmpIPredicate::ne ||
+    if (!loop || compare.getLhs() != loop.getInductionVar() ||
+        compare.getPredicate() != arith::CmpIPredicate::ne ||
         compare.getRhs() != loop.getLowerBound())
       return std::nullopt;
     std::optional<bool> isFirst = evaluate(compare.getLhs());

@@ -53,8 +53,8 @@ void Autograd::checkModes(const Invocation &call) const {
 }
 
 nb::object Autograd::begin(const Invocation &call,
-                           std::span<const nb::handle> written,
-                           bool hasLists, bool mayBeWatched) const {
+                           std::span<const nb::handle> written, bool hasLists,
+                           bool mayBeWatched) const {
   nb::object tensors = own(PyTuple_New(std::ssize(written)));
   for (Py_ssize_t i = 0; nb::handle tensor : written)
     PyTuple_SetItem(tensors.ptr(), i++, tensor.inc_ref().ptr());

@@ -212,8 +212,8 @@ void Call::read(bool handsOver) {
 
 void Call::announce() {
   if (autograd)
-    recordHistory =
-        autograd->begin(invocation, writtenTensors, handle.hasLists, !handsOver);
+    recordHistory = autograd->begin(invocation, writtenTensors, handle.hasLists,
+                                    !handsOver);
 }
 
 void Call::add(const TilecParameter *parameter, const char *name,

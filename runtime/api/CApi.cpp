@@ -45,7 +45,8 @@ TilecKernel *openOne(const std::string &name, std::string_view text,
   for (const std::unique_ptr<Dispatcher> &kernel : kernels)
     names.push_back(kernel->getSignature().name);
   std::string_view wanted = options.kernel ? options.kernel : "";
-  size_t dot = isArtifact(name, text) ? std::string_view::npos : wanted.find('.');
+  size_t dot =
+      isArtifact(name, text) ? std::string_view::npos : wanted.find('.');
   std::unique_ptr<Dispatcher> &kernel =
       kernels[findKernel(name, names, wanted.substr(0, dot))];
   return new TilecKernel(dot == std::string_view::npos

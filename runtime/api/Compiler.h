@@ -19,9 +19,10 @@ Dispatchers openSource(const std::string &name, std::string_view text,
 [[noreturn]] inline void refuseToDerive(const Dispatcher &kernel,
                                         std::string_view how) {
   const std::string &name = kernel.getSignature().name;
-  throw Error("error: '" + name + "' is compiled already, so nothing can be "
-              "derived from it; compile '" + name + "." + std::string(how) +
-              "' from its source");
+  throw Error("error: '" + name +
+              "' is compiled already, so nothing can be "
+              "derived from it; compile '" +
+              name + "." + std::string(how) + "' from its source");
 }
 
 /// As `tilecDeriveKernel`.

@@ -121,7 +121,10 @@ class Writer:
 
     def loop(self):
         carried, counter = self.carry(), self.name("k")
-        tiled, stop = f"tiles({self.choose(['C', 'C', 'minimum(C, r.stop)'])}, {self.choose([2, 3, 8])})", "r.start % 3 + 1"
+        tiled, stop = (
+            f"tiles({self.choose(['C', 'C', 'minimum(C, r.stop)'])}, {self.choose([2, 3, 8])})",
+            "r.start % 3 + 1",
+        )
         steps = self.choose([tiled, tiled, f"range({stop})", "reversed(range(1, C, 2))"])
         with self.block(f"for {counter} in {steps}:"):
             (self.columns if steps == tiled else self.counters).append(counter)

@@ -75,7 +75,11 @@ TUTORIALS = {
         {},
     ),
     "block_scaled_matmul": (
-        lambda: [each for rows, groups in ((100, 100), (136, 2)) for each in (*half([rows, 256], dtype=torch.float8_e4m3fn), torch.randn(groups, 2))],
+        lambda: [
+            each
+            for rows, groups in ((100, 100), (136, 2))
+            for each in (*half([rows, 256], dtype=torch.float8_e4m3fn), torch.randn(groups, 2))
+        ],
         scale_blocks,
         {},
     ),
@@ -99,7 +103,10 @@ def compare(ours, theirs, inputs, tolerance, widen=True):
     varied = [isinstance(each, torch.Tensor) and each.is_floating_point() and each.itemsize > 1 for each in inputs]
 
     def find_gradients(function, convert):
-        leaves = [convert(each).detach().requires_grad_() if varies else convert(each) for each, varies in zip(inputs, varied, strict=True)]
+        leaves = [
+            convert(each).detach().requires_grad_() if varies else convert(each)
+            for each, varies in zip(inputs, varied, strict=True)
+        ]
         results = [each for each in as_tuple(function(*leaves)) if each.is_floating_point() and each.itemsize > 1]
         generator = torch.Generator().manual_seed(1)
         loss = sum((each * torch.randn(each.shape, generator=generator)).sum() for each in results)
@@ -107,7 +114,9 @@ def compare(ours, theirs, inputs, tolerance, widen=True):
         return torch.autograd.grad(loss, wanted, allow_unused=True, materialize_grads=True)
 
     widened = lambda each: each.float() if widen and each.is_floating_point() else each  # noqa: E731
-    for index, (got, want) in enumerate(zip(find_gradients(ours, lambda x: x), find_gradients(theirs, widened), strict=True)):
+    for index, (got, want) in enumerate(
+        zip(find_gradients(ours, lambda x: x), find_gradients(theirs, widened), strict=True)
+    ):
         error, size = (got.double() - want).norm(), want.double().norm()
         assert error <= tolerance * size, f"gradient {index} is off by {error:.3g}, of {size:.3g}"
 

@@ -30,13 +30,21 @@ CASES = {
         lambda a, b, bias: F.gelu(a @ b + bias),
         [(5, 12), (12, 7), (7,)],
     ),
-    "attention": (lambda *x: ops.attention(*(each.half() for each in x), causal=True).float(), attend, [(1, 2, 9, 16)] * 3),
+    "attention": (
+        lambda *x: ops.attention(*(each.half() for each in x), causal=True).float(),
+        attend,
+        [(1, 2, 9, 16)] * 3,
+    ),
     "cross_entropy": (
         lambda x: ops.cross_entropy(x, TARGET),
         lambda x: F.cross_entropy(x, TARGET, reduction="none"),
         [(5, 12)],
     ),
-    "conv2d": (lambda x, w: ops.conv2d(x, w, padding=1), lambda x, w: F.conv2d(x, w, padding=1), [(1, 8, 5, 5), (8, 8, 3, 3)]),
+    "conv2d": (
+        lambda x, w: ops.conv2d(x, w, padding=1),
+        lambda x, w: F.conv2d(x, w, padding=1),
+        [(1, 8, 5, 5), (8, 8, 3, 3)],
+    ),
     "grouped_matmul": (
         lambda a, b: ops.grouped_matmul(a, b, ENDS),
         lambda a, b: torch.cat([a[:2] @ b[0], a[2:] @ b[2]]),

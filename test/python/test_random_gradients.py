@@ -18,7 +18,9 @@ def test_a_random_kernel(seed, monkeypatch):
     print(source := write_kernel(seed))
     torch.manual_seed(seed)
     rows, columns = random.Random(seed).choices(range(2, 14), k=2)
-    inputs = tuple(torch.randn(shape, dtype=torch.float64) for shape in [(rows, columns), (columns,), (columns, columns)])
+    inputs = tuple(
+        torch.randn(shape, dtype=torch.float64) for shape in [(rows, columns), (columns,), (columns, columns)]
+    )
     kernel = tilec.compile(source)
     check(kernel, inputs, step=1e-7)
     if seed % 10 == 0:

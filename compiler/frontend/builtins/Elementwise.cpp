@@ -105,7 +105,8 @@ static Object applySigmoid(Call &call) {
       Value rest = e.create<arith::SubFOp>(e.createFloat(1, y.getType()), y),
             slope =
                 e.create<diff::HoldOp>(e.create<arith::MulFOp>(y, rest), order);
-      y = e.create<diff::DeclareOp>(y, e.create<arith::MulFOp>(x, slope), order);
+      y = e.create<diff::DeclareOp>(y, e.create<arith::MulFOp>(x, slope),
+                                    order);
     }
     return y;
   };
@@ -260,10 +261,12 @@ static Object applyDerivative(Call &call) {
   auto op = e.create<diff::DerivativeOp>(point->value.getType(), point->value);
   OpBuilder::InsertionGuard guard(e.builder);
   llvm::SaveAndRestore count(e.differentiations, e.differentiations + 1);
-  llvm::SaveAndRestore order(e.declaredOrder, e.declaredOrder ? e.declaredOrder + 1 : 0);
+  llvm::SaveAndRestore order(e.declaredOrder,
+                             e.declaredOrder ? e.declaredOrder + 1 : 0);
   point->value = e.builder.createBlock(&op.getBody())
                      ->addArgument(op.getType(), e.getLocation());
-  Operand given(call.invoke(call[0], {Argument{{*point, call[1].range}}}), call[0].range);
+  Operand given(call.invoke(call[0], {Argument{{*point, call[1].range}}}),
+                call[0].range);
   FailureOr<Tile> value = coerce(e, given, point->type);
   if (failed(value) || failed(fitShape(e, point->shape, *value, given.range)))
     return failure();

@@ -153,7 +153,11 @@ def run_opaquely(call: PureCall, tensors: Sequence[Tensor]) -> tuple[Tensor, ...
 
 def run(call: PureCall, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     """An operator can be traced and functionalized, but only a function of autograd has every other rule."""
-    if is_under("Grad", "Jvp", "Vmap") or refusals.have_tangents(tensors) or not (is_transforming() or is_traced(tensors)):
+    if (
+        is_under("Grad", "Jvp", "Vmap")
+        or refusals.have_tangents(tensors)
+        or not (is_transforming() or is_traced(tensors))
+    ):
         return Derived.apply(Box(call), *tensors)  # type: ignore[no-any-return]
     return run_opaquely(call, tensors)
 

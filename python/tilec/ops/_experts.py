@@ -16,7 +16,9 @@ from tilec.ops._operator import operator
 def differentiate_dispatch(
     grad: Tensor, x: Tensor, weight: Tensor, ends: Tensor, rows: Tensor, needs: tuple[bool, ...]
 ) -> Gradients:
-    dweight = grouped_matmul_backward(grad, gather_tokens(x, rows), weight, ends, (False, True))[1] if needs[1] else None
+    dweight = (
+        grouped_matmul_backward(grad, gather_tokens(x, rows), weight, ends, (False, True))[1] if needs[1] else None
+    )
     return combine_tokens(grouped_matmul(grad, weight.mT, ends), rows) if needs[0] else None, dweight
 
 

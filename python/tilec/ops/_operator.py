@@ -150,8 +150,17 @@ class Operator:
         if may_derive and self._is_seen_through((*args, *kwargs.values())):
             return self._run_openly(*self._signature.bind(args, kwargs))
         if is_compiling() or count_dispatch_modes() or is_transforming() or is_jit_tracing():
-            if not is_compiling() and is_under("Grad") and not (self._signature.written or self._signature.tensor_lists):
-                return transformed.call(self._signature.bind(args, kwargs), self, self._gradient, self._run_openly if self._derives else None)
+            if (
+                not is_compiling()
+                and is_under("Grad")
+                and not (self._signature.written or self._signature.tensor_lists)
+            ):
+                return transformed.call(
+                    self._signature.bind(args, kwargs),
+                    self,
+                    self._gradient,
+                    self._run_openly if self._derives else None,
+                )
             kwargs = {name + self._suffix: value for name, value in kwargs.items()}
             return self._registered(*args, **kwargs, tilec_fingerprint=self._fingerprint.take())
         signature = self._signature
