@@ -179,8 +179,8 @@ SetVector<Value> listSources(ValueRange values, Region *scope) {
       sources.insert(value);
   };
   llvm::for_each(values, add);
-  for (size_t next = 0; next < sources.size(); ++next)
-    if (Operation *op = sources[next].getDefiningOp())
+  for (size_t next = 0; next < sources.size();)
+    if (Operation *op = sources[next++].getDefiningOp())
       llvm::for_each(listOperands(op), add);
   return sources;
 }

@@ -59,8 +59,10 @@ void Sum::add(Value index, int64_t factor) {
                                                 ? getSmall(op->getOperand(1))
                                                 : std::nullopt) {
     add(op->getOperand(0), factor * *scale);
-  } else if ((terms[index] += factor) == 0) {
-    terms.erase(index);
+  } else {
+    terms[index] += factor;
+    if (terms[index] == 0)
+      terms.erase(index);
   }
 }
 

@@ -181,7 +181,8 @@ Value OwnGrid::get(Value value) {
 
 /// `sum` plus what of `term` lies within `lengths`. The operands of a product
 /// take its masks and its transposition, so that it can add in place.
-static Value accumulate(Builder &b, Value sum, Value term, Lengths lengths) {
+static Value accumulate(Builder &b, Value sum, Value term,
+                        const Lengths &lengths) {
   auto turn = term.getDefiningOp<tile::PermuteOp>();
   auto dot = (turn ? turn.getSource() : term).getDefiningOp<tile::DotOp>();
   if (!dot || dot.getType().getRank() != 2 || lengths.empty() ||

@@ -27,7 +27,7 @@ static tile::MemoryType withElement(Type type, Type element) {
 
 /// A scratch with all the facts of `type`, on which views rely.
 static Value createAlike(Builder &b, tile::MemoryType type,
-                         SmallVector<Value> extents, bool isZeroed) {
+                         const SmallVector<Value> &extents, bool isZeroed) {
   int last = static_cast<int>(type.getRank()) - 1,
       unit = type.getUnitDim() < 0 ? last : type.getUnitDim();
   SmallVector<Value> stored = extents;

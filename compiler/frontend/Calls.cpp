@@ -182,7 +182,7 @@ Object Evaluator::callFunction(const Closure &function,
   }
   if (!function.gradient || e.differentiations == 0)
     return inlineBody(function, std::move(frame), std::move(functions));
-  std::vector<Argument> passed;
+  SmallVector<Argument> passed;
   for (const syntax::Function::Parameter &parameter : definition.parameters)
     passed.push_back(
         {{frame->variables[parameter.name.getText()].object, parameter.name}});

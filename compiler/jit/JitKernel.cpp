@@ -9,9 +9,7 @@
 namespace tilec {
 
 using namespace driver;
-using jit::hasEnded;
 using jit::JitKernel;
-using jit::startInBackground;
 
 /// The simulator needs no cubin, but only ptxas knows of spills.
 static Cubin chooseCubin(const Request &request) {

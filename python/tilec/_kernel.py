@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from importlib import import_module
 
 from tilec import _native
+from tilec._described import described
 from tilec._errors import CompileError, PerformanceWarning, make_error
 from tilec._types import as_constant
 
@@ -45,16 +46,6 @@ class Origin:
 
 
 call_natively = _native.Callable.__call__
-described: dict[str, Kernel] = {}
-
-
-def find_described(text: str) -> Kernel:
-    if text not in described:
-        import json
-
-        name, source, options, kernel = json.loads(text)
-        described[text] = Origin(name, source.encode("latin-1"), options).open_kernel(kernel)
-    return described[text]
 
 
 class Kernel(_native.Callable):

@@ -18,13 +18,19 @@ def assert_near(got, want, tolerance, what):
         assert error <= tolerance * size, f"{what} is off by {error:.3g}, of {size:.3g}"
 
 
+def find_slopes(call, inputs, tangents, step):
+    ahead, behind = (call(*(x + sign * step * t for x, t in zip(inputs, tangents, strict=True))) for sign in (1, -1))
+    return [(a - b) / (2 * step) for a, b in zip(ahead, behind, strict=True)]
+
+
 def check(function, inputs, step=1e-6, tolerance=1e-5):
     """The tangent is held to differences, and the gradient by each input to the tangent by that input alone."""
     call = lambda *given: as_tuple(function(*given))  # noqa: E731
     tangents = tuple(map(torch.randn_like, inputs))
     results, pull_back = vjp(call, *inputs)
-    ahead, behind = (call(*(x + sign * step * t for x, t in zip(inputs, tangents, strict=True))) for sign in (1, -1))
-    slopes = [(a - b) / (2 * step) for a, b in zip(ahead, behind, strict=True)]
+    slopes = find_slopes(call, inputs, tangents, step)
+    if max(each.abs().max() for each in slopes) > 1e4:  # It bends within the step.
+        slopes = find_slopes(call, inputs, tangents, step / 100)
     assert_near(jvp(call, inputs, tangents)[1], slopes, tolerance, "the tangent")
     cotangents = tuple(map(torch.randn_like, results))
     for index, gradient in enumerate(pull_back(cotangents)):

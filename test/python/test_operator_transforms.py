@@ -96,7 +96,7 @@ def test_like_pytorch(name, how):
     ours, theirs, shapes = CASES[name]
     inputs, transform = tuple(torch.randn(shape) / 2 for shape in shapes), (FIRST | SECOND)[how]
     if how in REFUSED.get(name, ()):
-        with pytest.raises(RuntimeError, match="has no (gradient|jvp)"):
+        with pytest.raises(RuntimeError, match=r"has no (gradient|jvp)"):
             transform(ours, inputs)
         return
     for got, want in zip(transform(ours, inputs), transform(theirs, inputs), strict=True):

@@ -35,15 +35,15 @@ def project_ahead(attention: nn.Module, x: Tensor) -> nn.Module:
     """`attention`, or a twin that is ready for `x`."""
     if is_compiling() or is_jit_tracing() or is_transforming() or not (is_grad_enabled() and x.requires_grad):
         return attention
-    linears = [getattr(attention, name, None) for name in NAMES]
+    linears: list[Any] = [getattr(attention, name, None) for name in NAMES]
     if not can_bypass(attention) or not are_plain(x) or find_obstacle_to_fusion(x, linears, True):
         return attention
     if any(each.weight.shape[1:] != x.shape[-1:] for each in linears):
         return attention
     operands = as_rows(x), *(each.weight for each in linears), *(each.bias for each in linears)
-    twin = make_twin(derive(type(attention)), attention)
+    twin = make_twin(derive(attention.__class__), attention)
     for name, linear, rows in zip(NAMES, linears, project_rows(*map(follow_autocast, operands)), strict=True):
         ready = make_twin(Foreseen, linear)
         object.__setattr__(ready, "foreseen", (x, x._version, rows.view(*x.shape[:-1], rows.shape[1])))
         object.__setattr__(twin, name, ready)
-    return twin  # type: ignore[no-any-return]
+    return twin

@@ -2,19 +2,22 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
 from tilec import _native
+from tilec._described import find_described
 from tilec._errors import Error
-from tilec._kernel import Kernel, find_described
 from tilec._pure import PureCall, bind, find_prefix
 from tilec._torch import refusals
 from tilec._torch.state import is_grad_enabled, is_jit_tracing, is_transforming, is_under, list_tensors
 from tilec._tracing import OPERATORS
 from tilec._types import BY_NAME, ElementType
+
+if TYPE_CHECKING:
+    from tilec._kernel import Kernel
 
 
 def allocate(call: PureCall, name: str, tensors: Sequence[Tensor]) -> Tensor:
@@ -162,14 +165,14 @@ def run(call: PureCall, tensors: Sequence[Tensor]) -> Sequence[Tensor]:
     return run_opaquely(call, tensors)
 
 
-def can_derive(kernel: Kernel) -> bool:
+def can_derive(kernel: "Kernel") -> bool:
     try:
         return bool(kernel.vjp)
     except (Error, TypeError):  # It has lists, or is compiled already.
         return False
 
 
-def call_watched(kernel: Kernel, args: Sequence[Any], kwargs: dict[str, Any], is_in_graph: bool = False) -> Any:
+def call_watched(kernel: "Kernel", args: Sequence[Any], kwargs: dict[str, Any], is_in_graph: bool = False) -> Any:
     """For a call with a tensor that requires grad, or under a mode or a transform."""
     tensors = list_tensors((*args, *kwargs.values()))
     is_followed = is_in_graph or is_transforming() or is_jit_tracing() or refusals.is_proxy_tracing()

@@ -1,13 +1,18 @@
 """What torch.compile's front end takes a kernel's call for. Only that imports this, since it imports the compiler."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import torch
 
-from tilec._kernel import Kernel, find_described
+from tilec._described import find_described
 from tilec._torch.calls import call_watched, can_derive
 from tilec._torch.state import constant_when_compiled
 from tilec._types import ElementType
+
+if TYPE_CHECKING:
+    from tilec._kernel import Kernel
 
 
 @constant_when_compiled
@@ -26,5 +31,5 @@ def respell(value: Any) -> Any:
 
 def call_compiled(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if not (described := describe(kernel)):
-        return torch.compiler.disable(Kernel.__call__)(kernel, *args, **kwargs)
+        return torch.compiler.disable(type(kernel).__call__)(kernel, *args, **kwargs)
     return call_in_graph(described, tuple(map(respell, args)), {name: respell(each) for name, each in kwargs.items()})

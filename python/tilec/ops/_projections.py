@@ -20,12 +20,12 @@ def differentiate(
     given: tuple[Tensor | None, ...], needs: tuple[bool, ...], x: Tensor, w_q: Tensor, w_k: Tensor, w_v: Tensor
 ) -> tuple[Tensor | None, ...]:
     weights = w_q, w_k, w_v
-    grads = [
+    dq, dk, dv = grads = [
         torch.zeros(len(x), len(weight), dtype=weight.dtype, device=weight.device) if grad is None else by_rows(grad)
         for grad, weight in zip(given, weights, strict=True)
     ]
     return (
-        project_back(*grads, *weights) if needs[0] else None,
+        project_back(dq, dk, dv, *weights) if needs[0] else None,
         *(matmul(grad.T, x) if need else None for grad, need in zip(grads, needs[1:4], strict=True)),
         *(add_rows(grad) if need else None for grad, need in zip(grads, needs[4:], strict=True)),
     )
