@@ -7,8 +7,10 @@ python := .deps/venv/bin/python3
 # Decided in the recipe, since the set-up may only just have made the folder.
 configure = cmake --preset $$(test -d .deps/conda && echo conda || echo default) --log-level WARNING
 FUZZ_SECONDS ?= 300
+TRITON_VERSION ?= 3.9.0
+with_triton = PYTHONPATH=build/python:build/triton-$(TRITON_VERSION):.deps/triton .deps/python/bin/python3
 
-.PHONY: build setup configure run test test-gradients test-peers test-versions wheel test-release vsix stubs lint format sanitize fuzz
+.PHONY: build setup configure run test test-gradients test-peers test-triton test-addresses test-versions wheel test-release vsix stubs lint format sanitize fuzz
 
 build: configure
 	cmake --build build
@@ -49,6 +51,19 @@ test-peers: configure
 test-gradients: configure
 	cmake --build build --target TilePython
 	GRADIENT_SEEDS=2000 PYTHONPATH=build/python .deps/python/bin/python3 -m pytest -q test/python/test_*gradients*.py
+
+build/triton-%: | setup
+	.deps/python/bin/python3 -m pip install --quiet --no-deps --target $@ triton==$*
+
+# tilec.triton with another release of Triton, and with TRITON=FOLDER the language tests in a checkout of that release.
+test-triton: configure build/triton-$(TRITON_VERSION)
+	cmake --build build --target tilec TilePython
+	$(with_triton) -m pytest -q test/triton
+	$(if $(TRITON),$(with_triton) test/triton/language.py $(TRITON))
+
+test-addresses: configure build/triton-$(TRITON_VERSION)
+	cmake --build build --target TilePython
+	$(with_triton) test/triton/addresses.py --count 5000
 
 wheel:
 	@tools/wheels.sh

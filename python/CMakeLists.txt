@@ -18,6 +18,7 @@ nanobind_add_module(TilePython STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE
   native/Extents.cpp
   native/Framework.cpp
   native/Kernel.cpp
+  native/Launch.cpp
   native/Module.cpp
   native/Ranks.cpp
   native/Xla.cpp)

@@ -214,7 +214,20 @@ void MemoryPort::record(const Location &location, size_t size) {
       (!access.isStrong || access.isWrite))
     launch.node.countLinkBytes(launch.gpu, location.address, size,
                                access.isWrite);
-  if (auto conflict = location.shadow->record(location.offset, size, accessor))
+  auto conflict = location.shadow->record(location.offset, size, accessor);
+  if (conflict && conflict->kind == Conflict::Kind::Race && !location.cta &&
+      conflict->earlier.isWrite && accessor.isSameValue &&
+      launch.options.warnOfRepeat) {
+    launch.options.warnOfRepeat([&] {
+      return launch.describe(access.pc, "warning",
+                             "work items race, but to store the same value: " +
+                                 launch.memory.describe(location.address));
+    });
+    accessor.mayRepeat = true;
+    conflict = location.shadow->record(location.offset, size, accessor);
+    accessor.mayRepeat = false;
+  }
+  if (conflict)
     report(*conflict, location);
 }
 

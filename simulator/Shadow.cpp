@@ -20,6 +20,8 @@ bool isSameAgent(const Access &a, const Access &b) {
 /// value from a replicated tile, or any values in a scatter, where one wins.
 bool isBenign(const Access &earlier, const Accessor &accessor, Memory memory) {
   const Access &access = accessor.access;
+  if (earlier.isWrite && accessor.mayRepeat)
+    return true;
   return earlier.isWrite && access.isWrite && !earlier.isAsyncProxy &&
          !access.isAsyncProxy && earlier.cluster == access.cluster &&
          (accessor.isSameValue || memory == Memory::Global) &&

@@ -74,6 +74,8 @@ struct Accessor {
   bool isInOrder = false;
   /// The write leaves the bytes as they are.
   bool isSameValue = false;
+  /// It may repeat any other write in that way.
+  bool mayRepeat = false;
   /// An atomic, which needs the bytes to have been written.
   bool alsoReads = false;
   bool isNonCoherent = false;

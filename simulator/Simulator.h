@@ -32,6 +32,10 @@ struct Options {
   /// after `mbarrier.init`, round `tcgen05` or between a read and a copy over
   /// it, and a base offset in a descriptor with no swizzle.
   bool isLenient = false;
+  /// If it is set, work items that race only to store one value in one place
+  /// are no fault, and this hears of each such store.
+  std::function<void(const std::function<std::string()> &describe)>
+      warnOfRepeat = nullptr;
 };
 
 /// What the instructions of one source line did. Instructions count once for

@@ -78,6 +78,8 @@ def list_suites(build: Path) -> Iterator[tuple[str, list[str | Path]]]:
     if (build / "python" / "tilec").is_dir():  # A sanitized build has no extension.
         pytest: list[str | Path] = [PYTHON, "-m", "pytest", "-q"]
         yield "python", ["env", f"PYTHONPATH={build.resolve() / 'python'}", *pytest, TESTS / "python"]
+        with_triton = f"PYTHONPATH={build.resolve() / 'python'}:{TESTS.parent / '.deps' / 'triton'}"
+        yield "triton", ["env", with_triton, *pytest, TESTS / "triton"]
         yield "wheel", [*pytest, TESTS / "wheel"]
     path = f"PATH={build.resolve() / 'bin'}:{PYTHON.parent}:{os.environ['PATH']}"
     yield "editors", ["env", path, PYTHON, "-m", "pytest", "-q", TESTS / "lsp"]

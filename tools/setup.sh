@@ -8,10 +8,11 @@
 #   transformers, nanobind,        PyPI in .deps/python
 #   peft, Matplotlib, pyright,
 #   pytest-lsp
+#   Triton, Liger, fla             PyPI in .deps/triton, apart because PyTorch acts otherwise where it finds Triton
 #   ptxas, libdevice, nvdisasm     the CUDA Toolkit's, else NVIDIA's wheels in .deps/cuda
 #   ROCm's device library          conda-forge in .deps/rocm
 #
-# --compiler-only leaves out .deps/python and .deps/rocm. TILEC_PACKAGES=conda leaves apt alone.
+# --compiler-only leaves out .deps/python, .deps/triton and .deps/rocm. TILEC_PACKAGES=conda leaves apt alone.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 root=$PWD/.deps
@@ -25,6 +26,7 @@ conda_packages=(
 python_packages=(mypy==2.5.0 numpy==2.4.6 ruff==0.17.8)
 package_test_packages=(nodejs=26.10.0 numpy=2.5.4 nvim=0.12.0 "$pip_package" pytest=9.1.1 python=3.12 pytorch-cpu=2.13.0)
 package_pypi_packages=(jax==0.12.2 matplotlib==3.11.2 nanobind==2.15.0 peft==0.22.0 pyright==1.1.414 pytest-lsp==1.0.1 transformers==5.17.0)
+triton_packages=(einops==0.8.2 fla-core==0.6.2 liger-kernel==0.8.7 triton==3.7.1)
 # Cubins from this ptxas load on any driver for CUDA 13.
 ptxas_packages=(nvidia-cuda-nvcc==13.0.88 nvidia-nvvm==13.0.88)
 nvdisasm_package=nvidia-cuda-nvdisasm==13.5.76
@@ -49,6 +51,13 @@ install_pytorch() {
   conda_install python "${package_test_packages[@]}"
   pip_install python "${package_pypi_packages[@]}"
   mark_current python "${package_test_packages[@]}" "${package_pypi_packages[@]}"
+}
+
+install_triton() {
+  is_current triton "${triton_packages[@]}" && return
+  rm -rf "$root/triton"
+  pip_install python --no-deps --target "$root/triton" "${triton_packages[@]}"
+  mark_current triton "${triton_packages[@]}"
 }
 
 # It is bitcode for the GPU, and so suits any host.
@@ -83,6 +92,7 @@ else
 fi
 if [[ ${1:-} != --compiler-only ]]; then
   install_pytorch
+  install_triton
   install_rocm_library
 fi
 install_cuda_tools

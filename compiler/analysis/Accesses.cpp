@@ -49,7 +49,8 @@ bool mayAlias(Value first, Value second) {
 bool haveOneIndexing(tile::AccessOpInterface first,
                      tile::AccessOpInterface second) {
   Value memory = first.getMemory();
-  return memory == second.getMemory() &&
+  auto view = memory.getDefiningOp<tile::ViewOp>();
+  return memory == second.getMemory() && !(view && view.getOverlaps()) &&
          !(isa<BlockArgument>(tile::getStorage(memory)) &&
            first->getParentOfType<func::FuncOp>()->hasAttr(
                tile::kMayOverlapAttr));

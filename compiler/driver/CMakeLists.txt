@@ -7,6 +7,6 @@ add_tile_library(TileDriver
   Source.cpp
   Targets.cpp
   Variants.cpp
-  LINK TileAmd TileAutodiff TileExpand TileFit TileFrontend TileInterpreter TileNvidia TileSearch TileStore TileTransforms)
+  LINK TileAmd TileAutodiff TileExpand TileFit TileFrontend TileInterpreter TileNvidia TileSearch TileStore TileTransforms TileTriton)
 # The cache tells one build from another by this.
 target_link_options(TileDriver INTERFACE LINKER:--build-id)

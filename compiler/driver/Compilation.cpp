@@ -77,7 +77,7 @@ void Compilation::handleDiagnostics(StringRef stage,
     bool isError = diagnostic.getSeverity() == DiagnosticSeverity::Error;
     sawError |= isError;
     sawInternal |= isError && !tile::isUserError(diagnostic);
-    said.emplace_back(source.getProgram().render(diagnostic),
+    said.emplace_back(source.render(diagnostic),
                       diagnostic.getSeverity() == DiagnosticSeverity::Warning);
     text += said.back().first;
   });

@@ -2,26 +2,38 @@
 
 #include "compiler/autodiff/Derive.h"
 #include "compiler/autodiff/Slopes.h"
+#include "compiler/triton/Program.h"
 #include "runtime/store/Artifact.h"
 
 using namespace mlir;
 
 namespace tilec::driver {
 
-/// Runs `action` in a context of its own, and throws what it reports if it
-/// fails.
-static void throwOnFailure(const frontend::Program &program,
-                           function_ref<LogicalResult(MLIRContext &)> action) {
+void Source::throwOnFailure(
+    function_ref<LogicalResult(MLIRContext &)> action) const {
   MLIRContext context(MLIRContext::Threading::DISABLED);
-  frontend::DiagnosticLog log(context, program);
+  std::string text;
+  ScopedDiagnosticHandler handler(
+      &context, [&](Diagnostic &diagnostic) { text += render(diagnostic); });
   if (failed(action(context)))
-    throw CompileError(StringRef(log.take()).rtrim('\n').str());
+    throw CompileError(StringRef(text).rtrim('\n').str());
+}
+
+Source Source::fromTtir(StringRef name, StringRef text) {
+  Source source({});
+  auto program = std::make_shared<triton::Program>(name, text);
+  source.ttir = program;
+  source.throwOnFailure(
+      [&](MLIRContext &context) { return program->load(context); });
+  return source;
 }
 
 Source Source::fromText(StringRef name, StringRef text,
                         frontend::LoadOptions options) {
+  if (triton::Program::isTtir(name))
+    return fromTtir(name, text);
   Source source(std::move(options));
-  throwOnFailure(source.program, [&](MLIRContext &context) {
+  source.throwOnFailure([&](MLIRContext &context) {
     return source.program.loadText(context, name, text);
   });
   return source;
@@ -29,14 +41,34 @@ Source Source::fromText(StringRef name, StringRef text,
 
 Source Source::fromDraft(StringRef name, StringRef text,
                          frontend::LoadOptions options) {
+  if (triton::Program::isTtir(name))
+    return fromTtir(name, text);
   Source source(std::move(options));
   MLIRContext context(MLIRContext::Threading::DISABLED);
   source.program.loadLeniently(context, name, text);
   return source;
 }
 
+ArrayRef<Signature> Source::getKernels() const {
+  return ttir ? ttir->getKernel() : program.getKernels();
+}
+
+std::vector<frontend::SourceText> Source::getSources() const {
+  return ttir ? std::vector{ttir->getSource()} : program.getSources();
+}
+
+Location Source::getLocation(MLIRContext &context, StringRef kernel,
+                             StringRef parameter) const {
+  return ttir ? ttir->getLocation(context)
+              : program.getLocation(context, kernel, parameter);
+}
+
+std::string Source::render(const Diagnostic &diagnostic) const {
+  return ttir ? ttir->render(diagnostic) : program.render(diagnostic);
+}
+
 const Signature &Source::findKernel(StringRef name) const {
-  if (auto derivation = autodiff::splitDerivation(name)) {
+  if (auto derivation = autodiff::splitDerivation(name); derivation && !ttir) {
     const Signature *declared = program.findKernel(name);
     Signature signature =
         declared ? *declared
@@ -49,11 +81,10 @@ const Signature &Source::findKernel(StringRef name) const {
         ->signatures.try_emplace(signature.name, signature)
         .first->second;
   }
-  ArrayRef<Signature> kernels = program.getKernels();
+  ArrayRef<Signature> kernels = getKernels();
   auto names = llvm::map_to_vector(
       kernels, [](const Signature &kernel) { return kernel.name; });
-  return kernels[tilec::findKernel(program.getSources().front().name, names,
-                                   name)];
+  return kernels[tilec::findKernel(getSources().front().name, names, name)];
 }
 
 static func::FuncOp getKernel(const frontend::BuildResult &built) {
@@ -63,6 +94,8 @@ static func::FuncOp getKernel(const frontend::BuildResult &built) {
 frontend::BuildResult Source::build(MLIRContext &context, StringRef kernel,
                                     const Specialization &specialization,
                                     frontend::BuildOptions options) const {
+  if (ttir)
+    return {ttir->build(context, specialization)};
   auto split = autodiff::splitDerivation(kernel);
   if (!split || program.findKernel(kernel)) {
     frontend::BuildResult built =
@@ -88,16 +121,17 @@ frontend::BuildResult Source::build(MLIRContext &context, StringRef kernel,
 }
 
 void Source::check(ArrayRef<frontend::CheckRequest> requests) const {
-  throwOnFailure(program, [&](MLIRContext &context) {
-    return program.check(context, requests);
-  });
+  if (ttir)
+    return;
+  throwOnFailure(
+      [&](MLIRContext &context) { return program.check(context, requests); });
 }
 
 std::string Source::render(Location location, StringRef message,
                            DiagnosticSeverity severity) const {
   Diagnostic diagnostic(location, severity);
   diagnostic << message;
-  return StringRef(program.render(diagnostic)).rtrim('\n').str();
+  return StringRef(render(diagnostic)).rtrim('\n').str();
 }
 
 Error Source::locate(const Signature &kernel,
@@ -106,8 +140,8 @@ Error Source::locate(const Signature &kernel,
   StringRef parameter;
   if (error.parameter >= 0)
     parameter = kernel.parameters[error.parameter].name;
-  return Error{render(program.getLocation(context, kernel.name, parameter),
-                      error.what())};
+  return Error{
+      render(getLocation(context, kernel.name, parameter), error.what())};
 }
 
 } // namespace tilec::driver

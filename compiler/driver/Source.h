@@ -7,6 +7,10 @@
 
 #include <mutex>
 
+namespace tilec::triton {
+class Program;
+} // namespace tilec::triton
+
 namespace tilec::driver {
 
 /// A parsed program. It never changes, so threads may share it. Faults are
@@ -14,13 +18,23 @@ namespace tilec::driver {
 class Source {
 public:
   /// Messages call the text `name`, and its imports are sought beside that.
+  /// A name that ends in `.ttir` is that of a Triton kernel.
   static Source fromText(llvm::StringRef name, llvm::StringRef text,
                          frontend::LoadOptions options = {});
   /// The same, but leaves the faults in the text for `check` to throw.
   static Source fromDraft(llvm::StringRef name, llvm::StringRef text,
                           frontend::LoadOptions options);
 
+  /// Empty for a Triton kernel.
   const frontend::Program &getProgram() const { return program; }
+  bool isTriton() const { return ttir != nullptr; }
+
+  /// These are as in `frontend::Program`, for either language.
+  llvm::ArrayRef<Signature> getKernels() const;
+  std::vector<frontend::SourceText> getSources() const;
+  mlir::Location getLocation(mlir::MLIRContext &context, llvm::StringRef kernel,
+                             llvm::StringRef parameter = "") const;
+  std::string render(const mlir::Diagnostic &diagnostic) const;
 
   /// With an empty name, the only kernel. A name such as `softmax.vjp` gives
   /// one that is derived.
@@ -47,6 +61,13 @@ private:
   explicit Source(frontend::LoadOptions options)
       : program(std::move(options)) {}
 
+  static Source fromTtir(llvm::StringRef name, llvm::StringRef text);
+  /// Runs `action` in a context of its own, and throws what it reports if it
+  /// fails.
+  void throwOnFailure(
+      llvm::function_ref<llvm::LogicalResult(mlir::MLIRContext &)> action)
+      const;
+
   frontend::Program program;
   struct Derived {
     std::mutex mutex;
@@ -54,6 +75,7 @@ private:
   };
   std::unique_ptr<ProcessLocal<Derived>> derived =
       std::make_unique<ProcessLocal<Derived>>();
+  std::shared_ptr<const triton::Program> ttir;
 };
 
 } // namespace tilec::driver

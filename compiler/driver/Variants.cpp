@@ -142,7 +142,7 @@ std::string getFingerprint(const Source &source, const Signature &kernel,
   for (const std::string &tool : target->listTools())
     addTool(digest, tool);
   addSpecialization(digest, specialization);
-  for (const frontend::SourceText &file : source.getProgram().getSources())
+  for (const frontend::SourceText &file : source.getSources())
     digest.add(file.name, file.text);
   return digest.finish();
 }

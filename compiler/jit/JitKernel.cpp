@@ -93,8 +93,7 @@ std::unique_ptr<JitKernel> JitKernel::derive(std::string_view how) const {
 
 std::string JitKernel::getPlace() const {
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  return formatPlace(
-      source->getProgram().getLocation(context, getSignature().name));
+  return formatPlace(source->getLocation(context, getSignature().name));
 }
 
 tuning::Subject JitKernel::getSubject(const Call &call,
@@ -140,7 +139,7 @@ Runner JitKernel::compile(const Call &call, const tuning::Choice &choice,
     if (!variant)
       variant = subject.compile(chooseCubin(request));
     return gpu ? loadRunner(*gpu, *variant, request.sharers)
-               : api::simulate(*variant);
+               : api::simulate(*variant, source->isTriton());
   }
   std::shared_ptr<Compilation> compilation;
   runIsolated([&] {
@@ -190,7 +189,7 @@ api::Dispatchers api::openSource(const std::string &name, std::string_view text,
         Source::fromText(name, text, {std::move(folders)}));
   });
   Dispatchers kernels;
-  for (const Signature &kernel : source->getProgram().getKernels())
+  for (const Signature &kernel : source->getKernels())
     kernels.push_back(std::make_unique<JitKernel>(source, kernel, options));
   return kernels;
 }

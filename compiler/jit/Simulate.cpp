@@ -6,6 +6,7 @@
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/raw_ostream.h"
 
 namespace tilec::api {
 namespace {
@@ -52,8 +53,9 @@ std::vector<Range> merge(const Spans &spans) {
 
 class Simulation {
 public:
-  explicit Simulation(const Variant &variant)
-      : simulator(sim::createSimulator()), executable(*simulator, variant) {}
+  Simulation(const Variant &variant, const sim::Options &options)
+      : simulator(sim::createSimulator(options)),
+        executable(*simulator, variant) {}
 
   void run(Call call, Stream, Allocator *) {
     ForkScope forks(ForkScope::Delay);
@@ -94,10 +96,16 @@ private:
 
 } // namespace
 
-Runner simulate(const Variant &variant) {
-  return {
-      std::bind_front(&Simulation::run, std::make_shared<Simulation>(variant)),
-      variant.warnings};
+Runner simulate(const Variant &variant, bool allowsRepeats) {
+  sim::Options options;
+  if (allowsRepeats)
+    options.warnOfRepeat = [hasWarned = false](const auto &describe) mutable {
+      if (!std::exchange(hasWarned, true))
+        llvm::errs() << describe() << '\n';
+    };
+  return {std::bind_front(&Simulation::run,
+                          std::make_shared<Simulation>(variant, options)),
+          variant.warnings};
 }
 
 } // namespace tilec::api

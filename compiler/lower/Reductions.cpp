@@ -170,6 +170,10 @@ void Lowering::lower(tile::ReduceOp op) {
   if (Value verdict = vote(gpu, op, view.layout, rows.front(), combine))
     return b.set(op.getResult(0), Fragment{verdict});
 
+  // A formula may round differently each way round, and lanes must agree.
+  bool isSymmetric =
+      op.getCommutative() &&
+      llvm::hasNItems(op.getBody()->without_terminator(), op.getNumResults());
   // Where order is free, the cheapest digits go first.
   Digits digits(view.layout.getDigits(view.axis));
   if (op.getCommutative())
@@ -180,12 +184,11 @@ void Lowering::lower(tile::ReduceOp op) {
     for (Row &row : rows) {
       Row totals;
       for (size_t first = 0; first < row.size(); first += run)
-        totals.push_back(digit.unit == Unit::Register
-                             ? foldRegisters(gpu, op,
-                                             ArrayRef(row).slice(first, run),
-                                             combine)
-                             : reduceLanes(gpu, row[first], digit,
-                                           op.getCommutative(), combine));
+        totals.push_back(
+            digit.unit == Unit::Register
+                ? foldRegisters(gpu, op, ArrayRef(row).slice(first, run),
+                                combine)
+                : reduceLanes(gpu, row[first], digit, isSymmetric, combine));
       row = totals;
     }
   }
@@ -196,8 +199,7 @@ void Lowering::lower(tile::ReduceOp op) {
     rows = exchangeRows(exchanges, op, upper, rows,
                         {lanes, Digit::reg(count / lanes.size)});
     for (Row &row : rows)
-      row = {reduceLanes(gpu, fold(row, combine), lanes, op.getCommutative(),
-                         combine)};
+      row = {reduceLanes(gpu, fold(row, combine), lanes, isSymmetric, combine)};
   }
   for (OpResult result : op.getResults())
     b.set(result, view.with({}).join(rows, result.getResultNumber()));

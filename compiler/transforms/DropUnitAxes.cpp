@@ -3,6 +3,8 @@
 // loses its axes of size 1. Those come back, by a broadcast, only for the ops
 // that need them.
 
+#include "compiler/transforms/DropUnitAxes.h"
+
 #include "compiler/analysis/Accesses.h"
 #include "compiler/transforms/Passes.h"
 #include "dialects/tile/TileBuilder.h"
@@ -239,14 +241,9 @@ void AxisDropper::rewrite(Operation *op) {
       });
 }
 
-static void dropUnitAxes(tile::GridOp grid) {
+void dropUnitAxes(tile::GridOp grid) {
   SmallVector<Operation *> ops;
   grid.walk<WalkOrder::PreOrder>([&](Operation *op) { ops.push_back(op); });
-  if (llvm::none_of(ops, [](Operation *op) {
-        auto dot = dyn_cast<tile::DotOp>(op);
-        return dot && hasBatchOfOne(dot);
-      }))
-    return;
   AxisDropper dropper;
   for (Operation *op : ops)
     dropper.rewrite(op);
@@ -255,8 +252,12 @@ static void dropUnitAxes(tile::GridOp grid) {
 namespace {
 struct DropUnitAxes : impl::DropUnitAxesBase<DropUnitAxes> {
   void runOnOperation() override {
+    auto findBatchOfOne = [](tile::DotOp dot) {
+      return WalkResult(failure(hasBatchOfOne(dot)));
+    };
     for (tile::GridOp grid : listOutermostGrids(getOperation()))
-      dropUnitAxes(grid);
+      if (grid.walk(findBatchOfOne).wasInterrupted())
+        dropUnitAxes(grid);
   }
 };
 } // namespace

@@ -133,7 +133,8 @@ void Surveyor::add(ModuleOp scheduled, const Choice &choice,
                    std::vector<Candidate> &candidates) {
   Candidate &candidate = candidates.emplace_back(
       choice, cost::countCosts(*scheduled.getOps<func::FuncOp>().begin(),
-                               subject.kernel, /*knowsScalars=*/false));
+                               subject.kernel,
+                               /*knowsScalars=*/subject.source.isTriton()));
   // An override holds for every grid, and must not displace the author's.
   SmallVector<tile::GridOp> grids = listGrids(scheduled);
   if (grids.size() != 1)

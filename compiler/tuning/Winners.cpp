@@ -63,8 +63,7 @@ std::string nameWinner(const Subject &subject, std::string_view gpu,
       subject.specialization.constants, subject.specialization.mayOverlap);
   for (const auto &[name, facts] : subject.specialization.tensors)
     key(name, facts.unitDim, facts.alignment, facts.wholeRows, facts.mappable);
-  for (const frontend::SourceText &file :
-       subject.source.getProgram().getSources())
+  for (const frontend::SourceText &file : subject.source.getSources())
     key(file.text.str());
   auto digest =
       llvm::BLAKE3::hash<16>(llvm::arrayRefFromStringRef(key.getBytes()));

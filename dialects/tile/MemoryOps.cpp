@@ -91,8 +91,9 @@ LogicalResult ViewOp::verify() {
   if (getExtents().size() != getType().getRank() ||
       getStrides().size() != getType().getRank())
     return emitOpError("needs one extent and one stride for each dimension");
-  if (getSource().getType().getElementType() != getType().getElementType())
-    return emitOpError("cannot change the element type");
+  if (getWhole() &&
+      getSource().getType().getElementType() != getType().getElementType())
+    return emitOpError("cannot change the element type of a 'whole' view");
   return success();
 }
 

@@ -109,15 +109,17 @@ def Tile_ZeroOp : Tile_Op<"zero"> {
 def Tile_ViewOp : Tile_Op<"view", [Pure, AttrSizedOperandSegments]> {
   let summary = "Gives some elements of a tensor other indices; host code only";
   let description = [{
-    `offset` and `strides` count elements. Different indices within `extents`
-    stand for different indices of the source, and with `whole` for all of them.
+    `offset` and `strides` count the view's elements, which may have another
+    type than the source's. Unless it `overlaps`, different indices within
+    `extents` stand for different indices of the source, and with `whole` for
+    all of them.
 
     ```mlir
     tile.view %x at %offset [%rows, %columns] strides [%pitch, %one]
     ```
   }];
   let arguments = (ins Tile_Memory:$source, I64:$offset, Variadic<I64>:$extents,
-                       Variadic<I64>:$strides, UnitAttr:$whole);
+                       Variadic<I64>:$strides, UnitAttr:$whole, UnitAttr:$overlaps);
   let results = (outs Tile_Memory:$memory);
   let assemblyFormat = [{
     $source `at` $offset ` ` `[` $extents `]` `strides` `[` $strides `]` attr-dict `:`

@@ -3,6 +3,7 @@
 #include "python/native/Extents.h"
 #include "python/native/Framework.h"
 #include "python/native/Kernel.h"
+#include "python/native/Launch.h"
 #include "python/native/Ranks.h"
 #include "python/native/Xla.h"
 #include "tilec/inspect.h"
@@ -126,6 +127,7 @@ NB_MODULE(_native, module) { // NOLINT: the macro's own code.
       .def_rw("_handle", &Callable::handle)
       .def_rw("_tune", &Callable::tune);
 
+  defineLaunch(module);
   defineRanks(module);
   defineXla(module);
 }

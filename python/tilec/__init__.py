@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from tilec import ops as ops
     from tilec import std as std
     from tilec import symbols as symbols
+    from tilec import triton as triton
     from tilec._builtins import *  # type: ignore[assignment]  # noqa: F403
     from tilec._decorator import gradient, kernel
     from tilec._kernel import load  # Not the built-in of that name.
@@ -62,7 +63,7 @@ def _find(name: str) -> "Any":
     """Imports what is slow to import on first use, and offers the language's names, as in `tilec.bf16`."""
     from tilec._names import BUILT_IN, INSTEAD
 
-    if name in ("distributed", "jax", "language", "ops", "std", "symbols"):
+    if name in ("distributed", "jax", "language", "ops", "std", "symbols", "triton"):
         return _importlib.import_module(f"tilec.{name}")
     module = "_decorator" if name in ("gradient", "kernel") else None
     module = "_patch" if name in ("list_patched", "patch", "unpatch") else module

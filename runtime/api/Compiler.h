@@ -29,8 +29,9 @@ Dispatchers openSource(const std::string &name, std::string_view text,
 std::unique_ptr<Dispatcher> derive(const Dispatcher &kernel,
                                    std::string_view how);
 
-/// Runs `variant` on tensors in host memory.
-Runner simulate(const Variant &variant);
+/// Runs `variant` on tensors in host memory. With `allowsRepeats`, work items
+/// that race to store the same value get a warning on standard error.
+Runner simulate(const Variant &variant, bool allowsRepeats = false);
 
 /// As `tilecInspectCall`. `call` is complete enough to compile.
 std::vector<std::string> inspect(Dispatcher &kernel, const Call &call,

@@ -14,7 +14,7 @@ std::unique_ptr<Dispatcher> derive(const Dispatcher &kernel,
   refuseToDerive(kernel, how);
 }
 
-Runner simulate(const Variant &) {
+Runner simulate(const Variant &, bool) {
   throw ValueError("error: the tensors are on the CPU, and this program has "
                    "only tilec's runtime; move them to a GPU, or link "
                    "libtilec.so");

@@ -12,7 +12,7 @@ root = tests.parent.parent
 
 config.name = "tilec"
 config.test_format = lit.formats.ShTest(execute_external=False)
-config.suffixes = [".mlir", ".tile", ".test"]
+config.suffixes = [".mlir", ".tile", ".test", ".ttir"]
 config.excludes = ["Inputs"]
 config.test_source_root = str(tests)
 config.test_exec_root = str(build / "test" / "lit")

@@ -28,7 +28,9 @@ def guards(names):
 def test_every_private_name_is_guarded():
     private = r"(?<![\w])_[a-zA-Z]\w*"
     used, our_own = set(), set()
-    for path in Path(tilec.__path__[0]).rglob("*.py"):
+    package = Path(tilec.__path__[0])
+    # test/triton exercises what tilec.triton uses of Triton's and Inductor's.
+    for path in set(package.rglob("*.py")) - set(package.glob("triton/*.py")):
         for line in path.read_text().splitlines():
             line = re.sub(r'tilec(\.\w+)+|standard\("\w+', "", line)
             used.update(re.findall(rf'[."]({private})', line))

@@ -70,6 +70,9 @@ void addVariants(const Session &session, const Call &call,
 void addVariants(const Session &session, const Workload &workload,
                  CompiledKernel &kernel) {
   std::vector<int> open = findOpenOptionals(workload);
+  // A Triton kernel's one optional tensor is for its survey.
+  if (session.getSource("compiling").isTriton())
+    open.clear();
   // A kernel may refuse some of its optional tensors without others.
   std::exception_ptr refusal;
   for (size_t chosen = 0; chosen < size_t{1} << open.size(); ++chosen) {

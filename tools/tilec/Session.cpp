@@ -35,7 +35,7 @@ Session::Session(const Options &options, bool isDraft)
   if (!isArtifact(options.file, bytes)) {
     source = (isDraft ? driver::Source::fromDraft : driver::Source::fromText)(
         options.file, bytes, {options.includePaths});
-    kernels = source->getProgram().getKernels();
+    kernels = source->getKernels();
     return;
   }
   compiled = readArtifact(options.file, bytes);

@@ -424,7 +424,7 @@ func.func @view_without_strides(%x: !tile.memory<1, f32>, %n: i64) {
 
 func.func @view_of_another_type(%x: !tile.memory<1, f32>, %n: i64) {
   // expected-error @below {{cannot change the element type}}
-  %view = tile.view %x at %n [%n] strides [%n] : !tile.memory<1, f32> -> !tile.memory<1, i32>
+  %view = tile.view %x at %n [%n] strides [%n] {whole} : !tile.memory<1, f32> -> !tile.memory<1, i32>
   return
 }
 

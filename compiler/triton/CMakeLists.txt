@@ -1,0 +1,25 @@
+add_tile_library(TileTriton
+  Accesses.cpp
+  Arithmetic.cpp
+  Combiners.cpp
+  Dots.cpp
+  Interface.cpp
+  Kernel.cpp
+  Libdevice.cpp
+  Ops.cpp
+  Pointers.cpp
+  Program.cpp
+  Shapes.cpp
+  Ttir.cpp
+  Verify.cpp
+  raise/Box.cpp
+  raise/Pattern.cpp
+  raise/Polynomial.cpp
+  raise/Proof.cpp
+  raise/Raise.cpp
+  raise/Reader.cpp
+  raise/Refine.cpp
+  raise/Rewrite.cpp
+  raise/Rows.cpp
+  raise/Symbols.cpp
+  LINK MLIRControlFlowToSCF TileFrontend TileTransforms)
