@@ -25,14 +25,14 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import timing
 import torch
 import triton.testing
 from triton.runtime import Autotuner, JITFunction
 from triton.runtime.jit import KernelInterface
+from triton_kernels.suites import COMPILED, SUITES, randn
 
 import tilec.triton
-import timing
-from triton_kernels.suites import COMPILED, SUITES, randn
 
 SCHEDULE_OPTIONS = ("num_warps", "num_stages", "num_ctas", "maxnreg")
 TOLERANCE = 0.02  # of a result's norm
@@ -97,7 +97,8 @@ class Table:
         try:
             row |= measure()
             verdict = "" if row["error"] <= TOLERANCE else "  WRONG"
-            text = f"{row['triton']:10.1f}{row['tilec']:10.1f}{row['triton'] / row['tilec']:8.2f}{row['error']:10.1e}{verdict}"
+            speed = row["triton"] / row["tilec"]
+            text = f"{row['triton']:10.1f}{row['tilec']:10.1f}{speed:8.2f}{row['error']:10.1e}{verdict}"
         except Exception as error:
             row["failure"] = f"{type(error).__name__}: {error}"
             text = "  FAILED " + " ".join(row["failure"].split())[:300]
@@ -125,8 +126,8 @@ def time_sides(call: Callable[[str], object]) -> dict[str, float]:
 
 def measure_launch(launch: Callable[[], object], given: Sequence[Any]) -> dict[str, float]:
     """Leaves the tensors as one launch by Triton does."""
-    tensors = [each.data if isinstance(each, torch.Tensor) else getattr(each, "base", None) for each in given]
-    tensors = [each for each in tensors if each is not None and 0 not in each.stride()]
+    bases = [getattr(each, "base", each) for each in given]  # of descriptors
+    tensors = [each.data for each in bases if isinstance(each, torch.Tensor) and 0 not in each.stride()]
     before, results = [each.clone() for each in tensors], {}
 
     def restore(values: Sequence[torch.Tensor]) -> None:

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-
 import triton_peers
+
 from triton_kernels import plain
 
 DEVICE = "cuda"
@@ -62,7 +62,8 @@ def run_matmuls() -> None:
 
 def run_attention() -> None:
     plain.run_attention(*(randn(32, 4096, 128) for _ in range(3)))
-    triton_peers.attention(*(randn(2, 4096, 16, 128) for _ in range(3)), causal=True)
+    q, k, v = randn(3, 2, 4096, 16, 128)
+    triton_peers.attention(q, k, v, causal=True)
 
 
 def run_elementwise() -> None:

@@ -66,6 +66,8 @@ Converter::Converted Converter::convertLoop(scf::ForOp loop) {
                   : b.createOrFold<arith::ExtSIOp>(b.getI64Type(), bound);
   if (loop.getUnsignedCmp() && counted.isInteger(64))
     return refuse(loop.getLoc(), "a loop that counts in uint64");
+  // With any other step, Triton's loop is empty or never ends.
+  operands[2] = b.smax(operands[2], 1);
   auto made =
       scf::ForOp::create(b, operands[0], operands[1], operands[2],
                          ArrayRef(operands).drop_front(3),

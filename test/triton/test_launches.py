@@ -35,6 +35,12 @@ def store_everywhere(x, step):
     tl.store(x + tl.arange(0, 4), tl.program_id(0) * step + 1)
 
 
+@triton.jit
+def await_zero(flag):
+    while tl.atomic_add(flag, 0) != 0:
+        pass
+
+
 def get_place(kernel, line):
     """Of a line of its body, from 1."""
     return f"{Path(__file__).name}:{inspect.getsourcelines(kernel.fn)[1] + 1 + line}:"
@@ -156,6 +162,8 @@ def test_bad_arguments():
             add_one[(1,)](Bare(), x, 64)
         with pytest.raises(tilec.CompileError, match="'y' of 'add_one' is on another device"):
             add_one[(1,)](x, OnGpu(x), 64)
+        with pytest.raises(tilec.CompileError, match="may all have to be resident at once"):
+            await_zero[(2,)](x.int(), launch_cooperative_grid=True)
         with pytest.raises(tilec.CompileError, match="only functions in Triton's own language"):
             triton.compile("kernel.ttgir")
 

@@ -90,6 +90,21 @@ def test_early_returns_and_calls(device):
     assert x.tolist() == [10, 21, 2, 30, 0, 5, -1]
 
 
+def test_loops_with_steps_from_arguments(device):
+    @triton.jit
+    def kernel(x, y, start, stop, step):
+        at = x + tl.arange(0, 4)
+        for _ in range(start, stop, step):
+            at += 4
+        tl.store(y + tl.arange(0, 4), tl.load(at))
+
+    x, y = torch.arange(16, device=device), torch.zeros(4, dtype=torch.int64, device=device)
+    # Triton counts down only by a constant.
+    for bounds, trips in [((2, 9, 3), 3), ((2, 8, 3), 2), ((9, 2, 3), 0), ((9, 2, -3), 0)]:
+        kernel[(1,)](x, y, *bounds)
+        assert torch.equal(y, x[4 * trips :][:4])
+
+
 def test_a_lock(device):
     @triton.jit
     def kernel(lock, total):

@@ -49,6 +49,8 @@ class Kernel:
     @cached_property
     def _program(self) -> Program | str:
         """Or else why tilec cannot take it."""
+        if self.metadata.launch_cooperative_grid and '"scf.while"' in self.asm["ttir"]:
+            return f"error: tilec cannot take '{self.name}', whose programs may all have to be resident at once"
         try:
             return Program(self.name, self.asm["ttir"], self._arguments)
         except CompileError as error:
@@ -121,7 +123,7 @@ class Kernel:
         if key in self._is_faster or is_capturing():
             return self._is_faster.get(key, True)
         trial = Settings(strict=True, target=settings.target)
-        runs = [
+        runs: list[Callable[[], None]] = [
             lambda: program.launch(values.copy(), (CUDA, gpu), stream, trial),
             partial(self._launch_original, tuple(values[-3:]), stream, given),
         ]
