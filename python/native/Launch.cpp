@@ -49,11 +49,11 @@ private:
   TilecArgument read(nb::handle value, DLDevice device) {
     TilecArgument argument{nullptr, TILEC_NONE, {}};
     if (nb::isinstance<nb::tuple>(value)) {
-      Row &row = rows.emplace_back(DLTensor{}, nb::cast<int64_t>(value[1]));
-      row.tensor.data = std::bit_cast<void *>(nb::cast<uintptr_t>(value[0]));
-      row.tensor.device = device;
-      row.tensor.ndim = 1;
-      row.tensor.dtype = unpackType(nb::cast<int>(value[2]));
+      void *data = std::bit_cast<void *>(nb::cast<uintptr_t>(value[0]));
+      DLDataType type = unpackType(nb::cast<int>(value[2]));
+      Row &row = rows.emplace_back(
+          DLTensor{data, device, 1, type, nullptr, nullptr, 0},
+          nb::cast<int64_t>(value[1]));
       row.tensor.shape = &row.count;
       argument.kind = TILEC_TENSOR;
       argument.value.tensor = &row.tensor;

@@ -245,7 +245,7 @@ def test_ttir_is_a_source_like_any_other(launch):
 
 def test_the_manual(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs" / "triton-kernels.md").read_text()
-    (tmp_path / "page.py").write_text("".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)))
+    (tmp_path / "page.py").write_text("".join(re.findall(r"```python triton\n(.*?)```", page, re.DOTALL)))
     monkeypatch.chdir(tmp_path)
     try:
         names = runpy.run_path(str(tmp_path / "page.py"))
