@@ -2,7 +2,6 @@
 
 import importlib
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import torch
@@ -15,8 +14,8 @@ DEVICE = "cuda"
 TOKENS, HIDDEN, WIDE, VOCABULARY = 8192, 4096, 11008, 32000
 
 
-def randn(*shape: int, dtype: torch.dtype = torch.bfloat16) -> torch.Tensor:
-    return torch.randn(shape, dtype=dtype, device=DEVICE)
+def randn(*shape: int) -> torch.Tensor:
+    return torch.randn(shape, dtype=torch.bfloat16, device=DEVICE)
 
 
 def differentiate(function: Callable[..., Any], inputs: Sequence[torch.Tensor]) -> None:
@@ -47,11 +46,18 @@ def run_liger_others() -> None:
     )
 
 
-def run_fla(package: str, name: str, heads: int, decays_keys: bool) -> None:
-    function = getattr(importlib.import_module(f"fla.ops.{package}"), name)
-    q, k, v = (randn(4, 2048, heads, 128) for _ in range(3))
-    decay = F.logsigmoid(randn(*q.shape[: 3 + decays_keys], dtype=torch.float32)) / 16
-    differentiate(lambda *given: function(*given)[0], [q, k, v, decay])
+def run_chunked() -> None:
+    """With no gate: fla refuses that on Hopper, where Triton before 3.7.1 gets its gradient wrong."""
+    from fla.ops import chunk_retention
+
+    differentiate(lambda *given: chunk_retention(*given)[0], [randn(4, 2048, 16, 128) for _ in range(3)])
+
+
+def run_recurrent() -> None:
+    from fla.ops import fused_recurrent_gla
+
+    q, k, v, decay = (randn(4, 2048, 8, 128) for _ in range(4))
+    differentiate(lambda *given: fused_recurrent_gla(*given)[0], [q, k, v, F.logsigmoid(decay.float()) / 16])
 
 
 def run_matmuls() -> None:
@@ -78,8 +84,8 @@ SUITES: dict[str, Callable[[], None]] = {
     "plain": run_elementwise,
     "Liger's norms": run_liger_rows,
     "Liger": run_liger_others,
-    "fla, chunked": partial(run_fla, "simple_gla", "chunk_simple_gla", 16, False),
-    "fla, recurrent": partial(run_fla, "gla", "fused_recurrent_gla", 8, True),
+    "fla, chunked": run_chunked,
+    "fla, recurrent": run_recurrent,
 }
 
 

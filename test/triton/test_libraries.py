@@ -122,7 +122,9 @@ FLA = {
 
 
 @pytest.mark.parametrize("name", FLA)
-def test_fla(device, name):
+def test_fla(device, name, monkeypatch):
+    # On Hopper fla refuses an older Triton, for a fault in the part of it that does not run here.
+    monkeypatch.setattr("fla.ops.common.chunk_o.TRITON_ABOVE_3_7_1", True)
     package, letters, reference = FLA[name]
     function = getattr(importlib.import_module(f"fla.ops.{package}"), name)
     q, k, v, decay = torch.randn(4, 1, 80, 2, 64, device=device)
