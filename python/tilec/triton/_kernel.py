@@ -33,7 +33,8 @@ def warn_of_fallback(name: str, error: CompileError) -> None:
 class Kernel:
     """Its public attributes are those that Triton and Inductor read."""
 
-    function = module = packed_metadata = n_regs = n_spills = None
+    function = module = packed_metadata = n_regs = None
+    n_spills = 0
 
     def __init__(self, source: Any, backend: Any, options: Any, compile_original: Callable[[], Any]) -> None:
         self.src, self._compile_original = source, compile_original

@@ -89,3 +89,10 @@ func.func @compute(%a: tensor<4x4xf32>, %n: i64, %z: f32) {
   %5:2 = tile.sort %3, %4 along 0 {descending} : tensor<4xf32>, tensor<4xf32> -> tensor<4xf32>, tensor<4xf32>
   return
 }
+
+// CHECK-LABEL: func.func @views
+func.func @views(%x: !tile.memory<1, f32>, %n: i64) {
+  // CHECK: tile.view {{.*}} {overlaps} : !tile.memory<1, f32> -> !tile.memory<2, i16>
+  %view = tile.view %x at %n [%n, %n] strides [%n, %n] {overlaps} : !tile.memory<1, f32> -> !tile.memory<2, i16>
+  return
+}
