@@ -155,6 +155,11 @@ class Generator:
             )
         return terms
 
+    def make_loop(self) -> str:
+        start = self.pick("0", "0", "0", "p % 2", "q", self.number(1))
+        stop = self.pick(*[self.number(TRIPS)] * 4, f"tl.minimum(p + 1, {TRIPS})", "tl.load(ids + p)")
+        return f"for k in range({start}, {stop}, {self.number(self.pick(1, 1, 1, 2))}):"
+
     def make(self) -> Case:
         terms = self.make_terms()
         if self.happens(0.15):
@@ -162,7 +167,7 @@ class Generator:
         shape = tuple(self.shape)
         self.case.tile = prod(shape)
         pointer = " + ".join(terms) if self.happens(0.5) else f"({' + '.join(terms)})"
-        mask = " & ".join(f"({each})" for each in self.masks) or "True"
+        mask = " & ".join(f"({each})" for each in self.masks) or "None"
         access = self.pick(
             *["tl.store(place, tl.load(pointer, mask, 0))"] * 2,
             "tl.store(place, tl.load(pointer, mask, -7))",
@@ -170,27 +175,36 @@ class Generator:
             "tl.atomic_add(pointer, own + 1, mask, sem='relaxed')",
             "tl.store(pointer, -1, mask)",
         )
-        step = self.number(self.pick(0, 0, 0, 0, 1, 16))
-        self.case.source = f"""
-def kernel(x, y, ids, {", ".join(self.case.scalars)}):
-    p, q = tl.program_id(0), tl.program_id(1)
-    own = tl.reshape(tl.arange(0, {self.case.tile}), {shape})
-    moved, carried = x + tl.full({shape}, 0, tl.int32), 0
-    for k in range({TRIPS}):
-        pointer = moved + {pointer}
-        mask = {mask if self.masks else None}
-        place = y + ((p * 3 + q) * {TRIPS} + k) * {self.case.tile} + own
-        {access if self.masks else access.replace("mask, 0", "").replace("mask, -7", "").replace("mask, own", "")}
-        moved += {step}
-        carried += 3
-"""
+        body = [
+            f"pointer = moved + {pointer}",
+            f"mask = {mask}",
+            f"place = y + ((p * 3 + q) * {TRIPS} + k) * {self.case.tile} + own",
+            access if self.masks else re.sub(r"load\(pointer, [^)]*", "load(pointer", access),
+        ]
+        loop = [self.make_loop(), f"    moved += {self.number(self.pick(0, 0, 0, 0, 1, 16))}", "    carried += 3"]
+        if self.happens(0.15):
+            lines = [loop[0].replace("for k", "for _"), *loop[1:], "k = 1", *body]
+        else:
+            lines = [loop[0], *(f"    {each}" for each in body), *loop[1:]]
+        start = [
+            f"def kernel(x, y, ids, {', '.join(self.case.scalars)}):",
+            "p, q = tl.program_id(0), tl.program_id(1)",
+            f"own = tl.reshape(tl.arange(0, {self.case.tile}), {shape})",
+            f"moved, carried = x + tl.full({shape}, 0, tl.int32), 0",
+        ]
+        self.case.source = "\n    ".join(start + lines) + "\n"
         return self.case
+
+
+def count(*bounds: Any) -> range:
+    """For Triton's interpreter, some of whose releases cannot take a scalar as an index."""
+    return range(*(each.handle.data.item() if isinstance(each, tl.tensor) else int(each) for each in bounds))
 
 
 def define(source: str, seed: int) -> Any:
     name = f"<addresses {seed}>"
     linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
-    scope = {"tl": tl, "__name__": __name__}
+    scope = {"tl": tl, "count": count, "__name__": __name__}
     exec(compile(source, name, "exec"), scope)
     return scope["kernel"]
 
@@ -220,7 +234,7 @@ def check(seed: int, simulate: bool = False) -> set[str]:
 
     def expect(name: str, fault: Any, found: torch.Tensor) -> None:
         assert not (fault and fault[0]), f"seed {seed}, {name}: {fault[1]}"
-        assert torch.equal(found, flat), f"seed {seed}: {name} differs from flat, for {case}{case.source}"
+        assert torch.equal(found, flat), f"seed {seed}: {name} differs from flat, for {case}\n{case.source}"
         compared.add(name)
 
     compared: set[str] = set()
@@ -234,7 +248,9 @@ def check(seed: int, simulate: bool = False) -> set[str]:
     # Triton's interpreter would follow a stray pointer.
     if not simulate and run_as(launch.forms, is_checked=True)[0] is None:
         # It misreads a mask that is a broadcast.
-        source = re.sub(r"mask = (\(.*)", r"mask = tl.where(\1, own + 1, 0) > 0", case.source)
+        source = re.sub(
+            r"mask = (\(.*)", r"mask = tl.where(\1, own + 1, 0) > 0", case.source.replace("in range(", "in count(")
+        )
         peer = InterpretedFunction(define(source, -1 - seed))
         expect("Triton", None, observe(lambda: peer[case.grid](*arguments))[1])
     return compared
