@@ -25,8 +25,14 @@ Converter::Converted Converter::convertBlock(Block &block,
                                              ValueRange arguments) {
   mapping.map(block.getArguments(), arguments);
   Location outer = b.getLoc();
-  for (Operation &op : llvm::drop_end(block)) {
+  for (Operation &op : block) {
     b.setLoc(op.getLoc());
+    // MLIR checks no order in the regions of ops that it does not know.
+    if (!llvm::all_of(op.getOperands(),
+                      [&](Value value) { return mapping.contains(value); }))
+      return refuse(op.getLoc(), "a value that nothing before has made");
+    if (&op == &block.back())
+      break;
     Converted results = convertOp(&op);
     if (failed(results))
       return failure();
