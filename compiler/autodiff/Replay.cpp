@@ -57,9 +57,9 @@ Value Replay::read(Builder &b, Operation *op, const Tape &tape) const {
     return b.load(tape.memory, tape.locate(b, mapping), tile::getShape(value));
   return diff::MissingOp::create(
       b, value.getType(),
-      "the gradient needs this value again, after the work item has changed "
-      "its memory, and data decide how many there are to record; keep it in a "
-      "tile, or bound the loop with 'minimum'");
+      "the gradient must record this value, and data decide how many there "
+      "are; bound the loop with 'minimum', or for a second derivative use "
+      "forward mode over reverse mode");
 }
 
 void Replay::run(Builder &b, Block &block) {

@@ -206,6 +206,13 @@ Object Evaluator::inlineBody(const Closure &function,
           site,
           "'{}' calls itself, but every call is inlined; write a loop instead",
           definition.name);
+  if (definition.isKernel && function.gradient && e.differentiations > 0)
+    return e.error(
+        definition.gradient->range,
+        "this cannot be differentiated: the gradient that '{}' declares serves "
+        "only for reverse mode, in a call of its own with no batch and no "
+        "output given; for more, declare it on a plain function",
+        definition.name);
   if (e.calls.size() >= limits::kDepth) {
     e.error(site,
             "calls are nested more than {} deep here; write a loop instead",

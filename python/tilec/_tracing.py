@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 
 from tilec import _pure
-from tilec._kernel import Kernel
 from tilec._records import Parameter
 from tilec._torch.refusals import has_memory
+
+if TYPE_CHECKING:
+    from tilec._kernel import Kernel
 
 OPERATORS = {**_pure.OPERATORS, "minimum": torch.sym_min, "maximum": torch.sym_max}
 
@@ -22,7 +24,7 @@ def infer(parameter: Parameter, tensor: Any, values: dict[str, Any]) -> None:
         raise ValueError(f"error: '{parameter.name}' has memory, but another tensor of the call has none")
 
 
-def allocate(kernel: Kernel, parameter: Parameter, like: torch.Tensor, values: dict[str, Any]) -> torch.Tensor:
+def allocate(kernel: "Kernel", parameter: Parameter, like: torch.Tensor, values: dict[str, Any]) -> torch.Tensor:
     shape, held = _pure.describe(kernel, parameter, values, OPERATORS)
     return like.new_empty(shape, dtype=getattr(torch, held.foreign_name))
 
@@ -47,7 +49,7 @@ def infer_position(members: Sequence[tuple[Parameter, Any]], common: dict[str, A
     return values
 
 
-def trace_call(kernel: Kernel, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def trace_call(kernel: "Kernel", args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Returns outputs like the real call's. That call checks whether the extents and types agree."""
     parameters = kernel.parameters
     given = dict(zip((parameter.name for parameter in parameters), args, strict=False)) | kwargs

@@ -29,8 +29,6 @@ def check(function, inputs, step=1e-6, tolerance=1e-5):
     tangents = tuple(map(torch.randn_like, inputs))
     results, pull_back = vjp(call, *inputs)
     slopes = find_slopes(call, inputs, tangents, step)
-    if max(each.abs().max() for each in slopes) > 1e4:  # It bends within the step.
-        slopes = find_slopes(call, inputs, tangents, step / 100)
     assert_near(jvp(call, inputs, tangents)[1], slopes, tolerance, "the tangent")
     cotangents = tuple(map(torch.randn_like, results))
     for index, gradient in enumerate(pull_back(cotangents)):

@@ -157,3 +157,71 @@ inputs, wanted = torch.load("tensors.pt")
 assert torch.equal(torch.export.load("program.pt2").module()(*inputs), wanted)
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
+def test_a_kernels_declared_gradient_is_never_passed_over():
+    calls = "@kernel\ndef outer(x: Tensor[T, N], y: Out[T, N]):\n    round_down(x, x, y)\n"
+    program, x = tilec.compile(DECLARED + calls), torch.ones(2)
+    direct = lambda each: program.round_down(each, x)  # noqa: E731
+    for attempt in (
+        lambda: torch.func.vjp(program.outer, x)[1](x),
+        lambda: torch.func.vjp(torch.vmap(direct), x[None])[1](x[None]),
+        lambda: torch.func.jvp(direct, (x,), (x,)),
+    ):
+        with pytest.raises(tilec.Error, match="<source>:7:11: error: .*the gradient that 'round_down' declares"):
+            attempt()
+
+
+def test_a_call_reads_one_part_of_a_tensor_and_writes_another():
+    def call(x, w):
+        both = torch.cat([x, x])
+        KERNELS["functions"](both[:7], w, both[7:])
+        return both
+
+    check(call, draw())
+
+
+LIBRARY = {
+    "relu(v)": torch.relu,
+    "leaky_relu(v)": torch.nn.functional.leaky_relu,
+    "silu(v)": torch.nn.functional.silu,
+    "gelu(v)": torch.nn.functional.gelu,
+    "softplus(v)": lambda v: torch.nn.functional.softplus(v, threshold=50),
+    "sign(v) * v": lambda v: v.sign() * v,
+    "expm1(v)": torch.expm1,
+    "atan2(v, v * 0 + 1)": lambda v: torch.atan2(v, v * 0 + 1),
+    "atan2(v * 0 + 1, v)": lambda v: torch.atan2(v * 0 + 1, v),
+}
+
+
+@pytest.mark.parametrize("call", LIBRARY)
+def test_the_librarys_functions_where_their_formulas_change(call):
+    kernel = tilec.compile(f"""
+from std.activations import gelu, leaky_relu, relu, silu, softplus
+from std.math import atan2, expm1, sign
+@kernel
+def apply(x: Tensor[f32, N], y: Out[f32, N]):
+    for n in grid(tiles(N, 8)):
+        v = x[n]
+        y[n] = {call}
+""")
+    x, functions = torch.tensor([0, 1, -1, 0.5, -0.3, 25, -25]), (kernel, LIBRARY[call])
+    for _ in range(2):
+        functions = [torch.func.grad(lambda x, f=f: f(x).sum()) for f in functions]
+        torch.testing.assert_close(*(each(x) for each in functions))
+
+
+@pytest.mark.parametrize("lowest", [-1e6, -1e9, torch.finfo().min, -torch.inf])
+def test_online_softmax_takes_any_mask(lowest):
+    kernel = tilec.compile("""
+from std.online_softmax import softmax_dot
+@kernel
+def attend(s: Tensor[f32, 4, N], v: Tensor[f32, N, 8], y: Out[f32, 4, 8]):
+    for _ in grid(1):
+        y[:, :] = softmax_dot(lambda n: s[:, n], lambda n: v[n, :], tiles(N, 8), 4, 8)[0]
+""")
+    s, v = torch.randn(4, 20), torch.randn(20, 8)
+    s[1, :8] = s[2, 8:] = lowest
+    s[3] = max(lowest, torch.finfo().min)
+    for f in (lambda f, x: f(*x), find_gradients):
+        torch.testing.assert_close(f(kernel, (s, v)), f(lambda s, v: s.softmax(1) @ v, (s, v)))

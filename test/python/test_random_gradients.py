@@ -5,7 +5,7 @@ import random
 
 import pytest
 import torch
-from derivatives import assert_near, check, find_gradients
+from derivatives import assert_near, check, find_gradients, find_slopes
 from random_gradients import write_kernel
 
 import tilec
@@ -18,10 +18,11 @@ def test_a_random_kernel(seed, monkeypatch):
     print(source := write_kernel(seed))
     torch.manual_seed(seed)
     rows, columns = random.Random(seed).choices(range(2, 14), k=2)
-    inputs = tuple(
-        torch.randn(shape, dtype=torch.float64) for shape in [(rows, columns), (columns,), (columns, columns)]
-    )
-    kernel = tilec.compile(source)
+    kernel, shapes = tilec.compile(source), [(rows, columns), (columns,), (columns, columns)]
+    for scale in (1, 0.5, 0.2, 0.1):  # No difference is short enough for a function that is very steep.
+        inputs = tuple(scale * torch.randn(shape, dtype=torch.float64) for shape in shapes)
+        if max(each.abs().max() for each in find_slopes(kernel, inputs, inputs, 1e-9)) < 1e4:
+            break
     check(kernel, inputs, step=1e-7)
     if seed % 10 == 0:
         wanted = find_gradients(kernel, inputs)

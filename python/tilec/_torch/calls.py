@@ -86,6 +86,7 @@ class Derived(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def jvp(ctx: Any, _: None, *given: Tensor | None) -> tuple[Tensor | None, ...]:
         call: PureCall = ctx.call
+        refusals.refuse_batched_gradients(call.kernel.__name__, given, None)
         tensors = dict(zip(call.inputs, ctx.saved_tensors, strict=False))
         wanted = [name for name, (_, dtype) in zip(call.outputs, ctx.outlines, strict=True) if dtype.is_floating_point]
         tangents = {name: torch.zeros_like(tensors[name]) for name in wanted if name in tensors}
@@ -172,6 +173,10 @@ def can_derive(kernel: "Kernel") -> bool:
         return False
 
 
+def get_base(tensor: Tensor) -> Tensor:
+    return tensor if tensor._base is None else tensor._base
+
+
 def call_watched(kernel: "Kernel", args: Sequence[Any], kwargs: dict[str, Any], is_in_graph: bool = False) -> Any:
     """For a call with a tensor that requires grad, or under a mode or a transform."""
     tensors = list_tensors((*args, *kwargs.values()))
@@ -194,7 +199,8 @@ def call_watched(kernel: "Kernel", args: Sequence[Any], kwargs: dict[str, Any], 
         given |= {name: allocate(known, name, list(given.values())).zero_() for name in returned}
         call, operands = call.pass_on(kernel._derive("inplace"), given, ())
     # The gradient reads what was there before.
-    operands = [each.clone() if any(each is other for other in written.values()) else each for each in operands]
+    changed = {id(get_base(each)) for each in written.values()}
+    operands = [each.clone() if id(get_base(each)) in changed else each for each in operands]
     results = dict(zip(call.outputs, run(call, operands), strict=True))
     for name, tensor in written.items():
         tensor.copy_(results[name])

@@ -4,15 +4,17 @@ import inspect
 import typing
 from collections.abc import Callable, Sequence
 from types import NoneType, UnionType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from tilec._kernel import Kernel
 from tilec._records import LEADING, Parameter
 from tilec._torch.state import PLAIN_TENSORS, any_member_requires_grad, list_tensors
 from tilec._types import BY_NAME, ElementType
+
+if TYPE_CHECKING:
+    from tilec._kernel import Kernel
 
 Function = Callable[..., Any]
 Arguments = tuple[Any, ...]
@@ -157,7 +159,7 @@ def infer_schema(function: Function, mutates: tuple[str, ...]) -> str:
     return str(torch.library.infer_schema(prototype, mutates_args=mutates))
 
 
-def find_schema_type(parameter: Parameter, kernel: Kernel) -> str:
+def find_schema_type(parameter: Parameter, kernel: "Kernel") -> str:
     if parameter.kind in ("Tensor", "Out", "InOut"):
         member = "Tensor" if parameter.kind == "Tensor" else f"Tensor({parameter.name.lower()}_!)"
         return f"{member}[]" if parameter.is_list else member
@@ -171,7 +173,7 @@ def find_schema_type(parameter: Parameter, kernel: Kernel) -> str:
     return {str: "str", ElementType: "ScalarType"}.get(type(example), "Scalar")
 
 
-def wrap_kernel(kernel: Kernel) -> tuple[Function, str]:
+def wrap_kernel(kernel: "Kernel") -> tuple[Function, str]:
     """A function that takes all of a kernel's parameters but its outputs, by position, and its schema."""
     outputs = [each for each in kernel.parameters if each.kind == "Out" and not each.optional]
     inputs = [each for each in kernel.parameters if each not in outputs and each.name != LEADING]
