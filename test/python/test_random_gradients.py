@@ -17,11 +17,15 @@ SEEDS = range(int(os.environ.get("GRADIENT_SEEDS", "40")))
 def test_a_random_kernel(seed, monkeypatch):
     print(source := write_kernel(seed))
     torch.manual_seed(seed)
-    rows, columns = random.Random(seed).choices(range(2, 14), k=2)
-    kernel, shapes = tilec.compile(source), [(rows, columns), (columns,), (columns, columns)]
-    for scale in (1, 0.5, 0.2, 0.1):  # No difference is short enough for a function that is very steep.
-        inputs = tuple(scale * torch.randn(shape, dtype=torch.float64) for shape in shapes)
-        if max(each.abs().max() for each in find_slopes(kernel, inputs, inputs, 1e-9)) < 1e4:
+    kernel, extents = tilec.compile(source), random.Random(seed).choices(range(2, 14), k=2)
+    for most in (13, 7, 5, 2):  # Long loops can be chaotic, and no difference is then short enough.
+        rows, columns = (min(each, most) for each in extents)
+        shapes = (rows, columns), (columns,), (columns, columns)
+        inputs = tuple(torch.randn(shape, dtype=torch.float64) for shape in shapes)
+        if (
+            max(each.abs().max() for each in find_slopes(kernel, inputs, list(map(torch.randn_like, inputs)), 1e-9))
+            < 1e3
+        ):
             break
     check(kernel, inputs, step=1e-7)
     if seed % 10 == 0:

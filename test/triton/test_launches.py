@@ -232,7 +232,7 @@ def test_export_to_c(launch, tmp_path):
     command = shutil.which("tilec") or Path(tilec._native.__file__).parents[2] / "bin" / "tilec"
     subprocess.run([command, "compile", "add_one.ttir", "--emit", "c", "-o", "add_one.c"], cwd=tmp_path, check=True)
     subprocess.run(["cc", "-c", "-Wall", "-Werror", "add_one.c"], cwd=tmp_path, check=True)
-    assert "grid_x" in (tmp_path / "add_one.h").read_text()
+    assert "int64_t /* grid_x, usually 1 */," in (tmp_path / "add_one.h").read_text()
 
 
 def test_ttir_is_a_source_like_any_other(launch):

@@ -37,7 +37,7 @@ static CLI::App *addCommand(CLI::App &app, Options &options, const char *name,
   CLI::App *command = app.add_subcommand(name, summary);
   command
       ->add_option("file", options.file,
-                   "A .tile or a .py, or a .tilebin to run")
+                   "A .tile, a .py or a .ttir, or a .tilebin to run")
       ->required()
       ->type_name("FILE");
   command

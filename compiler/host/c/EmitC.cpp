@@ -73,7 +73,9 @@ public:
               : parameter.kind == Kind::Scalar && !isPrivate(parameter.name))
         passed.push_back(&parameter);
     for (const Parameter &parameter : signature.parameters)
-      if (parameter.kind == Kind::Extent && mustBeGiven(parameter.name))
+      // One with a default, as the grid of a Triton kernel has, is in no shape.
+      if (parameter.kind == Kind::Extent &&
+          (!parameter.defaults.empty() || mustBeGiven(parameter.name)))
         passed.push_back(&parameter);
   }
 
@@ -103,8 +105,8 @@ public:
   std::string declare() const {
     std::string text = "/* Compiled for " + kernel.variants.front().target;
     for (const Parameter &parameter : signature.parameters)
-      if (parameter.kind != Kind::Scalar && parameter.defaults.size() == 1 &&
-          !isPrivate(parameter.name))
+      if (parameter.kind != Kind::Scalar && parameter.kind != Kind::Extent &&
+          parameter.defaults.size() == 1 && !isPrivate(parameter.name))
         text += toComment(fmt::format(", {}={}", parameter.name,
                                       formatConstant(parameter.defaults[0])));
     text += fmt::format(". */\nconst char *{}(\n", name);

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import hashlib
 import warnings
 from collections.abc import Callable, Sequence
@@ -71,7 +72,7 @@ class Kernel:
         def launch(*given: Any, stream: int | None = None) -> None:
             if stream is None:
                 stream = driver.active.get_current_stream(driver.active.get_current_device())
-            self._launch((*grid, 1, 1)[:3], stream, given)
+            self._launch((*map(operator.index, grid), 1, 1)[:3], stream, given)
 
         return launch
 
