@@ -1,5 +1,6 @@
 """The library's softmax attention, its gradients and its decoding, against one reference in NumPy."""
 
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -118,6 +119,9 @@ def cases():
     slopes = np.array([0.25, 0.01], np.float32)
     both = forward_and_backward
     yield from both("plain", 2, 1, (200, 300), (128, 128), batch=2)
+    _, shared = both("", 4, 2, ([150, 40], [150, 90]), (64, 64), causal=True)
+    for split in (False, True):
+        yield replace(shared, label=f"split-{split}", given=shared.given | {"split": split})
     yield from both("causal", 1, 1, (333, 333), (128, 128), causal=True)
     yield from both("f16-d64", 2, 2, (259, 130), (64, 64), "f16", causal=True, scale=0.2)
     yield from both("d32", 1, 1, (70, 150), (32, 32))

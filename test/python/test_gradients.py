@@ -168,7 +168,7 @@ def test_a_kernels_declared_gradient_is_never_passed_over():
         lambda: torch.func.vjp(torch.vmap(direct), x[None])[1](x[None]),
         lambda: torch.func.jvp(direct, (x,), (x,)),
     ):
-        with pytest.raises(tilec.Error, match="<source>:7:11: error: .*the gradient that 'round_down' declares"):
+        with pytest.raises(tilec.Error, match=r"<source>:7:11: error: .*the gradient that 'round_down' declares"):
             attempt()
 
 

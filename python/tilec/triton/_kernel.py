@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import operator
 import hashlib
+import operator
 import warnings
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
