@@ -6,7 +6,7 @@
 #   PyTorch for the CPU, pytest,   conda-forge in .deps/python, as PyPI's PyTorch needs gigabytes of CUDA
 #   Neovim, Node.js
 #   transformers, nanobind,        PyPI in .deps/python
-#   peft, Matplotlib, pyright,
+#   peft, JAX, Matplotlib, pyright,
 #   pytest-lsp
 #   Triton, Liger, fla             PyPI in .deps/triton, apart because PyTorch acts otherwise where it finds Triton
 #   ptxas, libdevice, nvdisasm     the CUDA Toolkit's, else NVIDIA's wheels in .deps/cuda
@@ -55,7 +55,7 @@ install_pytorch() {
 
 install_triton() {
   is_current triton "${triton_packages[@]}" && return
-  rm -rf "$root/triton"
+  rm -rf "$root/triton" && mkdir "$root/triton"
   pip_install python --no-deps --target "$root/triton" "${triton_packages[@]}"
   mark_current triton "${triton_packages[@]}"
 }

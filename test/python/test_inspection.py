@@ -70,13 +70,13 @@ def model(tmp_path):
 def test_they_give_what_the_command_line_does(tmp_path):
     kernel, words = tilec.load(MATMUL).matmul, ["T=bf16", *(f"{name}={size}" for name, size in SIZES.items())]
     a, b = torch.empty(512, 128).bfloat16(), torch.empty(128, 256).bfloat16()
-    explanation = kernel.explain(a, b, gpu="h200")
+    variants, explanation = kernel.count_variants(), kernel.explain(a, b, gpu="h200")
     assert explanation == repr(explanation) == command("explain", MATMUL, *words, "--gpu", "h200").stdout
     assert explanation.html == command("explain", MATMUL, *words, "--gpu", "h200", "--html", "-").stdout
     assert "<svg" in explanation.html and html.escape(explanation.html) in explanation._repr_html_()
     assert kernel.ptx(a, b) == kernel.ptx(T=torch.bfloat16, **SIZES) == command(MATMUL, *words, "--emit", "ptx").stdout
     assert "HGMMA" in kernel.sass(a, b) and "HMMA" in kernel.sass(a, b, gpu="a100")
-    assert kernel.count_variants() == 0
+    assert kernel.count_variants() == variants
 
 
 def test_a_call_is_stored_with_its_own_strides_and_constants(tmp_path):

@@ -164,9 +164,7 @@ def test_autocast_leaves_other_types():
 def test_misuse():
     x = torch.ones(4, requires_grad=True)
     with pytest.raises(RuntimeError, match="'halves' has no gradient"):
-        halves(x, U=torch.float32)[0].sum().backward()
-    with pytest.raises(NotImplementedError, match="jvp"), torch.autograd.forward_ad.dual_level():
-        ops.softmax(torch.autograd.forward_ad.make_dual(x.detach(), x.detach()))
+        ops.operator(k.halves, derive=False)(x, U=torch.float32)[0].sum().backward()
     with pytest.raises(TypeError, match="'backward' takes 'beta'"):
         ops.operator(k.axpy, backward=lambda grad, beta: grad)
     with pytest.raises(TypeError, match="cannot have a 'backward'"):

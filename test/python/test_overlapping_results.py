@@ -19,8 +19,10 @@ def record_calls(name):
     calls, call = {}, tilec.Kernel.__call__
 
     def record(kernel, *args, **kwargs):
-        result = call(kernel, *args, **kwargs)
         given = dict(zip((each.name for each in kernel.parameters), args, strict=False)) | kwargs
+        read = [each.name for each in kernel.parameters if each.kind == "Tensor"]
+        given |= {key: given[key].clone() for key in read if torch.is_tensor(given.get(key))}  # It may work in place.
+        result = call(kernel, *args, **kwargs)
         made = [each.name for each in kernel.parameters if each.kind == "Out" and not each.optional]
         made = [each for each in made if given.get(each) is None]
         given |= zip(made, harness.as_tuple(result), strict=False)

@@ -9,6 +9,7 @@ from tilec import ops
 from tilec.ops._adapter import adapted_linear
 from tilec.ops._gated_mlp import gated, gated_mlp
 from tilec.ops._plain_mlp import activated_linear
+from tilec.ops._projections import project_rows
 
 SMALL = 1 / 64
 ACTIVATIONS = {
@@ -41,6 +42,15 @@ def mlp(draw):
 
     inputs = draw.usual(37, 24), *draw.usual(2, 40, 24, times=1 / 4), draw.ends(24, 40, room=256)
     return Call(gated_mlp, reference, inputs, seed_size=1 / 4, slack=2)
+
+
+@case(HALVES)
+def three_projections(draw):
+    def reference(x, *weights):
+        return tuple(x @ each.T for each in weights)
+
+    inputs = draw.usual(37, 24), draw.usual(40, 24, times=1 / 4), *draw.usual(2, 16, 24, times=1 / 4)
+    return Call(lambda *given: project_rows(*given, None, None, None), reference, inputs, seed_size=1 / 4, slack=2)
 
 
 @case(HALVES, name=["gelu", "gelu_tanh"])
