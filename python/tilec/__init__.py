@@ -65,8 +65,8 @@ def _find(name: str) -> "Any":
 
     if name in ("distributed", "jax", "language", "ops", "std", "symbols", "triton"):
         return _importlib.import_module(f"tilec.{name}")
-    module = "_decorator" if name in ("gradient", "kernel") else None
-    module = "_patch" if name in ("list_patched", "patch", "unpatch") else module
+    homes = {"_decorator": ("gradient", "kernel"), "_patch": ("list_patched", "patch", "unpatch")}
+    module = next((home for home, names in homes.items() if name in names), None)
     if module is None and name not in BUILT_IN:
         advice = f"; write {INSTEAD[name]}" if name in INSTEAD else ""
         raise AttributeError(f"module 'tilec' has no attribute '{name}'{advice}")

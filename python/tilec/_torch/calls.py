@@ -12,7 +12,7 @@ from tilec._described import find_described
 from tilec._errors import Error
 from tilec._pure import PureCall, bind, find_prefix
 from tilec._torch import refusals
-from tilec._torch.state import is_grad_enabled, is_jit_tracing, is_transforming, is_under, list_tensors
+from tilec._torch.state import get_base, is_grad_enabled, is_jit_tracing, is_transforming, is_under, list_tensors
 from tilec._tracing import OPERATORS
 from tilec._types import BY_NAME, ElementType
 
@@ -171,10 +171,6 @@ def can_derive(kernel: "Kernel") -> bool:
         return bool(kernel.vjp)
     except (Error, TypeError):  # It has lists, or is compiled already.
         return False
-
-
-def get_base(tensor: Tensor) -> Tensor:
-    return tensor if tensor._base is None else tensor._base
 
 
 def call_watched(kernel: "Kernel", args: Sequence[Any], kwargs: dict[str, Any], is_in_graph: bool = False) -> Any:

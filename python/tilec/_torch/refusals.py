@@ -12,6 +12,7 @@ from torch.autograd import forward_ad
 
 from tilec._torch.state import (
     count_dispatch_modes,
+    get_base,
     get_plain_apply,
     is_compiling,
     is_jit_tracing,
@@ -39,7 +40,7 @@ def refuse_tangents(name: str, values: Sequence[Any]) -> None:
 
 
 def refuse_batched_gradients(name: str, grads: Sequence[Any], cause: Exception | None) -> None:
-    """Asked once a `backward` has failed: these have no memory for a kernel, but PyTorch's own functions take them."""
+    """These have no memory for a kernel. PyTorch's own functions take them, so a user's `backward` is tried first."""
     if any(map(torch._C._functorch.is_legacy_batchedtensor, list_tensors(grads))):
         raise NotImplementedError(
             f"error: the gradient of '{name}' cannot be batched; leave out 'vectorize' or 'is_grads_batched'"
@@ -89,7 +90,7 @@ class NoGradient(torch.autograd.Function):  # type: ignore[misc]
 
 def is_variable(tensor: Tensor) -> bool:
     """Whether it is, or views, a leaf that collects a gradient. Such a tensor can be given no history."""
-    base = tensor if tensor._base is None else tensor._base
+    base = get_base(tensor)
     return bool(base.requires_grad and base.is_leaf)
 
 

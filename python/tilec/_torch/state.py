@@ -34,6 +34,10 @@ def is_under(*transforms: str) -> bool:
     return any(each.key().name in transforms for each in torch._C._functorch.get_interpreter_stack() or ())
 
 
+def get_base(tensor: Tensor) -> Tensor:
+    return tensor if tensor._base is None else tensor._base
+
+
 def list_tensors(values: Iterable[Any]) -> list[Tensor]:
     """Those among `values`, and in the lists and tuples among them."""
     tensors = []
