@@ -108,7 +108,7 @@ Object Evaluator::callMethod(const Operand &owner, const CallExpr &call) {
     return failure();
   if (owner.isNumber())
     return convertConstant(e, owner, *type);
-  FailureOr<Tile> tile = expectWidened(e, owner);
+  FailureOr<Tile> tile = expectWidened(e, owner, *type);
   return succeeded(tile) ? convert(e, *tile, *type) : Object();
 }
 

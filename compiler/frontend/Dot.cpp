@@ -129,6 +129,20 @@ static std::optional<Operand> untranspose(const Operand &operand) {
                  operand.range);
 }
 
+/// Whether the products need no more than `type`. If that has 16 bits, they are
+/// then made two at a time.
+static bool scalesExactly(const Operand &matrix, const Operand &scales,
+                          ElementType type) {
+  const auto *codes = matrix.as<Tile>(), *factors = scales.as<Tile>();
+  if (type == ElementType::F64 || !codes || !factors)
+    return type == ElementType::F64;
+  return (type == ElementType::BF16 &&
+          factors->packing == PackedType::F8E8M0) ||
+         ((type == ElementType::BF16 || type == ElementType::F16) &&
+          codes->packing == PackedType::F4E2M1 &&
+          factors->type == ElementType::F8E4M3);
+}
+
 /// `matrix` times `scales`, in `type`. The contraction lies `fromEnd` of their
 /// axes.
 static FailureOr<Tile> applyScales(Emitter &e, const Operand &matrix,
@@ -141,7 +155,9 @@ static FailureOr<Tile> applyScales(Emitter &e, const Operand &matrix,
         applyScales(e, *turned, *turnedScales, 3 - fromEnd, type);
     return succeeded(scaled) ? permute(e, *scaled, {1, 0}) : scaled;
   }
-  FailureOr<Tile> tile = expectWidened(e, matrix),
+  ElementType wide =
+      scalesExactly(matrix, scales, type) ? type : ElementType::F32;
+  FailureOr<Tile> tile = expectWidened(e, matrix, wide),
                   factors = expectWidened(e, scales);
   if (failed(tile) || failed(factors))
     return failure();
@@ -181,11 +197,6 @@ static FailureOr<Tile> applyScales(Emitter &e, const Operand &matrix,
   blocks.insert(blocks.begin() + axis + 1, {size});
   auto axes = llvm::to_vector(llvm::seq(std::ssize(blocks)));
   axes.erase(axes.begin() + axis + 1);
-  // A product by a power of two is exact in `bf16`, which does two at a time.
-  bool isExact = type == ElementType::BF16 && scales.is<Tile>() &&
-                 scales.as<Tile>()->packing == PackedType::F8E8M0;
-  ElementType wide =
-      isExact || type == ElementType::F64 ? type : ElementType::F32;
   Tile product = reshape(e, convert(e, *tile, wide), blocks);
   product.value = e.create<arith::MulFOp>(
       product.value,

@@ -184,6 +184,33 @@ FailureOr<Tile> expectWidened(Emitter &e, const Operand &operand) {
   return number;
 }
 
+FailureOr<Tile> expectWidened(Emitter &e, const Operand &operand,
+                              ElementType wanted) {
+  const auto *tile = operand.as<Tile>();
+  if (!tile || tile->packing != PackedType::F4E2M1 || !tile->bytes ||
+      tile->value.getDefiningOp<tile::PermuteOp>() ||
+      (wanted != ElementType::F16 && wanted != ElementType::BF16))
+    return expectWidened(e, operand);
+  // A byte's two codes become the halves of a word. One product puts their
+  // signs in place, and another their sizes, as the lowest bits of exponents.
+  int64_t shift = wanted == ElementType::F16 ? 9 : 6;
+  Tile words = convert(e,
+                       {tile->bytes, ElementType::U8,
+                        rescale(e, tile->shape, 2, /*isFewer=*/true)},
+                       ElementType::U32);
+  auto place = [&](int64_t by, int64_t bits) {
+    return apply<arith::AndIOp>(
+        e, apply<arith::MulIOp>(e, words.value, 0x1001 << by),
+        (bits * 0x10001) << by);
+  };
+  words.value = e.create<arith::OrIOp>(place(shift, 7), place(12, 8));
+  Tile number = reinterpret(e, unpack(e, words, 16, tile->shape), wanted);
+  number.value = e.create<arith::MulFOp>(
+      number.value, e.createFloat(wanted == ElementType::F16 ? 0x1p14 : 0x1p126,
+                                  number.value.getType()));
+  return number;
+}
+
 /// The code of the nearest of 0, 0.5, 1, 1.5, 2, 3, 4 and 6 counts the
 /// midpoints below a number.
 static Value encodeE2m1(Emitter &e, const Tile &number, Value bits) {

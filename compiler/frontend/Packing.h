@@ -19,6 +19,10 @@ Object bitcast(Emitter &e, const Operand &operand, const Operand &type);
 /// exactly.
 mlir::FailureOr<Tile> expectWidened(Emitter &e, const Operand &operand);
 
+/// The same, for a caller that will convert it to `wanted`.
+mlir::FailureOr<Tile> expectWidened(Emitter &e, const Operand &operand,
+                                    ElementType wanted);
+
 /// The bytes that hold a tile of 4-bit numbers, of which a row has an even
 /// count.
 mlir::Value getBytes(Emitter &e, const Tile &tile);
