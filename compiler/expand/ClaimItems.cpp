@@ -122,13 +122,35 @@ static Value testClaims(TileBuilder &host, tile::GridOp grid,
   return claims;
 }
 
+/// A fill between two launches keeps the second from starting while the first
+/// ends. So `counter` is cleared before the earliest that its size allows.
+static void hoistAboveLaunches(tile::ScratchOp counter) {
+  SetVector<Operation *> moving;
+  moving.insert(counter);
+  Operation *place = nullptr;
+  for (Operation *op = counter->getPrevNode(); op; op = op->getPrevNode()) {
+    if (isa<ProgramOp, tile::GridOp>(op))
+      place = op;
+    if (llvm::none_of(op->getUsers(),
+                      [&](Operation *user) { return moving.contains(user); }))
+      continue;
+    if (!isPure(op) || op->getNumRegions() > 0)
+      break;
+    moving.insert(op);
+  }
+  for (Operation *op : llvm::reverse(moving))
+    if (place && place->isBeforeInBlock(op))
+      op->moveBefore(place);
+}
+
 void claimItems(TileBuilder &b, tile::GridOp grid, const Schedule &schedule,
                 ProgramOp program) {
   TileBuilder host(program);
   Value claims = testClaims(host, grid, schedule, program);
-  Value counter = tile::ScratchOp::create(
+  auto counter = tile::ScratchOp::create(
       host, b.getType<tile::MemoryType>(1, b.getI64Type(), 0, 16, true, false),
       host.resize(claims, 64), /*zeroed=*/true);
+  hoistAboveLaunches(counter);
   tile::GridOp inner = grid.getInnerGrid();
   size_t outerRank = grid.getCounts().size(),
          rank = outerRank + (inner ? inner.getCounts().size() : 0);
