@@ -123,7 +123,19 @@ static Block *versionBody(Block *body,
   return versions.thenBlock();
 }
 
-/// Whether `block` is where a loop with dots spends its time.
+/// Whether a mask's branch would stand between the loads of `block` and a
+/// reduction that all the warps wait for.
+static bool reducesMasked(Block *block) {
+  constexpr int64_t kLongTile = 2048;
+  return llvm::any_of(block->getOps<tile::MaskOp>(), [&](tile::MaskOp mask) {
+    return mask.getType().getNumElements() >= kLongTile &&
+           llvm::count_if(getDependents(mask, block),
+                          llvm::IsaPred<tile::ReduceOp>) > 1;
+  });
+}
+
+/// Whether `block` is where a loop with dots, or with a chain of reductions,
+/// spends its time.
 static bool isHot(Block *block) {
   auto loop = dyn_cast<scf::ForOp>(block->getParentOp());
   auto mmas = block->getOps<MmaOp>();
@@ -134,7 +146,8 @@ static bool isHot(Block *block) {
   if (!loop)
     return hasStage(0) && hasStage(1) && getLoopRound(block) &&
            !getLoopPlan(getLoopRound(block)).getItems();
-  return !getLoopPlan(loop).getItems() && !mmas.empty() &&
+  return !getLoopPlan(loop).getItems() &&
+         (!mmas.empty() || reducesMasked(block)) &&
          !block
               ->walk(
                   [](LoopLikeOpInterface) { return WalkResult::interrupt(); })

@@ -43,8 +43,9 @@ static SmallVector<Value> findKeptSum(tile::DotOp dot,
   return tiles;
 }
 
-Pressure::Pressure(Block &item, int64_t threads, const Schedule &schedule)
-    : schedule(schedule), threads(threads) {
+Pressure::Pressure(Block &item, int64_t threads, const Schedule &schedule,
+                   bool keepsShared)
+    : schedule(schedule), threads(threads), keepsShared(keepsShared) {
   item.walk(
       [&](tile::DotOp dot) { kept.insert_range(findKeptSum(dot, schedule)); });
   findSources(item);
@@ -94,7 +95,9 @@ void Pressure::findSources(Block &block) {
     for (Value operand : op.getOperands())
       inherited.insert_range(sources.lookup(operand));
     bool isHeld = op.getNumRegions() > 0 || inherited.size() > kMostSources ||
-                  isa<tile::DotOp>(op) || !isMemoryEffectFree(&op);
+                  isa<tile::DotOp>(op) || !isMemoryEffectFree(&op) ||
+                  (keepsShared && !inherited.empty() && !op.hasOneUse() &&
+                   !isa<tile::BroadcastOp>(op));
     for (Value result : op.getResults()) {
       if (!isHeld && (isa<tile::ReshapeOp>(op) || !isLeftOperand(result)))
         sources[result].assign(inherited.begin(), inherited.end());

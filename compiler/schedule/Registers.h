@@ -26,7 +26,10 @@ bool isLeftOperand(mlir::Value tile);
 class Pressure {
 public:
   /// Of `schedule` it needs only the plans of the dots and loads in `item`.
-  Pressure(mlir::Block &item, int64_t threads, const Schedule &schedule = {});
+  /// Arithmetic is taken to be done again for each use, from what was loaded,
+  /// unless it `keepsShared` results.
+  Pressure(mlir::Block &item, int64_t threads, const Schedule &schedule = {},
+           bool keepsShared = false);
 
   int64_t getPeak() const { return countWords(peak); }
   int64_t getBefore(mlir::Operation *op) const {
@@ -55,6 +58,7 @@ private:
   /// Only while the constructor meets dots and loads.
   const Schedule &schedule;
   int64_t threads, peak = 0;
+  bool keepsShared;
   llvm::DenseMap<mlir::Value, llvm::SmallVector<mlir::Value, 4>> sources;
   llvm::DenseMap<mlir::Operation *, int64_t> before;
   /// The sums that a matrix unit holds.

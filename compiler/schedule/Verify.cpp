@@ -66,7 +66,8 @@ static LogicalResult verifyDot(tile::DotOp dot, const Schedule &schedule,
           schedule.getTarget().listMmas(dot, schedule.grid.getWarps()).ways,
           [&](const MmaOffer &offer) {
             return offer.kind == plan.getBy() &&
-                   offer.layout == plan.getLayout().getValue();
+                   (offer.layout == plan.getLayout().getValue() ||
+                    offer.split == plan.getLayout().getValue());
           }) ||
       (plan.getAInRegisters() && countLeftRegisters(dot, plan) == 0))
     return dot.emitOpError("has a kind of MMA that its target refuses");

@@ -48,6 +48,13 @@ struct RingCandidate {
 llvm::SmallVector<RingCandidate>
 planRings(tile::GridOp grid, const Target &target, int64_t storeBytes);
 
+/// An operand that a loop computes would rather take a ring's second stage than
+/// spill to global memory. Takes such stages from `rings`, and from their
+/// plans.
+void makeRoomForOperands(llvm::MutableArrayRef<RingCandidate> rings,
+                         tile::GridOp grid, Schedule &schedule,
+                         int64_t spareBytes);
+
 /// Drops the `rings` that so many `warps` cannot fill for themselves.
 void keepOwnRings(llvm::SmallVector<RingCandidate> &rings, tile::GridOp grid,
                   const Target &target, int64_t warps);

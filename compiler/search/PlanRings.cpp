@@ -6,6 +6,7 @@
 #include "compiler/analysis/Trends.h"
 #include "compiler/analysis/Views.h"
 #include "compiler/analysis/Wording.h"
+#include "compiler/schedule/LoopGraph.h"
 #include "compiler/schedule/RunAhead.h"
 #include "compiler/search/Plan.h"
 #include "compiler/target/Boxes.h"
@@ -246,6 +247,60 @@ SmallVector<RingCandidate> planRings(tile::GridOp grid, const Target &target,
       ring.minStages = 3;
   rings.append(extras);
   return rings;
+}
+
+/// The most bytes of computed operands that `block` holds at once.
+static int64_t countOperandBytes(Block &block, const Schedule &schedule) {
+  llvm::MapVector<Value, Operation *> lastReaders;
+  for (tile::DotOp dot : block.getOps<tile::DotOp>())
+    for (Value operand : listWrittenOperands(dot, schedule))
+      lastReaders[findView(operand).whole] = dot;
+  int64_t most = 0;
+  for (Operation *dot : llvm::make_second_range(lastReaders)) {
+    int64_t bytes = 0;
+    for (auto [tile, reader] : lastReaders) {
+      Operation *source = tile.getDefiningOp();
+      if (!reader->isBeforeInBlock(dot) &&
+          (!source || source->getBlock() != &block ||
+           source->isBeforeInBlock(dot)))
+        bytes += getBytes(tile);
+    }
+    most = std::max(most, bytes);
+  }
+  return most;
+}
+
+void makeRoomForOperands(MutableArrayRef<RingCandidate> rings,
+                         tile::GridOp grid, Schedule &schedule,
+                         int64_t spareBytes) {
+  for (Block *block : listPipelinedBlocks(grid)) {
+    int64_t needed = countOperandBytes(*block, schedule);
+    // The ring that is released first has the longest to refill its one stage.
+    SetVector<size_t> lastToFirst;
+    for (Operation &op : llvm::reverse(*block))
+      for (Value operand : op.getOperands())
+        if (tile::LoadOp load = findLoad(operand);
+            load && isa<tile::DotOp>(op) && schedule.getRing(load))
+          lastToFirst.insert(schedule.getPlan<LoadPlanAttr>(load).getRing());
+    SmallVector<size_t> givers;
+    int64_t room = spareBytes;
+    for (size_t number : llvm::reverse(lastToFirst)) {
+      if (room < needed && rings[number].minStages == 2) {
+        room += rings[number].getBytes(2) - rings[number].getBytes(1);
+        givers.push_back(number);
+      }
+    }
+    if (room < needed)
+      continue;
+    spareBytes = room;
+    for (size_t number : givers) {
+      RingCandidate &ring = rings[number];
+      ring.minStages = 1;
+      schedule.rings[number] =
+          RingPlanAttr::get(grid.getContext(), ring.kind, ring.minStages,
+                            schedule.rings[number].getMaxStages());
+    }
+  }
 }
 
 bool refuseIfNarrow(tile::AccessOpInterface access, Schedule &schedule) {

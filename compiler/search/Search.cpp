@@ -147,6 +147,8 @@ Schedule Scheduler::run() {
 
   for (tile::DotOp dot : dots)
     planDot(dot, schedule);
+  if (limits.hasProducers && !wishes.stages)
+    makeRoomForOperands(rings, grid, schedule, getSpareBytes());
   paired = canPair(grid, schedule);
   recordGrid();
   int64_t spareBytes = getSpareBytes();
@@ -371,6 +373,14 @@ void Scheduler::chooseResidents() {
   if (itemCtas > 1 && countRegisters(grid, schedule) + kRegisterSlack <=
                           findRoles(/*resident=*/2).getRegisters())
     roles = findRoles(/*resident=*/2);
+  // A third hides more of their exchanges, but is not worth a spill.
+  if (itemCtas > 1 &&
+      Pressure(*grid.getBody(), schedule.grid.getThreads().count(), schedule,
+               /*keepsShared=*/true)
+                  .getPeak() +
+              kSpareRegisters <=
+          findRoles(kMostResidents).getRegisters())
+    roles = findRoles(kMostResidents);
   if (wishes.stages || withIssuers || warps > roles.getProducerWarps() ||
       contains<tile::WaitOp>() || llvm::all_of(dots, [&](tile::DotOp dot) {
         return schedule.getPlan(dot).getInFlight();

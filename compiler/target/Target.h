@@ -60,6 +60,9 @@ struct MmaOffer {
   tilegpu::MmaKind kind;
   /// Of the result.
   tilegpu::Layout layout;
+  /// Where warps repeat each other in that: one in which they share out the
+  /// columns, so that none holds a whole row.
+  std::optional<tilegpu::Layout> split = std::nullopt;
 };
 
 /// One warp's part in writing or reading a whole buffer.

@@ -41,6 +41,11 @@ static LogicalResult padWithZeros(Value tile, int64_t axis, Value length) {
         load.setZeroPadded(true);
       return success();
     }
+    if (auto mask = dyn_cast<tile::MaskOp>(op))
+      return success(
+          isZero(mask.getFill()) &&
+          llvm::is_contained(llvm::zip(mask.getLengthAxes(), mask.getLengths()),
+                             std::tuple(axis, length)));
     if (auto permute = dyn_cast<tile::PermuteOp>(op))
       axis = permute.getOrder()[axis];
     else if (auto slice = dyn_cast<tile::SliceOp>(op);

@@ -126,6 +126,9 @@ def cases():
     yield from both("f16-d64", 2, 2, (259, 130), (64, 64), "f16", causal=True, scale=0.2)
     yield from both("d32", 1, 1, (70, 150), (32, 32))
     yield from both("d256", 1, 1, (130, 170), (256, 256), causal=True, at_end=True)
+    _, wide = both("", 2, 1, ([150, 40], [170, 90]), (256, 256), causal=True)
+    for keys in (80, 64):
+        yield replace(wide, label=f"d256-{keys}-keys", given=wide.given | {"BM": 64, "BN": keys})
     yield from both("d160", 1, 1, (70, 90), (160, 136))
     yield from both("d192-128", 1, 1, (130, 140), (192, 128))
     yield from both("no-keys", 1, 1, (5, 0), (64, 64))

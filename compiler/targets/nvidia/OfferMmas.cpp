@@ -1,5 +1,7 @@
 #include "compiler/analysis/ScalarSlice.h"
 #include "compiler/analysis/Scales.h"
+#include "compiler/analysis/Views.h"
+#include "compiler/target/Boxes.h"
 #include "compiler/targets/nvidia/Attrs.h"
 #include "compiler/targets/nvidia/Fragments.h"
 #include "compiler/targets/nvidia/Gpu.h"
@@ -102,7 +104,7 @@ int64_t Gpu::suggestWarps(ArrayRef<tile::DotOp> dots) const {
   int64_t elements = 0, passing = 0;
   tile::DotOp largest = dots.front();
   for (tile::DotOp dot : dots) {
-    if (dot->getParentOfType<tile::GridOp>() == dot->getParentOp())
+    if (isa_and_present<tile::GridOp>(dot->getParentOp()))
       passing = std::max(passing, dot.getType().getNumElements());
     else if (!dot.getAcc().getDefiningOp<tile::DotOp>())
       elements += dot.getType().getNumElements();
@@ -149,6 +151,23 @@ static Layout getGroupLayout(int64_t rows, int64_t columns, int64_t groups) {
   auto [rowGroups, columnGroups] =
       arrangeGroups(rows, columns, kGroupRows, groups);
   return getGroupAccumulator(rows, columns, rowGroups, columnGroups);
+}
+
+/// If the contraction runs along the slabs of `b`, a group's columns are rows
+/// there, and may start at any multiple of 8.
+static std::optional<Layout> splitNarrowColumns(tile::DotOp dot,
+                                                int64_t groups) {
+  Sides sides(dot);
+  auto [rowGroups, columnGroups] =
+      arrangeGroups(sides.rows, sides.columns, kGroupRows, groups);
+  int64_t finer = std::gcd(sides.columns / 8, groups / rowGroups);
+  View right = findView(dot.getB());
+  if (finer <= columnGroups || dot.getType().getRank() != 2 ||
+      getElementTypeOrSelf(dot.getA()).isInteger() ||
+      !right.whole.getDefiningOp<tile::LoadOp>() ||
+      getNaturalInnerAxis(right.whole) != unsigned{right.isTransposed})
+    return std::nullopt;
+  return getGroupAccumulator(sides.rows, sides.columns, rowGroups, finer);
 }
 
 /// An instruction of 64 rows takes as long as one of 128, so it serves only
@@ -220,7 +239,8 @@ Offers<MmaOffer> Gpu::listMmas(tile::DotOp dot, int64_t warps) const {
       offers.ways.push_back(
           {WgmmaAttr::get(dot.getContext()),
            isBatch ? getBatchLayout(sides.batch, warps, kGroupWarps, forGroups)
-                   : forGroups(warps / kGroupWarps)});
+                   : forGroups(warps / kGroupWarps),
+           splitNarrowColumns(dot, warps / kGroupWarps)});
   }
   if (hasTcgen05For(dot)) {
     offers.cause = refuseTcgen05(dot, warps);

@@ -64,3 +64,17 @@ func.func @transposes_come_last(%t: !t, %length: i64) -> !t {
   %masked = tile.mask %turned lengths [1: %length] fill %zero : !t
   return %masked : !t
 }
+
+// CHECK-LABEL: @masked_already
+// CHECK: %[[BOTH:.*]] = tile.mask %arg0 lengths [0: %arg1, 1: %arg2]
+// CHECK-NEXT: %[[TURNED:.*]] = tile.permute %[[BOTH]]
+// CHECK-NEXT: %[[SHORTER:.*]] = tile.mask %[[BOTH]] lengths [1: %arg1]
+// CHECK-NEXT: return %[[TURNED]], %[[SHORTER]]
+func.func @masked_already(%t: !t, %rows: i64, %columns: i64) -> (!t, !t) {
+  %zero = arith.constant 0.0 : f32
+  %both = tile.mask %t lengths [0: %rows, 1: %columns] fill %zero : !t
+  %turned = tile.permute %both [1, 0] : !t -> !t
+  %same = tile.mask %turned lengths [1: %rows] fill %zero : !t
+  %shorter = tile.mask %both lengths [1: %rows] fill %zero : !t
+  return %same, %shorter : !t, !t
+}
