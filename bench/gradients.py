@@ -32,9 +32,10 @@ def list_attentions(length: int) -> dict[str, Function]:
     from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 
     decay, flex = torch.linspace(0, 0.01, 16, device="cuda"), torch.compile(flex_attention, dynamic=False)
+    learned = load("learned_attention")
     mask = create_block_mask(lambda b, h, i, j: i >= j, None, None, length, length)
     return {
-        "derived": partial(load("learned_attention"), decay=decay),
+        "derived": lambda q, k, v: learned(q, k, v, decay)[0],
         "library": partial(ops.attention, causal=True, cap=20, slopes=decay),
         "FlexAttention": partial(
             flex, score_mod=lambda s, b, h, i, j: 20 * torch.tanh(s / 20) - decay[h] * (i - j), block_mask=mask

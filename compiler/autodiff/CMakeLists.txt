@@ -16,7 +16,10 @@ add_tile_library(TileAutodiff
   Owners.cpp
   Partials.cpp
   Replay.cpp
+  Residents.cpp
+  Results.cpp
   Reverse.cpp
+  Riders.cpp
   Serialize.cpp
   Shadows.cpp
   Signatures.cpp

@@ -58,6 +58,17 @@ void removeUnneeded(func::FuncOp kernel, ArrayRef<tile::StoreOp> overwrites) {
       });
 }
 
+void sinkIntoBranch(tile::LoadOp load) {
+  Operation *user = load->use_empty() ? nullptr : *load->user_begin();
+  auto branch = dyn_cast_if_present<scf::IfOp>(
+      user ? load->getBlock()->findAncestorOpInBlock(*user) : nullptr);
+  if (branch && getLaunch(load) && !readsChangingMemory(load) &&
+      llvm::all_of(load->getUsers(), [&](Operation *each) {
+        return branch.getThenRegion().isAncestor(each->getParentRegion());
+      }))
+    load->moveBefore(&branch.thenBlock()->front());
+}
+
 void simplify(func::FuncOp kernel) {
   removeUnneeded(kernel);
   PassManager pm = PassManager::on<func::FuncOp>(kernel.getContext());

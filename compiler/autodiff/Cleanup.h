@@ -14,6 +14,9 @@ void removeUnneeded(mlir::func::FuncOp kernel,
 /// The same, between foldings.
 void simplify(mlir::func::FuncOp kernel);
 
+/// Moves `load` into a branch, if its other uses have gone.
+void sinkIntoBranch(tile::LoadOp load);
+
 /// Leaves in a clone only what computes its results from memory that stays as
 /// it is. The results of atomics become zeros.
 void dropEffects(mlir::Operation *clone);

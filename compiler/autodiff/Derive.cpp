@@ -8,6 +8,7 @@
 #include "compiler/autodiff/Overlap.h"
 #include "compiler/autodiff/Owners.h"
 #include "compiler/autodiff/Partials.h"
+#include "compiler/autodiff/Results.h"
 #include "compiler/autodiff/Reverse.h"
 #include "compiler/autodiff/Serialize.h"
 #include "compiler/autodiff/Shadows.h"
@@ -26,7 +27,8 @@ namespace {
 /// Trades the kernel's arguments for those of the one that is derived.
 class Deriver {
 public:
-  Deriver(func::FuncOp kernel, const Signature &original, Derivation derivation,
+  Deriver(func::FuncOp kernel, const Signature &original,
+          const Signature &derived, Derivation derivation,
           const Specialization &variant);
 
   void batch();
@@ -36,14 +38,13 @@ private:
   /// Appends an argument for `parameter`, if it needs one.
   void addArgument(const Parameter &parameter, Type like);
   Value buildExtent(const ExtentExpr &extent);
-  FailureOr<SmallVector<TensorPair>> pairTensors();
+  FailureOr<SmallVector<TensorPair>> pairTensors(bool isLast);
   void dropOldArguments();
 
   func::FuncOp kernel;
-  const Signature &original;
+  const Signature &original, &derived;
   Derivation derivation;
   const Specialization &variant;
-  Signature derived = deriveSignature(original, derivation);
   llvm::StringMap<Value> oldArguments, arguments;
   unsigned oldCount = kernel.getNumArguments();
   Builder b;
@@ -52,9 +53,10 @@ private:
 } // namespace
 
 Deriver::Deriver(func::FuncOp kernel, const Signature &original,
-                 Derivation derivation, const Specialization &variant)
-    : kernel(kernel), original(original), derivation(derivation),
-      variant(variant), b(&kernel.front().front()) {
+                 const Signature &derived, Derivation derivation,
+                 const Specialization &variant)
+    : kernel(kernel), original(original), derived(derived),
+      derivation(derivation), variant(variant), b(&kernel.front().front()) {
   b.setLoc(kernel.getLoc());
   // It keeps the builder's place, whatever becomes of the other ops.
   b.setInsertionPoint(b.i64(0).getDefiningOp());
@@ -167,7 +169,7 @@ Value Deriver::buildExtent(const ExtentExpr &extent) {
   }
 }
 
-FailureOr<SmallVector<TensorPair>> Deriver::pairTensors() {
+FailureOr<SmallVector<TensorPair>> Deriver::pairTensors(bool isLast) {
   SmallVector<TensorPair> pairs;
   std::string prefix = findPrefix(original);
   for (const Parameter &parameter : original.parameters) {
@@ -192,6 +194,12 @@ FailureOr<SmallVector<TensorPair>> Deriver::pairTensors() {
                                  "'" + parameter.name +
                                      "' holds no floats, so it has no '" +
                                      prefix + parameter.name + "'");
+    // A later differentiation must follow the results back to the inputs.
+    if (own && isReverse && parameter.kind == Kind::Out) {
+      if (isLast)
+        readResultsBack(old, own);
+      own = nullptr;
+    }
     if (!own || (isReverse && parameter.isWritable())) {
       Tensor standIn =
           Twin(b, pair.primal, pair.primal.getElement(), /*isZeroed=*/!own)
@@ -224,7 +232,7 @@ static LogicalResult refuseSignals(func::FuncOp kernel) {
 
 LogicalResult Deriver::differentiate(bool isLast) {
   bool isReverse = derivation == Derivation::Vjp;
-  FailureOr<SmallVector<TensorPair>> pairs = pairTensors();
+  FailureOr<SmallVector<TensorPair>> pairs = pairTensors(isLast);
   if (failed(pairs))
     return failure();
   if (!isReverse)
@@ -246,12 +254,13 @@ LogicalResult Deriver::differentiate(bool isLast) {
   if (isDeterministic)
     serializeAdds(kernel);
   simplify(kernel);
+  llvm::for_each(collect<tile::LoadOp>(kernel), sinkIntoBranch);
   return success();
 }
 
 LogicalResult derive(func::FuncOp kernel, const Signature &original,
-                     Derivation derivation, const Specialization &variant,
-                     bool isLast) {
+                     const Signature &derived, Derivation derivation,
+                     const Specialization &variant, bool isLast) {
   kernel.getContext()->loadDialect<diff::DiffDialect>();
   if (derivation == Derivation::InPlace) {
     for (unsigned index : llvm::seq(kernel.getNumArguments()))
@@ -260,15 +269,15 @@ LogicalResult derive(func::FuncOp kernel, const Signature &original,
     return success();
   }
   if (derivation == Derivation::Vmap) {
-    Deriver(kernel, original, derivation, variant).batch();
+    Deriver(kernel, original, derived, derivation, variant).batch();
     return success();
   }
   normalize(kernel);
   holdCancellingShifts(kernel);
   if (derivation == Derivation::Vjp)
     normalizeForReverse(kernel);
-  if (failed(
-          Deriver(kernel, original, derivation, variant).differentiate(isLast)))
+  if (failed(Deriver(kernel, original, derived, derivation, variant)
+                 .differentiate(isLast)))
     return failure();
   if (isLast) {
     reportCheckpoints(kernel);

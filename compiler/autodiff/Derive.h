@@ -11,11 +11,11 @@
 namespace tilec::autodiff {
 
 /// Turns `kernel`, the variant of `original` that `getOriginalVariant` gives,
-/// into the `variant` of the kernel that is derived from it. `isLast` says that
-/// no differentiation will follow. The user's faults are diagnostics.
+/// into the `variant` of the kernel that is `derived` from it. `isLast` says
+/// that no differentiation will follow. The user's faults are diagnostics.
 mlir::LogicalResult derive(mlir::func::FuncOp kernel, const Signature &original,
-                           Derivation derivation, const Specialization &variant,
-                           bool isLast);
+                           const Signature &derived, Derivation derivation,
+                           const Specialization &variant, bool isLast);
 
 } // namespace tilec::autodiff
 

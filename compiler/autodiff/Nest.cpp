@@ -1,5 +1,6 @@
 #include "compiler/autodiff/Nest.h"
 
+#include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -183,6 +184,27 @@ SetVector<Value> listSources(ValueRange values, Region *scope) {
     if (Operation *op = sources[next++].getDefiningOp())
       llvm::for_each(listOperands(op), add);
   return sources;
+}
+
+LogicalResult hoistArithmetic(ValueRange values, Operation *start) {
+  SetVector<Operation *> late;
+  for (Value source : listSources(values, start->getParentRegion()))
+    if (Operation *op = source.getDefiningOp();
+        op && !op->isBeforeInBlock(start))
+      late.insert(op);
+  if (!llvm::all_of(late, [&](Operation *op) {
+        return op != start && op->getNumRegions() == 0 && isPure(op);
+      }))
+    return failure();
+  for (Operation *op : topologicalSort(late))
+    op->moveBefore(start);
+  return success();
+}
+
+tile::LengthOp findSpanEndingAt(Value value) {
+  auto sum = value.getDefiningOp<arith::AddIOp>();
+  auto length = sum ? sum.getRhs().getDefiningOp<tile::LengthOp>() : nullptr;
+  return length && length.getStart() == sum.getLhs() ? length : nullptr;
 }
 
 } // namespace tilec::autodiff

@@ -62,6 +62,14 @@ llvm::SetVector<Value> listOperands(mlir::Operation *op);
 llvm::SetVector<Value> listSources(mlir::ValueRange values,
                                    mlir::Region *scope);
 
+/// Moves what `values` are computed from up to before `start`. Fails, and moves
+/// nothing, unless that is plain arithmetic.
+mlir::LogicalResult hoistArithmetic(mlir::ValueRange values,
+                                    mlir::Operation *start);
+
+/// The length of the span whose stop `value` is, or null.
+tile::LengthOp findSpanEndingAt(Value value);
+
 } // namespace tilec::autodiff
 
 #endif // TILEC_COMPILER_AUTODIFF_NEST_H

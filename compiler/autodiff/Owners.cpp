@@ -4,6 +4,8 @@
 #include "compiler/autodiff/Cleanup.h"
 #include "compiler/autodiff/Handover.h"
 #include "compiler/autodiff/Overlap.h"
+#include "compiler/autodiff/Residents.h"
+#include "compiler/autodiff/Riders.h"
 #include "compiler/transforms/Resize.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -36,6 +38,8 @@ public:
   LogicalResult plan();
   /// Takes over the add of `other`, if that has the same grid.
   LogicalResult absorb(const OwnGrid &other);
+  /// Takes the other adds of its loop too, if that spares them its dots.
+  void carryRiders();
   void build();
 
 private:
@@ -62,7 +66,8 @@ private:
 
   tile::GridOp launch;
   Handovers &handovers;
-  SmallVector<tile::AtomicOp> adds;
+  /// Those that become sums, and those that stay atomic.
+  SmallVector<tile::AtomicOp> adds, riding;
   Builder b;
   /// The blocks from the launch's to that of the adds.
   SmallVector<Block *> path;
@@ -160,6 +165,46 @@ LogicalResult OwnGrid::absorb(const OwnGrid &other) {
   return success();
 }
 
+/// Whether `launch` only adds to the tensor of `add`, which outlives its items.
+static bool isUnobserved(tile::AtomicOp add, tile::GridOp launch) {
+  Value storage = tile::getStorage(add.getMemory());
+  return !launch->isAncestor(storage.getParentRegion()->getParentOp()) &&
+         llvm::all_of(listAccesses(storage), [&](Operation *op) {
+           return !launch->isAncestor(op) || isPlainAdd(op);
+         });
+}
+
+void OwnGrid::carryRiders() {
+  auto loop = dyn_cast<scf::ForOp>(core->getParentOp());
+  if (!loop || path.back() != loop.getBody())
+    return;
+  auto sharesDot = [&](tile::AtomicOp add) {
+    return llvm::any_of(listSources(add.getTile(), core), [&](Value source) {
+      return source.getDefiningOp<tile::DotOp>() && needed.contains(source);
+    });
+  };
+  Riders riders;
+  auto before = std::pair(needed, handedOver);
+  if (failed(riders.find(loop, adds)) ||
+      llvm::none_of(riders.getAdds(), sharesDot) ||
+      !llvm::all_of(riders.getAdds(), [&](tile::AtomicOp add) {
+        return isUnobserved(add, launch) &&
+               llvm::all_of(add->getOperands(), [&](Value operand) {
+                 return succeeded(need(operand));
+               });
+      })) {
+    std::tie(needed, handedOver) = before;
+    return riders.reject();
+  }
+  riders.accept();
+  for (tile::AtomicOp add : riders.getAdds())
+    (llvm::all_of(add.getOffsets(),
+                  [&](Value offset) { return dependsOnlyOnOwners(offset); })
+         ? adds
+         : riding)
+        .push_back(add);
+}
+
 Value OwnGrid::get(Value value) {
   if (!value || !isInside(value))
     return value;
@@ -214,6 +259,11 @@ OwnGrid::Sums OwnGrid::addTerms(const Sums &sums) {
       term = b.where(get(add.getMask()), term);
     totals.push_back(accumulate(b, sum, term, varying));
   }
+  for (tile::AtomicOp add : riding) {
+    for (Value operand : add->getOperands())
+      get(operand);
+    b.clone(*add, mapping);
+  }
   return totals;
 }
 
@@ -226,23 +276,24 @@ OwnGrid::Sums OwnGrid::guard(Value condition, const Sums &sums,
   return branch.getResults();
 }
 
-/// Whether `value` never falls as `counter` rises.
-static bool rises(Value value, Value counter) {
-  if (value == counter ||
-      !listSources(value, counter.getParentRegion()).contains(counter))
-    return true;
-  Operation *op = value.getDefiningOp();
-  // The stop of a span.
-  if (isa_and_present<arith::AddIOp>(op))
-    if (auto length = op->getOperand(1).getDefiningOp<tile::LengthOp>();
-        length && length.getStart() == op->getOperand(0))
-      return rises(length.getStart(), counter) &&
-             rises(length.getStop(), counter);
-  bool scales = isa_and_present<arith::MulIOp>(op) &&
-                getConstantIntValue(op->getOperand(1)) > 0;
-  return (scales ||
-          isa_and_present<arith::AddIOp, arith::MinSIOp, arith::MaxSIOp>(op)) &&
-         rises(op->getOperand(0), counter) && rises(op->getOperand(1), counter);
+/// The size of the `tiles` that a grid's axis counts, or else 1.
+static int64_t getTileSize(Level level) {
+  auto count = level.getStop().getDefiningOp<arith::CeilDivSIOp>();
+  return count && !level.getLoop()
+             ? std::max<int64_t>(
+                   getConstantIntValue(count.getRhs()).value_or(1), 1)
+             : 1;
+}
+
+/// Whether `value` is the stop of the span that an axis over `tiles` gives.
+static bool isStopOfTile(Value value, Level level) {
+  int64_t size = getTileSize(level);
+  tile::LengthOp span = findSpanEndingAt(value);
+  auto start = span ? span.getStart().getDefiningOp<arith::MulIOp>() : nullptr;
+  return start && size > 1 && start.getLhs() == level.counter &&
+         getConstantIntValue(start.getRhs()) == size &&
+         std::cmp_equal(span.getCapacity(), size) &&
+         span.getStop() == level.getStop().getDefiningOp()->getOperand(0);
 }
 
 /// If the guard within the loop over `level` holds from some iteration on, as
@@ -257,6 +308,14 @@ Value OwnGrid::findFirstGuarded(Level level, Value start, Value stop,
       !rises(inner.getUpperBound(), level.counter))
     return start;
   sure.insert(inner);
+  // A formula shows the search how long each item is.
+  if (isStopOfTile(inner.getUpperBound(), level)) {
+    Value own = b.smax(get(inner.getInductionVar()), 0);
+    return b.mul(b.select(b.slt(own, stop),
+                          b.apply<arith::FloorDivSIOp>(own, step),
+                          b.smax(get(level.getStop()), 0)),
+                 getTileSize(level));
+  }
   IRMapping outer = mapping;
   scf::ForOp search = b.enterLoop(start, stop, step, start);
   setCounter(level, search.getInductionVar());
@@ -266,15 +325,6 @@ Value OwnGrid::findFirstGuarded(Level level, Value start, Value stop,
                    b.add(search.getInductionVar(), step)));
   mapping = outer;
   return search.getResult(0);
-}
-
-/// The size of the `tiles` that a grid's axis counts, or else 1.
-static int64_t getTileSize(Level level) {
-  auto count = level.getStop().getDefiningOp<arith::CeilDivSIOp>();
-  return count && !level.getLoop()
-             ? std::max<int64_t>(
-                   getConstantIntValue(count.getRhs()).value_or(1), 1)
-             : 1;
 }
 
 /// An axis over `tiles` becomes the loop that the front end would make of it.
@@ -366,6 +416,13 @@ void OwnGrid::build() {
     if (!handedOver.contains(value) && dependsOnlyOnOwners(value) &&
         (tile::getShape(value).empty() || value.getDefiningOp<tile::LoadOp>()))
       get(value);
+  auto isOwned = [&](Value value) { return dependsOnlyOnOwners(value); };
+  auto getOwned = [&](Value value) { return get(value); };
+  Residents residents(b, launch, isOwned, getOwned);
+  for (Value value : needed)
+    if (!handedOver.contains(value) && !isOwned(value))
+      if (Value resident = residents.build(value, /*loosens=*/!riding.empty()))
+        mapping.map(value, resident);
   auto places = llvm::map_to_vector<1>(adds, [&](tile::AtomicOp add) {
     Place place = Place::of(add);
     llvm::erase_if(place.lengths, [&](const auto &length) {
@@ -383,7 +440,7 @@ void OwnGrid::build() {
     b.setLoc(add.getLoc());
     b.atomic(tile::AtomicKind::Add, sum, add.getMemory(), place);
   }
-  for (tile::AtomicOp add : adds)
+  for (tile::AtomicOp add : llvm::concat<tile::AtomicOp>(adds, riding))
     add.erase();
 }
 
@@ -401,7 +458,7 @@ static bool comesOfDot(Value term) {
 
 /// What only the cotangents of a whole item decide is then handed over as it is
 /// used, and not computed from its parts in every iteration.
-static void hoistArithmetic(scf::ForOp loop) {
+static void hoistInvariants(scf::ForOp loop) {
   for (Operation &op : llvm::make_early_inc_range(*loop.getBody()))
     if (op.hasTrait<OpTrait::Elementwise>() && isPure(&op) &&
         llvm::all_of(op.getOperands(), [&](Value operand) {
@@ -426,19 +483,13 @@ static void turnTiles(tile::GridOp grid) {
 }
 
 void giveOwnGrids(func::FuncOp kernel, bool takesAll) {
-  kernel.walk(hoistArithmetic);
+  kernel.walk(hoistInvariants);
   simplify(kernel);
   for (tile::GridOp launch : listOutermostGrids(kernel)) {
     Handovers handovers(launch);
     std::deque<OwnGrid> grids;
     for (tile::AtomicOp add : collect<tile::AtomicOp>(launch)) {
-      Value storage = tile::getStorage(add.getMemory());
-      bool isUnobserved =
-          llvm::all_of(listAccesses(storage), [&](Operation *op) {
-            return !launch->isAncestor(op) || isPlainAdd(op);
-          });
-      if (!isUnobserved ||
-          launch->isAncestor(storage.getParentRegion()->getParentOp()) ||
+      if (!isUnobserved(add, launch) ||
           !(takesAll || comesOfDot(add.getTile())))
         continue;
       OwnGrid own(add, handovers);
@@ -447,6 +498,8 @@ void giveOwnGrids(func::FuncOp kernel, bool takesAll) {
           }))
         grids.push_back(std::move(own));
     }
+    if (grids.size() == 1 && !takesAll)
+      grids.front().carryRiders();
     for (OwnGrid &own : grids)
       own.build();
   }

@@ -4,6 +4,7 @@
 #include "dialects/tile/Accuracy.h"
 #include "dialects/tile/UserError.h"
 
+#include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 #include <numbers>
@@ -35,6 +36,29 @@ Value multiplyAs(Builder &b, tile::DotOp dot, Value left, Value right) {
                                                   : tile::Precision::Full);
 }
 
+/// A constant that is not near the ends of any float's range.
+static std::optional<double> getModerate(Value factor) {
+  APFloat constant(0.0);
+  if (!matchPattern(factor, m_ConstantFloat(&constant)))
+    return std::nullopt;
+  double number = constant.convertToDouble();
+  return std::abs(std::log2(std::abs(number))) <= 16 ? std::optional(number)
+                                                     : std::nullopt;
+}
+
+/// `derivative * factor`. The constants of a chain of these gather at its end.
+static Value scale(Builder &b, Value derivative, Value factor) {
+  auto product = derivative.getDefiningOp<arith::MulFOp>();
+  std::optional<double> earlier = product && product->use_empty()
+                                      ? getModerate(product.getRhs())
+                                      : std::nullopt;
+  if (!earlier)
+    return b.fmul(derivative, factor);
+  if (std::optional<double> own = getModerate(factor))
+    return b.fmul(product.getLhs(), *earlier * *own);
+  return b.fmul(b.fmul(product.getLhs(), factor), product.getRhs());
+}
+
 Value multiplyByPartial(Builder &b, OpOperand &operand, Value factor) {
   Operation *op = operand.getOwner();
   unsigned index = operand.getOperandNumber();
@@ -57,7 +81,7 @@ Value multiplyByPartial(Builder &b, OpOperand &operand, Value factor) {
       .Case([&](arith::SubFOp) { return index == 0 ? g : b.fneg(g); })
       .Case([&](arith::NegFOp) { return b.fneg(g); })
       .Case<arith::MulFOp, math::FmaOp>(
-          [&](auto) { return index == 2 ? g : b.fmul(g, get(1 - index)); })
+          [&](auto) { return index == 2 ? g : scale(b, g, get(1 - index)); })
       .Case([&](arith::DivFOp) {
         Value quotient = b.fdiv(g, get(1));
         return index == 0 ? quotient : b.fneg(b.fmul(quotient, result()));
@@ -79,9 +103,9 @@ Value multiplyByPartial(Builder &b, OpOperand &operand, Value factor) {
         return b.where(b.fcompare(OLT, get(0), real(0)), b.fneg(g),
                        b.where(b.fcompare(UNE, get(0), real(0)), g));
       })
-      .Case([&](math::ExpOp) { return b.fmul(g, result()); })
+      .Case([&](math::ExpOp) { return scale(b, g, result()); })
       .Case([&](math::Exp2Op) {
-        return b.fmul(b.fmul(g, result()), std::numbers::ln2);
+        return scale(b, scale(b, g, result()), real(std::numbers::ln2));
       })
       .Case([&](math::LogOp) { return b.fdiv(g, get(0)); })
       .Case([&](math::Log2Op) {
@@ -100,7 +124,7 @@ Value multiplyByPartial(Builder &b, OpOperand &operand, Value factor) {
         return b.fneg(b.fmul(g, call.operator()<math::SinOp>(get(0))));
       })
       .Case([&](math::TanhOp) {
-        return b.fmul(g, b.fsub(real(1), b.fmul(result(), result())));
+        return scale(b, g, b.fsub(real(1), b.fmul(result(), result())));
       })
       .Case([&](math::ErfOp) {
         Value bell =

@@ -47,9 +47,9 @@ std::string findUnusedName(const Signature &original, std::string name) {
 }
 
 static std::vector<Parameter> differentiate(const Signature &original,
-                                            bool isReverse) {
+                                            bool isReverse, bool takesOutputs) {
   std::string prefix = findPrefix(original);
-  std::vector<Parameter> written, given, made, implied;
+  std::vector<Parameter> written, given, made, outputs, implied;
   for (Parameter parameter : original.parameters) {
     if (mayHoldFloats(parameter)) {
       Parameter derivative = parameter;
@@ -64,8 +64,13 @@ static std::vector<Parameter> differentiate(const Signature &original,
         made.back().name += kBefore;
       }
     }
-    if (isReverse && parameter.kind == Kind::Out)
+    if (isReverse && parameter.kind == Kind::Out) {
+      parameter.kind = Kind::Tensor;
+      parameter.optional = true;
+      if (takesOutputs && mayHoldFloats(parameter))
+        outputs.push_back(parameter);
       continue;
+    }
     if (isReverse && parameter.kind == Kind::InOut)
       parameter.kind = Kind::Tensor;
     parameter.optional |= parameter.kind == Kind::Out;
@@ -76,7 +81,7 @@ static std::vector<Parameter> differentiate(const Signature &original,
                     .name = std::string(kDeterministic),
                     .shape = {},
                     .defaults = {false}});
-  for (const std::vector<Parameter> &more : {given, made, implied})
+  for (const std::vector<Parameter> &more : {given, made, outputs, implied})
     llvm::append_range(written, more);
   return written;
 }
@@ -108,7 +113,8 @@ static std::vector<Parameter> batch(const Signature &original) {
   return parameters;
 }
 
-Signature deriveSignature(const Signature &original, Derivation derivation) {
+Signature deriveSignature(const Signature &original, Derivation derivation,
+                          bool takesOutputs) {
   std::string name =
       original.name + kSuffixes[static_cast<size_t>(derivation)].str();
   for (const Parameter &parameter : original.parameters)
@@ -117,7 +123,8 @@ Signature deriveSignature(const Signature &original, Derivation derivation) {
                       parameter.name + "' is " +
                       (parameter.isList ? "a list" : "a 'Peers'"));
   if (differentiates(derivation))
-    return {name, differentiate(original, derivation == Derivation::Vjp)};
+    return {name, differentiate(original, derivation == Derivation::Vjp,
+                                takesOutputs)};
   if (derivation == Derivation::Vmap)
     return {name, batch(original)};
   Signature updating{name, original.parameters};

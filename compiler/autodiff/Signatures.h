@@ -38,8 +38,10 @@ std::string findUnusedName(const Signature &original, std::string name);
 inline constexpr std::string_view kBefore = "_before";
 inline constexpr std::string_view kDeterministic = "deterministic";
 
+/// A gradient that `takesOutputs` may be given those of the original, last.
 /// Throws an `Error` for a kernel with lists or `Peers`.
-Signature deriveSignature(const Signature &original, Derivation derivation);
+Signature deriveSignature(const Signature &original, Derivation derivation,
+                          bool takesOutputs);
 
 /// The variant of `original` from which a variant of its derived kernel is
 /// made.

@@ -72,8 +72,9 @@ const Signature &Source::findKernel(StringRef name) const {
     const Signature *declared = program.findKernel(name);
     Signature signature =
         declared ? *declared
-                 : autodiff::deriveSignature(findKernel(derivation->first),
-                                             derivation->second);
+                 : autodiff::deriveSignature(
+                       findKernel(derivation->first), derivation->second,
+                       program.usesDeclaredGradient(name.split('.').first));
     if (declared)
       signature.name = name;
     std::scoped_lock lock((*derived)->mutex);
@@ -114,8 +115,8 @@ frontend::BuildResult Source::build(MLIRContext &context, StringRef kernel,
             autodiff::getOriginalVariant(original, derivation, specialization),
             options);
   if (built.module &&
-      failed(autodiff::derive(getKernel(built), original, derivation,
-                              specialization, isLast)))
+      failed(autodiff::derive(getKernel(built), original, findKernel(kernel),
+                              derivation, specialization, isLast)))
     built.module = nullptr;
   return built;
 }

@@ -2,6 +2,7 @@
 
 #include "compiler/frontend/Attempt.h"
 #include "compiler/frontend/Check.h"
+#include "compiler/frontend/Gradients.h"
 #include "compiler/frontend/Render.h"
 
 using namespace mlir;
@@ -32,6 +33,11 @@ ArrayRef<Signature> Program::getKernels() const {
 const Signature *Program::findKernel(StringRef name) const {
   const Closure *closure = modules->findKernel(name);
   return closure && closure->signature ? &*closure->signature : nullptr;
+}
+
+bool Program::usesDeclaredGradient(StringRef kernel) const {
+  const Closure *closure = modules->findKernel(kernel);
+  return closure && reachesDeclaredGradient(*closure);
 }
 
 std::vector<SourceText> Program::getSources() const {

@@ -96,6 +96,10 @@ public:
   /// Null if there is none.
   const Signature *findKernel(llvm::StringRef name) const;
 
+  /// Whether the text of that kernel leads to a plain function with a
+  /// `@gradient`.
+  bool usesDeclaredGradient(llvm::StringRef kernel) const;
+
   /// Every file that was read, the main one first.
   std::vector<SourceText> getSources() const;
 

@@ -7,6 +7,7 @@
 
 #include "compiler/frontend/Evaluator.h"
 #include "compiler/frontend/Tiles.h"
+#include "compiler/syntax/Uses.h"
 #include "dialects/diff/DiffOps.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -32,6 +33,28 @@ Object hold(Emitter &e, const Object &object, int64_t order) {
   if (isFloat(tile->type) && e.differentiations > 0)
     tile->value = e.create<diff::HoldOp>(tile->value, order);
   return tile;
+}
+
+bool reachesDeclaredGradient(const Closure &function) {
+  SetVector<const Closure *> reached;
+  reached.insert(&function);
+  bool isDeclared = false;
+  for (size_t next = 0; next < reached.size() && !isDeclared; ++next) {
+    const Closure &own = *reached[next];
+    isDeclared = own.gradient && !own.signature;
+    syntax::walk(own.definition->body, [&](const syntax::Node &node) {
+      const syntax::Function *nested = syntax::getFunction(node);
+      isDeclared |= nested && nested->gradient;
+      const auto *name = dyn_cast<syntax::NameExpr>(&node);
+      for (const Frame *frame = own.parent; name && frame;
+           frame = frame->parent)
+        if (auto found = frame->variables.find(name->name);
+            found != frame->variables.end())
+          if (const auto *called = found->second.object.as<Function>())
+            reached.insert(*called);
+    });
+  }
+  return isDeclared;
 }
 
 const Closure *Evaluator::findGradient(const syntax::Function &definition) {

@@ -44,7 +44,11 @@ static void fuseIntoDots(Operation *add) {
   for (unsigned side : {1, 0}) {
     SmallVector<tile::DotOp> chain =
         findChain(add->getOperand(side), add->getBlock());
-    if (chain.empty())
+    // To fill the sums with a bias takes as long as to add it, and would hold
+    // the dot back in every iteration.
+    if (chain.empty() ||
+        (add->getOperand(1 - side).getDefiningOp<tile::BroadcastOp>() &&
+         add->getParentOfType<LoopLikeOpInterface>()))
       continue;
     for (tile::DotOp dot : llvm::reverse(chain))
       dot->moveBefore(add);

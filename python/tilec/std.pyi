@@ -637,11 +637,13 @@ class online_softmax:
     """
     @staticmethod
     def softmax_dot(scores: _Any, values: _Any, steps: _Any, rows: _Any, columns: _Any, T: _Any = ...) -> _Any:
-        r"""`softmax(S) @ V` and the log-sum-exp of each row of S, in memory that does not grow with the steps.
+        r"""`softmax(S) @ V` as `T`, and the log-sum-exp of each row of S, in memory that does not grow with the steps.
 
-        For each `n` of `steps`, `scores(n)` is a tile of S, `[rows, n]` in `T`, and `values(n)` one of V, `[n,
-        columns]`.
-        A score of `-inf` is hidden. The gradient computes the scores again.
+        For each `n` of `steps`, `scores(n)` is a tile of S, `[rows, n]`, and `values(n)` one of V, `[n, columns]`.
+        Scores
+        are `f32`, or `f64` if `T` is, and one of `-inf` is hidden. The gradient computes them again. If the kernel
+        stores
+        both results as they are, it need not run the softmax again too.
         """
 
 class products:

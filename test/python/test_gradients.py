@@ -216,12 +216,12 @@ def test_online_softmax_takes_any_mask(lowest):
     kernel = tilec.compile("""
 from std.online_softmax import softmax_dot
 @kernel
-def attend(s: Tensor[f32, 4, N], v: Tensor[f32, N, 8], y: Out[f32, 4, 8]):
+def attend(s: Tensor[f32, 4, N], v: Tensor[f32, N, 8], y: Out[f32, 4, 8], lse: Out[f32, 4]):
     for _ in grid(1):
-        y[:, :] = softmax_dot(lambda n: s[:, n], lambda n: v[n, :], tiles(N, 8), 4, 8)[0]
+        y[:, :], lse[:] = softmax_dot(lambda n: s[:, n], lambda n: v[n, :], tiles(N, 8), 4, 8)
 """)
     s, v = torch.randn(4, 20), torch.randn(20, 8)
     s[1, :8] = s[2, 8:] = lowest
     s[3] = max(lowest, torch.finfo().min)
     for f in (lambda f, x: f(*x), find_gradients):
-        torch.testing.assert_close(f(kernel, (s, v)), f(lambda s, v: s.softmax(1) @ v, (s, v)))
+        torch.testing.assert_close(f(lambda *x: kernel(*x)[0], (s, v)), f(lambda s, v: s.softmax(1) @ v, (s, v)))

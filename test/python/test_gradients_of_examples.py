@@ -39,7 +39,8 @@ def attend(s, v):
 
 def fade(q, k, v, decay):
     distance = torch.arange(q.shape[2])[:, None] - torch.arange(q.shape[2])
-    return attend(20 * torch.tanh(q @ k.mT / 160) - decay[:, None, None] * distance, v)
+    scores = 20 * torch.tanh(q @ k.mT / 160) - decay[:, None, None] * distance
+    return attend(scores, v), scores.masked_fill(distance < 0, -torch.inf).logsumexp(-1)
 
 
 def convolve_around(x, filters):

@@ -109,8 +109,9 @@ def attention():
 def learned_attention():
     (q, k, v), decay, distance = bf16(3, 1, 2, 200, 64), randn(2) / 8, np.subtract.outer(*[np.arange(200)] * 2)
     s = 20 * np.tanh(wide(q) @ k.mT / 160) - np.abs(decay)[:, None, None] * distance
-    given, o = typed("bf16", q=q, k=k, v=v) | {"decay": np.abs(decay)}, softmax(np.where(distance < 0, -np.inf, s)) @ v
-    yield case("learned_attention", given, {"o": o}, kernel="attention")
+    given, s = typed("bf16", q=q, k=k, v=v) | {"decay": np.abs(decay)}, np.where(distance < 0, -np.inf, s)
+    results = {"o": softmax(s) @ v, "lse": np.log(np.exp(s).sum(-1))}
+    yield case("learned_attention", given, results, kernel="attention")
 
 
 def linear_attention():
