@@ -1,9 +1,11 @@
 """The library's operators under torch.func, in forward mode, and differentiated twice, beside PyTorch's own."""
 
+from functools import partial
+
 import pytest
 import torch
 import torch.nn.functional as F
-from torch.func import grad, jvp, vmap
+from torch.func import grad, jvp, vjp, vmap
 
 from tilec import ops
 
@@ -15,8 +17,78 @@ def attend(q, k, v):
     return s.softmax(-1) @ v
 
 
+def in_half(function, gain=1):
+    return lambda *x: function(*(each.half() for each in x)).float() * gain
+
+
+def based(q, k, v):
+    s = q @ k.mT / 4
+    return (1 + s + s * s / 2).tril() @ v
+
+
+def hedgehog(q, k, v, q_map, k_map):
+    q, k = (torch.cat([x.softmax(-1), (-x).softmax(-1)], -1) for x in (q @ q_map, k @ k_map))
+    weights = (q @ k.mT).tril()
+    return weights @ v / (weights.sum(-1, keepdim=True) + 1e-6)
+
+
+def recur(q, k, v, log_decay, beta=None):
+    state, rows = 0 * k.mT @ v, []
+    for t in range(q.shape[2]):
+        key, value, state = k[:, :, t : t + 1], v[:, :, t : t + 1], state * log_decay[:, :, t, None, None].exp()
+        state = state + key.mT @ (value if beta is None else beta[:, :, t, None, None] * (value - key @ state))
+        rows.append(q[:, :, t : t + 1] @ state)
+    return torch.cat(rows, 2)
+
+
+def with_gates(function, dtype):
+    return lambda q, k, v, *gates: (
+        function(
+            q.to(dtype), (k / 2).to(dtype), v.to(dtype), -gates[0].square(), *(each.sigmoid() for each in gates[1:])
+        )
+        .float()
+        .div(16)
+    )
+
+
+def through_experts(x, logits, w):
+    routing = ops.route(logits, 2)
+    rows = ops.grouped_matmul(ops.gather_tokens(x, routing.rows), w, routing.ends)
+    return ops.combine_tokens(rows, routing.rows, routing.weights)
+
+
+def through_all_experts(x, logits, w):
+    shares = logits.masked_fill(logits < logits.topk(2).values[:, 1:], -torch.inf).softmax(-1)
+    return torch.einsum("se,sk,ekn->sn", shares, x, w)
+
+
+def with_quantised(quantize, multiply):
+    weight = quantize(torch.linspace(-1, 1, 8 * 128).cos().view(8, 128).half() / 256)
+    dense = multiply(torch.eye(128).half(), *weight).float()
+    ours = in_half(lambda x, bias: multiply(x, *weight, bias=bias))
+    return ours, lambda x, bias: x @ dense + bias, [(5, 128), (8,)]
+
+
+def with_head(**options):
+    return (
+        lambda x, w: ops.linear_cross_entropy(x, w, TARGET, label_smoothing=0.1, reduction="mean", **options)[None],
+        lambda x, w: F.cross_entropy(x @ w.T, TARGET, label_smoothing=0.1)[None],
+        [(5, 8), (12, 8)],
+    )
+
+
+HEADS, GATES = [(1, 1, 9, 16)] * 3, [(1, 1, 9)]
+IN_16_BITS = {
+    "attention": (in_half(partial(ops.attention, causal=True)), attend, [(1, 2, 9, 16)] * 3),
+    "based": (in_half(ops.based_attention, 1 / 16), lambda *x: based(*x) / 16, HEADS),
+    "hedgehog": (in_half(ops.hedgehog_attention), hedgehog, HEADS + [(1, 16, 16)] * 2),
+    "mamba2": (with_gates(ops.mamba2, torch.half), with_gates(recur, torch.float), HEADS + GATES),
+    "delta": (with_gates(ops.gated_delta_rule, torch.half), with_gates(recur, torch.float), HEADS + GATES * 2),
+    "int4": with_quantised(ops.quantize_int4, ops.int4_matmul),
+    "fp4": with_quantised(ops.quantize_fp4, ops.fp4_matmul),
+}
 # Ours, PyTorch's, and the shapes of the arguments.
-CASES = {
+CASES = IN_16_BITS | {
     "softmax": (ops.softmax, lambda x: x.softmax(-1), [(5, 12)]),
     "layer_norm": (ops.layer_norm, lambda x, w, b: F.layer_norm(x, [12], w, b), [(5, 12), (12,), (12,)]),
     "rms_norm": (
@@ -30,11 +102,9 @@ CASES = {
         lambda a, b, bias: F.gelu(a @ b + bias),
         [(5, 12), (12, 7), (7,)],
     ),
-    "attention": (
-        lambda *x: ops.attention(*(each.half() for each in x), causal=True).float(),
-        attend,
-        [(1, 2, 9, 16)] * 3,
-    ),
+    "head": with_head(),
+    "head, in one pass": with_head(recompute=False),
+    "experts": (through_experts, through_all_experts, [(5, 8), (5, 4), (4, 8, 8)]),
     "cross_entropy": (
         lambda x: ops.cross_entropy(x, TARGET),
         lambda x: F.cross_entropy(x, TARGET, reduction="none"),
@@ -51,11 +121,6 @@ CASES = {
         [(5, 8), (3, 8, 8)],
     ),
 }
-REFUSED = {
-    "cross_entropy": {"create_graph", "grad of grad"},
-    "conv2d": {"jvp", "dual", "create_graph", "grad of grad", "jvp of grad"},
-    "grouped_matmul": {"create_graph"},
-}
 
 
 def differentiate(function):
@@ -66,6 +131,12 @@ def twice_by_autograd(function, inputs):
     inputs = [each.clone().requires_grad_() for each in inputs]
     first = torch.autograd.grad(function(*inputs).sin().sum(), inputs, create_graph=True)
     return torch.autograd.grad(sum(each.square().sum() for each in first), inputs)
+
+
+def pull_back_twice(function, inputs):
+    """The second pull-back runs when both transforms have ended."""
+    first, pull_back = vjp(lambda *x: vjp(lambda *x: function(*x).sin().sum(), *x)[1](torch.ones(())), *inputs)
+    return pull_back(first)
 
 
 def by_dual_numbers(function, inputs):
@@ -86,6 +157,7 @@ FIRST = {
 SECOND = {
     "create_graph": twice_by_autograd,
     "grad of grad": lambda f, x: differentiate(lambda *x: differentiate(f)(*x)[0])(*x),
+    "vjp of vjp": pull_back_twice,
     "jvp of grad": lambda f, x: jvp(differentiate(f), x, tuple(each.cos() for each in x))[1],
 }
 
@@ -95,9 +167,5 @@ SECOND = {
 def test_like_pytorch(name, how):
     ours, theirs, shapes = CASES[name]
     inputs, transform = tuple(torch.randn(shape) / 2 for shape in shapes), (FIRST | SECOND)[how]
-    if how in REFUSED.get(name, ()):
-        with pytest.raises(RuntimeError, match=r"has no (gradient|jvp)"):
-            transform(ours, inputs)
-        return
     for got, want in zip(transform(ours, inputs), transform(theirs, inputs), strict=True):
-        assert (got - want).norm() <= (1e-2 if name == "attention" else 1e-4) * want.norm()
+        assert (got - want).norm() <= (2e-2 if name in IN_16_BITS else 1e-4) * want.norm()

@@ -12,7 +12,15 @@ from tilec._described import find_described
 from tilec._errors import Error
 from tilec._pure import PureCall, bind, find_prefix
 from tilec._torch import refusals
-from tilec._torch.state import get_base, is_grad_enabled, is_jit_tracing, is_transforming, is_under, list_tensors
+from tilec._torch.state import (
+    get_base,
+    is_grad_enabled,
+    is_jit_tracing,
+    is_transforming,
+    is_under,
+    list_tensors,
+    unwrap_ended,
+)
 from tilec._tracing import OPERATORS
 from tilec._types import BY_NAME, ElementType
 
@@ -43,7 +51,7 @@ def save(ctx: Any, call: PureCall, tensors: Sequence[Tensor], results: Sequence[
 
 def pull_back(ctx: Any, grads: Sequence[Tensor | None], needs: Sequence[bool]) -> list[Tensor | None]:
     call: PureCall = ctx.call
-    saved = dict(zip((*call.inputs, *call.list_saved()), ctx.saved_tensors, strict=True))
+    saved = dict(zip((*call.inputs, *call.list_saved()), map(unwrap_ended, ctx.saved_tensors), strict=True))
     # The gradient of a sum has no rows to read by.
     cotangents = {name: each.contiguous() for name, each in zip(call.outputs, grads, strict=True) if each is not None}
     wanted = [name for name, need in zip(call.inputs, needs, strict=True) if need and cotangents]

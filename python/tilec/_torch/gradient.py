@@ -153,11 +153,11 @@ class Gradient:
                 needs[index] = members
         return needs
 
-    def backward(self, ctx: Any, *grads: Any) -> tuple[Any, ...]:
+    def backward(self, ctx: Any, *grads: Any, saved: Iterator[Tensor] | None = None) -> tuple[Any, ...]:
         needs, lists = self.find_needs(ctx), self.signature.tensor_lists
         if self.returns_lists:
             grads = regroup(grads, ctx.output_lengths)
-        values = dict(zip(self.saved_names, put_back(ctx.kept, iter(ctx.saved_tensors)), strict=True))
+        values = dict(zip(self.saved_names, put_back(ctx.kept, saved or iter(ctx.saved_tensors)), strict=True))
         if self.wants_needs:
             values["needs"] = tuple(needs)
 

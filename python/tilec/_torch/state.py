@@ -34,6 +34,12 @@ def is_under(*transforms: str) -> bool:
     return any(each.key().name in transforms for each in torch._C._functorch.get_interpreter_stack() or ())
 
 
+def unwrap_ended(tensor: Tensor) -> Tensor:
+    """What was saved under transforms that have since ended still has their wrappers."""
+    inner: Tensor = torch._C._functorch.unwrap_if_dead(tensor)
+    return tensor if inner is tensor else unwrap_ended(inner)
+
+
 def get_base(tensor: Tensor) -> Tensor:
     return tensor if tensor._base is None else tensor._base
 

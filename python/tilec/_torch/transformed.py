@@ -7,7 +7,7 @@ from torch import Tensor
 
 from tilec._torch.gradient import Gradient, put_back, set_aside
 from tilec._torch.signature import Arguments, Function
-from tilec._torch.state import list_tensors, map_tensors
+from tilec._torch.state import list_tensors, map_tensors, unwrap_ended
 
 
 class Subject(NamedTuple):
@@ -39,11 +39,12 @@ class Transformed(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(ctx: Any, *grads: Any) -> Any:
         operator, gradient, function = ctx.subject
+        saved = map(unwrap_ended, ctx.saved_tensors)
         if gradient:
-            return gradient.backward(ctx, *grads)
+            return gradient.backward(ctx, *grads, saved=saved)
         if not function:
             raise NotImplementedError(f"error: the operator '{operator.__name__}' has no gradient")
-        args = dict(enumerate(put_back(ctx.kept, iter(ctx.saved_tensors))))
+        args = dict(enumerate(put_back(ctx.kept, saved)))
         varied = {index: each for index, each in args.items() if ctx.needs_input_grad[index]}
         result, pull_back = torch.func.vjp(lambda given: function(*(args | given).values()), varied)
         (found,) = pull_back(grads if isinstance(result, tuple) else grads[0])

@@ -10,6 +10,7 @@ from typing import Any
 from torch import Tensor
 
 from tilec._standard import standard
+from tilec._torch.state import is_transforming
 from tilec.ops._operator import operator
 
 conv_kernel = standard("conv", "conv2d")
@@ -21,7 +22,7 @@ Pair = Sequence[int]
 
 def has_memory(t: Tensor) -> bool:
     """Not while torch.compile traces, when choosing tiles by extents would only make it compile for each."""
-    return bool(t.untyped_storage().device.type != "meta")
+    return is_transforming() or bool(t.untyped_storage().device.type != "meta")
 
 
 def round_up(count: int, step: int) -> int:
@@ -83,7 +84,7 @@ def launch(x: Tensor, w: Tensor, y: Tensor, bias: Tensor | None, stride: Pair, p
     conv_kernel(split_by_stride(x, stride, chunk), w, y, bias=bias, BC=chunk, **settings)
 
 
-@operator
+@operator(derive=True)
 def find_input_gradient(grad: Tensor, w: Tensor, size: Pair, stride: Pair, padding: Pair, dilation: Pair) -> Tensor:
     """For each place in the stride, a convolution of `grad` with the taps that reach that place, backward."""
     dx = grad.new_empty((grad.shape[0], *size, w.shape[3]))
@@ -104,7 +105,7 @@ def find_input_gradient(grad: Tensor, w: Tensor, size: Pair, stride: Pair, paddi
     return dx
 
 
-@operator
+@operator(derive=True)
 def find_weight_gradient(grad: Tensor, x: Tensor, size: Pair, stride: Pair, padding: Pair, dilation: Pair) -> Tensor:
     dw = grad.new_empty((grad.shape[3], *size, x.shape[3]))
     if has_memory(dw) and dw.numel():
@@ -133,7 +134,7 @@ def convolve_backward(
     return dx, dw, find_weight_gradient(grad, ones, (1, 1), (1, 1), (0, 0), (1, 1)).view(-1)
 
 
-@operator(backward=convolve_backward, needed_for={"x": ("w",), "w": ("x",)}, autocast=("x", "w", "bias"))
+@operator(backward=convolve_backward, needed_for={"x": ("w",), "w": ("x",)}, autocast=("x", "w", "bias"), derive=True)
 def convolve(x: Tensor, w: Tensor, bias: Tensor | None, stride: Pair, padding: Pair, dilation: Pair) -> Tensor:
     size = [(x.shape[i + 1] + 2 * padding[i] - dilation[i] * (w.shape[i + 1] - 1) - 1) // stride[i] + 1 for i in (0, 1)]
     if size[0] < 1 or size[1] < 1:

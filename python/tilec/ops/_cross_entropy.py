@@ -6,6 +6,7 @@ from torch import Tensor
 from tilec._standard import standard
 from tilec.ops._operator import is_autocast, operator
 from tilec.ops._shapes import as_rows
+from tilec.ops._softmax import softmax_rows
 
 forward_kernel = standard("cross_entropy", "cross_entropy")
 backward_kernel = standard("cross_entropy", "cross_entropy_backward")
@@ -38,7 +39,7 @@ def weigh_rows(target: Tensor, ignore_index: int, reduction: str, dtype: torch.d
     return (one / (target != ignore_index).sum() if reduction == "mean" else one).expand(target.numel())
 
 
-@operator
+@operator(derive=True)
 def cross_entropy_backward(
     grad: Tensor, logits: Tensor, target: Tensor, lse: Tensor, ignore_index: int, smoothing: float
 ) -> Tensor:
@@ -46,9 +47,17 @@ def cross_entropy_backward(
 
 
 def differentiate(
-    grad: tuple[Tensor, None], logits: Tensor, target: Tensor, ignore_index: int, smoothing: float, output_1: Tensor
+    grad: tuple[Tensor | None, ...],
+    logits: Tensor,
+    target: Tensor,
+    ignore_index: int,
+    smoothing: float,
+    output_1: Tensor,
 ) -> Tensor:
-    return cross_entropy_backward(grad[0], logits, target, output_1, ignore_index, smoothing)
+    """Only a second derivative has one by the log-sum-exp."""
+    dloss, dlse = output_1.new_zeros(target.shape) if grad[0] is None else grad[0], grad[1]
+    dlogits = cross_entropy_backward(dloss, logits, target, output_1, ignore_index, smoothing)
+    return dlogits if dlse is None else dlogits + (softmax_rows(logits, dlse.dtype) * dlse[:, None]).to(logits.dtype)
 
 
 @operator(backward=differentiate, derive=True)

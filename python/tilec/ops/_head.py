@@ -1,11 +1,15 @@
 """A model's head, fused with its loss."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 
 from tilec._standard import standard
 from tilec._torch.state import is_last_backward
-from tilec.ops._cross_entropy import check, reduce, weigh_rows, widen
+from tilec.ops._cross_entropy import check, cross_entropy_rows, reduce, weigh_rows, widen
+from tilec.ops._curvature import pull_back_twice
+from tilec.ops._matmul import matmul
 from tilec.ops._operator import follow_autocast, is_autocasting, operator
 from tilec.ops._shapes import as_rows
 
@@ -17,7 +21,7 @@ scale_kernel = standard("_scale_rows", "scale_rows")
 HALF_GAIN = 2.0**14
 
 
-@operator
+@operator(derive=True)
 def scale_rows(gradient: Tensor, factors: Tensor, dtype: torch.dtype) -> Tensor:
     return scale_kernel(gradient, factors, U=dtype)
 
@@ -31,7 +35,28 @@ def scale_gradient(saved: Tensor, factors: Tensor, dtype: torch.dtype) -> Tensor
     return saved.detach()
 
 
-@operator
+def curve(
+    grad: Tensor,
+    x: Tensor,
+    weight: Tensor,
+    target: Tensor,
+    ignore_index: int,
+    smoothing: float,
+    *cotangents: Tensor | None,
+) -> tuple[Tensor, ...]:
+    """For second derivatives, which make the logits whole."""
+
+    def find_losses(x: Tensor, weight: Tensor) -> Tensor:
+        return cross_entropy_rows(matmul(x, weight.T), target, ignore_index, grad.dtype, smoothing)[0]
+
+    return pull_back_twice(find_losses, grad, (x, weight), cotangents)
+
+
+@operator(
+    backward=lambda ddw, grad, x, weight, target, ignore_index, smoothing: curve(
+        grad, x, weight, target, ignore_index, smoothing, None, ddw
+    )
+)
 def weight_gradient(
     grad: Tensor, x: Tensor, weight: Tensor, target: Tensor, levels: Tensor, ignore_index: int, smoothing: float
 ) -> Tensor:
@@ -40,8 +65,12 @@ def weight_gradient(
     return dw
 
 
+def add_up(first: Sequence[Tensor | None], second: Sequence[Tensor]) -> tuple[Tensor, ...]:
+    return tuple(b if a is None else a + b for a, b in zip(first, second, strict=True))
+
+
 def finish_gradients(
-    grad: tuple[Tensor, None, None],
+    grad: tuple[Tensor | None, Tensor | None, None],
     x: Tensor,
     weight: Tensor,
     target: Tensor,
@@ -51,12 +80,20 @@ def finish_gradients(
     output_2: Tensor,
     needs: tuple[bool, ...],
 ) -> tuple[Tensor | None, ...]:
-    dw = weight_gradient(grad[0], x, weight, target, output_2, ignore_index, smoothing) if needs[1] else None
-    factors = torch.where(target == ignore_index, 0, grad[0] / HALF_GAIN if x.dtype == torch.float16 else grad[0])
-    return scale_gradient(output_1, factors, x.dtype) if needs[0] else None, dw
+    (dloss, ddx, _), gain, dx, dw = grad, HALF_GAIN if x.dtype == torch.float16 else 1, None, None
+    if dloss is not None and needs[1]:
+        dw = weight_gradient(dloss, x, weight, target, output_2.detach(), ignore_index, smoothing)
+    if dloss is not None and needs[0]:
+        dx = scale_gradient(
+            output_1, torch.where(target == ignore_index, 0, dloss / gain if gain > 1 else dloss), x.dtype
+        )
+    if ddx is None:
+        return dx, dw
+    ones = output_2.new_ones(len(x))
+    return add_up((dx, dw), curve(ones, x, weight, target, ignore_index, smoothing, ddx * gain, None)[1:])
 
 
-@operator(backward=finish_gradients, needed_for={"x": ("weight",), "weight": ("weight",)})
+@operator(backward=finish_gradients, derive=True)
 def head_losses(
     x: Tensor, weight: Tensor, target: Tensor, ignore_index: int, smoothing: float, wants_dx: bool
 ) -> tuple[Tensor, Tensor, Tensor]:
@@ -72,15 +109,29 @@ def head_losses(
 
 
 def scale_gradients(
-    grad: tuple[Tensor, None, None], output_1: Tensor, output_2: Tensor, needs: tuple[bool, ...]
+    grad: tuple[Tensor | None, ...],
+    x: Tensor,
+    weight: Tensor,
+    target: Tensor,
+    ignore_index: int,
+    smoothing: float,
+    reduction: str,
+    output_1: Tensor,
+    output_2: Tensor,
+    needs: tuple[bool, ...],
 ) -> tuple[Tensor | None, ...]:
-    gradients = output_1, output_2
-    return tuple(
-        scale_gradient(each, grad[0], output_1.dtype) if needs[i] else None for i, each in enumerate(gradients)
+    dloss, *cotangents = grad
+    scaled = tuple(
+        scale_gradient(each, dloss, x.dtype) if need and dloss is not None else None
+        for each, need in zip((output_1, output_2), needs, strict=False)
     )
+    if all(each is None for each in cotangents):
+        return scaled
+    shares = weigh_rows(target, ignore_index, reduction, output_2.dtype)
+    return add_up(scaled, curve(shares, x, weight, target, ignore_index, smoothing, *cotangents)[1:])
 
 
-@operator(backward=scale_gradients)
+@operator(backward=scale_gradients, derive=True)
 def reduced_head_loss(
     x: Tensor, weight: Tensor, target: Tensor, ignore_index: int, smoothing: float, reduction: str, wants_dx: bool
 ) -> tuple[Tensor, Tensor, Tensor]:

@@ -1,9 +1,12 @@
 """Causal linear attentions. Their tensors are [batch, heads, positions, dimension]."""
 
+from functools import partial
+
 import torch
 from torch import Tensor
 
 from tilec._standard import standard
+from tilec.ops._curvature import pull_back_twice
 from tilec.ops._operator import follow_autocast, is_autocasting, operator
 from tilec.ops._shapes import by_rows
 
@@ -38,13 +41,13 @@ def refuse_training(*tensors: Tensor) -> None:
         raise ValueError("error: 'state' is not supported when a gradient is required")
 
 
-@operator
+@operator(derive=True)
 def based_backward(grad: Tensor, q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     dq, dk, dv = based_backward_kernel(q, k, v, by_rows(grad))
     return dq, dk, dv
 
 
-@operator(backward=lambda grad, q, k, v: based_backward(grad, q, k, v), autocast=("q", "k", "v"))
+@operator(backward=lambda grad, q, k, v: based_backward(grad, q, k, v), autocast=("q", "k", "v"), derive=True)
 def based_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     """`tril(1 + s + s * s / 2) @ v` for `s = q @ k.mT / sqrt(D)`, with D up to 16."""
     check("q", q, 4, 16)
@@ -52,18 +55,32 @@ def based_attention(q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     return based_kernel(q, k, v)
 
 
-@operator
+def curve_hedgehog(
+    grads: tuple[Tensor | None, ...],
+    grad: Tensor,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    q_map: Tensor,
+    k_map: Tensor,
+    eps: float,
+) -> tuple[Tensor | None, ...]:
+    return *pull_back_twice(partial(hedgehog_kernel, eps=eps), grad, (q, k, v, q_map, k_map), grads), None, None
+
+
+@operator(backward=curve_hedgehog)
 def hedgehog_backward(
-    grad: Tensor, o: Tensor, totals: Tensor, q: Tensor, k: Tensor, v: Tensor, q_map: Tensor, k_map: Tensor
+    grad: Tensor, q: Tensor, k: Tensor, v: Tensor, q_map: Tensor, k_map: Tensor, o: Tensor, totals: Tensor, eps: float
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
     dq, dk, dv, dq_map, dk_map = hedgehog_backward_kernel(q, k, v, q_map, k_map, o, totals, by_rows(grad))
     return dq, dk, dv, dq_map, dk_map
 
 
 @operator(
-    backward=lambda grads, output, q, k, v, q_map, k_map: hedgehog_backward(
-        grads[0], output[0], output[1], q, k, v, q_map, k_map
-    )
+    backward=lambda grads, output, q, k, v, q_map, k_map, eps: hedgehog_backward(
+        grads[0], q, k, v, q_map, k_map, output[0].detach(), output[1].detach(), eps
+    ),
+    derive=True,
 )
 def hedgehog_forward(
     q: Tensor, k: Tensor, v: Tensor, q_map: Tensor, k_map: Tensor, eps: float
@@ -85,7 +102,7 @@ def hedgehog_attention(q: Tensor, k: Tensor, v: Tensor, q_map: Tensor, k_map: Te
     return hedgehog_forward(q, k, v, q_map, k_map, eps)[0]
 
 
-@operator
+@operator(derive=True)
 def mamba2_backward(
     grad: Tensor, q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
@@ -93,7 +110,7 @@ def mamba2_backward(
     return *mamba2_backward_kernel(q, k, v, by_rows(grad), log_decay=log_decay, dlog_decay=dlog_decay), dlog_decay
 
 
-@operator(backward=lambda grad, q, k, v, log_decay: mamba2_backward(grad, q, k, v, log_decay))
+@operator(backward=lambda grad, q, k, v, log_decay: mamba2_backward(grad, q, k, v, log_decay), derive=True)
 def mamba2_from_zero(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor) -> Tensor:
     return mamba2_kernel(q, k, v, log_decay=log_decay)
 
@@ -120,7 +137,7 @@ def mamba2(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor, state: Tensor | N
     return mamba2_from_state(q, k, v, log_decay, state)
 
 
-@operator
+@operator(derive=True)
 def delta_backward(
     grad: Tensor, q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor, beta: Tensor
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor]:
@@ -128,7 +145,7 @@ def delta_backward(
     return dq, dk, dv, dlog_decay, dbeta
 
 
-@operator(backward=lambda grad, q, k, v, log_decay, beta: delta_backward(grad, q, k, v, log_decay, beta))
+@operator(backward=lambda grad, q, k, v, log_decay, beta: delta_backward(grad, q, k, v, log_decay, beta), derive=True)
 def delta_from_zero(q: Tensor, k: Tensor, v: Tensor, log_decay: Tensor, beta: Tensor) -> Tensor:
     return delta_kernel(q, k, v, log_decay, beta)
 

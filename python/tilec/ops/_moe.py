@@ -22,7 +22,7 @@ weigh_kernel = standard("moe", "weigh_rows")
 Gradients = tuple[Tensor | None, ...]
 
 
-@operator
+@operator(derive=True)
 def grouped_outer(a: Tensor, c: Tensor, ends: Tensor) -> Tensor:
     return grouped_outer_kernel(a, c, as_int32(ends))
 
@@ -42,7 +42,7 @@ def grouped_matmul(a: Tensor, b: Tensor, ends: Tensor) -> Tensor:
     return c
 
 
-@operator
+@operator(derive=True)
 def top_k_backward(grad: Tensor, weights: Tensor, experts: Tensor, count: int) -> Tensor:
     return top_k_backward_kernel(grad, weights, experts, E=count)
 
@@ -50,6 +50,7 @@ def top_k_backward(grad: Tensor, weights: Tensor, experts: Tensor, count: int) -
 @operator(
     backward=lambda grad, output, logits: top_k_backward(grad[0], output[0], output[1], logits.shape[1]),
     needed_for={"logits": ()},
+    derive=True,
 )
 def top_k(logits: Tensor, k: int) -> tuple[Tensor, Tensor]:
     weights, experts = top_k_kernel(logits, J=k)
@@ -77,7 +78,7 @@ def route(logits: Tensor, k: int) -> Routing:
     return Routing(weights, experts, *sort_by_expert(experts, logits.shape[1]))
 
 
-@operator
+@operator(derive=True)
 def weigh_rows(x: Tensor, y: Tensor, rows: Tensor, dtype: torch.dtype) -> Tensor:
     return weigh_kernel(x, y, as_int32(rows), W=dtype)
 
@@ -89,7 +90,7 @@ def gather_backward(
     return combine_tokens(grad, rows, weights) if needs[0] else None, None, of_weights
 
 
-@operator(backward=gather_backward, needed_for={"x": ("weights",), "weights": ("x",)})
+@operator(backward=gather_backward, needed_for={"x": ("weights",), "weights": ("x",)}, derive=True)
 def gather_tokens(x: Tensor, rows: Tensor, weights: Tensor | None = None) -> Tensor:
     """Copies token `x[s]` to the rows `rows[s]`, times `weights[s]` if given. `rows` must name each row once."""
     y = x.new_empty((rows.numel(), *x.shape[-1:]))
@@ -104,7 +105,7 @@ def combine_backward(
     return gather_tokens(grad, rows, weights) if needs[0] else None, None, of_weights
 
 
-@operator(backward=combine_backward, needed_for={"y": ("weights",), "weights": ("y",)})
+@operator(backward=combine_backward, needed_for={"y": ("weights",), "weights": ("y",)}, derive=True)
 def combine_tokens(y: Tensor, rows: Tensor, weights: Tensor | None = None) -> Tensor:
     """For each token `s`, the sum of `y[rows[s]]`, times `weights[s]` if given. `rows` must name each row once."""
     return combine_kernel(y, as_int32(rows), weights=weights)

@@ -44,7 +44,7 @@ def scaled_backward(grad: Tensor, needs: tuple[bool, ...]) -> tuple[Tensor | Non
     return None, None, None, None, add_rows(grad)
 
 
-@operator(backward=scaled_backward)
+@operator(backward=scaled_backward, derive=True)
 def scaled_matmul(
     a: Tensor,
     b: Tensor,
@@ -107,7 +107,7 @@ def int4_backward(
     return of_x, None, None, add_rows(grad) if needs[3] else None
 
 
-@operator(backward=int4_backward, needed_for={"x": ()}, autocast=("x", "scale", "bias"))
+@operator(backward=int4_backward, needed_for={"x": ()}, autocast=("x", "scale", "bias"), derive=True)
 def int4_matmul(x: Tensor, packed: Tensor, scale: Tensor, bias: Tensor | None = None) -> Tensor:
     """`x @ weight.T + bias`, for a 16-bit `x` of [..., K] and what `quantize_int4` made of `weight`."""
     if x.ndim in (0, 2):
@@ -147,7 +147,7 @@ def fp4_backward(
     return of_x, None, None, None, add_rows(grad) if needs[4] else None
 
 
-@operator(backward=fp4_backward, autocast=("x", "bias"))
+@operator(backward=fp4_backward, autocast=("x", "bias"), derive=True)
 def fp4_matmul(
     x: Tensor, packed: Tensor, scale: Tensor, factor: Tensor | None = None, bias: Tensor | None = None
 ) -> Tensor:

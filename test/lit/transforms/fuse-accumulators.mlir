@@ -88,3 +88,18 @@ func.func @transposed_product(%a: !a, %b: !a, %c: !c) -> !c {
   %sum = arith.addf %c, %turned : !c
   return %sum : !c
 }
+
+// CHECK-LABEL: @bias_in_a_loop
+// CHECK: %[[DOT:.*]] = tile.dot
+// CHECK: arith.addf %{{.*}}, %[[DOT]]
+func.func @bias_in_a_loop(%a: tensor<8x8xf32>, %bias: tensor<8xf32>, %n: i64) -> tensor<8x8xf32> {
+  %zero = arith.constant dense<0.0> : tensor<8x8xf32>
+  %one = arith.constant 1 : i64
+  %last = scf.for %i = %one to %n step %one iter_args(%x = %a) -> tensor<8x8xf32> : i64 {
+    %product = tile.dot %x, %a, %zero : tensor<8x8xf32>, tensor<8x8xf32> -> tensor<8x8xf32>
+    %rows = tile.broadcast %bias to [1] : tensor<8xf32> -> tensor<8x8xf32>
+    %sum = arith.addf %rows, %product : tensor<8x8xf32>
+    scf.yield %sum : tensor<8x8xf32>
+  }
+  return %last : tensor<8x8xf32>
+}
