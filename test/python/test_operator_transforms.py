@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch.func import grad, jvp, vjp, vmap
 
 from tilec import ops
+from tilec.ops._plain_mlp import activated_linear
 
 TARGET, ENDS = torch.tensor([3, 0, 11, -100, 5]), torch.tensor([2, 2, 5], dtype=torch.int32)
 
@@ -169,3 +170,10 @@ def test_like_pytorch(name, how):
     inputs, transform = tuple(torch.randn(shape) / 2 for shape in shapes), (FIRST | SECOND)[how]
     for got, want in zip(transform(ours, inputs), transform(theirs, inputs), strict=True):
         assert (got - want).norm() <= (2e-2 if name in IN_16_BITS else 1e-4) * want.norm()
+
+
+def test_a_patched_part_passes_on_derivatives_by_what_it_keeps():
+    inputs = [torch.randn(shape) / 2 for shape in ((5, 16), (8, 16), (8,))]
+    ours = twice_by_autograd(in_half(lambda *x: activated_linear(*x, "gelu")), inputs)
+    for got, want in zip(ours, twice_by_autograd(lambda *x: F.gelu(F.linear(*x)), inputs), strict=True):
+        assert (got - want).norm() <= 2e-2 * want.norm()

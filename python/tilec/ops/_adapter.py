@@ -3,6 +3,7 @@
 from torch import Tensor
 
 from tilec._standard import standard
+from tilec.ops._curvature import add_given
 from tilec.ops._matmul import add_rows, matmul, matmul_kernel
 from tilec.ops._operator import operator
 from tilec.ops._shapes import as_rows
@@ -16,7 +17,7 @@ def adapted_product(a: Tensor, b: Tensor, low: Tensor, up: Tensor) -> Tensor:
 
 
 def differentiate(
-    grads: tuple[Tensor, None],
+    grads: tuple[Tensor | None, ...],
     x: Tensor,
     dropped: Tensor | None,
     weight: Tensor,
@@ -25,8 +26,8 @@ def differentiate(
     output_1: Tensor,
     needs: tuple[bool, ...],
 ) -> tuple[Tensor | None, ...]:
-    dy = grads[0].contiguous()
-    dlow = matmul(dy, up)
+    dy = output_1.new_zeros(len(x), len(weight)) if grads[0] is None else grads[0].contiguous()
+    dlow = add_given(matmul(dy, up), grads[1])
     dx = None
     if needs[0]:
         dx = adapted_product(dy, weight, dlow, down) if dropped is None else matmul(dy, weight)

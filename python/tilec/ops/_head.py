@@ -1,14 +1,12 @@
 """A model's head, fused with its loss."""
 
-from collections.abc import Sequence
-
 import torch
 from torch import Tensor
 
 from tilec._standard import standard
 from tilec._torch.state import is_last_backward
 from tilec.ops._cross_entropy import check, cross_entropy_rows, reduce, weigh_rows, widen
-from tilec.ops._curvature import pull_back_twice
+from tilec.ops._curvature import add_given, pull_back_twice
 from tilec.ops._matmul import matmul
 from tilec.ops._operator import follow_autocast, is_autocasting, operator
 from tilec.ops._shapes import as_rows
@@ -65,10 +63,6 @@ def weight_gradient(
     return dw
 
 
-def add_up(first: Sequence[Tensor | None], second: Sequence[Tensor]) -> tuple[Tensor, ...]:
-    return tuple(b if a is None else a + b for a, b in zip(first, second, strict=True))
-
-
 def finish_gradients(
     grad: tuple[Tensor | None, Tensor | None, None],
     x: Tensor,
@@ -90,7 +84,9 @@ def finish_gradients(
     if ddx is None:
         return dx, dw
     ones = output_2.new_ones(len(x))
-    return add_up((dx, dw), curve(ones, x, weight, target, ignore_index, smoothing, ddx * gain, None)[1:])
+    return tuple(
+        map(add_given, (dx, dw), curve(ones, x, weight, target, ignore_index, smoothing, ddx * gain, None)[1:])
+    )
 
 
 @operator(backward=finish_gradients, derive=True)
@@ -128,7 +124,7 @@ def scale_gradients(
     if all(each is None for each in cotangents):
         return scaled
     shares = weigh_rows(target, ignore_index, reduction, output_2.dtype)
-    return add_up(scaled, curve(shares, x, weight, target, ignore_index, smoothing, *cotangents)[1:])
+    return tuple(map(add_given, scaled, curve(shares, x, weight, target, ignore_index, smoothing, *cotangents)[1:]))
 
 
 @operator(backward=scale_gradients, derive=True)

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from tilec._standard import standard
+from tilec.ops._curvature import add_given
 from tilec.ops._matmul import activation_backward, add_rows, matmul
 from tilec.ops._operator import operator
 from tilec.ops._shapes import as_rows
@@ -12,9 +13,14 @@ kernel = standard("_gated_mlp", "expand_without_gate")
 
 
 def differentiate(
-    grads: tuple[Tensor, None], output_1: Tensor, needs: tuple[bool, ...], x: Tensor, weight: Tensor, activation: str
+    grads: tuple[Tensor | None, ...],
+    output_1: Tensor,
+    needs: tuple[bool, ...],
+    x: Tensor,
+    weight: Tensor,
+    activation: str,
 ) -> tuple[Tensor | None, ...]:
-    grad = activation_backward(grads[0], output_1, activation)
+    grad = add_given(None if grads[0] is None else activation_backward(grads[0], output_1, activation), grads[1])
     return (
         matmul(grad, weight) if needs[0] else None,
         matmul(grad.T, x) if needs[1] else None,
