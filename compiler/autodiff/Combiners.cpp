@@ -136,16 +136,20 @@ static tile::ScanOp createScan(Builder &b, ValueRange sources, Value length,
                               isReversed);
 }
 
-/// Those that are equal to a maximum or a minimum share its cotangent.
-static Value shareAmongWinners(Builder &b, tile::ReduceOp reduce, Value given) {
+Winners findWinners(Builder &b, tile::ReduceOp reduce) {
   Value source = reduce.getSources().front();
-  ArrayRef<int64_t> shape = tile::getShape(source);
   int64_t axis = reduce.getAxisAttr().getInt();
-  Value wins = b.fcompare(arith::CmpFPredicate::UEQ, source,
-                          b.spread(reduce.getResult(0), shape, axis));
-  Value count =
-      b.sum(b.where(wins, b.real(getWideType(source.getType()), 1)), axis);
-  return b.where(wins, b.spread(b.fdiv(given, count), shape, axis));
+  Value wins =
+      b.fcompare(arith::CmpFPredicate::UEQ, source,
+                 b.spread(reduce.getResult(0), tile::getShape(source), axis));
+  return {wins,
+          b.sum(b.where(wins, b.real(getWideType(source.getType()), 1)), axis)};
+}
+
+static Value shareAmongWinners(Builder &b, tile::ReduceOp reduce, Value given) {
+  auto [wins, count] = findWinners(b, reduce);
+  return b.where(wins, b.spread(b.fdiv(given, count), tile::getShape(wins),
+                                reduce.getAxisAttr().getInt()));
 }
 
 /// The result is `combine(combine(before, own), after)` at every position.

@@ -11,6 +11,13 @@ namespace tilec::autodiff {
 
 using Cotangents = llvm::SmallVector<Value>;
 
+/// The elements that are equal to a maximum or a minimum, and so share its
+/// derivative, and how many they are.
+struct Winners {
+  Value wins, count;
+};
+Winners findWinners(Builder &b, tile::ReduceOp reduce);
+
 Cotangents reverseReduce(Builder &b, tile::ReduceOp reduce,
                          const Cotangents &given);
 

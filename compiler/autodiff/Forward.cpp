@@ -2,6 +2,7 @@
 
 #include "compiler/analysis/Sums.h"
 #include "compiler/autodiff/Activity.h"
+#include "compiler/autodiff/Combiners.h"
 #include "compiler/autodiff/Partials.h"
 
 #include "llvm/ADT/TypeSwitch.h"
@@ -225,6 +226,13 @@ void Forward::visit(Operation *op) {
   } else if (reduce && isa_and_present<arith::AddFOp>(getCombiner(reduce))) {
     tangents[op->getResult(0)] =
         b.sum(get(b, op->getOperand(0)), reduce.getAxisAttr().getInt());
+  } else if (reduce && isa_and_present<arith::MaximumFOp, arith::MinimumFOp>(
+                           getCombiner(reduce))) {
+    auto [wins, count] = findWinners(b, reduce);
+    tangents[op->getResult(0)] =
+        b.fdiv(b.sum(b.where(wins, get(b, op->getOperand(0))),
+                     reduce.getAxisAttr().getInt()),
+               count);
   } else if (isa<tile::ReduceOp, tile::ScanOp, tile::SortOp>(op)) {
     visitCombining(op);
   } else {

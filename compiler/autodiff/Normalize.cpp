@@ -2,6 +2,7 @@
 
 #include "compiler/analysis/Accesses.h"
 #include "compiler/analysis/Scales.h"
+#include "compiler/analysis/Sums.h"
 #include "compiler/autodiff/Cleanup.h"
 #include "compiler/autodiff/Overlap.h"
 
@@ -41,6 +42,25 @@ void takeMeanings(Operation *root) {
   });
 }
 
+/// To halve a derivative at each tie is not associative, as a combiner must be.
+/// So in a user's own, the first operand wins.
+static void breakTies(tile::ReduceOp reduce) {
+  using enum arith::CmpFPredicate;
+  if (getCombiner(reduce))
+    return;
+  reduce.walk([](Operation *op) {
+    if (!isa<arith::MaximumFOp, arith::MinimumFOp>(op))
+      return;
+    Builder b(op);
+    Value first = op->getOperand(0), second = op->getOperand(1);
+    Value wins = b.bitOr(
+        b.fcompare(isa<arith::MaximumFOp>(op) ? OGE : OLE, first, second),
+        b.fcompare(UNO, first, first));
+    op->getResult(0).replaceAllUsesWith(b.where(wins, first, second));
+    op->erase();
+  });
+}
+
 void normalize(func::FuncOp kernel) {
   expandScaled(kernel);
   takeMeanings(kernel);
@@ -49,6 +69,7 @@ void normalize(func::FuncOp kernel) {
       check.erase();
   });
   kernel.walk(separateOther);
+  kernel.walk(breakTies);
   simplify(kernel);
 }
 

@@ -37,7 +37,7 @@ Value Residents::buildAtEnd(Value value, Level level, IRMapping &last) {
 Value Residents::buildHull(Value length) {
   if (isOwned(length))
     return get(length);
-  if (auto known = built.find(length); known != built.end())
+  if (auto known = hulls.find(length); known != hulls.end())
     return known->second;
   auto span = length.getDefiningOp<tile::LengthOp>();
   auto counters = llvm::filter_to_vector(
@@ -53,7 +53,7 @@ Value Residents::buildHull(Value length) {
     return nullptr;
   IRMapping last;
   Value hull = buildAtEnd(length, level, last);
-  return built[length] = hull;
+  return hulls[length] = hull;
 }
 
 Value Residents::build(Value tile, bool loosens) {

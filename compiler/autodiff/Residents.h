@@ -36,7 +36,7 @@ private:
   llvm::function_ref<bool(Value)> isOwned;
   llvm::function_ref<Value(Value)> get;
   Demand demand;
-  llvm::DenseMap<Value, Value> built;
+  llvm::DenseMap<Value, Value> hulls, built;
 };
 
 } // namespace tilec::autodiff

@@ -35,6 +35,13 @@ def test_second_derivatives(name):
     check(lambda *given: torch.func.vjp(lambda *x: as_tuple(KERNELS[name](*x)), *given)[1](cotangents), inputs)
 
 
+@pytest.mark.parametrize("name", ["ties", "attends", "functions"])
+def test_the_gradient_of_a_tangent(name):
+    inputs = draw(5, 6)
+    tangents = tuple(map(torch.randn_like, inputs))
+    check(lambda *given: torch.func.jvp(lambda *x: as_tuple(KERNELS[name](*x)), given, tangents)[1], inputs)
+
+
 @each_kernel
 def test_a_batch(name):
     x, w = draw(5, 9, 3)

@@ -5,6 +5,7 @@ from functools import partial
 import pytest
 import torch
 import torch.nn.functional as F
+from derivatives import as_tuple
 from torch.func import grad, jvp, vjp, vmap
 
 from tilec import ops
@@ -16,6 +17,11 @@ TARGET, ENDS = torch.tensor([3, 0, 11, -100, 5]), torch.tensor([2, 2, 5], dtype=
 def attend(q, k, v):
     s = (q @ k.mT * q.shape[-1] ** -0.5).masked_fill(torch.ones(9, 9).triu(1).bool(), -torch.inf)
     return s.softmax(-1) @ v
+
+
+def normalize(x, w, b):
+    """PyTorch's own is wrong under `grad` of `jvp`."""
+    return (x - x.mean(-1, keepdim=True)) * (x.var(-1, correction=0, keepdim=True) + 1e-5).rsqrt() * w + b
 
 
 def in_half(function, gain=1):
@@ -91,7 +97,7 @@ IN_16_BITS = {
 # Ours, PyTorch's, and the shapes of the arguments.
 CASES = IN_16_BITS | {
     "softmax": (ops.softmax, lambda x: x.softmax(-1), [(5, 12)]),
-    "layer_norm": (ops.layer_norm, lambda x, w, b: F.layer_norm(x, [12], w, b), [(5, 12), (12,), (12,)]),
+    "layer_norm": (ops.layer_norm, normalize, [(5, 12), (12,), (12,)]),
     "rms_norm": (
         lambda x, w, r: torch.mul(*ops.rms_norm(x, w, residual=r)),
         lambda x, w, r: F.rms_norm(x + r, [12], w, 1e-6) * (x + r),
@@ -149,6 +155,7 @@ def by_dual_numbers(function, inputs):
 FIRST = {
     "grad": lambda f, x: differentiate(f)(*x),
     "jvp": lambda f, x: jvp(f, x, tuple(each.cos() for each in x)),
+    "vmap": lambda f, x: [vmap(f)(*(torch.stack([each, each.cos()]) for each in x))],
     "dual": by_dual_numbers,
     "vmap of grad": lambda f, x: vmap(differentiate(f))(*(torch.stack([each, each.cos()]) for each in x)),
     "vmap of grad, with shared weights": lambda f, x: vmap(lambda one: differentiate(f)(one, *x[1:]))(
@@ -158,6 +165,7 @@ FIRST = {
 SECOND = {
     "create_graph": twice_by_autograd,
     "grad of grad": lambda f, x: differentiate(lambda *x: differentiate(f)(*x)[0])(*x),
+    "grad of jvp": lambda f, x: differentiate(lambda *y: jvp(f, y, tuple(each.cos() for each in x))[1] / 4)(*x),
     "vjp of vjp": pull_back_twice,
     "jvp of grad": lambda f, x: jvp(differentiate(f), x, tuple(each.cos() for each in x))[1],
 }
@@ -177,3 +185,55 @@ def test_a_patched_part_passes_on_derivatives_by_what_it_keeps():
     ours = twice_by_autograd(in_half(lambda *x: activated_linear(*x, "gelu")), inputs)
     for got, want in zip(ours, twice_by_autograd(lambda *x: F.gelu(F.linear(*x)), inputs), strict=True):
         assert (got - want).norm() <= 2e-2 * want.norm()
+
+
+def halves(*shapes):
+    return [torch.randn(shape).half() for shape in shapes]
+
+
+def int32(*values):
+    return torch.tensor(values, dtype=torch.int32)
+
+
+BATCHED = {
+    "attention": lambda: (
+        lambda q, k, v, bias: ops.attention(q, k, v, window=5, bias=bias, return_lse=True),
+        halves((1, 2, 40, 16), (1, 1, 40, 16), (1, 1, 40, 16), (40, 40)),
+    ),
+    "packed": lambda: (
+        lambda q, starts: ops.attention(q, q, q, True, q_starts=starts, k_starts=starts, dropout=0.5, seed=3),
+        [*halves((40, 1, 16)), int32(0, 7, 40)],
+    ),
+    "paged": lambda: (
+        lambda q, k, pages, lengths: ops.attention(q, k, k, pages=pages, k_lengths=lengths, score="s * 2"),
+        [*halves((1, 2, 1, 16), (3, 1, 16, 16)), int32(2, 0)[None], int32(20)],
+    ),
+    "add": lambda: (ops.add, halves((3, 4), (4,))),
+    "dropout": lambda: (lambda x, seed: ops.dropout(x, seed=seed), [*halves((3, 4)), torch.tensor(5)]),
+    "rotary": lambda: (ops.rotary, [*halves((1, 3, 2, 8), (5, 4), (5, 4)), int32(4, 0, 2)[None]]),
+    "integers": lambda: (ops.matmul, [torch.randint(9, shape, dtype=torch.int8) for shape in ((2, 3, 4), (4, 5))]),
+    "conv2d": lambda: (partial(ops.conv2d, stride=2), halves((1, 3, 5, 5), (4, 3, 2, 2), (4,))),
+    "norm": lambda: (lambda x, w, r: ops.rms_norm(x, w, residual=r), halves((3, 8), (8,), (3, 8))),
+    "loss": lambda: (ops.cross_entropy, [*halves((5, 12)), TARGET]),
+    "head": lambda: (ops.linear_cross_entropy, [*halves((5, 8), (12, 8)), TARGET]),
+    "route": lambda: (lambda logits: tuple(ops.route(logits, 2)), halves((5, 4))),
+    "grouped": lambda: (ops.grouped_matmul, [*halves((5, 8), (3, 8, 8)), ENDS]),
+    "scaled": lambda: (
+        ops.scaled_matmul,
+        [*(x.to(torch.float8_e4m3fn) for x in halves((3, 16), (16, 4))), *torch.rand(2)],
+    ),
+    "int4": lambda: (ops.int4_matmul, [*halves((3, 128)), *ops.quantize_int4(*halves((8, 128)))]),
+    "fp4": lambda: (ops.fp4_matmul, [*halves((3, 32)), *ops.quantize_fp4(*halves((8, 32)), "nvfp4")]),
+}
+
+
+@pytest.mark.parametrize("name", BATCHED)
+def test_a_batch_of_any_one_argument(name):
+    (function, given), (_, others) = BATCHED[name](), BATCHED[name]()
+    for index, pair in enumerate(zip(given, others, strict=True)):
+
+        def call(x, index=index):
+            return as_tuple(function(*given[:index], x, *given[index + 1 :]))
+
+        wanted = [torch.stack(each) for each in zip(*map(call, pair), strict=True)]
+        torch.testing.assert_close(list(vmap(call, -1)(torch.stack(pair, -1))), wanted)

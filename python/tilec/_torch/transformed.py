@@ -7,7 +7,7 @@ from torch import Tensor
 
 from tilec._torch.gradient import Gradient, put_back, set_aside
 from tilec._torch.signature import Arguments, Function
-from tilec._torch.state import list_tensors, map_tensors, unwrap_ended
+from tilec._torch.state import is_under, list_tensors, map_tensors, unwrap_ended
 
 
 class Subject(NamedTuple):
@@ -24,7 +24,9 @@ class Transformed(torch.autograd.Function):  # type: ignore[misc]
 
     @staticmethod
     def forward(*inputs: Any) -> Any:
-        return inputs[-1]().operator(*inputs[:-1])
+        operator, _, function = inputs[-1]()
+        # The function's kernels take a batch as an axis of their grids.
+        return (function if function and is_under("Vmap") else operator)(*inputs[:-1])
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Arguments, output: Any) -> None:
@@ -60,7 +62,35 @@ def call(args: Arguments, operator: Function, gradient: Gradient | None, functio
     return Transformed.apply(*args, lambda: Subject(operator, gradient, function))
 
 
+class Alike(torch.autograd.Function):  # type: ignore[misc]
+    """Gives each tensor the batches of all, as a view."""
+
+    @staticmethod
+    def forward(*tensors: Tensor) -> tuple[Tensor, ...]:
+        return tuple(each.view_as(each) for each in tensors)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Arguments, outputs: tuple[Tensor, ...]) -> None:
+        ctx.mark_non_differentiable(*(each for each in outputs if not each.is_floating_point()))
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor, ...]:
+        return grads
+
+    @staticmethod
+    def jvp(ctx: Any, *tangents: Tensor | None) -> tuple[Tensor | None, ...]:
+        return tuple(None if each is None else each.view_as(each) for each in tangents)
+
+    @staticmethod
+    def vmap(info: Any, dims: tuple[int | None, ...], *tensors: Tensor) -> tuple[Any, int]:
+        given = zip(tensors, dims, strict=True)
+        return Alike.apply(
+            *(x.expand(info.batch_size, *x.shape) if d is None else x.movedim(d, 0) for x, d in given)
+        ), 0
+
+
 def batch_alike(args: Arguments) -> Arguments:
     """A function makes its results from any one argument, and they must have room for the batches of all."""
-    zero = torch.stack([each.new_zeros((), dtype=torch.bool) for each in list_tensors(args)]).any()
-    return map_tensors(lambda each: each + zero, args)  # type: ignore[no-any-return]
+    tensors = list_tensors(args)
+    anchor = torch.stack([each.new_zeros((), dtype=torch.bool) for each in tensors]).any()
+    return map_tensors(lambda each: Alike.apply(each, anchor)[0], args)  # type: ignore[no-any-return]

@@ -152,7 +152,7 @@ class Operator:
         if is_compiling() or count_dispatch_modes() or is_transforming() or is_jit_tracing():
             if (
                 not is_compiling()
-                and is_under("Grad")
+                and (is_under("Grad") or (self._derives and is_under("Vmap")))
                 and not (self._signature.written or self._signature.tensor_lists)
             ):
                 return transformed.call(
