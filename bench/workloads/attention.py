@@ -53,7 +53,8 @@ def attention(
         lambda: tuple(by_position(batch, h, length, dim) for h in (heads, kv_heads, kv_heads)),
         partial(attention_reference, causal=causal, window=window),
         op("attention", causal=causal, window=window or None),
-        {"fa3": heads_first(fa3)} | ({} if window else list_torch_peers(causal)),
+        # For other widths, the build that we have ends the process.
+        ({"fa3": heads_first(fa3)} if dim in (64, 128, 256) else {}) | ({} if window else list_torch_peers(causal)),
         jit_peers,
         4 * batch * heads * seen * dim * (2.5 if backward else 1),
         backward,

@@ -32,7 +32,8 @@ static bool dependsOn(Value value, Value index) {
   for (size_t i = 0; i < sources.size(); ++i) {
     if (Operation *op = sources[i].getDefiningOp())
       sources.insert_range(op->getOperands());
-    else if (scf::ForOp loop = scf::getForInductionVarOwner(sources[i]))
+    else if (scf::ForOp loop = scf::getForInductionVarOwner(sources[i]);
+             loop && loop.getInductionVar() == sources[i])
       sources.insert(loop.getLowerBound());
   }
   return sources.contains(index);

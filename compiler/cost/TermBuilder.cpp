@@ -69,7 +69,8 @@ std::optional<Sampled> TermBuilder::get(Value value) {
 }
 
 std::optional<Sampled> TermBuilder::translate(Value value) {
-  if (scf::ForOp loop = scf::getForInductionVarOwner(value)) {
+  if (scf::ForOp loop = scf::getForInductionVarOwner(value);
+      loop && loop.getInductionVar() == value) {
     std::optional<Sampled> iterations = countIterations(loop);
     if (!iterations)
       return std::nullopt;

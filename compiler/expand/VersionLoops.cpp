@@ -127,10 +127,14 @@ static Block *versionBody(Block *body,
 /// reduction that all the warps wait for.
 static bool reducesMasked(Block *block) {
   constexpr int64_t kLongTile = 2048;
+  auto reducesRows = [](Operation *op) {
+    auto reduce = dyn_cast<tile::ReduceOp>(op);
+    return reduce &&
+           reduce.getAxis() + 1 == tile::getShape(op->getOperand(0)).size();
+  };
   return llvm::any_of(block->getOps<tile::MaskOp>(), [&](tile::MaskOp mask) {
     return mask.getType().getNumElements() >= kLongTile &&
-           llvm::count_if(getDependents(mask, block),
-                          llvm::IsaPred<tile::ReduceOp>) > 1;
+           llvm::count_if(getDependents(mask, block), reducesRows) > 1;
   });
 }
 

@@ -88,10 +88,11 @@ def test_cross_entropy(device, shape, dtype):
     check(lambda logits: ops.cross_entropy(logits, target), reference, [shape], device, dtype)
 
 
-def test_cross_entropy_of_masked_and_missing_classes(device):
-    logits = torch.full((3, 9000), -torch.inf, device=device)
+@pytest.mark.parametrize("classes", [9000, 40000, 2**20 + 9])
+def test_cross_entropy_of_masked_and_missing_classes(device, classes):
+    logits = torch.full((3, classes), -torch.inf, device=device)
     logits[:, -2:] = 5
-    loss = ops.cross_entropy(logits, torch.tensor([8999, 0, 9000], device=device))
+    loss = ops.cross_entropy(logits, torch.tensor([classes - 1, 0, classes], device=device))
     torch.testing.assert_close(loss.cpu(), torch.tensor([0.693147, torch.inf, torch.nan]), equal_nan=True)
 
 
