@@ -21,6 +21,8 @@ nanobind_add_module(TilePython STABLE_ABI NB_SUPPRESS_WARNINGS NOMINSIZE
   native/Launch.cpp
   native/Module.cpp
   native/Ranks.cpp
+  native/ReadCall.cpp
+  native/RunCall.cpp
   native/Xla.cpp)
 target_link_libraries(TilePython PRIVATE TileShared)
 keep_standard_library_private(TilePython)

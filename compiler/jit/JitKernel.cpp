@@ -22,7 +22,9 @@ static std::string nameRunner(const Call &call, const tuning::Choice &choice) {
 
 JitKernel::~JitKernel() {
   for (const auto &[key, job] : tuners->jobs)
-    job.end.wait();
+    job.wait();
+  for (const std::shared_future<void> &job : tuners->rehearsals)
+    job.wait();
 }
 
 Dispatcher::Selection JitKernel::select(const Call &call,
@@ -71,16 +73,35 @@ const Runner *JitKernel::findStandIn(const Call &call, const Request &request) {
 
   tuning::Subject subject = getSubject(call, gpu);
   std::scoped_lock lock(tuners->mutex);
-  Job &job = tuners->jobs[{gpu, key}];
-  if (job.end.valid())
-    return hasEnded(job.end) ? nullptr : standIn;
-  job.end = startInBackground([=, &entry, &job, cubin = chooseCubin(request)] {
+  std::shared_future<void> &job = tuners->jobs[{gpu, key}];
+  if (job.valid())
+    return hasEnded(job) ? nullptr : standIn;
+  job = startInBackground([=, this, &entry, cubin = chooseCubin(request)] {
     if (choice)
-      job.variant = subject.with(*choice).compile(cubin);
+      getVariantEntry({gpu, key}).makeAhead(subject.with(*choice), cubin);
     else
       entry.make(subject, gpu);
   });
   return standIn;
+}
+
+/// The job's copy of `call` outlives the caller's tensors and strings. A pick
+/// reads neither.
+void JitKernel::compileAhead(const Call &call, const Request &request) {
+  GpuDevice *gpu = request.gpu;
+  if (!gpu && !options.simulates)
+    return;
+  ForkScope forks(ForkScope::Delay);
+  TunerEntry &entry = getEntry(call, gpu);
+  tuning::Subject subject = getSubject(call, gpu);
+  std::scoped_lock lock(tuners->mutex);
+  std::erase_if(tuners->rehearsals, hasEnded);
+  tuners->rehearsals.push_back(
+      startInBackground([=, this, &entry, cubin = chooseCubin(request)] {
+        tuning::Choice choice = entry.make(subject, gpu).pick(call);
+        getVariantEntry({gpu, nameRunner(call, choice)})
+            .makeAhead(subject.with(choice), cubin);
+      }));
 }
 
 std::unique_ptr<JitKernel> JitKernel::derive(std::string_view how) const {
@@ -118,6 +139,26 @@ tuning::Tuner &JitKernel::TunerEntry::make(const tuning::Subject &subject,
   return *tuner;
 }
 
+JitKernel::VariantEntry &JitKernel::getVariantEntry(const Key &key) {
+  std::scoped_lock lock(tuners->mutex);
+  return tuners->variants[key];
+}
+
+void JitKernel::VariantEntry::makeAhead(const tuning::Subject &subject,
+                                        Cubin cubin) {
+  std::unique_lock lock = awaitLock(making);
+  if (!variant && !wasTaken)
+    variant = subject.compile(cubin);
+}
+
+Variant JitKernel::VariantEntry::take(const tuning::Subject &subject,
+                                      Cubin cubin) {
+  std::unique_lock lock = awaitLock(making);
+  wasTaken = true;
+  std::optional<Variant> made = std::exchange(variant, std::nullopt);
+  return made ? std::move(*made) : subject.compile(cubin);
+}
+
 tuning::Tuner &JitKernel::getTuner(const Call &call, const GpuDevice *gpu) {
   TunerEntry &entry = getEntry(call, gpu);
   return entry.isMade ? *entry.tuner // NOLINT(bugprone-unchecked-*)
@@ -128,16 +169,10 @@ Runner JitKernel::compile(const Call &call, const tuning::Choice &choice,
                           const Request &request) {
   tuning::Subject subject = getSubject(call, request.gpu).with(choice);
   if (Device *gpu = request.gpu; gpu || options.simulates) {
-    std::optional<Variant> variant;
-    std::unique_lock lock(tuners->mutex);
-    if (auto job = tuners->jobs.find({gpu, nameRunner(call, choice)});
-        job != tuners->jobs.end() && hasEnded(job->second.end))
-      variant = std::exchange(job->second.variant, std::nullopt);
-    lock.unlock();
-    if (!variant)
-      variant = subject.compile(chooseCubin(request));
-    return gpu ? loadRunner(*gpu, *variant, request.sharers)
-               : api::simulate(*variant, source->isTriton());
+    Variant variant = getVariantEntry({gpu, nameRunner(call, choice)})
+                          .take(subject, chooseCubin(request));
+    return gpu ? loadRunner(*gpu, variant, request.sharers)
+               : api::simulate(variant, source->isTriton());
   }
   std::shared_ptr<Compilation> compilation;
   runIsolated([&] {
@@ -170,6 +205,12 @@ std::unique_ptr<Dispatcher> api::derive(const Dispatcher &kernel,
   if (const auto *compiler = dynamic_cast<const JitKernel *>(&kernel))
     return compiler->derive(how);
   refuseToDerive(kernel, how);
+}
+
+void api::compileAhead(Dispatcher &kernel, const Call &call,
+                       const Request &request) {
+  if (auto *compiler = dynamic_cast<JitKernel *>(&kernel))
+    compiler->compileAhead(call, request);
 }
 
 void api::stopBackground() { jit::stopBackground(); }

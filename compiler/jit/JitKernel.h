@@ -27,6 +27,7 @@ public:
   std::vector<std::string> inspect(const Call &call, const Request &request,
                                    TilecInspection what, std::string_view gpu);
   TilecTiming time(const Call &call, const Request &request);
+  void compileAhead(const Call &call, const Request &request);
 
   std::unique_ptr<JitKernel> derive(std::string_view how) const;
 
@@ -57,21 +58,29 @@ private:
 
     tuning::Tuner &make(const tuning::Subject &subject, const GpuDevice *gpu);
   };
-  struct Job {
-    std::shared_future<void> end;
-    /// Empty if it failed, or only made a tuner.
+  /// A variant, from when any thread starts to compile it until it is loaded.
+  struct VariantEntry {
+    std::timed_mutex making;
     std::optional<Variant> variant;
+    bool wasTaken = false;
+
+    void makeAhead(const tuning::Subject &subject, driver::Cubin cubin);
+    Variant take(const tuning::Subject &subject, driver::Cubin cubin);
   };
   using Key = std::pair<const Device *, std::string>;
   struct Tuners {
     std::mutex mutex;
     /// By GPU and the call's key.
     std::map<Key, TunerEntry> entries;
-    /// By GPU and the runner's key, or for a tuner the call's.
-    std::map<Key, Job> jobs;
+    /// By GPU and the runner's key.
+    std::map<Key, VariantEntry> variants;
+    /// What stand-ins wait for, by the key of a variant or of a tuner.
+    std::map<Key, std::shared_future<void>> jobs;
+    std::vector<std::shared_future<void>> rehearsals;
     StandIns standIns;
   };
   TunerEntry &getEntry(const Call &call, const GpuDevice *gpu);
+  VariantEntry &getVariantEntry(const Key &key);
   ProcessLocal<Tuners> tuners;
 };
 

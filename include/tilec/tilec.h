@@ -225,6 +225,9 @@ typedef struct TilecCallOptions {
    * that the call lacks is compiled in the background, provided that another
    * is loaded which can run the call meanwhile. See tilecStopBackground. */
   int32_t (*mayStandIn)(void *context);
+  /* The call checks its arguments and allocates its outputs, but runs nothing.
+   * Its variant is compiled in the background. See tilecStopBackground. */
+  int32_t rehearse;
 } TilecCallOptions;
 
 TILEC_API TilecStatus tilecCallKernelWith(TilecKernel *kernel,
@@ -238,7 +241,7 @@ TILEC_API TilecStatus tilecDeriveKernel(const TilecKernel *kernel,
                                         const char *how, TilecKernel **derived);
 
 /* Ends the compilations that run in the background. A program that has let a
- * variant stand in must call this before it exits. */
+ * variant stand in, or has rehearsed a call, must call this before it exits. */
 TILEC_API void tilecStopBackground(void);
 
 /* Waits for the work in `stream`, and reports its faults. It is for callers

@@ -57,7 +57,14 @@ nb::list inspectKernel(nb::handle self, int32_t what, const char *gpu,
 nb::tuple timeKernel(nb::handle self, const nb::tuple &positional,
                      const nb::dict &named);
 
-/// This thread's latest error, which may quote bytes that are not UTF-8.
+/// Returns a call's outputs with nothing in them, and starts to compile it.
+nb::object rehearseKernel(nb::handle self, const nb::tuple &positional,
+                          const nb::dict &named);
+
+/// A message of the library's may quote bytes that are not UTF-8.
+nb::str decode(std::string_view message);
+
+/// This thread's latest error.
 nb::str getErrorMessage();
 
 /// An `isInterrupted` that runs Python's signal handlers, without the GIL held.

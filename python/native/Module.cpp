@@ -106,6 +106,7 @@ NB_MODULE(_native, module) { // NOLINT: the macro's own code.
              nb::call_guard<nb::gil_scoped_release>());
   module.def("call_plainly", callPlainly);
   module.def("inspect", inspectKernel);
+  module.def("rehearse", rehearseKernel);
   module.def("time", timeKernel);
 
   nb::class_<Handle>(module, "Handle")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+from _thread import get_ident
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from importlib import import_module
@@ -46,6 +47,8 @@ class Origin:
 
 
 call_natively = _native.Callable.__call__
+# The threads whose calls only start to compile.
+rehearsers: set[int] = set()
 
 
 class Kernel(_native.Callable):
@@ -67,6 +70,8 @@ class Kernel(_native.Callable):
             from tilec._torch.dynamo import call_compiled
 
             return call_compiled(self, args, kwargs)
+        if rehearsers and get_ident() in rehearsers:
+            return _native.rehearse(self, args, kwargs)
         return call_natively(self, *args, **kwargs)
 
     @property

@@ -306,6 +306,9 @@ void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
     if (!options.allocateScratch != !options.releaseScratch)
       throw ValueError("error: 'allocateScratch' and 'releaseScratch' must be "
                        "given together");
+    if (options.rehearse && (rank || timing))
+      throw ValueError("error: a call that is timed, or made among ranks, "
+                       "cannot be rehearsed");
     auto [values, device] = gather(kernel, arguments, options, workspace);
     request.device = device.ordinal;
     request.stream = stream;
@@ -321,6 +324,8 @@ void call(Dispatcher &kernel, std::span<const TilecArgument> arguments,
       if (options.allocateScratch)
         request.allocator = &lent.emplace(options, device.ordinal);
     }
+    if (options.rehearse)
+      return compileAhead(kernel, kernel.complete(values), request);
     route = &kernel.prepare(values, request, workspace.memory);
   } catch (const Error &error) {
     if (rank)

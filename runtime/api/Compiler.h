@@ -41,6 +41,9 @@ std::vector<std::string> inspect(Dispatcher &kernel, const Call &call,
 /// As `tilecTimeCall`. `kernel` has prepared `call`.
 TilecTiming time(Dispatcher &kernel, const Call &call, const Request &request);
 
+/// Starts to compile what `call`, which is complete, would run.
+void compileAhead(Dispatcher &kernel, const Call &call, const Request &request);
+
 /// As `tilecStopBackground`.
 void stopBackground();
 

@@ -34,6 +34,8 @@ TilecTiming time(Dispatcher &, const Call &, const Request &) {
   refuseToInspect();
 }
 
+void compileAhead(Dispatcher &, const Call &, const Request &) {}
+
 void stopBackground() {}
 
 std::span<const std::string> listBuiltinNames() { return {}; }

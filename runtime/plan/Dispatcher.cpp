@@ -39,6 +39,13 @@ Dispatcher::findOutputs(std::span<const NamedValue> arguments,
   return outputs;
 }
 
+Call Dispatcher::complete(std::span<const NamedValue> arguments) const {
+  Call call;
+  call.bind(binder, arguments);
+  call.complete();
+  return call;
+}
+
 Route &Dispatcher::prepare(std::span<const NamedValue> arguments,
                            const Request &request, CallMemory &memory) {
   uint64_t place = request.getPlace() << 1 | request.tune;

@@ -102,6 +102,9 @@ public:
   std::span<const CallMemory::Output>
   findOutputs(std::span<const NamedValue> arguments, CallMemory &memory) const;
 
+  /// Checks `arguments`, and chooses no variant.
+  Call complete(std::span<const NamedValue> arguments) const;
+
   /// Does all but run the call. The result is good until `memory` is next used.
   Route &prepare(std::span<const NamedValue> arguments, const Request &request,
                  CallMemory &memory);

@@ -2,15 +2,19 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import islice
+from threading import get_ident
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
+from tilec._errors import Error
+from tilec._kernel import rehearsers
 from tilec._torch.refusals import refuse_batched_gradients
 from tilec._torch.signature import Arguments, Function, Signature
-from tilec._torch.state import get_plain_apply, map_tensors
+from tilec._torch.state import any_member_requires_grad, get_plain_apply, map_tensors
 
 Run = Callable[[Arguments], Any]
 # For each of some values, its length if it is a list.
@@ -53,6 +57,10 @@ def outline(tensor: Tensor) -> Outline:
 
 def is_wanted(need: bool | list[bool]) -> bool:
     return any(need) if isinstance(need, list) else need
+
+
+def find_need(value: Any) -> bool | list[bool]:
+    return list(map(any_member_requires_grad, value)) if isinstance(value, list) else any_member_requires_grad(value)
 
 
 def measure(values: Iterable[Any]) -> Lengths:
@@ -171,6 +179,26 @@ class Gradient:
         for index in lists:
             results[index] = None
         return *results, *members, None
+
+    def rehearse(self, args: Arguments, output: Any, count: int) -> None:
+        """Has the kernels of `backward` compiled in the background, for gradients by the first `count` outputs."""
+        saved = [args[index] for index in self.saved_arguments]
+        saved += [output if which is None else output[which] for which in self.saved_outputs]
+        values = dict(zip(self.saved_names, saved, strict=True))
+        if self.wants_needs:
+            values["needs"] = tuple(map(find_need, args))
+        outputs = output if self.has_several else [output]
+        rehearsers.add(get_ident())
+        # The real pass will say what is wrong, unless it was only short of memory.
+        with suppress(Error, RuntimeError, TypeError, ValueError), torch.no_grad(), torch._C._DisableAutocast():
+            try:
+                grads = (
+                    *(map_tensors(torch.empty_like, each) for each in outputs[:count]),
+                    *[None] * len(outputs[count:]),
+                )
+                self.function(grads if self.has_several else grads[0], **values)
+            finally:
+                rehearsers.discard(get_ident())
 
     def complete(self, result: Any, needs: list[Any]) -> list[Any]:
         """From what `backward` returns, a gradient or None for each argument, or for each member of a list."""

@@ -150,7 +150,7 @@ def differentiate(
     return *results, dbias if needs[3] else None, None, dsinks if needs[5] else None
 
 
-@operator(backward=differentiate, derive=True)
+@operator(backward=differentiate, derive=True, rehearse=1)
 def attention_forward(
     q: Tensor,
     k: Tensor,

@@ -66,7 +66,7 @@ def differentiate(
     )
 
 
-@operator(backward=differentiate, needed_for={"x": ("w_gate", "w_up")})
+@operator(backward=differentiate, needed_for={"x": ("w_gate", "w_up")}, rehearse=1)
 def gated_mlp_rows(
     x: Tensor, w_gate: Tensor, w_up: Tensor, w_down: Tensor, activation: str, trains: bool
 ) -> tuple[Tensor, Tensor, Tensor]:

@@ -62,6 +62,7 @@ def find_gradients(
     ),
     needed_for={"bias": ()},
     derive=True,
+    rehearse=1,
 )
 def norm(x: Tensor, weight: Tensor | None, bias: Tensor | None, eps: float, centre: bool, dtype: torch.dtype) -> Tensor:
     y = x.new_empty(x.shape, dtype=dtype)
@@ -86,7 +87,7 @@ def differentiate_fused(
     return dx, dweight, dbias, dx
 
 
-@operator(backward=differentiate_fused, needed_for={"bias": ()}, derive=True)
+@operator(backward=differentiate_fused, needed_for={"bias": ()}, derive=True, rehearse=2)
 def add_and_norm(
     x: Tensor,
     weight: Tensor | None,

@@ -61,6 +61,7 @@ class Options(TypedDict, total=False):
     backward: Function | None
     needed_for: dict[str, Names]
     derive: bool
+    rehearse: int
     mutates: Names
     autocast: Names
     autocast_float32: Names | dict[str, Names]
@@ -91,6 +92,10 @@ def separate(result: Any, args: Arguments) -> Any:
 def hide_view(tensor: Tensor) -> Tensor:
     """Autograd would not let a view that an operator has made be changed in place."""
     return tensor.detach() if tensor._is_view() else tensor
+
+
+def can_rehearse(tensor: Tensor) -> bool:
+    return tensor.is_cuda and not torch.cuda.is_current_stream_capturing()
 
 
 class Operator:
@@ -124,6 +129,7 @@ class Operator:
         if mutates and backward:
             raise TypeError(f"'{self.__name__}' writes to {mutates}, so it cannot have a 'backward'")
         self._gradient = Gradient(signature, backward, options.get("needed_for", {})) if backward else None
+        self._unrehearsed = options.get("rehearse", 0)
         self._derives = options.get("derive", isinstance(target, Kernel) and not backward and can_derive(target))
 
         if not isinstance(autocast_float32, dict):
@@ -171,7 +177,10 @@ class Operator:
                 return self._dispatch(args)
             args = conformed
         if forward_ad._current_level >= 0 or self._needs_grad(*args) or is_autocasting():
-            return self._differentiate(self._run_guarded, args)
+            result = self._differentiate(self._run_guarded, args)
+            if self._unrehearsed:
+                self._rehearse(args, result)
+            return result
         return self._run(prepare_writes(args, signature.written) if signature.written else args)
 
     def __repr__(self) -> str:
@@ -241,6 +250,11 @@ class Operator:
         refusals.withhold_gradient(message, sources, (written, result))
         return result
 
+    def _rehearse(self, args: Arguments, result: Any) -> None:
+        if self._gradient and any(each.requires_grad and can_rehearse(each) for each in list_tensors([result])):
+            count, self._unrehearsed = self._unrehearsed, 0
+            self._gradient.rehearse(args, result, count)
+
     def _run_guarded(self, args: Arguments, is_fake: bool = False) -> Any:
         """Autograd and autocast are off within an operator, as they are in a compiled graph."""
         if is_autocasting() or (is_grad_enabled() and self._needs_grad(*args)):
@@ -285,6 +299,8 @@ def operator(target: Function | None = None, /, **options: Unpack[Options]) -> F
         If none of those is wanted, it gets a tensor with no memory.
     derive: whether autograd may follow the function into its kernels, for what `backward` does not give: forward
         mode, or with no `backward`, the gradient. It is the default for a kernel with no `backward`.
+    rehearse: how many of the leading outputs usually get gradients. After the first call on a GPU, `backward` is then
+        called with empty ones, and its kernels compile in the background and do not run.
     mutates: the arguments that a function writes.
     autocast: those that `torch.autocast` converts to its type.
     autocast_float32: those that it widens, on every device or as in `{"cuda": ("x",)}`.

@@ -31,7 +31,7 @@ def differentiate(
     )
 
 
-@operator(backward=differentiate, needed_for={"x": ("w_q", "w_k", "w_v")})
+@operator(backward=differentiate, needed_for={"x": ("w_q", "w_k", "w_v")}, rehearse=3)
 def project_rows(
     x: Tensor, w_q: Tensor, w_k: Tensor, w_v: Tensor, b_q: Tensor | None, b_k: Tensor | None, b_v: Tensor | None
 ) -> tuple[Tensor, Tensor, Tensor]:

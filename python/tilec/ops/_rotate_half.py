@@ -14,7 +14,7 @@ def differentiate(grads: tuple[Tensor, Tensor], cos: Tensor, sin: Tensor, backwa
     return rotate_half(*grads, cos, sin, not backward)
 
 
-@operator(backward=differentiate)
+@operator(backward=differentiate, rehearse=2)
 def rotate_half(q: Tensor, k: Tensor, cos: Tensor, sin: Tensor, backward: bool) -> tuple[Tensor, Tensor]:
     """`q` and `k` are [batch, head, token, :], and the tables are [batch, token, :]."""
     new_q, new_k = new_like(q, q.shape[3]), new_like(k, k.shape[3])

@@ -3,6 +3,7 @@
 
 #include "test/unit/cuda/StandIn.h"
 #include "tilec/Kernel.h"
+#include "tilec/inspect.h"
 
 #include <gtest/gtest.h>
 
@@ -184,6 +185,27 @@ TEST_F(Hosting, ScratchComesFromTheCallersAllocator) {
     EXPECT_TRUE(host.lent.empty());
   }
   EXPECT_EQ(record.mostAllocations, 0U);
+}
+
+TEST_F(Hosting, ARehearsalLaunchesNothing) {
+  Kernel fibonacci = compileFibonacci();
+  TilecCallOptions options = host.getOptions();
+  options.rehearse = 1;
+  size_t launches = record.launches.size();
+  fibonacci.callWith({y.view(kGpu), 3}, options);
+  EXPECT_EQ(record.launches.size(), launches);
+  EXPECT_EQ(host.most, 0U);
+  EXPECT_NE(catchError([&] { fibonacci.callWith({y.view(kGpu)}, options); }),
+            "no error");
+  TilecTiming timing;
+  EXPECT_EQ(tilecTimeCall(fibonacci.get(), nullptr, 0, &options, &timing),
+            TILEC_VALUE_ERROR);
+  EXPECT_STREQ(
+      tilecGetError(),
+      "error: a call that is timed, or made among ranks, cannot be rehearsed");
+  // The call that it was for finds its variant half made.
+  fibonacci({y.view(kGpu), 3});
+  EXPECT_GT(record.launches.size(), launches);
 }
 
 TEST_F(Hosting, AnAllocatorMayFail) {
