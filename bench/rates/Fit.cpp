@@ -1,8 +1,9 @@
 // Fits the cost model's rates to the timings of measure.py, and prints them for
 // FittedRates.h. It needs no GPU.
 //
-//   bench-fit-rates bench/rates/h200.json     from the root of the checkout
+//   bench-fit-rates bench/rates/*.json     from the root of the checkout
 
+#include "compiler/target/FittedRates.h"
 #include "tools/tilec/Session.h"
 
 #include "llvm/Support/FormatVariadic.h"
@@ -30,8 +31,10 @@ constexpr double kSettled = 1;
 /// describe effects that these timings do not isolate.
 constexpr auto kFitted = std::to_array<Fitted>({
     {"launch", &Rates::launch, kSettled},
-    {"clusterLaunch", &Rates::clusterLaunch, kSettled},
-    {"firstStage", &Rates::firstStage, kSettled},
+    {"clusterLaunch", &Rates::clusterLaunch},
+    {"firstStage", &Rates::firstStage},
+    {"lastStore", &Rates::lastStore},
+    {"earlyStart", &Rates::earlyStart},
     {"sharedPower", &Rates::sharedPower},
     {"l2Power", &Rates::l2Power},
     {"meeting", &Rates::meeting},
@@ -80,6 +83,7 @@ constexpr uint64_t kLeftOutEvery = 3;
 
 struct TimedCall {
   std::string name;
+  Machine machine;
   std::vector<tuning::Candidate> candidates;
   std::vector<cost::Values> values;
   /// In microseconds, by the number of the candidate.
@@ -88,11 +92,13 @@ struct TimedCall {
   /// The rows of the benchmarks, whose names have a family.
   bool isCommon() const { return StringRef(name).contains('/'); }
   bool isLeftOut() const { return xxh3_64bits(name) % kLeftOutEvery == 0; }
-  tuning::Ranking rank(const Machine &machine) const {
+  tuning::Ranking rank(const Rates &rates) const {
+    Machine trial = machine;
+    trial.rates = rates;
     const Target &target = driver::getTarget(machine.target);
     std::vector<cost::Estimate> estimates;
     for (auto [candidate, own] : zip_equal(candidates, values))
-      estimates.push_back(cost::estimate(candidate.costs, own, target, machine,
+      estimates.push_back(cost::estimate(candidate.costs, own, target, trial,
                                          machine.processors));
     return {candidates, std::move(estimates)};
   }
@@ -135,6 +141,7 @@ static TimedCall readCall(const json::Object &row, const Machine &machine) {
   cli::Session session(options);
   const Signature &kernel = session.findKernel(*row.getString("kernel"));
   TimedCall timed;
+  timed.machine = machine;
   timed.name = *row.getString("case");
   session.withWorkload(kernel, [&](cli::Workload &workload) {
     Call call = workload.bindForCompiling();
@@ -152,14 +159,14 @@ static TimedCall readCall(const json::Object &row, const Machine &machine) {
   return timed;
 }
 
-static double findLoss(ArrayRef<TimedCall> calls, const Machine &machine,
+static double findLoss(ArrayRef<TimedCall> calls, const Rates &rates,
                        const Rates &present) {
   // Like a square for small errors, and like their size for outliers.
   auto weigh = [](double error) { return std::hypot(error, 0.05); };
   double loss = 0;
   for (const TimedCall &call : calls) {
 
-    tuning::Ranking ranking = call.rank(machine);
+    tuning::Ranking ranking = call.rank(rates);
     SmallVector<double> errors;
     for (auto [number, time] : call.timings)
       errors.push_back(std::log(ranking.estimates[number].time / time));
@@ -174,21 +181,21 @@ static double findLoss(ArrayRef<TimedCall> calls, const Machine &machine,
   }
   for (auto [name, rate, inertia] : kFitted)
     loss += inertia * static_cast<double>(calls.size()) *
-            std::pow(std::log(machine.rates.*rate / present.*rate), 2);
+            std::pow(std::log(rates.*rate / present.*rate), 2);
   return loss;
 }
 
 /// Coordinate descent, by shrinking factors.
-static Machine fit(ArrayRef<TimedCall> calls, const Machine &present) {
-  Machine best = present;
-  double least = findLoss(calls, best, present.rates);
+static Rates fit(ArrayRef<TimedCall> calls, const Rates &present) {
+  Rates best = present;
+  double least = findLoss(calls, best, present);
   for (double step :
        {1.3, 1.1, 1.2, 1.05, 1.1, 1.03, 1.1, 1.05, 1.02, 1.05, 1.02, 1.01}) {
     for (auto [name, rate, inertia] : kFitted) {
       for (double factor : {step, 1 / step}) {
-        for (Machine trial = best;; best = trial) {
-          trial.rates.*rate *= factor;
-          double loss = findLoss(calls, trial, present.rates);
+        for (Rates trial = best;; best = trial) {
+          trial.*rate *= factor;
+          double loss = findLoss(calls, trial, present);
           if (!(loss < least))
             break;
           least = loss;
@@ -201,11 +208,11 @@ static Machine fit(ArrayRef<TimedCall> calls, const Machine &present) {
 
 /// For each call, the error of the model's choice and what that loses against
 /// the fastest.
-static void report(ArrayRef<TimedCall> calls, const Machine &machine) {
+static void report(ArrayRef<TimedCall> calls, const Rates &rates) {
   int near = 0;
   double regret = 0;
   for (const TimedCall &call : calls) {
-    tuning::Ranking ranking = call.rank(machine);
+    tuning::Ranking ranking = call.rank(rates);
     auto [fastest, least] = call.getFastest();
     double loss = std::exp(call.findRegret(ranking.best)),
            ratio = ranking.estimates[ranking.best].time / (least * loss);
@@ -229,17 +236,21 @@ static void report(ArrayRef<TimedCall> calls, const Machine &machine) {
 
 int main(int argc, char **argv) try {
   ExitOnError check("error: ");
-  if (argc != 2)
-    check(createStringError("usage: bench-fit-rates TIMINGS.json"));
-  json::Value file = check(json::parse(
-      check(errorOrToExpected(MemoryBuffer::getFile(argv[1])))->getBuffer()));
-  const Machine &present = driver::findMachine(
-      *file.getAsObject()->getString("device"), *driver::listTargets().front());
+  if (argc < 2)
+    check(createStringError("usage: bench-fit-rates TIMINGS.json..."));
   std::vector<TimedCall> calls;
-  for (const json::Value &row : *file.getAsObject()->getArray("calls"))
-    if (TimedCall call = readCall(*row.getAsObject(), present);
-        !call.timings.empty())
-      calls.push_back(std::move(call));
+  for (const char *path : ArrayRef(argv + 1, argc - 1)) {
+    json::Value file = check(json::parse(
+        check(errorOrToExpected(MemoryBuffer::getFile(path)))->getBuffer()));
+    const Machine &machine =
+        driver::findMachine(*file.getAsObject()->getString("device"),
+                            *driver::listTargets().front());
+    for (const json::Value &row : *file.getAsObject()->getArray("calls"))
+      if (TimedCall call = readCall(*row.getAsObject(), machine);
+          !call.timings.empty())
+        calls.push_back(std::move(call));
+  }
+  const Rates &present = kFittedRates;
 
   auto leftOut =
       std::ranges::partition(calls, std::not_fn(&TimedCall::isLeftOut));
@@ -248,11 +259,11 @@ int main(int argc, char **argv) try {
   outs() << "Calls that were left out of a fit to the others:\n";
   report(ArrayRef(calls).take_back(leftOut.size()),
          fit(ArrayRef(calls).drop_back(leftOut.size()), present));
-  Machine fitted = fit(calls, present);
+  Rates fitted = fit(calls, present);
   outs() << "With the rates below, fitted to all:\n";
   report(calls, fitted);
   for (auto [name, rate, inertia] : kFitted)
-    outs() << "    ." << name << format(" = %.3g,\n", fitted.rates.*rate);
+    outs() << "    ." << name << format(" = %.3g,\n", fitted.*rate);
 } catch (const std::exception &error) {
   errs() << error.what() << "\n";
   return 1;

@@ -102,11 +102,12 @@ struct GridCosts {
   Term launches = 0;
   /// Of a ragged nest, the outer grid's and then the inner one's.
   std::vector<Term> counts{};
+  /// How many of a cluster's CTAs lie along each of those.
+  std::vector<int64_t> clusterShape{};
   /// The axis whose count is only a guess at its mean, or -1.
   int64_t raggedAxis = -1;
   /// `warps` are those of each of an item's CTAs.
-  int64_t warps = 1, helperWarps = 0, cluster = 1, clusterAxis = 0,
-          itemCtas = 1;
+  int64_t warps = 1, helperWarps = 0, cluster = 1, itemCtas = 1;
   /// Estimates: a thread's registers, those that it would need beyond them, and
   /// the CTA's shared memory, which may exceed what an SM has.
   int64_t registers = 0, spilledRegisters = 0, sharedBytes = 0;

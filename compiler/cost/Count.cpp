@@ -255,8 +255,6 @@ void Counter::countGrid(tile::GridOp op, const Sampled &launches) {
   Block *item = nullptr;
   for (tile::GridOp level = op; level; level = level.getInnerGrid()) {
     item = level.getBody();
-    result.clusterAxis =
-        std::ssize(result.counts) + schedule.grid.getClusterAxis();
     for (auto [value, index] :
          llvm::zip_equal(level.getCounts(), item->getArguments())) {
       std::optional<Sampled> known = terms.get(value);
@@ -267,6 +265,10 @@ void Counter::countGrid(tile::GridOp op, const Sampled &launches) {
       if (!known)
         result.raggedAxis = std::ssize(result.counts);
       result.counts.push_back(count[2]);
+      result.clusterShape.push_back(
+          level.getInnerGrid()
+              ? 1
+              : schedule.grid.countCtasAlong(index.getArgNumber()));
     }
   }
   if (knowledge == Knowledge::Guessed && outside == Knowledge::Exact)
@@ -400,6 +402,7 @@ void Counter::countDot(tile::DotOp dot, Stretch &stretch) {
 }
 
 void Counter::countAccess(tile::AccessOpInterface access, Stretch &stretch) {
+  constexpr int64_t kRowsOfWarp = 16;
   ArrayRef<int64_t> shape = tile::getShape(access.getTile());
   int64_t elementBytes = tile::getElementBytes(access.getTile().getType());
   std::optional<Contiguity> contiguity = getContiguity(access);
@@ -420,6 +423,10 @@ void Counter::countAccess(tile::AccessOpInterface access, Stretch &stretch) {
                     .runBytes = elementBytes * countNeighbours(access),
                     .vectorBytes =
                         elementBytes * (contiguity ? contiguity->width : 1)};
+  // A warp stores what it holds, which of a transposed product is short rows.
+  if (transfer.mover == Mover::Bulk && transfer.writes && contiguity &&
+      shape.size() == 2 && contiguity->axis == 0)
+    transfer.runBytes = std::min(transfer.runBytes, kRowsOfWarp * elementBytes);
   transfer.isFetchedAhead = bool(schedule.getPlan<FetchAheadAttr>(access));
   costs.tensors[transfer.tensor].isRead |= transfer.reads;
   for (int64_t axis : llvm::seq(std::ssize(shape)))
@@ -428,7 +435,9 @@ void Counter::countAccess(tile::AccessOpInterface access, Stretch &stretch) {
   if (auto plan = schedule.getPlan<LoadPlanAttr>(access)) {
     transfer.stages = shared.rings[plan.getRing()].stages;
     transfer.stageBytes = shared.rings[plan.getRing()].stageBytes;
-    transfer.sharers = plan.getMulticast() ? schedule.grid.getCluster() : 1;
+    transfer.sharers = plan.getMulticast()
+                           ? schedule.grid.getClusterSide(plan.getAcross())
+                           : 1;
   }
   stretch.transfers.push_back(std::move(transfer));
 }

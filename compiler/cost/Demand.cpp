@@ -140,6 +140,7 @@ void DemandBuilder::addTransfer(const Transfer &transfer) {
   double accesses = bytes / static_cast<double>(transfer.vectorBytes) / 1e3;
   switch (transfer.mover) {
   case Mover::Bulk:
+    demand.storedBytes += transfer.writes ? bytes : 0;
     if (transfer.writes)
       demand.storing += (rates.storedRow +
                          (rates.storedLine * requests.bytes / rates.lineBytes) +

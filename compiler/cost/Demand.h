@@ -23,6 +23,8 @@ struct Demand {
   /// For which their own accesses occupy the producer's threads and those who
   /// compute, and for which bulk stores hold up the latter.
   double loading = 0, accessing = 0, storing = 0;
+  /// The bytes of those stores.
+  double storedBytes = 0;
   /// The bytes of a stage of its rings, and how many stages can be in flight.
   double stageBytes = 0, depth = INFINITY;
   /// For which dots run beside the other arithmetic.

@@ -167,13 +167,16 @@ double GridModel::getProcessorTime() const {
 }
 
 double GridModel::getLaunchTime() const {
-  double stageBytes = 0;
-  for (const Demand &demand : demands)
+  double stageBytes = 0, storedBytes = 0;
+  for (const Demand &demand : demands) {
     stageBytes = std::max(stageBytes, demand.stageBytes);
+    storedBytes = std::max(storedBytes, demand.storedBytes);
+  }
   bool startsEarly =
       hasDots(grid) && result.resident > std::ceil(ctas / processors);
   return rates.launch + (grid.cluster > 1 ? rates.clusterLaunch : 0) +
-         (rates.firstStage * stageBytes / 1e6) -
+         (rates.firstStage * stageBytes / 1e6) +
+         (rates.lastStore * storedBytes / 1e6) -
          (startsEarly ? rates.earlyStart : 0);
 }
 
@@ -183,9 +186,8 @@ void GridModel::placeItems() {
   auto cluster = static_cast<double>(grid.cluster);
   for (auto [axis, count] : llvm::enumerate(grid.counts)) {
     result.items *= values[count];
-    ctas *= std::cmp_equal(axis, grid.clusterAxis)
-                ? std::ceil(values[count] / cluster) * cluster
-                : values[count];
+    auto side = static_cast<double>(grid.clusterShape[axis]);
+    ctas *= side > 1 ? std::ceil(values[count] / side) * side : values[count];
     // The last tile of each ragged run is half empty.
     if (std::cmp_equal(axis, grid.raggedAxis) && values[count] > 1)
       ctas *= 1 + (0.5 / values[count]);

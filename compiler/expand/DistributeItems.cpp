@@ -127,11 +127,11 @@ static void disarmUnless(Value isReal, scf::ForOp loop) {
 static SmallVector<Value> countClusters(TileBuilder &b, tile::GridOp grid,
                                         GridPlanAttr plan) {
   SmallVector<Value> counts(grid.getCounts());
-  if (!grid.getInnerGrid()) {
-    Value &count = counts[plan.getClusterAxis()];
-    count = b.udiv(b.add(b.smax(count, 0), plan.getCluster() - 1),
-                   plan.getCluster());
-  }
+  if (grid.getInnerGrid())
+    return counts;
+  for (auto [axis, count] : llvm::enumerate(counts))
+    if (int64_t ctas = plan.countCtasAlong(axis); ctas > 1)
+      count = b.udiv(b.add(b.smax(count, 0), ctas - 1), ctas);
   return counts;
 }
 
@@ -139,14 +139,23 @@ static SmallVector<Value> countClusters(TileBuilder &b, tile::GridOp grid,
 static void inlineItem(TileBuilder &b, tile::GridOp grid,
                        SmallVector<Value> position, scf::ForOp loop) {
   auto program = loop->getParentOfType<ProgramOp>();
-  int64_t cluster = program.getPlan().getCluster(),
-          axis = program.getPlan().getClusterAxis();
+  GridPlanAttr plan = program.getPlan();
   Value isReal;
-  if (cluster > 1 && !grid.getInnerGrid()) {
-    // A cluster's spare CTAs repeat the last item, to do their share of loads.
-    Value index = b.add(b.mul(position[axis], cluster), program.getRank());
-    isReal = b.slt(index, grid.getCounts()[axis]);
-    position[axis] = b.select(isReal, index, b.sub(grid.getCounts()[axis], 1));
+  // A cluster's spare CTAs repeat the last item, to do their share of loads.
+  auto spread = [&](int64_t axis, Value place) {
+    Value count = grid.getCounts()[axis],
+          index =
+              b.add(b.mul(position[axis], plan.countCtasAlong(axis)), place),
+          isWithin = b.slt(index, count);
+    position[axis] = b.select(isWithin, index, b.sub(count, 1));
+    isReal = isReal ? b.bitAnd(isReal, isWithin) : isWithin;
+  };
+  if (plan.getLines() > 1) {
+    int64_t length = plan.getClusterSide(/*across=*/false);
+    spread(plan.getClusterAxis(), b.urem(program.getRank(), length));
+    spread(plan.getCrossAxis(), b.udiv(program.getRank(), length));
+  } else if (plan.getCluster() > 1 && !grid.getInnerGrid()) {
+    spread(plan.getClusterAxis(), program.getRank());
   }
   IRRewriter(b).inlineBlockBefore(grid.getBody(), b.getInsertionBlock(),
                                   b.getInsertionPoint(), position);

@@ -39,12 +39,12 @@ static void startCopy(TileBuilder &b, tile::LoadOp load, Value buffer,
     return;
   }
   auto type = cast<BufferType>(buffer.getType());
-  bool multicast = isMulticast(load, schedule);
-  int64_t rows =
-      arrivesAsOneBox(load)
-          ? type.getRowCount()
-          : chooseBoxRows(type, multicast ? schedule.grid.getCluster() : 1)
-                .value_or(1);
+  bool multicast = isMulticast(load, schedule),
+       across = schedule.getPlan<LoadPlanAttr>(load).getAcross();
+  int64_t sharers = multicast ? schedule.grid.getClusterSide(across) : 1;
+  int64_t rows = arrivesAsOneBox(load)
+                     ? type.getRowCount()
+                     : chooseBoxRows(type, sharers).value_or(1);
   MappedAccess access = createTensorMap(load, type, rows);
   if (std::optional<unsigned> axis = findHalvedAxis(load, schedule)) {
     Value &start =
@@ -52,7 +52,7 @@ static void startCopy(TileBuilder &b, tile::LoadOp load, Value buffer,
     start = b.add(start, b.mul(load->getParentOfType<ProgramOp>().getRank(),
                                type.getShape()[*axis]));
   }
-  BulkLoadOp::create(b, access.map, access.offsets, buffer, multicast);
+  BulkLoadOp::create(b, access.map, access.offsets, buffer, multicast, across);
 }
 
 /// A bulk copy stops only at the tensor's edge, so a span that ends short

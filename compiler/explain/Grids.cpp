@@ -145,7 +145,12 @@ void GridReporter::describeItems(uint32_t processors) {
     add("exp",
         formatv("one in {0} is a polynomial", plan.getPolynomialPeriod()));
   std::string cluster = "none";
-  if (plan.getCluster() > 1)
+  if (plan.getLines() > 1)
+    cluster = formatv(
+        "{0} x {1} CTAs along axes {2} and {3} of the grid, which share loads",
+        plan.getClusterSide(/*across=*/false), plan.getLines(),
+        plan.getClusterAxis(), plan.getCrossAxis());
+  else if (plan.getCluster() > 1)
     cluster = formatv("{0} CTAs along axis {1} of the grid, which share {2}",
                       plan.getCluster(), plan.getClusterAxis(),
                       plan.getPaired() ? "each MMA" : "loads");

@@ -21,6 +21,20 @@ static Expected<SmallVector<int64_t>> parseShape(StringRef text) {
   return shape;
 }
 
+static Error parseCluster(StringRef text, tilec::ScheduleOverrides &overrides) {
+  auto [first, second] = text.split('x');
+  int32_t length = 0, lines = 1;
+  if (first.getAsInteger(10, length) ||
+      (text.contains('x') && second.getAsInteger(10, lines)) ||
+      std::min(length, lines) < 1)
+    return createStringError(
+        "'cluster' takes a positive integer, or two as in 2x2, not '" + text +
+        "'");
+  overrides.cluster = int64_t{length} * lines;
+  overrides.lines = length > 1 ? lines : 1;
+  return Error::success();
+}
+
 Expected<tilec::ScheduleOverrides>
 tilec::parseScheduleOverrides(StringRef text) {
   ScheduleOverrides overrides;
@@ -34,10 +48,14 @@ tilec::parseScheduleOverrides(StringRef text) {
         return error;
       continue;
     }
+    if (key == "cluster") {
+      if (Error error = parseCluster(value, overrides))
+        return error;
+      continue;
+    }
     auto *field = StringSwitch<std::optional<int64_t> *>(key)
                       .Case("warps", &overrides.warps)
                       .Case("stages", &overrides.stages)
-                      .Case("cluster", &overrides.cluster)
                       .Case("persistent", &overrides.persistent)
                       .Case("steal", &overrides.steal)
                       .Case("repack", &overrides.repack)

@@ -16,6 +16,8 @@ struct ScheduleOverrides {
   std::optional<int64_t> warps;
   std::optional<int64_t> stages;
   std::optional<int64_t> cluster;
+  /// The lines that those CTAs form: `cluster=4x2` is 8 of them in 2.
+  int64_t lines = 1;
   std::optional<int64_t> persistent;
   /// Lets a persistent cluster take over the items of others.
   std::optional<int64_t> steal;

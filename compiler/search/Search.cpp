@@ -61,6 +61,7 @@ private:
   void chooseRoles();
   bool gainsBySharing();
   void chooseCluster();
+  void crossCluster();
   void chooseResidents();
   void chooseItemOrder();
   /// Brings the schedule up to date with the choices so far.
@@ -82,7 +83,8 @@ private:
                      getElementTypeOrSelf(store.getTile()).isInteger(32));
            });
   }
-  void dropOverride(StringRef name, int64_t value, const Twine &why) {
+  template <typename Wish>
+  void dropOverride(StringRef name, const Wish &value, const Twine &why) {
     mlir::emitRemark(grid.getLoc())
         << "ignoring '" << name << "=" << value << "': " << why;
   }
@@ -102,8 +104,8 @@ private:
   SmallVector<RingCandidate> wanted;
   Schedule schedule;
   RolesAttr roles;
-  int64_t warps = 1, itemCtas = 1, cluster = 1, clusterAxis = 0, band = 1,
-          polynomialPeriod = 0;
+  int64_t warps = 1, itemCtas = 1, cluster = 1, clusterAxis = 0, lines = 1,
+          crossAxis = 0, band = 1, polynomialPeriod = 0;
   Unevenness uneven;
   bool persistent = false, withIssuers = false, pingPong = false,
        headStart = false, paired = false, stealing = false, claiming = false;
@@ -219,8 +221,9 @@ void Scheduler::chooseDotOrder() {
     planDot(dot, rough);
     for (Value operand : dot->getOperands().take_front(2))
       if (tile::LoadOp load = findLoad(operand))
-        rough.setPlan(load, LoadPlanAttr::get(grid.getContext(), /*ring=*/0,
-                                              /*multicast=*/false));
+        rough.setPlan(load,
+                      LoadPlanAttr::get(grid.getContext(), /*ring=*/0,
+                                        /*multicast=*/false, /*across=*/false));
   }
   rough.rings = {RingPlanAttr::get(grid.getContext(),
                                    ThreadsAttr::get(grid.getContext()), 1, 1)};
@@ -321,8 +324,9 @@ bool Scheduler::gainsBySharing() {
 }
 
 void Scheduler::chooseCluster() {
-  int64_t size = wishes.cluster.value_or(gainsBySharing() ? 2 : 1);
-  if (size == 1 || size == itemCtas)
+  int64_t size =
+      wishes.cluster.value_or(gainsBySharing() ? 2 : 1) / wishes.lines;
+  if (size == 1 || size * wishes.lines == itemCtas)
     return;
   // A nest of uneven items gains more by claiming them.
   Unevenness lengths = findUnevenness(grid);
@@ -357,12 +361,35 @@ void Scheduler::chooseCluster() {
         !matchPattern(count, m_One()))
       std::tie(best, cluster, clusterAxis) = std::tuple(shared, size, axis);
   }
-  if (wishes.cluster && cluster != size)
+  if (cluster > 1 && wishes.lines > 1)
+    crossCluster();
+  if (wishes.cluster && cluster != wishes.cluster)
     dropOverride(
-        "cluster", size,
+        "cluster",
+        wishes.lines > 1 ? llvm::formatv("{0}x{1}", size, wishes.lines).str()
+                         : std::to_string(size),
         limits.clusterCtas > 1
             ? "that many neighbouring work items cannot share a load here"
             : "this target has no clusters");
+}
+
+/// Lays lines of the cluster side by side, along the axis that shares the most
+/// of what each line does not.
+void Scheduler::crossCluster() {
+  if (grid.getInnerGrid() || cluster * wishes.lines > limits.clusterCtas)
+    return;
+  int64_t best = 0;
+  for (auto [axis, count] : llvm::enumerate(grid.getCounts())) {
+    int64_t shared = countInvariantBytes(
+        axis, [&](const RingCandidate &ring, const RingLoad &load) {
+          return canMulticast(ring, load, axis, wishes.lines) &&
+                 !canMulticast(ring, load, clusterAxis, cluster);
+        });
+    if (shared > 0 && shared >= best && std::cmp_not_equal(axis, clusterAxis) &&
+        !matchPattern(count, m_One()))
+      std::tie(best, lines, crossAxis) = std::tuple(shared, wishes.lines, axis);
+  }
+  cluster *= lines;
 }
 
 /// A few warps wait for their own dots and arithmetic in turn. Another CTA then
@@ -410,11 +437,12 @@ void Scheduler::recordRings() {
     int64_t stages = ring.inLoop ? wishes.stages.value_or(kUsualStages) : 2;
     schedule.rings.push_back(
         RingPlanAttr::get(context, ring.kind, ring.minStages, stages));
-    for (const RingLoad &load : ring.loads)
-      schedule.setPlan(
-          load.load,
-          LoadPlanAttr::get(context, index,
-                            canMulticast(ring, load, clusterAxis, cluster)));
+    for (const RingLoad &load : ring.loads) {
+      bool along = canMulticast(ring, load, clusterAxis, cluster / lines),
+           across = !along && canMulticast(ring, load, crossAxis, lines);
+      schedule.setPlan(load.load, LoadPlanAttr::get(context, index,
+                                                    along || across, across));
+    }
   }
 }
 
@@ -423,7 +451,7 @@ void Scheduler::recordGrid() {
   schedule.grid = GridPlanAttr::get(
       context, target.getAttr(context), roles, cluster, clusterAxis, band,
       persistent, uneven.axis, pingPong, headStart, paired, stealing,
-      polynomialPeriod, uneven.grows, claiming);
+      polynomialPeriod, uneven.grows, claiming, lines, crossAxis);
 }
 
 /// Whether the items work out the same costly functions, such as a transform's
@@ -473,7 +501,7 @@ void Scheduler::chooseItemOrder() {
   if (!keepsOrder && !claiming && uneven.axis < 0 && rows >= 0 &&
       countInvariantBytes(rows, inLoop) > 0 &&
       countInvariantBytes(rows + 1, inLoop) > 0)
-    band = clusterAxis == rows ? kBandRows / cluster : kBandRows;
+    band = kBandRows / schedule.grid.countCtasAlong(rows);
 }
 
 namespace {

@@ -5,14 +5,15 @@
 
 namespace tilec {
 
-/// Fitted by bench/rates to timings on an H200, and scaled by the data sheet
-/// for the others. docs/tuning.md says how well they fit.
+/// Fitted by bench/rates to timings on an H100 and an H200, and scaled by the
+/// data sheet for the others. docs/tuning.md says how well they fit.
 inline constexpr Rates kFittedRates{
     .lineBytes = 128,
     .sectorBytes = 32,
     .launch = 1.65,
-    .clusterLaunch = 0.95,
+    .clusterLaunch = 0.6,
     .firstStage = 4.93,
+    .lastStore = 20,
     .earlyStart = 0.2,
     .doubling = 0.066,
     .largeClusterShare = 0.91,
@@ -52,7 +53,7 @@ inline constexpr Rates kFittedRates{
     .heldIfDeferred = 0.297,
     .row = 0.423,
     .rowsSecondLine = 0.436,
-    .pairedRow = 0.455,
+    .pairedRow = 0.51,
     .zeroRow = 1.03,
     .multicastZeroRow = 1.57,
     .firstShared = 0.5,

@@ -12,8 +12,9 @@ struct Rates {
 
   /// Microseconds to start and end a grid, and more if it has clusters.
   double launch, clusterLaunch;
-  /// Microseconds for each megabyte of the first stage, which nothing hides.
-  double firstStage;
+  /// Microseconds for each megabyte of a CTA's first stage, and of its last
+  /// bulk stores. Nothing hides either.
+  double firstStage, lastStore;
   /// A grid of dots whose CTAs leave room beside them starts this much sooner,
   /// while the one before it runs. But this often two then land on one SM.
   double earlyStart, doubling;

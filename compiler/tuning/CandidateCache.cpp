@@ -19,7 +19,7 @@ TILEC_RECORD(Transfer, tensor, reads, writes, mover, bytes, run, vector, sharers
              isFetchedAhead, covers)
 TILEC_RECORD(Product, arithmetic, isWarpWide, isLate, flops, issuedFlops, covers)
 TILEC_RECORD(Stretch, iterations, alu, sfu, sharedBytes, overlap, unroll, pauses, drains, products, transfers)
-TILEC_RECORD(GridCosts, launches, counts, ragged, warps, producerWarps, cluster, axis, itemCtas,
+TILEC_RECORD(GridCosts, launches, counts, shape, ragged, warps, producerWarps, cluster, itemCtas,
              registers, spilled, sharedBytes, knowledge, stretches)
 TILEC_RECORD(TensorCosts, parameter, bytes, rowBytes, isRead)
 TILEC_RECORD(Fill, parameter, times)

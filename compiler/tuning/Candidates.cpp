@@ -111,6 +111,10 @@ static SmallVector<tile::GridOp> listGrids(ModuleOp module) {
   return grids;
 }
 
+/// Those that are tried beside the scheduler's, with their counts of CTAs.
+constexpr std::pair<llvm::StringLiteral, int64_t> kOtherClusters[] = {
+    {"1", 1}, {"4", 4}, {"4x2", 8}};
+
 static int64_t getLargestCluster(ModuleOp scheduled) {
   int64_t size = 1;
   for (tile::GridOp grid : listGrids(scheduled))
@@ -297,9 +301,8 @@ LogicalResult Surveyor::addSchedules(ModuleOp simplified, const Choice &plain,
           return grid.getCluster().has_value();
         }))
       continue;
-    for (int64_t size : {1, 4}) {
-      choice.schedule =
-          joinSchedules(unclustered, "cluster=" + std::to_string(size));
+    for (auto [shape, size] : kOtherClusters) {
+      choice.schedule = joinSchedules(unclustered, ("cluster=" + shape).str());
       // Another grid, without dots, would spread its items over such a cluster.
       if (size > 1 && grids.size() > 1)
         break;

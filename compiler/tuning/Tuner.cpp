@@ -17,6 +17,8 @@ constexpr double kResizingMargin = 1.08;
 /// those like others, and the first of a kind.
 constexpr double kLikelyFactor = 1.3, kPossibleFactor = 4;
 constexpr size_t kMostAlike = 8, kCandidatesWithNeighbours = 2;
+/// How many clusters of eight fit differs from one card to the next.
+constexpr double kLargestClusterMargin = 1.04;
 /// A smaller lead over the model's best is the clock's noise.
 constexpr double kNoise = 0.005;
 
@@ -31,9 +33,10 @@ Ranking::Ranking(llvm::ArrayRef<Candidate> candidates,
                  std::vector<cost::Estimate> all)
     : estimates(std::move(all)) {
   auto getTime = [&](size_t index) {
-    bool isResized =
-        llvm::StringRef(candidates[index].choice.schedule).contains("tiles=");
-    return estimates[index].time * (isResized ? kResizingMargin : 1);
+    llvm::StringRef schedule = candidates[index].choice.schedule;
+    return estimates[index].time *
+           (schedule.contains("tiles=") ? kResizingMargin : 1) *
+           (schedule.contains("cluster=4x2") ? kLargestClusterMargin : 1);
   };
   double least = INFINITY;
   for (auto [index, each] : llvm::enumerate(estimates))

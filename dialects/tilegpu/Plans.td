@@ -60,7 +60,10 @@ def TileGPU_GridPlanAttr : TileGPU_Plan<"GridPlan", "grid_plan"> {
   let summary = "The choices that hold for a whole grid";
   let description = [{
     A cluster's CTAs take neighbouring items along the innermost grid's axis
-    `cluster_axis`. Clusters walk the last two axes in bands of `band` rows, so
+    `cluster_axis`. They may form `lines` such lines, side by side along
+    `cross_axis`, and are then ranked line by line.
+
+    Clusters walk the last two axes in bands of `band` rows, so
     that those that run together share operands in L2. If items shrink along
     `uneven_axis`, or it `grows` them, each cluster takes them in pairs, one from
     each end. If it is `claiming`, each instead takes the next from a counter
@@ -78,11 +81,21 @@ def TileGPU_GridPlanAttr : TileGPU_Plan<"GridPlan", "grid_plan"> {
   let parameters = (ins
     "GpuAttr":$gpu, "RolesAttr":$roles, Count<1>:$cluster, Count<0>:$cluster_axis,
     Count<1>:$band, Flag:$persistent, Count<-1>:$uneven_axis, Flag:$ping_pong, Flag:$head_start,
-    Flag:$paired, Flag:$stealing, Count<0>:$polynomial_period, Flag:$grows, Flag:$claiming);
+    Flag:$paired, Flag:$stealing, Count<0>:$polynomial_period, Flag:$grows, Flag:$claiming,
+    Count<1>:$lines, Count<0>:$cross_axis);
   let extraClassDeclaration = [{
     int64_t getWarps() const { return getRoles().getWarps(); }
     int64_t getProducerWarps() const { return getRoles().getProducerWarps(); }
     int64_t getItemCtas() const { return getRoles().getItemCtas(); }
+    /// How many of a cluster's CTAs lie along a line, or `across` the lines.
+    int64_t getClusterSide(bool across) const {
+      return across ? getLines() : getCluster() / getLines();
+    }
+    /// The same for an axis of the innermost grid.
+    int64_t countCtasAlong(int64_t axis) const {
+      return (axis == getClusterAxis() ? getClusterSide(false) : 1) *
+             (axis == getCrossAxis() ? getLines() : 1);
+    }
     /// The threads that compute, and those that load.
     Threads getThreads() const { return {getWarps(), getGpu().getLanes()}; }
     Threads getProducerThreads() const {
@@ -98,7 +111,8 @@ def TileGPU_RingPlanAttr : TileGPU_Plan<"RingPlan", "ring_plan"> {
 
 def TileGPU_LoadPlanAttr : TileGPU_Plan<"LoadPlan", "load_plan"> {
   let summary = "The ring through which the producer delivers a load";
-  let parameters = (ins "int64_t":$ring, Flag:$multicast);
+  let description = [{ It is `multicast` along a line of the cluster, or `across` the lines. }];
+  let parameters = (ins "int64_t":$ring, Flag:$multicast, Flag:$across);
 }
 
 def TileGPU_FetchAheadAttr : TileGPU_Attr<"FetchAhead", "fetch_ahead"> {

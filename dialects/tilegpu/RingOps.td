@@ -66,11 +66,11 @@ def TileGPU_ReleaseOp : TileGPU_RingStepOp<"release"> {
 def TileGPU_BulkLoadOp : TileGPU_Op<"bulk_load", [MemoryEffects<[MemRead, MemWrite]>]> {
   let summary = "Starts to fill a buffer of an acquired stage by a bulk copy";
   let description = [{
-    `offsets` are in the map's order. With `multicast` each CTA of the cluster
-    fetches a share of the boxes for all.
+    `offsets` are in the map's order. With `multicast` each CTA along a line of
+    the cluster, or `across` its lines, fetches a share of the boxes for all those.
   }];
   let arguments = (ins TileGPU_TensorMap:$map, Variadic<I64>:$offsets, TileGPU_Buffer:$buffer,
-                       UnitAttr:$multicast);
+                       UnitAttr:$multicast, UnitAttr:$across);
   let assemblyFormat = "$map `[` $offsets `]` `,` $buffer attr-dict `:` qualified(type($buffer))";
   let hasVerifier = 1;
 }

@@ -239,7 +239,7 @@ def draw_schedule(b):
     choices = {
         "warps": [1, 2, 4, 4, 8, 8],
         "stages": [1, 2, 3, 4, 5],
-        "cluster": [1, 2, 4],
+        "cluster": [1, 2, 4, "2x2", "4x2"],
         "persistent": ["True", "False"],
     }
     overrides = [f"{name}={b.choose(values)}" for name, values in choices.items() if b.chance(0.25)]

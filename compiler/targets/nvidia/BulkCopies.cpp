@@ -15,10 +15,34 @@ constexpr int64_t kFarOutside = int64_t{1} << 30;
 /// No tile is longer.
 constexpr int64_t kLongestTile = int64_t{1} << 20;
 
+namespace {
+/// The CTAs that a load is multicast among, as this one sees them.
+struct Sharers {
+  Sharers(ThreadBuilder &b, BulkLoadOp op);
+
+  int64_t count;
+  /// This one's place among them, and a bit for the rank of each.
+  Value place, mask;
+};
+} // namespace
+
+Sharers::Sharers(ThreadBuilder &b, BulkLoadOp op)
+    : count(op.getMulticast() ? b.plan.getClusterSide(op.getAcross()) : 1),
+      place(count > 1 ? b.rank : b.i32(0)) {
+  int64_t length = b.plan.getClusterSide(/*across=*/false), bits = 0;
+  for (int64_t each : llvm::seq(count))
+    bits |= 1 << (op.getAcross() ? each * length : each);
+  mask = b.i32(bits);
+  if (count > 1 && b.plan.getLines() > 1) {
+    Value line = b.udiv(b.rank, length), along = b.urem(b.rank, length);
+    place = op.getAcross() ? line : along;
+    mask = b.shl(mask, op.getAcross() ? along : b.mul(line, length));
+  }
+}
+
 /// Calls `fetch` with the byte offset in the buffer, and the coordinates, of
-/// each box that this CTA asks for. `parts` CTAs share them out by `rank`.
-static void forEachBox(ThreadBuilder &b, BulkLoadOp op, int64_t parts,
-                       Value rank,
+/// each box that this CTA asks for.
+static void forEachBox(ThreadBuilder &b, BulkLoadOp op, const Sharers &sharers,
                        function_ref<void(Value, const Fragment &)> fetch) {
   BufferType type = op.getBuffer().getType();
   auto map = op.getMap().getDefiningOp<TensorMapOp>();
@@ -28,9 +52,9 @@ static void forEachBox(ThreadBuilder &b, BulkLoadOp op, int64_t parts,
     return b.resize(
         b.clamp(b.getScalar(offset), -2 * kLongestTile, kFarOutside), 32);
   });
-  int64_t share = type.getSlabCount() * perSlab / parts;
+  int64_t share = type.getSlabCount() * perSlab / sharers.count;
   for (int64_t i : llvm::seq(share)) {
-    Value box = b.add(parts > 1 ? b.mul(rank, share) : b.i32(0), i);
+    Value box = b.add(b.mul(sharers.place, share), i);
     Value slab = b.udiv(box, perSlab), row = b.mul(b.urem(box, perSlab), rows);
     Fragment coordinates = corner;
     coordinates[0] = b.add(corner[0], b.mul(slab, type.getSlabWidth()));
@@ -44,26 +68,26 @@ static void forEachBox(ThreadBuilder &b, BulkLoadOp op, int64_t parts,
 
 void PtxEmitter::lower(BulkLoadOp op) {
   Fragment buffer = b.get(op.getBuffer());
-  int64_t parts = op.getMulticast() ? b.plan.getCluster() : 1;
+  Sharers sharers(b, op);
   size_t dims = op.getOffsets().size();
-  StringRef mode = parts > 1 ? ".multicast::cluster" : "";
+  StringRef mode = sharers.count > 1 ? ".multicast::cluster" : "";
   if (isPaired(getRing(op.getBuffer().getDefiningOp())))
     mode = ".cta_group::2";
   std::string text = formatv(
       "cp.async.bulk.tensor.{0}d.shared::{4}.global.mbarrier::complete_tx::"
       "bytes{1} [$0], [$1, {2}], [$2]{3};",
       dims, mode, listOperands(3, dims),
-      parts > 1 ? ", $" + std::to_string(3 + dims) : "",
+      sharers.count > 1 ? ", $" + std::to_string(3 + dims) : "",
       // A GeForce would reach the cluster by a call to the system.
       target.getLimits().clusterCtas > 1 ? "cluster" : "cta");
   b.ifThen(isLeader, [&] {
     Value isSender = elect();
-    forEachBox(b, op, parts, b.rank, [&](Value offset, const Fragment &at) {
+    forEachBox(b, op, sharers, [&](Value offset, const Fragment &at) {
       Fragment operands{b.add(buffer[0], offset), b.getScalar(op.getMap()),
                         buffer[1]};
       operands.append(at);
-      if (parts > 1)
-        operands.push_back(b.constant(b.getI16Type(), (1 << parts) - 1));
+      if (sharers.count > 1)
+        operands.push_back(b.resize(sharers.mask, 16));
       ptx(b, text, operands, {}, isSender);
     });
   });
@@ -72,16 +96,15 @@ void PtxEmitter::lower(BulkLoadOp op) {
 void PtxEmitter::prefetchBoxes(BulkLoadOp op) {
   size_t dims = op.getOffsets().size();
   Value isSender = elect();
-  forEachBox(b, op, op.getMulticast() ? b.plan.getCluster() : 1, b.rank,
-             [&](Value, const Fragment &at) {
-               Fragment operands{b.getScalar(op.getMap())};
-               operands.append(at);
-               ptx(b,
-                   formatv("cp.async.bulk.prefetch.tensor.{0}d.L2.global [$0, "
-                           "{1}];",
-                           dims, listOperands(1, dims)),
-                   operands, {}, isSender);
-             });
+  forEachBox(b, op, Sharers(b, op), [&](Value, const Fragment &at) {
+    Fragment operands{b.getScalar(op.getMap())};
+    operands.append(at);
+    ptx(b,
+        formatv("cp.async.bulk.prefetch.tensor.{0}d.L2.global [$0, "
+                "{1}];",
+                dims, listOperands(1, dims)),
+        operands, {}, isSender);
+  });
 }
 
 /// The bytes of each warp's slots, which all its stores share.

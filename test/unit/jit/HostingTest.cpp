@@ -198,6 +198,7 @@ TEST_F(Hosting, ARehearsalLaunchesNothing) {
   EXPECT_NE(catchError([&] { fibonacci.callWith({y.view(kGpu)}, options); }),
             "no error");
   TilecTiming timing;
+  options.size = sizeof options;
   EXPECT_EQ(tilecTimeCall(fibonacci.get(), nullptr, 0, &options, &timing),
             TILEC_VALUE_ERROR);
   EXPECT_STREQ(

@@ -63,10 +63,12 @@ def product(a: Tensor[T, M, K], b: Tensor[T, K, N], c: Out[T, M, N]):
       << "72 CTAs must share ports, and 64 need not";
 }
 
-TEST_F(Model, SharesMisalignedRowsAmongFourCtas) {
+TEST_F(Model, SharesMisalignedRowsAmongMoreCtas) {
   Rig rig("from std.matmul import matmul");
   EXPECT_TRUE(
-      pick(rig, bindMatmul(rig, 2000, 4104, 4072)).ends_with("cluster=4"));
+      pick(rig, bindMatmul(rig, 304, 672, 3792)).ends_with("cluster=4"));
+  EXPECT_TRUE(
+      pick(rig, bindMatmul(rig, 240, 6280, 6176)).ends_with("cluster=4x2"));
   EXPECT_EQ(pick(rig, bindMatmul(rig, 4096, 4096, 4096)),
             "BM=128 BN=256 split=False tail=0");
 }
