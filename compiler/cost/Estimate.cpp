@@ -101,8 +101,9 @@ Iteration GridModel::getIteration(const Demand &demand, Wave wave) const {
              (isAtEdge ? demand.edgePort * (1 + (rates.edgePartner * sharing))
                        : 0),
          loading = port + (resident * demand.loading);
-  double latency = rates.latency + (rates.busyLatency * load) +
-                   (grid.cluster > 1 ? rates.clusterLatency : 0),
+  double latency =
+             rates.latency + (rates.busyLatency * load) +
+             (rates.clusterLatency * static_cast<double>(grid.cluster - 1)),
          ringWait =
              (latency + (rates.latencyPerMegabyte * demand.stageBytes / 1e6)) /
              demand.depth,
@@ -194,7 +195,8 @@ void GridModel::placeItems() {
   }
   if (grid.cluster > 2)
     processors *= rates.largeClusterShare;
-  processors = std::max(std::floor(processors / cluster), 1.0) * cluster;
+  // A cluster that finds too few SMs gains none by its size.
+  processors = std::max(std::floor(processors / cluster) * cluster, 1.0);
   Occupancy occupancy = getOccupancy(target, grid.warps + grid.helperWarps,
                                      grid.registers, grid.sharedBytes);
   result.resident = static_cast<double>(std::max<int64_t>(occupancy.ctas, 1));

@@ -24,8 +24,9 @@ namespace {
 /// Code grows with a thread's share of a tile, and the assembler's time faster
 /// still.
 constexpr int64_t kMaxThreadElements = 1024;
-/// Deeper rings hide no more latency.
-constexpr int64_t kUsualStages = 6;
+/// Deeper rings hide no more latency, unless a stage waits for the releases of
+/// several lines of a cluster.
+constexpr int64_t kUsualStages = 6, kStagesAcrossLines = 10;
 constexpr int64_t kMaxStages = 64;
 /// About 132 items that run together then cover a square of the result.
 constexpr int64_t kBandRows = 16;
@@ -378,8 +379,20 @@ void Scheduler::chooseCluster() {
 void Scheduler::crossCluster() {
   if (grid.getInnerGrid() || cluster * wishes.lines > limits.clusterCtas)
     return;
+  // Every CTA releases each multicast stage, so all must take the same path to
+  // it. Loads that are shared both ways in one block show that they do.
+  auto listSharing = [&](int64_t axis, int64_t size) {
+    DenseSet<Block *> blocks;
+    for (const RingCandidate &ring : rings)
+      for (const RingLoad &load : ring.loads)
+        if (canMulticast(ring, load, axis, size))
+          blocks.insert(load.load->getBlock());
+    return blocks;
+  };
   int64_t best = 0;
   for (auto [axis, count] : llvm::enumerate(grid.getCounts())) {
+    if (listSharing(axis, wishes.lines) != listSharing(clusterAxis, cluster))
+      continue;
     int64_t shared = countInvariantBytes(
         axis, [&](const RingCandidate &ring, const RingLoad &load) {
           return canMulticast(ring, load, axis, wishes.lines) &&
@@ -434,7 +447,10 @@ void Scheduler::chooseResidents() {
 void Scheduler::recordRings() {
   MLIRContext *context = grid.getContext();
   for (auto [index, ring] : llvm::enumerate(rings)) {
-    int64_t stages = ring.inLoop ? wishes.stages.value_or(kUsualStages) : 2;
+    int64_t stages = ring.inLoop
+                         ? wishes.stages.value_or(lines > 1 ? kStagesAcrossLines
+                                                            : kUsualStages)
+                         : 2;
     schedule.rings.push_back(
         RingPlanAttr::get(context, ring.kind, ring.minStages, stages));
     for (const RingLoad &load : ring.loads) {

@@ -76,7 +76,7 @@ struct Rates {
   /// load, of whole lines and of others. Its limit is then mostly the port.
   double multicastShare, misalignedShare;
   /// Microseconds until a load arrives: on an idle GPU, more on a busy one,
-  /// more for multicast, and more for each megabyte.
+  /// more for each other CTA of a cluster, and more for each megabyte.
   double latency, busyLatency, clusterLatency, latencyPerMegabyte;
   /// The share of an iteration for which one of several dots holds its stage.
   double heldAmongDots, heldIfDeferred;
