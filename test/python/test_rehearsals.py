@@ -36,6 +36,7 @@ def make_triple(backward):
 
 def test_the_gradient_compiles_and_does_not_run(monkeypatch, tmp_path):
     monkeypatch.setenv("TILEC_CACHE_DIR", str(tmp_path))
+    monkeypatch.delenv("TILEC_CACHE_LIMIT", raising=False)
     kernel, runs = tilec.compile(SOURCE, simulate=True).count_and_triple, torch.zeros(1, dtype=torch.int32)
     x = torch.ones(100, requires_grad=True)
     y = make_triple(lambda grad: kernel(grad.contiguous(), runs))(x)
