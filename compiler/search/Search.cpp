@@ -362,8 +362,10 @@ void Scheduler::chooseCluster() {
         !matchPattern(count, m_One()))
       std::tie(best, cluster, clusterAxis) = std::tuple(shared, size, axis);
   }
-  if (cluster > 1 && wishes.lines > 1)
+  if (cluster > 1 && wishes.lines > 1) {
     crossCluster();
+    cluster = lines > 1 ? cluster * lines : 1;
+  }
   if (wishes.cluster && cluster != wishes.cluster)
     dropOverride(
         "cluster",
@@ -402,7 +404,6 @@ void Scheduler::crossCluster() {
         !matchPattern(count, m_One()))
       std::tie(best, lines, crossAxis) = std::tuple(shared, wishes.lines, axis);
   }
-  cluster *= lines;
 }
 
 /// A few warps wait for their own dots and arithmetic in turn. Another CTA then
